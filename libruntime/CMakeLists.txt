@@ -1,0 +1,40 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(troupe STATIC ${sources})
+add_library(troupe::troupe ALIAS troupe)
+troupe_strict(troupe)
+
+target_compile_features(troupe PUBLIC cxx_std_20)
+target_include_directories(troupe
+  PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE src)
+target_link_libraries(troupe
+  PUBLIC Boost::headers cereal::cereal Threads::Threads
+  PRIVATE troupe::caf_io troupe::caf_core troupe::xxhash troupe::backtrace
+          OpenSSL::SSL spdlog::spdlog tomlplusplus::tomlplusplus)
+
+# A worker runs the program's static initialisers, and then Troupe in place of main. The other two
+# flags pull in both ends of the wrap, even if main comes from a library, as Boost.Test's does.
+target_link_options(troupe INTERFACE
+  "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:--wrap=main,--undefined=main,--undefined=__wrap_main>")
+
+# Found by path, as GCC's own include folder must not go on another compiler's search path.
+cmake_path(GET TROUPE_backtrace_LIBRARY PARENT_PATH gcc_folder)
+find_file(TROUPE_BACKTRACE_HEADER backtrace.h HINTS ${gcc_folder}/include REQUIRED)
+set_source_files_properties(src/worker/crash_handler.cpp PROPERTIES
+  COMPILE_DEFINITIONS TROUPE_BACKTRACE_HEADER="${TROUPE_BACKTRACE_HEADER}")
+
+# For the troupe program, the benchmark and the tests, which reach past the public headers.
+add_library(troupe_internals INTERFACE)
+target_include_directories(troupe_internals INTERFACE src)
+target_link_libraries(troupe_internals INTERFACE troupe spdlog::spdlog)
+
+include(CMakePackageConfigHelpers)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/troupe)
+write_basic_package_version_file(troupe-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(TARGETS troupe EXPORT troupe-targets)
+install(DIRECTORY include/troupe TYPE INCLUDE)
+install(EXPORT troupe-targets NAMESPACE troupe:: DESTINATION ${package_folder})
+install(FILES cmake/dependencies.cmake cmake/troupe-config.cmake
+              ${CMAKE_CURRENT_BINARY_DIR}/troupe-config-version.cmake
+        DESTINATION ${package_folder})

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <typeinfo>
+#include <utility>
+
+#include <troupe/detail/construct.hpp>
+#include <troupe/detail/invoke.hpp>
+#include <troupe/options.hpp>
+#include <troupe/ref.hpp>
+
+namespace troupe {
+
+/// A handle to a `T` that lives in a worker process and runs one call at a time.
+///
+/// Handles are copyable and thread-safe, and may sit inside arguments, results and actor state.
+/// An actor without a name stops when its last handle and call are gone.
+template <class T> class actor {
+public:
+  /// An empty handle, to assign to later. Calling it throws `error`.
+  actor() = default;
+  explicit actor(detail::handle target) : target_(std::move(target)) {}
+
+  /// Runs `Method` after this caller's earlier calls, and returns a `ref` to its result at once.
+  /// Arguments are treated as in `submit`. An exception goes to the ref, and the actor lives on.
+  template <auto Method, class... Args> auto call(Args&&... args) const {
+    return detail::call_method<T, Method>(target_, std::forward<Args>(args)...);
+  }
+
+  /// Destroys the actor after this caller's earlier calls. Later calls give `actor_died`. The ref
+  /// is ready once the actor is gone and its name is free.
+  ref<void> stop() const { return ref<void>(detail::stop(target_)); }
+
+  object_id id() const { return target_.id(); }
+  explicit operator bool() const { return id() != object_id{}; }
+  friend bool operator==(const actor& a, const actor& b) { return a.id() == b.id(); }
+
+private:
+  friend detail::access;
+  detail::handle target_;
+};
+
+/// Constructs a `T` from `args` in a worker process. Calls may be sent at once. If the
+/// constructor throws, they give `actor_died` with its text.
+template <class T, class... Args>
+requires(!detail::starts_with<actor_options, Args...>) actor<T> spawn(Args&&... args) {
+  return actor<T>(detail::spawn_actor<T>(nullptr, std::forward<Args>(args)...));
+}
+
+/// Throws `error` if a live actor of this job has the name already.
+template <class T, class... Args> actor<T> spawn(const actor_options& options, Args&&... args) {
+  return actor<T>(detail::spawn_actor<T>(&options, std::forward<Args>(args)...));
+}
+
+/// The same as `target.call<Method>(args...)`, without the `template` keyword in generic code.
+template <auto Method, class T, class... Args> auto call(const actor<T>& target, Args&&... args) {
+  return target.template call<Method>(std::forward<Args>(args)...);
+}
+
+/// This job's live actor of that name. Throws `error` if there is none, or it is not a `T`.
+template <class T> actor<T> find(std::string_view name) {
+  return actor<T>(detail::find(name, typeid(T), true));
+}
+
+/// Like `find`, but gives nothing if no live actor has the name.
+template <class T> std::optional<actor<T>> try_find(std::string_view name) {
+  actor<T> found(detail::find(name, typeid(T), false));
+  return found ? std::optional(std::move(found)) : std::nullopt;
+}
+
+/// Stops the calling actor once the current method returns. That call still gives its result.
+/// Throws `error` outside an actor.
+void exit_actor();
+
+} // namespace troupe

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <troupe/options.hpp>
+
+namespace troupe {
+
+/// Facts about the task or actor method on the calling thread. The driver may ask too.
+namespace this_task {
+
+/// The node's name. The embedded node is "local", and a cluster's driver is "driver".
+std::string node();
+
+/// The GPUs held, numbered within the node. CUDA_VISIBLE_DEVICES lists the same devices.
+std::vector<int> gpu_ids();
+
+/// How many earlier runs of this task were cut short: 0 at first.
+int attempt();
+
+/// Whether the task has been cancelled. It has a second to return before it is killed.
+bool cancel_requested();
+
+/// Whether this code is running again, so that its outside effects may already have happened.
+bool replaying();
+
+/// Replaces this worker process once its started tasks have finished, with no crash reported.
+/// Use it after code that leaks. Throws `error` outside a task.
+void retire_worker();
+
+} // namespace this_task
+
+/// A node that can run work, and all that it offers.
+struct node_info {
+  std::string name;
+  std::string address;
+  int cpus = 0;
+  int gpus = 0;
+  resource_map resources;
+};
+
+/// The live nodes, by name.
+std::vector<node_info> nodes();
+
+struct event {
+  std::chrono::system_clock::time_point time;
+  std::string value;
+};
+
+/// Adds `value` (any bytes, up to 16 MiB) under `key` (up to 256), keeping earlier ones.
+void log_event(std::string_view key, std::string_view value);
+
+/// The job's events under `key`, oldest first.
+std::vector<event> events(std::string_view key);
+
+enum class level { trace, debug, info, warn, error, critical };
+
+/// Writes one line to this node's log. The embedded node's log is standard error.
+void log(level severity, std::string_view text);
+
+} // namespace troupe

@@ -1,0 +1,100 @@
+/// The two ways that an argument reaches a parameter: by value, or as a ref that is awaited.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <troupe/detail/bridge.hpp>
+#include <troupe/detail/serialize.hpp>
+
+namespace troupe::detail {
+
+/// Reads a `Stored` for a parameter of type `Param`, in place if the parameter allows.
+template <class Param, class Stored> auto load_for(reader& in) {
+  if constexpr (std::is_same_v<Param, std::string_view> && std::is_same_v<Stored, std::string>) {
+    const auto letters = in.numbers<char>();
+    return std::string_view(letters.data(), letters.size());
+  } else if constexpr (number_vector<Stored> && !std::is_same_v<Param, Stored> &&
+                       std::is_same_v<owning<Param>, Stored>) {
+    return in.numbers<typename Stored::value_type>();
+  } else {
+    return detail::read<Stored>(in);
+  }
+}
+
+template <class Param, class Loaded> decltype(auto) pass_as(Loaded& loaded) {
+  if constexpr (std::is_same_v<Param, const char*>)
+    return loaded.c_str();
+  else if constexpr (std::is_same_v<Param, Loaded>)
+    return std::move(loaded);
+  else
+    return static_cast<Param>(loaded);
+}
+
+template <class Param> struct by_value {
+  using param = Param;
+
+  template <class Given>
+  static constexpr bool accepts =
+      std::is_same_v<std::remove_cvref_t<Given>, Param> || std::is_convertible_v<Given, Param>;
+
+  template <class Given> static decltype(auto) prepare(Given&& given) {
+    return detail::convert<Param>(std::forward<Given>(given));
+  }
+  template <class Prepared> static void send(request& call, const Prepared& value) {
+    detail::write(call.arguments, value);
+  }
+  static auto load(invocation& run) { return load_for<Param, owning<Param>>(run.arguments()); }
+};
+
+template <class Param, class Stored> struct awaited {
+  using param = Param;
+
+  template <class Given>
+  static constexpr bool accepts =
+      std::is_same_v<Stored, owning<Param>> || std::is_convertible_v<Stored, Param>;
+
+  static const handle& prepare(const ref<Stored>& given) { return access::target(given); }
+  static void send(request& call, const handle& input) { call.inputs.push_back(&input); }
+  static auto load(invocation& run) {
+    reader in = run.next_input();
+    return load_for<Param, Stored>(in);
+  }
+};
+
+template <class Param, class Given> struct route_for { using type = by_value<Param>; };
+template <class Param, class Stored>
+requires(!std::is_convertible_v<ref<Stored>, Param>) struct route_for<Param, ref<Stored>> {
+  using type = awaited<Param, Stored>;
+};
+
+template <class Param, class Given>
+using route = typename route_for<std::remove_cvref_t<Param>, std::remove_cvref_t<Given>>::type;
+
+/// Serialises the arguments, and calls `deliver(request&)` while all that they lend is alive.
+template <class... Routes, class Deliver, class... Args>
+handle send_arguments(function_id function, Deliver deliver, Args&&... args) {
+  return [&](const auto&... prepared) {
+    request call;
+    call.function = function;
+    (Routes::send(call, prepared), ...);
+    return deliver(call);
+  }(Routes::prepare(std::forward<Args>(args))...);
+}
+
+/// Loads the arguments in order, and calls `body` with them.
+template <class... Routes, class Body>
+void with_arguments([[maybe_unused]] invocation& run, Body body) {
+  std::tuple<decltype(Routes::load(run))...> loaded{Routes::load(run)...};
+  std::apply([&](auto&... each) { body(pass_as<typename Routes::param>(each)...); }, loaded);
+}
+
+template <class First, class... Args> inline constexpr bool starts_with = false;
+template <class First, class Head, class... Rest>
+inline constexpr bool starts_with<First, Head, Rest...> =
+    std::is_same_v<First, std::remove_cvref_t<Head>>;
+
+} // namespace troupe::detail

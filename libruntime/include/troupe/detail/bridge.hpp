@@ -1,0 +1,75 @@
+/// The untyped calls from the public templates into the runtime.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <typeinfo>
+#include <vector>
+
+#include <troupe/detail/buffer.hpp>
+#include <troupe/detail/handle.hpp>
+#include <troupe/options.hpp>
+
+namespace troupe::detail {
+
+/// A function's place in the order of registration, which every process of one executable shares.
+enum class function_id : std::uint32_t {};
+
+/// An object's bytes, which stay valid while `pin` lives.
+struct pinned_bytes {
+  std::string_view data;
+  std::shared_ptr<const void> pin;
+};
+
+/// One run of a registered function, as the generated code sees it.
+class invocation {
+public:
+  /// The actor's state: set by a constructor, read by methods.
+  void* self = nullptr;
+
+  /// The arguments that were passed by value.
+  virtual reader& arguments() = 0;
+  /// The next argument that was passed as a ref. Its bytes stay valid until the run ends.
+  virtual reader next_input() = 0;
+  virtual void set_result(writer& result) = 0;
+
+protected:
+  ~invocation() = default;
+};
+
+struct function_info {
+  void (*run)(invocation&) = nullptr;
+  /// A compiler's description of `label<...>`, from which a name is cut for display.
+  const char* label = nullptr;
+  /// For constructors only.
+  const std::type_info* actor_type = nullptr;
+  void (*destroy)(void*) = nullptr;
+  bool serialisable = false;
+};
+
+function_id register_function(const function_info& info) noexcept;
+
+/// A call on its way out.
+struct request {
+  function_id function{};
+  writer arguments;
+  std::vector<const handle*> inputs;
+};
+
+handle submit(request& call, const task_options* options);
+handle spawn(request& call, const actor_options* options);
+handle call(request& call, const handle& actor);
+handle stop(const handle& actor);
+handle find(std::string_view name, const std::type_info& type, bool required);
+
+handle put(writer& value);
+pinned_bytes open(const handle& target, std::optional<duration> timeout);
+/// Asks for many values at once, so that opening them in turn costs one round trip.
+void prefetch(const std::vector<const handle*>& targets);
+std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t count,
+                       std::optional<duration> timeout);
+bool cancel(const handle& target);
+
+} // namespace troupe::detail

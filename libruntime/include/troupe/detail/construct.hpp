@@ -1,0 +1,96 @@
+/// Generates the code that constructs an actor remotely. A constructor has no signature to read,
+/// so each argument's route is found by trying.
+#pragma once
+
+#include <string>
+#include <type_traits>
+#include <typeinfo>
+#include <utility>
+
+#include <troupe/detail/argument.hpp>
+#include <troupe/detail/invoke.hpp>
+
+namespace troupe::detail {
+
+template <class T> const char* type_label() { return __PRETTY_FUNCTION__; }
+
+template <class T, class... Routes> struct constructor {
+  static void run(invocation& call) {
+    with_arguments<Routes...>(call, [&](auto&&... args) {
+      if constexpr (std::is_constructible_v<T, decltype(args)...>)
+        call.self = new T(std::forward<decltype(args)>(args)...);
+      else
+        call.self = new T{std::forward<decltype(args)>(args)...};
+    });
+    writer nothing;
+    call.set_result(nothing);
+  }
+
+  static inline const function_id id =
+      register_function({.run = &run,
+                         .label = type_label<T>(),
+                         .actor_type = &typeid(T),
+                         .destroy = [](void* self) { delete static_cast<T*>(self); },
+                         .serialisable = sendable<T>});
+};
+
+/// An argument's routes, the preferred one first.
+template <class Given> struct choices {
+  using first = by_value<Given>;
+  using second = void;
+};
+template <class Stored>
+requires(!std::is_void_v<Stored>) struct choices<ref<Stored>> {
+  using first = awaited<Stored, Stored>;
+  using second = by_value<ref<Stored>>;
+};
+template <> struct choices<const char*> {
+  using first = by_value<std::string>;
+  using second = by_value<const char*>;
+};
+template <> struct choices<char*> : choices<const char*> {};
+
+/// Gives a `type_list` of routes that `T` can be built from, or else `false`.
+template <class T, class... Routes> auto find_routes(type_list<Routes...> chosen, type_list<>) {
+  if constexpr (std::is_constructible_v<T, typename Routes::param...> ||
+                requires { T{std::declval<typename Routes::param>()...}; })
+    return chosen;
+  else
+    return false;
+}
+
+template <class T, class... Routes, class Next, class... Rest>
+auto find_routes(type_list<Routes...>, type_list<Next, Rest...>) {
+  using second = typename choices<Next>::second;
+  auto preferred =
+      find_routes<T>(type_list<Routes..., typename choices<Next>::first>{}, type_list<Rest...>{});
+  if constexpr (std::is_same_v<decltype(preferred), bool> && !std::is_void_v<second>)
+    return find_routes<T>(type_list<Routes..., second>{}, type_list<Rest...>{});
+  else
+    return preferred;
+}
+
+template <class T, class... Routes, class... Args>
+handle send_construction(type_list<Routes...>, const actor_options* options, Args&&... args) {
+  if constexpr ((check_sendable<owning<typename Routes::param>>() && ...)) {
+    return send_arguments<Routes...>(
+        constructor<T, Routes...>::id,
+        [options](request& call) { return detail::spawn(call, options); },
+        std::forward<Args>(args)...);
+  } else {
+    return {};
+  }
+}
+
+template <class T, class... Args> handle spawn_actor(const actor_options* options, Args&&... args) {
+  using routes = decltype(find_routes<T>(type_list<>{}, type_list<std::decay_t<Args>...>{}));
+  constexpr bool found = !std::is_same_v<routes, bool>;
+  static_assert(found, "troupe: the actor has no constructor for these arguments; it must take "
+                       "them by value or const reference");
+  if constexpr (found)
+    return send_construction<T>(routes{}, options, std::forward<Args>(args)...);
+  else
+    return {};
+}
+
+} // namespace troupe::detail

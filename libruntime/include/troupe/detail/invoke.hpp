@@ -1,0 +1,124 @@
+/// Checks a call against its function's signature, and generates the code that runs it remotely.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include <troupe/detail/argument.hpp>
+#include <troupe/ref.hpp>
+
+namespace troupe::detail {
+
+template <class... Ts> struct type_list {};
+
+template <class Result, class Owner, class... Params> struct signature {
+  using returned = std::remove_cvref_t<Result>;
+  using owner = Owner;
+  using params = type_list<Params...>;
+};
+
+template <class R, class... P> signature<R, void, P...> signature_of(R (*)(P...));
+template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C::*)(P...));
+template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C::*)(P...) const);
+template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C::*)(P...) &);
+template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C::*)(P...) const&);
+template <class Lambda> auto signature_of(Lambda) -> decltype(signature_of(&Lambda::operator()));
+
+template <auto Function> const char* label() { return __PRETTY_FUNCTION__; }
+
+template <class Param> constexpr bool check_parameter() {
+  constexpr bool writes_back =
+      std::is_lvalue_reference_v<Param> && !std::is_const_v<std::remove_reference_t<Param>>;
+  static_assert(!writes_back, "troupe: a non-const reference parameter cannot change the caller's "
+                              "copy; take it by value or const reference, and return the result");
+  if constexpr (writes_back)
+    return false;
+  else
+    return check_sendable<owning<std::remove_cvref_t<Param>>>();
+}
+
+template <class Returned, class... Params, class... Args>
+constexpr bool check_call(type_list<Params...>, type_list<Args...>) {
+  constexpr bool counted = sizeof...(Params) == sizeof...(Args);
+  static_assert(counted, "troupe: pass one argument for each parameter; defaults do not apply");
+  if constexpr (!counted) {
+    return false;
+  } else if constexpr (!(check_parameter<Params>() && ...)) {
+    return false;
+  } else {
+    constexpr bool fits = (route<Params, Args>::template accepts<Args> && ...);
+    static_assert(fits, "troupe: an argument, or a ref's value, does not convert to its parameter");
+    if constexpr (std::is_void_v<Returned>)
+      return fits;
+    else
+      return fits && check_sendable<owning<Returned>>();
+  }
+}
+
+/// A function, or a method of `Self`. Naming `id` registers it before `main`, in the driver and
+/// in every worker alike.
+template <class Self, auto Function, class Returned, class... Routes> struct remote {
+  static void run(invocation& call) {
+    with_arguments<Routes...>(call, [&](auto&&... args) {
+      const auto body = [&]() -> decltype(auto) {
+        if constexpr (std::is_void_v<Self>)
+          return Function(std::forward<decltype(args)>(args)...);
+        else
+          return (static_cast<Self*>(call.self)->*Function)(std::forward<decltype(args)>(args)...);
+      };
+      writer out;
+      if constexpr (std::is_void_v<Returned>) {
+        body();
+        call.set_result(out);
+      } else {
+        const auto& result = body();
+        const auto& form = detail::convert<Returned>(result);
+        detail::write(out, form);
+        call.set_result(out);
+      }
+    });
+  }
+
+  static inline const function_id id = register_function({.run = &run, .label = label<Function>()});
+};
+
+template <class Self, auto Function, class... Params, class Deliver, class... Args>
+auto send_call(type_list<Params...> params, Deliver deliver, Args&&... args) {
+  using returned = typename decltype(signature_of(Function))::returned;
+  if constexpr (check_call<returned>(decltype(params){}, type_list<Args...>{})) {
+    return ref<owning<returned>>(send_arguments<route<Params, Args>...>(
+        remote<Self, Function, returned, route<Params, Args>...>::id, deliver,
+        std::forward<Args>(args)...));
+  } else {
+    return ref<returned>();
+  }
+}
+
+template <auto Function, class... Args>
+auto submit_function(const task_options* options, Args&&... args) {
+  constexpr bool plain = requires { signature_of(Function); }
+  &&!std::is_member_pointer_v<decltype(Function)>;
+  static_assert(plain, "troupe: submit needs a function, or a lambda without captures or `auto` "
+                       "parameters; for a method, spawn an actor and use call");
+  if constexpr (plain) {
+    return send_call<void, Function>(
+        typename decltype(signature_of(Function))::params{},
+        [options](request& call) { return detail::submit(call, options); },
+        std::forward<Args>(args)...);
+  }
+}
+
+template <class T, auto Method, class... Args>
+auto call_method(const handle& actor, Args&&... args) {
+  constexpr bool belongs = requires {
+    requires std::is_base_of_v<typename decltype(signature_of(Method))::owner, T>;
+  };
+  static_assert(belongs, "troupe: call needs a method of the actor's class, as in &counter::add");
+  if constexpr (belongs) {
+    return send_call<T, Method>(
+        typename decltype(signature_of(Method))::params{},
+        [&actor](request& call) { return detail::call(call, actor); }, std::forward<Args>(args)...);
+  }
+}
+
+} // namespace troupe::detail

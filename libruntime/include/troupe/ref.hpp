@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include <troupe/detail/bridge.hpp>
+#include <troupe/detail/serialize.hpp>
+#include <troupe/view.hpp>
+
+namespace troupe {
+
+/// A value that is, or will be, somewhere in the job.
+///
+/// Refs are copyable and thread-safe, and may sit inside arguments, results and actor state. The
+/// value is freed when the job's last ref to it is gone. Dropping a ref cancels nothing.
+template <class T> class ref {
+public:
+  using value_type = T;
+
+  /// An empty ref, to assign to later. Waiting on it throws `error`.
+  ref() = default;
+  explicit ref(detail::handle target) : target_(std::move(target)) {}
+
+  /// Waits for the value and returns a copy, or throws the error that took its place. A task
+  /// gives up its CPU while it waits.
+  T get() const { return decode(detail::open(target_, std::nullopt)); }
+
+  /// The same, but throws `timed_out` if the value is not ready in time. The work carries on.
+  T get(duration timeout) const { return decode(detail::open(target_, timeout)); }
+
+  /// Waits like `get`, then reads a vector of plain numbers without copying it.
+  auto view() const {
+    static_assert(detail::number_vector<T>,
+                  "troupe: view() needs a std::vector of plain numbers; use get() instead");
+    if constexpr (detail::number_vector<T>) {
+      using number = typename T::value_type;
+      auto bytes = detail::open(target_, std::nullopt);
+      detail::reader in(bytes.data);
+      return troupe::view<number>(in.numbers<number>(), std::move(bytes.pin));
+    }
+  }
+
+  object_id id() const { return target_.id(); }
+  explicit operator bool() const { return id() != object_id{}; }
+  friend bool operator==(const ref& a, const ref& b) { return a.id() == b.id(); }
+
+private:
+  friend detail::access;
+
+  static T decode([[maybe_unused]] const detail::pinned_bytes& bytes) {
+    if constexpr (!std::is_void_v<T>) {
+      detail::reader in(bytes.data);
+      return detail::read<T>(in);
+    }
+  }
+
+  detail::handle target_;
+};
+
+/// Stores a copy of `value`, so that many tasks can share it.
+template <class T> auto put(const T& value) {
+  using stored = detail::owning<std::decay_t<const T>>;
+  if constexpr (detail::check_sendable<stored>()) {
+    detail::writer out;
+    const auto& form = detail::convert<std::decay_t<const T>>(value);
+    detail::write(out, form);
+    return ref<stored>(detail::put(out));
+  }
+}
+
+namespace detail {
+
+template <class T> std::vector<const handle*> handles_of(const std::vector<ref<T>>& refs) {
+  std::vector<const handle*> handles;
+  handles.reserve(refs.size());
+  for (const auto& each : refs)
+    handles.push_back(&access::target(each));
+  return handles;
+}
+
+} // namespace detail
+
+template <class T> T get(const ref<T>& one) { return one.get(); }
+
+/// The values in order (nothing for `ref<void>`). Throws the first error in that order.
+template <class T> auto get(const std::vector<ref<T>>& refs) {
+  detail::prefetch(detail::handles_of(refs));
+  if constexpr (std::is_void_v<T>) {
+    for (const auto& each : refs)
+      each.get();
+  } else {
+    std::vector<T> values;
+    values.reserve(refs.size());
+    for (const auto& each : refs)
+      values.push_back(each.get());
+    return values;
+  }
+}
+
+/// Both lists keep the order of the refs given. A ref that holds an error counts as ready.
+template <class T> struct wait_result {
+  std::vector<ref<T>> ready;
+  std::vector<ref<T>> pending;
+};
+
+/// Waits until `count` refs are ready, and returns that many as `ready`, or fewer if the timeout
+/// passes first. Throws `error` if `count` exceeds the number of refs.
+template <class T>
+wait_result<T> wait(const std::vector<ref<T>>& refs, std::size_t count,
+                    std::optional<duration> timeout = std::nullopt) {
+  const auto ready = detail::wait(detail::handles_of(refs), count, timeout);
+  wait_result<T> result;
+  for (std::size_t i = 0; i < refs.size(); ++i)
+    (ready[i] ? result.ready : result.pending).push_back(refs[i]);
+  return result;
+}
+
+/// Settles the ref with `cancelled`, and so fails the tasks that depend on it. A task that is
+/// still running a second later has its process killed. Returns false, and changes nothing, if
+/// the ref has another outcome already or is an actor call that has started.
+template <class T> bool cancel(const ref<T>& target) {
+  return detail::cancel(detail::access::target(target));
+}
+
+} // namespace troupe

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <troupe/options.hpp>
+
+namespace troupe {
+
+/// Where a job runs. What is left unset comes from the environment variable named beside it.
+struct runtime_options {
+  /// A cluster's config file (TROUPE_CLUSTER). An empty string asks for the embedded node.
+  std::optional<std::string> cluster{};
+  /// The embedded node's CPU slots (TROUPE_CPUS, or else all cores).
+  std::optional<int> cpus{};
+  /// The embedded node's GPUs (TROUPE_GPUS, or else none).
+  std::optional<int> gpus{};
+  /// The embedded node's custom resources.
+  resource_map resources{};
+  /// Bytes of shared memory for large objects (TROUPE_STORE, or else 30% of memory).
+  std::optional<std::uint64_t> store{};
+};
+
+/// One job. Make it in `main` or below, before any other use of Troupe.
+///
+/// One runtime exists at a time, and another may follow. While it lives, any thread may submit,
+/// call and wait.
+class runtime {
+public:
+  /// Throws `cluster_unreachable`, or `error` for a bad setting or a second runtime.
+  runtime();
+  explicit runtime(const runtime_options& options);
+
+  /// Cancels unfinished work, ends the job's processes, and logs errors that nobody read.
+  ~runtime();
+
+  runtime(const runtime&) = delete;
+  runtime& operator=(const runtime&) = delete;
+
+private:
+  class job;
+  std::unique_ptr<job> job_;
+};
+
+} // namespace troupe

@@ -1,0 +1,10 @@
+/// Tasks, objects and actors: the one header that most programs need.
+#pragma once
+
+#include <troupe/actor.hpp>
+#include <troupe/context.hpp>
+#include <troupe/errors.hpp>
+#include <troupe/options.hpp>
+#include <troupe/ref.hpp>
+#include <troupe/runtime.hpp>
+#include <troupe/task.hpp>

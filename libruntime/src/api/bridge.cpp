@@ -1,0 +1,141 @@
+#include <fmt/core.h>
+
+#include <troupe/detail/bridge.hpp>
+#include <troupe/errors.hpp>
+
+#include "api/options.hpp"
+#include "core/text.hpp"
+#include "worker/client.hpp"
+
+namespace troupe::detail {
+
+using namespace protocol;
+using worker::client;
+
+namespace {
+
+entry& entry_of(const handle& target, const char* what = "ref") {
+  if (target.get() == nullptr)
+    throw error(fmt::format("the {} is empty: it was made by default, or moved from", what));
+  return *target.get();
+}
+
+/// All belong to one runtime, or this throws.
+std::vector<entry*> entries_of(const std::vector<const handle*>& targets) {
+  std::vector<entry*> entries;
+  entries.reserve(targets.size());
+  for (const auto* each : targets) {
+    entries.push_back(&entry_of(*each));
+    if (entries.back()->owner != entries.front()->owner)
+      throw error("refs of different runtimes cannot be waited for together");
+  }
+  return entries;
+}
+
+const function_info& registered(const request& call) {
+  const auto* info = find_function(call.function);
+  if (info == nullptr)
+    throw error("a function in a library that was loaded after start-up cannot run remotely; link "
+                "the program with that library");
+  return *info;
+}
+
+found_actor look_up(client& self, std::string_view name) {
+  api::check_name("an actor's name", name);
+  return self.ask<found_actor>({.about = question::find, .name = std::string(name)});
+}
+
+} // namespace
+
+handle handle::adopt(object_id id) {
+  return id == object_id{} ? handle() : client::current()->adopt(id);
+}
+object_id handle::id() const { return entry_ != nullptr ? entry_->id : object_id{}; }
+void handle::retain(entry* target) noexcept {
+  target->count.fetch_add(1, std::memory_order_relaxed);
+}
+void handle::release(entry* target) noexcept { client::release(target); }
+
+void reader::overrun() {
+  throw error("a value was read past its end; its type's save and load must match");
+}
+
+std::string_view checked_text(const char* text) {
+  if (text == nullptr)
+    throw error("a null const char* cannot be sent");
+  return text;
+}
+
+handle submit(request& call, const task_options* options) {
+  const auto self = client::current();
+  registered(call);
+  return self->submit({.settings = options != nullptr ? api::settings_from(*options) : nullptr},
+                      call);
+}
+
+handle spawn(request& call, const actor_options* options) {
+  const auto self = client::current();
+  const auto settings = api::settings_from(options != nullptr ? *options : actor_options{},
+                                           registered(call).serialisable);
+  auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
+  // The home has refused the name if it is another's. Nobody has it if ours has died already.
+  if (const auto owner = settings->name.empty() ? actor_id{} : look_up(*self, settings->name).id;
+      owner != actor_id{} && owner != made.id())
+    throw error(fmt::format("an actor named {} exists already", quoted_text(settings->name)));
+  return made;
+}
+
+handle call(request& call, const handle& actor) {
+  registered(call);
+  const auto& target = entry_of(actor, "actor handle");
+  return target.owner->submit({.kind = task_kind::call, .actor = target.id}, call);
+}
+
+handle stop(const handle& actor) {
+  const auto& target = entry_of(actor, "actor handle");
+  request nothing;
+  return target.owner->submit({.kind = task_kind::stop, .actor = target.id}, nothing);
+}
+
+handle find(std::string_view name, const std::type_info& type, bool required) {
+  const auto self = client::current();
+  const auto found = look_up(*self, name);
+  if (found.id == actor_id{}) {
+    if (required)
+      throw error(fmt::format("no live actor is named {}", quoted_text(name)));
+    return {};
+  }
+  if (const auto& actual = *find_function(found.constructor)->actor_type; actual != type)
+    throw error(fmt::format("actor {} is a {}, not a {}", quoted_text(name),
+                            demangle(actual.name()), demangle(type.name())));
+  return self->adopt(found.id);
+}
+
+handle put(writer& value) { return client::current()->put(value); }
+
+pinned_bytes open(const handle& target, std::optional<duration> timeout) {
+  auto& found = entry_of(target);
+  return found.owner->open(found, timeout);
+}
+
+void prefetch(const std::vector<const handle*>& targets) {
+  if (const auto entries = entries_of(targets); !entries.empty())
+    entries.front()->owner->prefetch(entries);
+}
+
+std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t count,
+                       std::optional<duration> timeout) {
+  if (count > targets.size())
+    throw error(fmt::format("cannot wait for {} of {}", static_cast<std::int64_t>(count),
+                            counted(std::ssize(targets), "ref")));
+  const auto entries = entries_of(targets);
+  return entries.empty() ? std::vector<bool>()
+                         : entries.front()->owner->wait(entries, count, timeout);
+}
+
+bool cancel(const handle& target) {
+  auto& found = entry_of(target);
+  return found.owner->cancel(found);
+}
+
+} // namespace troupe::detail

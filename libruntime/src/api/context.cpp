@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <troupe/actor.hpp>
+#include <troupe/context.hpp>
+#include <troupe/errors.hpp>
+
+#include "api/options.hpp"
+#include "core/text.hpp"
+#include "worker/client.hpp"
+
+namespace troupe {
+
+using namespace protocol;
+using std::chrono::system_clock;
+using worker::client;
+using worker::current_context;
+
+std::string this_task::node() { return client::current()->about().node; }
+std::vector<int> this_task::gpu_ids() { return client::current()->about().gpus; }
+int this_task::attempt() { return current_context != nullptr ? current_context->attempt : 0; }
+bool this_task::cancel_requested() {
+  return current_context != nullptr && current_context->cancelled;
+}
+bool this_task::replaying() { return attempt() > 0; }
+void this_task::retire_worker() { client::current()->retire_worker(); }
+
+void exit_actor() {
+  if (current_context == nullptr || !current_context->is_actor)
+    throw error("exit_actor() can be called only from an actor's method");
+  current_context->exit_requested = true;
+}
+
+std::vector<node_info> nodes() {
+  std::vector<node_info> all;
+  for (const auto& each :
+       client::current()->ask<std::vector<node_description>>({.about = question::nodes}))
+    all.push_back({each.name, each.address, each.total.cpus, each.total.gpus, each.total.custom});
+  return all;
+}
+
+void log_event(std::string_view key, std::string_view value) {
+  api::check_name("an event's key", key);
+  if (value.size() > limits::event_bytes)
+    throw error(fmt::format("an event's value has {} bytes, over the limit of {}", value.size(),
+                            format_size(limits::event_bytes)));
+  const auto now = std::chrono::nanoseconds(system_clock::now().time_since_epoch());
+  client::current()->tell(event_logged{std::string(key), now.count(), std::string(value)});
+}
+
+std::vector<event> events(std::string_view key) {
+  api::check_name("an event's key", key);
+  const auto self = client::current();
+  std::vector<event> all;
+  for (bool more = true; more;) {
+    auto page = self->ask<std::vector<event_logged>>(
+        {.about = question::events, .name = std::string(key), .skip = all.size()});
+    more = !page.empty();
+    for (auto& each : page)
+      all.push_back({system_clock::time_point(std::chrono::nanoseconds(each.time_ns)),
+                     std::move(each.value)});
+  }
+  std::stable_sort(all.begin(), all.end(),
+                   [](const event& a, const event& b) { return a.time < b.time; });
+  return all;
+}
+
+void log(level severity, std::string_view text) {
+  client::current()->tell(
+      log_line{std::clamp(severity, level::trace, level::critical), clipped(text)});
+}
+
+} // namespace troupe

@@ -1,0 +1,23 @@
+/// Checks the options that users give, and turns them into the protocol's. All throw `error`.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include <troupe/options.hpp>
+
+#include "protocol/task.hpp"
+
+namespace troupe::api {
+
+void check_name(std::string_view what, std::string_view name);
+
+resources checked_resources(int cpus, int gpus, const resource_map& custom);
+
+/// Null if they are a plain task's.
+std::shared_ptr<const protocol::task_settings> settings_from(const task_options& options);
+
+std::shared_ptr<const protocol::task_settings> settings_from(const actor_options& options,
+                                                             bool serialisable);
+
+} // namespace troupe::api

@@ -1,0 +1,111 @@
+#include <atomic>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <troupe/errors.hpp>
+#include <troupe/runtime.hpp>
+
+#include "api/options.hpp"
+#include "core/functions.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "node/driver.hpp"
+#include "observe/log.hpp"
+
+namespace troupe {
+namespace {
+
+int count_setting(std::optional<int> given, const char* field, const char* variable, int least,
+                  int most, int otherwise) {
+  const auto text = given ? std::to_string(*given) : environment(variable);
+  if (!text)
+    return otherwise;
+  const auto count = parse_count(*text, most);
+  if (!count || *count < least)
+    throw error(fmt::format("{} is {}; it must be a whole number from {} to {}",
+                            given ? field : variable, quoted_text(*text), least, most));
+  return *count;
+}
+
+std::uint64_t store_setting(std::optional<std::uint64_t> given) {
+  const auto text = given ? std::to_string(*given) : environment("TROUPE_STORE");
+  if (!text)
+    return default_store_bytes();
+  const auto size = parse_size(*text);
+  if (!size || *size > config::largest_store)
+    throw error(fmt::format("{} is {}; it must be a size such as 2GiB, up to {}",
+                            given ? "runtime_options::store" : "TROUPE_STORE", quoted_text(*text),
+                            format_size(config::largest_store)));
+  return *size;
+}
+
+node::driver::settings resolve(const runtime_options& options) {
+  observe::check_log_level();
+  node::driver::settings chosen;
+  chosen.store_bytes = store_setting(options.store);
+  // Not /tmp by default, which is often memory.
+  chosen.spill_directory = environment("TROUPE_SPILL_DIR")
+                               .value_or(environment("TMPDIR").value_or(
+                                   ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp"));
+  if (const auto file = options.cluster.value_or(environment("TROUPE_CLUSTER").value_or(""));
+      !file.empty()) {
+    chosen.cluster = config::load_cluster(file);
+    return chosen;
+  }
+  chosen.own =
+      api::checked_resources(count_setting(options.cpus, "runtime_options::cpus", "TROUPE_CPUS", 1,
+                                           limits::cpus_on_node, usable_cores()),
+                             count_setting(options.gpus, "runtime_options::gpus", "TROUPE_GPUS", 0,
+                                           limits::gpus_on_node, 0),
+                             options.resources);
+  return chosen;
+}
+
+/// Makes sure that there is one runtime at a time.
+class only_runtime {
+public:
+  only_runtime() {
+    if (!functions_sealed())
+      throw error("troupe::runtime must be made in main or below, in a program linked with "
+                  "-Wl,--wrap=main; linking CMake's troupe::troupe adds that flag");
+    if (worker::current_context != nullptr || taken.exchange(true))
+      throw error("a troupe::runtime exists already; tasks and actors use their job's");
+  }
+  only_runtime(const only_runtime&) = delete;
+  only_runtime& operator=(const only_runtime&) = delete;
+  ~only_runtime() { taken = false; }
+
+private:
+  static inline std::atomic<bool> taken = false;
+};
+
+} // namespace
+
+class runtime::job {
+public:
+  explicit job(const runtime_options& options) : driver_(resolve(options)) {
+    worker::client::make_current(driver_.client());
+  }
+  job(const job&) = delete;
+  job& operator=(const job&) = delete;
+  ~job() { worker::client::make_current(nullptr); }
+
+  const pid_t owner = ::getpid();
+
+private:
+  only_runtime claim_;
+  node::driver driver_;
+};
+
+runtime::runtime() : runtime(runtime_options{}) {}
+
+runtime::runtime(const runtime_options& options) : job_(std::make_unique<job>(options)) {}
+
+runtime::~runtime() {
+  // A forked child has none of the threads that stopping would wait for.
+  if (job_->owner != ::getpid())
+    static_cast<void>(job_.release());
+}
+
+} // namespace troupe

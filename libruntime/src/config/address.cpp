@@ -1,0 +1,37 @@
+#include "config/address.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/core.h>
+
+#include "core/limits.hpp"
+#include "core/text.hpp"
+
+namespace troupe::config {
+
+std::optional<address> parse_address(std::string_view text) {
+  const auto colon = text.rfind(':');
+  if (colon == std::string_view::npos)
+    return std::nullopt;
+  auto host = text.substr(0, colon);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
+  if (bracketed)
+    host = host.substr(1, host.size() - 2);
+  const std::string_view marks = bracketed ? ".-_:%" : ".-_";
+  const bool plain = std::all_of(host.begin(), host.end(), [&](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           marks.find(letter) != std::string_view::npos;
+  });
+  const auto port = parse_count(text.substr(colon + 1), UINT16_MAX);
+  if (host.empty() || host.size() > limits::name_bytes || !plain || !port || *port == 0)
+    return std::nullopt;
+  return address{std::string(host), static_cast<std::uint16_t>(*port)};
+}
+
+std::string to_string(const address& where) {
+  return where.host.find(':') == std::string::npos ? fmt::format("{}:{}", where.host, where.port)
+                                                   : fmt::format("[{}]:{}", where.host, where.port);
+}
+
+} // namespace troupe::config

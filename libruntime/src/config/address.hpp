@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace troupe::config {
+
+struct address {
+  std::string host;
+  std::uint16_t port = 0;
+};
+
+/// Reads "host:port", or "[host]:port" for IPv6.
+std::optional<address> parse_address(std::string_view text);
+
+std::string to_string(const address& where);
+
+} // namespace troupe::config

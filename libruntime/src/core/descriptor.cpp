@@ -1,0 +1,64 @@
+#include "core/descriptor.hpp"
+
+#include <cerrno>
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <troupe/errors.hpp>
+
+#include "core/text.hpp"
+
+namespace troupe {
+
+descriptor::~descriptor() {
+  if (number_ >= 0)
+    ::close(number_);
+}
+
+mapping::mapping(int file, std::uint64_t offset, std::size_t size, bool writable) : size_(size) {
+  if (size == 0)
+    return;
+  void* start = ::mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0),
+                       MAP_SHARED | MAP_NORESERVE, file, static_cast<off_t>(offset));
+  if (start == MAP_FAILED)
+    throw_errno("cannot map " + format_size(size));
+  data_ = static_cast<char*>(start);
+  // Writing out a whole store would hold up the report of a crash for minutes.
+  ::madvise(data_, size_, MADV_DONTDUMP);
+}
+
+mapping::~mapping() {
+  if (data_ != nullptr)
+    ::munmap(data_, size_);
+}
+
+void throw_errno(const std::string& what) { throw error(what + ": " + errno_text(errno)); }
+
+descriptor checked(int number, const std::string& what) {
+  if (number < 0)
+    throw_errno(what);
+  return descriptor(number);
+}
+
+descriptor anonymous_file(const char* label, std::uint64_t size) {
+  auto file = checked(::memfd_create(label, MFD_CLOEXEC), "cannot create shared memory");
+  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0)
+    throw_errno("cannot create " + format_size(size) + " of shared memory");
+  return file;
+}
+
+bool write_at(int file, std::string_view bytes, std::uint64_t offset) {
+  while (!bytes.empty()) {
+    const auto written = ::pwrite(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0 && errno == EINTR)
+      continue;
+    if (written < 0)
+      return false;
+    bytes.remove_prefix(static_cast<std::size_t>(written));
+    offset += static_cast<std::uint64_t>(written);
+  }
+  return true;
+}
+
+} // namespace troupe

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace troupe {
+
+/// Owns a file descriptor.
+class descriptor {
+public:
+  descriptor() = default;
+  explicit descriptor(int number) : number_(number) {}
+  descriptor(descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  descriptor& operator=(descriptor other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
+  ~descriptor();
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+private:
+  int number_ = -1;
+};
+
+/// Owns a shared mapping of part of a file.
+class mapping {
+public:
+  /// Throws `error`.
+  mapping(int file, std::uint64_t offset, std::size_t size, bool writable);
+  mapping(const mapping&) = delete;
+  mapping& operator=(const mapping&) = delete;
+  ~mapping();
+
+  char* data() const { return data_; }
+  std::size_t size() const { return size_; }
+
+private:
+  char* data_ = nullptr;
+  std::size_t size_;
+};
+
+/// Throws `error` with "`what`: " and the text for `errno`.
+[[noreturn]] void throw_errno(const std::string& what);
+
+/// Owns what a system call returned, or throws as `throw_errno` if it failed.
+descriptor checked(int number, const std::string& what);
+
+/// Shared memory without a name, so that none can outlive its users. Throws `error`.
+descriptor anonymous_file(const char* label, std::uint64_t size);
+
+/// Writes everything, or returns false with `errno` set.
+bool write_at(int file, std::string_view bytes, std::uint64_t offset);
+
+} // namespace troupe

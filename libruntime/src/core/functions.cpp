@@ -1,0 +1,56 @@
+#include "core/functions.hpp"
+
+#include <string_view>
+#include <vector>
+
+namespace troupe {
+namespace {
+
+struct function_table {
+  std::vector<detail::function_info> functions;
+  bool sealed = false;
+};
+
+/// Made on first use, as initialisers run in any order, and never destroyed, as tasks may be
+/// running when their process exits.
+function_table& table() {
+  static auto* const only = new function_table;
+  return *only;
+}
+
+} // namespace
+
+function_id detail::register_function(const function_info& info) noexcept {
+  if (table().sealed)
+    return no_function;
+  table().functions.push_back(info);
+  return static_cast<function_id>(table().functions.size());
+}
+
+void seal_functions() { table().sealed = true; }
+
+bool functions_sealed() { return table().sealed; }
+
+const detail::function_info* find_function(function_id id) {
+  const auto position = static_cast<std::size_t>(id);
+  const auto& all = table().functions;
+  return position == 0 || position > all.size() ? nullptr : &all[position - 1];
+}
+
+std::string function_name(function_id id) {
+  const auto* info = find_function(id);
+  if (info == nullptr)
+    return {};
+  // Both compilers end the label with "[... X = name]".
+  const std::string_view label = info->label;
+  const auto start = label.find("= ") + 2;
+  std::string name(label.substr(start, label.size() - start - 1));
+  if (name.find("<lambda") != std::string::npos || name.ends_with("{}"))
+    return "<lambda>";
+  for (const std::string_view noise : {"{anonymous}::", "(anonymous namespace)::"})
+    for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise))
+      name.erase(at, noise.size());
+  return name.starts_with('&') ? name.substr(1) : name;
+}
+
+} // namespace troupe

@@ -1,0 +1,27 @@
+/// The table of remote functions. Static initialisers fill it, in the same order in every process
+/// of one executable, so a position in it names a function across processes.
+#pragma once
+
+#include <string>
+
+#include <troupe/detail/bridge.hpp>
+
+namespace troupe {
+
+using detail::function_id;
+
+/// For a task with no function of its own, such as `stop`.
+constexpr function_id no_function{0};
+
+/// Marks the end of start-up. What registers later, in a library opened by `dlopen`, would be
+/// missing from workers, and so gets an id that `find_function` does not know.
+void seal_functions();
+bool functions_sealed();
+
+/// Null if there is none.
+const detail::function_info* find_function(function_id id);
+
+/// For display only, as two functions may share a name. Empty if there is none.
+std::string function_name(function_id id);
+
+} // namespace troupe

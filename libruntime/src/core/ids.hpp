@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
+
+#include <troupe/object_id.hpp>
+
+namespace troupe {
+
+/// A task has the id of its result, and an actor that of its constructor's task.
+using task_id = object_id;
+using actor_id = object_id;
+
+/// One of this process's connections. Never reused. `self` leads to the process's own services.
+enum class link_id : std::uint32_t { self = 0 };
+
+/// Gives ids to the children of one task, in order, so that a rerun gives the same ones.
+class id_source {
+public:
+  id_source() = default;
+  explicit id_source(object_id parent) : parent_(parent) {}
+
+  object_id parent() const { return parent_; }
+  object_id next();
+
+private:
+  object_id parent_;
+  object_id last_;
+};
+
+object_id random_id();
+
+template <class T> using id_map = boost::unordered_flat_map<object_id, T, std::hash<object_id>>;
+using id_set = boost::unordered_flat_set<object_id, std::hash<object_id>>;
+
+/// The record under `key` in a map of unique pointers, or null.
+template <class Map, class Key> auto* lookup(const Map& map, const Key& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? nullptr : found->second.get();
+}
+
+} // namespace troupe

@@ -1,0 +1,36 @@
+/// The limits that docs/limits.md states.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace troupe::limits {
+
+constexpr std::size_t kib = 1024;
+constexpr std::size_t mib = 1024 * kib;
+constexpr std::size_t gib = 1024 * mib;
+
+constexpr std::size_t name_bytes = 256;
+constexpr std::size_t config_bytes = mib;
+constexpr std::size_t event_bytes = 16 * mib;
+constexpr std::size_t message_bytes = 64 * mib;
+/// Refs inside one value, which travel in one message.
+constexpr std::size_t refs_in_value = 2'000'000;
+/// An exception's text or a log line is cut here.
+constexpr std::size_t text_bytes = 64 * kib;
+/// Larger values go through the store.
+constexpr std::size_t inline_bytes = 64 * kib;
+constexpr std::size_t backlog_bytes = 256 * mib;
+constexpr std::uint32_t task_depth = 10'000;
+constexpr std::size_t blocked_tasks = 20'000;
+constexpr int cpus_on_node = 65'536;
+constexpr int gpus_on_node = 1024;
+
+constexpr std::chrono::seconds node_silence{3};
+/// Long, so that a breakpoint in the driver does not end its job.
+constexpr std::chrono::seconds driver_silence{60};
+/// How long work waits for a configured node that is down.
+constexpr std::chrono::seconds placement_wait{30};
+
+} // namespace troupe::limits

@@ -1,0 +1,50 @@
+#include "core/resources.hpp"
+
+#include <algorithm>
+
+#include "core/text.hpp"
+
+namespace troupe {
+
+resources& operator+=(resources& total, const resources& more) {
+  total.cpus += more.cpus;
+  total.gpus += more.gpus;
+  for (const auto& [name, amount] : more.custom)
+    total.custom[name] += amount;
+  return total;
+}
+
+resources& operator-=(resources& total, const resources& less) {
+  total.cpus -= less.cpus;
+  total.gpus -= less.gpus;
+  for (const auto& [name, amount] : less.custom)
+    total.custom[name] -= amount;
+  return total;
+}
+
+int amount_of(const resources& all, const std::string& custom_name) {
+  const auto found = all.custom.find(custom_name);
+  return found == all.custom.end() ? 0 : found->second;
+}
+
+bool devices_fit(const resources& need, const resources& room) {
+  return (need.gpus == 0 || need.gpus <= room.gpus) &&
+         std::all_of(need.custom.begin(), need.custom.end(),
+                     [&](const auto& item) { return item.second <= amount_of(room, item.first); });
+}
+
+bool fits(const resources& need, const resources& room) {
+  // An overcommitted node has fewer than no CPUs, and still has room for work that needs none.
+  return (need.cpus == 0 || need.cpus <= room.cpus) && devices_fit(need, room);
+}
+
+std::string describe(const resources& all) {
+  std::string text = counted(all.cpus, "cpu");
+  if (all.gpus != 0)
+    text += ", " + counted(all.gpus, "gpu");
+  for (const auto& [name, amount] : all.custom)
+    text += ", " + std::to_string(amount) + ' ' + printable(name);
+  return text;
+}
+
+} // namespace troupe

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace troupe {
+
+/// Escapes control characters, so that a user's text cannot forge a log line or drive a terminal.
+std::string printable(std::string_view text);
+
+/// `printable`, in single quotes.
+std::string quoted_text(std::string_view text);
+
+/// Cuts a text at the limit for errors and log lines, and says so at its end.
+std::string clipped(std::string_view text);
+
+/// Such as "1 cpu" or "3 cpus".
+std::string counted(std::int64_t count, std::string_view noun);
+
+/// Such as "1.5 GiB".
+std::string format_size(std::uint64_t bytes);
+
+/// Reads "2GiB", "1.5 GB" or "4096".
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
+/// Reads a whole number from 0 to `most`, and nothing else.
+std::optional<int> parse_count(std::string_view text, int most);
+
+/// Such as "SIGSEGV".
+std::string signal_name(int signal);
+
+/// The system's words for an `errno`.
+std::string errno_text(int code);
+
+/// A C++ symbol or type name as written in source. Anything else comes back unchanged.
+std::string demangle(const char* symbol);
+
+} // namespace troupe

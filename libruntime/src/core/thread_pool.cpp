@@ -1,0 +1,140 @@
+#include "core/thread_pool.hpp"
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include <pthread.h>
+
+namespace troupe {
+
+signals_blocked::signals_blocked() {
+  sigset_t most;
+  sigfillset(&most);
+  for (const int fatal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS})
+    sigdelset(&most, fatal);
+  ::pthread_sigmask(SIG_BLOCK, &most, &before_);
+}
+
+signals_blocked::~signals_blocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+struct thread_pool::state : std::enable_shared_from_this<state> {
+  static constexpr std::chrono::seconds idle_life{5};
+
+  struct sleeper {
+    std::condition_variable wake;
+    bool called = false;
+  };
+
+  settings chosen;
+  std::mutex mutex;
+  std::deque<std::function<void()>> jobs;
+  /// The newest is woken first, so that the others can time out.
+  std::vector<std::shared_ptr<sleeper>> sleepers;
+  std::condition_variable all_gone;
+  std::size_t threads = 0;
+  /// A thread is on its way to the queue.
+  bool summoned = false;
+  bool stopping = false;
+
+  /// Releases the lock, so that the thread woken does not run straight into it.
+  void summon(std::unique_lock<std::mutex>& lock) {
+    const bool needed = !summoned && !jobs.empty();
+    if (needed && !sleepers.empty()) {
+      const auto next = std::move(sleepers.back());
+      sleepers.pop_back();
+      next->called = summoned = true;
+      lock.unlock();
+      next->wake.notify_one();
+    } else if (needed && threads < chosen.most_threads) {
+      summoned = true;
+      ++threads;
+      lock.unlock();
+      start_thread();
+    } else {
+      lock.unlock();
+    }
+  }
+
+  void start_thread() {
+    pthread_attr_t attributes;
+    ::pthread_attr_init(&attributes);
+    ::pthread_attr_setstacksize(&attributes, chosen.stack_bytes);
+    ::pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    const auto body = [](void* owner) -> void* {
+      const std::unique_ptr<std::shared_ptr<state>> self(
+          static_cast<std::shared_ptr<state>*>(owner));
+      (*self)->serve();
+      return nullptr;
+    };
+    auto* owner = new std::shared_ptr<state>(shared_from_this());
+    pthread_t thread{};
+    const signals_blocked quiet;
+    const int problem = ::pthread_create(&thread, &attributes, body, owner);
+    ::pthread_attr_destroy(&attributes);
+    if (problem == 0)
+      return;
+    delete owner;
+    if (chosen.refused)
+      chosen.refused(problem);
+    const std::lock_guard lock(mutex);
+    summoned = false;
+    leave();
+  }
+
+  void serve() {
+    if (chosen.prepare)
+      chosen.prepare();
+    const auto self = std::make_shared<sleeper>();
+    std::unique_lock lock(mutex);
+    do {
+      summoned = false;
+      while (!jobs.empty()) {
+        auto job = std::move(jobs.front());
+        jobs.pop_front();
+        summon(lock);
+        job();
+        job = nullptr;
+        lock.lock();
+      }
+      self->called = false;
+      sleepers.push_back(self);
+      self->wake.wait_for(lock, idle_life, [&] { return self->called || stopping; });
+    } while (self->called);
+    std::erase(sleepers, self);
+    leave();
+  }
+
+  void leave() {
+    if (--threads == 0)
+      all_gone.notify_all();
+  }
+};
+
+thread_pool::thread_pool() : thread_pool(settings{}) {}
+
+thread_pool::thread_pool(settings chosen) : state_(std::make_shared<state>()) {
+  state_->chosen = std::move(chosen);
+}
+
+void thread_pool::run(std::function<void()> job) {
+  std::unique_lock lock(state_->mutex);
+  if (state_->stopping)
+    return;
+  state_->jobs.push_back(std::move(job));
+  state_->summon(lock);
+}
+
+void thread_pool::stop() {
+  std::deque<std::function<void()>> dropped;
+  std::unique_lock lock(state_->mutex);
+  state_->stopping = true;
+  dropped.swap(state_->jobs);
+  for (const auto& each : state_->sleepers)
+    each->wake.notify_one();
+  state_->all_gone.wait(lock, [&] { return state_->threads == 0; });
+}
+
+} // namespace troupe

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <csignal>
+#include <cstddef>
+#include <functional>
+#include <limits>
+#include <memory>
+
+namespace troupe {
+
+/// Blocks all but the fatal signals while it lives. Threads started meanwhile inherit that, so
+/// that a program's own handlers and `sigwait` never lose a signal to one of Troupe's threads.
+class signals_blocked {
+public:
+  signals_blocked();
+  signals_blocked(const signals_blocked&) = delete;
+  signals_blocked& operator=(const signals_blocked&) = delete;
+  ~signals_blocked();
+
+private:
+  sigset_t before_{};
+};
+
+/// Runs jobs that may block for as long as they like. No job waits for another to finish, up to
+/// `most_threads`, yet a flood of short ones needs few threads: each thread that takes a job
+/// wakes just one more if jobs remain.
+class thread_pool {
+public:
+  struct settings {
+    std::size_t most_threads = std::numeric_limits<std::size_t>::max();
+    std::size_t stack_bytes = std::size_t{1} << 20U;
+    /// Runs first on each new thread, which starts with signals blocked.
+    std::function<void()> prepare{};
+    /// Hears the `errno` when the system refuses a thread. The jobs wait for a running one.
+    std::function<void(int)> refused{};
+  };
+
+  thread_pool();
+  explicit thread_pool(settings chosen);
+  thread_pool(const thread_pool&) = delete;
+  thread_pool& operator=(const thread_pool&) = delete;
+  ~thread_pool() { stop(); }
+
+  /// Thread-safe. `job` must not throw.
+  void run(std::function<void()> job);
+
+  /// Waits for the jobs that have started, and drops all others, later ones too.
+  void stop();
+
+private:
+  struct state;
+  std::shared_ptr<state> state_;
+};
+
+} // namespace troupe

@@ -1,0 +1,161 @@
+#include "lineage/placement.hpp"
+
+#include <algorithm>
+#include <functional>
+#include <tuple>
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+node_index placement::add(link_id link, node_description about) {
+  const auto unused =
+      std::find_if(nodes_.begin(), nodes_.end(), [](auto& node) { return !node.alive; });
+  const auto index = static_cast<node_index>(unused - nodes_.begin());
+  if (unused == nodes_.end())
+    nodes_.emplace_back();
+  if (about.runs_work) {
+    // What a node reports beats the config, which may leave its size to the machine.
+    std::erase_if(configured_, [&](const auto& node) { return node.name == about.name; });
+    configured_.push_back(about);
+  }
+  auto& node = nodes_[index];
+  node.alive = true;
+  node.link = link;
+  node.about = std::move(about);
+  return by_link_[link] = index;
+}
+
+void placement::remove(node_index node) {
+  end_shed(node, true);
+  for (auto& other : nodes_)
+    if (other.shedding_for == node)
+      other.shedding_for.reset();
+  by_link_.erase(nodes_[node].link);
+  nodes_[node] = {};
+}
+
+std::optional<node_index> placement::index_of(link_id link) const {
+  const auto found = by_link_.find(link);
+  return found == by_link_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<node_index> placement::choose(const task_settings& wishes,
+                                            const locality& inputs) const {
+  std::optional<node_index> best;
+  std::tuple<bool, std::int64_t, double> best_cost;
+  for (node_index index = 0; index < nodes_.size(); ++index) {
+    const auto& node = nodes_[index];
+    if (!node.alive || !node.about.runs_work || !fits(wishes.needs, node.about.total))
+      continue;
+    if (node.about.name == wishes.node)
+      return index;
+    bool crowded = false;
+    if (needs_devices(wishes.needs)) {
+      auto room = node.about.total;
+      crowded = !devices_fit(wishes.needs, room -= node.promised);
+    }
+    const auto here = inputs.find(index);
+    const std::tuple cost{crowded,
+                          here == inputs.end() ? 0 : -static_cast<std::int64_t>(here->second),
+                          static_cast<double>(node.occupants + node.load.others) /
+                              std::max(node.about.total.cpus, 1)};
+    if (!best || cost < best_cost) {
+      best = index;
+      best_cost = cost;
+    }
+  }
+  return best;
+}
+
+void placement::occupy(node_index node, const resources& needs) {
+  ++nodes_[node].occupants;
+  if (needs_devices(needs))
+    nodes_[node].promised += needs;
+}
+
+void placement::vacate(node_index node, const resources& needs) {
+  --nodes_[node].occupants;
+  if (needs_devices(needs))
+    nodes_[node].promised -= needs;
+}
+
+std::optional<std::string> placement::why_never(const resources& needs) const {
+  if (std::any_of(configured_.begin(), configured_.end(),
+                  [&](const auto& node) { return fits(needs, node.total); }))
+    return std::nullopt;
+  std::optional<std::string> reason;
+  const auto compare = [&](const std::string& wanted,
+                           const std::function<int(const resources&)>& amount) {
+    const auto largest =
+        std::max_element(configured_.begin(), configured_.end(),
+                         [&](auto& a, auto& b) { return amount(a.total) < amount(b.total); });
+    if (!reason && largest != configured_.end() && amount(largest->total) < amount(needs))
+      reason = fmt::format("needs {}, but the largest node ({}) has {}", wanted, largest->name,
+                           amount(largest->total));
+  };
+  compare(counted(needs.gpus, "gpu"), &resources::gpus);
+  compare(counted(needs.cpus, "cpu"), &resources::cpus);
+  for (const auto& item : needs.custom)
+    compare(fmt::format("{} of resource {}", item.second, quoted_text(item.first)),
+            [&](const resources& all) { return amount_of(all, item.first); });
+  return reason.value_or("needs " + describe(needs) + ", but no one node has all of that");
+}
+
+bool placement::is_configured(const std::string& name) const {
+  return std::any_of(configured_.begin(), configured_.end(),
+                     [&](const auto& node) { return node.name == name; });
+}
+
+std::vector<node_description> placement::working() const {
+  std::vector<node_description> found;
+  for (const auto& node : nodes_)
+    if (node.alive && node.about.runs_work)
+      found.push_back(node.about);
+  std::sort(found.begin(), found.end(), [](auto& a, auto& b) { return a.name < b.name; });
+  return found;
+}
+
+void placement::balance() {
+  if (std::none_of(nodes_.begin(), nodes_.end(), [](auto& node) { return node.load.queued > 0; }))
+    return;
+  for (node_index index = 0; index < nodes_.size(); ++index) {
+    auto& thief = nodes_[index];
+    if (thief.load.free.cpus <= 0 || thief.stealing || thief.assigned != thief.load.received)
+      continue;
+    node_record* victim = nullptr;
+    for (node_index other = 0; other < nodes_.size(); ++other) {
+      auto& node = nodes_[other];
+      if (other != index && !node.shedding_for &&
+          node.load.queued > (victim != nullptr ? victim->load.queued : 0) &&
+          std::find(thief.tried.begin(), thief.tried.end(), other) == thief.tried.end())
+        victim = &node;
+    }
+    if (victim == nullptr)
+      continue;
+    thief.stealing = true;
+    victim->shedding_for = index;
+    victim->out.add(shed{thief.load.free});
+  }
+}
+
+std::optional<node_index> placement::end_shed(node_index victim, bool got_any) {
+  const auto thief = std::exchange(nodes_[victim].shedding_for, std::nullopt);
+  if (thief) {
+    nodes_[*thief].stealing = false;
+    if (!got_any)
+      nodes_[*thief].tried.push_back(victim);
+  }
+  return thief;
+}
+
+void placement::forget_refusals() {
+  for (auto& node : nodes_)
+    node.tried.clear();
+}
+
+} // namespace troupe::lineage

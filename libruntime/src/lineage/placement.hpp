@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lineage/node_set.hpp"
+#include "protocol/batch.hpp"
+
+namespace troupe::lineage {
+
+/// What a job's home knows of one node.
+struct node_record {
+  bool alive = false;
+  link_id link{};
+  protocol::node_description about;
+  protocol::outbox<protocol::from_home> out;
+
+  /// The node's last report, and what the home has done since.
+  protocol::node_load load;
+  std::uint64_t assigned = 0;
+  /// This job's unfinished tasks and live actors there, and the GPUs and custom resources that
+  /// they need.
+  std::uint64_t occupants = 0;
+  resources promised;
+
+  /// The idle node for which this one has been asked to shed work.
+  std::optional<node_index> shedding_for;
+  bool stealing = false;
+  /// Nodes that lately had nothing that fits here.
+  std::vector<node_index> tried;
+};
+
+/// Chooses nodes for work: by preference, then room, then where the inputs are, then load.
+class placement {
+public:
+  /// Bytes of a task's inputs that each node has already.
+  using locality = std::map<node_index, std::uint64_t>;
+
+  /// `configured` lists the nodes that may come, whether or not they are up.
+  explicit placement(std::vector<protocol::node_description> configured)
+      : configured_(std::move(configured)) {}
+
+  node_index add(link_id link, protocol::node_description about);
+  void remove(node_index node);
+  std::optional<node_index> index_of(link_id link) const;
+
+  node_record& operator[](node_index node) { return nodes_[node]; }
+  std::vector<node_record>& all() { return nodes_; }
+
+  std::optional<node_index> choose(const protocol::task_settings& wishes,
+                                   const locality& inputs) const;
+  void occupy(node_index node, const resources& needs);
+  void vacate(node_index node, const resources& needs);
+
+  /// Why no configured node could ever fit `needs`, or nothing if one could.
+  std::optional<std::string> why_never(const resources& needs) const;
+  bool is_configured(const std::string& name) const;
+  std::vector<protocol::node_description> working() const;
+
+  /// Asks the busiest nodes to shed work for those that are idle.
+  void balance();
+  /// Ends a request of `balance`, and gives the node that the work is for, if it still lives.
+  std::optional<node_index> end_shed(node_index victim, bool got_any);
+  void forget_refusals();
+
+private:
+  std::vector<protocol::node_description> configured_;
+  std::vector<node_record> nodes_;
+  std::map<link_id, node_index> by_link_;
+};
+
+} // namespace troupe::lineage

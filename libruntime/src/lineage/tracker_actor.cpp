@@ -1,0 +1,68 @@
+#include "lineage/tracker_actor.hpp"
+
+#include "lineage/tracker.hpp"
+#include "net/service.hpp"
+
+namespace troupe::lineage {
+namespace {
+
+using namespace protocol;
+
+class tracker_shell final : public net::service<tracker_actor>, effects {
+public:
+  tracker_shell(caf::actor_config& settings, net::network& owner,
+                std::vector<node_description> configured, observe::printer& out,
+                std::function<void(link_id)> opened)
+      : service(settings, owner),
+        state_(std::make_unique<tracker>(std::move(configured), static_cast<effects&>(*this))),
+        out_(out), opened_(std::move(opened)), ticker_(make_ticker()) {
+    ticker_->set_period(std::chrono::milliseconds(100));
+  }
+
+  behavior_type make_behavior() override {
+    return {[this](const batch<to_home>& message) {
+              step([&] {
+                read(message, [&](auto&& record) {
+                  state_->receive(message.link, std::forward<decltype(record)>(record));
+                });
+              });
+            },
+            [this](link_lost lost) { step([&] { state_->link_lost(lost.link); }); },
+            [this](tick) { step([&] { state_->tick(); }); }};
+  }
+
+  void on_exit() override {
+    ticker_.reset();
+    state_.reset();
+  }
+
+private:
+  template <class Event> void step(Event event) {
+    state_->set_time(steady_clock::now());
+    event();
+    state_->flush([this](link_id link, outbox<from_home>& news) { net.send(link, news); });
+  }
+
+  void print(link_id node, output&& text) override {
+    const output_printed receipt{text.text.size()};
+    out_.print(text.stream, std::move(text.text),
+               [&owner = net, node, receipt] { owner.send_one<from_home>(node, receipt); });
+  }
+
+  void node_opened(link_id node) override { opened_(node); }
+  void warn(const std::string& text) override { observe::write_log(level::warn, text); }
+
+  std::unique_ptr<tracker> state_;
+  observe::printer& out_;
+  std::function<void(link_id)> opened_;
+  std::unique_ptr<net::timer> ticker_;
+};
+
+} // namespace
+
+void start_tracker(net::network& net, std::vector<node_description> configured,
+                   observe::printer& out, std::function<void(link_id)> opened) {
+  net::start_service<tracker_shell, to_home>(net, std::move(configured), out, std::move(opened));
+}
+
+} // namespace troupe::lineage

@@ -1,0 +1,89 @@
+// Nodes that come and go, and the work that waits for them.
+#include <fmt/core.h>
+
+#include "lineage/tracker.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+void tracker::open_node(link_id link, node_description about) {
+  if (nodes_.index_of(link))
+    return;
+  nodes_.add(link, std::move(about));
+  place_unplaced();
+  outside_.node_opened(link);
+}
+
+void tracker::on(node_index from, node_load&& record) { nodes_[from].load = std::move(record); }
+
+void tracker::on(node_index from, output&& record) {
+  outside_.print(nodes_[from].link, std::move(record));
+}
+
+void tracker::link_lost(link_id link) {
+  const auto index = nodes_.index_of(link);
+  if (!index)
+    return;
+  const node_index lost = *index;
+  const auto name = nodes_[lost].about.name;
+  outside_.warn(fmt::format("node {} is lost; its tasks will run elsewhere", name));
+  nodes_[lost].about.runs_work = false;
+
+  std::vector<object_record*> orphans;
+  for (const auto& [id, object] : objects_) {
+    object->holders.erase(lost);
+    object->watchers.erase(lost);
+    std::erase_if(object->copies, [&](const auto& copy) { return copy.node == lost; });
+    note_if_unused(*object);
+    if (object->actor ? object->actor->node == lost : task_on(lost, id) != nullptr)
+      orphans.push_back(object.get());
+  }
+  const auto text = "was lost with node " + name;
+  for (auto* object : orphans) {
+    if (object->actor) {
+      end_actor(*object, {.kind = failure_kind::actor_died, .text = text, .node = name}, true);
+    } else {
+      auto cause = failure_of(object->task->spec, failure_kind::worker_crashed, text);
+      cause.node = name;
+      retry(*object, blame::bystander, failed_value(cause));
+    }
+  }
+  nodes_.remove(lost);
+}
+
+void tracker::place_unplaced() {
+  for (const auto id : std::exchange(unplaced_, {}))
+    if (auto* object = find(id);
+        object != nullptr && object->task && object->task->state == task_state::unplaced)
+      schedule(*object);
+}
+
+void tracker::tick() {
+  nodes_.forget_refusals();
+  // They are in order of age.
+  auto next = unplaced_.begin();
+  for (; next != unplaced_.end(); ++next) {
+    auto* object = find(*next);
+    if (object == nullptr || !object->task || object->task->state != task_state::unplaced)
+      continue;
+    if (now_ - object->task->more().unplaced_since < limits::placement_wait)
+      break;
+    const auto& spec = object->task->spec;
+    const bool cut_off = nodes_.working().empty();
+    const auto seconds = limits::placement_wait.count();
+    fail(*object,
+         failed_value(cut_off
+                          ? failure_of(spec, failure_kind::cluster_unreachable,
+                                       fmt::format("cannot run, as no node of the cluster has "
+                                                   "answered for {} s",
+                                                   seconds))
+                          : failure_of(spec, failure_kind::unschedulable,
+                                       fmt::format("needs {}, but every node that has as much "
+                                                   "has been down for {} s",
+                                                   describe(settings_of(spec).needs), seconds))));
+  }
+  unplaced_.erase(unplaced_.begin(), next);
+}
+
+} // namespace troupe::lineage

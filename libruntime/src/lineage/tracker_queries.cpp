@@ -1,0 +1,143 @@
+// What clients ask of the home, and what it reports of its own accord.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "lineage/tracker.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+namespace {
+
+std::vector<event_logged> page_of(const std::vector<event_logged>& all, std::size_t skip) {
+  std::vector<event_logged> page;
+  for (std::size_t bytes = 0; skip < all.size() && bytes < limits::mib; ++skip) {
+    page.push_back(all[skip]);
+    bytes += sizeof(event_logged) + all[skip].key.size() + all[skip].value.size();
+  }
+  return page;
+}
+
+} // namespace
+
+void tracker::on(node_index from, query&& record) {
+  const asker by{nodes_[from].link, record.client, record.token};
+  switch (record.about) {
+  case question::find: {
+    const auto named = names_.find(record.name);
+    return reply(by, named == names_.end()
+                         ? found_actor{}
+                         : found_actor{named->second, find(named->second)->actor->origin.function});
+  }
+  case question::nodes:
+    return reply(by, nodes_.working());
+  case question::events: {
+    const auto found = events_.find(record.name);
+    return reply(by, found == events_.end() ? std::vector<event_logged>{}
+                                            : page_of(found->second, record.skip));
+  }
+  case question::cancel:
+    return cancel(by, record.id);
+  case question::stalled:
+    return reply(by, stalled());
+  case question::close:
+    propagate();
+    for (const auto& [id, object] : objects_)
+      report_unread(*object);
+    return reply(by, true);
+  }
+}
+
+void tracker::on(node_index, event_logged&& record) {
+  auto& all = events_[record.key];
+  all.push_back(std::move(record));
+}
+
+void tracker::cancel(const asker& by, task_id id) {
+  auto* object = find(id);
+  if (object == nullptr || !object->task)
+    return reply(by, object != nullptr && is_failure(object->contents) &&
+                         failure_in(*object->contents).kind == failure_kind::cancelled);
+  object->task->more().cancellers.push_back(by);
+  abort(*object, failure_of(object->task->spec, failure_kind::cancelled, "was cancelled"));
+}
+
+void tracker::answer_cancellers(task_record& task, bool cancelled) {
+  if (task.extras)
+    for (const auto& each : std::exchange(task.extras->cancellers, {}))
+      reply(each, cancelled);
+}
+
+bool tracker::stalled() {
+  bool running = false;
+  bool queued = false;
+  for (const auto& node : nodes_.all()) {
+    running = running || node.load.running > 0;
+    queued = queued || node.load.queued > 0;
+  }
+  const auto has_queue = [](const auto& item) {
+    return item.second->actor && item.second->actor->admitted.size() > 1;
+  };
+  return !running || !(queued || std::any_of(objects_.begin(), objects_.end(), has_queue));
+}
+
+void tracker::on(node_index, overdue&& record) {
+  propagate();
+  // Follows the first thing that each task lacks. The bound is for programs that wait in a cycle.
+  const auto* at = find(record.id);
+  for (auto steps = objects_.size(); at != nullptr && at->task && steps > 0; --steps) {
+    const auto& task = *at->task;
+    const auto& inputs = task.spec.inputs;
+    const auto lacking = std::find_if(inputs.begin(), inputs.end(),
+                                      [&](object_id id) { return !find(id)->contents; });
+    if (lacking != inputs.end()) {
+      at = find(*lacking);
+      continue;
+    }
+    if (task.state == task_state::placed)
+      return nodes_[task.node].out.add(explain{record.id, at->id});
+    if (task.state == task_state::unplaced)
+      return report_wait(record.id, *at,
+                         fmt::format("needs {}, and every node that has as much is down",
+                                     describe(settings_of(task.spec).needs)));
+    // A call that has its inputs waits for the constructor, or for the call in front.
+    const auto& target = *find(task.spec.actor);
+    const auto* next = target.task ? &target
+                       : task.state == task_state::admitted
+                           ? find(target.actor->admitted.front())
+                           : find(target.actor->held.at(task.spec.parent).front());
+    if (next == at)
+      return at->id == record.id ? void() : report_wait(record.id, *at, "is running");
+    at = next;
+  }
+}
+
+void tracker::on(node_index, explanation&& record) {
+  if (const auto* root = find(record.id); root != nullptr && root->task)
+    report_wait(record.awaited, *root, record.reason);
+}
+
+void tracker::report_wait(object_id awaited, const object_record& root, const std::string& reason) {
+  const auto* wanted = find(awaited);
+  if (wanted == nullptr || !wanted->task)
+    return;
+  const auto via = wanted == &root ? "" : ", which waits for " + subject_of(root.task->spec);
+  warn_sparingly(fmt::format("still waiting after 10 s for {}{}, which {}",
+                             subject_of(wanted->task->spec), via, reason));
+}
+
+void tracker::warn_sparingly(const std::string& text) {
+  constexpr int most_in_a_spell = 20;
+  if (now_ - warnings_since_ > std::chrono::seconds(10)) {
+    warnings_since_ = now_;
+    warnings_ = 0;
+  }
+  if (++warnings_ <= most_in_a_spell)
+    outside_.warn(text);
+  else if (warnings_ == most_in_a_spell + 1)
+    outside_.warn("more warnings follow, and are left out for up to 10 s");
+}
+
+} // namespace troupe::lineage

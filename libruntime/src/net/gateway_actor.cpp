@@ -1,0 +1,289 @@
+// The network: CAF's settings, and the gateway actor that owns this process's links.
+#include <map>
+#include <thread>
+
+#include <caf/io/basp_broker.hpp>
+#include <unistd.h>
+
+#include "core/thread_pool.hpp"
+#include "net/service.hpp"
+#include "net/stream_scribe.hpp"
+
+namespace troupe::net {
+namespace {
+
+using namespace protocol;
+
+constexpr std::chrono::milliseconds heartbeat_period{500};
+/// CAF files published actors under a port. Ours have none, so any number does.
+constexpr std::uint16_t gateway_port = 1;
+
+/// CAF derives its node id from the host and the pid, which containers repeat.
+class random_identity final : public caf::actor_system::module {
+public:
+  explicit random_identity(caf::actor_system& system) : system_(system) {}
+
+  void init(caf::actor_system_config&) override {
+    const auto digits = to_string(random_id()) + to_string(random_id());
+    const_cast<caf::node_id&>(system_.node()) =
+        *caf::make_node_id(static_cast<std::uint32_t>(::getpid()), digits.substr(0, 40));
+  }
+  void start() override {}
+  void stop() override {}
+  id_t id() const override { return network_manager; }
+  void* subtype_ptr() override { return this; }
+
+private:
+  caf::actor_system& system_;
+};
+
+event_loop& loop_of(network::system& shared) {
+  return static_cast<event_loop&>(shared.caf->middleman().backend());
+}
+
+bool on_network_thread(network::system& shared) {
+  return loop_of(shared).thread_id() == std::this_thread::get_id();
+}
+
+template <class Channel>
+void deliver(network::system& shared, link_id from, batch<Channel> message) {
+  message.link = from;
+  if (const auto& route = std::get<taker<Channel>>(shared.routes))
+    caf::anon_send(route, std::move(message));
+}
+
+} // namespace
+
+class gateway final : public service<gateway_actor> {
+public:
+  gateway(caf::actor_config& settings, network& owner)
+      : service(settings, owner), shared_(owner.actors()),
+        protocol_(system().middleman().named_broker<caf::io::basp_broker>(caf::atom("BASP"))),
+        heartbeat_(std::make_unique<timer>(owner, [this] { beat(); })) {
+    shared_.links = this;
+  }
+
+  behavior_type make_behavior() override {
+    return {[this](batch<from_client>& message) { arrived(message); },
+            [this](batch<to_client>& message) { arrived(message); },
+            [this](batch<to_home>& message) { arrived(message); },
+            [this](batch<from_home>& message) { arrived(message); },
+            [this](batch<to_head>& message) { arrived(message); },
+            [this](batch<from_head>& message) { arrived(message); },
+            [this](hello) { greeted(); },
+            [this](link_lost lost) { forget(lost); }};
+  }
+
+  void on_exit() override {
+    shared_.links = nullptr;
+    for (auto& [id, each] : links_)
+      each.scribe->hang_up();
+    links_.clear();
+    senders_.clear();
+    heartbeat_.reset();
+    protocol_ = nullptr;
+  }
+
+  void adopt(link_id id, std::shared_ptr<stream> connected, bool dialled,
+             std::chrono::seconds silence) {
+    auto& added = links_[id];
+    added.patience = static_cast<int>(silence / heartbeat_period);
+    added.scribe = caf::make_counted<stream_scribe>(
+        loop_of(shared_), id, std::move(connected),
+        [self = caf::actor_cast<gateway_actor>(this), id] { caf::anon_send(self, link_lost{id}); });
+    if (added.patience > 0)
+      heartbeat_->set_period(heartbeat_period);
+    caf::io::scribe_ptr scribe = added.scribe;
+    if (!dialled)
+      return caf::anon_send(protocol_, caf::publish_atom::value, std::move(scribe), gateway_port,
+                            caf::strong_actor_ptr(ctrl()), std::set<std::string>{});
+    // Not a CAF request with a timeout: the link's own silence ends a handshake that stalls.
+    request(protocol_, caf::infinite, caf::connect_atom::value, std::move(scribe), gateway_port)
+        .then(
+            [this, id](const caf::node_id&, caf::strong_actor_ptr& peer,
+                       const std::set<std::string>&) {
+              if (!peer)
+                return close(id);
+              send(caf::actor_cast<gateway_actor>(peer), hello{});
+              connect(id, peer);
+            },
+            [this, id](const caf::error&) { close(id); });
+  }
+
+  void close(link_id id) {
+    if (const auto found = links_.find(id); found != links_.end())
+      found->second.scribe->hang_up();
+  }
+
+  template <class Channel> void transmit(link_id id, batch<Channel> message) {
+    const auto found = links_.find(id);
+    if (found == links_.end())
+      return;
+    if (found->second.peer)
+      send(found->second.peer, std::move(message));
+    else
+      found->second.early.emplace_back(
+          [this, id, message = std::move(message)]() mutable { transmit(id, std::move(message)); });
+  }
+
+private:
+  struct link {
+    caf::intrusive_ptr<stream_scribe> scribe;
+    gateway_actor peer;
+    /// What was sent before the handshake ended.
+    std::vector<std::function<void()>> early;
+    /// Silence is counted in our own beats, so that a pause of this process blames nobody.
+    int patience = 0;
+    int silent_beats = 0;
+  };
+
+  template <class Channel> void arrived(batch<Channel>& message) {
+    if (const auto from = senders_.find(current_sender().get()); from != senders_.end())
+      deliver(shared_, from->second, std::move(message));
+  }
+
+  void greeted() {
+    const auto& peer = current_sender();
+    if (!peer || senders_.contains(peer.get()))
+      return;
+    auto& routes = caf::actor_cast<caf::io::basp_broker*>(protocol_)->instance.tbl();
+    if (const auto connection = routes.lookup_direct(peer->node()))
+      connect(static_cast<link_id>(connection->id()), peer);
+  }
+
+  void connect(link_id id, const caf::strong_actor_ptr& peer) {
+    const auto found = links_.find(id);
+    if (found == links_.end())
+      return;
+    found->second.peer = caf::actor_cast<gateway_actor>(peer);
+    senders_[peer.get()] = id;
+    for (auto& resend : std::exchange(found->second.early, {}))
+      resend();
+  }
+
+  void forget(link_lost lost) {
+    std::erase_if(senders_, [&](const auto& sender) { return sender.second == lost.link; });
+    links_.erase(lost.link);
+    for (const auto& each : shared_.services)
+      send(each, lost);
+  }
+
+  void beat() {
+    for (auto& [id, each] : links_) {
+      if (each.patience == 0)
+        continue;
+      each.silent_beats = each.scribe->take_heard() ? 0 : each.silent_beats + 1;
+      if (each.silent_beats >= each.patience)
+        each.scribe->hang_up();
+      else if (each.peer)
+        send(each.peer, hello{});
+    }
+  }
+
+  network::system& shared_;
+  caf::actor protocol_;
+  std::unique_ptr<timer> heartbeat_;
+  std::map<link_id, link> links_;
+  std::map<const caf::actor_control_block*, link_id> senders_;
+};
+
+network::system::system() {
+  // Only `set`, as `parse` would read a file from the working directory. One sharing thread does
+  // not poll, and with no deserialisation workers a message crosses no thread on its way in.
+  config.set("scheduler.policy", caf::atom("sharing"));
+  config.set("scheduler.max-threads", 1);
+  config.set("scheduler.max-throughput", 300);
+  config.set("middleman.workers", 0);
+  config.set("middleman.attach-utility-actors", true);
+  config.set("logger.inline-output", true);
+  config.load<caf::io::middleman>();
+  config.module_factories.emplace_back(
+      [](caf::actor_system& own) { return new random_identity(own); });
+  // Types travel by these names.
+  config.add_message_type<batch<from_client>>("c>")
+      .add_message_type<batch<to_client>>(">c")
+      .add_message_type<batch<to_home>>(">j")
+      .add_message_type<batch<from_home>>("j>")
+      .add_message_type<batch<to_head>>(">h")
+      .add_message_type<batch<from_head>>("h>")
+      .add_message_type<hello>("hi");
+  const signals_blocked quiet;
+  caf = std::make_unique<caf::actor_system>(config);
+}
+
+network::network() : system_(std::make_unique<system>()) {
+  run_and_wait(*this, [this] {
+    caf::actor_config settings{&loop_of(*system_)};
+    auto links = system_->caf->spawn_class<gateway, caf::no_spawn_options>(settings, *this);
+    system_->caf->registry().put(links.id(), caf::actor_cast<caf::strong_actor_ptr>(links));
+  });
+}
+
+network::~network() {
+  stop();
+  system_->caf.reset();
+}
+
+void network::stop() {
+  if (system_->stopped.exchange(true))
+    return;
+  run_and_wait(*this, [this] {
+    system_->routes = {};
+    for (const auto& each : std::exchange(system_->services, {}))
+      caf::anon_send_exit(each, caf::exit_reason::kill);
+    caf::anon_send_exit(caf::actor_cast<caf::actor>(system_->links), caf::exit_reason::kill);
+  });
+  system_->caf->await_all_actors_done();
+}
+
+void network::post(std::function<void()> action) {
+  if (system_->stopped)
+    return;
+  loop_of(*system_).post([this, action = std::move(action)] {
+    if (!system_->stopped)
+      action();
+  });
+}
+
+link_id network::reserve_link() { return static_cast<link_id>(++system_->last_link); }
+
+void network::adopt(link_id link, std::unique_ptr<stream> connected, bool dialled,
+                    std::chrono::seconds silence) {
+  auto action = [this, link, owned = std::shared_ptr(std::move(connected)), dialled, silence] {
+    if (system_->links != nullptr)
+      system_->links->adopt(link, owned, dialled, silence);
+  };
+  if (on_network_thread(*system_))
+    action();
+  else
+    post(std::move(action));
+}
+
+void network::close(link_id link) {
+  post([this, link] { system_->links->close(link); });
+}
+
+template <class Channel> void network::send(link_id link, batch<Channel> records) {
+  if (!on_network_thread(*system_))
+    post([this, link, records = std::move(records)]() mutable { send(link, std::move(records)); });
+  else if (link == link_id::self)
+    deliver(*system_, link, std::move(records));
+  else if (system_->links != nullptr)
+    system_->links->transmit(link, std::move(records));
+}
+
+template void network::send(link_id, batch<from_client>);
+template void network::send(link_id, batch<to_client>);
+template void network::send(link_id, batch<to_home>);
+template void network::send(link_id, batch<from_home>);
+template void network::send(link_id, batch<to_head>);
+template void network::send(link_id, batch<from_head>);
+
+std::unique_ptr<watch> network::watch_readable(descriptor source, std::function<void()> readable) {
+  const int number = source.get();
+  return std::make_unique<socket_events>(loop_of(*system_), number,
+                                         std::make_shared<descriptor>(std::move(source)),
+                                         std::move(readable));
+}
+
+} // namespace troupe::net

@@ -1,0 +1,113 @@
+/// What the runtime's actors have in common. Includes CAF, so only `*_actor.cpp` files may
+/// include it.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <future>
+#include <tuple>
+#include <vector>
+
+#include <caf/actor_system.hpp>
+#include <caf/actor_system_config.hpp>
+#include <caf/io/middleman.hpp>
+#include <caf/io/typed_broker.hpp>
+#include <caf/send.hpp>
+
+#include "core/invariant.hpp"
+#include "net/network.hpp"
+#include "observe/log.hpp"
+#include "protocol/interfaces.hpp"
+
+namespace troupe::net {
+
+class gateway;
+
+template <class Channel> using taker = caf::typed_actor<protocol::takes<Channel>>;
+
+struct network::system {
+  system();
+
+  caf::actor_system_config config;
+  std::unique_ptr<caf::actor_system> caf;
+  std::atomic<std::uint32_t> last_link = 0;
+  std::atomic<bool> stopped = false;
+
+  // The rest belongs to the network's thread.
+  gateway* links = nullptr;
+  std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_home>,
+             taker<protocol::from_home>, taker<protocol::to_head>, taker<protocol::from_head>>
+      routes;
+  std::vector<caf::typed_actor<protocol::takes_link_loss>> services;
+};
+
+/// Replaces CAF's handlers, under which a stray message or an exception ends an actor silently.
+inline void fail_loudly(caf::scheduled_actor& self) {
+  self.set_default_handler(
+      [](caf::scheduled_actor*, caf::message_view&) -> caf::result<caf::message> {
+        observe::write_log(level::warn, "dropped a message of an unknown type");
+        return caf::delegated<caf::message>{};
+      });
+  self.set_error_handler([](caf::scheduled_actor*, caf::error& problem) {
+    observe::log(level::debug, "an actor got an error: {}", to_string(problem));
+  });
+  self.set_exception_handler([](caf::scheduled_actor*, std::exception_ptr& thrown) -> caf::error {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const std::exception& problem) {
+      broken_invariant(problem.what());
+    }
+  });
+}
+
+/// The base of an actor that carries batches to and from a state machine.
+template <class Interface> class service : public Interface::broker_base {
+public:
+  service(caf::actor_config& settings, network& owner)
+      : Interface::broker_base(settings), net(owner) {
+    fail_loudly(*this);
+  }
+
+protected:
+  /// Calls `handler` with each record. A batch that cannot be read costs only its link.
+  template <class Channel, class Handler>
+  void read(const protocol::batch<Channel>& message, Handler&& handler) {
+    try {
+      Channel::read(message.records, handler);
+    } catch (const codec::malformed&) {
+      observe::write_log(level::error, "closing a link that sent a malformed message");
+      net.close(message.link);
+    }
+  }
+
+  /// A timer that sends this actor `tick`.
+  std::unique_ptr<timer> make_ticker() {
+    return std::make_unique<timer>(net, [this] { this->send(this, protocol::tick{}); });
+  }
+
+  network& net;
+};
+
+/// Runs `action` on the network's thread, from another, and waits for it.
+template <class Action> void run_and_wait(network& owner, Action action) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(action));
+  auto finished = task->get_future();
+  owner.actors().caf->middleman().backend().post([task] { (*task)(); });
+  finished.get();
+}
+
+/// Spawns `Actor(settings, owner, args...)` as the taker of `Channels`. It runs until the network
+/// stops.
+template <class Actor, class... Channels, class... Args>
+void start_service(network& owner, Args&&... args) {
+  run_and_wait(owner, [&] {
+    auto& shared = owner.actors();
+    caf::actor_config settings{&shared.caf->middleman().backend()};
+    const auto started = shared.caf->spawn_class<Actor, caf::no_spawn_options>(
+        settings, owner, std::forward<Args>(args)...);
+    ((std::get<taker<Channels>>(shared.routes) = started), ...);
+    shared.services.emplace_back(started);
+  });
+}
+
+} // namespace troupe::net

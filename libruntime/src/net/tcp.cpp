@@ -1,0 +1,190 @@
+#include "net/tcp.hpp"
+
+#include <cerrno>
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "core/text.hpp"
+#include "observe/log.hpp"
+#include "protocol/batch.hpp"
+
+namespace troupe::net {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct greeting {
+  std::uint32_t version;
+  purpose why;
+};
+
+using address_list = std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)>;
+
+address_list resolve(const config::address& where) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* found = nullptr;
+  const int problem =
+      ::getaddrinfo(where.host.c_str(), std::to_string(where.port).c_str(), &hints, &found);
+  if (problem != 0)
+    throw link_error("cannot resolve " + where.host + ": " + ::gai_strerror(problem));
+  return {found, &::freeaddrinfo};
+}
+
+descriptor socket_for(const addrinfo& target) {
+  return descriptor(::socket(target.ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+void turn_on(int socket, int layer, int option) {
+  const int on = 1;
+  ::setsockopt(socket, layer, option, &on, sizeof on);
+}
+
+void tune(int socket) {
+  turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
+  // Pooled connections carry no heartbeats, and must not outlive a vanished peer for ever.
+  turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
+}
+
+descriptor connect_to(const config::address& where, const interrupter& stop) {
+  int problem = 0;
+  const auto targets = resolve(where);
+  for (const auto* target = targets.get(); target != nullptr; target = target->ai_next) {
+    auto socket = socket_for(*target);
+    problem =
+        socket && ::connect(socket.get(), target->ai_addr, target->ai_addrlen) == 0 ? 0 : errno;
+    if (problem == EINPROGRESS) {
+      socklen_t size = sizeof problem;
+      problem = ETIMEDOUT;
+      if (stop.wait(socket.get(), POLLOUT, steady_clock::now() + limits::node_silence))
+        ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &problem, &size);
+    }
+    if (problem == 0) {
+      tune(socket.get());
+      return socket;
+    }
+  }
+  throw link_error(errno_text(problem), problem == ECONNREFUSED);
+}
+
+/// Leaves `errno` set on failure.
+descriptor bind_to(const config::address& where) {
+  int problem = 0;
+  const auto targets = resolve(where);
+  for (const auto* target = targets.get(); target != nullptr && problem != EADDRINUSE;
+       target = target->ai_next) {
+    auto socket = socket_for(*target);
+    if (socket)
+      turn_on(socket.get(), SOL_SOCKET, SO_REUSEADDR);
+    if (socket && ::bind(socket.get(), target->ai_addr, target->ai_addrlen) == 0)
+      return socket;
+    problem = errno;
+  }
+  errno = problem;
+  return {};
+}
+
+} // namespace
+
+std::unique_ptr<stream> dialler::dial(const config::address& where, purpose why) const {
+  auto made = std::make_unique<stream>(connect_to(where, *stop_), stop_);
+  made->secure(keys_, true);
+  made->send(greeting{protocol::version, why});
+  if (const auto theirs = made->receive<std::uint32_t>(); theirs != protocol::version)
+    throw link_error(fmt::format("it speaks protocol {} and this program {}; build both from one "
+                                 "release of Troupe",
+                                 theirs, protocol::version));
+  return made;
+}
+
+descriptor listen_on(const config::address& where) {
+  const auto trouble = "cannot listen on " + to_string(where);
+  try {
+    auto socket = bind_to(where);
+    if (!socket || ::listen(socket.get(), SOMAXCONN) != 0)
+      throw_errno(trouble);
+    return socket;
+  } catch (const link_error& problem) {
+    throw error(trouble + ": " + problem.what());
+  }
+}
+
+bool is_local(const config::address& where) {
+  try {
+    return static_cast<bool>(bind_to({where.host, 0}));
+  } catch (const link_error&) {
+    return false;
+  }
+}
+
+listener::listener(descriptor socket, const dialler& secrets, handler serve)
+    : socket_(std::move(socket)), secrets_(secrets), serve_(std::move(serve)) {
+  threads_.run([this] { accept_all(); });
+}
+
+listener::~listener() {
+  secrets_.stop()->fire();
+  threads_.stop();
+}
+
+void listener::accept_all() try {
+  // Strangers who hold connections open push out each other, and not the members who come later.
+  constexpr std::size_t most_unproven = 256;
+  for (;;) {
+    secrets_.stop()->wait(socket_.get(), POLLIN, steady_clock::now() + 1h);
+    const int socket = ::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
+    if (socket < 0) {
+      if (errno == EMFILE || errno == ENFILE)
+        secrets_.stop()->wait(-1, 0, steady_clock::now() + 100ms);
+      continue;
+    }
+    const std::lock_guard lock(mutex_);
+    if (unproven_.size() == most_unproven) {
+      ::shutdown(unproven_.front(), SHUT_RDWR);
+      unproven_.pop_front();
+    }
+    unproven_.push_back(socket);
+    threads_.run([this, socket] { admit(socket); });
+  }
+} catch (const link_error&) {
+  return; // Interrupted.
+}
+
+void listener::admit(int socket) {
+  tune(socket);
+  auto caller = std::make_unique<stream>(descriptor(socket), secrets_.stop());
+  try {
+    caller->secure(secrets_.keys(), false);
+  } catch (const link_error& problem) {
+    mark_settled(socket);
+    return report_refusal(problem.what());
+  }
+  mark_settled(socket);
+  try {
+    const auto hello = caller->receive<greeting>();
+    caller->send(protocol::version);
+    if (hello.version == protocol::version)
+      serve_(hello.why, std::move(caller));
+  } catch (const std::exception& problem) {
+    observe::log(level::debug, "a connection ended: {}", problem.what());
+  }
+}
+
+void listener::mark_settled(int socket) {
+  const std::lock_guard lock(mutex_);
+  std::erase(unproven_, socket);
+}
+
+void listener::report_refusal(const char* cause) {
+  const std::lock_guard lock(mutex_);
+  if (steady_clock::now() - last_report_ < 1s)
+    return;
+  last_report_ = steady_clock::now();
+  observe::log(level::warn, "refused a connection: {}", cause);
+}
+
+} // namespace troupe::net

@@ -1,0 +1,157 @@
+#include "node/cluster_link.hpp"
+
+#include <algorithm>
+#include <thread>
+
+#include "config/secret.hpp"
+#include "observe/log.hpp"
+#include "protocol/errors.hpp"
+
+namespace troupe::node {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto retry_pause = 250ms;
+
+} // namespace
+
+cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_store& store)
+    : cluster_(std::move(cluster)), dialler_(load_secret(cluster_)), job_(std::move(job)),
+      transfers_(store, dialler_) {
+  job_.executable = executable_.hash();
+}
+
+void cluster_link::connect(net::network& net) {
+  net_ = &net;
+  head::start_member(net, *this);
+  const auto& head = node_named(cluster_, cluster_.head);
+  const auto unreachable = [&](const std::string& cause) {
+    raise({.kind = failure_kind::cluster_unreachable,
+           .text = fmt::format("cannot reach cluster {} at its head, node {} ({}): {}",
+                               cluster_.name, head.name, to_string(head.address), cause),
+           .node = head.name});
+  };
+  // The head may be starting at this very moment.
+  for (const auto deadline = steady_clock::now() + limits::node_silence;;
+       std::this_thread::sleep_for(50ms)) {
+    try {
+      dial(head.name, head.address);
+      break;
+    } catch (const net::link_error& problem) {
+      if (!problem.not_listening)
+        unreachable(problem.what());
+      if (steady_clock::now() > deadline)
+        unreachable(std::string(problem.what()) + "; start it with `troupe up`");
+    }
+  }
+  std::unique_lock lock(mutex_);
+  if (!changed_.wait_for(lock, limits::node_silence, [&] { return heard_members_; }))
+    unreachable("it does not answer as the head; do its config and this one agree?");
+  changed_.wait_for(lock, limits::driver_silence, [&] {
+    return std::all_of(peers_.begin(), peers_.end(), [](const auto& item) {
+      return !item.second.listed || item.second.opened || !item.second.problem.empty();
+    });
+  });
+}
+
+void cluster_link::dial(const std::string& name, const config::address& where) {
+  executable_.ship(*dialler_.dial(where, net::purpose::executable));
+  auto connection = dialler_.dial(where, net::purpose::driver_link);
+  const auto link = net_->reserve_link();
+  {
+    const std::lock_guard lock(mutex_);
+    peers_[name].link = link;
+    peers_[name].problem.clear();
+  }
+  net_->adopt(link, std::move(connection), true, limits::node_silence);
+  net_->send_one<from_home>(link, job_);
+  if (name == cluster_.head)
+    net_->send_one<to_head>(link, subscribe{});
+}
+
+void cluster_link::attend(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  auto& node = peers_[name];
+  for (; !stopping_; changed_.wait_for(lock, retry_pause, [&] { return stopping_; })) {
+    const bool linked = node.link != link_id::self;
+    if (!linked && !node.listed && name != cluster_.head)
+      continue;
+    const auto where = node.address;
+    lock.unlock();
+    std::string problem;
+    try {
+      if (!linked)
+        dial(name, where);
+      offer_objects(where);
+    } catch (const std::exception& thrown) {
+      problem = thrown.what();
+    }
+    lock.lock();
+    if (!linked && node.link == link_id::self && !node.opened && !stopping_ &&
+        std::exchange(node.problem, problem).empty())
+      observe::log(level::warn, "cannot use node {} ({}) for now: {}", name, to_string(where),
+                   problem);
+    changed_.notify_all();
+  }
+}
+
+void cluster_link::offer_objects(const config::address& where) {
+  const auto connection = dialler_.dial(where, net::purpose::offer);
+  connection->send(job_.job);
+  transfers_.serve(*connection);
+}
+
+void cluster_link::members_changed(members news) {
+  const std::lock_guard lock(mutex_);
+  heard_members_ = true;
+  for (auto& [name, node] : peers_)
+    node.listed = false;
+  for (const auto& member : news.nodes) {
+    auto& node = peers_[member.name];
+    node.listed = true;
+    // This driver's own config knows best how to reach a node from here.
+    const auto configured =
+        std::find_if(cluster_.nodes.begin(), cluster_.nodes.end(),
+                     [&](const auto& each) { return each.name == member.name; });
+    node.address = configured != cluster_.nodes.end()
+                       ? configured->address
+                       : config::parse_address(member.address).value_or(config::address{});
+    if (!std::exchange(node.attended, true))
+      threads_.run([this, name = member.name] { attend(name); });
+  }
+  changed_.notify_all();
+}
+
+void cluster_link::job_opened(link_id link) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, node] : peers_)
+    node.opened = node.opened || node.link == link;
+  changed_.notify_all();
+}
+
+void cluster_link::link_lost(link_id link) {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, node] : peers_) {
+    if (node.link == link) {
+      node.link = link_id::self;
+      node.problem = "its link was lost";
+    }
+  }
+  changed_.notify_all();
+}
+
+void cluster_link::stop() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_all();
+  dialler_.stop()->fire();
+  threads_.stop();
+  transfers_.stop();
+}
+
+} // namespace troupe::node

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "config/cluster.hpp"
+#include "head/head_actor.hpp"
+#include "net/tcp.hpp"
+#include "node/executables.hpp"
+#include "store/transfers.hpp"
+
+namespace troupe::node {
+
+/// A driver's links to a cluster. It opens the job on every node that the head calls alive, now or
+/// later, and dials again when a link is lost. Thread-safe.
+class cluster_link final : public head::observer {
+public:
+  /// Throws `error` if the secret cannot be read. `job` gets its executable's hash here.
+  cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store);
+
+  store::transfers& transfers() { return transfers_; }
+
+  /// Returns once the job is open on every live node, or has had a few seconds to be. Throws
+  /// `cluster_unreachable` if the head does not answer.
+  void connect(net::network& net);
+
+  /// Call before the network stops.
+  void stop();
+
+  void job_opened(link_id link);
+  void members_changed(protocol::members news) override;
+  void link_lost(link_id link) override;
+
+private:
+  struct peer {
+    /// `self` while there is none.
+    link_id link = link_id::self;
+    bool listed = false;
+    bool attended = false;
+    bool opened = false;
+    /// Why the last dial failed.
+    std::string problem;
+    config::address address;
+  };
+
+  void dial(const std::string& name, const config::address& where);
+  /// Keeps a node dialled, and answers its pulls, until `stop`.
+  void attend(const std::string& name);
+  void offer_objects(const config::address& where);
+
+  config::cluster cluster_;
+  net::dialler dialler_;
+  own_executable executable_;
+  protocol::open_job job_;
+  store::transfers transfers_;
+  net::network* net_ = nullptr;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::map<std::string, peer> peers_;
+  bool heard_members_ = false;
+  bool stopping_ = false;
+  thread_pool threads_;
+};
+
+} // namespace troupe::node

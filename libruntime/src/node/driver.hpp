@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "config/cluster.hpp"
+#include "net/network.hpp"
+#include "node/cluster_link.hpp"
+#include "worker/client.hpp"
+
+namespace troupe::node {
+
+/// All that a job keeps in its driver: the home, an embedded node and the driver's own client.
+class driver {
+public:
+  struct settings {
+    /// With a cluster, the embedded node runs nothing, and only stores objects.
+    std::optional<config::cluster> cluster;
+    resources own;
+    std::uint64_t store_bytes = 0;
+    std::filesystem::path spill_directory;
+  };
+
+  /// Throws `error`, or `cluster_unreachable`.
+  explicit driver(const settings& chosen);
+  driver(const driver&) = delete;
+  driver& operator=(const driver&) = delete;
+  ~driver();
+
+  const std::shared_ptr<worker::client>& client() const { return client_; }
+
+private:
+  void stop();
+
+  store::object_store store_;
+  std::shared_ptr<observe::printer> printer_ = std::make_shared<observe::printer>();
+  std::unique_ptr<cluster_link> cluster_;
+  /// Shared, as a user's thread may be about to post to it when the driver ends.
+  std::shared_ptr<net::network> net_;
+  std::shared_ptr<worker::client> client_;
+};
+
+} // namespace troupe::node

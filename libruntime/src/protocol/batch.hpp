@@ -1,0 +1,112 @@
+/// The typed messages between Troupe's actors. A CAF message costs microseconds and a record
+/// nanoseconds, so each message is a batch of records in one flat buffer.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "core/codec.hpp"
+#include "core/limits.hpp"
+#include "protocol/records.hpp"
+
+namespace troupe::protocol {
+
+/// Changes whenever a record does. Both ends of a link must agree on it.
+constexpr std::uint32_t version = 1;
+
+/// The records that one kind of batch may hold.
+template <class... Records> struct channel {
+  template <class Record> static constexpr std::uint8_t tag() {
+    static_assert((std::is_same_v<Record, Records> || ...), "the record is not of this channel");
+    std::uint8_t position = 0;
+    static_cast<void>(((++position, std::is_same_v<Record, Records>) || ...));
+    return position;
+  }
+
+  /// Calls `handler(Record&&)` for each record in turn. Throws `codec::malformed`.
+  template <class Handler> static void read(std::string_view bytes, Handler&& handler) {
+    for (codec::decoder in(bytes); !in.empty();) {
+      const auto found = in.next<std::uint8_t>();
+      if (!((found == tag<Records>() && (handler(in.next<Records>()), true)) || ...))
+        throw codec::malformed();
+    }
+  }
+};
+
+struct from_client : channel<submit, done, release, hold, watch, put, worker_status, urge, returned,
+                             allocate, map_object, unpin, query, error_read, overdue, actor_ended,
+                             call_aborted, event_logged, retiring, log_line> {};
+
+struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor> {};
+
+struct to_home : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened,
+                         interrupted, surrendered, locate, copied, query, error_read, overdue,
+                         explanation, actor_ended, call_aborted, event_logged, output> {};
+
+struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
+                           retire_actor, output_printed, explain> {};
+
+struct to_head : channel<join, subscribe> {};
+
+struct from_head : channel<members> {};
+
+template <class Channel> struct batch {
+  std::string records{};
+  /// The link that it came by. Set on arrival.
+  link_id link{};
+};
+
+/// A link has closed. Nothing more arrives by it.
+struct link_lost {
+  link_id link{};
+};
+
+/// Time has passed.
+struct tick {};
+
+/// Gathers the records for one link, in pieces that each make a message of modest size.
+template <class Channel> class outbox {
+public:
+  template <class Record> void add(const Record& record) { start<Record>().put(record); }
+
+  /// Adds a record from its fields, which saves copying them into one.
+  template <class Record, class... Fields> void add_fields(const Fields&... fields) {
+    static_assert(std::is_same_v<decltype(boost::pfr::structure_tie(std::declval<Record&>())),
+                                 std::tuple<Fields&...>>);
+    auto out = start<Record>();
+    (out.put(fields), ...);
+  }
+
+  bool empty() const { return open_.empty(); }
+  std::size_t size() const { return full_.size() * piece_bytes + open_.size(); }
+
+  /// Calls `send(batch<Channel>)` for each piece, and leaves the outbox empty.
+  template <class Send> void drain(Send&& send) {
+    for (auto& piece : std::exchange(full_, {}))
+      send(batch<Channel>{std::move(piece)});
+    if (!open_.empty())
+      send(batch<Channel>{std::exchange(open_, {})});
+  }
+
+private:
+  static constexpr std::size_t piece_bytes = 256 * limits::kib;
+
+  template <class Record> codec::encoder start() {
+    if (open_.size() >= piece_bytes)
+      full_.push_back(std::exchange(open_, {}));
+    if (open_.empty())
+      open_.reserve(256);
+    open_.push_back(static_cast<char>(Channel::template tag<Record>()));
+    return codec::encoder(open_);
+  }
+
+  std::vector<std::string> full_;
+  std::string open_;
+};
+
+} // namespace troupe::protocol

@@ -1,0 +1,45 @@
+#include "protocol/errors.hpp"
+
+#include <troupe/errors.hpp>
+
+#include "core/invariant.hpp"
+
+namespace troupe {
+
+remote_error::remote_error(std::shared_ptr<const protocol::failure> cause)
+    : error(describe(*cause)), cause_(std::move(cause)) {}
+
+std::string remote_error::function() const {
+  return cause_->name.empty() ? function_name(cause_->function) : cause_->name;
+}
+
+const std::string& remote_error::node() const { return cause_->node; }
+const std::string& task_failed::type() const { return cause().exception_type; }
+const std::string& task_failed::text() const { return cause().text; }
+int worker_crashed::signal() const { return cause().signal; }
+const std::string& worker_crashed::stack() const { return cause().stack; }
+
+void protocol::raise(failure cause) {
+  const auto shared = std::make_shared<const failure>(std::move(cause));
+  switch (shared->kind) {
+  case failure_kind::task_failed:
+    throw task_failed(shared);
+  case failure_kind::worker_crashed:
+    throw worker_crashed(shared);
+  case failure_kind::actor_died:
+    throw actor_died(shared);
+  case failure_kind::object_lost:
+    throw object_lost(shared);
+  case failure_kind::cancelled:
+    throw cancelled(shared);
+  case failure_kind::timed_out:
+    throw timed_out(shared);
+  case failure_kind::unschedulable:
+    throw unschedulable(shared);
+  case failure_kind::cluster_unreachable:
+    throw cluster_unreachable(shared);
+  }
+  broken_invariant("every failure has a kind");
+}
+
+} // namespace troupe

@@ -1,0 +1,44 @@
+/// The typed interfaces of the runtime's actors. Includes CAF, so only `*_actor.cpp` files may
+/// include it.
+#pragma once
+
+#include <caf/allowed_unsafe_message_type.hpp>
+#include <caf/meta/type_name.hpp>
+#include <caf/typed_actor.hpp>
+
+#include "protocol/batch.hpp"
+
+namespace troupe::protocol {
+
+/// A gateway's first message on a link that it dialled, and its heartbeat thereafter.
+struct hello {};
+
+template <class Inspector, class Channel> auto inspect(Inspector& visit, batch<Channel>& message) {
+  return visit(message.records);
+}
+
+template <class Inspector> auto inspect(Inspector& visit, hello&) {
+  return visit(caf::meta::type_name("hello"));
+}
+
+template <class Channel> using takes = caf::reacts_to<batch<Channel>>;
+using takes_link_loss = caf::reacts_to<link_lost>;
+using takes_time = caf::reacts_to<tick>;
+
+/// One in each process. Only gateways talk across links, so no actor's handle is ever relayed.
+using gateway_actor =
+    caf::typed_actor<takes<from_client>, takes<to_client>, takes<to_home>, takes<from_home>,
+                     takes<to_head>, takes<from_head>, caf::reacts_to<hello>, takes_link_loss>;
+
+using scheduler_actor =
+    caf::typed_actor<takes<from_client>, takes<from_home>, takes_link_loss, takes_time>;
+using tracker_actor = caf::typed_actor<takes<to_home>, takes_link_loss, takes_time>;
+using worker_actor = caf::typed_actor<takes<to_client>, takes_link_loss, takes_time>;
+using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss>;
+using member_actor = caf::typed_actor<takes<from_head>, takes_link_loss>;
+
+} // namespace troupe::protocol
+
+// These never leave their process.
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::protocol::link_lost)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::protocol::tick)

@@ -1,0 +1,360 @@
+/// Every record that travels in a batch. A job is a star: each client (the driver, or a worker)
+/// talks to its node's scheduler, and each scheduler to the job's home. Every link keeps its order,
+/// which is all that makes reference counting safe: a ref is only ever learned from something that
+/// is still held, so its `hold` reaches the home before that thing's `release`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <troupe/context.hpp>
+
+#include "protocol/task.hpp"
+
+namespace troupe::protocol {
+
+/// Where an object's bytes start in a node's store. The top bit marks the spill file.
+using block_address = std::uint64_t;
+
+/// Numbers a node's reports of copies, so that a stale `drop` cannot remove a newer copy.
+using copy_serial = std::uint64_t;
+
+struct node_description {
+  std::string name{};
+  /// Empty for the node inside a driver, which never listens.
+  std::string address{};
+  resources total{};
+  bool runs_work = true;
+};
+
+// From a client to its scheduler, and passed on to the home.
+
+struct hold {
+  object_id id;
+};
+struct release {
+  object_id id;
+};
+/// Asks for `resolved`. Submitting a task holds and watches its result.
+struct watch {
+  object_id id;
+};
+/// Someone has seen this object's error, so it need not be logged.
+struct error_read {
+  object_id id;
+};
+/// A wait for this object has lasted long enough to explain.
+struct overdue {
+  object_id id;
+};
+
+enum class question : std::uint8_t { find, nodes, events, cancel, stalled, close };
+
+struct query {
+  std::uint64_t token = 0;
+  question about = question::find;
+  object_id id{};
+  std::string name{};
+  /// How many events the asker has already.
+  std::uint64_t skip = 0;
+  /// Filled in by the scheduler.
+  link_id client{};
+};
+
+struct actor_ended {
+  actor_id id;
+  /// The home adds the actor's name.
+  failure cause;
+  bool crashed;
+};
+
+/// The worker's answer to `abort_task` for an actor call.
+struct call_aborted {
+  task_id id;
+  bool before_start;
+};
+
+struct event_logged {
+  std::string key;
+  std::int64_t time_ns;
+  std::string value;
+};
+
+// From a client to its scheduler.
+
+enum class route : std::uint8_t {
+  /// The submitting worker has queued it for itself.
+  kept,
+  /// The scheduler chooses.
+  any,
+  /// It may repeat a task from an earlier attempt of its parent, which only the home can tell.
+  home,
+};
+
+struct submit {
+  task_spec spec;
+  route by;
+};
+
+struct put {
+  object_id id;
+  value_ptr contents;
+  block_address block;
+};
+
+struct done {
+  task_id id;
+  value_ptr result;
+  block_address block;
+};
+
+/// A blocked task is waiting for this one.
+struct urge {
+  task_id id;
+};
+
+/// Asks for a block to write into. The answer is a `block_grant`.
+struct allocate {
+  std::uint64_t token;
+  std::uint64_t size;
+  bool on_disk;
+};
+
+/// Asks for a stored object's block, fetched if need be. The answer is a `block_grant`.
+struct map_object {
+  std::uint64_t token;
+  object_id id;
+  std::uint64_t size;
+};
+
+/// Gives up one granted block.
+struct unpin {
+  block_address block;
+};
+
+/// Tasks that a worker hands back without having started them.
+struct returned {
+  std::vector<task_id> ids;
+  bool answers_recall;
+};
+
+/// A worker with this many tasks blocked hands its queue back, and is sent one task at a time.
+constexpr std::uint32_t most_blocked_with_a_queue = 64;
+
+/// Ends each of a worker's batches.
+struct worker_status {
+  std::uint32_t running = 0;
+  std::uint32_t blocked = 0;
+  std::uint32_t queued = 0;
+  /// The queued tasks that could run elsewhere.
+  std::uint32_t spare = 0;
+  /// How many `run_task` records have arrived.
+  std::uint64_t received = 0;
+  /// A running mean of task times. Zero until one has finished.
+  std::uint64_t task_ns = 0;
+  /// The worker gathers what it has to say until `ack`.
+  bool wants_ack = false;
+};
+
+struct retiring {};
+
+struct log_line {
+  level severity;
+  std::string text;
+};
+
+// From the home to a scheduler, and passed on to a client.
+
+struct resolved {
+  object_id id;
+  value_ptr contents;
+};
+
+struct answer {
+  link_id client;
+  std::uint64_t token;
+  std::string payload;
+};
+
+/// Whoever has the task decides between its result and `cause`, so that a ref takes one value.
+struct abort_task {
+  task_id id;
+  actor_id actor;
+  failure cause;
+};
+
+/// The actor's last handle is gone.
+struct retire_actor {
+  actor_id id;
+};
+
+// From a scheduler to a client.
+
+struct run_task {
+  task_spec spec;
+  /// A null input is the result of the task sent just before this one.
+  std::vector<value_ptr> inputs;
+  int attempt;
+  /// It has the process to itself.
+  bool alone;
+};
+
+/// Asks for half of the spare tasks back, or for the whole queue. After the latter, the worker
+/// keeps no new task until it is sent one.
+struct recall {
+  bool everything;
+};
+
+struct ack {};
+
+// From a scheduler to the home.
+
+struct job_opened {
+  node_description node;
+};
+
+struct submitted {
+  task_spec spec;
+  /// The sender runs it. Otherwise the home places it.
+  bool placed;
+};
+
+struct stored {
+  object_id id;
+  value_ptr contents;
+  copy_serial serial;
+};
+
+struct finished {
+  task_id id;
+  value_ptr result;
+  copy_serial serial;
+};
+
+enum class blame : std::uint8_t {
+  /// Someone else's crash took it down.
+  bystander,
+  /// It was one of several running when the process died without a culprit.
+  suspect,
+  culprit,
+};
+
+/// A started task ended without a result.
+struct interrupted {
+  task_id id;
+  blame verdict;
+  /// Null for a bystander.
+  value_ptr cause;
+};
+
+/// Tasks that a node gives up without having started them.
+struct surrendered {
+  std::vector<task_id> ids;
+  bool answers_shed;
+};
+
+struct locate {
+  object_id id;
+  std::uint32_t failed_tries;
+};
+
+struct copied {
+  object_id id;
+  copy_serial serial;
+};
+
+/// What workers printed.
+struct output {
+  int stream;
+  std::string text;
+};
+
+/// The answer to `explain`, if the task is not running.
+struct explanation {
+  object_id awaited;
+  task_id id;
+  std::string reason;
+};
+
+/// Ends each of a scheduler's batches.
+struct node_load {
+  resources free{};
+  /// This job's tasks that are ready but not started, and those that are running.
+  std::uint64_t queued = 0;
+  std::uint64_t running = 0;
+  /// Other jobs' unfinished tasks.
+  std::uint64_t others = 0;
+  /// How many `assign` records have arrived, not counting calls.
+  std::uint64_t received = 0;
+};
+
+// From the home to a scheduler.
+
+struct open_job {
+  object_id job{};
+  std::string name{};
+  /// The executable's SHA-256. Empty on the embedded node, which runs its own.
+  std::string executable{};
+};
+
+struct assign {
+  task_spec spec;
+  /// The node watches a null input, so that many tasks can share one copy of a bulky value.
+  std::vector<value_ptr> inputs;
+  int attempt;
+  bool alone;
+};
+
+/// Asks for half of the queued tasks that would fit in `room`.
+struct shed {
+  resources room;
+};
+
+struct drop {
+  object_id id;
+  copy_serial serial;
+};
+
+struct located {
+  object_id id;
+  /// An address, or empty for the driver.
+  std::string source;
+  /// Set if there is no copy.
+  value_ptr loss;
+};
+
+struct output_printed {
+  std::uint64_t bytes;
+};
+
+struct explain {
+  object_id awaited;
+  task_id id;
+};
+
+// Payloads of answers.
+
+struct block_grant {
+  block_address block = 0;
+  value_ptr failed{};
+};
+
+struct found_actor {
+  actor_id id{};
+  function_id constructor = no_function;
+};
+
+// Between the head and its members.
+
+struct join {
+  node_description node;
+};
+struct subscribe {};
+/// The nodes that are alive. Sent to every subscriber and member on each change.
+struct members {
+  std::vector<node_description> nodes;
+};
+
+} // namespace troupe::protocol

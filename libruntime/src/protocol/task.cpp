@@ -1,0 +1,59 @@
+#include "protocol/task.hpp"
+
+#include <fmt/core.h>
+
+#include "core/codec.hpp"
+#include "core/text.hpp"
+
+namespace troupe::protocol {
+namespace {
+
+std::string subject(task_kind kind, function_id function, const std::string& name) {
+  const auto shown = name.empty() ? function_name(function) : printable(name);
+  if (shown.empty())
+    return {};
+  return (kind == task_kind::function ? "task "
+          : kind == task_kind::call   ? "method "
+                                      : "actor ") +
+         shown;
+}
+
+} // namespace
+
+const task_settings& settings_of(const task_spec& spec) {
+  static const auto* const plain = new task_settings;
+  return spec.settings ? *spec.settings : *plain;
+}
+
+failure failure_of(const task_spec& spec, failure_kind kind, std::string text) {
+  return {.kind = kind,
+          .text = std::move(text),
+          .subject = spec.kind,
+          .function = spec.function,
+          .name = settings_of(spec).name};
+}
+
+std::string subject_of(const task_spec& spec) {
+  return spec.kind == task_kind::stop ? "the stop of an actor"
+                                      : subject(spec.kind, spec.function, settings_of(spec).name);
+}
+
+std::string describe(const failure& cause) {
+  auto text = subject(cause.subject, cause.function, cause.name);
+  if (!text.empty())
+    text += ' ';
+  if (cause.kind == failure_kind::task_failed)
+    text += fmt::format("threw {} on node {}: ", cause.exception_type, cause.node);
+  text += cause.text;
+  if (!cause.stack.empty())
+    text += '\n' + cause.stack;
+  return text;
+}
+
+value_ptr failed_value(const failure& cause) {
+  return std::make_shared<value>(value{.kind = value_kind::failed, .bytes = codec::encode(cause)});
+}
+
+failure failure_in(const value& failed) { return codec::decode<failure>(failed.bytes); }
+
+} // namespace troupe::protocol

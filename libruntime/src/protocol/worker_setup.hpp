@@ -1,0 +1,60 @@
+/// What a node hands a worker process, and what the worker leaves behind for it.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/ids.hpp"
+
+namespace troupe::protocol {
+
+/// Marks a process as a worker, and holds its encoded `worker_setup` in hexadecimal.
+constexpr const char* worker_variable = "TROUPE_WORKER";
+
+struct worker_setup {
+  std::uint32_t version = 0;
+  std::string node{};
+  int node_pid = 0;
+  std::vector<int> gpus{};
+  bool has_spill_file = false;
+  std::string spill_note{};
+};
+
+/// The descriptors that a worker inherits.
+constexpr int link_descriptor = 3;
+constexpr int blame_descriptor = 4;
+constexpr int memory_descriptor = 5;
+constexpr int spill_descriptor = 6;
+
+/// Shared memory in which a worker notes what it runs. Its node reads it after the worker has
+/// died, to charge a retry to the task at fault and to no other. It starts as zeros, and only the
+/// pages in use cost memory.
+struct blame_page {
+  enum class activity : std::uint32_t { none, running, blocked };
+
+  struct slot {
+    task_id id;
+    activity doing;
+  };
+
+  /// The process got as far as Troupe's own code.
+  bool started;
+  /// It ended itself, to be rid of a cancelled task.
+  bool excused;
+  /// Taken by the first thread that crashes or exits.
+  std::atomic<bool> claimed;
+  int signal;
+  /// What that thread was running, if anything.
+  object_id culprit;
+  /// Lines of "symbol\tplace".
+  std::array<char, std::size_t{16} << 10U> stack;
+
+  std::uint32_t slots_used;
+  std::array<slot, std::size_t{1} << 20U> slots;
+};
+
+} // namespace troupe::protocol

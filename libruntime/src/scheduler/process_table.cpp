@@ -1,0 +1,132 @@
+#include "scheduler/process_table.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include <unistd.h>
+
+namespace troupe::scheduler {
+
+using namespace std::chrono_literals;
+using condition = worker_process::condition;
+
+std::pair<link_id, int> process_table::start(const worker_process::plan& how,
+                                             const store::backing& store) {
+  auto process = std::make_unique<worker_process>(how, store);
+  const auto link = net_.reserve_link();
+  net_.adopt(link, std::make_unique<net::stream>(std::move(process->link)), false);
+  auto& added = workers_[link];
+  for (std::size_t i = 0; i < added.output.size(); ++i)
+    added.output.at(i) = net_.watch_readable(std::move(process->output.at(i)), [this, link] {
+      read_output(link);
+      tell_.woken();
+    });
+  added.process = std::move(process);
+  return {link, added.process->pid()};
+}
+
+void process_table::kill(link_id worker) {
+  if (const auto found = workers_.find(worker); found != workers_.end()) {
+    found->second.killed = true;
+    found->second.process->kill();
+  }
+}
+
+void process_table::pause_output(link_id worker, bool paused) {
+  const auto found = workers_.find(worker);
+  if (found == workers_.end())
+    return;
+  found->second.paused = paused;
+  for (const auto& pipe : found->second.output)
+    if (pipe)
+      pipe->pause(paused);
+}
+
+void process_table::read_output(link_id worker) {
+  if (const auto found = workers_.find(worker); found != workers_.end() && !found->second.paused)
+    read(worker, found->second);
+}
+
+void process_table::read(link_id link, record& worker) {
+  constexpr std::size_t most_last_words = 1024;
+  // As large as a pipe, so that one read empties it and cuts no line in two.
+  std::array<char, 64 * limits::kib> buffer; // NOLINT(*-member-init): too hot to clear.
+  for (std::size_t i = 0; i < worker.output.size(); ++i) {
+    auto& pipe = worker.output.at(i);
+    const auto size = pipe ? ::read(pipe->source(), buffer.data(), buffer.size()) : -1;
+    if (size == 0)
+      pipe.reset();
+    if (size <= 0)
+      continue;
+    std::string text(buffer.data(), static_cast<std::size_t>(size));
+    if (i == 1) {
+      worker.last_words += text;
+      worker.last_words.erase(0, worker.last_words.size() -
+                                     std::min(worker.last_words.size(), most_last_words));
+    }
+    tell_.printed(link, {static_cast<int>(i) + 1, std::move(text)});
+  }
+}
+
+void process_table::link_lost(link_id worker) {
+  const auto found = workers_.find(worker);
+  if (found == workers_.end())
+    return;
+  found->second.link_lost = true;
+  // If it is exiting already, this changes nothing, not even its status.
+  kill(worker);
+  if (reap_if_gone(worker, found->second))
+    workers_.erase(found);
+}
+
+bool process_table::reap_if_gone(link_id link, record& worker) {
+  if (!worker.link_lost || worker.process->check() != condition::exited)
+    return false;
+  read(link, worker);
+  auto report = worker.process->reap();
+  report.last_words = worker.last_words.substr(0, worker.last_words.find_last_not_of('\n') + 1);
+  if (worker.was_stopped)
+    report.how += " after being stopped for 3 s";
+  tell_.exited(link, report);
+  return true;
+}
+
+void process_table::check(instant now) {
+  const bool all = now - last_full_check_ > 400ms;
+  if (all)
+    last_full_check_ = now;
+  for (auto next = workers_.begin(); next != workers_.end();) {
+    auto& [link, worker] = *next;
+    if (reap_if_gone(link, worker)) {
+      next = workers_.erase(next);
+      continue;
+    }
+    ++next;
+    if (!all && !worker.killed)
+      continue;
+    const auto found = worker.process->check();
+    if (found == condition::exited)
+      net_.close(link); // A child that it forked may be holding the link open.
+    if (found != condition::stopped)
+      worker.stopped_since.reset();
+    else if (!worker.stopped_since)
+      worker.stopped_since = now;
+    else if (now - *worker.stopped_since >= limits::node_silence) {
+      worker.was_stopped = true;
+      kill(link);
+    }
+  }
+}
+
+bool process_table::any_dying() const {
+  return std::any_of(workers_.begin(), workers_.end(),
+                     [](auto& item) { return item.second.killed; });
+}
+
+void process_table::clear() {
+  for (auto& [link, worker] : workers_)
+    worker.process->kill();
+  workers_.clear();
+}
+
+} // namespace troupe::scheduler

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "net/network.hpp"
+#include "scheduler/worker_process.hpp"
+
+namespace troupe::scheduler {
+
+/// A node's worker processes, with their links and their output. Use it on the network's thread.
+class process_table {
+public:
+  struct listeners {
+    std::function<void(link_id, protocol::output&&)> printed;
+    std::function<void(link_id, const worker_exit&)> exited;
+    /// Follows output that arrived by itself, outside any call of this class.
+    std::function<void()> woken;
+  };
+
+  process_table(net::network& net, listeners tell) : net_(net), tell_(std::move(tell)) {}
+
+  /// Gives the link and the pid. Throws `error`.
+  std::pair<link_id, int> start(const worker_process::plan& how, const store::backing& store);
+  void kill(link_id worker);
+  void pause_output(link_id worker, bool paused);
+
+  /// Passes on what the worker has printed so far. Other links are ignored.
+  void read_output(link_id worker);
+  /// A worker counts as gone once its link is lost, so that no record is, and it has exited.
+  void link_lost(link_id worker);
+
+  /// Finds the workers that have exited or are stopped.
+  void check(instant now);
+  /// Some are on their way out, so `check` is wanted again in a moment.
+  bool any_dying() const;
+  bool empty() const { return workers_.empty(); }
+
+  /// Kills all, and waits for them.
+  void clear();
+
+private:
+  struct record {
+    std::unique_ptr<worker_process> process;
+    std::array<std::unique_ptr<net::watch>, 2> output;
+    std::string last_words;
+    std::optional<instant> stopped_since;
+    bool paused = false;
+    bool link_lost = false;
+    bool killed = false;
+    bool was_stopped = false;
+  };
+
+  void read(link_id link, record& worker);
+  bool reap_if_gone(link_id link, record& worker);
+
+  net::network& net_;
+  listeners tell_;
+  std::map<link_id, record> workers_;
+  instant last_full_check_{};
+};
+
+} // namespace troupe::scheduler

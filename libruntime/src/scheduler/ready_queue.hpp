@@ -1,0 +1,93 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "protocol/task.hpp"
+
+namespace troupe::scheduler {
+
+/// How work uses a worker process.
+enum class lane : std::uint8_t {
+  /// Tasks queue up in a process, and a blocked one leaves it to the next.
+  shared_tasks,
+  lone_task,
+  shared_actors,
+  lone_actor,
+};
+
+/// Tasks of one shape can stand in for each other.
+struct shape {
+  lane use = lane::shared_tasks;
+  resources needs{};
+  /// They asked for this node, so no other may take them.
+  bool pinned = false;
+
+  friend bool operator==(const shape&, const shape&) = default;
+};
+
+enum class task_state : std::uint8_t { waiting, fetching, ready, dispatched };
+
+class ready_queue;
+
+/// A task or actor constructor that belongs to this node.
+struct task {
+  protocol::task_spec spec;
+  /// Null where a value has yet to come.
+  std::vector<protocol::value_ptr> inputs;
+  /// Values, or while fetching copies, that have yet to come.
+  std::uint32_t missing = 0;
+  int attempt = 0;
+  task_state state = task_state::waiting;
+  bool alone = false;
+  /// A blocked task waits for it.
+  bool urgent = false;
+  /// A worker has handed it back, so it is not queued behind its input's maker again.
+  bool bounced = false;
+  link_id worker{};
+  /// Its place in the order of arrival.
+  std::uint64_t sequence = 0;
+  ready_queue* queue = nullptr;
+  protocol::value_ptr abort_cause;
+};
+
+using task_table = id_map<std::unique_ptr<task>>;
+
+/// One job's ready tasks of one shape: urgent ones first, then the deepest, so that recursion
+/// unwinds before it widens, and otherwise in order of arrival.
+class ready_queue {
+public:
+  ready_queue(shape kind, const task_table& tasks) : kind_(std::move(kind)), tasks_(tasks) {}
+
+  const shape& kind() const { return kind_; }
+  std::size_t size() const { return size_; }
+
+  /// A task that has had a turn already goes back to the front.
+  void push(task& ready, bool in_front);
+  /// Call once a queued task has become urgent.
+  void promote(const task& urgent);
+  void remove(task& queued);
+
+  /// Null if there is none.
+  task* front();
+  /// The task that would run last, and so the best one to give away.
+  task* back();
+
+private:
+  static constexpr std::uint32_t urgent_rank = std::numeric_limits<std::uint32_t>::max();
+
+  task* member(task_id id) const;
+
+  shape kind_;
+  const task_table& tasks_;
+  /// Removal leaves an id behind, to be skipped when it reaches an end.
+  std::map<std::uint32_t, std::deque<task_id>, std::greater<>> ranks_;
+  std::size_t size_ = 0;
+};
+
+} // namespace troupe::scheduler

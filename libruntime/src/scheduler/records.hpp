@@ -1,0 +1,174 @@
+/// What a node keeps about its jobs, their objects and their workers.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include <boost/container/small_vector.hpp>
+
+#include "core/time.hpp"
+#include "protocol/batch.hpp"
+#include "scheduler/ready_queue.hpp"
+#include "store/catalog.hpp"
+
+namespace troupe::scheduler {
+
+struct job;
+
+/// The driver or a worker.
+struct client {
+  link_id link{};
+  job* owner = nullptr;
+  protocol::outbox<protocol::to_client> out;
+  std::multimap<store::block_address, store::block_ptr> pins;
+  /// How many objects it holds.
+  std::size_t holds = 0;
+
+  // The rest is for workers only.
+  int pid = 0;
+  /// What each of its running tasks, or its one actor, needs.
+  shape lease;
+  /// Fixed for the life of the process.
+  std::vector<int> gpus;
+  protocol::worker_status status;
+  bool heard_from = false;
+  /// `run_task` records sent, and that count as of the last one that could be recalled.
+  std::uint64_t sent = 0;
+  std::uint64_t last_spare = 0;
+  task_id last_task{};
+  std::size_t tasks = 0;
+  std::size_t actors = 0;
+  bool recalling = false;
+  /// Others are waiting for its CPU, or it is stuck: it gets no more until its lease has ended.
+  bool expiring = false;
+  /// It gets no more at all, and is ended once idle.
+  bool retiring = false;
+  bool killed = false;
+  instant leased_at{};
+  instant last_progress{};
+  /// When its lone task times out.
+  std::optional<instant> deadline;
+
+  bool hosts_actors() const {
+    return lease.use == lane::shared_actors || lease.use == lane::lone_actor;
+  }
+  std::uint64_t queued() const { return status.queued + (sent - status.received); }
+
+  /// Whether it has use for a CPU. Calls behind a blocked method cannot start.
+  bool active() const {
+    return status.running > 0 ||
+           (queued() > 0 && !(lease.use == lane::lone_actor && status.blocked > 0));
+  }
+
+  bool idle() const { return !active() && status.blocked == 0 && tasks == 0 && actors == 0; }
+
+  /// A task that wakes takes its CPU back at once, even if that overcommits the node.
+  int cpus_used() const {
+    return active() ? lease.needs.cpus * static_cast<int>(std::max(status.running, 1U)) : 0;
+  }
+
+  /// Tasks that it could hand back.
+  std::uint64_t spare() const {
+    if (lease.use != lane::shared_tasks || killed)
+      return 0;
+    const auto count =
+        status.spare + (last_spare > status.received ? last_spare - status.received : 0);
+    return count > 0 && status.running == 0 ? count - 1 : count;
+  }
+};
+
+/// An object that something on this node holds or waits for. The node holds it at the home for as
+/// long as the entry lives.
+struct entry {
+  struct holder {
+    client* by;
+    bool watching;
+  };
+
+  protocol::value_ptr contents;
+  boost::container::small_vector<holder, 1> holders;
+  std::vector<task_id> waiting;
+  /// The home will send its value.
+  bool watched = false;
+};
+
+/// A stored object on its way here.
+struct fetch {
+  std::uint64_t size = 0;
+  std::uint32_t failed_tries = 0;
+  std::vector<task_id> tasks;
+  /// Clients' requests to map it, with their tokens.
+  std::vector<std::pair<link_id, std::uint64_t>> readers;
+};
+
+struct actor {
+  std::string name;
+  /// Null until its constructor is dispatched.
+  client* host = nullptr;
+  /// Calls that wait for a host, or for a CPU.
+  std::vector<protocol::assign> calls;
+};
+
+struct job {
+  link_id home{};
+  protocol::open_job about;
+  protocol::outbox<protocol::to_home> out;
+
+  task_table tasks;
+  std::list<ready_queue> queues;
+  id_map<std::unique_ptr<entry>> entries;
+  id_map<std::unique_ptr<fetch>> fetches;
+  id_map<std::unique_ptr<actor>> actors;
+  /// Actors that have calls waiting for a CPU.
+  std::set<actor_id> hungry_actors;
+  /// Objects whose waiting tasks have yet to hear, so that a long chain costs no stack.
+  std::vector<object_id> newly_resolved;
+
+  /// Why its executable cannot run here, once that is known.
+  std::optional<std::string> broken;
+  int failed_starts = 0;
+
+  /// For sharing CPUs between jobs.
+  int cpus_used = 0;
+  std::uint64_t last_served = 0;
+  std::optional<instant> starved_since;
+
+  /// What an idle node has room for, while the home waits for an answer.
+  std::optional<resources> shed_room;
+  bool recalled_for_shed = false;
+  std::uint64_t assigned = 0;
+  std::uint64_t fetching = 0;
+  std::optional<protocol::node_load> reported;
+
+  std::uint64_t unprinted = 0;
+  bool output_paused = false;
+};
+
+/// How a worker process ended.
+struct worker_exit {
+  struct started_task {
+    task_id id;
+    bool blocked;
+  };
+
+  /// It got as far as Troupe's own code.
+  bool started = true;
+  bool excused = false;
+  int signal = 0;
+  /// Such as "was killed by SIGSEGV".
+  std::string how{};
+  object_id culprit{};
+  std::string stack{};
+  std::vector<started_task> tasks{};
+  /// The end of its standard error.
+  std::string last_words{};
+};
+
+} // namespace troupe::scheduler

@@ -1,0 +1,137 @@
+#include "scheduler/scheduler_actor.hpp"
+
+#include "net/service.hpp"
+#include "scheduler/process_table.hpp"
+#include "scheduler/scheduler.hpp"
+
+namespace troupe::scheduler {
+namespace {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+class scheduler_shell final : public net::service<scheduler_actor>, effects {
+public:
+  scheduler_shell(caf::actor_config& settings, net::network& owner, node_parts parts,
+                  status_source& status)
+      : service(settings, owner), parts_(std::move(parts)),
+        state_(std::make_unique<scheduler>(parts_.self, parts_.store.objects(),
+                                           static_cast<effects&>(*this))),
+        processes_(
+            owner,
+            {[this](link_id link, output&& text) { state_->printed(link, std::move(text)); },
+             [this](link_id link, const worker_exit& how) { state_->worker_exited(link, how); },
+             [this] { step([] {}); }}),
+        ticker_(make_ticker()) {
+    status = [this] {
+      step([] {});
+      return state_->status();
+    };
+  }
+
+  behavior_type make_behavior() override {
+    return {[this](const batch<from_client>& message) {
+              step([&] {
+                processes_.read_output(message.link);
+                read(message, [&](auto&& record) {
+                  state_->from_client(message.link, std::forward<decltype(record)>(record));
+                });
+              });
+            },
+            [this](const batch<from_home>& message) {
+              step([&] {
+                read(message, [&](auto&& record) {
+                  state_->from_home(message.link, std::forward<decltype(record)>(record));
+                });
+              });
+            },
+            [this](link_lost lost) {
+              step([&] {
+                processes_.link_lost(lost.link);
+                state_->home_lost(lost.link);
+              });
+            },
+            [this](tick) {
+              period_ = 0ms;
+              step([&] {
+                processes_.check(steady_clock::now());
+                state_->tick();
+                if (cooling_ && processes_.empty()) {
+                  parts_.store.objects().cool();
+                  cooling_ = false;
+                }
+              });
+            }};
+  }
+
+  void on_exit() override {
+    ticker_.reset();
+    processes_.clear();
+    state_.reset();
+  }
+
+private:
+  template <class Event> void step(Event event) {
+    state_->set_time(steady_clock::now());
+    event();
+    state_->flush([this](link_id link, auto& news) { net.send(link, news); });
+    // Only a tick slows the ticks, so that a busy node does not keep resetting its timer.
+    if (period_ != 1ms && processes_.any_dying())
+      period_ = 1ms;
+    else if ((period_ == 0ms || period_ > 10ms) && state_->needs_fast_ticks())
+      period_ = 10ms;
+    else if (period_ == 0ms && (cooling_ || !processes_.empty()))
+      period_ = 500ms;
+    ticker_->set_period(period_);
+  }
+
+  process start_worker(const open_job& job, const std::vector<int>& gpus) override {
+    const auto [link, pid] = processes_.start({parts_.executable(job.executable), job.name,
+                                               parts_.self.name, gpus, parts_.self.total.gpus > 0},
+                                              *parts_.store.bytes());
+    return {link, pid};
+  }
+
+  void kill_worker(link_id worker) override { processes_.kill(worker); }
+  void pause_output(link_id worker, bool paused) override {
+    processes_.pause_output(worker, paused);
+  }
+
+  void pull(link_id home, object_id job, const std::string& source, object_id id,
+            std::uint64_t size) override {
+    invariant(parts_.transfers != nullptr, "only a cluster has objects elsewhere");
+    // The network runs nothing that is posted after it has stopped, so `this` is alive then.
+    parts_.transfers->pull(
+        source, job, id, size,
+        [this, &owner = net, home, id](store::block_ptr written, std::string problem) {
+          owner.post([this, home, id, written = std::move(written), problem = std::move(problem)] {
+            step([&] { state_->pulled(home, id, written, problem); });
+          });
+        });
+  }
+
+  void job_changed(const open_job& job, bool open) override {
+    cooling_ = cooling_ || !open;
+    parts_.job_changed(job, open);
+  }
+
+  void log(level severity, const std::string& text) override { observe::write_log(severity, text); }
+
+  node_parts parts_;
+  std::unique_ptr<scheduler> state_;
+  process_table processes_;
+  std::unique_ptr<net::timer> ticker_;
+  std::chrono::milliseconds period_{};
+  /// A job has ended, and its pages go back to the system once no worker can be using them.
+  bool cooling_ = false;
+};
+
+} // namespace
+
+status_source start_scheduler(net::network& net, node_parts parts) {
+  status_source status;
+  net::start_service<scheduler_shell, from_client, from_home>(net, std::move(parts), status);
+  return status;
+}
+
+} // namespace troupe::scheduler

@@ -1,0 +1,298 @@
+// Which task goes to which worker, and when.
+//
+// A worker leases resources for one shape of task, and keeps them while it is fed. Feeding stops
+// when other work has waited a quantum for its CPU, which is how jobs and shapes take turns.
+#include <algorithm>
+#include <tuple>
+
+#include <fmt/core.h>
+
+#include <troupe/errors.hpp>
+
+#include "scheduler/scheduler.hpp"
+
+namespace troupe::scheduler {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto quantum = 20ms;
+/// After this long without a CPU, a job keeps freed ones from others until it has enough.
+constexpr auto starvation = 100ms;
+
+/// How many tasks a worker should have: enough to cover a round trip many times over, and too few
+/// to be missed if they must be recalled.
+std::uint64_t window_of(const client& worker) {
+  constexpr std::uint64_t covered_ns = 4'000'000;
+  constexpr std::uint64_t widest = 1024;
+  if (worker.status.task_ns == 0 || worker.status.blocked >= most_blocked_with_a_queue)
+    return 1;
+  return std::min(widest, 1 + covered_ns / worker.status.task_ns);
+}
+
+bool same_lease(const shape& a, const shape& b) { return a.use == b.use && a.needs == b.needs; }
+
+bool can_be_fed(const client& worker) {
+  return worker.owner != nullptr && worker.active() && !worker.expiring && !worker.retiring &&
+         !worker.killed;
+}
+
+/// The first task of the queue that has waited longest, among those that pass `suits`.
+template <class Suits> task* oldest_head(job& owner, Suits suits) {
+  task* oldest = nullptr;
+  for (auto& queue : owner.queues)
+    if (queue.size() > 0 && suits(queue))
+      if (auto* head = queue.front(); oldest == nullptr || head->sequence < oldest->sequence)
+        oldest = head;
+  return oldest;
+}
+
+} // namespace
+
+void scheduler::dispatch() {
+  std::vector<job*> wanting;
+  for (auto& [link, owner] : jobs_) {
+    deliver_inputs(*owner);
+    if (oldest_head(*owner, [](auto&) { return true; }) != nullptr)
+      wanting.push_back(owner.get());
+    else
+      owner->starved_since.reset();
+  }
+  take_stock();
+  feed_hungry_actors(false);
+  for (bool started = !wanting.empty(); started;) {
+    std::sort(wanting.begin(), wanting.end(), [](const job* a, const job* b) {
+      return std::tie(a->cpus_used, a->last_served) < std::tie(b->cpus_used, b->last_served);
+    });
+    started = false;
+    int reserved = 0;
+    for (auto owner = wanting.begin(); owner != wanting.end() && !started; ++owner) {
+      started = start_next(**owner);
+      if (!started && reserves_cpus(**owner) && free_.cpus > 0)
+        reserved = std::exchange(free_.cpus, 0);
+    }
+    free_.cpus += reserved;
+  }
+  feed_hungry_actors(true);
+  for (auto& [link, owner] : jobs_)
+    answer_shed(*owner);
+  const auto leases = static_cast<std::size_t>(
+      std::count_if(workers_.begin(), workers_.end(), [](const client* each) {
+        return each->lease.use == lane::shared_tasks && can_be_fed(*each);
+      }));
+  for (auto* worker : workers_)
+    if (can_be_fed(*worker))
+      feed(*worker, leases);
+  recall_for_idle_cpus();
+}
+
+void scheduler::take_stock() {
+  free_ = self_.total;
+  blocked_ = 0;
+  starting_ = 0;
+  for (auto& [link, owner] : jobs_)
+    owner->cpus_used = 0;
+  for (auto* worker : workers_) {
+    if (worker->retiring && worker->idle())
+      kill(*worker);
+    const int cpus = worker->cpus_used();
+    free_.cpus -= cpus;
+    if (needs_devices(worker->lease.needs) && (!worker->idle() || worker->killed)) {
+      free_ -= worker->lease.needs;
+      free_.cpus += worker->lease.needs.cpus;
+    }
+    if (worker->owner != nullptr)
+      worker->owner->cpus_used += cpus;
+    if (!worker->hosts_actors())
+      blocked_ += worker->status.blocked;
+    starting_ += worker->heard_from ? 0 : 1;
+  }
+  if (blocked_ < lowest_ceiling / 2)
+    blocked_ceiling_ = lowest_ceiling;
+}
+
+bool scheduler::start_next(job& owner) {
+  std::vector<const ready_queue*> passed_over;
+  while (auto* head = oldest_head(owner, [&](const ready_queue& queue) {
+           return (owner.broken || fits(queue.kind().needs, free_)) &&
+                  std::find(passed_over.begin(), passed_over.end(), &queue) == passed_over.end();
+         })) {
+    auto& queue = *head->queue;
+    if (start(owner, queue)) {
+      deliver_inputs(owner);
+      return true;
+    }
+    passed_over.push_back(&queue);
+  }
+  return false;
+}
+
+bool scheduler::start(job& owner, ready_queue& queue) {
+  auto& chosen = *queue.front();
+  const auto refuse = [&](failure_kind kind, const std::string& text) {
+    fail(owner, chosen, failure_here(chosen, kind, text));
+    return true;
+  };
+  if (owner.broken)
+    return refuse(failure_kind::worker_crashed, *owner.broken);
+  if (chosen.spec.kind == task_kind::function) {
+    if (blocked_ >= limits::blocked_tasks)
+      return refuse(failure_kind::unschedulable,
+                    fmt::format("cannot start, as node {} is at its limit of {} blocked tasks",
+                                self_.name, limits::blocked_tasks));
+    // A job with nothing blocked here is not what fills the node.
+    const auto blocks = [&](const client* each) {
+      return each->owner == &owner && each->status.blocked > 0;
+    };
+    if (throttled() && !chosen.urgent && std::any_of(workers_.begin(), workers_.end(), blocks))
+      return false;
+  }
+  client* worker = nullptr;
+  try {
+    worker = worker_for(owner, queue.kind());
+  } catch (const error& problem) {
+    return refuse(failure_kind::unschedulable,
+                  fmt::format("cannot start on node {}: {}", self_.name, problem.what()));
+  }
+  if (worker == nullptr)
+    return false;
+  worker->lease = queue.kind();
+  worker->leased_at = worker->last_progress = now_;
+  worker->expiring = false;
+  free_ -= worker->lease.needs;
+  owner.cpus_used += worker->lease.needs.cpus;
+  owner.last_served = ++last_sequence_;
+  owner.starved_since.reset();
+  send_task(*worker, chosen);
+  if (auto* made = worker->hosts_actors() ? lookup(owner.actors, chosen.spec.id) : nullptr) {
+    made->host = worker;
+    ++worker->actors;
+    send_calls(*made);
+  }
+  return true;
+}
+
+bool scheduler::reserves_cpus(job& owner) {
+  const auto lacks_only_cpus = [&](const ready_queue& queue) {
+    return queue.kind().needs.cpus > free_.cpus && devices_fit(queue.kind().needs, free_);
+  };
+  if (owner.cpus_used > 0 || oldest_head(owner, lacks_only_cpus) == nullptr)
+    return false;
+  if (!owner.starved_since)
+    owner.starved_since = now_;
+  return now_ - *owner.starved_since > starvation;
+}
+
+void scheduler::send_task(client& worker, task& chosen) {
+  detach(*worker.owner, chosen);
+  chosen.state = task_state::dispatched;
+  chosen.worker = worker.link;
+  ++worker.tasks;
+  ++worker.sent;
+  if (chosen.missing == 0)
+    worker.last_spare = worker.sent;
+  worker.last_task = chosen.spec.id;
+  const bool alone = worker.lease.use == lane::lone_task;
+  worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone);
+}
+
+std::uint64_t scheduler::rival_of(const client& worker) const {
+  const auto lacks_only_cpus = [&](const ready_queue& queue) {
+    return queue.kind().needs.cpus > std::max(free_.cpus, 0) &&
+           devices_fit(queue.kind().needs, free_);
+  };
+  auto& owner = *worker.owner;
+  for (const auto& [link, other] : jobs_) {
+    const auto waits = [&, &actors = other->actors](actor_id id) {
+      return !actors.at(id)->host->active();
+    };
+    if (std::any_of(other->hungry_actors.begin(), other->hungry_actors.end(), waits) ||
+        (other.get() != &owner && other->cpus_used < owner.cpus_used &&
+         oldest_head(*other, lacks_only_cpus) != nullptr))
+      return 0;
+  }
+  const auto* own = oldest_head(owner, [&](const ready_queue& queue) {
+    return !same_lease(queue.kind(), worker.lease) && lacks_only_cpus(queue) &&
+           queue.kind().needs.cpus <= std::max(free_.cpus, 0) + worker.lease.needs.cpus;
+  });
+  return own != nullptr ? own->sequence : no_rival;
+}
+
+void scheduler::feed(client& worker, std::size_t leases) {
+  if (worker.lease.use == lane::lone_task || worker.lease.use == lane::shared_actors)
+    return;
+  auto& owner = *worker.owner;
+  const auto suits = [&](const ready_queue& queue) {
+    return worker.lease.use == lane::shared_tasks && same_lease(queue.kind(), worker.lease);
+  };
+  const auto rival = worker.lease.needs.cpus > 0 ? rival_of(worker) : no_rival;
+  const auto* first = oldest_head(owner, suits);
+  if (rival != no_rival && (first == nullptr || first->sequence > rival) &&
+      now_ - worker.leased_at > quantum) {
+    worker.expiring = true;
+    return ask_back(worker, true);
+  }
+  if (worker.lease.use != lane::shared_tasks || throttled() || owner.broken)
+    return;
+  // Leaves the other workers their share of what is ready.
+  auto share = first != nullptr ? (first->queue->size() + leases - 1) / leases : 0;
+  const auto last_allowed = rival > 0 ? rival : no_rival;
+  for (const auto window = window_of(worker); worker.status.running + worker.queued() < window;) {
+    auto* next = follower_of(worker);
+    if (next == nullptr && share > 0) {
+      next = oldest_head(owner, suits);
+      --share;
+    }
+    if (next == nullptr || next->sequence > last_allowed)
+      return;
+    send_task(worker, *next);
+  }
+}
+
+task* scheduler::follower_of(const client& worker) const {
+  const auto& owner = *worker.owner;
+  const auto* result = lookup(owner.entries, worker.last_task);
+  if (result == nullptr || result->contents || result->waiting.size() != 1)
+    return nullptr;
+  const auto* maker = lookup(owner.tasks, worker.last_task);
+  auto* next = lookup(owner.tasks, result->waiting.front());
+  if (maker == nullptr || maker->state != task_state::dispatched || maker->worker != worker.link ||
+      next == nullptr || next->state != task_state::waiting || next->missing != 1 ||
+      next->bounced || !same_lease(shape_of(*next), worker.lease))
+    return nullptr;
+  for (std::size_t i = 0; i < next->inputs.size(); ++i)
+    if (!is_here(next->spec.inputs[i], next->inputs[i]))
+      return nullptr;
+  return next;
+}
+
+void scheduler::recall_for_idle_cpus() {
+  if (throttled())
+    return;
+  client* fullest = nullptr;
+  for (auto* worker : workers_) {
+    if (worker->recalling)
+      return;
+    // Tasks that need no CPU would go round in circles once their workers are all busy.
+    const int cpus = worker->lease.needs.cpus;
+    if (cpus > 0 && cpus <= free_.cpus &&
+        worker->spare() > (fullest != nullptr ? fullest->spare() : 0))
+      fullest = worker;
+  }
+  const auto same = [&](const ready_queue& queue) {
+    return same_lease(queue.kind(), fullest->lease);
+  };
+  if (fullest != nullptr && oldest_head(*fullest->owner, same) == nullptr)
+    ask_back(*fullest, false);
+}
+
+void scheduler::ask_back(client& worker, bool everything) {
+  if (worker.lease.use != lane::shared_tasks)
+    return;
+  worker.recalling = true;
+  worker.out.add(recall{everything});
+}
+
+} // namespace troupe::scheduler

@@ -1,0 +1,196 @@
+// Jobs that come and go, and what the node tells their homes about itself.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "scheduler/scheduler.hpp"
+
+namespace troupe::scheduler {
+
+using namespace protocol;
+
+namespace {
+
+/// Past this, workers' pipes fill up and their printing waits for the driver's.
+constexpr std::uint64_t most_unprinted = limits::mib;
+constexpr std::size_t most_shed = 4096;
+constexpr std::size_t most_actors_listed = 1000;
+
+/// The home acts only on whether there is work or room, so other changes wait for the next batch.
+bool differs(const node_load& a, const node_load& b) {
+  return (a.queued > 0) != (b.queued > 0) || (a.running > 0) != (b.running > 0) ||
+         (a.others > 0) != (b.others > 0) || a.free != b.free ||
+         (a.free.cpus > 0 && a.received != b.received);
+}
+
+} // namespace
+
+void scheduler::open(link_id home, open_job&& about) {
+  auto& slot = jobs_[home];
+  if (slot)
+    return;
+  slot = std::make_unique<job>();
+  slot->home = home;
+  slot->about = std::move(about);
+  slot->out.add(job_opened{self_});
+  outside_.job_changed(slot->about, true);
+  if (home == link_id::self)
+    (clients_[home] = std::make_unique<client>())->owner = slot.get();
+  else
+    outside_.log(level::info,
+                 fmt::format("job {} ({}) started", slot->about.name, to_string(slot->about.job)));
+}
+
+void scheduler::home_lost(link_id home) {
+  const auto ended = jobs_.extract(home);
+  if (!ended)
+    return;
+  const auto& owner = *ended.mapped();
+  for (auto& [link, each] : clients_) {
+    if (each->owner == &owner) {
+      each->owner = nullptr;
+      each->deadline.reset();
+      if (link != link_id::self)
+        kill(*each);
+    }
+  }
+  objects_.drop_job(home);
+  outside_.job_changed(owner.about, false);
+  if (home != link_id::self)
+    outside_.log(level::info,
+                 fmt::format("job {} ({}) ended", owner.about.name, to_string(owner.about.job)));
+}
+
+void scheduler::on(client& from, query&& record) {
+  record.client = from.link;
+  from.owner->out.add(record);
+}
+
+void scheduler::on(job& from, answer&& record) {
+  if (auto* asker = lookup(clients_, record.client); asker != nullptr && asker->owner == &from)
+    asker->out.add(record);
+}
+
+void scheduler::on(client& from, log_line&& record) {
+  outside_.log(record.severity, fmt::format("{}: {}", from.owner->about.name, record.text));
+}
+
+void scheduler::printed(link_id worker, output&& text) {
+  const auto* source = lookup(clients_, worker);
+  if (source == nullptr || source->owner == nullptr)
+    return;
+  auto& owner = *source->owner;
+  owner.out.add(text);
+  owner.unprinted += text.text.size();
+  set_output_paused(owner, owner.unprinted > most_unprinted);
+}
+
+void scheduler::on(job& from, output_printed&& record) {
+  from.unprinted -= std::min(from.unprinted, record.bytes);
+  set_output_paused(from, from.unprinted > most_unprinted);
+}
+
+void scheduler::set_output_paused(job& owner, bool paused) {
+  if (std::exchange(owner.output_paused, paused) == paused)
+    return;
+  for (const auto* worker : workers_)
+    if (worker->owner == &owner)
+      outside_.pause_output(worker->link, paused);
+}
+
+void scheduler::on(job& from, explain&& record) {
+  const auto* slow = lookup(from.tasks, record.id);
+  if (slow == nullptr || slow->state == task_state::waiting ||
+      (slow->state == task_state::dispatched && record.id == record.awaited))
+    return;
+  from.out.add(explanation{
+      record.awaited, record.id,
+      slow->state == task_state::dispatched ? "is running on node " + self_.name
+      : slow->state == task_state::fetching
+          ? "is fetching its arguments to node " + self_.name
+          : fmt::format("needs {} and is queued on node {}, where {} are free",
+                        describe(settings_of(slow->spec).needs), self_.name, describe(free_))});
+}
+
+void scheduler::on(job& from, shed&& record) {
+  from.shed_room = std::move(record.room);
+  from.recalled_for_shed = false;
+}
+
+void scheduler::answer_shed(job& owner) {
+  if (!owner.shed_room)
+    return;
+  std::vector<task_id> given;
+  for (auto& queue : owner.queues) {
+    if (queue.kind().pinned || queue.kind().use == lane::shared_actors ||
+        !fits(queue.kind().needs, *owner.shed_room))
+      continue;
+    for (auto left = (queue.size() + 1) / 2; left > 0 && given.size() < most_shed; --left) {
+      auto& last = *queue.back();
+      given.push_back(last.spec.id);
+      owner.actors.erase(last.spec.id);
+      erase(owner, last);
+    }
+  }
+  if (given.empty()) {
+    bool coming = false;
+    for (auto* worker : workers_) {
+      if (worker->owner != &owner)
+        continue;
+      if (!owner.recalled_for_shed && !worker->recalling && worker->spare() > 0)
+        ask_back(*worker, false);
+      coming = coming || worker->recalling;
+    }
+    owner.recalled_for_shed = true;
+    if (coming)
+      return;
+  }
+  std::reverse(given.begin(), given.end());
+  owner.out.add(surrendered{std::move(given), true});
+  owner.shed_room.reset();
+}
+
+void scheduler::report_load(job& owner) {
+  node_load load{.free = free_, .received = owner.assigned};
+  // Tasks whose inputs are on their way will soon want the CPUs that look idle.
+  load.free.cpus = throttled() ? 0 : std::max(0, free_.cpus - static_cast<int>(owner.fetching));
+  for (const auto& queue : owner.queues)
+    load.queued += queue.size();
+  for (const auto* worker : workers_) {
+    if (worker->owner == &owner) {
+      load.queued += worker->spare();
+      load.running += worker->active() && worker->status.blocked == 0 ? 1 : worker->status.running;
+    }
+  }
+  for (const auto& [link, other] : jobs_)
+    load.others += other.get() == &owner ? 0 : other->tasks.size();
+  if (owner.out.empty() && owner.reported && !differs(load, *owner.reported))
+    return;
+  owner.out.add(load);
+  owner.reported = std::move(load);
+}
+
+node_status scheduler::status() const {
+  const auto stored = objects_.used();
+  node_status all{.name = self_.name,
+                  .total = self_.total,
+                  .free = free_,
+                  .finished = finished_,
+                  .store_objects = stored.objects,
+                  .store_bytes = stored.memory_bytes,
+                  .spilled_bytes = stored.disk_bytes};
+  for (const auto* worker : workers_)
+    all.workers.push_back(worker->pid);
+  for (const auto& [link, owner] : jobs_) {
+    job_status one{
+        owner->about.job, owner->about.name, owner->tasks.size(), owner->actors.size(), {}};
+    for (const bool named : {true, false})
+      for (const auto& [id, each] : owner->actors)
+        if (each->name.empty() != named && one.actors.size() < most_actors_listed)
+          one.actors.push_back({id, each->name, each->host != nullptr ? each->host->pid : 0});
+    all.jobs.push_back(std::move(one));
+  }
+  return all;
+}
+
+} // namespace troupe::scheduler

@@ -1,0 +1,206 @@
+#include "scheduler/worker_process.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <sstream>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <troupe/errors.hpp>
+
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "protocol/worker_setup.hpp"
+
+namespace troupe::scheduler {
+namespace {
+
+using namespace protocol;
+
+constexpr const char* trouble = "cannot start a worker";
+
+/// A worker costs its node four descriptors, and the usual soft limit is only 1,024.
+void make_room_for_descriptors(int recent) {
+  constexpr rlim_t margin = 64;
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+      static_cast<rlim_t>(recent) + margin > limit.rlim_cur) {
+    limit.rlim_cur = limit.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &limit);
+  }
+}
+
+/// If the node itself sees only some of the machine's devices, ids count within those.
+std::string visible_devices(const std::vector<int>& gpus) {
+  std::vector<std::string> offered;
+  std::istringstream list(environment("CUDA_VISIBLE_DEVICES").value_or(""));
+  for (std::string name; std::getline(list, name, ',');)
+    offered.push_back(name);
+  std::vector<std::string> names;
+  names.reserve(gpus.size());
+  for (const int id : gpus)
+    names.push_back(id < std::ssize(offered) ? offered[static_cast<std::size_t>(id)]
+                                             : std::to_string(id));
+  return fmt::format("{}", fmt::join(names, ","));
+}
+
+std::vector<std::string> environment_for(const worker_process::plan& how,
+                                         const store::backing& store) {
+  const auto setup = codec::encode(worker_setup{version, how.node_name, ::getpid(), how.gpus,
+                                                store.spill_file() >= 0, store.spill_note()});
+  const std::vector<unsigned char> bytes(setup.begin(), setup.end());
+  std::vector<std::string> all{fmt::format("{}={:02x}", worker_variable, fmt::join(bytes, ""))};
+  const std::string_view devices = "CUDA_VISIBLE_DEVICES=";
+  if (how.node_has_gpus)
+    all.push_back(std::string(devices) + visible_devices(how.gpus));
+  for (char** each = environ; *each != nullptr; ++each)
+    if (!how.node_has_gpus || !std::string_view(*each).starts_with(devices))
+      all.emplace_back(*each);
+  return all;
+}
+
+/// `inherited` pairs our descriptors with the numbers that they get.
+int spawn(const worker_process::plan& how, std::vector<std::string> variables,
+          const std::vector<std::pair<int, int>>& inherited) {
+  // Moved out of the way first, as one's source may be another's target.
+  std::vector<descriptor> moved;
+  moved.reserve(inherited.size());
+  for (const auto& [ours, theirs] : inherited)
+    moved.push_back(checked(::fcntl(ours, F_DUPFD_CLOEXEC, spill_descriptor + 1), trouble));
+  posix_spawn_file_actions_t files;
+  ::posix_spawn_file_actions_init(&files);
+  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  for (std::size_t i = 0; i < moved.size(); ++i)
+    ::posix_spawn_file_actions_adddup2(&files, moved[i].get(), inherited[i].second);
+  ::posix_spawn_file_actions_addclosefrom_np(&files, inherited.back().second + 1);
+
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  ::posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  ::posix_spawnattr_setsigdefault(&attributes, &signals);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETSIGDEF);
+
+  auto name = how.job_name;
+  std::string role = "(troupe worker)";
+  const std::array<char*, 3> arguments{name.data(), role.data(), nullptr};
+  std::vector<char*> pointers(variables.size() + 1);
+  std::transform(variables.begin(), variables.end(), pointers.begin(),
+                 [](auto& each) { return each.data(); });
+  pid_t pid = 0;
+  const int problem = ::posix_spawn(&pid, how.executable.c_str(), &files, &attributes,
+                                    arguments.data(), pointers.data());
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&files);
+  if (problem != 0)
+    throw error(fmt::format("{} from {}: {}", trouble, printable(how.executable.string()),
+                            errno_text(problem)));
+  return pid;
+}
+
+/// Demangles the frames, and stops where the user's code ends.
+std::string readable_stack(const blame_page& page) {
+  std::istringstream lines(
+      std::string(page.stack.data(), ::strnlen(page.stack.data(), page.stack.size())));
+  std::string text;
+  for (std::string symbol, place;
+       std::getline(lines, symbol, '\t') && std::getline(lines, place);) {
+    const auto name = demangle(symbol.c_str());
+    if (name.starts_with("troupe::worker::") && text.empty())
+      continue;
+    if (name.starts_with("troupe::worker::"))
+      break;
+    text += fmt::format("{}  at {}{}", text.empty() ? "" : "\n", name,
+                        place.empty() ? "" : " (" + place + ")");
+  }
+  return text;
+}
+
+} // namespace
+
+worker_process::worker_process(const plan& how, const store::backing& store)
+    : blame_(anonymous_file("troupe-blame", sizeof(blame_page))) {
+  make_room_for_descriptors(blame_.get());
+  std::array<descriptor, 3> theirs;
+  std::array<int, 2> ends{};
+  for (std::size_t i = 0; i < output.size(); ++i) {
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0)
+      throw_errno(trouble);
+    output.at(i) = descriptor(ends[0]);
+    theirs.at(i) = descriptor(ends[1]);
+  }
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_errno(trouble);
+  link = descriptor(ends[0]);
+  theirs[2] = descriptor(ends[1]);
+  std::vector<std::pair<int, int>> inherited{{theirs[0].get(), STDOUT_FILENO},
+                                             {theirs[1].get(), STDERR_FILENO},
+                                             {theirs[2].get(), link_descriptor},
+                                             {blame_.get(), blame_descriptor},
+                                             {store.memory_file(), memory_descriptor}};
+  if (store.spill_file() >= 0)
+    inherited.emplace_back(store.spill_file(), spill_descriptor);
+  pid_ = spawn(how, environment_for(how, store), inherited);
+}
+
+worker_process::~worker_process() {
+  if (reaped_)
+    return;
+  kill();
+  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+worker_process::condition worker_process::check() const {
+  siginfo_t info{};
+  // An error means that the program around an embedded node has reaped it.
+  if (::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) != 0)
+    return condition::exited;
+  return info.si_pid == 0              ? condition::running
+         : info.si_code == CLD_STOPPED ? condition::stopped
+                                       : condition::exited;
+}
+
+void worker_process::kill() const {
+  // The group goes first; the second call is for a worker that has left it.
+  ::kill(-pid_, SIGKILL);
+  if (check() != condition::exited)
+    ::kill(pid_, SIGKILL);
+}
+
+worker_exit worker_process::reap() {
+  kill();
+  reaped_ = true;
+  int status = 0;
+  const bool known = ::waitpid(pid_, &status, 0) == pid_;
+  const mapping shared(blame_.get(), 0, sizeof(blame_page), false);
+  const auto& page = *reinterpret_cast<const blame_page*>(shared.data());
+
+  worker_exit report{.started = page.started,
+                     .excused = page.excused,
+                     .culprit = page.culprit,
+                     .stack = readable_stack(page)};
+  report.signal = page.signal != 0               ? page.signal
+                  : known && WIFSIGNALED(status) ? WTERMSIG(status)
+                                                 : 0;
+  report.how = report.signal != 0 ? "was killed by " + signal_name(report.signal)
+               : known            ? fmt::format("exited with status {}", WEXITSTATUS(status))
+                                  : "exited";
+  for (std::size_t i = 0; i < std::min<std::size_t>(page.slots_used, page.slots.size()); ++i)
+    if (const auto& slot = page.slots.at(i); slot.doing != blame_page::activity::none)
+      report.tasks.push_back({slot.id, slot.doing == blame_page::activity::blocked});
+  return report;
+}
+
+} // namespace troupe::scheduler

@@ -1,0 +1,97 @@
+#include "store/catalog.hpp"
+
+#include <algorithm>
+
+namespace troupe::store {
+namespace {
+
+/// A multiple of every page size in use, so that a block can be mapped and erased alone.
+constexpr std::uint64_t alignment = std::uint64_t{64} << 10U;
+/// The largest file that ext4 allows.
+constexpr std::uint64_t disk_capacity = (std::uint64_t{16} << 40U) - alignment;
+
+std::uint64_t padded(std::uint64_t size) {
+  return std::max(alignment, (size + alignment - 1) / alignment * alignment);
+}
+
+} // namespace
+
+catalog::catalog(std::uint64_t memory_bytes, eraser erase)
+    : space_(new space{{},
+                       extents(memory_bytes / alignment * alignment),
+                       extents(disk_capacity),
+                       0,
+                       std::move(erase)}) {}
+
+block_ptr catalog::allocate(std::uint64_t size, bool on_disk) {
+  if (size > disk_capacity)
+    return nullptr;
+  const auto room = padded(size);
+  const std::lock_guard lock(space_->mutex);
+  if (const auto offset = on_disk ? std::nullopt : space_->memory.take(room)) {
+    space_->warm = std::max(space_->warm, *offset + room);
+    return {new block{*offset, size}, [owner = space_, room](const block* freed) {
+              const std::unique_ptr<const block> owned(freed);
+              const std::lock_guard relock(owner->mutex);
+              owner->memory.give_back(freed->address, room);
+            }};
+  }
+  const auto offset = space_->disk.take(room);
+  if (!offset)
+    return nullptr;
+  return {new block{*offset | on_disk_bit, size}, [owner = space_, room](const block* freed) {
+            const std::unique_ptr<const block> owned(freed);
+            owner->erase({freed->address, room}, [owner, start = offset_of(freed->address), room] {
+              const std::lock_guard relock(owner->mutex);
+              owner->disk.give_back(start, room);
+            });
+          }};
+}
+
+protocol::copy_serial catalog::publish(link_id job, object_id id, block_ptr written) {
+  const std::lock_guard lock(mutex_);
+  auto& filed = copies_[id];
+  if (!filed.where)
+    filed.where = std::move(written);
+  filed.job = job;
+  return filed.serial = ++last_serial_;
+}
+
+block_ptr catalog::find(object_id id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = copies_.find(id);
+  return found == copies_.end() ? nullptr : found->second.where;
+}
+
+void catalog::drop(object_id id, protocol::copy_serial serial) {
+  const std::lock_guard lock(mutex_);
+  if (const auto found = copies_.find(id); found != copies_.end() && found->second.serial == serial)
+    copies_.erase(found);
+}
+
+void catalog::drop_job(link_id job) {
+  const std::lock_guard lock(mutex_);
+  boost::unordered::erase_if(copies_, [&](const auto& item) { return item.second.job == job; });
+}
+
+void catalog::cool() {
+  std::unique_lock lock(space_->mutex);
+  if (space_->warm == 0 || space_->memory.used() != 0)
+    return;
+  // Held as a block meanwhile, so that nothing is written there and then erased.
+  const auto size = std::exchange(space_->warm, 0);
+  const auto offset = space_->memory.take(size).value_or(0);
+  lock.unlock();
+  space_->erase({offset, size}, [owner = space_, offset, size] {
+    const std::lock_guard relock(owner->mutex);
+    owner->memory.give_back(offset, size);
+  });
+}
+
+catalog::usage catalog::used() const {
+  const std::lock_guard lock(mutex_);
+  const std::lock_guard space_lock(space_->mutex);
+  return {copies_.size(), space_->memory.used(), space_->disk.used()};
+}
+
+} // namespace troupe::store

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/thread_pool.hpp"
+#include "net/tcp.hpp"
+#include "store/object_store.hpp"
+
+namespace troupe::store {
+
+/// Moves stored objects between nodes, in chunks, on connections of their own, so that neither CAF
+/// nor heartbeats wait behind them. The node that needs an object always pulls it. A driver never
+/// listens, so it dials each node and offers that connection to be pulled from. Thread-safe.
+class transfers {
+public:
+  /// Gets the written block, or else null and the cause.
+  using completion = std::function<void(block_ptr, std::string)>;
+
+  transfers(object_store& store, const net::dialler& dialler) : store_(store), dialler_(dialler) {}
+
+  /// Copies an object from the node at `source`, or if that is empty from the driver of `job`.
+  /// Calls `done` on another thread.
+  void pull(const std::string& source, object_id job, object_id id, std::uint64_t size,
+            completion done);
+
+  /// Answers pulls until the connection ends, and then throws `link_error`.
+  [[noreturn]] void serve(net::stream& puller);
+
+  /// Keeps a connection that the driver of `job` has offered.
+  void accept_offer(object_id job, std::unique_ptr<net::stream> driver);
+  void forget_job(object_id job);
+
+  /// Waits for the pulls under way. Fire the dialler's interrupter first.
+  void stop() { threads_.stop(); }
+
+private:
+  struct peer {
+    std::vector<std::unique_ptr<net::stream>> idle;
+    /// A driver's one connection is in use.
+    bool busy = false;
+  };
+
+  std::unique_ptr<net::stream> borrow_offer(object_id job);
+  block_ptr pull_from_driver(object_id job, object_id id, std::uint64_t size);
+  block_ptr pull_from_node(const std::string& source, object_id id, std::uint64_t size);
+  block_ptr receive(net::stream& from, object_id id, std::uint64_t size);
+
+  object_store& store_;
+  const net::dialler& dialler_;
+  std::mutex mutex_;
+  std::condition_variable offered_;
+  std::map<std::string, peer> nodes_;
+  std::map<object_id, peer> drivers_;
+  thread_pool threads_{{.most_threads = 8}};
+};
+
+} // namespace troupe::store

@@ -1,0 +1,259 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <boost/container/small_vector.hpp>
+
+#include <troupe/detail/bridge.hpp>
+
+#include "observe/printer.hpp"
+#include "protocol/batch.hpp"
+#include "store/backing.hpp"
+#include "worker/context.hpp"
+
+namespace troupe::worker {
+class client;
+}
+
+namespace troupe::detail {
+
+struct entry {
+  /// Goes from one to zero, and from zero to one, only under the client's lock.
+  std::atomic<std::uint32_t> count = 1;
+  /// Once set, `contents` may be read without the lock.
+  std::atomic<bool> ready = false;
+  bool watching = false;
+  /// Its share of the backlog. While it has one, the client owns a count.
+  std::uint64_t weight = 0;
+  object_id id;
+  protocol::value_ptr contents;
+  std::shared_ptr<worker::client> owner;
+  boost::container::small_vector<worker::waiter*, 1> waiters;
+};
+
+} // namespace troupe::detail
+
+namespace troupe::worker {
+
+using detail::entry;
+using detail::handle;
+
+/// Holds the client's lock, and puts off system calls until it is released.
+class session {
+public:
+  explicit session(client& owner);
+  session(const session&) = delete;
+  session& operator=(const session&) = delete;
+  ~session() { unlock(); }
+
+  void lock() { lock_.lock(); }
+  void unlock();
+
+  void wake(waiter& sleeper) { sleepers_.push_back(sleeper.mark()); }
+  void later(std::function<void()> action) { actions_.push_back(std::move(action)); }
+
+private:
+  friend class client;
+  client& owner_;
+  std::unique_lock<std::mutex> lock_;
+  bool post_flush_ = false;
+  boost::container::small_vector<void*, 2> sleepers_;
+  std::vector<std::function<void()>> actions_;
+};
+
+/// What a worker adds to its client. Every call comes with the lock held.
+class task_host {
+public:
+  /// Whether a plain child of that task may queue in this process.
+  virtual bool can_keep(const context& parent) const = 0;
+  virtual void keep(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) = 0;
+  /// Runs a kept task on the calling thread, in place of waiting for it. False if it cannot.
+  virtual bool run_here(session& held, task_id id) = 0;
+  /// `blocked` is null for a thread that user code started.
+  virtual void block(session& held, context* blocked) = 0;
+  virtual void unblock(session& held, context* blocked) = 0;
+  virtual protocol::worker_status status() const = 0;
+  virtual void retire(session& held) = 0;
+
+protected:
+  ~task_host() = default;
+};
+
+/// How soon a record must leave.
+enum class haste : std::uint8_t {
+  /// With the next batch, whenever that is.
+  none,
+  /// As soon as the node has acknowledged the batch before.
+  paced,
+  now,
+};
+
+/// A value that is ready to send. If it is stored, its block stays pinned while this lives.
+struct packed_value {
+  protocol::value_ptr contents;
+  protocol::block_address block = 0;
+  std::shared_ptr<const void> pin;
+};
+
+/// A process's end of its job: the refs that it holds, its waits, and its records for the node.
+/// The driver has one, and so has each worker. Thread-safe. Its parts are in client_*.cpp.
+class client : public std::enable_shared_from_this<client> {
+public:
+  struct settings {
+    std::string node;
+    std::vector<int> gpus;
+    std::shared_ptr<store::backing> store;
+    /// Has the network's thread call `collect` soon.
+    std::function<void()> post_flush;
+    /// In the driver only.
+    std::shared_ptr<observe::printer> printer;
+  };
+
+  explicit client(settings chosen) : settings_(std::move(chosen)) {}
+
+  /// The process's client. Throws `error` if no runtime exists.
+  static std::shared_ptr<client> current();
+  static void make_current(std::shared_ptr<client> only);
+
+  const settings& about() const { return settings_; }
+
+  // For user code.
+  handle submit(protocol::task_spec&& spec, detail::request& call);
+  handle put(detail::writer& value);
+  handle adopt(object_id id);
+  static void release(entry* target) noexcept;
+  detail::pinned_bytes open(entry& target, std::optional<duration> timeout);
+  void prefetch(const std::vector<entry*>& targets);
+  std::vector<bool> wait(const std::vector<entry*>& targets, std::size_t count,
+                         std::optional<duration> timeout);
+  bool cancel(entry& target);
+  void retire_worker();
+
+  template <class Payload> Payload ask(protocol::query question) {
+    session held(*this);
+    return codec::decode<Payload>(exchange(held, std::move(question)));
+  }
+
+  template <class Record> void tell(const Record& record) {
+    session held(*this);
+    require_open();
+    send(held, record, haste::paced);
+  }
+
+  /// Ends all waits, and refuses further work.
+  void close();
+
+  // For the worker's executor.
+  void set_host(task_host& host) { host_ = &host; }
+  packed_value pack(detail::writer& value);
+  detail::pinned_bytes unpack(object_id id, const protocol::value_ptr& contents);
+  void settle(session& held, object_id id, const protocol::value_ptr& contents);
+  protocol::outbox<protocol::from_client>& out(session&) { return out_; }
+  void flush(session& held, haste when);
+
+  template <class Record> void send(session& held, const Record& record, haste when) {
+    out_.add(record);
+    flush(held, when);
+  }
+
+  // For the network's thread.
+  void on(session& held, protocol::resolved&& record) { settle(held, record.id, record.contents); }
+  void on(session& held, protocol::answer&& record);
+  void on(session& held, protocol::ack&& record);
+  /// Whether the session has made a flush necessary, which the caller then does by `collect`.
+  static bool take_flush(session& held) { return std::exchange(held.post_flush_, false); }
+  /// Asks for a flush if records have been waiting for company.
+  void flush_stragglers(session& held);
+  protocol::outbox<protocol::from_client> collect(session& held);
+
+private:
+  friend class session;
+  class blocked_scope;
+
+  struct question_asked {
+    waiter asker;
+    std::optional<std::string> answer;
+  };
+
+  /// The entry with one more count, and whether it is new.
+  std::pair<entry*, bool> acquire(object_id id);
+  /// Gives the entry back, to be destroyed, if that was the last count.
+  std::unique_ptr<entry> drop_count(session& held, entry& target);
+  id_source& ids() { return current_context != nullptr ? current_context->children : stray_ids_; }
+  std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
+  handle put(packed_value packed);
+  protocol::route route_for(const protocol::task_spec& spec,
+                            const std::vector<entry*>& inputs) const;
+  void wait_for_room(session& held);
+  void require_open() const;
+
+  void watch(session& held, entry& target);
+  /// Waits until `count` of `pending` are ready. False at the deadline.
+  bool await(session& held, const std::vector<entry*>& pending, std::size_t count,
+             instant deadline);
+  /// Sleeps until `sleeper` is marked. False at the deadline.
+  bool sleep(session& held, waiter& sleeper, instant deadline, bool cancellable);
+  void throw_if_interrupted() const;
+
+  /// Sends a record that has a token, and waits for its answer.
+  template <class Record> std::string exchange(session& held, Record record) {
+    require_open();
+    record.token = ++last_token_;
+    send(held, record, haste::now);
+    return await_answer(held, record.token);
+  }
+  std::string await_answer(session& held, std::uint64_t token);
+  template <class Record>
+  std::pair<store::block, std::shared_ptr<const void>> obtain(Record request);
+
+  settings settings_;
+  task_host* host_ = nullptr;
+
+  std::mutex mutex_;
+  bool closed_ = false;
+  id_map<entry*> entries_;
+  /// For the driver's threads, and those that tasks start.
+  id_source stray_ids_{random_id()};
+  boost::unordered_flat_set<waiter*> sleepers_;
+  std::map<std::uint64_t, question_asked*> questions_;
+  std::uint64_t last_token_ = 0;
+
+  protocol::outbox<protocol::from_client> out_;
+  bool flush_due_ = false;
+  bool flush_posted_ = false;
+  bool awaiting_ack_ = false;
+
+  std::uint64_t backlog_ = 0;
+  std::uint64_t budget_ = limits::backlog_bytes;
+  std::uint64_t results_ = 0;
+  std::vector<waiter*> submitters_;
+};
+
+/// Gives up the calling task's CPU while it lives. Make and destroy it with the lock held.
+class client::blocked_scope {
+public:
+  blocked_scope(client& owner, session& held) : host_(owner.host_), held_(held) {
+    if (host_ != nullptr)
+      host_->block(held_, current_context);
+  }
+  blocked_scope(const blocked_scope&) = delete;
+  blocked_scope& operator=(const blocked_scope&) = delete;
+  ~blocked_scope() {
+    if (host_ != nullptr)
+      host_->unblock(held_, current_context);
+  }
+
+private:
+  task_host* host_;
+  session& held_;
+};
+
+} // namespace troupe::worker

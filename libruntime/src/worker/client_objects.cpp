@@ -1,0 +1,180 @@
+// The refs that this process holds, and the bytes of their values.
+#include <fmt/core.h>
+
+#include <troupe/errors.hpp>
+
+#include "protocol/errors.hpp"
+#include "worker/client.hpp"
+
+namespace troupe::worker {
+
+using namespace protocol;
+
+namespace {
+
+/// Calls `visit(bytes)` for each run of a value, in order.
+template <class Visit> void for_each_piece(const detail::writer& value, Visit visit) {
+  const std::string_view own = value.own;
+  std::size_t done = 0;
+  for (const auto& loan : value.loans) {
+    visit(own.substr(done, loan.at - done));
+    visit(loan.bytes);
+    done = loan.at;
+  }
+  visit(own.substr(done));
+}
+
+} // namespace
+
+std::pair<entry*, bool> client::acquire(object_id id) {
+  auto& slot = entries_[id];
+  if (slot != nullptr) {
+    ++slot->count;
+    return {slot, false};
+  }
+  slot = new entry;
+  slot->id = id;
+  slot->owner = shared_from_this();
+  return {slot, true};
+}
+
+handle client::adopt(object_id id) {
+  session held(*this);
+  const auto [found, fresh] = acquire(id);
+  if (fresh)
+    send(held, hold{id}, haste::none);
+  return handle(found);
+}
+
+void client::release(entry* target) noexcept {
+  for (auto count = target->count.load(); count > 1;)
+    if (target->count.compare_exchange_weak(count, count - 1))
+      return;
+  std::unique_ptr<entry> last; // Outlives the session, as it may be what keeps the client alive.
+  session held(*target->owner);
+  last = target->owner->drop_count(held, *target);
+}
+
+std::unique_ptr<entry> client::drop_count(session& held, entry& target) {
+  if (--target.count > 0)
+    return nullptr;
+  entries_.erase(target.id);
+  // Only the release of a small, plain value frees nothing that anyone could be waiting for. An
+  // actor's entry has no value, or an empty one.
+  const auto& contents = target.contents;
+  const bool trivial = contents && contents->kind == value_kind::carried &&
+                       contents->contains.empty() && !contents->bytes.empty();
+  if (!closed_)
+    send(held, protocol::release{target.id}, trivial ? haste::none : haste::paced);
+  return std::unique_ptr<entry>(&target);
+}
+
+void client::settle(session& held, object_id id, const value_ptr& contents) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end())
+    return;
+  auto& target = *found->second;
+  if (!target.contents) {
+    target.contents = contents;
+    target.ready.store(true, std::memory_order_release);
+    for (auto* each : target.waiters)
+      if (each->remaining > 0 && --each->remaining == 0)
+        held.wake(*each);
+    target.waiters.clear();
+  }
+  if (target.weight == 0)
+    return;
+  backlog_ -= std::exchange(target.weight, 0);
+  ++results_;
+  if (backlog_ < limits::backlog_bytes / 2)
+    budget_ = limits::backlog_bytes;
+  if (!submitters_.empty() && backlog_ < budget_ / 4 * 3)
+    for (auto* each : std::exchange(submitters_, {}))
+      held.wake(*each);
+  drop_count(held, target);
+}
+
+std::vector<object_id> client::ids_of(const std::vector<handle>& handles) const {
+  if (handles.size() > limits::refs_in_value)
+    throw error(fmt::format("a value holds {} refs, over the limit of {}", handles.size(),
+                            limits::refs_in_value));
+  std::vector<object_id> ids;
+  ids.reserve(handles.size());
+  for (const auto& each : handles) {
+    if (each.get()->owner.get() != this)
+      throw error("a ref or actor of an earlier runtime cannot be used in this one");
+    ids.push_back(each.get()->id);
+  }
+  return ids;
+}
+
+template <class Record>
+std::pair<store::block, std::shared_ptr<const void>> client::obtain(Record request) {
+  block_grant grant;
+  {
+    session held(*this);
+    grant = codec::decode<block_grant>(exchange(held, request));
+  }
+  if (grant.failed)
+    raise(failure_in(*grant.failed));
+  return {{grant.block, request.size},
+          {nullptr, [self = shared_from_this(), block = grant.block](const void*) {
+             session held(*self);
+             if (!self->closed_)
+               self->send(held, unpin{block}, haste::paced);
+           }}};
+}
+
+packed_value client::pack(detail::writer& written) {
+  auto made = std::make_shared<value>();
+  made->contains = ids_of(written.handles);
+  if (written.size() <= limits::inline_bytes) {
+    if (written.loans.empty())
+      made->bytes = std::move(written.own);
+    else
+      for_each_piece(written, [&](std::string_view piece) { made->bytes += piece; });
+    return {std::move(made), 0, nullptr};
+  }
+  made->kind = value_kind::stored;
+  made->stored_size = written.size();
+  const auto& bytes = *settings_.store;
+  auto room = obtain(allocate{0, written.size(), false});
+  if (!bytes.commit(room.first))
+    room = obtain(allocate{0, written.size(), true});
+  try {
+    std::uint64_t at = 0;
+    for_each_piece(written, [&](std::string_view piece) {
+      bytes.write(room.first, at, piece);
+      at += piece.size();
+    });
+  } catch (const error& problem) {
+    raise({.kind = failure_kind::object_lost,
+           .text = fmt::format("on node {}, {}", settings_.node, problem.what()),
+           .node = settings_.node});
+  }
+  return {std::move(made), room.first.address, std::move(room.second)};
+}
+
+detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
+  if (contents->kind == value_kind::carried)
+    return {contents->bytes, contents};
+  auto [block, pin] = obtain(map_object{0, id, contents->stored_size});
+  const auto mapped = settings_.store->read(block);
+  using both = std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>;
+  return {{mapped.get(), block.size}, std::make_shared<both>(std::move(pin), mapped)};
+}
+
+handle client::put(detail::writer& value) { return put(pack(value)); }
+
+handle client::put(packed_value packed) {
+  handle made; // Outlives the session, as its release takes the lock.
+  session held(*this);
+  require_open();
+  made = handle(acquire(ids().next()).first);
+  settle(held, made.id(), packed.contents);
+  out_.add_fields<protocol::put>(made.id(), packed.contents, packed.block);
+  flush(held, haste::none);
+  return made;
+}
+
+} // namespace troupe::worker

@@ -1,0 +1,115 @@
+// Submitting work, within the backlog's budget.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <troupe/errors.hpp>
+
+#include "worker/client.hpp"
+
+namespace troupe::worker {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+/// Roughly what an unfinished task costs its node and its home, besides its arguments.
+constexpr std::uint64_t task_overhead = 512;
+
+} // namespace
+
+handle client::submit(task_spec&& spec, detail::request& call) {
+  const context* parent = current_context;
+  if (parent != nullptr && spec.kind == task_kind::function)
+    spec.depth = parent->depth + 1;
+  if (spec.depth > limits::task_depth)
+    throw error(fmt::format("tasks are nested past the limit of {} deep", limits::task_depth));
+
+  spec.function = call.function;
+  std::uint64_t weight = task_overhead + call.arguments.size();
+  std::vector<entry*> inputs;
+  for (const auto* each : call.inputs) {
+    if (each->get() == nullptr)
+      throw error("an empty ref was passed as an argument");
+    inputs.push_back(each->get());
+    spec.inputs.push_back(ids_of({*each}).front());
+    if (inputs.back()->ready)
+      weight += inputs.back()->contents->bytes.size();
+  }
+  handle stored_arguments;
+  if (call.arguments.size() <= limits::inline_bytes && call.arguments.loans.empty()) {
+    spec.contains = ids_of(call.arguments.handles);
+    spec.arguments = std::move(call.arguments.own);
+  } else if (auto packed = pack(call.arguments); !is_stored(packed.contents)) {
+    spec.contains = packed.contents->contains;
+    spec.arguments = packed.contents->bytes;
+  } else {
+    stored_arguments = put(std::move(packed));
+    inputs.push_back(stored_arguments.get());
+    spec.inputs.push_back(stored_arguments.id());
+    spec.arguments_stored = true;
+  }
+
+  session held(*this);
+  require_open();
+  if (backlog_ > budget_ && (parent == nullptr || !parent->is_actor))
+    wait_for_room(held);
+  spec.parent = ids().parent();
+  spec.id = ids().next();
+  const auto [result, fresh] = acquire(spec.id);
+  result->watching = true;
+  if (result->weight == 0 && !result->contents) {
+    backlog_ += result->weight = weight;
+    ++result->count;
+  }
+  const auto by = fresh ? route_for(spec, inputs) : route::home;
+  out_.add_fields<protocol::submit>(spec, by);
+  flush(held, haste::paced);
+  if (by == route::kept) {
+    std::vector<value_ptr> values(inputs.size());
+    std::transform(inputs.begin(), inputs.end(), values.begin(),
+                   [](auto* each) { return each->contents; });
+    host_->keep(std::move(spec), std::move(values));
+  }
+  return handle(result);
+}
+
+route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs) const {
+  const context* parent = current_context;
+  if (parent == nullptr)
+    return route::any;
+  if (parent->attempt > 0)
+    return route::home;
+  const bool at_hand = std::all_of(inputs.begin(), inputs.end(), [](const entry* each) {
+    return each->contents && each->contents->kind == value_kind::carried;
+  });
+  return spec.kind == task_kind::function && !spec.settings && at_hand && host_->can_keep(*parent)
+             ? route::kept
+             : route::any;
+}
+
+/// The backlog may be waiting for something that the caller has yet to do. So the budget grows
+/// when none of it can run, and more slowly when it all sits behind tasks that do not end.
+void client::wait_for_room(session& held) {
+  constexpr auto patience = 250ms;
+  constexpr auto longest_standstill = 10s;
+  const blocked_scope blocked(*this, held);
+  auto last_result = steady_clock::now();
+  while (backlog_ > budget_) {
+    const auto results_before = results_;
+    waiter sleeper;
+    submitters_.push_back(&sleeper);
+    flush(held, haste::now);
+    sleep(held, sleeper, steady_clock::now() + patience, true);
+    std::erase(submitters_, &sleeper);
+    throw_if_interrupted();
+    if (results_ != results_before)
+      last_result = steady_clock::now();
+    else if (steady_clock::now() - last_result > longest_standstill ||
+             codec::decode<bool>(exchange(held, query{.about = question::stalled})))
+      budget_ = backlog_ + limits::backlog_bytes / 8;
+  }
+}
+
+} // namespace troupe::worker

@@ -1,0 +1,139 @@
+// Waiting for values.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <troupe/errors.hpp>
+
+#include "protocol/errors.hpp"
+#include "worker/client.hpp"
+
+namespace troupe::worker {
+
+using namespace protocol;
+
+namespace {
+
+constexpr std::chrono::seconds worth_explaining{10};
+/// Enough to keep a crowded node busy, without repeating a long list on every `wait`.
+constexpr std::size_t most_urged = 16;
+
+instant deadline_after(std::optional<duration> timeout) {
+  return timeout ? steady_clock::now() + bounded(*timeout) : instant::max();
+}
+
+} // namespace
+
+void client::throw_if_interrupted() const {
+  require_open();
+  if (current_context != nullptr && current_context->cancelled)
+    raise({.kind = failure_kind::cancelled, .text = "the task that is waiting has been cancelled"});
+}
+
+bool client::sleep(session& held, waiter& sleeper, instant deadline, bool cancellable) {
+  context* const running = cancellable ? current_context : nullptr;
+  if (closed_ || (running != nullptr && running->cancelled))
+    return true;
+  if (running != nullptr)
+    running->waiting = &sleeper;
+  sleepers_.insert(&sleeper);
+  held.unlock();
+  while (!sleeper.marked() && steady_clock::now() < deadline)
+    sleeper.sleep_until(deadline);
+  held.lock();
+  sleepers_.erase(&sleeper);
+  if (running != nullptr)
+    running->waiting = nullptr;
+  return sleeper.marked();
+}
+
+void client::watch(session& held, entry& target) {
+  if (!target.contents && !std::exchange(target.watching, true))
+    send(held, protocol::watch{target.id}, haste::paced);
+}
+
+bool client::await(session& held, const std::vector<entry*>& pending, std::size_t count,
+                   instant deadline) {
+  throw_if_interrupted();
+  waiter sleeper;
+  sleeper.remaining = count;
+  for (std::size_t i = 0; i < pending.size(); ++i) {
+    watch(held, *pending[i]);
+    pending[i]->waiters.push_back(&sleeper);
+    if (host_ != nullptr && i < std::min(count, most_urged))
+      send(held, urge{pending[i]->id}, haste::none);
+  }
+  const blocked_scope blocked(*this, held);
+  const auto explain_at = steady_clock::now() + worth_explaining;
+  if (!sleep(held, sleeper, std::min(deadline, explain_at), true) && explain_at < deadline) {
+    const auto slow =
+        std::find_if(pending.begin(), pending.end(), [](auto* each) { return !each->contents; });
+    send(held, overdue{(*slow)->id}, haste::paced);
+    sleep(held, sleeper, deadline, true);
+  }
+  for (auto* each : pending) {
+    auto& waiters = each->waiters;
+    waiters.erase(std::remove(waiters.begin(), waiters.end(), &sleeper), waiters.end());
+  }
+  if (sleeper.remaining > 0)
+    throw_if_interrupted();
+  return sleeper.remaining == 0;
+}
+
+detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout) {
+  if (!target.ready.load(std::memory_order_acquire)) {
+    session held(*this);
+    if (!target.contents && !timeout && host_ != nullptr) {
+      throw_if_interrupted();
+      host_->run_here(held, target.id);
+    }
+    if (!target.contents && !await(held, {&target}, 1, deadline_after(timeout)))
+      raise({.kind = failure_kind::timed_out,
+             .text = fmt::format("object {} was not ready within {:g} s", to_string(target.id),
+                                 timeout.value_or(duration()).count())});
+  }
+  if (settings_.printer)
+    settings_.printer->catch_up();
+  if (!is_failure(target.contents))
+    return unpack(target.id, target.contents);
+  if (session held(*this); !closed_)
+    send(held, error_read{target.id}, haste::none);
+  raise(failure_in(*target.contents));
+}
+
+void client::prefetch(const std::vector<entry*>& targets) {
+  session held(*this);
+  for (auto* each : targets)
+    watch(held, *each);
+}
+
+std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t count,
+                               std::optional<duration> timeout) {
+  std::vector<bool> chosen(targets.size());
+  {
+    session held(*this);
+    std::vector<entry*> pending;
+    std::copy_if(targets.begin(), targets.end(), std::back_inserter(pending),
+                 [](const entry* each) { return !each->contents; });
+    if (const auto ready = targets.size() - pending.size(); ready < count)
+      await(held, pending, count - ready, deadline_after(timeout));
+    for (std::size_t i = 0; i < targets.size() && count > 0; ++i) {
+      chosen[i] = static_cast<bool>(targets[i]->contents);
+      count -= chosen[i] ? 1 : 0;
+    }
+  }
+  if (settings_.printer)
+    settings_.printer->catch_up();
+  return chosen;
+}
+
+bool client::cancel(entry& target) {
+  session held(*this);
+  if (target.contents)
+    return is_failure(target.contents) &&
+           failure_in(*target.contents).kind == failure_kind::cancelled;
+  watch(held, target);
+  return codec::decode<bool>(exchange(held, query{.about = question::cancel, .id = target.id}));
+}
+
+} // namespace troupe::worker

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/thread_pool.hpp"
+#include "protocol/worker_setup.hpp"
+#include "worker/client.hpp"
+#include "worker/invocation.hpp"
+#include "worker/run_queue.hpp"
+#include "worker/user_actor.hpp"
+
+namespace troupe::worker {
+
+/// Runs a worker's tasks and actors on threads of its own. It runs one task at a time, and starts
+/// the next when that one ends or blocks; every actor that has calls gets a thread. All of its
+/// state is guarded by the client's lock. It lives until its process ends.
+class executor final : public task_host {
+public:
+  executor(std::shared_ptr<client> owner, net::network& net, protocol::blame_page& page);
+
+  // For the network's thread. Call `end_batch` after the last record of each batch.
+  void on(session& held, protocol::run_task&& record);
+  void on(session& held, protocol::recall&& record);
+  void on(session& held, protocol::abort_task&& record);
+  void on(session& held, protocol::retire_actor&& record);
+  void end_batch(session& held);
+
+  /// Whether a cancelled task is still running, and whether one has outstayed its second.
+  bool any_cancelled() const { return cancelled_ > 0; }
+  bool must_die(instant now);
+
+  bool can_keep(const context& parent) const override;
+  void keep(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) override;
+  bool run_here(session& held, task_id id) override;
+  void block(session& held, context* blocked) override;
+  void unblock(session& held, context* blocked) override;
+  protocol::worker_status status() const override;
+  void retire(session& held) override;
+
+private:
+  struct hosted_actor {
+    actor_id id;
+    actor_mailbox mailbox;
+    /// Calls of the batch being read.
+    call_batch arriving;
+    task_id current{};
+    id_set cancelled;
+    bool ended = false;
+    // For the thread that runs it.
+    context running;
+    void* state = nullptr;
+    void (*destroy)(void*) = nullptr;
+  };
+
+  // Tasks, in executor_tasks.cpp.
+  std::uint32_t running() const { return running_ - std::min(running_, stray_waits_); }
+  std::optional<run_queue::position> take_next(session& held);
+  void start_if_free(session& held);
+  void run_tasks(run_queue::position first);
+  void begin(work& starting);
+  void finish(session& held, run_queue::position done, const outcome& made);
+  void report(session& held, const protocol::task_spec& spec, const packed_value& result);
+  void give_back(session& held, bool everything, bool answers_recall);
+  /// Tells the node at once if the CPU has come free.
+  void flush(session& held) { client_->flush(held, running() == 0 ? haste::now : haste::paced); }
+
+  // Actors, in executor_actors.cpp.
+  void accept_call(protocol::run_task&& call);
+  void abort_call(session& held, const protocol::abort_task& order);
+  void run_calls(hosted_actor& target, call_batch& calls);
+  /// Runs one call, without the lock. Gives why the actor has ended, if it has.
+  std::optional<protocol::failure> run_call(hosted_actor& target, const protocol::run_task& call,
+                                            outcome& made);
+
+  std::shared_ptr<client> client_;
+  protocol::blame_page& page_;
+  std::vector<protocol::blame_page::slot*> free_slots_;
+  /// A lone task's slot stays marked after it ends, since its result may die with the process.
+  protocol::blame_page::slot* last_lone_slot_ = nullptr;
+  thread_pool threads_;
+  actor_spawner spawn_actor_;
+
+  run_queue tasks_;
+  id_map<std::shared_ptr<hosted_actor>> actors_;
+  std::vector<std::shared_ptr<hosted_actor>> addressed_;
+  std::uint32_t queued_calls_ = 0;
+
+  std::uint32_t running_ = 0;
+  std::uint32_t blocked_ = 0;
+  /// A task that starts a thread usually waits for it, so that thread's waits count as the task's.
+  std::uint32_t stray_waits_ = 0;
+  std::uint32_t cancelled_ = 0;
+  std::uint64_t received_ = 0;
+  std::uint64_t task_ns_ = 0;
+  bool keeping_ = true;
+  bool retiring_ = false;
+};
+
+} // namespace troupe::worker

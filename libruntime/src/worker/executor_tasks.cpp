@@ -1,0 +1,254 @@
+#include <algorithm>
+
+#include "core/text.hpp"
+#include "worker/crash_handler.hpp"
+#include "worker/executor.hpp"
+
+namespace troupe::worker {
+
+using namespace protocol;
+using activity = blame_page::activity;
+
+namespace {
+
+/// A task may run on its parent's stack while half of that is left, so each has the usual 8 MiB.
+constexpr std::size_t stack_bytes = 16 * limits::mib;
+constexpr std::size_t most_kept = 1024;
+constexpr std::chrono::seconds grace_after_cancel{1};
+
+thread_local std::uintptr_t stack_top = 0;
+
+std::uintptr_t stack_position() {
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+}
+
+void prepare_thread() {
+  stack_top = stack_position();
+  prepare_thread_for_crashes();
+  sigset_t none;
+  sigemptyset(&none);
+  ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+}
+
+/// A queued task would wait for a thread that may never come free, so the worker ends instead.
+void no_more_threads(int problem) {
+  std::fprintf(stderr, "troupe: a worker cannot start another thread: %s\n",
+               errno_text(problem).c_str());
+  current_context = nullptr;
+  std::abort();
+}
+
+void mark(const context& running, activity doing) {
+  if (running.slot != nullptr)
+    running.slot->doing = doing;
+}
+
+} // namespace
+
+executor::executor(std::shared_ptr<client> owner, net::network& net, blame_page& page)
+    : client_(std::move(owner)), page_(page),
+      threads_({.stack_bytes = stack_bytes, .prepare = prepare_thread, .refused = no_more_threads}),
+      spawn_actor_(make_actor_spawner(net, threads_)) {
+  client_->set_host(*this);
+}
+
+void executor::on(session& held, run_task&& record) {
+  ++received_;
+  if (record.spec.kind != task_kind::function)
+    return accept_call(std::move(record));
+  keeping_ = true;
+  // The node starts the task's clock when it hears.
+  if (settings_of(record.spec).timeout_ns > 0)
+    client_->flush(held, haste::now);
+  tasks_.add(std::move(record));
+  start_if_free(held);
+}
+
+std::optional<run_queue::position> executor::take_next(session& held) {
+  if (running() > 0)
+    return std::nullopt;
+  std::vector<task_id> bounced;
+  const auto next = tasks_.start_next(bounced);
+  if (!bounced.empty())
+    client_->send(held, returned{{bounced.rbegin(), bounced.rend()}, false}, haste::now);
+  if (next) {
+    ++running_;
+    begin(**next);
+  }
+  return next;
+}
+
+void executor::start_if_free(session& held) {
+  if (const auto next = take_next(held))
+    held.later([this, first = *next] { threads_.run([this, first] { run_tasks(first); }); });
+}
+
+void executor::begin(work& starting) {
+  const auto& order = starting.order;
+  auto& running = starting.running;
+  running.children = id_source(order.spec.id);
+  running.depth = order.spec.depth;
+  running.attempt = order.attempt;
+  running.may_keep = !order.alone && settings_of(order.spec).needs.cpus == 1;
+  if (auto* stale = std::exchange(last_lone_slot_, nullptr)) {
+    stale->doing = activity::none;
+    free_slots_.push_back(stale);
+  }
+  if (free_slots_.empty() && page_.slots_used < page_.slots.size())
+    free_slots_.push_back(&page_.slots.at(page_.slots_used++));
+  if (free_slots_.empty())
+    return; // Past a million started tasks, a crash reruns the rest as if they had not started.
+  running.slot = free_slots_.back();
+  free_slots_.pop_back();
+  *running.slot = {order.spec.id, activity::running};
+}
+
+void executor::run_tasks(run_queue::position first) {
+  auto started = steady_clock::now();
+  for (std::optional next = first; next;) {
+    void* no_actor = nullptr;
+    const auto made = invoke(*client_, (*next)->order, (*next)->running, no_actor);
+    const auto now = steady_clock::now();
+    const auto took = static_cast<std::uint64_t>((now - std::exchange(started, now)).count()) + 1;
+    session held(*client_);
+    task_ns_ = task_ns_ == 0 ? took : (task_ns_ * 7 + took) / 8 + 1;
+    finish(held, *next, made);
+    --running_;
+    next = take_next(held);
+    flush(held);
+  }
+}
+
+void executor::finish(session& held, run_queue::position done, const outcome& made) {
+  if (done->cancelled_at)
+    --cancelled_;
+  else
+    report(held, done->order.spec, made.result);
+  if (auto* slot = done->running.slot; done->order.alone) {
+    last_lone_slot_ = slot;
+  } else if (slot != nullptr) {
+    slot->doing = activity::none;
+    free_slots_.push_back(slot);
+  }
+  tasks_.finish(done, done->cancelled_at ? nullptr : made.result.contents);
+}
+
+void executor::report(session& held, const task_spec& spec, const packed_value& result) {
+  client_->out(held).add_fields<done>(spec.id, result.contents, result.block);
+  // With settings, the node may yet retry it or time it out.
+  if (!spec.settings)
+    client_->settle(held, spec.id, result.contents);
+}
+
+bool executor::can_keep(const context& parent) const {
+  return parent.may_keep && keeping_ && !retiring_ && tasks_.queued() < most_kept &&
+         blocked_ < most_blocked_with_a_queue;
+}
+
+void executor::keep(task_spec&& spec, std::vector<value_ptr>&& inputs) {
+  tasks_.keep({std::move(spec), std::move(inputs), 0, false});
+}
+
+bool executor::run_here(session& held, task_id id) {
+  const context* parent = current_context;
+  if (parent == nullptr || !parent->may_keep || stack_top - stack_position() > stack_bytes / 2)
+    return false;
+  const auto child = tasks_.start_kept(id);
+  if (!child)
+    return false;
+  mark(*parent, activity::blocked);
+  begin(**child);
+  held.unlock();
+  void* no_actor = nullptr;
+  auto made = invoke(*client_, (*child)->order, (*child)->running, no_actor);
+  held.lock();
+  finish(held, *child, made);
+  flush(held);
+  mark(*parent, activity::running);
+  if (made.result.pin || !made.handles.empty()) {
+    held.unlock();
+    made = {};
+    held.lock();
+  }
+  return true;
+}
+
+void executor::block(session& held, context* blocked) {
+  if (blocked == nullptr) {
+    ++stray_waits_;
+  } else {
+    --running_;
+    ++blocked_;
+    mark(*blocked, activity::blocked);
+  }
+  if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
+    give_back(held, true, false);
+  start_if_free(held);
+  flush(held);
+}
+
+void executor::unblock(session& held, context* blocked) {
+  if (blocked == nullptr) {
+    --stray_waits_;
+  } else {
+    ++running_;
+    --blocked_;
+    mark(*blocked, activity::running);
+  }
+  client_->flush(held, haste::paced);
+}
+
+worker_status executor::status() const {
+  return {.running = running(),
+          .blocked = blocked_ + (running_ - running()),
+          .queued = static_cast<std::uint32_t>(tasks_.queued()) + queued_calls_,
+          .spare = static_cast<std::uint32_t>(tasks_.spare()),
+          .received = received_,
+          .task_ns = task_ns_};
+}
+
+void executor::on(session& held, recall&& record) {
+  keeping_ = keeping_ && !record.everything;
+  give_back(held, record.everything, true);
+}
+
+void executor::give_back(session& held, bool everything, bool answers_recall) {
+  client_->send(held, returned{tasks_.give_back(everything), answers_recall}, haste::now);
+}
+
+void executor::retire(session& held) {
+  if (std::exchange(retiring_, true))
+    return;
+  client_->send(held, retiring{}, haste::now);
+  give_back(held, true, false);
+}
+
+void executor::on(session& held, abort_task&& record) {
+  if (record.actor != actor_id{})
+    return abort_call(held, record);
+  auto& started = tasks_.started();
+  const auto doomed = std::find_if(started.begin(), started.end(), [&](const work& each) {
+    return each.order.spec.id == record.id && !each.cancelled_at;
+  });
+  if (doomed == started.end() && !tasks_.remove_queued(record.id))
+    return; // It has finished, or is on its way back to the node.
+  const auto cause = failed_value(record.cause);
+  client_->send(held, done{record.id, cause, 0}, haste::now);
+  client_->settle(held, record.id, cause);
+  if (doomed == started.end())
+    return;
+  doomed->cancelled_at = steady_clock::now();
+  doomed->running.cancelled = true;
+  ++cancelled_;
+  if (doomed->running.waiting != nullptr)
+    held.wake(*doomed->running.waiting);
+}
+
+bool executor::must_die(instant now) {
+  const auto& started = tasks_.started();
+  return any_cancelled() && std::any_of(started.begin(), started.end(), [&](const work& each) {
+           return each.cancelled_at && now - *each.cancelled_at >= grace_after_cancel;
+         });
+}
+
+} // namespace troupe::worker

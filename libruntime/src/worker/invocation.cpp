@@ -1,0 +1,107 @@
+#include "worker/invocation.hpp"
+
+#include <cstdio>
+
+#include <cxxabi.h>
+#include <stdio_ext.h>
+
+#include <troupe/errors.hpp>
+
+#include "core/text.hpp"
+
+namespace troupe::worker {
+
+using namespace protocol;
+
+namespace {
+
+class live_invocation final : public detail::invocation {
+public:
+  outcome made;
+
+  live_invocation(client& owner, const run_task& order)
+      : owner_(owner), order_(order), arguments_(order.spec.arguments) {
+    // All are opened first, so that the loss of one is not mistaken for the task's own exception.
+    inputs_.reserve(order.inputs.size());
+    for (std::size_t i = 0; i < order.inputs.size(); ++i)
+      inputs_.push_back(owner.unpack(order.spec.inputs[i], order.inputs[i]));
+    if (order.spec.arguments_stored)
+      arguments_ = detail::reader(inputs_.back().data);
+  }
+
+  detail::reader& arguments() override { return arguments_; }
+  detail::reader next_input() override { return detail::reader(inputs_.at(next_++).data); }
+
+  void set_result(detail::writer& result) override {
+    try {
+      made = {owner_.pack(result), std::move(result.handles)};
+    } catch (const object_lost& problem) {
+      made.result.contents =
+          failed_value(failure_of(order_.spec, failure_kind::object_lost,
+                                  std::string("lost its result: ") + problem.what()));
+    }
+  }
+
+private:
+  client& owner_;
+  const run_task& order_;
+  detail::reader arguments_;
+  std::vector<detail::pinned_bytes> inputs_;
+  std::size_t next_ = 0;
+};
+
+/// Describes the exception being handled.
+failure thrown_by(const task_spec& spec, const std::string& node, bool started) {
+  auto cause = failure_of(spec, failure_kind::task_failed, "not a std::exception");
+  cause.node = node;
+  const auto* type = abi::__cxa_current_exception_type();
+  cause.exception_type = type != nullptr ? demangle(type->name()) : "a foreign exception";
+  try {
+    throw;
+  } catch (const task_failed& inner) {
+    return inner.cause(); // Or a deep recursion would wrap it thousands of times.
+  } catch (const remote_error& inner) {
+    if (!started)
+      return inner.cause();
+    cause.text = clipped(inner.what());
+  } catch (const std::exception& inner) {
+    cause.text = clipped(inner.what());
+  } catch (const char* text) {
+    cause.text = clipped(text != nullptr ? text : "");
+  } catch (const std::string& text) {
+    cause.text = clipped(text);
+  } catch (const abi::__forced_unwind&) {
+    std::abort(); // The thread is being ended under us, which nothing here could survive.
+  } catch (...) {
+    return cause;
+  }
+  return cause;
+}
+
+} // namespace
+
+outcome invoke(client& owner, const run_task& order, context& running, void*& self) {
+  context* const outer = std::exchange(current_context, &running);
+  outcome made;
+  bool started = false;
+  try {
+    const auto* function = find_function(order.spec.function);
+    if (function == nullptr)
+      throw error("the worker's executable has no such function");
+    live_invocation call(owner, order);
+    call.self = self;
+    started = true;
+    function->run(call);
+    self = call.self;
+    made = std::move(call.made);
+  } catch (...) {
+    made.result.contents = failed_value(thrown_by(order.spec, owner.about().node, started));
+  }
+  current_context = outer;
+  // An unfinished line must not wait for some later task.
+  if (__fpending(stdout) > 0)
+    std::fflush(stdout);
+  return made;
+}
+
+} // namespace troupe::worker

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <optional>
+#include <vector>
+
+#include "core/time.hpp"
+#include "protocol/records.hpp"
+#include "worker/context.hpp"
+
+namespace troupe::worker {
+
+/// A task in a worker.
+struct work {
+  protocol::run_task order;
+  /// This worker's own task submitted it.
+  bool kept = false;
+  /// It lacks one input: the result of the task in front.
+  bool follows = false;
+  /// When it was cancelled, if it had started by then.
+  std::optional<instant> cancelled_at;
+  context running;
+};
+
+/// A worker's tasks, queued and started. The node's go to the back, and those that its own tasks
+/// submit to the front, so that recursion runs depth first and what is given away from the back is
+/// the largest. Does no I/O.
+class run_queue {
+public:
+  using position = std::list<work>::iterator;
+
+  void add(protocol::run_task&& order);
+  void keep(protocol::run_task&& order);
+
+  /// Starts the next task, if any. Followers whose input is not at hand go to `bounced`.
+  std::optional<position> start_next(std::vector<task_id>& bounced);
+  std::optional<position> start_kept(task_id id);
+  /// `result` is null if it was cancelled.
+  void finish(position done, protocol::value_ptr result);
+
+  /// Takes half of the spare tasks, or all that are queued, from the back.
+  std::vector<task_id> give_back(bool everything);
+  bool remove_queued(task_id id);
+
+  std::list<work>& started() { return started_; }
+  std::size_t queued() const { return queued_.size(); }
+  std::size_t spare() const { return queued_.size() - followers_; }
+
+private:
+  void unlist(const work& leaving);
+  position start(position chosen);
+
+  std::list<work> queued_;
+  std::list<work> started_;
+  id_map<position> kept_;
+  std::size_t followers_ = 0;
+  /// The last of the node's tasks to finish.
+  task_id last_id_{};
+  protocol::value_ptr last_result_;
+};
+
+} // namespace troupe::worker
