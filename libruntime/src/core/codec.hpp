@@ -1,6 +1,7 @@
 /// The flat encoding of the runtime's own records: varints, and aggregates field by field.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <map>
@@ -26,28 +27,35 @@ struct malformed : std::runtime_error {
 template <class T>
 concept integer = std::is_integral_v<T> || std::is_enum_v<T>;
 
+/// Appends to a string. The bytes are all there once the encoder is destroyed: it gathers small
+/// fields first, as appending each by itself would cost several times as much.
 class encoder {
 public:
-  explicit encoder(std::string& bytes) : bytes_(bytes) {}
+  explicit encoder(std::string& bytes) : bytes_(bytes) {} // NOLINT(*-member-init): write-only.
+  encoder(const encoder&) = delete;
+  encoder& operator=(const encoder&) = delete;
+  ~encoder() { spill(); }
 
   template <integer T> void put(T number) {
+    constexpr std::size_t longest_varint = 10;
+    char* at = room(longest_varint);
     auto rest = static_cast<std::uint64_t>(number);
     for (; rest >= 0x80; rest >>= 7U)
-      bytes_.push_back(static_cast<char>(rest | 0x80U));
-    bytes_.push_back(static_cast<char>(rest));
+      *at++ = static_cast<char>(rest | 0x80U);
+    *at++ = static_cast<char>(rest);
+    gathered_ = static_cast<std::size_t>(at - small_.data());
   }
 
   void put(const object_id& id) {
     const bool present = id != object_id{};
     put(present);
     if (present)
-      bytes_.append(reinterpret_cast<const char*>(&id), sizeof id);
+      append(&id, sizeof id);
   }
 
   void put(const std::string& text) {
     put(text.size());
-    if (!text.empty())
-      bytes_.append(text);
+    append(text.data(), text.size());
   }
 
   template <class T> void put(const std::vector<T>& list) { put_all(list); }
@@ -79,7 +87,30 @@ private:
       put(*maybe);
   }
 
+  char* room(std::size_t size) {
+    if (gathered_ + size > small_.size())
+      spill();
+    return small_.data() + gathered_;
+  }
+
+  void append(const void* data, std::size_t size) {
+    if (size > small_.size()) {
+      spill();
+      bytes_.append(static_cast<const char*>(data), size);
+    } else {
+      std::memcpy(room(size), data, size);
+      gathered_ += size;
+    }
+  }
+
+  void spill() {
+    bytes_.append(small_.data(), gathered_);
+    gathered_ = 0;
+  }
+
   std::string& bytes_;
+  std::size_t gathered_ = 0;
+  std::array<char, 256> small_;
 };
 
 /// Reads into values that start out empty. Throws `malformed`.

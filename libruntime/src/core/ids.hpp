@@ -33,8 +33,21 @@ private:
 
 object_id random_id();
 
-template <class T> using id_map = boost::unordered_flat_map<object_id, T, std::hash<object_id>>;
-using id_set = boost::unordered_flat_set<object_id, std::hash<object_id>>;
+/// Siblings have consecutive ids and are mostly handled in order, so runs of them are kept side by
+/// side in a table, which saves most of its cache misses. The table takes a position from the top
+/// bits, and tells neighbours apart by the bottom ones.
+struct id_hash {
+  using is_avalanching = void;
+
+  std::size_t operator()(const object_id& id) const noexcept {
+    constexpr unsigned run_bits = 3;
+    const std::uint64_t run = (id.high + (id.low >> run_bits)) * 0x9e3779b97f4a7c15U;
+    return (run & ~std::uint64_t{0xff}) | (id.low & 0xffU);
+  }
+};
+
+template <class T> using id_map = boost::unordered_flat_map<object_id, T, id_hash>;
+using id_set = boost::unordered_flat_set<object_id, id_hash>;
 
 /// The record under `key` in a map of unique pointers, or null.
 template <class Map, class Key> auto* lookup(const Map& map, const Key& key) {

@@ -1,12 +1,17 @@
 #include "core/thread_pool.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include <pthread.h>
+
+#include "core/spin.hpp"
 
 namespace troupe {
 
@@ -22,10 +27,11 @@ signals_blocked::~signals_blocked() { ::pthread_sigmask(SIG_SETMASK, &before_, n
 
 struct thread_pool::state : std::enable_shared_from_this<state> {
   static constexpr std::chrono::seconds idle_life{5};
+  static constexpr std::size_t always_welcome = 4;
 
   struct sleeper {
     std::condition_variable wake;
-    bool called = false;
+    std::atomic<bool> called = false;
   };
 
   settings chosen;
@@ -38,6 +44,10 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   /// A thread is on its way to the queue.
   bool summoned = false;
   bool stopping = false;
+  /// Threads that are in a job, and how many may be before the next one hesitates.
+  std::size_t busy = 0;
+  std::size_t welcome = always_welcome;
+  std::size_t finished = 0;
 
   /// Releases the lock, so that the thread woken does not run straight into it.
   void summon(std::unique_lock<std::mutex>& lock) {
@@ -45,7 +55,8 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     if (needed && !sleepers.empty()) {
       const auto next = std::move(sleepers.back());
       sleepers.pop_back();
-      next->called = summoned = true;
+      summoned = true;
+      next->called = true;
       lock.unlock();
       next->wake.notify_one();
     } else if (needed && threads < chosen.most_threads) {
@@ -84,23 +95,49 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     leave();
   }
 
+  /// Waits until the busy threads prove slow. If they are getting through jobs quickly, another
+  /// would only fight them for the cores.
+  void hesitate(std::unique_lock<std::mutex>& lock) {
+    constexpr std::size_t quick_jobs_each = 4;
+    while (!jobs.empty() && busy >= welcome) {
+      const auto before = finished;
+      lock.unlock();
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+      lock.lock();
+      welcome = finished - before < busy * quick_jobs_each ? busy + busy / 4 + 1 : always_welcome;
+    }
+  }
+
+  void work(std::unique_lock<std::mutex>& lock) {
+    ++busy;
+    while (!jobs.empty()) {
+      auto job = std::move(jobs.front());
+      jobs.pop_front();
+      summon(lock);
+      job();
+      job = nullptr;
+      lock.lock();
+      ++finished;
+    }
+    if (--busy == 0)
+      welcome = always_welcome;
+  }
+
   void serve() {
     if (chosen.prepare)
       chosen.prepare();
     const auto self = std::make_shared<sleeper>();
+    adaptive_spin spin;
     std::unique_lock lock(mutex);
     do {
+      hesitate(lock);
       summoned = false;
-      while (!jobs.empty()) {
-        auto job = std::move(jobs.front());
-        jobs.pop_front();
-        summon(lock);
-        job();
-        job = nullptr;
-        lock.lock();
-      }
+      work(lock);
       self->called = false;
       sleepers.push_back(self);
+      lock.unlock();
+      spin.until([&] { return self->called.load(); });
+      lock.lock();
       self->wake.wait_for(lock, idle_life, [&] { return self->called || stopping; });
     } while (self->called);
     std::erase(sleepers, self);

@@ -21,9 +21,8 @@ private:
   sigset_t before_{};
 };
 
-/// Runs jobs that may block for as long as they like. No job waits for another to finish, up to
-/// `most_threads`, yet a flood of short ones needs few threads: each thread that takes a job
-/// wakes just one more if jobs remain.
+/// Runs jobs that may block for as long as they like. Up to `most_threads`, no job waits for a slow
+/// one for more than a few milliseconds, yet a flood of quick ones is left to a few threads.
 class thread_pool {
 public:
   struct settings {

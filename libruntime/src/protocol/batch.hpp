@@ -72,14 +72,13 @@ struct tick {};
 /// Gathers the records for one link, in pieces that each make a message of modest size.
 template <class Channel> class outbox {
 public:
-  template <class Record> void add(const Record& record) { start<Record>().put(record); }
+  template <class Record> void add(const Record& record) { write<Record>(record); }
 
   /// Adds a record from its fields, which saves copying them into one.
   template <class Record, class... Fields> void add_fields(const Fields&... fields) {
     static_assert(std::is_same_v<decltype(boost::pfr::structure_tie(std::declval<Record&>())),
                                  std::tuple<Fields&...>>);
-    auto out = start<Record>();
-    (out.put(fields), ...);
+    write<Record>(fields...);
   }
 
   bool empty() const { return open_.empty(); }
@@ -94,15 +93,16 @@ public:
   }
 
 private:
-  static constexpr std::size_t piece_bytes = 256 * limits::kib;
+  static constexpr std::size_t piece_bytes = 60 * limits::kib;
 
-  template <class Record> codec::encoder start() {
+  template <class Record, class... Parts> void write(const Parts&... parts) {
     if (open_.size() >= piece_bytes)
       full_.push_back(std::exchange(open_, {}));
     if (open_.empty())
       open_.reserve(256);
-    open_.push_back(static_cast<char>(Channel::template tag<Record>()));
-    return codec::encoder(open_);
+    codec::encoder out(open_);
+    out.put(Channel::template tag<Record>());
+    (out.put(parts), ...);
   }
 
   std::vector<std::string> full_;

@@ -4,11 +4,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "core/spin.hpp"
+
 namespace troupe::worker {
 
 void waiter::wake(void* address) { ::syscall(SYS_futex, address, FUTEX_WAKE_PRIVATE, 1); }
 
 void waiter::sleep_until(instant deadline) {
+  thread_local adaptive_spin spin;
+  if (deadline - steady_clock::now() > adaptive_spin::longest &&
+      spin.until([this] { return marked(); }))
+    return;
   constexpr std::int64_t billion = 1'000'000'000;
   const auto at = std::chrono::nanoseconds(deadline.time_since_epoch()).count();
   const timespec limit{at / billion, at % billion};

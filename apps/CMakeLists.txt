@@ -1,0 +1,22 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(troupe_program
+  troupe/main.cpp troupe/config_verbs.cpp troupe/lifecycle.cpp troupe/status.cpp)
+set_target_properties(troupe_program PROPERTIES OUTPUT_NAME troupe)
+target_compile_definitions(troupe_program PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11 nlohmann_json::nlohmann_json)
+troupe_strict(troupe_program)
+install(TARGETS troupe_program)
+
+foreach(example hello ep uts wordcount crash)
+  add_executable(${example} examples/${example}.cpp)
+  target_link_libraries(${example} PRIVATE troupe::troupe)
+  troupe_strict(${example})
+endforeach()
+target_link_libraries(uts PRIVATE OpenSSL::Crypto)
+
+add_executable(troupe_bench bench/main.cpp bench/overheads.cpp bench/objects.cpp bench/workloads.cpp)
+target_include_directories(troupe_bench PRIVATE examples)
+target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
+troupe_strict(troupe_bench)

@@ -1,0 +1,36 @@
+#include <map>
+
+#include <troupe/troupe.hpp>
+
+#include "example.hpp"
+#include "measure.hpp"
+
+namespace {
+
+void run(const example::arguments& given) {
+  using namespace bench;
+  const std::map<std::string, void (*)()> cases{{"tasks_together", tasks_together},
+                                                {"tasks_serial", tasks_serial},
+                                                {"chain", chain},
+                                                {"calls_together", calls_together},
+                                                {"calls_serial", calls_serial},
+                                                {"actors", actors},
+                                                {"first_result", first_result},
+                                                {"small_put", small_put},
+                                                {"large_put", large_put},
+                                                {"transfer", transfer},
+                                                {"ep", ep_class_a},
+                                                {"uts", uts_trees}};
+  if (given.size() != 1 || !cases.contains(given[0])) {
+    std::string usage = "usage: troupe_bench CASE, where CASE is one of";
+    for (const auto& [name, body] : cases)
+      usage += ' ' + name;
+    throw std::invalid_argument(usage);
+  }
+  const troupe::runtime runtime;
+  cases.at(given[0])();
+}
+
+} // namespace
+
+int main(int argc, char** argv) { return example::run(argc, argv, run); }

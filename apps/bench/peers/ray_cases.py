@@ -1,0 +1,109 @@
+"""The benchmark's cases on Ray's Python API. Prints a line a sample: the case, then its rate."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import ray
+
+MANY = 5000
+FEW = 1000
+ACTORS = 10
+SAMPLES = 5
+
+
+def step(x: int) -> int:
+    return x + 1
+
+
+class Counter:
+    def __init__(self) -> None:
+        self.total = 0
+
+    def add(self, n: int) -> int:
+        self.total += n
+        return self.total
+
+
+remote_step: Any = ray.remote(step)
+remote_counter: Any = ray.remote(Counter)
+
+
+def require(holds: bool) -> None:
+    if not holds:
+        raise RuntimeError("a case gave a wrong result")
+
+
+def tasks_together() -> int:
+    require(ray.get([remote_step.remote(i) for i in range(MANY)])[-1] == MANY)
+    return MANY
+
+
+def tasks_serial() -> int:
+    for i in range(FEW):
+        require(ray.get(remote_step.remote(i)) == i + 1)
+    return FEW
+
+
+def chain() -> int:
+    last = remote_step.remote(0)
+    for _ in range(1, FEW):
+        last = remote_step.remote(last)
+    require(ray.get(last) == FEW)
+    return FEW
+
+
+def calls_together(counter: Any) -> int:
+    totals = ray.get([counter.add.remote(1) for _ in range(MANY)])
+    require(totals[-1] - totals[0] == MANY - 1)
+    return MANY
+
+
+def calls_serial(counter: Any) -> int:
+    totals = [ray.get(counter.add.remote(1)) for _ in range(FEW)]
+    require(totals[-1] - totals[0] == FEW - 1)
+    return FEW
+
+
+def small_put() -> int:
+    for i in range(1, MANY + 1):
+        last = ray.put(i)
+    require(ray.get(last) == MANY)
+    return MANY
+
+
+def actors() -> int:
+    made = [remote_counter.remote() for _ in range(ACTORS)]
+    require(ray.get([each.add.remote(1) for each in made]) == [1] * ACTORS)
+    return ACTORS
+
+
+def measure(name: str, body: Callable[[], int]) -> None:
+    body()  # Warms the workers.
+    for _ in range(SAMPLES):
+        start = time.perf_counter()
+        amount = body()
+        print("sample", name, amount / (time.perf_counter() - start), flush=True)
+
+
+def main(target: str) -> None:
+    """`target` is a running head's address, or "first_result" to start Ray here and run a task."""
+    if target == "first_result":
+        ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1")
+        require(ray.get(remote_step.remote(0)) == 1)
+        print("first result", flush=True)
+        return
+    ray.init(address=target, _node_ip_address="127.0.0.1")
+    counter = remote_counter.remote()
+    measure("tasks_together", tasks_together)
+    measure("tasks_serial", tasks_serial)
+    measure("chain", chain)
+    measure("calls_together", lambda: calls_together(counter))
+    measure("calls_serial", lambda: calls_serial(counter))
+    measure("small_put", small_put)
+    measure("actors", actors)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

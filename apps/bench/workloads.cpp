@@ -1,0 +1,55 @@
+// Real jobs, beside the same code on plain threads. Rates are runs a second.
+#include <atomic>
+#include <climits>
+#include <future>
+
+#include "ep.hpp"
+#include "measure.hpp"
+#include "uts.hpp"
+
+namespace bench {
+namespace {
+
+long ep_on_threads(int pair_bits, int threads) {
+  std::atomic<long> next = 0;
+  std::vector<std::future<ep::sums>> parts;
+  parts.reserve(static_cast<std::size_t>(threads));
+  for (int i = 0; i < threads; ++i)
+    parts.push_back(std::async(std::launch::async, [&] {
+      ep::sums part;
+      for (long batch = next++; batch < (1L << (pair_bits - ep::batch_bits)); batch = next++)
+        part.add(ep::gaussian_sums(batch));
+      return part;
+    }));
+  ep::sums total;
+  for (auto& part : parts)
+    total.add(part.get());
+  // The sums are used, or the compiler would leave out most of the work.
+  require(std::isfinite(total.x + total.y));
+  return total.accepted;
+}
+
+void uts_tree(const uts::tree& shape, long nodes, const char* name, const char* baseline) {
+  measure(1, {{name, [&] { require(uts::run(shape).nodes == nodes); }},
+              {baseline, [&] {
+                 std::vector frontier{uts::root_of(shape)};
+                 require(uts::explore(shape, frontier, LONG_MAX).nodes == nodes);
+               }}});
+}
+
+} // namespace
+
+void ep_class_a() {
+  constexpr int pair_bits = 28;
+  constexpr long accepted = 210'832'767;
+  const int cpus = troupe::nodes().front().cpus;
+  measure(1, {{"ep", [] { require(ep::run(pair_bits).accepted == accepted); }},
+              {"ep_threads", [&] { require(ep_on_threads(pair_bits, cpus) == accepted); }}});
+}
+
+void uts_trees() {
+  uts_tree(uts::t1, 4'130'071, "uts_t1", "uts_t1_thread");
+  uts_tree(uts::t3, 4'112'897, "uts_t3", "uts_t3_thread");
+}
+
+} // namespace bench

@@ -1,0 +1,70 @@
+#include <fcntl.h>
+
+#include "config/secret.hpp"
+#include "core/descriptor.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+#include "json.hpp"
+#include "verbs.hpp"
+
+namespace troupe::cli {
+namespace {
+
+constexpr std::string_view starting_config = R"([cluster]
+name = "demo"
+head = "a"
+state_dir = "state"   # relative to this file; also holds the cluster's secret
+
+[[node]]
+name = "a"
+address = "127.0.0.1:7101"
+cpus = 2              # leave it out for all of the machine's cores
+
+[[node]]
+name = "b"
+address = "127.0.0.1:7102"
+cpus = 2
+# gpus = 1
+# store = "2GiB"
+# resources = { ssd = 1 }
+)";
+
+} // namespace
+
+void init(const std::filesystem::path& file) {
+  const auto shown = printable(file.string());
+  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
+    std::filesystem::create_directories(file.parent_path(), ignored);
+    const auto made = checked(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                              "cannot write " + shown);
+    if (!write_at(made.get(), starting_config, 0))
+      throw_errno("cannot write " + shown);
+    fmt::print("wrote {}\n", shown);
+  }
+  const auto cluster = config::load_cluster(file);
+  fmt::print("{} the secret {}\n", make_secret(cluster) ? "wrote" : "kept",
+             printable(secret_path(cluster).string()));
+}
+
+void check(const config::cluster& cluster, bool as_json) {
+  if (!as_json)
+    return fmt::print("{} is valid: cluster {} has {}, and its head is {}\n",
+                      printable(cluster.file.string()), cluster.name,
+                      counted(std::ssize(cluster.nodes), "node"), cluster.head);
+  auto nodes = json::array();
+  for (const auto& each : cluster.nodes)
+    nodes.push_back({{"name", each.name},
+                     {"address", to_string(each.address)},
+                     {"listen", to_string(each.listen)},
+                     {"cpus", each.cpus.value_or(usable_cores())},
+                     {"gpus", each.gpus},
+                     {"store", each.store.value_or(default_store_bytes())},
+                     {"resources", each.resources}});
+  print_json({{"cluster",
+               {{"name", cluster.name},
+                {"head", cluster.head},
+                {"state_dir", cluster.state_dir.string()}}},
+              {"nodes", nodes}});
+}
+
+} // namespace troupe::cli
