@@ -1,0 +1,53 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS unit_test_framework)
+
+add_library(test_support STATIC support/main.cpp support/process.cpp support/test_cluster.cpp)
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PUBLIC
+  BOOST_TEST_DYN_LINK PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCES="${PROJECT_SOURCE_DIR}")
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(test_support PUBLIC
+  troupe_internals Boost::unit_test_framework nlohmann_json::nlohmann_json)
+# Tests wait on processes far more than they compute, and compile twice as fast this way.
+target_compile_options(test_support PUBLIC -O0)
+
+# Each file is one suite of its own name, and each suite one ctest test.
+function(troupe_tests program folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  add_executable(${program} ${files})
+  target_link_libraries(${program} PRIVATE test_support)
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM suite)
+    string(REGEX REPLACE "_test$" "" name ${suite})
+    add_test(NAME ${folder}.${name} COMMAND ${program} --run_test=${suite})
+    set_tests_properties(${folder}.${name} PROPERTIES TIMEOUT 600)
+  endforeach()
+endfunction()
+
+troupe_tests(unit_tests unit)
+troupe_tests(cluster_tests cluster)
+
+# The same programs must behave the same on three nodes.
+foreach(name tasks objects actors errors)
+  add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
+  set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT 600)
+endforeach()
+
+# A driver for tests to watch, and to kill.
+add_executable(test_driver cluster/driver.cpp)
+target_link_libraries(test_driver PRIVATE troupe::troupe)
+
+# A driver whose workers cannot load, as it finds its library only through the environment.
+add_library(test_private_library SHARED cluster/private_library.cpp)
+add_executable(test_unloadable cluster/unloadable.cpp)
+target_link_libraries(test_unloadable PRIVATE troupe::troupe test_private_library)
+set_target_properties(test_unloadable PROPERTIES SKIP_BUILD_RPATH ON)
+set_target_properties(test_private_library PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_dependencies(cluster_tests troupe_program ep uts wordcount test_driver test_unloadable)
+
+foreach(name install compile_errors)
+  add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}
+    -DSOURCES=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/${name}.cmake)
+endforeach()

@@ -1,0 +1,106 @@
+// Drivers that tests watch from outside. The first argument names the one to run.
+#include <cstdio>
+#include <iostream>
+#include <map>
+#include <thread>
+
+#include <unistd.h>
+
+#include <troupe/troupe.hpp>
+
+namespace {
+
+using troupe::submit;
+
+[[noreturn]] void hang() {
+  for (;;)
+    ::pause();
+}
+
+/// Prints its own pid and that of a child that it forks.
+void fork_and_hang() {
+  const int child = ::fork();
+  if (child != 0)
+    std::printf("pids %d %d\n", ::getpid(), child);
+  hang();
+}
+
+struct forker {
+  void run() const { fork_and_hang(); }
+};
+
+void busy() {
+  const auto kept = troupe::put(std::vector<char>(1 << 20));
+  troupe::spawn<forker>().call<&forker::run>();
+  submit<fork_and_hang>().get();
+}
+
+void print() {
+  for (int i = 0; i < 50; ++i) {
+    submit<[](int n) { std::cout << "task " << n << '\n'; }>(i).get();
+    std::cout << "driver " << i << '\n';
+  }
+  submit<[] {
+    std::printf("no newline");
+    std::cerr << "to stderr\n";
+  }>()
+      .get();
+}
+
+void flood() {
+  submit<[] {
+    for (int i = 0; i < 200'000; ++i)
+      std::printf("%099d\n", i);
+  }>()
+      .get();
+}
+
+void report() {
+  const auto unread = submit<[] { throw std::runtime_error("never read\nforged line"); }>();
+  troupe::wait(std::vector{unread}, 1);
+  try {
+    submit<[] { throw std::runtime_error("was read"); }>().get();
+  } catch (const troupe::task_failed&) {
+    submit<[] {
+      troupe::log(troupe::level::warn, "from a task {}");
+      troupe::log(troupe::level::debug, "too quiet");
+    }>()
+        .get();
+  }
+  submit<[] { troupe::this_task::retire_worker(); }>().get();
+}
+
+void stuck() {
+  submit<hang>({.name = "hog"});
+  submit<[](int x) { return x; }>({.name = "second"}, submit<[] { return 1; }>({.name = "first"}))
+      .get();
+}
+
+/// Keeps every CPU of the cluster busy with nested tasks, for ever.
+void spin(int depth) {
+  do {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    if (depth > 0)
+      troupe::get(std::vector{submit<spin>(depth - 1), submit<spin>(depth - 1)});
+  } while (depth == 10);
+}
+
+void hog() {
+  std::vector<troupe::ref<void>> all(100);
+  for (auto& each : all)
+    each = submit<spin>(10);
+  troupe::get(all);
+}
+
+} // namespace
+
+int main(int, char** argv) try {
+  const std::map<std::string, void (*)()> drivers{{"busy", busy},   {"print", print},
+                                                  {"flood", flood}, {"report", report},
+                                                  {"stuck", stuck}, {"hog", hog}};
+  const troupe::runtime runtime;
+  drivers.at(argv[1])();
+} catch (const std::exception& problem) {
+  std::cerr << problem.what() << '\n';
+  return 1;
+}

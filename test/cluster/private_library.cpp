@@ -1,0 +1,1 @@
+int from_private_library() { return 42; }

@@ -1,0 +1,111 @@
+// The `troupe` program, and the errors that users meet first.
+#include "net/tcp.hpp"
+#include "support/test_cluster.hpp"
+
+using namespace test;
+namespace fs = std::filesystem;
+
+namespace {
+
+/// Nodes that `up` starts are not the test's children, so they must be brought down.
+struct managed : cluster_files {
+  managed()
+      : cluster_files(
+            {"cpus = 1", "cpus = 2\ngpus = 1\nstore = \"1MiB\"\nresources = { ssd = 3 }"}) {}
+  ~managed() { troupe({"down"}); }
+};
+
+void check_refusal(const finished& ended, const std::string& cause) {
+  BOOST_TEST(ended.status != 0);
+  BOOST_TEST(contains(ended.err, cause));
+  BOOST_TEST(std::count(ended.err.begin(), ended.err.end(), '\n') == 1, ended.err);
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(program_test)
+
+BOOST_AUTO_TEST_CASE(init_writes_a_config_and_a_private_secret_and_overwrites_neither) {
+  const folder files;
+  const std::vector<std::string> init{"troupe", "init", "--config", files / "new/cluster.toml"};
+  BOOST_TEST(run(init).status == 0);
+  const auto secret = read_file(files / "new/state/secret");
+  BOOST_TEST((fs::status(files / "new/state/secret").permissions() ==
+              (fs::perms::owner_read | fs::perms::owner_write)));
+  std::ofstream(files / "new/cluster.toml", std::ios::app) << "# mine\n";
+  BOOST_TEST(run(init).status == 0);
+  BOOST_TEST(read_file(files / "new/state/secret") == secret);
+  BOOST_TEST(contains(read_file(files / "new/cluster.toml"), "# mine"));
+}
+
+BOOST_AUTO_TEST_CASE(check_accepts_the_ready_files_and_prints_a_config_resolved) {
+  for (const auto& file : fs::directory_iterator(SOURCES "/config"))
+    if (file.path().extension() == ".toml")
+      BOOST_TEST(run({"troupe", "check"}, {{"TROUPE_CLUSTER", file.path()}}).status == 0);
+  const managed nodes;
+  const auto resolved = nlohmann::json::parse(nodes.troupe({"check", "--json"}).out);
+  BOOST_TEST(resolved["cluster"]["state_dir"] == fs::path(nodes.secret()).parent_path().string());
+  BOOST_TEST(resolved["nodes"][1]["store"] == 1 << 20);
+  BOOST_TEST(resolved["nodes"][1]["listen"] == nodes.address("b"));
+}
+
+BOOST_AUTO_TEST_CASE(up_starts_only_what_is_missing_and_down_stops_everything) {
+  const managed nodes;
+  BOOST_TEST(contains(nodes.troupe({"up"}).out, "2 started"));
+  const int a = nodes.status("a")["pid"];
+  const int b = nodes.status("b")["pid"];
+  BOOST_TEST(nodes.status("b")["resources"]["ssd"] == 3);
+  BOOST_TEST(contains(nodes.troupe({"status"}).out, "2/2 cpus, 1/1 gpus, 3/3 ssd"));
+  check_refusal(nodes.troupe({"node", "--name", "a"}), "already running");
+
+  ::kill(b, SIGKILL);
+  BOOST_TEST(eventually([&] { return nodes.status("b")["state"] == "dead" && !is_alive(b); }));
+  BOOST_TEST(contains(nodes.troupe({"up"}).out, "1 started"));
+  BOOST_TEST(nodes.status("a")["pid"] == a);
+  BOOST_TEST(nodes.status("b")["state"] == "alive");
+
+  ::kill(a, SIGSTOP);
+  BOOST_TEST(contains(nodes.troupe({"down"}).out, "2 stopped"));
+  BOOST_TEST(eventually([&] { return !is_alive(a); }));
+  BOOST_TEST(nodes.troupe({"down"}).status == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_bad_config_or_command_gives_one_line) {
+  const cluster_files typo({"cpu = 2"});
+  for (const char* verb : {"check", "up", "down", "status", "init"})
+    check_refusal(typo.troupe({verb}), "cluster.toml:7: unknown key 'cpu'");
+  check_refusal(run({"ep", "S"}, typo.environment()), "unknown key 'cpu'");
+  check_refusal(run({"troupe", "check", "--config", "/no/such.toml"}), "No such file");
+  check_refusal(run({"troupe", "check", "--config", "/dev/zero"}), "limit of 1 MiB");
+  check_refusal(run({"troupe", "start"}), "start");
+  check_refusal(managed().troupe({"node", "--name", "z"}), "no node 'z'");
+}
+
+BOOST_AUTO_TEST_CASE(a_port_in_use_gives_one_line_and_leaves_nothing_running) {
+  const managed nodes;
+  const auto taken =
+      troupe::net::listen_on(troupe::config::parse_address(nodes.address("b")).value());
+  check_refusal(nodes.troupe({"up"}), nodes.address("b") + ": Address already in use");
+  check_refusal(nodes.troupe({"node", "--name", "b"}), "Address already in use");
+  BOOST_TEST(contains(nodes.troupe({"down"}).out, "0 stopped"));
+}
+
+BOOST_AUTO_TEST_CASE(an_unreachable_cluster_gives_one_line) {
+  const managed nodes;
+  check_refusal(run({"ep", "S"}, nodes.environment()), "has no secret");
+  nodes.troupe({"init"});
+  check_refusal(nodes.troupe({"status"}), "Connection refused");
+  check_refusal(run({"ep", "S"}, nodes.environment()),
+                nodes.address("a") + "): Connection refused");
+}
+
+BOOST_AUTO_TEST_CASE(a_wrong_secret_gives_one_line_and_disturbs_nobody) {
+  const cluster nodes({"cpus = 1"});
+  const troupe::runtime member(nodes.options());
+  std::ofstream(nodes.secret()) << "not the secret that the nodes have\n";
+  check_refusal(nodes.troupe({"status"}), "refused our secret");
+  check_refusal(run({"ep", "S"}, nodes.environment()), "refused our secret");
+  BOOST_TEST(troupe::submit<troupe::this_task::node>().get(patience) == "a");
+}
+
+BOOST_AUTO_TEST_SUITE_END()

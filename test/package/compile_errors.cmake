@@ -1,0 +1,20 @@
+# Each file in refused/ must fail with one short error, which has the advice on its first line.
+file(GLOB programs ${SOURCES}/test/package/refused/*.cpp)
+if(NOT programs)
+  message(FATAL_ERROR "there is nothing to compile")
+endif()
+foreach(program IN LISTS programs)
+  file(STRINGS ${program} advice LIMIT_COUNT 1)
+  string(REGEX REPLACE "^// " "" advice "${advice}")
+  execute_process(
+    COMMAND ${COMPILER} -std=c++20 -fsyntax-only -I${SOURCES}/libruntime/include ${program}
+    ERROR_VARIABLE output)
+  string(FIND "${output}" "${advice}" found)
+  string(REGEX MATCHALL "error:" errors "${output}")
+  string(REGEX MATCHALL "\n" lines "${output}")
+  list(LENGTH errors error_count)
+  list(LENGTH lines line_count)
+  if(found EQUAL -1 OR NOT error_count EQUAL 1 OR line_count GREATER 25)
+    message(SEND_ERROR "${program} should give one short error with '${advice}':\n${output}")
+  endif()
+endforeach()

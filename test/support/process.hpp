@@ -1,0 +1,52 @@
+#pragma once
+
+#include <csignal>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "support/folder.hpp"
+
+namespace test {
+
+using variables = std::map<std::string, std::string>;
+
+struct finished {
+  /// 128 plus the signal, if one ended it.
+  int status;
+  std::string out;
+  std::string err;
+};
+
+/// A child process, which does not outlive this object or this process.
+class process {
+public:
+  /// A first word without a slash names a program of this build. The child inherits none of
+  /// Troupe's own environment variables.
+  explicit process(std::vector<std::string> words, const variables& extra = {});
+  process(const process&) = delete;
+  process& operator=(const process&) = delete;
+  ~process();
+
+  int pid() const { return pid_; }
+  void signal(int number) const;
+  std::string out() const { return read_file(files_ / "out"); }
+  std::string err() const { return read_file(files_ / "err"); }
+  finished wait();
+
+private:
+  folder files_;
+  int pid_ = 0;
+  bool reaped_ = false;
+};
+
+inline finished run(std::vector<std::string> words, const variables& extra = {}) {
+  return process(std::move(words), extra).wait();
+}
+
+/// False for a zombie too.
+bool is_alive(int pid);
+
+std::vector<int> children_of(int pid);
+
+} // namespace test

@@ -1,0 +1,93 @@
+#include "config/cluster.hpp"
+
+#include <troupe/errors.hpp>
+
+#include "config/secret.hpp"
+#include "support/checks.hpp"
+#include "support/folder.hpp"
+
+using namespace troupe::config;
+using namespace test;
+
+namespace {
+
+const char* const one_node = "[cluster]\n[[node]]\nname = \"a\"\naddress = \"host:1\"\n";
+
+std::string refusal(const std::string& text) {
+  return message_of<troupe::error>([&] { parse_cluster(text, "c.toml"); });
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(cluster_config_test)
+
+BOOST_AUTO_TEST_CASE(what_is_left_out_gets_its_default) {
+  const auto read = parse_cluster(one_node, "/etc/troupe/c.toml");
+  BOOST_TEST(read.head == "a");
+  BOOST_TEST(read.state_dir == "/etc/troupe/state");
+  BOOST_TEST(to_string(read.nodes[0].listen) == "host:1");
+  BOOST_TEST(!read.nodes[0].cpus);
+}
+
+BOOST_AUTO_TEST_CASE(every_key_of_a_node_is_read) {
+  const auto read = parse_cluster(std::string("\xef\xbb\xbf") + one_node +
+                                      "listen = \"[::]:2\"\r\ncpus = 0\ngpus = 1\nstore = "
+                                      "\"2GiB\"\nresources = { ssd = 4 }",
+                                  "c.toml")
+                        .nodes[0];
+  BOOST_TEST(read.listen.host == "::");
+  BOOST_TEST(read.cpus.value() == 0);
+  BOOST_TEST(read.gpus == 1);
+  BOOST_TEST(read.store.value() == 2147483648U);
+  BOOST_TEST(read.resources.at("ssd") == 4);
+}
+
+BOOST_AUTO_TEST_CASE(each_mistake_is_named_with_its_line) {
+  const std::string base = one_node;
+  const std::vector<std::pair<std::string, std::string>> mistakes{
+      {"", "c.toml:1: a [cluster] table is needed"},
+      {"[cluster]", "at least one [[node]]"},
+      {"[cluster\n", "c.toml:1:"},
+      {"[cluster]\n[node]\n", "at least one [[node]]"},
+      {"[cluster]\n[[node]]\naddress = \"h:1\"", "c.toml:2: [[node]] needs a name"},
+      {"[cluster]\n[[node]]\nname = \"a\"", "node a needs an address"},
+      {"[cluster]\n[[node]]\nname = \"../a\"", "may hold only letters"},
+      {"[cluster]\nname = \"" + std::string(257, 'x') + '"', "limit of 256 bytes"},
+      {"[cluster]\nhead = \"z\"" + base.substr(9),
+       "c.toml:2: head 'z' is not a node; the nodes are a"},
+      {base + "cpus = -1", "c.toml:5: cpus in node a must be a whole number"},
+      {base + "cpus = 1.5", "whole number"},
+      {base + "gpus = \"1\"", "whole number"},
+      {base + "store = \"lots\"", "a size such as"},
+      {base + "listen = \"host:70000\"", "must be host:port"},
+      {base + "resources = { ssd = -1 }", "ssd in the resources of node a"},
+      {base + "resources = { gpus = 1 }", "a key of node a itself"},
+      {base + "\"a\\nb\" = 1", "unknown key 'a\\nb'"},
+      {base + base.substr(10), "c.toml:6: duplicate node name 'a'"},
+      {base + "[[node]]\nname = \"b\"\naddress = \"host:1\"",
+       "nodes a and b have the same address"},
+      {base + "x = " + std::string(100'000, '['), "c.toml:5:"}};
+  for (const auto& [text, cause] : mistakes)
+    BOOST_TEST(contains(refusal(text), cause));
+}
+
+BOOST_AUTO_TEST_CASE(a_key_of_very_many_parts_is_refused_and_does_not_overflow_the_stack) {
+  std::string key = "a";
+  for (int i = 0; i < 300'000; ++i)
+    key += ".a";
+  BOOST_TEST(contains(refusal(key + " = 1"), "dots"));
+}
+
+BOOST_AUTO_TEST_CASE(a_secret_carries_its_formats_version) {
+  const folder files;
+  const auto read = parse_cluster(one_node, files / "c.toml");
+  BOOST_TEST(make_secret(read));
+  BOOST_TEST(read_file(secret_path(read)) == "troupe-secret-1 " + load_secret(read) + '\n');
+  BOOST_TEST(load_secret(read).size() == 64U);
+  std::ofstream(secret_path(read)) << "troupe-secret-2 0123456789abcdef0123456789abcdef\n";
+  BOOST_TEST(contains(message_of<troupe::error>([&] { load_secret(read); }), "newer Troupe"));
+  std::ofstream(secret_path(read)) << "\n";
+  BOOST_TEST(contains(message_of<troupe::error>([&] { load_secret(read); }), "too short"));
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,202 @@
+#include "lineage/tracker.hpp"
+
+#include "unit/transcript.hpp"
+
+using namespace troupe;
+using namespace troupe::protocol;
+using namespace test;
+
+namespace {
+
+constexpr link_id driver = link_id::self;
+constexpr link_id a{1};
+constexpr link_id b{2};
+
+/// A home with a driver's node and two others.
+struct home : lineage::effects {
+  lineage::tracker state{{}, *this};
+  transcript sent;
+  std::vector<std::string> warnings;
+
+  home() {
+    from(driver, job_opened{{"driver", "", {}, false}});
+    from(a, job_opened{{"a", "a:1", {.cpus = 1}, true}});
+    from(b, job_opened{{"b", "b:1", {.cpus = 1, .gpus = 1}, true}});
+  }
+
+  template <class Record> void from(link_id node, Record record) {
+    state.receive(node, std::move(record));
+    state.flush(sent);
+  }
+
+  void lose(link_id node) {
+    state.link_lost(node);
+    state.flush(sent);
+  }
+
+  void submit(task_spec task) { from(driver, submitted{std::move(task), false}); }
+
+  void spawn(int number) {
+    auto made = spec_with(number, {.needs = {}, .node = "a"});
+    made.kind = task_kind::construct;
+    submit(made);
+  }
+
+  void call(int number, int actor, int caller, const list& inputs = {}) {
+    auto made = spec(number, inputs);
+    made.kind = task_kind::call;
+    made.actor = id(actor);
+    made.parent = id(caller);
+    submit(made);
+  }
+
+  failure driver_failure() { return failure_in(*sent.take<resolved>(driver).at(0).contents); }
+
+  void print(link_id, output&&) override {}
+  void node_opened(link_id) override {}
+  void warn(const std::string& text) override { warnings.push_back(text); }
+};
+
+value_ptr crash() {
+  return failed_value({.kind = failure_kind::worker_crashed, .text = "crashed"});
+}
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(tracker_test, home)
+
+BOOST_AUTO_TEST_CASE(tasks_are_spread_by_load_once_their_inputs_exist) {
+  submit(spec(1));
+  submit(spec(2));
+  submit(spec(3, {1, 2}));
+  BOOST_TEST(sent.numbers<assign>(a) == list{1});
+  BOOST_TEST(sent.numbers<assign>(b) == list{2});
+  from(a, finished{id(1), carried(), 0});
+  BOOST_TEST(sent.numbers<assign>(a).empty());
+  from(b, finished{id(2), in_store(1000), 1});
+  BOOST_TEST(sent.numbers<assign>(b) == list{3}); // Where its large input is.
+}
+
+BOOST_AUTO_TEST_CASE(the_first_result_wins_and_a_later_copy_is_dropped) {
+  submit(spec(1));
+  from(a, finished{id(1), carried(), 0});
+  from(b, finished{id(1), in_store(9), 4});
+  BOOST_TEST(sent.numbers<resolved>(driver) == list{1});
+  BOOST_TEST(sent.numbers<drop>(b) == list{1});
+}
+
+BOOST_AUTO_TEST_CASE(an_object_lives_while_a_node_a_task_or_a_value_holds_it) {
+  from(a, stored{id(1), in_store(9), 7});
+  from(a, stored{id(2), carried({1}), 0});
+  submit(spec(3, {2}));
+  from(a, release{id(1)});
+  from(a, release{id(2)});
+  from(driver, release{id(3)});
+  from(b, hold{id(1)});
+  from(a, finished{id(3), carried(), 0});
+  BOOST_TEST(state.object_count() == 1U);
+  BOOST_TEST(sent.take<drop>(a).empty());
+  lose(b);
+  BOOST_TEST(state.object_count() == 0U);
+  BOOST_TEST(sent.take<drop>(a).at(0).serial == 7U);
+}
+
+BOOST_AUTO_TEST_CASE(only_a_culprit_uses_up_retries) {
+  submit(spec_with(1, {.node = "a", .retries = 1}));
+  from(a, interrupted{id(1), blame::bystander, nullptr});
+  from(a, interrupted{id(1), blame::suspect, crash()});
+  from(a, interrupted{id(1), blame::culprit, crash()});
+  const auto attempts = sent.take<assign>(a);
+  BOOST_REQUIRE_EQUAL(attempts.size(), 4);
+  BOOST_TEST(!attempts[1].alone);
+  BOOST_TEST(attempts[2].alone);
+  BOOST_TEST(attempts[3].attempt == 3);
+  from(a, interrupted{id(1), blame::culprit, crash()});
+  BOOST_TEST(contains(driver_failure().text, "no retries left"));
+}
+
+BOOST_AUTO_TEST_CASE(a_node_that_no_longer_has_a_task_cannot_restart_it) {
+  submit(spec(1));
+  lose(a);
+  BOOST_TEST(sent.numbers<assign>(b) == list{1});
+  from(a, finished{id(1), carried(), 0});
+  from(driver, interrupted{id(1), blame::culprit, crash()});
+  BOOST_TEST(sent.take<assign>(b).empty());
+  BOOST_TEST(sent.take<resolved>(driver).empty());
+}
+
+BOOST_AUTO_TEST_CASE(an_idle_node_gets_what_a_busy_one_sheds) {
+  from(a, submitted{spec(1), true});
+  from(a, node_load{.queued = 1});
+  from(b, node_load{.free = {.cpus = 1}});
+  BOOST_TEST(sent.take<shed>(a).size() == 1U);
+  from(a, surrendered{{id(1)}, true});
+  BOOST_TEST(sent.numbers<assign>(b) == list{1});
+  BOOST_TEST(sent.take<shed>(a).empty()); // It is not idle, though it has yet to say so.
+}
+
+BOOST_AUTO_TEST_CASE(a_refused_theft_is_not_tried_again_until_the_next_tick) {
+  from(a, node_load{.queued = 1});
+  from(b, node_load{.free = {.cpus = 1}});
+  from(a, surrendered{{}, true});
+  BOOST_TEST(sent.take<shed>(a).size() == 1U);
+  state.tick();
+  state.flush(sent);
+  BOOST_TEST(sent.take<shed>(a).size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_call_that_lacks_an_input_holds_up_only_its_caller) {
+  spawn(1);
+  submit(spec_with(2, {.node = "b"}));
+  call(3, 1, 100, {2});
+  call(4, 1, 100);
+  call(5, 1, 200);
+  BOOST_TEST(sent.numbers<assign>(a) == (list{1, 5}));
+  from(b, finished{id(2), carried(), 0});
+  BOOST_TEST(sent.numbers<assign>(a) == (list{3, 4}));
+}
+
+BOOST_AUTO_TEST_CASE(an_actor_is_retired_after_its_last_handle_and_call) {
+  spawn(1);
+  call(2, 1, 100);
+  from(a, finished{id(1), carried(), 0});
+  from(driver, release{id(1)});
+  BOOST_TEST(sent.take<retire_actor>(a).empty());
+  from(a, finished{id(2), carried(), 0});
+  BOOST_TEST(sent.numbers<retire_actor>(a) == list{1});
+}
+
+BOOST_AUTO_TEST_CASE(a_cancelled_task_whose_worker_dies_is_not_rerun) {
+  submit(spec(1));
+  from(driver, query{.token = 5, .about = question::cancel, .id = id(1)});
+  BOOST_TEST(sent.numbers<abort_task>(a) == list{1});
+  BOOST_TEST(sent.take<answer>(driver).empty());
+  from(a, interrupted{id(1), blame::bystander, nullptr});
+  BOOST_TEST((driver_failure().kind == failure_kind::cancelled));
+  BOOST_TEST(codec::decode<bool>(sent.take<answer>(driver).at(0).payload));
+}
+
+BOOST_AUTO_TEST_CASE(work_waits_thirty_seconds_for_a_node_that_is_down) {
+  lose(b);
+  submit(spec_with(1, {.needs = {.gpus = 1}}));
+  for (const auto waited : {29s, 31s}) {
+    BOOST_TEST(sent.take<resolved>(driver).empty());
+    state.set_time(instant(waited));
+    state.tick();
+    state.flush(sent);
+  }
+  BOOST_TEST((driver_failure().kind == failure_kind::unschedulable));
+}
+
+BOOST_AUTO_TEST_CASE(an_error_is_logged_once_if_nobody_read_it_or_inherited_it) {
+  submit(spec(1));
+  submit(spec(2, {1}));
+  submit(spec(3));
+  from(a, finished{id(1), crash(), 0});
+  from(b, finished{id(3), crash(), 0});
+  from(driver, error_read{id(3)});
+  from(driver, query{.about = question::close});
+  BOOST_TEST(warnings.size() == 1U);
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,262 @@
+#include "scheduler/scheduler.hpp"
+
+#include <csignal>
+#include <set>
+
+#include "unit/transcript.hpp"
+
+using namespace troupe;
+using namespace troupe::protocol;
+using namespace test;
+using scheduler::worker_exit;
+
+namespace {
+
+constexpr link_id home{1};
+constexpr link_id other_home{2};
+/// Workers get links in the order that they start.
+constexpr link_id first{11};
+constexpr link_id second{12};
+
+struct node : scheduler::effects {
+  store::catalog objects{limits::mib,
+                         [](store::block, const std::function<void()>& done) { done(); }};
+  scheduler::scheduler state;
+  transcript sent;
+  std::vector<std::vector<int>> started;
+  std::set<link_id> killed;
+  std::vector<std::string> pulls;
+  instant now{};
+
+  explicit node(resources total) : state({"n", "n:1", std::move(total), true}, objects, *this) {
+    from_home(open_job{});
+    from_home(open_job{}, other_home);
+  }
+
+  template <class Record> void from_home(Record record, link_id job = home) {
+    state.from_home(job, std::move(record));
+    state.flush(sent);
+  }
+
+  template <class... Records> void from(link_id worker, Records... records) {
+    (state.from_client(worker, std::move(records)), ...);
+    state.flush(sent);
+  }
+
+  void give(task_spec task, link_id job = home) {
+    from_home(assign{std::move(task), {}, 0, false}, job);
+  }
+
+  void exit(link_id worker, const worker_exit& report) {
+    state.worker_exited(worker, report);
+    state.flush(sent);
+  }
+
+  void pass(std::chrono::milliseconds time) {
+    state.set_time(now += time);
+    state.tick();
+    state.flush(sent);
+  }
+
+  list ran(link_id worker) { return sent.numbers<run_task>(worker); }
+
+  process start_worker(const open_job&, const std::vector<int>& gpus) override {
+    started.push_back(gpus);
+    return {static_cast<link_id>(10 + started.size()), 0};
+  }
+  void kill_worker(link_id worker) override { killed.insert(worker); }
+  void pause_output(link_id, bool) override {}
+  void pull(link_id, object_id, const std::string& source, object_id, std::uint64_t) override {
+    pulls.push_back(source);
+  }
+  void job_changed(const open_job&, bool) override {}
+  void log(level, const std::string&) override {}
+};
+
+done ended(int number) { return {id(number), carried(), 0}; }
+
+/// A worker that has found tasks to take a microsecond, and has nothing left.
+worker_status quick_and_idle(std::uint64_t received) {
+  return {.received = received, .task_ns = 1000};
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(scheduler_test)
+
+BOOST_AUTO_TEST_CASE(a_worker_gets_one_task_until_tasks_prove_short) {
+  node n({.cpus = 1});
+  for (int i = 1; i <= 4; ++i)
+    n.give(spec(i));
+  BOOST_TEST(n.ran(first) == list{1});
+  n.from(first, ended(1), quick_and_idle(1));
+  BOOST_TEST(n.ran(first) == (list{2, 3, 4}));
+  BOOST_TEST(n.started.size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_chain_queues_behind_its_first_link) {
+  node n({.cpus = 2});
+  n.give(spec(1));
+  n.from(first, ended(1), quick_and_idle(1));
+  n.give(spec(2));
+  n.give(spec(3, {2}));
+  n.give(spec(4, {3}));
+  BOOST_TEST(n.ran(first) == (list{1, 2, 3, 4}));
+  BOOST_TEST(n.sent.take<recall>(first).empty());
+}
+
+BOOST_AUTO_TEST_CASE(tasks_that_do_not_fit_are_passed_over) {
+  node n({.cpus = 2});
+  n.give(spec(1));
+  n.give(spec_with(2, {.needs = {.cpus = 2}}));
+  n.give(spec(3));
+  BOOST_TEST(n.ran(first) == list{1});
+  BOOST_TEST(n.ran(second) == list{3});
+}
+
+BOOST_AUTO_TEST_CASE(a_blocked_task_frees_its_cpu_and_takes_it_back_even_if_that_overcommits) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.give(spec(2));
+  n.from(first, worker_status{.blocked = 1, .received = 1});
+  BOOST_TEST(n.ran(first) == (list{1, 2}));
+  n.from(first, worker_status{.running = 2, .received = 2});
+  BOOST_TEST(n.state.status().free.cpus == -1);
+}
+
+BOOST_AUTO_TEST_CASE(kept_tasks_are_recalled_for_an_idle_cpu) {
+  node n({.cpus = 2});
+  n.give(spec(1));
+  n.from(first, submit{spec(2), route::kept},
+         worker_status{.running = 1, .queued = 1, .spare = 1, .received = 1});
+  BOOST_TEST(n.sent.take<submitted>(home).at(0).placed);
+  BOOST_TEST(!n.sent.take<recall>(first).at(0).everything);
+  n.from(first, returned{{id(2)}, true}, worker_status{.running = 1, .received = 1});
+  BOOST_TEST(n.ran(second) == list{2});
+}
+
+BOOST_AUTO_TEST_CASE(a_task_that_cannot_run_here_or_may_start_only_once_goes_to_the_home) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.from(first, submit{spec_with(2, {.needs = {.gpus = 1}}), route::any},
+         submit{spec_with(3, {.node = "m"}), route::any},
+         submit{spec_with(4, {.retries = 0}), route::any}, submit{spec(5, {2}), route::any},
+         submit{spec(6), route::any});
+  std::vector<bool> placed;
+  for (const auto& each : n.sent.take<submitted>(home))
+    placed.push_back(each.placed);
+  BOOST_TEST(placed == (std::vector{false, false, false, false, true}));
+}
+
+BOOST_AUTO_TEST_CASE(a_task_waits_until_its_input_has_been_copied_here) {
+  node n({.cpus = 1});
+  n.from_home(assign{spec(2, {1}), {in_store(100)}, 0, false});
+  BOOST_TEST(n.sent.numbers<locate>(home) == list{1});
+  n.from_home(located{id(1), "m:1", nullptr});
+  BOOST_TEST(n.pulls == std::vector<std::string>{"m:1"});
+  BOOST_TEST(n.started.empty());
+  n.state.pulled(home, id(1), n.objects.allocate(100, false), "");
+  n.state.flush(n.sent);
+  BOOST_TEST(n.sent.numbers<copied>(home) == list{1});
+  BOOST_TEST(n.ran(first) == list{2});
+}
+
+BOOST_AUTO_TEST_CASE(a_crash_blames_the_culprit_and_requeues_what_had_not_started) {
+  for (const bool culprit_known : {true, false}) {
+    node n({.cpus = 1});
+    n.give(spec(1));
+    n.from(first, submit{spec(2), route::kept}, submit{spec(3), route::kept});
+    n.exit(first, {.signal = SIGSEGV,
+                   .culprit = culprit_known ? id(2) : object_id{},
+                   .tasks = {{id(1), true}, {id(2), false}}});
+    std::map<object_id, blame> verdicts;
+    for (const auto& each : n.sent.take<interrupted>(home))
+      verdicts[each.id] = each.verdict;
+    const std::map<object_id, blame> expected{
+        {id(1), blame::bystander}, {id(2), culprit_known ? blame::culprit : blame::suspect}};
+    BOOST_TEST((verdicts == expected));
+    BOOST_TEST(n.ran(second) == list{3});
+    BOOST_TEST(n.sent.take<release>(home).size() == 2U);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_gpu_moves_to_a_new_process_only_after_the_old_one_has_gone) {
+  node n({.cpus = 2, .gpus = 2});
+  n.give(spec_with(1, {.needs = {.gpus = 1}}));
+  n.give(spec_with(2, {.needs = {.gpus = 2}}));
+  n.from(first, ended(1), quick_and_idle(1));
+  BOOST_TEST(n.killed.contains(first));
+  BOOST_TEST(n.started.size() == 1U);
+  n.exit(first, {.signal = SIGKILL});
+  BOOST_TEST(n.started.at(1) == (list{0, 1}));
+  BOOST_TEST(n.sent.take<interrupted>(home).empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_timeout_counts_from_the_tasks_start) {
+  node n({.cpus = 1});
+  n.give(spec_with(1, {.timeout_ns = 1'000'000'000}));
+  n.pass(5s);
+  n.from(first, worker_status{.running = 1, .received = 1});
+  n.pass(999ms);
+  BOOST_TEST(n.killed.empty());
+  n.pass(1ms);
+  BOOST_TEST(n.killed.contains(first));
+  BOOST_TEST(
+      (failure_in(*n.sent.take<finished>(home).at(0).result).kind == failure_kind::timed_out));
+}
+
+BOOST_AUTO_TEST_CASE(jobs_take_turns_at_one_cpu) {
+  node n({.cpus = 1});
+  for (int i = 1; i <= 3; ++i)
+    n.give(spec(i));
+  n.give(spec(9), other_home);
+  n.from(first, ended(1), worker_status{.received = 1});
+  BOOST_TEST(n.ran(first) == list{1});
+  BOOST_TEST(n.ran(second) == list{9});
+}
+
+BOOST_AUTO_TEST_CASE(a_crowded_node_starts_only_what_blocked_tasks_wait_for) {
+  node n({.cpus = 1});
+  for (int i = 1; i <= 3; ++i)
+    n.give(spec(i));
+  n.from(first, worker_status{.blocked = 256, .received = 1});
+  BOOST_TEST(n.ran(first) == list{1});
+  n.from(first, urge{id(3)});
+  BOOST_TEST(n.ran(first) == list{3});
+  n.from(first, worker_status{.blocked = 257, .received = 2});
+  n.pass(10ms); // Nothing has finished, so it lets more through.
+  BOOST_TEST(n.ran(first) == list{2});
+}
+
+BOOST_AUTO_TEST_CASE(past_the_limit_of_blocked_tasks_the_next_one_fails) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.give(spec(2));
+  n.from(first, worker_status{.blocked = 20'000, .received = 1});
+  BOOST_TEST(contains(failure_in(*n.sent.take<finished>(home).at(0).result).text,
+                      "limit of 20000 blocked tasks"));
+}
+
+BOOST_AUTO_TEST_CASE(shedding_gives_up_half_but_nothing_that_asked_for_this_node) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.give(spec_with(2, {.node = "n"}));
+  for (int i = 3; i <= 6; ++i)
+    n.give(spec(i));
+  n.from_home(shed{{.cpus = 1}});
+  BOOST_TEST(n.sent.take<surrendered>(home).at(0).ids == (std::vector{id(5), id(6)}));
+}
+
+BOOST_AUTO_TEST_CASE(a_job_that_ends_loses_its_workers_and_its_objects_and_no_other_does) {
+  node n({.cpus = 2});
+  n.give(spec(1));
+  n.give(spec(2), other_home);
+  n.objects.publish(home, id(5), n.objects.allocate(1, false));
+  n.state.home_lost(home);
+  n.from(first, ended(1));
+  BOOST_TEST((n.killed == std::set{first}));
+  BOOST_TEST(n.objects.used().objects == 0U);
+  BOOST_TEST(n.sent.take<finished>(home).empty());
+}
+
+BOOST_AUTO_TEST_SUITE_END()
