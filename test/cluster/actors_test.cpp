@@ -32,7 +32,7 @@ public:
 
 private:
   std::mutex mutex_;
-  char padding_[4] = "!"; // NOLINT(*-avoid-c-arrays)
+  char padding_[4] = "!";
   std::string name_;
   tally closed_;
 };

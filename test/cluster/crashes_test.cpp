@@ -43,6 +43,7 @@ BOOST_AUTO_TEST_CASE(only_the_task_that_keeps_crashing_loses_retries) {
     const runtime job(alone(1));
     const tally poison_runs{files / "poison"};
     std::vector<ref<int>> all;
+    all.reserve(800);
     for (int i = 0; i < 800; ++i)
       all.push_back(submit<attempt_of>(poison_runs, i == 300, signal));
     BOOST_CHECK_THROW(all[300].get(), troupe::worker_crashed);

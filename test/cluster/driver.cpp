@@ -76,19 +76,17 @@ void stuck() {
       .get();
 }
 
-/// Keeps every CPU of the cluster busy with nested tasks, for ever.
+/// Keeps every CPU of the cluster busy with nested tasks, for years.
 void spin(int depth) {
-  do {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    if (depth > 0)
-      troupe::get(std::vector{submit<spin>(depth - 1), submit<spin>(depth - 1)});
-  } while (depth == 10);
+  std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  if (depth > 0)
+    troupe::get(std::vector{submit<spin>(depth - 1), submit<spin>(depth - 1)});
 }
 
 void hog() {
   std::vector<troupe::ref<void>> all(100);
   for (auto& each : all)
-    each = submit<spin>(10);
+    each = submit<spin>(40);
   troupe::get(all);
 }
 

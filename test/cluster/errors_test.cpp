@@ -46,6 +46,25 @@ long diverge(const troupe::actor<counter>& target) {
   return submit<square>(2).get();
 }
 
+long put_differently(std::size_t count, const tally& never) {
+  const auto data = troupe::put(std::vector<long>(count, troupe::this_task::attempt()));
+  const auto reader = submit<[](std::span<const long>, long) { return 0L; }>(
+      data, submit<hold>({.cpus = 0}, tally{}, never));
+  if (troupe::this_task::attempt() == 0) {
+    troupe::nodes(); // By its answer, the home has all of the above.
+    std::abort();
+  }
+  return reader.get();
+}
+
+long spawn_then_throw_once() {
+  const auto own = troupe::spawn<counter>();
+  own.call<&counter::add>(1).get();
+  if (troupe::this_task::attempt() == 0)
+    throw std::runtime_error("once");
+  return own.call<&counter::add>(1).get();
+}
+
 int retire() {
   troupe::this_task::retire_worker();
   return ::getpid();
@@ -138,6 +157,17 @@ BOOST_AUTO_TEST_CASE(a_rerun_repeats_neither_its_calls_nor_its_once_only_childre
 BOOST_AUTO_TEST_CASE(a_rerun_that_submits_something_else_is_an_error) {
   BOOST_TEST(contains(error_in<troupe::object_lost>(submit<diverge>(troupe::spawn<counter>())),
                       "must be deterministic"));
+}
+
+BOOST_AUTO_TEST_CASE(a_rerun_that_puts_something_else_is_an_error) {
+  for (const std::size_t count : {10, 100'000})
+    BOOST_TEST(contains(error_in<troupe::object_lost>(submit<put_differently>(count, new_tally())),
+                        "put another value"));
+}
+
+BOOST_AUTO_TEST_CASE(a_task_that_is_retried_for_an_exception_finds_its_actor_again) {
+  for (int round = 0; round < 20; ++round)
+    BOOST_TEST(submit<spawn_then_throw_once>({.retry_exceptions = true}).get() == 2);
 }
 
 BOOST_AUTO_TEST_CASE(a_worker_that_retires_completes_its_task_and_is_replaced) {

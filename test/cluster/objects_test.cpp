@@ -1,3 +1,5 @@
+#include <random>
+
 #include "work.hpp"
 
 using namespace test;
@@ -28,6 +30,19 @@ long unpack(const parcel& given) {
   for (const auto& part : given.parts)
     total += sum(part.view());
   return total;
+}
+
+std::vector<long> merge_sort(std::span<const long> all) {
+  std::vector sorted(all.begin(), all.end());
+  if (all.size() < 1000) {
+    std::sort(sorted.begin(), sorted.end());
+    return sorted;
+  }
+  const auto halves = troupe::get(std::vector{submit<merge_sort>(all.first(all.size() / 2)),
+                                              submit<merge_sort>(all.subspan(all.size() / 2))});
+  std::merge(halves[0].begin(), halves[0].end(), halves[1].begin(), halves[1].end(),
+             sorted.begin());
+  return sorted;
 }
 
 /// The file that an address is mapped from.
@@ -96,6 +111,14 @@ BOOST_AUTO_TEST_CASE(a_chain_of_large_objects_completes) {
   for (int i = 0; i < 300; ++i)
     last = submit<bump>(last);
   BOOST_TEST(last.view().back() == 20'300);
+}
+
+BOOST_AUTO_TEST_CASE(nested_tasks_pass_large_values_down_and_up) {
+  auto shuffled = numbers(200'000);
+  std::shuffle(shuffled.begin(), shuffled.end(), std::mt19937(3));
+  BOOST_TEST((submit<merge_sort>(shuffled).get(patience) == numbers(200'000)));
+  BOOST_TEST(submit<[] { return sum(submit<numbers>(large).view()); }>().get(patience) ==
+             sum_to(large));
 }
 
 BOOST_AUTO_TEST_CASE(copies_of_a_ref_share_its_id) {

@@ -168,6 +168,7 @@ BOOST_AUTO_TEST_CASE(a_thousand_tasks_can_be_blocked_at_once) {
 BOOST_AUTO_TEST_CASE(tasks_of_any_shape_start_in_order_on_one_cpu) {
   const runtime job(alone(1));
   std::vector<ref<std::chrono::steady_clock::time_point>> refs;
+  refs.reserve(300);
   for (int i = 0; i < 300; ++i)
     refs.push_back(submit<[] { return std::chrono::steady_clock::now(); }>(
         {.timeout = i % 50 == 25 ? patience : 0s}));

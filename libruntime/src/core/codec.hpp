@@ -31,7 +31,7 @@ concept integer = std::is_integral_v<T> || std::is_enum_v<T>;
 /// fields first, as appending each by itself would cost several times as much.
 class encoder {
 public:
-  explicit encoder(std::string& bytes) : bytes_(bytes) {} // NOLINT(*-member-init): write-only.
+  explicit encoder(std::string& bytes) : bytes_(bytes) {}
   encoder(const encoder&) = delete;
   encoder& operator=(const encoder&) = delete;
   ~encoder() { spill(); }

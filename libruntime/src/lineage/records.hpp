@@ -38,6 +38,11 @@ struct task_extras {
   std::vector<asker> cancellers;
   /// Children that must not happen twice, kept so that a rerun finds them done.
   std::vector<object_id> retained;
+  std::uint64_t retained_bytes = 0;
+  /// They outgrew their budget and were let go, so it must not run again.
+  bool forgot = false;
+  /// The actors that it has spawned, which a rerun must find again, and that are not retained yet.
+  id_set spawned;
   instant unplaced_since{};
   int retries_used = 0;
   /// It must run with a process to itself, as it may be what kills them.
@@ -51,6 +56,10 @@ struct task_record {
   node_index node = 0;
   std::uint32_t missing = 0;
   int attempt = 0;
+  /// For a call that has been sent to its node: its share of the actor's `bytes_sent`.
+  std::uint32_t bytes_sent = 0;
+  /// Its parent keeps its result.
+  bool retained = false;
   std::unique_ptr<task_extras> extras;
 
   task_extras& more() { return *(extras ? extras : extras = std::make_unique<task_extras>()); }
@@ -66,6 +75,9 @@ struct actor_record {
   /// Unfinished calls in the order that they run, and how many of those were cancelled.
   std::deque<task_id> admitted;
   std::size_t cancelled = 0;
+  /// How many at the back of `admitted` have yet to go to its node, and the size of the others.
+  std::size_t unsent = 0;
+  std::uint64_t bytes_sent = 0;
   /// For each caller whose next call lacks an input: that call, and those behind it.
   std::map<object_id, std::deque<task_id>> held;
 };

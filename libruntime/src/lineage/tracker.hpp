@@ -90,9 +90,7 @@ private:
   void on(node_index from, protocol::interrupted&& record);
   void on(node_index from, protocol::surrendered&& record);
   object_record* task_on(node_index node, task_id id) const;
-  void resubmitted(const protocol::task_spec& spec, const object_record& earlier,
-                   std::uint64_t digest);
-  void retain_for_rerun(object_id parent, object_id child);
+
   /// False if the task has failed for an input's error.
   bool await_inputs(object_record& object);
   void input_settled(task_id dependant, object_record& input);
@@ -104,6 +102,19 @@ private:
   void fail(object_record& object, protocol::value_ptr cause);
   void retire_task(object_record& object);
 
+  // Reruns.
+  /// Null unless it is an unfinished task that may be run again.
+  task_record* rerunnable(task_id id) const;
+  /// False if the parent will never need it.
+  bool retain_for_rerun(task_id parent, object_id child);
+  void charge_for_rerun(task_id parent, std::uint64_t bytes);
+  void note_spawned(const object_record& actor);
+  /// Whether the record of an actor that nobody holds must stay, as that of a dead one.
+  bool keep_for_rerun(object_record& actor);
+  void diverged(task_id parent, const std::string& how);
+  static protocol::value_ptr cannot_rerun(const task_record& task,
+                                          const protocol::value_ptr& cause);
+
   // Actors.
   void on(node_index from, protocol::actor_ended&& record);
   void on(node_index from, protocol::call_aborted&& record);
@@ -112,6 +123,7 @@ private:
   void unplace_actor(actor_record& actor);
   void order_call(object_record& call);
   void admit(actor_record& actor, task_record& call);
+  void send_calls(actor_record& actor);
   void release_calls(actor_id id, object_id caller);
   void call_ended(const task_record& call);
   void end_actor(object_record& object, const protocol::value_ptr& death);
@@ -144,8 +156,7 @@ private:
   instant now_{};
   id_map<std::unique_ptr<object_record>> objects_;
   std::map<std::string, actor_id> names_;
-  /// The actors that each unfinished task has spawned, which its rerun must find alive.
-  id_map<id_set> spawned_by_;
+
   std::map<std::string, std::vector<protocol::event_logged>> events_;
   std::vector<task_id> unplaced_;
   std::set<std::string> unknown_nodes_;

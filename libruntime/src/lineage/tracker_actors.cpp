@@ -23,8 +23,7 @@ void tracker::create_actor(object_record& object) {
                           .kind = spec.kind,
                           .function = spec.function,
                           .settings = spec.settings};
-  if (const auto* parent = find(spec.parent); parent != nullptr && parent->task && !parent->actor)
-    spawned_by_[spec.parent].insert(object.id);
+  note_spawned(object);
   if (const auto& name = settings_of(spec).name; !name.empty()) {
     if (!names_.emplace(name, object.id).second) {
       end_actor(object, {.kind = failure_kind::actor_died, .text = "has a name in use"}, false);
@@ -37,15 +36,37 @@ void tracker::create_actor(object_record& object) {
 }
 
 void tracker::place_actor(actor_record& actor, node_index node) {
-  actor.node = node;
   nodes_.occupy(node, settings_of(actor.origin).needs);
   // A node that gave the actor up has dropped its calls.
-  for (const auto id : std::deque(actor.admitted)) {
-    auto* call = find(id);
-    if (call != nullptr && call->task && call->task->aborted())
-      fail(*call, call->task->extras->abort_cause);
-    else if (call != nullptr && call->task)
-      assign_to(node, *call->task);
+  std::vector<object_record*> aborted;
+  for (const auto id : actor.admitted) {
+    if (auto* call = find(id); call != nullptr && call->task) {
+      call->task->bytes_sent = 0;
+      if (call->task->aborted())
+        aborted.push_back(call);
+    }
+  }
+  actor.bytes_sent = 0;
+  actor.unsent = actor.admitted.size();
+  for (auto* call : aborted)
+    fail(*call, call->task->extras->abort_cause);
+  actor.node = node;
+  send_calls(actor);
+}
+
+/// Each call carries its own copy of its inputs, so only so many are out at a time.
+void tracker::send_calls(actor_record& actor) {
+  constexpr std::uint64_t window = 8 * limits::mib;
+  for (; actor.node && actor.unsent > 0 && actor.bytes_sent < window; --actor.unsent) {
+    const auto* call = find(actor.admitted[actor.admitted.size() - actor.unsent]);
+    if (call == nullptr || !call->task)
+      continue;
+    auto& task = *call->task;
+    auto bytes = sizeof(task_spec) + task.spec.arguments.size();
+    for (const auto input : task.spec.inputs)
+      bytes += find(input)->contents->bytes.size();
+    actor.bytes_sent += task.bytes_sent = static_cast<std::uint32_t>(bytes);
+    assign_to(*actor.node, task);
   }
 }
 
@@ -78,8 +99,8 @@ void tracker::order_call(object_record& call) {
 void tracker::admit(actor_record& actor, task_record& call) {
   call.state = task_state::admitted;
   actor.admitted.push_back(call.spec.id);
-  if (actor.node)
-    assign_to(*actor.node, call);
+  ++actor.unsent;
+  send_calls(actor);
 }
 
 void tracker::release_calls(actor_id id, object_id caller) {
@@ -105,13 +126,15 @@ void tracker::call_ended(const task_record& call) {
   if (call.state != task_state::admitted)
     return unblocked_callers_.push_back({call.spec.actor, call.spec.parent});
   auto& order = actor->admitted;
-  if (order.front() != call.spec.id) {
+  if (order.front() != call.spec.id)
     ++actor->cancelled;
-    return;
-  }
-  for (order.pop_front(); actor->cancelled > 0; --actor->cancelled, order.pop_front())
-    if (const auto* next = find(order.front()); next != nullptr && next->task)
-      break;
+  else
+    for (order.pop_front(); actor->cancelled > 0; --actor->cancelled, order.pop_front())
+      if (const auto* next = find(order.front()); next != nullptr && next->task)
+        break;
+  actor->unsent = std::min(actor->unsent, order.size());
+  actor->bytes_sent -= call.bytes_sent;
+  send_calls(*actor);
 }
 
 void tracker::on(node_index, call_aborted&& record) {

@@ -68,9 +68,20 @@ void tracker::watch_from(node_index node, object_record& object) {
 void tracker::on(node_index from, stored&& record) {
   auto [object, fresh] = create(record.id);
   object.holders.insert(from);
-  if (fresh)
+  if (fresh) {
+    object.digest = record.origin.digest;
     settle(object, std::move(record.contents));
-  add_copy(from, record.id, record.serial);
+  }
+  if (object.digest == record.origin.digest)
+    return add_copy(from, record.id, record.serial);
+  diverged(record.origin.task, "put another value");
+  // If the node had the first value, it has kept that one.
+  const bool had_first = std::any_of(object.copies.begin(), object.copies.end(),
+                                     [&](const auto& copy) { return copy.node == from; });
+  if (had_first)
+    add_copy(from, record.id, record.serial);
+  else if (record.serial != 0)
+    nodes_[from].out.add(drop{record.id, record.serial});
 }
 
 void tracker::on(node_index from, copied&& record) { add_copy(from, record.id, record.serial); }
@@ -158,21 +169,20 @@ void tracker::collect(object_id id) {
   const auto found = objects_.find(id);
   if (found == objects_.end() || !is_unused(*found->second))
     return;
+  report_unread(*found->second);
+  if (auto* actor = found->second->actor.get()) {
+    if (actor->node)
+      nodes_[*actor->node].out.add(retire_actor{id});
+    unplace_actor(*actor);
+    if (keep_for_rerun(*found->second))
+      return;
+  }
   const auto object = std::move(found->second);
   objects_.erase(found);
-  report_unread(*object);
   for (const auto& copy : object->copies)
     nodes_[copy.node].out.add(drop{id, copy.serial});
   for (const auto inner : object->contents->contains)
     unpin(inner);
-  if (!object->actor)
-    return;
-  if (const auto node = object->actor->node)
-    nodes_[*node].out.add(retire_actor{id});
-  unplace_actor(*object->actor);
-  if (const auto siblings = spawned_by_.find(object->actor->origin.parent);
-      siblings != spawned_by_.end())
-    siblings->second.erase(id);
 }
 
 void tracker::report_unread(object_record& object) {

@@ -39,10 +39,12 @@ template <class Visit> void for_each_held(const task_spec& spec, Visit visit) {
 void tracker::on(node_index from, submitted&& record) {
   auto [object, fresh] = create(record.spec.id);
   object.holders.insert(from);
-  watch_from(from, object);
   const auto digest = digest_of(record.spec);
+  if (!fresh && digest != object.digest)
+    diverged(record.spec.parent, "submitted " + subject_of(record.spec) + " with other arguments");
+  watch_from(from, object);
   if (!fresh)
-    return resubmitted(record.spec, object, digest);
+    return;
 
   object.digest = digest;
   object.task = std::make_unique<task_record>();
@@ -50,7 +52,7 @@ void tracker::on(node_index from, submitted&& record) {
   task.spec = std::move(record.spec);
   for_each_held(task.spec, [&](object_id id) { pin(id); });
   if (is_call(task.spec) || settings_of(task.spec).retries == 0)
-    retain_for_rerun(task.spec.parent, object.id);
+    task.retained = retain_for_rerun(task.spec.parent, object.id);
 
   if (record.placed) {
     task.state = task_state::placed;
@@ -63,25 +65,6 @@ void tracker::on(node_index from, submitted&& record) {
   } else {
     schedule(object);
   }
-}
-
-void tracker::resubmitted(const task_spec& spec, const object_record& earlier,
-                          std::uint64_t digest) {
-  auto* parent = find(spec.parent);
-  if (digest == earlier.digest || parent == nullptr || !parent->task || parent->actor)
-    return;
-  abort(*parent, failure_of(parent->task->spec, failure_kind::object_lost,
-                            fmt::format("was rerun, and this time submitted {} with other "
-                                        "arguments; code that is rerun must be deterministic",
-                                        subject_of(spec))));
-}
-
-void tracker::retain_for_rerun(object_id parent, object_id child) {
-  auto* owner = find(parent);
-  if (owner == nullptr || !owner->task || owner->actor)
-    return;
-  owner->task->more().retained.push_back(child);
-  pin(child);
 }
 
 bool tracker::await_inputs(object_record& object) {
@@ -217,6 +200,8 @@ void tracker::retry(object_record& object, blame verdict, const value_ptr& cause
   take_back(task);
   auto& more = task.more();
   const int retries = settings_of(task.spec).retries;
+  if (more.forgot && !task.aborted())
+    return fail(object, cannot_rerun(task, cause));
   if (!task.aborted() && cause && (retries == 0 || verdict == blame::culprit)) {
     auto last = failure_in(*cause);
     const bool crash = last.kind != failure_kind::task_failed;
@@ -235,9 +220,8 @@ void tracker::retry(object_record& object, blame verdict, const value_ptr& cause
   more.suspect = more.suspect || verdict == blame::suspect;
   ++task.attempt;
   // The dead attempt's handles are about to be released.
-  if (const auto spawned = spawned_by_.find(object.id); spawned != spawned_by_.end())
-    for (const auto actor : std::exchange(spawned->second, {}))
-      retain_for_rerun(object.id, actor);
+  for (const auto actor : std::exchange(more.spawned, {}))
+    retain_for_rerun(object.id, actor);
   schedule(object);
 }
 
@@ -245,9 +229,9 @@ void tracker::abort(object_record& object, const failure& cause) {
   auto& task = *object.task;
   if (task.aborted())
     return;
-  const auto owner = task.state == task_state::placed     ? std::optional(task.node)
-                     : task.state == task_state::admitted ? find(task.spec.actor)->actor->node
-                                                          : std::nullopt;
+  const auto owner = task.state == task_state::placed ? std::optional(task.node)
+                     : task.bytes_sent > 0            ? find(task.spec.actor)->actor->node
+                                                      : std::nullopt;
   if (!owner)
     return fail(object, failed_value(cause));
   task.more().abort_cause = failed_value(cause);
@@ -271,8 +255,9 @@ void tracker::retire_task(object_record& object) {
   if (task->extras)
     for (const auto child : task->extras->retained)
       unpin(child);
-  if (!spawned_by_.empty())
-    spawned_by_.erase(object.id);
+  if (task->retained)
+    charge_for_rerun(task->spec.parent,
+                     object.contents->bytes.size() + object.contents->stored_size);
 }
 
 } // namespace troupe::lineage

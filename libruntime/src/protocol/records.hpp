@@ -98,10 +98,17 @@ struct submit {
   route by;
 };
 
+/// Who put a value, and its hash, if that was a task: its rerun must put the same.
+struct provenance {
+  task_id task{};
+  std::uint64_t digest = 0;
+};
+
 struct put {
   object_id id;
   value_ptr contents;
   block_address block;
+  provenance origin;
 };
 
 struct done {
@@ -225,6 +232,7 @@ struct stored {
   object_id id;
   value_ptr contents;
   copy_serial serial;
+  provenance origin{};
 };
 
 struct finished {

@@ -50,7 +50,7 @@ void process_table::read_output(link_id worker) {
 void process_table::read(link_id link, record& worker) {
   constexpr std::size_t most_last_words = 1024;
   // As large as a pipe, so that one read empties it and cuts no line in two.
-  std::array<char, 64 * limits::kib> buffer; // NOLINT(*-member-init): too hot to clear.
+  std::array<char, 64 * limits::kib> buffer; // Not cleared, as this is hot.
   for (std::size_t i = 0; i < worker.output.size(); ++i) {
     auto& pipe = worker.output.at(i);
     const auto size = pipe ? ::read(pipe->source(), buffer.data(), buffer.size()) : -1;

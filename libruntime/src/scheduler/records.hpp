@@ -97,6 +97,8 @@ struct entry {
   std::vector<task_id> waiting;
   /// The home will send its value.
   bool watched = false;
+  /// A blocked task waits for it, though its task may have yet to come back from the home.
+  bool urged = false;
 };
 
 /// A stored object on its way here.
@@ -134,6 +136,9 @@ struct job {
   /// Why its executable cannot run here, once that is known.
   std::optional<std::string> broken;
   int failed_starts = 0;
+
+  /// One of its tasks has finished since the last tick.
+  bool progressed = false;
 
   /// For sharing CPUs between jobs.
   int cpus_used = 0;

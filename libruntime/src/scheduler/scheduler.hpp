@@ -210,7 +210,6 @@ private:
   std::size_t blocked_ceiling_ = lowest_ceiling;
   std::uint64_t last_sequence_ = 0;
   std::uint64_t finished_ = 0;
-  std::uint64_t finished_at_last_tick_ = 0;
 };
 
 } // namespace troupe::scheduler

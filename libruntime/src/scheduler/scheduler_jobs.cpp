@@ -122,7 +122,8 @@ void scheduler::answer_shed(job& owner) {
     return;
   std::vector<task_id> given;
   for (auto& queue : owner.queues) {
-    if (queue.kind().pinned || queue.kind().use == lane::shared_actors ||
+    // What needs nothing is not queued for want of room, and would be passed round for ever.
+    if (queue.kind().pinned || queue.kind().needs == resources{} ||
         !fits(queue.kind().needs, *owner.shed_room))
       continue;
     for (auto left = (queue.size() + 1) / 2; left > 0 && given.size() < most_shed; --left) {

@@ -107,7 +107,7 @@ void scheduler::on(client& from, put&& record) {
   auto& owner = *from.owner;
   add_holder(entry_for(owner, record.id, true), from);
   owner.out.add_fields<stored>(record.id, record.contents,
-                               seal(from, record.id, record.contents, record.block));
+                               seal(from, record.id, record.contents, record.block), record.origin);
   resolve(owner, record.id, record.contents, &from);
 }
 
@@ -144,7 +144,15 @@ void scheduler::on(client& from, unpin&& record) {
 }
 
 void scheduler::on(client& from, map_object&& record) {
-  if (const auto block = objects_.find(record.id))
+  const auto block = objects_.find(record.id);
+  if (block && block->size != record.size)
+    grant(from, record.token, nullptr,
+          failed_value({.kind = failure_kind::object_lost,
+                        .text = fmt::format("object {} came out differently when its task was "
+                                            "rerun; code that is rerun must be deterministic",
+                                            to_string(record.id)),
+                        .node = self_.name}));
+  else if (block)
     grant(from, record.token, block, nullptr);
   else
     start_fetch(*from.owner, record.id, record.size).readers.emplace_back(from.link, record.token);

@@ -53,12 +53,20 @@ void scheduler::on(job& from, assign&& record) {
   ++from.assigned;
   if (from.tasks.contains(record.spec.id))
     return; // A rerun on this node has submitted it again, and that copy will do.
+  if (from.actors.contains(record.spec.id))
+    return from.out.add(actor_ended{record.spec.id,
+                                    {.kind = failure_kind::actor_died,
+                                     .text = "was spawned again by a rerun while it was stopping",
+                                     .node = self_.name},
+                                    false});
   if (record.spec.kind == task_kind::construct)
     from.actors[record.spec.id] =
         std::make_unique<actor>(actor{settings_of(record.spec).name, nullptr, {}});
   auto& added = admit(from, std::move(record.spec), std::move(record.inputs));
   added.attempt = record.attempt;
   added.alone = record.alone;
+  const auto* result = lookup(from.entries, added.spec.id);
+  added.urgent = result != nullptr && result->urged;
   advance(from, added);
 }
 
@@ -159,6 +167,7 @@ void scheduler::on(client& from, done&& record) {
                        failure_in(*record.result).kind == failure_kind::task_failed;
     // A worker settles a plain task's ref for itself.
     knows = ended->spec.kind == task_kind::function && !ended->spec.settings ? &from : nullptr;
+    owner.progressed = owner.progressed || ended->spec.kind == task_kind::function;
     erase(owner, *ended);
     if (again)
       return owner.out.add(interrupted{record.id, blame::culprit, record.result});
@@ -185,6 +194,8 @@ void scheduler::on(client& from, returned&& record) {
 }
 
 void scheduler::on(client& from, urge&& record) {
+  if (auto* result = lookup(from.owner->entries, record.id))
+    result->urged = true;
   auto* awaited = lookup(from.owner->tasks, record.id);
   if (awaited != nullptr && !std::exchange(awaited->urgent, true) && awaited->queue != nullptr)
     awaited->queue->promote(*awaited);

@@ -247,11 +247,12 @@ void scheduler::tick() {
     if (worker->owner != nullptr && !worker->killed)
       tick(*worker);
   retire_idle_workers();
-  for (auto& [link, owner] : jobs_)
+  for (auto& [link, owner] : jobs_) {
     owner->queues.remove_if([](const ready_queue& queue) { return queue.size() == 0; });
-  if (throttled() && free_.cpus > 0 && finished_ == finished_at_last_tick_)
-    blocked_ceiling_ = blocked_ + blocked_ / 8;
-  finished_at_last_tick_ = finished_;
+    if (!std::exchange(owner->progressed, false) && !owner->queues.empty() && throttled() &&
+        free_.cpus > 0)
+      blocked_ceiling_ = blocked_ + blocked_ / 8;
+  }
 }
 
 void scheduler::tick(client& worker) {

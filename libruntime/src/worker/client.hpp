@@ -189,7 +189,7 @@ private:
   std::unique_ptr<entry> drop_count(session& held, entry& target);
   id_source& ids() { return current_context != nullptr ? current_context->children : stray_ids_; }
   std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
-  handle put(packed_value packed);
+  static std::string take_bytes(detail::writer& written);
   protocol::route route_for(const protocol::task_spec& spec,
                             const std::vector<entry*>& inputs) const;
   void wait_for_room(session& held);

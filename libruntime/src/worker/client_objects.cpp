@@ -1,5 +1,6 @@
 // The refs that this process holds, and the bytes of their values.
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include <troupe/errors.hpp>
 
@@ -118,21 +119,27 @@ std::pair<store::block, std::shared_ptr<const void>> client::obtain(Record reque
   if (grant.failed)
     raise(failure_in(*grant.failed));
   return {{grant.block, request.size},
-          {nullptr, [self = shared_from_this(), block = grant.block](const void*) {
+          {this, [self = shared_from_this(), block = grant.block](const void*) {
              session held(*self);
              if (!self->closed_)
                self->send(held, unpin{block}, haste::paced);
            }}};
 }
 
+std::string client::take_bytes(detail::writer& written) {
+  if (written.loans.empty())
+    return std::move(written.own);
+  std::string bytes;
+  bytes.reserve(written.size());
+  for_each_piece(written, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
 packed_value client::pack(detail::writer& written) {
   auto made = std::make_shared<value>();
   made->contains = ids_of(written.handles);
   if (written.size() <= limits::inline_bytes) {
-    if (written.loans.empty())
-      made->bytes = std::move(written.own);
-    else
-      for_each_piece(written, [&](std::string_view piece) { made->bytes += piece; });
+    made->bytes = take_bytes(written);
     return {std::move(made), 0, nullptr};
   }
   made->kind = value_kind::stored;
@@ -164,15 +171,21 @@ detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
   return {{mapped.get(), block.size}, std::make_shared<both>(std::move(pin), mapped)};
 }
 
-handle client::put(detail::writer& value) { return put(pack(value)); }
-
-handle client::put(packed_value packed) {
+handle client::put(detail::writer& value) {
+  provenance origin;
+  if (const context* task = current_context; task != nullptr && !task->is_actor) {
+    origin.task = task->children.parent();
+    for_each_piece(value, [&](std::string_view piece) {
+      origin.digest = XXH3_64bits_withSeed(piece.data(), piece.size(), origin.digest);
+    });
+  }
+  const auto packed = pack(value);
   handle made; // Outlives the session, as its release takes the lock.
   session held(*this);
   require_open();
   made = handle(acquire(ids().next()).first);
   settle(held, made.id(), packed.contents);
-  out_.add_fields<protocol::put>(made.id(), packed.contents, packed.block);
+  out_.add_fields<protocol::put>(made.id(), packed.contents, packed.block, origin);
   flush(held, haste::none);
   return made;
 }

@@ -38,14 +38,11 @@ handle client::submit(task_spec&& spec, detail::request& call) {
       weight += inputs.back()->contents->bytes.size();
   }
   handle stored_arguments;
-  if (call.arguments.size() <= limits::inline_bytes && call.arguments.loans.empty()) {
+  if (call.arguments.size() <= limits::inline_bytes) {
     spec.contains = ids_of(call.arguments.handles);
-    spec.arguments = std::move(call.arguments.own);
-  } else if (auto packed = pack(call.arguments); !is_stored(packed.contents)) {
-    spec.contains = packed.contents->contains;
-    spec.arguments = packed.contents->bytes;
+    spec.arguments = take_bytes(call.arguments);
   } else {
-    stored_arguments = put(std::move(packed));
+    stored_arguments = put(call.arguments);
     inputs.push_back(stored_arguments.get());
     spec.inputs.push_back(stored_arguments.id());
     spec.arguments_stored = true;

@@ -60,7 +60,7 @@ private:
     archive(CEREAL_NVP(history_), digits_);
   }
   tree history_;
-  int digits_[2] = {}; // NOLINT(*-avoid-c-arrays)
+  int digits_[2] = {};
 };
 
 struct savings : account {
@@ -93,11 +93,11 @@ struct with_atomic {
 };
 struct with_array {
   int buckets[4096];
-}; // NOLINT(*-avoid-c-arrays)
+};
 struct with_short_array {
   char code[2];
   int number;
-}; // NOLINT(*-avoid-c-arrays)
+};
 struct with_reference {
   int& target;
 };

@@ -36,9 +36,10 @@ struct home : lineage::effects {
 
   void submit(task_spec task) { from(driver, submitted{std::move(task), false}); }
 
-  void spawn(int number) {
+  void spawn(int number, int parent = 0) {
     auto made = spec_with(number, {.needs = {}, .node = "a"});
     made.kind = task_kind::construct;
+    made.parent = id(parent);
     submit(made);
   }
 
@@ -164,6 +165,51 @@ BOOST_AUTO_TEST_CASE(an_actor_is_retired_after_its_last_handle_and_call) {
   BOOST_TEST(sent.take<retire_actor>(a).empty());
   from(a, finished{id(2), carried(), 0});
   BOOST_TEST(sent.numbers<retire_actor>(a) == list{1});
+}
+
+BOOST_AUTO_TEST_CASE(calls_that_share_a_bulky_input_go_out_a_few_megabytes_at_a_time) {
+  spawn(1);
+  from(a, stored{id(2), std::make_shared<value>(value{.bytes = std::string(60'000, 'x')}), 0});
+  for (int i = 10; i < 1010; ++i)
+    call(i, 1, 5000, {2});
+  from(driver, query{.about = question::cancel, .id = id(1000)});
+  list run;
+  for (auto out = sent.numbers<assign>(a); !out.empty(); out = sent.numbers<assign>(a)) {
+    BOOST_TEST(out.size() < 200U);
+    for (const int each : out)
+      from(a, finished{id(run.emplace_back(each)), carried(), 0});
+  }
+  BOOST_TEST(run.size() == 1000U); // The constructor, and all calls but the cancelled one.
+  BOOST_TEST(std::is_sorted(run.begin(), run.end()));
+}
+
+BOOST_AUTO_TEST_CASE(a_task_whose_calls_outgrow_their_budget_frees_them_and_is_not_rerun) {
+  submit(spec_with(1, {.node = "b"}));
+  spawn(2);
+  for (const int number : {3, 4}) {
+    BOOST_TEST(sent.take<drop>(a).empty());
+    call(number, 2, 1);
+    from(a, finished{id(number), in_store(200 * limits::mib), 1});
+    from(driver, release{id(number)});
+  }
+  BOOST_TEST(sent.take<drop>(a).size() == 2U);
+  sent.take<resolved>(driver);
+  from(b, interrupted{id(1), blame::culprit, crash()});
+  BOOST_TEST(contains(driver_failure().text, "cannot be rerun"));
+}
+
+BOOST_AUTO_TEST_CASE(a_rerun_does_not_get_a_blank_actor_in_place_of_one_that_stopped) {
+  submit(spec_with(1, {.node = "b"}));
+  spawn(2, 1);
+  from(a, finished{id(2), carried(), 0});
+  from(driver, release{id(2)});
+  BOOST_TEST(sent.numbers<retire_actor>(a) == list{2});
+  from(b, interrupted{id(1), blame::culprit, crash()});
+  spawn(2, 1);
+  sent.take<resolved>(driver);
+  call(3, 2, 1);
+  BOOST_TEST(sent.numbers<assign>(a) == list{2});
+  BOOST_TEST((driver_failure().kind == failure_kind::actor_died));
 }
 
 BOOST_AUTO_TEST_CASE(a_cancelled_task_whose_worker_dies_is_not_rerun) {

@@ -228,6 +228,38 @@ BOOST_AUTO_TEST_CASE(a_crowded_node_starts_only_what_blocked_tasks_wait_for) {
   BOOST_TEST(n.ran(first) == list{2});
 }
 
+BOOST_AUTO_TEST_CASE(a_child_that_comes_by_way_of_the_home_is_still_known_to_be_awaited) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.give(spec(2));
+  n.from(first, submit{spec_with(3, {.retries = 0}), route::any}, urge{id(3)},
+         worker_status{.blocked = 256, .received = 1});
+  n.give(spec_with(3, {.retries = 0}));
+  BOOST_TEST(n.ran(first) == list{1});
+  BOOST_TEST(n.ran(second) == list{3});
+}
+
+BOOST_AUTO_TEST_CASE(busy_actors_do_not_keep_a_crowded_node_from_letting_tasks_through) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.give(spec(2));
+  auto actor = spec_with(3, {.needs = {}});
+  actor.kind = task_kind::construct;
+  n.give(actor);
+  n.from(first, worker_status{.blocked = 256, .received = 1});
+  n.from(second, ended(3), ended(4));
+  n.pass(10ms);
+  BOOST_TEST(n.ran(first) == (list{1, 2}));
+}
+
+BOOST_AUTO_TEST_CASE(tasks_that_need_nothing_are_not_shed) {
+  node n({.cpus = 1});
+  for (int i = 1; i <= 100; ++i)
+    n.give(spec_with(i, {.needs = {}}));
+  n.from_home(shed{{.cpus = 1}});
+  BOOST_TEST(n.sent.take<surrendered>(home).at(0).ids.empty());
+}
+
 BOOST_AUTO_TEST_CASE(past_the_limit_of_blocked_tasks_the_next_one_fails) {
   node n({.cpus = 1});
   n.give(spec(1));

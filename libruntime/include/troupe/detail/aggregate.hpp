@@ -10,11 +10,16 @@ namespace troupe::detail {
 
 constexpr std::size_t most_fields = 100;
 
-template <std::size_t> struct any_field { template <class T> operator T() const&&; };
+// These are never called. Clang wants a body all the same, if `T` is local to a file.
+template <std::size_t> struct any_field {
+  template <class T> operator T() const&& { __builtin_unreachable(); }
+};
 
 template <class Derived> struct any_base {
   template <class T>
-  requires(std::is_base_of_v<T, Derived> && !std::is_same_v<T, Derived>) operator T() const&&;
+  requires(std::is_base_of_v<T, Derived> && !std::is_same_v<T, Derived>) operator T() const&& {
+    __builtin_unreachable();
+  }
 };
 
 #pragma GCC diagnostic push

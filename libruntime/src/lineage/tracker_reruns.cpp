@@ -1,0 +1,79 @@
+// What the home keeps so that a task can run again without doing anything twice that must not be.
+// A rerun gives its children the same ids, so a child that is still on record is simply found.
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "lineage/tracker.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+task_record* tracker::rerunnable(task_id id) const {
+  auto* object = find(id);
+  if (object == nullptr || !object->task || object->actor)
+    return nullptr;
+  auto& task = *object->task;
+  return settings_of(task.spec).retries == 0 || (task.extras && task.extras->forgot) ? nullptr
+                                                                                     : &task;
+}
+
+bool tracker::retain_for_rerun(task_id parent, object_id child) {
+  auto* task = rerunnable(parent);
+  if (task == nullptr)
+    return false;
+  task->more().retained.push_back(child);
+  pin(child);
+  charge_for_rerun(parent, sizeof(object_record) + sizeof(value));
+  return true;
+}
+
+void tracker::charge_for_rerun(task_id parent, std::uint64_t bytes) {
+  auto* task = rerunnable(parent);
+  if (task == nullptr || (task->more().retained_bytes += bytes) <= limits::rerun_bytes)
+    return;
+  task->extras->forgot = true;
+  for (const auto child : std::exchange(task->extras->retained, {}))
+    unpin(child);
+}
+
+value_ptr tracker::cannot_rerun(const task_record& task, const value_ptr& cause) {
+  auto last = cause ? failure_in(*cause)
+                    : failure_of(task.spec, failure_kind::worker_crashed, "lost its worker");
+  if (last.kind == failure_kind::worker_crashed)
+    last.text += fmt::format(", and cannot be rerun: the results of its calls passed the limit of "
+                             "{}, so it would repeat them",
+                             format_size(limits::rerun_bytes));
+  return failed_value(last);
+}
+
+void tracker::note_spawned(const object_record& actor) {
+  const auto parent = actor.actor->origin.parent;
+  auto* task = rerunnable(parent);
+  // A crash is reported before the handles that died with it, but an exception after them.
+  if (task != nullptr && settings_of(task->spec).retry_exceptions)
+    retain_for_rerun(parent, actor.id);
+  else if (task != nullptr)
+    task->more().spawned.insert(actor.id);
+}
+
+/// Spawned afresh, it would lack the calls that the rerun finds done.
+bool tracker::keep_for_rerun(object_record& actor) {
+  const auto& origin = actor.actor->origin;
+  auto* task = rerunnable(origin.parent);
+  if (task == nullptr || task->more().spawned.erase(actor.id) == 0)
+    return false;
+  if (!actor.actor->death)
+    actor.actor->death = failed_value(failure_of(
+        origin, failure_kind::actor_died, "had stopped before the task that spawned it was rerun"));
+  return retain_for_rerun(origin.parent, actor.id);
+}
+
+void tracker::diverged(task_id parent, const std::string& how) {
+  if (auto* object = find(parent); object != nullptr && object->task && !object->actor)
+    abort(*object, failure_of(object->task->spec, failure_kind::object_lost,
+                              "was rerun, and this time " + how +
+                                  "; code that is rerun must be deterministic"));
+}
+
+} // namespace troupe::lineage
