@@ -112,6 +112,28 @@ bool ends_within(const config::cluster& cluster, const config::node& each, int p
   return true;
 }
 
+/// Gives how many were running.
+std::size_t stop_nodes(const config::cluster& cluster, const std::vector<config::node>& nodes) {
+  std::vector<std::pair<const config::node*, int>> running;
+  for (const auto& each : nodes) {
+    if (const auto pid = node::running_pid(cluster, each)) {
+      if (::kill(*pid, SIGTERM) != 0 && errno != ESRCH)
+        throw_errno(fmt::format("cannot stop node {} (process {})", each.name, *pid));
+      ::kill(*pid, SIGCONT);
+      running.emplace_back(&each, *pid);
+    }
+  }
+  for (const auto& [each, pid] : running) {
+    if (ends_within(cluster, *each, pid, 6s))
+      continue;
+    ::kill(pid, SIGKILL);
+    if (!ends_within(cluster, *each, pid, 6s))
+      throw error(
+          fmt::format("node {} (process {}) does not end, even on SIGKILL", each->name, pid));
+  }
+  return running.size();
+}
+
 } // namespace
 
 void up(const config::cluster& cluster) {
@@ -159,33 +181,27 @@ void up(const config::cluster& cluster) {
 }
 
 void down(const config::cluster& cluster) {
-  std::vector<std::pair<const config::node*, int>> running;
-  for (const auto& each : cluster.nodes) {
-    if (const auto pid = node::running_pid(cluster, each)) {
-      if (::kill(*pid, SIGTERM) != 0 && errno != ESRCH)
-        throw_errno(fmt::format("cannot stop node {} (process {})", each.name, *pid));
-      ::kill(*pid, SIGCONT);
-      running.emplace_back(&each, *pid);
-    }
+  auto stopped = stop_nodes(cluster, cluster.nodes);
+  // What still answers was started from another version of the config, or on another host.
+  std::error_code ignored;
+  const net::dialler dialler(fs::exists(secret_path(cluster), ignored) ? load_secret(cluster)
+                                                                       : "none");
+  const auto reports = survey(dialler, cluster);
+  for (std::size_t i = 0; i < reports.size(); ++i) {
+    const auto& [status, problem, answered_as] = reports[i];
+    const auto where = to_string(cluster.nodes[i].address);
+    auto renamed = cluster.nodes[i];
+    renamed.name = answered_as;
+    if (!answered_as.empty() && stop_nodes(cluster, {renamed}) > 0)
+      ++stopped;
+    else if (status || !answered_as.empty())
+      throw error(fmt::format("the node at {} still runs, as it was not started on this host from "
+                              "this state_dir; stop it there",
+                              where));
+    else if (problem == net::secret_refused)
+      fmt::print(stderr, "troupe: left alone the node at {}, which has another secret\n", where);
   }
-  for (const auto& [each, pid] : running) {
-    if (ends_within(cluster, *each, pid, 6s))
-      continue;
-    ::kill(pid, SIGKILL);
-    if (!ends_within(cluster, *each, pid, 6s))
-      throw error(
-          fmt::format("node {} (process {}) does not end, even on SIGKILL", each->name, pid));
-  }
-  if (std::error_code ignored; fs::exists(secret_path(cluster), ignored)) {
-    const auto reports = survey(net::dialler(load_secret(cluster)), cluster);
-    for (std::size_t i = 0; i < reports.size(); ++i)
-      if (reports[i].status)
-        throw error(fmt::format(
-            "node {} ({}) still runs, as it was not started on this host from this "
-            "state_dir; stop its process, {}, there",
-            cluster.nodes[i].name, to_string(cluster.nodes[i].address), reports[i].status->pid));
-  }
-  fmt::print("cluster {} is down ({} stopped)\n", cluster.name, running.size());
+  fmt::print("cluster {} is down ({} stopped)\n", cluster.name, stopped);
 }
 
 } // namespace troupe::cli

@@ -7,6 +7,7 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/descriptor.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "node/daemon.hpp"
@@ -45,7 +46,7 @@ int run(int argc, char** argv) {
   })->add_flag("--json", json, "Print the config resolved");
   verb("up", "Start the nodes that are missing, and wait for them to join",
        [&] { cli::up(cluster()); });
-  verb("down", "Stop every node", [&] { cli::down(cluster()); });
+  verb("down", "Stop this host's nodes", [&] { cli::down(cluster()); });
   verb("node", "Run one node in the foreground",
        [&] {
          const auto all = cluster();
@@ -58,6 +59,9 @@ int run(int argc, char** argv) {
   })->add_flag("--json", json, "Print JSON");
 
   try {
+    if (argc > 1 && argv[1][0] != '-' &&
+        app.get_subcommands([&](CLI::App* each) { return each->check_name(argv[1]); }).empty())
+      throw CLI::ValidationError("unknown verb " + quoted_text(argv[1]));
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
     return app.exit(request);
@@ -74,6 +78,7 @@ int run(int argc, char** argv) {
 } // namespace
 
 int main(int argc, char** argv) {
+  fill_standard_streams();
   try {
     return run(argc, argv);
   } catch (const std::exception& problem) {

@@ -15,6 +15,8 @@ namespace troupe::cli {
 struct node_report {
   std::optional<protocol::node_status> status;
   std::string problem;
+  /// The name that answered, if it was another than the config's.
+  std::string answered_as{};
 };
 
 inline node_report ask_node(const net::dialler& dialler, const config::node& node) {
@@ -22,7 +24,7 @@ inline node_report ask_node(const net::dialler& dialler, const config::node& nod
     auto status =
         dialler.dial(node.address, net::purpose::status)->receive<protocol::node_status>();
     if (status.name != node.name)
-      return {std::nullopt, "node " + status.name + " answers at that address"};
+      return {std::nullopt, "node " + status.name + " answers at that address", status.name};
     return {std::move(status), {}};
   } catch (const std::exception& problem) {
     return {std::nullopt, problem.what()};

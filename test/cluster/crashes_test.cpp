@@ -97,7 +97,8 @@ BOOST_AUTO_TEST_CASE(a_lost_node_costs_tasks_no_retry_and_gives_typed_errors_for
     BOOST_TEST(contains(error_in<troupe::actor_died>(keeper.call<&counter::value>()),
                         "was lost with node b"));
     BOOST_TEST(contains(error_in<troupe::worker_crashed>(once), "was lost with node b"));
-    BOOST_CHECK_THROW(object.get(), troupe::object_lost);
+    BOOST_TEST(
+        contains(error_in<troupe::object_lost>(object), "task work::numbers lost its result"));
     BOOST_TEST(rerun.get(patience) == "a");
     BOOST_TEST(submit<square>(small).get() == 81);
     BOOST_TEST(troupe::nodes().size() == 1);

@@ -111,6 +111,14 @@ BOOST_AUTO_TEST_CASE(a_worker_that_cannot_load_fails_with_the_loaders_message) {
   BOOST_TEST(contains(failed.out, "libtest_private_library.so: cannot open shared object file"));
 }
 
+BOOST_AUTO_TEST_CASE(a_driver_runs_with_closed_streams_and_under_a_file_size_limit) {
+  BOOST_TEST(
+      run({"/bin/sh", "-c", "exec \"$0\" print <&- >&- 2>&-", PROGRAMS "/test_driver"}).status ==
+      0);
+  BOOST_TEST(contains(
+      run({"/bin/sh", "-c", "ulimit -f 200000; exec \"$0\" 16", PROGRAMS "/ep"}).out, "accepted"));
+}
+
 BOOST_AUTO_TEST_CASE(a_bad_setting_is_named) {
   for (const char* name : {"TROUPE_CPUS", "TROUPE_GPUS", "TROUPE_STORE", "TROUPE_LOG"}) {
     const auto refused = run({"test_driver", "print"}, {{name, "-2x"}});

@@ -121,6 +121,7 @@ BOOST_AUTO_TEST_CASE(a_task_out_of_retries_names_its_signal_and_its_stack) {
   BOOST_TEST(contains(crash.what(), "task crash_until was killed by SIGSEGV"));
   BOOST_TEST(contains(crash.stack(), "crash_until"));
   BOOST_TEST(contains(crash.stack(), "errors_test.cpp:"));
+  BOOST_TEST(!contains(crash.stack(), "libruntime"), crash.stack());
 }
 
 BOOST_AUTO_TEST_CASE(a_task_without_retries_starts_once) {

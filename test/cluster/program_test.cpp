@@ -70,6 +70,16 @@ BOOST_AUTO_TEST_CASE(up_starts_only_what_is_missing_and_down_stops_everything) {
   BOOST_TEST(nodes.troupe({"down"}).status == 0);
 }
 
+BOOST_AUTO_TEST_CASE(down_stops_a_node_that_the_config_has_since_renamed) {
+  const managed nodes;
+  nodes.troupe({"up"});
+  const int b = nodes.status("b")["pid"];
+  auto text = read_file(nodes.config());
+  std::ofstream(nodes.config()) << text.replace(text.find("\"b\""), 3, "\"z\"");
+  BOOST_TEST(contains(nodes.troupe({"down"}).out, "2 stopped"));
+  BOOST_TEST(eventually([&] { return !is_alive(b); }));
+}
+
 BOOST_AUTO_TEST_CASE(a_bad_config_or_command_gives_one_line) {
   const cluster_files typo({"cpu = 2"});
   for (const char* verb : {"check", "up", "down", "status", "init"})
@@ -77,7 +87,7 @@ BOOST_AUTO_TEST_CASE(a_bad_config_or_command_gives_one_line) {
   check_refusal(run({"ep", "S"}, typo.environment()), "unknown key 'cpu'");
   check_refusal(run({"troupe", "check", "--config", "/no/such.toml"}), "No such file");
   check_refusal(run({"troupe", "check", "--config", "/dev/zero"}), "limit of 1 MiB");
-  check_refusal(run({"troupe", "start"}), "start");
+  check_refusal(run({"troupe", "start"}), "unknown verb 'start'");
   check_refusal(managed().troupe({"node", "--name", "z"}), "no node 'z'");
 }
 

@@ -43,6 +43,23 @@ BOOST_AUTO_TEST_CASE(objects_that_do_not_fit_spill_to_disk_and_leave_no_file) {
   BOOST_TEST(std::filesystem::is_empty(spill.path()));
 }
 
+BOOST_AUTO_TEST_CASE(shared_memory_that_gives_out_after_start_up_means_a_spill_and_no_signal) {
+  const runtime job(alone(1));
+  submit<pid>().get();
+  // From now on, touching the store's memory would raise SIGBUS, as when /dev/shm is full.
+  int stores = 0;
+  for (const auto& each : std::filesystem::directory_iterator("/proc/self/fd")) {
+    if (read_symlink(each).string().starts_with("/memfd:troupe-store")) {
+      resize_file(each, 0);
+      ++stores;
+    }
+  }
+  BOOST_REQUIRE_EQUAL(stores, 1);
+  BOOST_TEST(submit<sum>(troupe::put(numbers(megabyte_of_longs))).get() ==
+             sum_to(megabyte_of_longs));
+  BOOST_TEST(sum(submit<numbers>(megabyte_of_longs).view()) == sum_to(megabyte_of_longs));
+}
+
 BOOST_AUTO_TEST_CASE(with_no_room_anywhere_the_error_says_so_and_the_job_carries_on) {
   const variable_set directory("TROUPE_SPILL_DIR", "/no/such/folder");
   const runtime job({.cluster = "", .cpus = 1, .store = 4 << 20});

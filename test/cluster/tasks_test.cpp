@@ -1,4 +1,5 @@
 #include <set>
+#include <unordered_map>
 
 #include "work.hpp"
 
@@ -156,10 +157,20 @@ BOOST_AUTO_TEST_CASE(wait_gives_the_ready_and_the_pending_in_order) {
   BOOST_CHECK_THROW(refs[2].get(), troupe::task_failed);
 }
 
+BOOST_AUTO_TEST_CASE(refs_can_be_listed_in_any_range_and_used_as_keys) {
+  const std::array both{submit<square>(2), submit<square>(3)};
+  BOOST_TEST(troupe::get(both, patience) == (std::vector<long>{4, 9}));
+  BOOST_TEST(troupe::wait({both[0], both[1]}, 2).ready.size() == 2);
+  BOOST_TEST(sum(troupe::get(std::set{both[0], both[1], both[0]})) == 13);
+  const std::unordered_map<ref<long>, int> places{{both[0], 0}, {both[1], 1}};
+  BOOST_TEST(places.at(troupe::wait(both, 2).ready[1]) == 1);
+}
+
 BOOST_AUTO_TEST_CASE(a_timed_get_leaves_the_task_running) {
   const auto gate = new_tally();
   const auto held = submit<hold>(new_tally(), gate);
-  BOOST_CHECK_THROW(held.get(10ms), troupe::timed_out);
+  BOOST_TEST(contains(message_of<troupe::timed_out>([&] { held.get(10ms); }), "task work::hold"));
+  BOOST_CHECK_THROW(troupe::get({submit<square>(1), held}, 10ms), troupe::timed_out);
   BOOST_CHECK_THROW(held.get(0s), troupe::timed_out);
   gate.add();
   BOOST_TEST(held.get(std::chrono::hours::max()) == 7);

@@ -36,6 +36,7 @@ public:
   object_id id() const { return target_.id(); }
   explicit operator bool() const { return id() != object_id{}; }
   friend bool operator==(const actor& a, const actor& b) { return a.id() == b.id(); }
+  friend auto operator<=>(const actor& a, const actor& b) { return a.id() <=> b.id(); }
 
 private:
   friend detail::access;
@@ -43,7 +44,8 @@ private:
 };
 
 /// Constructs a `T` from `args` in a worker process. Calls may be sent at once. If the
-/// constructor throws, they give `actor_died` with its text.
+/// constructor throws, they give `actor_died` with its text. It must copy what it keeps: a
+/// reference, pointer or view that it is given ends when it returns.
 template <class T, class... Args>
 requires(!detail::starts_with<actor_options, Args...>) actor<T> spawn(Args&&... args) {
   return actor<T>(detail::spawn_actor<T>(nullptr, std::forward<Args>(args)...));
@@ -75,3 +77,9 @@ template <class T> std::optional<actor<T>> try_find(std::string_view name) {
 void exit_actor();
 
 } // namespace troupe
+
+template <class T> struct std::hash<troupe::actor<T>> {
+  std::size_t operator()(const troupe::actor<T>& key) const {
+    return std::hash<troupe::object_id>()(key.id());
+  }
+};

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
+#include <iterator>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -46,14 +48,17 @@ public:
   object_id id() const { return target_.id(); }
   explicit operator bool() const { return id() != object_id{}; }
   friend bool operator==(const ref& a, const ref& b) { return a.id() == b.id(); }
+  friend auto operator<=>(const ref& a, const ref& b) { return a.id() <=> b.id(); }
 
 private:
   friend detail::access;
 
   static T decode([[maybe_unused]] const detail::pinned_bytes& bytes) {
-    if constexpr (!std::is_void_v<T>) {
+    if constexpr (detail::sendable<T>) {
       detail::reader in(bytes.data);
       return detail::read<T>(in);
+    } else if constexpr (!std::is_void_v<T>) {
+      __builtin_unreachable(); // Whatever would make such a ref is a compile error already.
     }
   }
 
@@ -73,9 +78,14 @@ template <class T> auto put(const T& value) {
 
 namespace detail {
 
-template <class T> std::vector<const handle*> handles_of(const std::vector<ref<T>>& refs) {
+/// A vector, array, deque or other range of refs.
+template <class Refs>
+using ref_in = std::remove_cvref_t<decltype(*std::begin(std::declval<const Refs&>()))>;
+template <class Refs>
+concept ref_range = is_a<ref_in<Refs>, ref>;
+
+template <class Refs> std::vector<const handle*> handles_of(const Refs& refs) {
   std::vector<const handle*> handles;
-  handles.reserve(refs.size());
   for (const auto& each : refs)
     handles.push_back(&access::target(each));
   return handles;
@@ -84,20 +94,36 @@ template <class T> std::vector<const handle*> handles_of(const std::vector<ref<T
 } // namespace detail
 
 template <class T> T get(const ref<T>& one) { return one.get(); }
+template <class T> T get(const ref<T>& one, duration timeout) { return one.get(timeout); }
 
-/// The values in order (nothing for `ref<void>`). Throws the first error in that order.
-template <class T> auto get(const std::vector<ref<T>>& refs) {
-  detail::prefetch(detail::handles_of(refs));
-  if constexpr (std::is_void_v<T>) {
+/// A vector of the values, in order (nothing for `ref<void>`). Throws the first error in that
+/// order, or `timed_out` if all are not ready in time.
+template <detail::ref_range Refs>
+auto get(const Refs& refs, std::optional<duration> timeout = std::nullopt) {
+  using value = typename detail::ref_in<Refs>::value_type;
+  const auto handles = detail::handles_of(refs);
+  if (timeout)
+    detail::wait(handles, handles.size(), timeout);
+  else
+    detail::prefetch(handles);
+  const auto fetch = [&](const ref<value>& each) {
+    return timeout ? each.get(duration::zero()) : each.get();
+  };
+  if constexpr (std::is_void_v<value>) {
     for (const auto& each : refs)
-      each.get();
+      fetch(each);
   } else {
-    std::vector<T> values;
-    values.reserve(refs.size());
+    std::vector<value> values;
+    values.reserve(handles.size());
     for (const auto& each : refs)
-      values.push_back(each.get());
+      values.push_back(fetch(each));
     return values;
   }
+}
+
+template <class T>
+auto get(std::initializer_list<ref<T>> refs, std::optional<duration> timeout = std::nullopt) {
+  return troupe::get(std::vector(refs), timeout);
 }
 
 /// Both lists keep the order of the refs given. A ref that holds an error counts as ready.
@@ -108,14 +134,20 @@ template <class T> struct wait_result {
 
 /// Waits until `count` refs are ready, and returns that many as `ready`, or fewer if the timeout
 /// passes first. Throws `error` if `count` exceeds the number of refs.
-template <class T>
-wait_result<T> wait(const std::vector<ref<T>>& refs, std::size_t count,
-                    std::optional<duration> timeout = std::nullopt) {
+template <detail::ref_range Refs>
+auto wait(const Refs& refs, std::size_t count, std::optional<duration> timeout = std::nullopt) {
   const auto ready = detail::wait(detail::handles_of(refs), count, timeout);
-  wait_result<T> result;
-  for (std::size_t i = 0; i < refs.size(); ++i)
-    (ready[i] ? result.ready : result.pending).push_back(refs[i]);
+  wait_result<typename detail::ref_in<Refs>::value_type> result;
+  auto is_ready = ready.begin();
+  for (const auto& each : refs)
+    (*is_ready++ ? result.ready : result.pending).push_back(each);
   return result;
+}
+
+template <class T>
+wait_result<T> wait(std::initializer_list<ref<T>> refs, std::size_t count,
+                    std::optional<duration> timeout = std::nullopt) {
+  return troupe::wait(std::vector(refs), count, timeout);
 }
 
 /// Settles the ref with `cancelled`, and so fails the tasks that depend on it. A task that is
@@ -126,3 +158,9 @@ template <class T> bool cancel(const ref<T>& target) {
 }
 
 } // namespace troupe
+
+template <class T> struct std::hash<troupe::ref<T>> {
+  std::size_t operator()(const troupe::ref<T>& key) const {
+    return std::hash<troupe::object_id>()(key.id());
+  }
+};

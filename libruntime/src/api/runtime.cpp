@@ -41,6 +41,7 @@ std::uint64_t store_setting(std::optional<std::uint64_t> given) {
 }
 
 node::driver::settings resolve(const runtime_options& options) {
+  fill_standard_streams();
   observe::check_log_level();
   node::driver::settings chosen;
   chosen.store_bytes = store_setting(options.store);

@@ -48,14 +48,22 @@ public:
     return result;
   }
 
-  /// Names become file names and command arguments, so they keep to safe characters.
-  std::optional<std::string> name(std::string_view key) const {
+  std::optional<std::string> label(std::string_view key) const {
     auto result = text(key);
-    if (!result)
-      return result;
-    if (result->size() > limits::name_bytes)
+    if (result && result->size() > limits::name_bytes)
       refuse(key, fmt::format("{} in {} is over the limit of {} bytes", key, title_,
                               limits::name_bytes));
+    if (result && printable(*result) != *result)
+      refuse(key, fmt::format("{} {} in {} holds a control character", key, quoted_text(*result),
+                              title_));
+    return result;
+  }
+
+  /// A node's name becomes a file name and a command's argument, so it keeps to safe characters.
+  std::optional<std::string> name(std::string_view key) const {
+    auto result = label(key);
+    if (!result)
+      return result;
     const auto safe = [](unsigned char letter) {
       return std::isalnum(letter) != 0 || letter >= 0x80 || letter == '_' || letter == '-' ||
              letter == '.';
@@ -74,8 +82,8 @@ public:
       return std::nullopt;
     const auto number = found->value_exact<std::int64_t>();
     if (!number || *number < 0 || *number > most)
-      refuse(key, fmt::format("{} in {} must be a whole number from 0 to {}", printable(key),
-                              title_, most));
+      refuse(key, fmt::format("{} in {} must be a whole number from 0 to {}, without quotes",
+                              printable(key), title_, most));
     return static_cast<int>(*number);
   }
 
@@ -152,7 +160,8 @@ node read_node(const toml::table& table, const std::filesystem::path& file) {
 std::vector<node> read_nodes(const toml::table& root, const std::filesystem::path& file) {
   const auto* list = root["node"].as_array();
   if (list == nullptr || !list->is_array_of_tables())
-    section(root, "the file", file).refuse("node", "a cluster needs at least one [[node]] table");
+    section(root, "the file", file)
+        .refuse("node", "a cluster needs at least one [[node]] table, with double brackets");
   std::vector<node> nodes;
   std::map<std::string, std::string> address_of;
   std::map<std::string, std::string> name_at;
@@ -208,14 +217,15 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   }
   const section top(root, "the file", file);
   top.allow_only({"cluster", "node"});
+  root.emplace<toml::table>("cluster");
   if (!root["cluster"].is_table())
-    top.refuse("cluster", "a [cluster] table is needed; `troupe init` writes a starting config");
+    top.refuse("cluster", "cluster must be a table, written [cluster]");
   const section keys(*root["cluster"].as_table(), "[cluster]", file);
   keys.allow_only({"name", "head", "state_dir"});
 
   cluster result;
   result.file = std::filesystem::absolute(file);
-  result.name = keys.name("name").value_or("troupe");
+  result.name = keys.label("name").value_or("troupe");
   result.state_dir =
       (result.file.parent_path() / keys.text("state_dir").value_or("state")).lexically_normal();
   result.nodes = read_nodes(root, file);

@@ -2,7 +2,9 @@
 
 #include <cerrno>
 
+#include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <troupe/errors.hpp>
@@ -43,12 +45,28 @@ descriptor checked(int number, const std::string& what) {
 
 descriptor anonymous_file(const char* label, std::uint64_t size) {
   auto file = checked(::memfd_create(label, MFD_CLOEXEC), "cannot create shared memory");
-  if (::ftruncate(file.get(), static_cast<off_t>(size)) != 0)
+  errno = EFBIG;
+  if (size > largest_file() || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0)
     throw_errno("cannot create " + format_size(size) + " of shared memory");
   return file;
 }
 
+void fill_standard_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream)
+    if (::fcntl(stream, F_GETFD) < 0)
+      ::open("/dev/null", O_RDWR);
+}
+
+std::uint64_t largest_file() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(RLIMIT_FSIZE, &limit);
+  return limit.rlim_cur;
+}
+
 bool write_at(int file, std::string_view bytes, std::uint64_t offset) {
+  errno = EFBIG;
+  if (offset + bytes.size() > largest_file())
+    return false;
   while (!bytes.empty()) {
     const auto written = ::pwrite(file, bytes.data(), bytes.size(), static_cast<off_t>(offset));
     if (written < 0 && errno == EINTR)

@@ -53,6 +53,13 @@ descriptor checked(int number, const std::string& what);
 /// Shared memory without a name, so that none can outlive its users. Throws `error`.
 descriptor anonymous_file(const char* label, std::uint64_t size);
 
+/// Opens /dev/null in place of any standard stream that is closed. Otherwise one of our own files
+/// would get its number, and be printed into.
+void fill_standard_streams();
+
+/// The size that `ulimit -f` allows a file, even one in memory. The kernel kills whoever passes it.
+std::uint64_t largest_file();
+
 /// Writes everything, or returns false with `errno` set.
 bool write_at(int file, std::string_view bytes, std::uint64_t offset);
 

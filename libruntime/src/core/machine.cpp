@@ -8,6 +8,8 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "core/descriptor.hpp"
+
 namespace troupe {
 
 int usable_cores() {
@@ -28,7 +30,7 @@ std::uint64_t default_store_bytes() {
        {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
     if (std::uint64_t limit = 0; std::ifstream(path) >> limit)
       memory = std::min(memory, limit);
-  return memory / 10 * 3;
+  return std::min(memory / 10 * 3, largest_file());
 }
 
 std::optional<std::string> environment(const char* name) {

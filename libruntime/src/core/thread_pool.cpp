@@ -124,6 +124,7 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   }
 
   void serve() {
+    ::pthread_setname_np(::pthread_self(), "troupe");
     if (chosen.prepare)
       chosen.prepare();
     const auto self = std::make_shared<sleeper>();

@@ -100,6 +100,10 @@ struct object_record {
   bool unread = false;
   /// It stands in for an object that was gone when someone asked.
   bool placeholder = false;
+  /// For messages: what made it, and which entry of the lost nodes had its last copy, from 1.
+  protocol::task_kind maker_kind = protocol::task_kind::function;
+  function_id maker = no_function;
+  std::uint32_t lost_with = 0;
   /// Of its task's function and arguments, to catch a rerun that submits something else.
   std::uint64_t digest = 0;
   std::vector<task_id> dependants;

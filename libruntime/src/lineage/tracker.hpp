@@ -76,6 +76,7 @@ private:
   void pin(object_id id) { ++find_or_lost(id).pins; }
   void unpin(object_id id);
   void note_if_unused(const object_record& object);
+  protocol::value_ptr loss_of(object_id id) const;
   void add_copy(node_index node, object_id id, protocol::copy_serial serial);
   /// `knows` is a node that has settled the object for itself.
   void settle(object_record& object, protocol::value_ptr contents,
@@ -160,13 +161,15 @@ private:
   std::map<std::string, std::vector<protocol::event_logged>> events_;
   std::vector<task_id> unplaced_;
   std::set<std::string> unknown_nodes_;
+  std::vector<std::string> lost_nodes_;
 
   // Work lists, so that a long chain costs no stack.
   std::vector<object_id> newly_settled_;
   std::vector<std::pair<actor_id, object_id>> unblocked_callers_;
   std::vector<object_id> maybe_unused_;
 
-  std::size_t unread_errors_ = 0;
+  /// Each message is logged once, however many refs hold it.
+  std::set<std::string> unread_errors_;
   instant warnings_since_{};
   int warnings_ = 0;
 };

@@ -27,14 +27,16 @@ void tracker::link_lost(link_id link) {
     return;
   const node_index lost = *index;
   const auto name = nodes_[lost].about.name;
-  outside_.warn(fmt::format("node {} is lost; its tasks will run elsewhere", name));
+  outside_.warn(fmt::format("node {} is lost", name));
+  lost_nodes_.push_back(name);
   nodes_[lost].about.runs_work = false;
 
   std::vector<object_record*> orphans;
   for (const auto& [id, object] : objects_) {
     object->holders.erase(lost);
     object->watchers.erase(lost);
-    std::erase_if(object->copies, [&](const auto& copy) { return copy.node == lost; });
+    if (std::erase_if(object->copies, [&](const auto& copy) { return copy.node == lost; }) > 0)
+      object->lost_with = static_cast<std::uint32_t>(lost_nodes_.size());
     note_if_unused(*object);
     if (object->actor ? object->actor->node == lost : task_on(lost, id) != nullptr)
       orphans.push_back(object.get());

@@ -16,12 +16,23 @@ bool is_unused(const object_record& object) {
   return object.pins == 0 && !object.task && object.holders.empty();
 }
 
-value_ptr loss_of(object_id id, const char* cause) {
-  return failed_value({.kind = failure_kind::object_lost,
-                       .text = "object " + to_string(id) + " is lost: " + cause});
-}
-
 } // namespace
+
+value_ptr tracker::loss_of(object_id id) const {
+  failure cause{.kind = failure_kind::object_lost, .text = "object " + to_string(id)};
+  const auto* object = find(id);
+  if (object == nullptr || object->lost_with == 0) {
+    cause.text += " is lost: no node has a copy";
+    return failed_value(cause);
+  }
+  cause.subject = object->maker_kind;
+  cause.function = object->maker;
+  cause.node = lost_nodes_.at(object->lost_with - 1);
+  cause.text = object->maker == no_function ? cause.text + " was lost"
+                                            : "lost its result, " + cause.text + ",";
+  cause.text += " with node " + cause.node + ", which had the only copy";
+  return failed_value(cause);
+}
 
 std::pair<object_record&, bool> tracker::create(object_id id) {
   auto& slot = objects_[id];
@@ -41,7 +52,7 @@ object_record& tracker::find_or_lost(object_id id) {
     return *known;
   auto& object = create(id).first;
   object.placeholder = true;
-  object.contents = loss_of(id, "the job's last ref to it was dropped");
+  object.contents = loss_of(id);
   maybe_unused_.push_back(id);
   return object;
 }
@@ -103,8 +114,7 @@ void tracker::on(node_index from, locate&& record) {
       if (copy.node != from)
         sources.push_back(nodes_[copy.node].about.address);
   if (sources.empty())
-    return nodes_[from].out.add(
-        located{record.id, {}, loss_of(record.id, "no live node has a copy")});
+    return nodes_[from].out.add(located{record.id, {}, loss_of(record.id)});
   // The newest copy first, so that a broadcast spreads as a tree.
   const auto choice = sources.size() - 1 - record.failed_tries % sources.size();
   nodes_[from].out.add(located{record.id, sources[choice], nullptr});
@@ -186,12 +196,13 @@ void tracker::collect(object_id id) {
 }
 
 void tracker::report_unread(object_record& object) {
-  if (!std::exchange(object.unread, false))
+  if (!std::exchange(object.unread, false) || unread_errors_.size() > most_unread_logged)
     return;
-  if (++unread_errors_ <= most_unread_logged)
-    outside_.warn("an error that nobody read: " + describe(failure_in(*object.contents)));
-  else if (unread_errors_ == most_unread_logged + 1)
-    outside_.warn("further errors that nobody read are not logged");
+  const auto [text, fresh] = unread_errors_.insert(describe(failure_in(*object.contents)));
+  if (fresh)
+    outside_.warn(unread_errors_.size() > most_unread_logged
+                      ? "further errors that nobody read are not logged"
+                      : "an error that nobody read: " + *text);
 }
 
 } // namespace troupe::lineage

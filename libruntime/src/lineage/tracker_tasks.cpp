@@ -47,6 +47,8 @@ void tracker::on(node_index from, submitted&& record) {
     return;
 
   object.digest = digest;
+  object.maker_kind = record.spec.kind;
+  object.maker = record.spec.function;
   object.task = std::make_unique<task_record>();
   auto& task = *object.task;
   task.spec = std::move(record.spec);

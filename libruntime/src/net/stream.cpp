@@ -66,7 +66,7 @@ std::string handshake_problem() {
     return "it has a different secret";
   case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:
   case SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER:
-    return "it refused our secret";
+    return secret_refused;
   default:
     return "the other end does not speak Troupe's TLS, or hung up";
   }

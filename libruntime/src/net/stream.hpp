@@ -27,6 +27,9 @@ public:
   bool not_listening;
 };
 
+/// The text of the error when a server has another secret.
+constexpr const char* secret_refused = "it refused our secret";
+
 /// Ends all waits on the streams that share it, for good. Thread-safe.
 class interrupter {
 public:

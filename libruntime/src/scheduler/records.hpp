@@ -137,8 +137,8 @@ struct job {
   std::optional<std::string> broken;
   int failed_starts = 0;
 
-  /// One of its tasks has finished since the last tick.
-  bool progressed = false;
+  /// When one of its tasks last finished, or the node was last seen not to be crowded.
+  instant last_progress{};
 
   /// For sharing CPUs between jobs.
   int cpus_used = 0;

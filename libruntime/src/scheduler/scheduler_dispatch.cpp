@@ -21,6 +21,9 @@ namespace {
 constexpr auto quantum = 20ms;
 /// After this long without a CPU, a job keeps freed ones from others until it has enough.
 constexpr auto starvation = 100ms;
+constexpr auto gridlock = 5s;
+/// A blocked task that keeps a whole process counts as this many that keep a thread.
+constexpr std::size_t lone_weight = 10;
 
 /// How many tasks a worker should have: enough to cover a round trip many times over, and too few
 /// to be missed if they must be recalled.
@@ -106,7 +109,7 @@ void scheduler::take_stock() {
     if (worker->owner != nullptr)
       worker->owner->cpus_used += cpus;
     if (!worker->hosts_actors())
-      blocked_ += worker->status.blocked;
+      blocked_ += worker->status.blocked * (worker->lease.use == lane::lone_task ? lone_weight : 1);
     starting_ += worker->heard_from ? 0 : 1;
   }
   if (blocked_ < lowest_ceiling / 2)
@@ -138,7 +141,10 @@ bool scheduler::start(job& owner, ready_queue& queue) {
   if (owner.broken)
     return refuse(failure_kind::worker_crashed, *owner.broken);
   if (chosen.spec.kind == task_kind::function) {
-    if (blocked_ >= limits::blocked_tasks)
+    // At the limit, tasks wait while the blocked ones are draining, and awaited ones have a
+    // reserve.
+    if (chosen.urgent ? blocked_ >= limits::blocked_tasks / 10 * 11
+                      : blocked_ >= limits::blocked_tasks && now_ - owner.last_progress >= gridlock)
       return refuse(failure_kind::unschedulable,
                     fmt::format("cannot start, as node {} is at its limit of {} blocked tasks",
                                 self_.name, limits::blocked_tasks));

@@ -167,7 +167,8 @@ void scheduler::on(client& from, done&& record) {
                        failure_in(*record.result).kind == failure_kind::task_failed;
     // A worker settles a plain task's ref for itself.
     knows = ended->spec.kind == task_kind::function && !ended->spec.settings ? &from : nullptr;
-    owner.progressed = owner.progressed || ended->spec.kind == task_kind::function;
+    if (ended->spec.kind == task_kind::function)
+      owner.last_progress = now_;
     erase(owner, *ended);
     if (again)
       return owner.out.add(interrupted{record.id, blame::culprit, record.result});

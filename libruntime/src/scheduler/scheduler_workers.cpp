@@ -15,6 +15,8 @@ namespace {
 
 /// Tasks that have sat this long behind one that shows no sign of ending are taken back.
 constexpr auto stuck_after = 20ms;
+/// A crowded node that has finished no task for this long may need one that it is holding back.
+constexpr auto standstill = 100ms;
 constexpr auto idle_life = 2s;
 constexpr auto longest_start = 60s;
 constexpr int most_failed_starts = 3;
@@ -249,9 +251,11 @@ void scheduler::tick() {
   retire_idle_workers();
   for (auto& [link, owner] : jobs_) {
     owner->queues.remove_if([](const ready_queue& queue) { return queue.size() == 0; });
-    if (!std::exchange(owner->progressed, false) && !owner->queues.empty() && throttled() &&
-        free_.cpus > 0)
-      blocked_ceiling_ = blocked_ + blocked_ / 8;
+    if (blocked_ < lowest_ceiling)
+      owner->last_progress = now_;
+    else if (throttled() && free_.cpus > 0 && !owner->queues.empty() &&
+             now_ - owner->last_progress >= standstill)
+      blocked_ceiling_ = std::min(blocked_ + blocked_ / 8, limits::blocked_tasks);
   }
 }
 

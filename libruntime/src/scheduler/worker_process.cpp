@@ -18,6 +18,7 @@
 
 #include "core/machine.hpp"
 #include "core/text.hpp"
+#include "observe/stack.hpp"
 #include "protocol/worker_setup.hpp"
 
 namespace troupe::scheduler {
@@ -109,24 +110,6 @@ int spawn(const worker_process::plan& how, std::vector<std::string> variables,
   return pid;
 }
 
-/// Demangles the frames, and stops where the user's code ends.
-std::string readable_stack(const blame_page& page) {
-  std::istringstream lines(
-      std::string(page.stack.data(), ::strnlen(page.stack.data(), page.stack.size())));
-  std::string text;
-  for (std::string symbol, place;
-       std::getline(lines, symbol, '\t') && std::getline(lines, place);) {
-    const auto name = demangle(symbol.c_str());
-    if (name.starts_with("troupe::worker::") && text.empty())
-      continue;
-    if (name.starts_with("troupe::worker::"))
-      break;
-    text += fmt::format("{}  at {}{}", text.empty() ? "" : "\n", name,
-                        place.empty() ? "" : " (" + place + ")");
-  }
-  return text;
-}
-
 } // namespace
 
 worker_process::worker_process(const plan& how, const store::backing& store)
@@ -190,7 +173,8 @@ worker_exit worker_process::reap() {
   worker_exit report{.started = page.started,
                      .excused = page.excused,
                      .culprit = page.culprit,
-                     .stack = readable_stack(page)};
+                     .stack = observe::readable_stack(
+                         {page.stack.data(), ::strnlen(page.stack.data(), page.stack.size())})};
   report.signal = page.signal != 0               ? page.signal
                   : known && WIFSIGNALED(status) ? WTERMSIG(status)
                                                  : 0;

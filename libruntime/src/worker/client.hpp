@@ -31,6 +31,9 @@ struct entry {
   /// Once set, `contents` may be read without the lock.
   std::atomic<bool> ready = false;
   bool watching = false;
+  /// For messages, if this process submitted it.
+  protocol::task_kind maker_kind = protocol::task_kind::function;
+  function_id maker = no_function;
   /// Its share of the backlog. While it has one, the client owns a count.
   std::uint64_t weight = 0;
   object_id id;

@@ -56,6 +56,8 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   spec.id = ids().next();
   const auto [result, fresh] = acquire(spec.id);
   result->watching = true;
+  result->maker_kind = spec.kind;
+  result->maker = spec.function;
   if (result->weight == 0 && !result->contents) {
     backlog_ += result->weight = weight;
     ++result->count;

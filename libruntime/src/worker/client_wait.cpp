@@ -89,8 +89,11 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
     }
     if (!target.contents && !await(held, {&target}, 1, deadline_after(timeout)))
       raise({.kind = failure_kind::timed_out,
-             .text = fmt::format("object {} was not ready within {:g} s", to_string(target.id),
-                                 timeout.value_or(duration()).count())});
+             .text = target.maker == no_function
+                         ? fmt::format("object {} was not ready in time", to_string(target.id))
+                         : "did not finish in the time that `get` allowed",
+             .subject = target.maker_kind,
+             .function = target.maker});
   }
   if (settings_.printer)
     settings_.printer->catch_up();

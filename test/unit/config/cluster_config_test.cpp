@@ -22,11 +22,17 @@ std::string refusal(const std::string& text) {
 BOOST_AUTO_TEST_SUITE(cluster_config_test)
 
 BOOST_AUTO_TEST_CASE(what_is_left_out_gets_its_default) {
-  const auto read = parse_cluster(one_node, "/etc/troupe/c.toml");
+  const auto read = parse_cluster(std::string(one_node).substr(10), "/etc/troupe/c.toml");
   BOOST_TEST(read.head == "a");
   BOOST_TEST(read.state_dir == "/etc/troupe/state");
   BOOST_TEST(to_string(read.nodes[0].listen) == "host:1");
   BOOST_TEST(!read.nodes[0].cpus);
+}
+
+BOOST_AUTO_TEST_CASE(a_clusters_name_is_any_line_of_text) {
+  const std::string nodes = std::string(one_node).substr(9);
+  BOOST_TEST(parse_cluster("[cluster]\nname = \"Büro № 3\"" + nodes, "c.toml").name == "Büro № 3");
+  BOOST_TEST(contains(refusal("[cluster]\nname = \"a\\nb\"" + nodes), "control character"));
 }
 
 BOOST_AUTO_TEST_CASE(every_key_of_a_node_is_read) {
@@ -45,7 +51,8 @@ BOOST_AUTO_TEST_CASE(every_key_of_a_node_is_read) {
 BOOST_AUTO_TEST_CASE(each_mistake_is_named_with_its_line) {
   const std::string base = one_node;
   const std::vector<std::pair<std::string, std::string>> mistakes{
-      {"", "c.toml:1: a [cluster] table is needed"},
+      {"", "c.toml:1: a cluster needs at least one [[node]]"},
+      {"[[cluster]]", "written [cluster]"},
       {"[cluster]", "at least one [[node]]"},
       {"[cluster\n", "c.toml:1:"},
       {"[cluster]\n[node]\n", "at least one [[node]]"},

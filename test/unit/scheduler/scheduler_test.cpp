@@ -224,7 +224,7 @@ BOOST_AUTO_TEST_CASE(a_crowded_node_starts_only_what_blocked_tasks_wait_for) {
   n.from(first, urge{id(3)});
   BOOST_TEST(n.ran(first) == list{3});
   n.from(first, worker_status{.blocked = 257, .received = 2});
-  n.pass(10ms); // Nothing has finished, so it lets more through.
+  n.pass(100ms); // Nothing has finished, so it lets more through.
   BOOST_TEST(n.ran(first) == list{2});
 }
 
@@ -247,6 +247,7 @@ BOOST_AUTO_TEST_CASE(busy_actors_do_not_keep_a_crowded_node_from_letting_tasks_t
   actor.kind = task_kind::construct;
   n.give(actor);
   n.from(first, worker_status{.blocked = 256, .received = 1});
+  n.pass(90ms);
   n.from(second, ended(3), ended(4));
   n.pass(10ms);
   BOOST_TEST(n.ran(first) == (list{1, 2}));
@@ -260,11 +261,17 @@ BOOST_AUTO_TEST_CASE(tasks_that_need_nothing_are_not_shed) {
   BOOST_TEST(n.sent.take<surrendered>(home).at(0).ids.empty());
 }
 
-BOOST_AUTO_TEST_CASE(past_the_limit_of_blocked_tasks_the_next_one_fails) {
+BOOST_AUTO_TEST_CASE(at_the_limit_of_blocked_tasks_the_next_one_fails_unless_they_drain) {
   node n({.cpus = 1});
   n.give(spec(1));
   n.give(spec(2));
   n.from(first, worker_status{.blocked = 20'000, .received = 1});
+  n.pass(4s);
+  n.from(first, ended(1));
+  n.sent.take<finished>(home);
+  n.pass(4s);
+  BOOST_TEST(n.sent.take<finished>(home).empty());
+  n.pass(1s);
   BOOST_TEST(contains(failure_in(*n.sent.take<finished>(home).at(0).result).text,
                       "limit of 20000 blocked tasks"));
 }

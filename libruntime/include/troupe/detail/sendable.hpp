@@ -61,6 +61,16 @@ concept standard_container = requires(T all) {
 }
 &&!has_own_serialize<T>;
 
+template <class Owner, class Method> Owner* owner_of_method(Method Owner::*);
+
+/// Its `serialize` is a base class's, which would silently leave out the fields that it adds.
+template <class T>
+concept outgrew_serialize = requires {
+  requires sizeof(*owner_of_method(&T::template serialize<output_archive>)) < sizeof(T);
+  requires !std::is_empty_v<
+      std::remove_pointer_t<decltype(owner_of_method(&T::template serialize<output_archive>))>>;
+};
+
 enum class form {
   none,
   bytes,
@@ -111,7 +121,7 @@ template <class T> constexpr form form_of() {
                      })
     return form::adaptor;
   else if constexpr (cereal::traits::is_output_serializable<T, output_archive>::value)
-    return form::cereal;
+    return outgrew_serialize<T> ? form::none : form::cereal;
   else if constexpr (plain_aggregate<T>)
     return form::aggregate;
   else
@@ -166,10 +176,12 @@ template <class T> constexpr bool check_sendable() {
     static_assert(sendable<T>, "troupe: a raw pointer means nothing in another process; "
                                "send the value, a std::vector or a troupe::ref");
   else
-    static_assert(sendable<T>,
-                  "troupe: this type cannot be sent; make it a plain aggregate of sendable fields "
-                  "(no raw pointer, C array or base class), or give it a default constructor and "
-                  "`template <class Archive> void serialize(Archive& ar) { ar(fields...); }`");
+    static_assert(
+        sendable<T>,
+        "troupe: this type cannot be sent; make it a plain aggregate of sendable fields "
+        "(no raw pointer, C array, const field or base class), or give it a public default "
+        "constructor and "
+        "its own `template <class Archive> void serialize(Archive& ar) { ar(fields...); }`");
   return sendable<T>;
 }
 
