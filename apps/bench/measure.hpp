@@ -9,7 +9,7 @@
 
 namespace bench {
 
-constexpr int samples = 7;
+constexpr int usual_samples = 7;
 
 struct contender {
   const char* name;
@@ -17,7 +17,8 @@ struct contender {
 };
 
 /// Runs each once to warm it, then all in turn, so that a noisy spell hits them alike.
-inline void measure(double amount, std::initializer_list<contender> contenders) {
+inline void measure(double amount, std::initializer_list<contender> contenders,
+                    int samples = usual_samples) {
   for (const auto& each : contenders)
     each.body();
   for (int sample = 0; sample < samples; ++sample) {

@@ -89,7 +89,7 @@ void transfer() {
   plain_tls baseline;
   // Each sample needs an object that node b has never seen.
   std::vector<troupe::ref<numbers>> made;
-  for (int i = 0; i <= samples; ++i)
+  for (int i = 0; i <= usual_samples; ++i)
     made.push_back(troupe::submit<large_vector>({.node = "a"}));
   troupe::wait(made, made.size());
   measure(large_gib, {{"transfer",

@@ -42,9 +42,13 @@ void uts_tree(const uts::tree& shape, long nodes, const char* name, const char* 
 void ep_class_a() {
   constexpr int pair_bits = 28;
   constexpr long accepted = 210'832'767;
+  // The two differ by less than one sample does from the next.
+  constexpr int samples = 21;
   const int cpus = troupe::nodes().front().cpus;
-  measure(1, {{"ep", [] { require(ep::run(pair_bits).accepted == accepted); }},
-              {"ep_threads", [&] { require(ep_on_threads(pair_bits, cpus) == accepted); }}});
+  measure(1,
+          {{"ep", [] { require(ep::run(pair_bits).accepted == accepted); }},
+           {"ep_threads", [&] { require(ep_on_threads(pair_bits, cpus) == accepted); }}},
+          samples);
 }
 
 void uts_trees() {

@@ -27,8 +27,9 @@ struct sums {
   sums value() const { return *this; }
 };
 
-/// Turns one batch of uniform pairs into Gaussian ones, and sums those.
-inline sums gaussian_sums(long batch) {
+/// Turns one batch of uniform pairs into Gaussian ones, and sums those. Never inlined, so that the
+/// benchmark's threads and its tasks run the very same code.
+[[gnu::noinline]] inline sums gaussian_sums(long batch) {
   // Products wrap at 2^64, which 2^46 divides.
   constexpr std::uint64_t multiplier = 1220703125;
   constexpr std::uint64_t mask = (std::uint64_t{1} << 46U) - 1;

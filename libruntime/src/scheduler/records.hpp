@@ -46,12 +46,14 @@ struct client {
   std::size_t tasks = 0;
   std::size_t actors = 0;
   bool recalling = false;
+  bool ack_owed = false;
   /// Others are waiting for its CPU, or it is stuck: it gets no more until its lease has ended.
   bool expiring = false;
   /// It gets no more at all, and is ended once idle.
   bool retiring = false;
   bool killed = false;
   instant leased_at{};
+  instant last_heard{};
   instant last_progress{};
   /// When its lone task times out.
   std::optional<instant> deadline;

@@ -185,6 +185,7 @@ private:
   void blame_tasks(client& worker, const worker_exit& report);
   void lose_actors(client& worker, const worker_exit& report);
   void note_failed_start(job& owner, const worker_exit& report);
+  static void acknowledge(client& worker);
   void tick(client& worker);
   void retire_idle_workers();
 

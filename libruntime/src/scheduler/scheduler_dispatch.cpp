@@ -28,7 +28,7 @@ constexpr std::size_t lone_weight = 10;
 /// How many tasks a worker should have: enough to cover a round trip many times over, and too few
 /// to be missed if they must be recalled.
 std::uint64_t window_of(const client& worker) {
-  constexpr std::uint64_t covered_ns = 4'000'000;
+  constexpr std::uint64_t covered_ns = 20'000'000;
   constexpr std::uint64_t widest = 1024;
   if (worker.status.task_ns == 0 || worker.status.blocked >= most_blocked_with_a_queue)
     return 1;
@@ -89,6 +89,11 @@ void scheduler::dispatch() {
     if (can_be_fed(*worker))
       feed(*worker, leases);
   recall_for_idle_cpus();
+  // While every CPU is busy and a worker has work in hand, news from it would only take time from
+  // that work. It speaks up by itself when it runs low or blocks, and otherwise a tick asks it.
+  for (auto* worker : workers_)
+    if (free_.cpus > 0 || worker->spare() < 2 || !can_be_fed(*worker))
+      acknowledge(*worker);
 }
 
 void scheduler::take_stock() {

@@ -14,7 +14,9 @@ using namespace std::chrono_literals;
 namespace {
 
 /// Tasks that have sat this long behind one that shows no sign of ending are taken back.
-constexpr auto stuck_after = 20ms;
+constexpr auto stuck_after = 40ms;
+/// A busy worker that has said nothing for this long is asked for its news.
+constexpr auto ask_after = 15ms;
 /// A crowded node that has finished no task for this long may need one that it is holding back.
 constexpr auto standstill = 100ms;
 constexpr auto idle_life = 2s;
@@ -126,10 +128,10 @@ void scheduler::kill(client& worker) {
 
 void scheduler::on(client& from, worker_status&& record) {
   from.status = record;
+  from.last_heard = now_;
   if (!std::exchange(from.heard_from, true))
     from.owner->failed_starts = 0;
-  if (record.wants_ack)
-    from.out.add(ack{});
+  from.ack_owed = from.ack_owed || record.wants_ack;
   if (from.idle())
     from.last_progress = now_;
   if (from.lease.use != lane::lone_task || from.tasks == 0 || from.deadline || from.queued() > 0)
@@ -240,8 +242,9 @@ bool scheduler::needs_fast_ticks() const {
            std::any_of(queues.begin(), queues.end(), [](auto& queue) { return queue.size() > 0; });
   };
   return std::any_of(jobs_.begin(), jobs_.end(), has_ready) ||
-         std::any_of(workers_.begin(), workers_.end(),
-                     [](const client* each) { return each->deadline || each->spare() > 0; });
+         std::any_of(workers_.begin(), workers_.end(), [](const client* each) {
+           return each->deadline || each->ack_owed || each->spare() > 0;
+         });
 }
 
 void scheduler::tick() {
@@ -259,7 +262,14 @@ void scheduler::tick() {
   }
 }
 
+void scheduler::acknowledge(client& worker) {
+  if (std::exchange(worker.ack_owed, false))
+    worker.out.add(ack{});
+}
+
 void scheduler::tick(client& worker) {
+  if (now_ - worker.last_heard >= ask_after)
+    acknowledge(worker);
   auto& owner = *worker.owner;
   if (!worker.heard_from && now_ - worker.leased_at > longest_start) {
     owner.broken = fmt::format("cannot run, as its program did not get through its static "

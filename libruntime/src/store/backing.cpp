@@ -1,5 +1,6 @@
 #include "store/backing.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -47,12 +48,26 @@ backing::backing(descriptor memory, descriptor spill, std::string spill_note)
       arena_(memory_.get(), 0, size_of(memory_), true) {}
 
 bool backing::commit(const block& range) const {
-  if (is_on_disk(range.address) ||
-      ::madvise(memory_of(range), range.size, MADV_POPULATE_WRITE) == 0)
+  if (is_on_disk(range.address))
     return true;
-  // Kernels before 5.14 do not know that advice.
-  return errno == EINVAL && ::fallocate(memory_.get(), 0, static_cast<off_t>(range.address),
-                                        static_cast<off_t>(range.size)) == 0;
+  const auto size = padded(range.size);
+  const auto first = static_cast<std::ptrdiff_t>(range.address / block_alignment);
+  const auto last = first + static_cast<std::ptrdiff_t>(size / block_alignment);
+  std::unique_lock lock(mutex_);
+  committed_.resize(std::max(committed_.size(), static_cast<std::size_t>(last)));
+  if (std::find(committed_.begin() + first, committed_.begin() + last, false) ==
+      committed_.begin() + last)
+    return true;
+  lock.unlock();
+  // Kernels before 5.14 do not know this advice.
+  if (::madvise(memory_of(range), size, MADV_POPULATE_WRITE) != 0 &&
+      (errno != EINVAL || ::fallocate(memory_.get(), 0, static_cast<off_t>(range.address),
+                                      static_cast<off_t>(size)) != 0))
+    return false;
+  lock.lock();
+  committed_.resize(std::max(committed_.size(), static_cast<std::size_t>(last)));
+  std::fill(committed_.begin() + first, committed_.begin() + last, true);
+  return true;
 }
 
 char* backing::memory_of(const block& range) const {
@@ -78,6 +93,8 @@ std::shared_ptr<const char> backing::read(const block& range) const {
 }
 
 void backing::erase(const block& range) const {
+  if (const std::lock_guard lock(mutex_); !is_on_disk(range.address))
+    committed_.clear();
   ::fallocate(is_on_disk(range.address) ? spill_.get() : memory_.get(),
               FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(offset_of(range.address)), static_cast<off_t>(range.size));

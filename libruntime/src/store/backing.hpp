@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/descriptor.hpp"
 #include "store/catalog.hpp"
@@ -49,6 +51,10 @@ private:
   descriptor spill_;
   std::string spill_note_;
   mapping arena_;
+  /// The stretches of memory that this process has committed, as asking again would cost half as
+  /// much as the copy. Only the node erases memory, and only while it has no workers.
+  mutable std::mutex mutex_;
+  mutable std::vector<bool> committed_;
 };
 
 } // namespace troupe::store

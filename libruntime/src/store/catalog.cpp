@@ -5,20 +5,14 @@
 namespace troupe::store {
 namespace {
 
-/// A multiple of every page size in use, so that a block can be mapped and erased alone.
-constexpr std::uint64_t alignment = std::uint64_t{64} << 10U;
 /// The largest file that ext4 allows.
-constexpr std::uint64_t disk_capacity = (std::uint64_t{16} << 40U) - alignment;
-
-std::uint64_t padded(std::uint64_t size) {
-  return std::max(alignment, (size + alignment - 1) / alignment * alignment);
-}
+constexpr std::uint64_t disk_capacity = (std::uint64_t{16} << 40U) - block_alignment;
 
 } // namespace
 
 catalog::catalog(std::uint64_t memory_bytes, eraser erase)
     : space_(new space{{},
-                       extents(memory_bytes / alignment * alignment),
+                       extents(memory_bytes / block_alignment * block_alignment),
                        extents(disk_capacity),
                        0,
                        std::move(erase)}) {}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -16,6 +17,15 @@ using protocol::block_address;
 constexpr block_address on_disk_bit = std::uint64_t{1} << 63U;
 inline bool is_on_disk(block_address where) { return (where & on_disk_bit) != 0; }
 inline std::uint64_t offset_of(block_address where) { return where & ~on_disk_bit; }
+
+/// A multiple of every page size in use, so that a block can be mapped and erased alone.
+constexpr std::uint64_t block_alignment = std::uint64_t{64} << 10U;
+
+/// The room that an object of that size takes.
+inline std::uint64_t padded(std::uint64_t size) {
+  return std::max(block_alignment,
+                  (size + block_alignment - 1) / block_alignment * block_alignment);
+}
 
 /// Room for one object. It is reused once the last pointer to it is gone.
 struct block {

@@ -91,6 +91,8 @@ private:
   /// A task that starts a thread usually waits for it, so that thread's waits count as the task's.
   std::uint32_t stray_waits_ = 0;
   std::uint32_t cancelled_ = 0;
+  /// When the queue is down to this, the node must hear, so that more arrives in time.
+  std::size_t low_water_ = 0;
   std::uint64_t received_ = 0;
   std::uint64_t task_ns_ = 0;
   bool keeping_ = true;

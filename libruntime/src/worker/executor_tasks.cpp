@@ -61,6 +61,7 @@ void executor::on(session& held, run_task&& record) {
   if (settings_of(record.spec).timeout_ns > 0)
     client_->flush(held, haste::now);
   tasks_.add(std::move(record));
+  low_water_ = tasks_.queued() / 4 + 1;
   start_if_free(held);
 }
 
@@ -116,6 +117,10 @@ void executor::run_tasks(run_queue::position first) {
     --running_;
     next = take_next(held);
     flush(held);
+    if (tasks_.queued() < low_water_) {
+      low_water_ = 0;
+      client_->flush(held, haste::now);
+    }
   }
 }
 
@@ -184,7 +189,7 @@ void executor::block(session& held, context* blocked) {
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
   start_if_free(held);
-  flush(held);
+  client_->flush(held, haste::now);
 }
 
 void executor::unblock(session& held, context* blocked) {

@@ -105,6 +105,19 @@ BOOST_AUTO_TEST_CASE(a_chain_queues_behind_its_first_link) {
   BOOST_TEST(n.sent.take<recall>(first).empty());
 }
 
+BOOST_AUTO_TEST_CASE(a_worker_with_work_in_hand_waits_for_its_ack_only_while_no_cpu_is_idle) {
+  for (const int cpus : {1, 2}) {
+    node n({.cpus = cpus});
+    n.give(spec(1));
+    n.from(first,
+           worker_status{.running = 1, .queued = 5, .spare = 5, .received = 1, .wants_ack = true});
+    BOOST_TEST(n.sent.take<ack>(first).size() == (cpus == 1 ? 0U : 1U));
+    BOOST_TEST(n.state.needs_fast_ticks());
+    n.pass(20ms);
+    BOOST_TEST(n.sent.take<ack>(first).size() == (cpus == 1 ? 1U : 0U));
+  }
+}
+
 BOOST_AUTO_TEST_CASE(tasks_that_do_not_fit_are_passed_over) {
   node n({.cpus = 2});
   n.give(spec(1));
