@@ -26,6 +26,25 @@ std::string hold_on_first_attempt(const tally& started) {
   return troupe::this_task::node();
 }
 
+long crash_at_first(int depth, int signal) {
+  if (depth > 0)
+    return sum(troupe::get(
+        {submit<crash_at_first>(depth - 1, signal), submit<crash_at_first>(depth - 1, signal)}));
+  if (troupe::this_task::attempt() == 0)
+    std::raise(signal);
+  return 1;
+}
+
+bool outlive_a_stubborn_child(const tally& started, const tally& never) {
+  {
+    const auto child = submit<hold>(started, never);
+    troupe::wait({child}, 1, 200ms);
+    troupe::cancel(child);
+  }
+  std::this_thread::sleep_for(1500ms); // Long enough to be killed with the child.
+  return true;
+}
+
 long slow_tree(int depth) {
   std::this_thread::sleep_for(2ms);
   if (depth == 0)
@@ -51,6 +70,18 @@ BOOST_AUTO_TEST_CASE(only_the_task_that_keeps_crashing_loses_retries) {
     BOOST_TEST(troupe::get(all) == std::vector<int>(799, 0));
     BOOST_TEST(poison_runs.count() == 4);
   }
+}
+
+BOOST_AUTO_TEST_CASE(parents_that_their_children_take_down_get_through_in_the_end) {
+  const folder files;
+  const runtime job(alone(1));
+  for (const int signal : {SIGSEGV, SIGKILL})
+    BOOST_TEST(submit<crash_at_first>(3, signal).get(patience) == 8);
+  BOOST_TEST(contains(
+      error_in<troupe::task_failed>(submit<[] { submit<[] { std::abort(); }>().get(); }>()),
+      "SIGABRT"));
+  BOOST_TEST(submit<outlive_a_stubborn_child>(tally{files / "started"}, tally{files / "never"})
+                 .get(patience));
 }
 
 BOOST_AUTO_TEST_CASE(a_stopped_worker_is_replaced) {

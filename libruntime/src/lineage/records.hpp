@@ -38,6 +38,8 @@ struct task_extras {
   std::vector<asker> cancellers;
   /// Children that must not happen twice, kept so that a rerun finds them done.
   std::vector<object_id> retained;
+  /// The other children that it had when it was last cut short, which its rerun picks up.
+  std::vector<task_id> inherited;
   std::uint64_t retained_bytes = 0;
   /// They outgrew their budget and were let go, so it must not run again.
   bool forgot = false;
@@ -56,6 +58,8 @@ struct task_record {
   node_index node = 0;
   std::uint32_t missing = 0;
   int attempt = 0;
+  /// Its newest child task. The others' ids lead up to this one.
+  task_id last_child{};
   /// For a call that has been sent to its node: its share of the actor's `bytes_sent`.
   std::uint32_t bytes_sent = 0;
   /// Its parent keeps its result.
@@ -108,6 +112,8 @@ struct object_record {
   std::uint64_t digest = 0;
   std::vector<task_id> dependants;
   std::vector<copy_record> copies;
+
+  bool unused() const { return pins == 0 && !task && holders.empty(); }
 };
 
 } // namespace troupe::lineage

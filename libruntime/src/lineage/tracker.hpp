@@ -109,6 +109,8 @@ private:
   /// False if the parent will never need it.
   bool retain_for_rerun(task_id parent, object_id child);
   void charge_for_rerun(task_id parent, std::uint64_t bytes);
+  /// Pins what an attempt that was cut short is about to release.
+  void hold_for_rerun(task_record& task);
   void note_spawned(const object_record& actor);
   /// Whether the record of an actor that nobody holds must stay, as that of a dead one.
   bool keep_for_rerun(object_record& actor);

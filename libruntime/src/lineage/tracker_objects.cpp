@@ -12,10 +12,6 @@ namespace {
 
 constexpr std::size_t most_unread_logged = 20;
 
-bool is_unused(const object_record& object) {
-  return object.pins == 0 && !object.task && object.holders.empty();
-}
-
 } // namespace
 
 value_ptr tracker::loss_of(object_id id) const {
@@ -133,7 +129,7 @@ void tracker::unpin(object_id id) {
 }
 
 void tracker::note_if_unused(const object_record& object) {
-  if (is_unused(object))
+  if (object.unused())
     maybe_unused_.push_back(object.id);
 }
 
@@ -177,7 +173,7 @@ void tracker::propagate() {
 
 void tracker::collect(object_id id) {
   const auto found = objects_.find(id);
-  if (found == objects_.end() || !is_unused(*found->second))
+  if (found == objects_.end() || !found->second->unused())
     return;
   report_unread(*found->second);
   if (auto* actor = found->second->actor.get()) {

@@ -47,6 +47,29 @@ value_ptr tracker::cannot_rerun(const task_record& task, const value_ptr& cause)
   return failed_value(last);
 }
 
+void tracker::hold_for_rerun(task_record& task) {
+  auto& more = task.more();
+  for (const auto actor : std::exchange(more.spawned, {}))
+    retain_for_rerun(task.spec.id, actor);
+  // Otherwise a child that crashed could finish and be freed before its parent is back, only to be
+  // submitted afresh and crash again. Results that a lost node could spoil are better made anew.
+  const auto worth_keeping = [](const object_record& child) {
+    const auto& result = child.contents;
+    if (child.unused() || child.maker == no_function || child.maker_kind != task_kind::function)
+      return false;
+    return !result || (is_failure(result) ? failure_in(*result).kind != failure_kind::cancelled
+                                          : !is_stored(result) && result->contains.empty());
+  };
+  const auto earlier = std::exchange(more.inherited, {});
+  id_source children(task.spec.id);
+  for (auto id = children.next(); id.high == task.last_child.high && id.low <= task.last_child.low;
+       id = children.next())
+    if (const auto* child = find(id); child != nullptr && worth_keeping(*child))
+      pin(more.inherited.emplace_back(id));
+  for (const auto id : earlier)
+    unpin(id);
+}
+
 void tracker::note_spawned(const object_record& actor) {
   const auto parent = actor.actor->origin.parent;
   auto* task = rerunnable(parent);

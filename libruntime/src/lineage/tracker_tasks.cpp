@@ -13,6 +13,9 @@ namespace {
 
 /// A larger input is not repeated in each task that needs it.
 constexpr std::size_t bulky_input = limits::kib;
+/// A task that keeps being taken down may be what brings that about, as by the children that it
+/// submits. After this many attempts it runs alone, so that its free reruns come to an end.
+constexpr int most_coincidences = 4;
 
 std::uint64_t digest_of(const task_spec& spec) {
   const auto seed =
@@ -53,6 +56,8 @@ void tracker::on(node_index from, submitted&& record) {
   auto& task = *object.task;
   task.spec = std::move(record.spec);
   for_each_held(task.spec, [&](object_id id) { pin(id); });
+  if (auto* parent = task.spec.depth > 1 ? rerunnable(task.spec.parent) : nullptr)
+    parent->last_child = std::max(parent->last_child, object.id);
   if (is_call(task.spec) || settings_of(task.spec).retries == 0)
     task.retained = retain_for_rerun(task.spec.parent, object.id);
 
@@ -219,11 +224,10 @@ void tracker::retry(object_record& object, blame verdict, const value_ptr& cause
     // It will most likely crash again, and should take nothing else with it.
     more.suspect = more.suspect || crash;
   }
-  more.suspect = more.suspect || verdict == blame::suspect;
   ++task.attempt;
-  // The dead attempt's handles are about to be released.
-  for (const auto actor : std::exchange(more.spawned, {}))
-    retain_for_rerun(object.id, actor);
+  more.suspect = more.suspect || verdict == blame::suspect ||
+                 (verdict == blame::bystander && task.attempt >= most_coincidences);
+  hold_for_rerun(task);
   schedule(object);
 }
 
@@ -255,8 +259,9 @@ void tracker::retire_task(object_record& object) {
     take_back(*task);
   for_each_held(task->spec, [&](object_id id) { unpin(id); });
   if (task->extras)
-    for (const auto child : task->extras->retained)
-      unpin(child);
+    for (const auto* children : {&task->extras->retained, &task->extras->inherited})
+      for (const auto child : *children)
+        unpin(child);
   if (task->retained)
     charge_for_rerun(task->spec.parent,
                      object.contents->bytes.size() + object.contents->stored_size);

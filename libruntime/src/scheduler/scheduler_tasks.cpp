@@ -195,11 +195,20 @@ void scheduler::on(client& from, returned&& record) {
 }
 
 void scheduler::on(client& from, urge&& record) {
-  if (auto* result = lookup(from.owner->entries, record.id))
-    result->urged = true;
-  auto* awaited = lookup(from.owner->tasks, record.id);
-  if (awaited != nullptr && !std::exchange(awaited->urgent, true) && awaited->queue != nullptr)
-    awaited->queue->promote(*awaited);
+  // What an awaited task waits for is awaited too.
+  for (std::vector wanted{record.id}; !wanted.empty();) {
+    const auto id = wanted.back();
+    wanted.pop_back();
+    if (auto* result = lookup(from.owner->entries, id))
+      result->urged = true;
+    auto* awaited = lookup(from.owner->tasks, id);
+    if (awaited == nullptr || std::exchange(awaited->urgent, true))
+      continue;
+    if (awaited->queue != nullptr)
+      awaited->queue->promote(*awaited);
+    else if (awaited->missing > 0)
+      wanted.insert(wanted.end(), awaited->spec.inputs.begin(), awaited->spec.inputs.end());
+  }
 }
 
 void scheduler::on(job& from, abort_task&& record) {

@@ -30,15 +30,13 @@ bool usable_by(const client& worker, const job& owner) {
 }
 
 blame verdict_on(const task& started, bool blocked, const worker_exit& report) {
-  // Past this, a task that is always blocked when its process dies is no longer given the benefit.
-  constexpr int most_coincidences = 8;
   if (report.excused)
     return blame::bystander;
   if (report.culprit != object_id{})
     return report.culprit == started.spec.id ? blame::culprit : blame::bystander;
   if (report.tasks.size() == 1)
     return blame::culprit;
-  return blocked && started.attempt < most_coincidences ? blame::bystander : blame::suspect;
+  return blocked ? blame::bystander : blame::suspect;
 }
 
 } // namespace

@@ -31,6 +31,7 @@ struct entry {
   /// Once set, `contents` may be read without the lock.
   std::atomic<bool> ready = false;
   bool watching = false;
+  bool urged = false;
   /// For messages, if this process submitted it.
   protocol::task_kind maker_kind = protocol::task_kind::function;
   function_id maker = no_function;

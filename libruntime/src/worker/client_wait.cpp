@@ -15,8 +15,6 @@ using namespace protocol;
 namespace {
 
 constexpr std::chrono::seconds worth_explaining{10};
-/// Enough to keep a crowded node busy, without repeating a long list on every `wait`.
-constexpr std::size_t most_urged = 16;
 
 instant deadline_after(std::optional<duration> timeout) {
   return timeout ? steady_clock::now() + bounded(*timeout) : instant::max();
@@ -60,7 +58,7 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
   for (std::size_t i = 0; i < pending.size(); ++i) {
     watch(held, *pending[i]);
     pending[i]->waiters.push_back(&sleeper);
-    if (host_ != nullptr && i < std::min(count, most_urged))
+    if (host_ != nullptr && i < count && !std::exchange(pending[i]->urged, true))
       send(held, urge{pending[i]->id}, haste::none);
   }
   const blocked_scope blocked(*this, held);

@@ -252,6 +252,14 @@ BOOST_AUTO_TEST_CASE(a_child_that_comes_by_way_of_the_home_is_still_known_to_be_
   BOOST_TEST(n.ran(second) == list{3});
 }
 
+BOOST_AUTO_TEST_CASE(the_inputs_of_an_awaited_task_are_awaited_too) {
+  node n({.cpus = 1});
+  for (const auto& each : {spec(1), spec(2), spec(3), spec(4, {3})})
+    n.give(each);
+  n.from(first, urge{id(4)}, worker_status{.blocked = 256, .received = 1});
+  BOOST_TEST(n.ran(first) == (list{1, 3}));
+}
+
 BOOST_AUTO_TEST_CASE(busy_actors_do_not_keep_a_crowded_node_from_letting_tasks_through) {
   node n({.cpus = 1});
   n.give(spec(1));
