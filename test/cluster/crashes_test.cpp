@@ -1,6 +1,10 @@
 // Workers and nodes that die, or stop, while work is under way.
 #include <random>
 
+#include <arpa/inet.h>
+#include <fmt/core.h>
+
+#include "config/address.hpp"
 #include "work.hpp"
 
 using namespace test;
@@ -148,6 +152,23 @@ BOOST_AUTO_TEST_CASE(a_node_that_comes_back_joins_the_running_job) {
   BOOST_TEST(eventually([] { return troupe::nodes().size() == 1; }));
   nodes.node("b").signal(SIGCONT);
   BOOST_TEST(submit<sum>({.gpus = 1}, shared).get(patience) == sum_to(100'000));
+}
+
+BOOST_AUTO_TEST_CASE(a_driver_lets_go_of_a_node_that_never_closes_its_connections) {
+  cluster nodes({"cpus = 1", "cpus = 1"});
+  const runtime job(nodes.options());
+  BOOST_TEST(submit<sum>({.node = "b"}, troupe::put(numbers(100'000))).get() == sum_to(100'000));
+  // The thread that would dial it again is the one that holds the last of them.
+  const auto open_to_b = [&]() -> bool {
+    const auto where = troupe::config::parse_address(nodes.address("b")).value();
+    // A remote address, and then the state "established".
+    return read_file("/proc/net/tcp")
+               .find(fmt::format("{:08X}:{:04X} 01 ", ::inet_addr(where.host.c_str()),
+                                 where.port)) != std::string::npos;
+  };
+  BOOST_TEST(open_to_b());
+  nodes.node("b").signal(SIGSTOP);
+  BOOST_TEST(eventually([&] { return !open_to_b(); }));
 }
 
 BOOST_AUTO_TEST_CASE(a_job_carries_on_without_the_head) {

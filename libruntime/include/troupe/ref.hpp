@@ -86,6 +86,7 @@ concept ref_range = is_a<ref_in<Refs>, ref>;
 
 template <class Refs> std::vector<const handle*> handles_of(const Refs& refs) {
   std::vector<const handle*> handles;
+  handles.reserve(static_cast<std::size_t>(std::distance(std::begin(refs), std::end(refs))));
   for (const auto& each : refs)
     handles.push_back(&access::target(each));
   return handles;

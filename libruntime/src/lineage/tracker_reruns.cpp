@@ -33,6 +33,9 @@ void tracker::charge_for_rerun(task_id parent, std::uint64_t bytes) {
   if (task == nullptr || (task->more().retained_bytes += bytes) <= limits::rerun_bytes)
     return;
   task->extras->forgot = true;
+  // A rerun that has been granted already may have yet to come to them.
+  if (task->attempt > 0)
+    return;
   for (const auto child : std::exchange(task->extras->retained, {}))
     unpin(child);
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <thread>
 
+#include <sys/socket.h>
+
 #include "config/secret.hpp"
 #include "observe/log.hpp"
 #include "protocol/errors.hpp"
@@ -85,7 +87,7 @@ void cluster_link::attend(const std::string& name) {
     try {
       if (!linked)
         dial(name, where);
-      offer_objects(where);
+      offer_objects(node, where);
     } catch (const std::exception& thrown) {
       problem = thrown.what();
     }
@@ -98,10 +100,21 @@ void cluster_link::attend(const std::string& name) {
   }
 }
 
-void cluster_link::offer_objects(const config::address& where) {
+void cluster_link::offer_objects(peer& node, const config::address& where) {
   const auto connection = dialler_.dial(where, net::purpose::offer);
   connection->send(job_.job);
-  transfers_.serve(*connection);
+  std::unique_lock lock(mutex_);
+  if (node.link == link_id::self)
+    return;
+  node.offer_socket = connection->socket();
+  lock.unlock();
+  try {
+    transfers_.serve(*connection);
+  } catch (...) {
+    lock.lock();
+    node.offer_socket = -1;
+    throw;
+  }
 }
 
 void cluster_link::members_changed(members news) {
@@ -138,6 +151,9 @@ void cluster_link::link_lost(link_id link) {
     if (node.link == link) {
       node.link = link_id::self;
       node.problem = "its link was lost";
+      // A host that has vanished closes nothing, and its thread must get back to dialling.
+      if (node.offer_socket >= 0)
+        ::shutdown(node.offer_socket, SHUT_RDWR);
     }
   }
   changed_.notify_all();

@@ -37,6 +37,8 @@ private:
   struct peer {
     /// `self` while there is none.
     link_id link = link_id::self;
+    /// The connection on which it pulls objects, or -1.
+    int offer_socket = -1;
     bool listed = false;
     bool attended = false;
     bool opened = false;
@@ -48,7 +50,7 @@ private:
   void dial(const std::string& name, const config::address& where);
   /// Keeps a node dialled, and answers its pulls, until `stop`.
   void attend(const std::string& name);
-  void offer_objects(const config::address& where);
+  void offer_objects(peer& node, const config::address& where);
 
   config::cluster cluster_;
   net::dialler dialler_;

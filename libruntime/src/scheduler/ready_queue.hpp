@@ -49,6 +49,8 @@ struct task {
   bool urgent = false;
   /// A worker has handed it back, so it is not queued behind its input's maker again.
   bool bounced = false;
+  /// It has submitted something, so its rerun is the home's business even if it had finished.
+  bool has_children = false;
   link_id worker{};
   /// Its place in the order of arrival.
   std::uint64_t sequence = 0;

@@ -27,6 +27,8 @@ bool scheduler::stays_here(const job& owner, const task_spec& spec) const {
 void scheduler::on(client& from, submit&& record) {
   auto& owner = *from.owner;
   auto& spec = record.spec;
+  if (auto* parent = from.tasks > 0 ? lookup(owner.tasks, spec.parent) : nullptr)
+    parent->has_children = true;
   auto& result = entry_for(owner, spec.id, true);
   add_holder(result, from).watching = true;
   result.watched = true;

@@ -21,7 +21,8 @@ constexpr auto ask_after = 15ms;
 constexpr auto standstill = 100ms;
 constexpr auto idle_life = 2s;
 constexpr auto longest_start = 60s;
-constexpr int most_failed_starts = 3;
+/// Starts in a row that may be killed from outside before the program is given up on.
+constexpr int most_failed_starts = 20;
 /// Tasks that need no CPU still need processes, and get this many, or one for each CPU.
 constexpr int free_running_workers = 16;
 
@@ -186,7 +187,7 @@ void scheduler::blame_tasks(client& worker, const worker_exit& report) {
 
   for (auto* each : left) {
     const auto started = blocked.find(each->spec.id);
-    if (started == blocked.end()) {
+    if (started == blocked.end() && !each->has_children) {
       detach(owner, *each);
       advance(owner, *each, true);
       continue;
@@ -196,7 +197,8 @@ void scheduler::blame_tasks(client& worker, const worker_exit& report) {
     cause.node = self_.name;
     cause.signal = report.signal;
     cause.stack = report.stack;
-    const auto verdict = verdict_on(*each, started->second, report);
+    const auto verdict =
+        started == blocked.end() ? blame::bystander : verdict_on(*each, started->second, report);
     const bool harmless = verdict == blame::bystander && settings_of(each->spec).retries > 0;
     owner.out.add(interrupted{each->spec.id, verdict, harmless ? nullptr : failed_value(cause)});
     erase(owner, *each);

@@ -198,6 +198,17 @@ BOOST_AUTO_TEST_CASE(a_task_whose_calls_outgrow_their_budget_frees_them_and_is_n
   BOOST_TEST(contains(driver_failure().text, "cannot be rerun"));
 }
 
+BOOST_AUTO_TEST_CASE(a_rerun_under_way_keeps_its_calls_even_if_they_then_outgrow_their_budget) {
+  submit(spec_with(1, {.node = "b"}));
+  spawn(2);
+  call(3, 2, 1);
+  from(b, interrupted{id(1), blame::culprit, crash()});
+  from(driver, release{id(3)});
+  from(a, finished{id(3), in_store(300 * limits::mib), 1});
+  call(3, 2, 1);
+  BOOST_TEST(sent.numbers<assign>(a) == (list{2, 3}));
+}
+
 BOOST_AUTO_TEST_CASE(a_rerun_does_not_get_a_blank_actor_in_place_of_one_that_stopped) {
   submit(spec_with(1, {.node = "b"}));
   spawn(2, 1);

@@ -193,6 +193,16 @@ BOOST_AUTO_TEST_CASE(a_crash_blames_the_culprit_and_requeues_what_had_not_starte
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_parent_whose_result_died_with_its_worker_is_rerun_by_the_home) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.from(first, submit{{.id = id(2), .parent = id(1), .kind = task_kind::construct}, route::any});
+  n.exit(first, {.signal = SIGKILL});
+  const auto reports = n.sent.take<interrupted>(home);
+  BOOST_REQUIRE_EQUAL(reports.size(), 1);
+  BOOST_TEST((reports[0].verdict == blame::bystander));
+}
+
 BOOST_AUTO_TEST_CASE(a_gpu_moves_to_a_new_process_only_after_the_old_one_has_gone) {
   node n({.cpus = 2, .gpus = 2});
   n.give(spec_with(1, {.needs = {.gpus = 1}}));
