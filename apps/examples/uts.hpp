@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <vector>
 
-// The one-shot SHA1() of OpenSSL 3 looks its algorithm up on every call, at five times the cost.
+// The one-shot SHA1() of OpenSSL 3 looks its algorithm up on every call.
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
 

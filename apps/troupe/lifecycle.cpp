@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "config/secret.hpp"
+#include "core/arguments.hpp"
 #include "core/text.hpp"
 #include "node/daemon.hpp"
 #include "survey.hpp"
@@ -49,9 +50,7 @@ public:
     ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
     std::vector<std::string> words{
         fs::read_symlink("/proc/self/exe"), "node", "--name", node.name, "--config", cluster.file};
-    std::vector<char*> arguments(words.size() + 1);
-    std::transform(words.begin(), words.end(), arguments.begin(),
-                   [](auto& word) { return word.data(); });
+    const auto arguments = pointers_to(words);
     const int problem =
         ::posix_spawn(&pid_, arguments[0], &files, &attributes, arguments.data(), environ);
     ::posix_spawnattr_destroy(&attributes);

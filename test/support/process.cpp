@@ -4,17 +4,9 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "core/arguments.hpp"
+
 namespace test {
-namespace {
-
-std::vector<char*> pointers_to(std::vector<std::string>& words) {
-  std::vector<char*> pointers(words.size() + 1);
-  std::transform(words.begin(), words.end(), pointers.begin(),
-                 [](auto& word) { return word.data(); });
-  return pointers;
-}
-
-} // namespace
 
 process::process(std::vector<std::string> words, const variables& extra) {
   if (words[0].find('/') == std::string::npos)
@@ -26,8 +18,8 @@ process::process(std::vector<std::string> words, const variables& extra) {
     if (const std::string line = *each;
         !line.starts_with("TROUPE_") && !extra.contains(line.substr(0, line.find('='))))
       settings.push_back(line);
-  const auto arguments = pointers_to(words);
-  const auto environment = pointers_to(settings);
+  const auto arguments = troupe::pointers_to(words);
+  const auto environment = troupe::pointers_to(settings);
   const auto out_path = files_ / "out";
   const auto err_path = files_ / "err";
   pid_ = ::fork();

@@ -16,6 +16,7 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/arguments.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "observe/stack.hpp"
@@ -93,15 +94,10 @@ int spawn(const worker_process::plan& how, std::vector<std::string> variables,
   ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
                                               POSIX_SPAWN_SETSIGDEF);
 
-  auto name = how.job_name;
-  std::string role = "(troupe worker)";
-  const std::array<char*, 3> arguments{name.data(), role.data(), nullptr};
-  std::vector<char*> pointers(variables.size() + 1);
-  std::transform(variables.begin(), variables.end(), pointers.begin(),
-                 [](auto& each) { return each.data(); });
+  std::vector<std::string> words{how.job_name, "(troupe worker)"};
   pid_t pid = 0;
   const int problem = ::posix_spawn(&pid, how.executable.c_str(), &files, &attributes,
-                                    arguments.data(), pointers.data());
+                                    pointers_to(words).data(), pointers_to(variables).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
   if (problem != 0)

@@ -65,7 +65,6 @@ bool backing::commit(const block& range) const {
                                       static_cast<off_t>(size)) != 0))
     return false;
   lock.lock();
-  committed_.resize(std::max(committed_.size(), static_cast<std::size_t>(last)));
   std::fill(committed_.begin() + first, committed_.begin() + last, true);
   return true;
 }
@@ -94,7 +93,7 @@ std::shared_ptr<const char> backing::read(const block& range) const {
 
 void backing::erase(const block& range) const {
   if (const std::lock_guard lock(mutex_); !is_on_disk(range.address))
-    committed_.clear();
+    std::fill(committed_.begin(), committed_.end(), false);
   ::fallocate(is_on_disk(range.address) ? spill_.get() : memory_.get(),
               FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(offset_of(range.address)), static_cast<off_t>(range.size));
