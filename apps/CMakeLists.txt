@@ -9,7 +9,7 @@ target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11 nlohm
 troupe_strict(troupe_program)
 install(TARGETS troupe_program)
 
-foreach(example hello ep uts wordcount crash)
+foreach(example hello ep uts wordcount bank crash)
   add_executable(${example} examples/${example}.cpp)
   target_link_libraries(${example} PRIVATE troupe::troupe)
   troupe_strict(${example})

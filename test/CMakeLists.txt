@@ -44,7 +44,7 @@ set_target_properties(test_unloadable PROPERTIES SKIP_BUILD_RPATH ON)
 set_target_properties(test_private_library PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
-add_dependencies(cluster_tests troupe_program ep uts wordcount test_driver test_unloadable)
+add_dependencies(cluster_tests troupe_program ep uts wordcount bank test_driver test_unloadable)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

@@ -35,6 +35,7 @@ CASES = (
     Case("Actor calls, one at a time", "calls_serial", "/s", RAY, 3),
     Case("Small put", "small_put", "/s", RAY, 100),
     Case("Actors created and called once", "actors", "/s", RAY, 1000),
+    Case("Actor back after SIGKILL", "revival", "ms", RAY, 10),
     Case("Start to first result", "first_result", "ms", RAY, 30),
     Case("Large put, 256 MiB", "large_put", "GiB/s", "memcpy", 0.5),
     Case("Large object, node to node", "transfer", "GiB/s", "plain_tls", 0.4),
@@ -43,7 +44,7 @@ CASES = (
     Case("uts T3", "uts_t3", "ms", "uts_t3_thread", 1.3),
 )
 EMBEDDED_RUNS = [case.name for case in CASES if case.peer == RAY and case.unit == "/s"]
-EMBEDDED_RUNS += ["large_put", "ep", "uts"]
+EMBEDDED_RUNS += ["revival", "large_put", "ep", "uts"]
 
 
 def two_node_config(folder: Path) -> Path:

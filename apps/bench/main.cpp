@@ -15,6 +15,7 @@ void run(const example::arguments& given) {
                                                 {"calls_together", calls_together},
                                                 {"calls_serial", calls_serial},
                                                 {"actors", actors},
+                                                {"revival", revival},
                                                 {"first_result", first_result},
                                                 {"small_put", small_put},
                                                 {"large_put", large_put},

@@ -16,19 +16,21 @@ struct contender {
   std::function<void()> body;
 };
 
+inline void record(const char* name, double amount, const std::function<void()>& body) {
+  const auto start = std::chrono::steady_clock::now();
+  body();
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+  std::printf("sample %s %f\n", name, amount / took.count());
+}
+
 /// Runs each once to warm it, then all in turn, so that a noisy spell hits them alike.
 inline void measure(double amount, std::initializer_list<contender> contenders,
                     int samples = usual_samples) {
   for (const auto& each : contenders)
     each.body();
-  for (int sample = 0; sample < samples; ++sample) {
-    for (const auto& each : contenders) {
-      const auto start = std::chrono::steady_clock::now();
-      each.body();
-      const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-      std::printf("sample %s %f\n", each.name, amount / took.count());
-    }
-  }
+  for (int sample = 0; sample < samples; ++sample)
+    for (const auto& each : contenders)
+      record(each.name, amount, each.body);
 }
 
 inline void require(bool holds) {
@@ -42,6 +44,7 @@ void chain();
 void calls_together();
 void calls_serial();
 void actors();
+void revival();
 void first_result();
 void small_put();
 void large_put();

@@ -1,4 +1,9 @@
 // What a task, a call and an actor cost when they do next to nothing.
+#include <csignal>
+#include <thread>
+
+#include <unistd.h>
+
 #include <troupe/troupe.hpp>
 
 #include "measure.hpp"
@@ -14,6 +19,7 @@ long next(long x) { return x + 1; }
 struct counter {
   long total = 0;
   long add(long n) { return total += n; }
+  int pid() const { return ::getpid(); }
 };
 
 } // namespace
@@ -74,6 +80,24 @@ void actors() {
               for (const long total : troupe::get(refs))
                 require(total == 1);
             }}});
+}
+
+/// From the kill of an idle actor's process to the result of its next call.
+void revival() {
+  const auto sum = troupe::spawn<counter>();
+  long total = 0;
+  for (int sample = 0; sample < usual_samples; ++sample) {
+    for (long i = 0; i < 1000; ++i)
+      sum.call<&counter::add>(1);
+    total += 1000;
+    const int pid = sum.call<&counter::pid>().get();
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    record("revival", 1, [&] {
+      require(::kill(pid, SIGKILL) == 0);
+      require(sum.call<&counter::add>(1).get() == ++total);
+    });
+    require(sum.call<&counter::pid>().get() != pid);
+  }
 }
 
 /// Timed from outside, from the start of the process.

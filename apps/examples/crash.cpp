@@ -1,4 +1,4 @@
-// What happens when a task takes its process down.
+// What happens when a task or an actor takes its process down.
 #include <csignal>
 
 #include <troupe/troupe.hpp>
@@ -13,23 +13,30 @@ long square_or_crash(long x) {
   return x * x;
 }
 
-[[gnu::noinline]] void always_crashes() { std::abort(); }
+struct counter {
+  long total = 0;
+  long add(long n) { return total += n; }
+  [[gnu::noinline]] void spoil() {
+    total = -1;
+    std::abort();
+  }
+};
 
 void run(const example::arguments&) {
   const troupe::runtime runtime;
-  std::cout << "Summing 100 squares. One task crashes its worker, once." << std::endl;
-  std::vector<troupe::ref<long>> squares;
+  std::cout << "Summing 100 squares in an actor. One task crashes its worker, once." << std::endl;
+  const auto sum = troupe::spawn<counter>();
   for (long i = 1; i <= 100; ++i)
-    squares.push_back(troupe::submit<square_or_crash>(i));
-  long sum = 0;
-  for (const long square : troupe::get(squares))
-    sum += square;
-  std::cout << "The sum is " << sum << ".\n\nA task with no retries left says why:\n";
+    sum.call<&counter::add>(troupe::submit<square_or_crash>(i));
+  const long total = sum.call<&counter::add>(0).get();
+  std::cout << "The sum is " << total
+            << ".\n\nA call that always crashes fails, and says why:" << std::endl;
   try {
-    troupe::submit<always_crashes>({.retries = 0}).get();
+    sum.call<&counter::spoil>().get();
   } catch (const troupe::worker_crashed& crash) {
     std::cout << crash.what() << '\n';
   }
+  std::cout << "The sum is still " << sum.call<&counter::add>(0).get() << ".\n";
 }
 
 } // namespace

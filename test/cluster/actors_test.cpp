@@ -192,8 +192,8 @@ BOOST_AUTO_TEST_CASE(only_a_call_that_has_not_started_can_be_cancelled) {
   BOOST_TEST(last.get() == 1);
 }
 
-BOOST_AUTO_TEST_CASE(a_crashed_actor_fails_its_calls_promptly) {
-  const auto doomed = spawn<counter>();
+BOOST_AUTO_TEST_CASE(a_crashed_actor_that_does_not_recover_fails_its_calls_promptly) {
+  const auto doomed = spawn<counter>({.recover = troupe::recover::none});
   const auto crash = doomed.call<&counter::crash>();
   const auto queued = doomed.call<&counter::value>();
   BOOST_TEST(contains(error_in<troupe::actor_died>(crash), "SIGABRT"));

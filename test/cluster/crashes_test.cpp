@@ -111,14 +111,14 @@ BOOST_AUTO_TEST_CASE(nested_tasks_give_the_right_answer_while_workers_are_killed
   BOOST_TEST(result[0].get(patience) == 2048);
 }
 
-BOOST_AUTO_TEST_CASE(a_lost_node_costs_tasks_no_retry_and_gives_typed_errors_for_the_rest) {
+BOOST_AUTO_TEST_CASE(a_lost_node_costs_no_retry_and_gives_typed_errors_for_what_is_never_rerun) {
   for (const int signal : {SIGKILL, SIGSTOP}) {
     const folder files;
     cluster nodes({"cpus = 1", "cpus = 2"});
     const runtime job(nodes.options());
-    const auto object = submit<numbers>({.node = "b"}, 100'000);
+    const auto object = submit<numbers>({.node = "b", .retries = 0}, 100'000);
     const auto small = submit<square>({.node = "b"}, 3);
-    const auto keeper = troupe::spawn<counter>({.node = "b"});
+    const auto keeper = troupe::spawn<counter>({.node = "b", .recover = troupe::recover::none});
     BOOST_TEST(keeper.call<&counter::node>().get() == "b");
     BOOST_TEST(submit<sum>({.node = "b"}, object).get() + small.get() == sum_to(100'000) + 9);
     const tally started{files / "started"};

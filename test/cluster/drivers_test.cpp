@@ -91,7 +91,7 @@ BOOST_AUTO_TEST_CASE(a_killed_worker_takes_its_forked_children_with_it) {
   ::kill(pids[0], SIGKILL);
   ::kill(pids[2], SIGKILL);
   BOOST_TEST(all_end(pids));
-  BOOST_TEST(printed_pids(driver, 6).size() == 6); // The task runs again.
+  BOOST_TEST(printed_pids(driver, 8).size() == 8); // The task and the call run again.
 }
 
 BOOST_AUTO_TEST_CASE(a_killed_node_takes_its_workers_and_their_children_with_it) {

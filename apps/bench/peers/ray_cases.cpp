@@ -1,12 +1,15 @@
 // The benchmark's cases on Ray's C++ API. Built twice, as Ray requires: as the driver, and as the
 // shared library that its workers load. Prints one line a sample: the case, then its rate.
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include <ray/api.h>
+#include <unistd.h>
 
 namespace {
 
@@ -15,14 +18,19 @@ void require(bool holds) {
     throw std::runtime_error("a case gave a wrong result");
 }
 
+template <class Body> void record(const char* name, double amount, Body body) {
+  const auto start = std::chrono::steady_clock::now();
+  body();
+  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
+  std::printf("sample %s %f\n", name, amount / took.count());
+}
+
+constexpr int samples = 5;
+
 template <class Body> void measure(const char* name, double amount, Body body) {
   body(); // Warms the workers.
-  for (int sample = 0; sample < 5; ++sample) {
-    const auto start = std::chrono::steady_clock::now();
-    body();
-    const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-    std::printf("sample %s %f\n", name, amount / took.count());
-  }
+  for (int sample = 0; sample < samples; ++sample)
+    record(name, amount, body);
 }
 
 } // namespace
@@ -32,11 +40,12 @@ long next(long x) { return x + 1; }
 struct counter {
   long total = 0;
   long add(long n) { return total += n; }
+  int pid() { return ::getpid(); }
 };
 
 counter* make_counter() { return new counter; }
 
-RAY_REMOTE(next, make_counter, &counter::add);
+RAY_REMOTE(next, make_counter, &counter::add, &counter::pid);
 
 int main(int argc, char** argv) {
   ray::RayConfig config;
@@ -93,5 +102,21 @@ int main(int argc, char** argv) {
     for (auto& actor : made)
       actor.Kill(true);
   });
+  // Its state is lost, and this API does not retry a call, so it is asked until it answers.
+  auto phoenix = ray::Actor(make_counter).SetMaxRestarts(-1).Remote();
+  for (int sample = 0; sample < samples; ++sample) {
+    const int pid = *phoenix.Task(&counter::pid).Remote().Get();
+    std::this_thread::sleep_for(std::chrono::milliseconds(500));
+    record("revival", 1, [&] {
+      require(::kill(pid, SIGKILL) == 0);
+      for (;;) {
+        try {
+          return require(*phoenix.Task(&counter::pid).Remote().Get() != pid);
+        } catch (const ray::internal::RayException&) {
+          std::this_thread::sleep_for(std::chrono::milliseconds(1));
+        }
+      }
+    });
+  }
   ray::Shutdown();
 }

@@ -1,5 +1,7 @@
 """The benchmark's cases on Ray's Python API. Prints a line a sample: the case, then its rate."""
 
+import os
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -24,6 +26,9 @@ class Counter:
     def add(self, n: int) -> int:
         self.total += n
         return self.total
+
+    def pid(self) -> int:
+        return os.getpid()
 
 
 remote_step: Any = ray.remote(step)
@@ -79,6 +84,18 @@ def actors() -> int:
     return ACTORS
 
 
+def revival() -> None:
+    """Its state is lost, so only the change of process is checked."""
+    phoenix = remote_counter.options(max_restarts=-1, max_task_retries=-1).remote()
+    for _ in range(SAMPLES):
+        pid = ray.get(phoenix.pid.remote())
+        time.sleep(0.5)
+        start = time.perf_counter()
+        os.kill(pid, signal.SIGKILL)
+        require(ray.get(phoenix.pid.remote()) != pid)
+        print("sample", "revival", 1 / (time.perf_counter() - start), flush=True)
+
+
 def measure(name: str, body: Callable[[], int]) -> None:
     body()  # Warms the workers.
     for _ in range(SAMPLES):
@@ -103,6 +120,7 @@ def main(target: str) -> None:
     measure("calls_serial", lambda: calls_serial(counter))
     measure("small_put", small_put)
     measure("actors", actors)
+    revival()
 
 
 if __name__ == "__main__":

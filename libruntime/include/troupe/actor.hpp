@@ -16,7 +16,10 @@ namespace troupe {
 /// A handle to a `T` that lives in a worker process and runs one call at a time.
 ///
 /// Handles are copyable and thread-safe, and may sit inside arguments, results and actor state.
-/// An actor without a name stops when its last handle and call are gone.
+/// An actor without a name or a supervisor stops when its last handle and call are gone.
+///
+/// If its process or node dies, the actor is rebuilt behind the same handles. When that starts from
+/// a checkpoint, a public `void after_restore()` of `T` runs first, to reopen what was not saved.
 template <class T> class actor {
 public:
   /// An empty handle, to assign to later. Calling it throws `error`.
@@ -43,17 +46,17 @@ private:
   detail::handle target_;
 };
 
-/// Constructs a `T` from `args` in a worker process. Calls may be sent at once. If the
-/// constructor throws, they give `actor_died` with its text. It must copy what it keeps: a
+/// Constructs a `T` from `args` in a worker process. Calls may be sent at once. If the constructor
+/// keeps throwing, they give `actor_died` with its text. It must copy what it keeps: a
 /// reference, pointer or view that it is given ends when it returns.
 template <class T, class... Args>
 requires(!detail::starts_with<actor_options, Args...>) actor<T> spawn(Args&&... args) {
-  return actor<T>(detail::spawn_actor<T>(nullptr, std::forward<Args>(args)...));
+  return actor<T>(detail::spawn_actor<T>(nullptr, nullptr, std::forward<Args>(args)...));
 }
 
 /// Throws `error` if a live actor of this job has the name already.
 template <class T, class... Args> actor<T> spawn(const actor_options& options, Args&&... args) {
-  return actor<T>(detail::spawn_actor<T>(&options, std::forward<Args>(args)...));
+  return actor<T>(detail::spawn_actor<T>(&options, nullptr, std::forward<Args>(args)...));
 }
 
 /// The same as `target.call<Method>(args...)`, without the `template` keyword in generic code.
@@ -73,7 +76,7 @@ template <class T> std::optional<actor<T>> try_find(std::string_view name) {
 }
 
 /// Stops the calling actor once the current method returns. That call still gives its result.
-/// Throws `error` outside an actor.
+/// A `permanent` actor is then restarted. Throws `error` outside an actor.
 void exit_actor();
 
 } // namespace troupe

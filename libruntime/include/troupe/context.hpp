@@ -12,13 +12,14 @@ namespace troupe {
 /// Facts about the task or actor method on the calling thread. The driver may ask too.
 namespace this_task {
 
-/// The node's name. The embedded node is "local", and a cluster's driver is "driver".
+/// The node's name. The embedded node is "local", and a cluster's driver is "driver". An actor's
+/// call that is replayed is told the node that it first ran on.
 std::string node();
 
 /// The GPUs held, numbered within the node. CUDA_VISIBLE_DEVICES lists the same devices.
 std::vector<int> gpu_ids();
 
-/// How many earlier runs of this task were cut short: 0 at first.
+/// How many times this task or call has run before: 0 at first.
 int attempt();
 
 /// Whether the task has been cancelled. It has a second to return before it is killed.

@@ -42,7 +42,7 @@ public:
   const std::string& text() const;
 };
 
-/// A task killed its process, or lost its node, and has no retries left.
+/// A task or call killed its process, or lost its node, and will not be run again.
 class worker_crashed : public remote_error {
 public:
   using remote_error::remote_error;
@@ -52,13 +52,13 @@ public:
   const std::string& stack() const;
 };
 
-/// The actor has stopped, crashed or could not be constructed.
+/// The actor has stopped, or has failed and will not be restarted.
 class actor_died : public remote_error {
 public:
   using remote_error::remote_error;
 };
 
-/// No copy of the object is left, or there was no room to store it.
+/// No copy of the object is left and it cannot be rebuilt, or there was no room to store it.
 class object_lost : public remote_error {
 public:
   using remote_error::remote_error;

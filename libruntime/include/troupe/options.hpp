@@ -31,19 +31,40 @@ struct task_options {
   duration timeout{};
 };
 
-/// What is to become of an actor's state when its process dies.
-enum class recover { state, fresh, none };
+/// What becomes of an actor's state when it is restarted.
+enum class recover {
+  /// It comes back whole, from a checkpoint and a replay of the calls since.
+  state,
+  /// It starts again from its constructor. Only the call that was running fails.
+  fresh,
+  /// It is never restarted, and its calls give `actor_died`.
+  none,
+};
 
-/// Which exits of an actor call for a restart.
-enum class restart { permanent, transient, temporary };
+/// Which exits of a supervisor's child call for a restart. `stop` never does.
+enum class restart {
+  /// A failure, or `exit_actor()`.
+  permanent,
+  /// A failure.
+  transient,
+  /// None.
+  temporary,
+};
+
+/// Which children restart with one that has failed.
+enum class strategy {
+  /// No others.
+  one_for_one,
+  one_for_all,
+  /// Those that were added after it.
+  rest_for_one,
+};
 
 /// How one actor runs. `spawn` throws `error` for a negative count or a name over 256 bytes.
-///
-/// This release restarts no actor: whatever `recover`, `checkpoint_every` and `restart` say, one
-/// whose process dies gives `actor_died`. `detached` is refused.
 struct actor_options {
   /// Lets any code in the job `find` the actor, and keeps it alive until it is stopped.
   std::string name{};
+  /// Refused: in this release, every actor ends with its job.
   bool detached = false;
   /// Whether the actor gets a process of its own.
   bool isolated = false;
@@ -54,11 +75,29 @@ struct actor_options {
   resource_map resources{};
   /// A node's name. The actor starts there if that node lives and can fit it.
   std::string node{};
-  /// Unset means `state` for a type that can be serialised, and otherwise `none`. An actor with
-  /// `none` never shares a process, so that no other's crash can take it down.
+  /// Unset means `state` for a type that can be serialised, and otherwise `none`. Only actors with
+  /// `state` share a process, as another's crash costs them nothing.
   std::optional<troupe::recover> recover{};
+  /// Saves the state after this many calls, and at no other time. Unset leaves it to Troupe.
   std::optional<int> checkpoint_every{};
   troupe::restart restart = troupe::restart::transient;
+};
+
+/// How a supervisor restarts its children. `supervise` throws `error` for a negative number.
+struct supervisor_options {
+  troupe::strategy strategy = troupe::strategy::one_for_one;
+  /// At one failure more than this in any span of `within`, the supervisor stops its children and
+  /// fails. A lost node counts for nothing.
+  int max_restarts = 3;
+  duration within = std::chrono::seconds(5);
+  /// A child that fails again before it has finished a call waits this long for its restart, and
+  /// then twice as long each time, up to 64 times this.
+  duration backoff = std::chrono::milliseconds(20);
+  /// Whether the supervisor's own parent restarts it. Unset means `transient` under another
+  /// supervisor, and `temporary` at the top of a tree.
+  std::optional<troupe::restart> restart{};
+  /// Shown in errors and logs.
+  std::string name{};
 };
 
 } // namespace troupe

@@ -158,6 +158,12 @@ template <class T> bool cancel(const ref<T>& target) {
   return detail::cancel(detail::access::target(target));
 }
 
+/// Starts to rebuild the value if no live node has it, as `get` would, but does not wait. Returns
+/// whether it is being rebuilt: false if it is not lost, is yet to be made, or cannot be rebuilt.
+template <class T> bool reconstruct(const ref<T>& target) {
+  return detail::reconstruct(detail::access::target(target));
+}
+
 } // namespace troupe
 
 template <class T> struct std::hash<troupe::ref<T>> {

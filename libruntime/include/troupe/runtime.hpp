@@ -21,6 +21,9 @@ struct runtime_options {
   resource_map resources{};
   /// Bytes of shared memory for large objects (TROUPE_STORE, or else 30% of memory).
   std::optional<std::uint64_t> store{};
+  /// Bytes that the driver may keep only to rebuild lost objects (TROUPE_LINEAGE, or else 256 MiB).
+  /// Past that, it copies objects to itself instead.
+  std::optional<std::uint64_t> lineage{};
 };
 
 /// One job. Make it in `main` or below, before any other use of Troupe.

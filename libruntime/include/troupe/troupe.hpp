@@ -7,4 +7,5 @@
 #include <troupe/options.hpp>
 #include <troupe/ref.hpp>
 #include <troupe/runtime.hpp>
+#include <troupe/supervisor.hpp>
 #include <troupe/task.hpp>

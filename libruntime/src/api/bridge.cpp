@@ -42,7 +42,16 @@ const function_info& registered(const request& call) {
 
 found_actor look_up(client& self, std::string_view name) {
   api::check_name("an actor's name", name);
-  return self.ask<found_actor>({.about = question::find, .name = std::string(name)});
+  return self.observe<found_actor>({.about = question::find, .name = std::string(name)});
+}
+
+/// The id of a supervisor that is given a child. The request holds it, for the home's sake.
+actor_id add_child(const handle* supervisor, request& call) {
+  if (supervisor == nullptr)
+    return {};
+  const auto id = entry_of(*supervisor, "supervisor handle").id;
+  call.arguments.handles.push_back(*supervisor);
+  return id;
 }
 
 } // namespace
@@ -73,16 +82,24 @@ handle submit(request& call, const task_options* options) {
                       call);
 }
 
-handle spawn(request& call, const actor_options* options) {
+handle spawn(request& call, const actor_options* options, const handle* supervisor) {
   const auto self = client::current();
-  const auto settings = api::settings_from(options != nullptr ? *options : actor_options{},
-                                           registered(call).serialisable);
+  const auto settings =
+      api::settings_from(options != nullptr ? *options : actor_options{},
+                         registered(call).save != nullptr, add_child(supervisor, call));
   auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
   // The home has refused the name if it is another's. Nobody has it if ours has died already.
   if (const auto owner = settings->name.empty() ? actor_id{} : look_up(*self, settings->name).id;
       owner != actor_id{} && owner != made.id())
     throw error(fmt::format("an actor named {} exists already", quoted_text(settings->name)));
   return made;
+}
+
+handle supervise(const supervisor_options& options, const handle* parent) {
+  request call;
+  call.arguments.own = codec::encode(api::rules_from(options));
+  const auto settings = api::settings_from(options, add_child(parent, call));
+  return client::current()->submit({.kind = task_kind::supervise, .settings = settings}, call);
 }
 
 handle call(request& call, const handle& actor) {
@@ -92,7 +109,7 @@ handle call(request& call, const handle& actor) {
 }
 
 handle stop(const handle& actor) {
-  const auto& target = entry_of(actor, "actor handle");
+  const auto& target = entry_of(actor, "handle");
   request nothing;
   return target.owner->submit({.kind = task_kind::stop, .actor = target.id}, nothing);
 }
@@ -136,6 +153,11 @@ std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t co
 bool cancel(const handle& target) {
   auto& found = entry_of(target);
   return found.owner->cancel(found);
+}
+
+bool reconstruct(const handle& target) {
+  const auto& found = entry_of(target);
+  return found.owner->observe<bool>({.about = question::reconstruct, .id = found.id});
 }
 
 } // namespace troupe::detail

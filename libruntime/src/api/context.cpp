@@ -17,11 +17,26 @@ using std::chrono::system_clock;
 using worker::client;
 using worker::current_context;
 
-std::string this_task::node() { return client::current()->about().node; }
-std::vector<int> this_task::gpu_ids() { return client::current()->about().gpus; }
+namespace {
+
+/// An actor that has moved would otherwise replay its calls to other results.
+template <class Fact> Fact as_first_seen(worker::look kind, const Fact& here) {
+  if (current_context == nullptr || !current_context->is_actor)
+    return here;
+  return client::current()->observe<Fact>(kind, 0, [&] { return here; });
+}
+
+} // namespace
+
+std::string this_task::node() {
+  return as_first_seen(worker::look::node, client::current()->about().node);
+}
+std::vector<int> this_task::gpu_ids() {
+  return as_first_seen(worker::look::gpus, client::current()->about().gpus);
+}
 int this_task::attempt() { return current_context != nullptr ? current_context->attempt : 0; }
 bool this_task::cancel_requested() {
-  return current_context != nullptr && current_context->cancelled;
+  return current_context != nullptr && current_context->notice_cancel();
 }
 bool this_task::replaying() { return attempt() > 0; }
 void this_task::retire_worker() { client::current()->retire_worker(); }
@@ -35,7 +50,7 @@ void exit_actor() {
 std::vector<node_info> nodes() {
   std::vector<node_info> all;
   for (const auto& each :
-       client::current()->ask<std::vector<node_description>>({.about = question::nodes}))
+       client::current()->observe<std::vector<node_description>>({.about = question::nodes}))
     all.push_back({each.name, each.address, each.total.cpus, each.total.gpus, each.total.custom});
   return all;
 }
@@ -54,7 +69,7 @@ std::vector<event> events(std::string_view key) {
   const auto self = client::current();
   std::vector<event> all;
   for (bool more = true; more;) {
-    auto page = self->ask<std::vector<event_logged>>(
+    auto page = self->observe<std::vector<event_logged>>(
         {.about = question::events, .name = std::string(key), .skip = all.size()});
     more = !page.empty();
     for (auto& each : page)

@@ -16,6 +16,12 @@ void check_count(std::string_view what, int count) {
     throw error(fmt::format("{} is {}; it cannot be negative", what, count));
 }
 
+std::uint64_t checked_duration(std::string_view what, duration length) {
+  if (!(length.count() >= 0))
+    throw error(fmt::format("{} is {:g} s; it cannot be negative", what, length.count()));
+  return static_cast<std::uint64_t>(bounded(length).count());
+}
+
 } // namespace
 
 void check_name(std::string_view what, std::string_view name) {
@@ -41,22 +47,20 @@ std::shared_ptr<const protocol::task_settings> settings_from(const task_options&
   check_name("a task's name", options.name);
   check_name("a node's name", options.node);
   check_count("retries", options.retries);
-  if (!(options.timeout.count() >= 0))
-    throw error(fmt::format("timeout is {:g} s; it cannot be negative", options.timeout.count()));
-  protocol::task_settings made{
-      .name = options.name,
-      .needs = checked_resources(options.cpus, options.gpus, options.resources),
-      .node = options.node,
-      .retries = options.retries,
-      .retry_exceptions = options.retry_exceptions,
-      .timeout_ns = static_cast<std::uint64_t>(bounded(options.timeout).count())};
+  protocol::task_settings made{.name = options.name,
+                               .needs =
+                                   checked_resources(options.cpus, options.gpus, options.resources),
+                               .node = options.node,
+                               .retries = options.retries,
+                               .retry_exceptions = options.retry_exceptions,
+                               .timeout_ns = checked_duration("timeout", options.timeout)};
   return made == protocol::task_settings{}
              ? nullptr
              : std::make_shared<protocol::task_settings>(std::move(made));
 }
 
-std::shared_ptr<const protocol::task_settings> settings_from(const actor_options& options,
-                                                             bool serialisable) {
+std::shared_ptr<const protocol::task_settings>
+settings_from(const actor_options& options, bool serialisable, actor_id supervisor) {
   check_name("an actor's name", options.name);
   check_name("a node's name", options.node);
   if (options.detached)
@@ -67,13 +71,37 @@ std::shared_ptr<const protocol::task_settings> settings_from(const actor_options
   if (options.recover == recover::state && !serialisable)
     throw error("recover::state needs an actor that can be serialised; make it a plain aggregate, "
                 "or give it a serialize method");
-  const bool replayable =
-      options.recover.value_or(serialisable ? recover::state : recover::none) == recover::state;
+  const auto state = options.recover.value_or(serialisable ? recover::state : recover::none);
+  if (options.checkpoint_every && state != recover::state)
+    throw error(options.recover ? "checkpoint_every needs recover::state"
+                                : "checkpoint_every needs an actor that can be serialised; make it "
+                                  "a plain aggregate, or give it a serialize method");
   return std::make_shared<protocol::task_settings>(protocol::task_settings{
       .name = options.name,
       .needs = checked_resources(options.cpus, options.gpus, options.resources),
       .node = options.node,
-      .isolated = options.isolated || !replayable});
+      .isolated = options.isolated || state != recover::state,
+      .plan = {.supervisor = supervisor,
+               .restarts = options.restart,
+               .state = state,
+               .by_default = !options.recover && !serialisable,
+               .checkpoint_every =
+                   static_cast<std::uint64_t>(options.checkpoint_every.value_or(0))}});
+}
+
+std::shared_ptr<const protocol::task_settings> settings_from(const supervisor_options& options,
+                                                             actor_id parent) {
+  check_name("a supervisor's name", options.name);
+  const auto usual = parent == actor_id{} ? restart::temporary : restart::transient;
+  return std::make_shared<protocol::task_settings>(protocol::task_settings{
+      .name = options.name,
+      .plan = {.supervisor = parent, .restarts = options.restart.value_or(usual)}});
+}
+
+protocol::supervisor_rules rules_from(const supervisor_options& options) {
+  check_count("max_restarts", options.max_restarts);
+  return {options.strategy, options.max_restarts, checked_duration("within", options.within),
+          checked_duration("backoff", options.backoff)};
 }
 
 } // namespace troupe::api

@@ -17,7 +17,11 @@ resources checked_resources(int cpus, int gpus, const resource_map& custom);
 /// Null if they are a plain task's.
 std::shared_ptr<const protocol::task_settings> settings_from(const task_options& options);
 
-std::shared_ptr<const protocol::task_settings> settings_from(const actor_options& options,
-                                                             bool serialisable);
+std::shared_ptr<const protocol::task_settings>
+settings_from(const actor_options& options, bool serialisable, actor_id supervisor);
+
+std::shared_ptr<const protocol::task_settings> settings_from(const supervisor_options& options,
+                                                             actor_id parent);
+protocol::supervisor_rules rules_from(const supervisor_options& options);
 
 } // namespace troupe::api

@@ -28,14 +28,15 @@ int count_setting(std::optional<int> given, const char* field, const char* varia
   return *count;
 }
 
-std::uint64_t store_setting(std::optional<std::uint64_t> given) {
-  const auto text = given ? std::to_string(*given) : environment("TROUPE_STORE");
+std::uint64_t size_setting(std::optional<std::uint64_t> given, const char* field,
+                           const char* variable, std::uint64_t otherwise) {
+  const auto text = given ? std::to_string(*given) : environment(variable);
   if (!text)
-    return default_store_bytes();
+    return otherwise;
   const auto size = parse_size(*text);
   if (!size || *size > config::largest_store)
     throw error(fmt::format("{} is {}; it must be a size such as 2GiB, up to {}",
-                            given ? "runtime_options::store" : "TROUPE_STORE", quoted_text(*text),
+                            given ? field : variable, quoted_text(*text),
                             format_size(config::largest_store)));
   return *size;
 }
@@ -44,7 +45,10 @@ node::driver::settings resolve(const runtime_options& options) {
   fill_standard_streams();
   observe::check_log_level();
   node::driver::settings chosen;
-  chosen.store_bytes = store_setting(options.store);
+  chosen.store_bytes =
+      size_setting(options.store, "runtime_options::store", "TROUPE_STORE", default_store_bytes());
+  chosen.lineage_bytes = size_setting(options.lineage, "runtime_options::lineage", "TROUPE_LINEAGE",
+                                      limits::lineage_bytes);
   // Not /tmp by default, which is often memory.
   chosen.spill_directory = environment("TROUPE_SPILL_DIR")
                                .value_or(environment("TMPDIR").value_or(

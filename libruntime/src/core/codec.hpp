@@ -119,6 +119,7 @@ public:
   explicit decoder(std::string_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
 
   bool empty() const { return at_ == end_; }
+  std::size_t left() const { return static_cast<std::size_t>(end_ - at_); }
 
   template <class T> T next() {
     T value{};
@@ -183,13 +184,13 @@ private:
   /// A number of elements, each of which takes at least a byte.
   std::size_t count() {
     const auto size = next<std::size_t>();
-    if (size > static_cast<std::size_t>(end_ - at_))
+    if (size > left())
       throw malformed();
     return size;
   }
 
   const char* take(std::size_t size) {
-    if (size > static_cast<std::size_t>(end_ - at_))
+    if (size > left())
       throw malformed();
     at_ += size;
     return at_ - size;

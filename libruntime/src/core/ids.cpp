@@ -1,5 +1,6 @@
 #include "core/ids.hpp"
 
+#include <atomic>
 #include <ostream>
 
 #include <fmt/core.h>
@@ -10,14 +11,22 @@
 
 namespace troupe {
 
+id_source id_source::unique(object_id parent) {
+  id_source made(parent);
+  // One system call serves the process, as an actor comes here for each checkpoint.
+  static const auto seed = random_id();
+  static std::atomic<std::uint64_t> count = 0;
+  made.base_ = {seed.high + ++count, seed.low};
+  return made;
+}
+
 object_id id_source::next() {
   // Hashing waits for the first child, as most tasks have none.
-  if (last_ == object_id{}) {
+  if (base_ == object_id{}) {
     const auto hash = XXH3_128bits(&parent_, sizeof parent_);
-    last_ = {hash.high64, hash.low64};
+    base_ = {hash.high64, hash.low64};
   }
-  ++last_.low;
-  return last_;
+  return {base_.high, base_.low + ++step_};
 }
 
 object_id random_id() {

@@ -17,18 +17,26 @@ using actor_id = object_id;
 /// One of this process's connections. Never reused. `self` leads to the process's own services.
 enum class link_id : std::uint32_t { self = 0 };
 
-/// Gives ids to the children of one task, in order, so that a rerun gives the same ones.
+/// Counts the steps of one task or actor, and derives its children's ids from them, so that a rerun
+/// gives the same ones.
 class id_source {
 public:
   id_source() = default;
   explicit id_source(object_id parent) : parent_(parent) {}
 
+  /// For code that is not rerun: its ids repeat none that its parent has ever given.
+  static id_source unique(object_id parent);
+
   object_id parent() const { return parent_; }
+  /// The number of the last step, from 1.
+  std::uint64_t step() const { return step_; }
+  void seek(std::uint64_t step) { step_ = step; }
   object_id next();
 
 private:
   object_id parent_;
-  object_id last_;
+  object_id base_;
+  std::uint64_t step_ = 0;
 };
 
 object_id random_id();

@@ -22,8 +22,10 @@ constexpr std::size_t text_bytes = 64 * kib;
 /// Larger values go through the store.
 constexpr std::size_t inline_bytes = 64 * kib;
 constexpr std::size_t backlog_bytes = 256 * mib;
-/// The results of a running task's calls, which the home keeps in case it is rerun.
-constexpr std::size_t rerun_bytes = 256 * mib;
+/// What the home keeps of one task's steps, in case it is rerun.
+constexpr std::size_t journal_bytes = 4 * gib;
+/// The default for what the home keeps only to rebuild lost objects.
+constexpr std::size_t lineage_bytes = 256 * mib;
 constexpr std::uint32_t task_depth = 10'000;
 constexpr std::size_t blocked_tasks = 20'000;
 constexpr int cpus_on_node = 65'536;

@@ -50,10 +50,10 @@ private:
 
 } // namespace
 
-void start_head(net::network& net) { net::start_service<head_shell, to_head>(net); }
+void start_head(net::network& net) { net::start_service<head_shell, to_head>(net, "the head"); }
 
 void start_member(net::network& net, observer& target) {
-  net::start_service<member_shell, from_head>(net, target);
+  net::start_service<member_shell, from_head>(net, "the head's listener", target);
 }
 
 } // namespace troupe::head

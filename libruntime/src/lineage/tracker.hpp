@@ -13,26 +13,37 @@
 
 namespace troupe::lineage {
 
-/// What the tracker needs done outside itself, besides sending records.
+/// What the tracker needs done outside itself, besides sending records to nodes.
 class effects {
 public:
   /// Must lead to `output_printed` on that link.
   virtual void print(link_id node, protocol::output&& text) = 0;
   virtual void node_opened(link_id node) = 0;
   virtual void warn(const std::string& text) = 0;
+  /// Their orders come back later, as records from the driver's own node.
+  virtual void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) = 0;
 
 protected:
   ~effects() = default;
 };
 
-/// A job's home: every unfinished task, live object and actor of the job. It alone retries tasks,
-/// orders actor calls and frees objects. Does no I/O and reads no clock.
+/// A job's home: every unfinished task, live object and actor of the job, and what it takes to make
+/// them again. It alone reruns tasks, orders actor calls and frees objects. Does no I/O and reads
+/// no clock.
 ///
 /// Give it records and events, then `flush`. Its parts are in tracker_*.cpp.
 class tracker {
 public:
-  tracker(std::vector<protocol::node_description> configured, effects& outside)
-      : nodes_(std::move(configured)), outside_(outside) {}
+  struct settings {
+    std::vector<protocol::node_description> configured{};
+    /// How much it may keep only to rebuild lost objects.
+    std::uint64_t lineage_bytes = limits::lineage_bytes;
+    std::uint64_t journal_bytes = limits::journal_bytes;
+    shelf disk{};
+  };
+
+  tracker(settings chosen, effects& outside)
+      : settings_(std::move(chosen)), nodes_(settings_.configured), outside_(outside) {}
 
   /// Records from a link that is not, or no longer, a node of the job are dropped here.
   template <class Record> void receive(link_id link, Record&& record) {
@@ -40,6 +51,7 @@ public:
       open_node(link, std::move(record.node));
     else if (const auto from = nodes_.index_of(link))
       on(*from, std::forward<Record>(record));
+    sweep_.needed = true;
   }
 
   void link_lost(link_id link);
@@ -51,12 +63,16 @@ public:
   /// news.
   template <class Send> void flush(Send&& send) {
     propagate();
+    sweep_if_heavy();
     nodes_.balance();
     for (auto& node : nodes_.all())
       if (!node.out.empty())
         send(node.link, node.out);
+    if (!to_supervisors_.empty())
+      outside_.tell_supervisors(to_supervisors_);
   }
 
+  /// Dormant ones included.
   std::size_t object_count() const { return objects_.size(); }
 
 private:
@@ -65,25 +81,61 @@ private:
   void on(node_index from, protocol::release&& record);
   void on(node_index from, protocol::watch&& record);
   void on(node_index from, protocol::stored&& record);
-  void on(node_index from, protocol::copied&& record);
-  void on(node_index from, protocol::locate&& record);
   void on(node_index from, protocol::error_read&& record);
   object_record* find(object_id id) const { return lookup(objects_, id); }
   /// The record, and whether it is new (or was only a placeholder).
   std::pair<object_record&, bool> create(object_id id);
+  /// For something that is about to be held or pinned.
   object_record& find_or_lost(object_id id);
   void watch_from(node_index node, object_record& object);
   void pin(object_id id) { ++find_or_lost(id).pins; }
   void unpin(object_id id);
   void note_if_unused(const object_record& object);
-  protocol::value_ptr loss_of(object_id id) const;
-  void add_copy(node_index node, object_id id, protocol::copy_serial serial);
   /// `knows` is a node that has settled the object for itself.
   void settle(object_record& object, protocol::value_ptr contents,
               std::optional<node_index> knows = {});
   void propagate();
   void collect(object_id id);
+  void erase(object_record& object);
   void report_unread(object_record& object);
+
+  // Copies.
+  void on(node_index from, protocol::copied&& record);
+  void on(node_index from, protocol::not_copied&& record);
+  void on(node_index from, protocol::locate&& record);
+  /// The driver's own node is never lost, so what it has needs no lineage.
+  bool is_driver(node_index node) { return nodes_[node].link == link_id::self; }
+  bool is_safe(const object_record& object);
+  void add_copy(node_index node, object_id id, protocol::copy_serial serial);
+  /// For a copy that a rerun may have made differently.
+  void offer_copy(node_index node, object_id id, protocol::copy_serial serial,
+                  std::uint64_t digest);
+  void send_location(node_index to, const protocol::locate& asked);
+  void answer_late_locates(bool all);
+  /// Has the driver fetch a copy.
+  void secure(object_record& object);
+  void ask_to_secure(const asker& by, object_id id);
+  void end_securing(object_record& object, const protocol::value_ptr& problem);
+
+  // Rebuilding lost objects.
+  void want_copy(object_record& lost);
+  void remake(object_record& lost);
+  void end_rebuild(object_record& object);
+  /// `why` continues a sentence about the loss, unless it is itself the loss of something.
+  void give_up(object_record& lost, const protocol::failure& why);
+  protocol::value_ptr loss_of(object_id id, const std::string& sequel = {}) const;
+  void end_recipe_run(task_record& task, const protocol::value_ptr& outcome, bool first);
+
+  // Keeping and freeing lineage.
+  void keep(object_id id);
+  void lull(object_record& object);
+  void wake(object_record& object);
+  void shed_copies(object_record& dormant);
+  void sweep_if_heavy();
+  void sweep_if_due();
+  void sweep();
+  struct burden;
+  burden trace(object_record& root);
 
   // Tasks.
   void on(node_index from, protocol::submitted&& record);
@@ -91,87 +143,180 @@ private:
   void on(node_index from, protocol::interrupted&& record);
   void on(node_index from, protocol::surrendered&& record);
   object_record* task_on(node_index node, task_id id) const;
-
+  task_record& begin_task(object_record& object, std::shared_ptr<task_record> task);
   /// False if the task has failed for an input's error.
   bool await_inputs(object_record& object);
   void input_settled(task_id dependant, object_record& input);
   void schedule(object_record& object, std::optional<node_index> target = {});
-  void assign_to(node_index node, const task_record& task);
-  void take_back(task_record& task);
+  std::vector<protocol::value_ptr> inputs_of(const task_record& task) const;
+  void assign_task(node_index node, object_record& object);
+  void take_back(object_record& object);
   void retry(object_record& object, protocol::blame verdict, const protocol::value_ptr& cause);
   void abort(object_record& object, const protocol::failure& cause);
   void fail(object_record& object, protocol::value_ptr cause);
-  void retire_task(object_record& object);
+  /// `first` is whether `outcome` has just settled the object.
+  void retire_task(object_record& object, const protocol::value_ptr& outcome, bool first);
 
-  // Reruns.
-  /// Null unless it is an unfinished task that may be run again.
-  task_record* rerunnable(task_id id) const;
-  /// False if the parent will never need it.
-  bool retain_for_rerun(task_id parent, object_id child);
-  void charge_for_rerun(task_id parent, std::uint64_t bytes);
-  /// Pins what an attempt that was cut short is about to release.
-  void hold_for_rerun(task_record& task);
-  void note_spawned(const object_record& actor);
-  /// Whether the record of an actor that nobody holds must stay, as that of a dead one.
-  bool keep_for_rerun(object_record& actor);
-  void diverged(task_id parent, const std::string& how);
-  static protocol::value_ptr cannot_rerun(const task_record& task,
-                                          const protocol::value_ptr& cause);
+  // Steps.
+  void on(node_index from, protocol::observed&& record);
+  /// The running task or actor that has taken a step, and the journal for that step.
+  struct step_taker {
+    object_record* object = nullptr;
+    course* progress = nullptr;
+    std::shared_ptr<journal> steps{};
+  };
+  step_taker take_step(object_id parent, std::uint64_t step);
+  void end_step(const step_taker& taker);
+  std::optional<journal::entry> recall_step(const step_taker& taker, std::uint64_t step,
+                                            std::uint64_t digest, const std::string& otherwise);
+  /// The result of a child that must not run now, or null.
+  protocol::value_ptr enrol_child(const step_taker& taker, object_record& child,
+                                  const protocol::submitted& record);
+  void recall(const asker& by, const protocol::query& question);
+  void hand_to_journal(object_record& child);
+  /// Pins the children that follow step `after`, and `others`, in place of the course's pins.
+  void pin_for_rerun(course& progress, object_id parent, std::uint64_t after,
+                     std::vector<object_id> others = {});
+  void unpin_all(course& progress);
+  void diverged(const step_taker& taker, const std::string& how);
 
-  // Actors.
-  void on(node_index from, protocol::actor_ended&& record);
+  // Actors' calls.
   void on(node_index from, protocol::call_aborted&& record);
-  void create_actor(object_record& object);
-  void place_actor(actor_record& actor, node_index node);
-  void unplace_actor(actor_record& actor);
   void order_call(object_record& call);
   void admit(actor_record& actor, task_record& call);
   void send_calls(actor_record& actor);
   void release_calls(actor_id id, object_id caller);
   void call_ended(const task_record& call);
-  void end_actor(object_record& object, const protocol::value_ptr& death);
-  void end_actor(object_record& object, protocol::failure cause, bool crashed);
+  /// Gives the call that was under way, if it is unfinished.
+  object_record* take_back_calls(actor_record& actor, const protocol::actor_ended& news);
+  void fail_calls(object_record& object);
+
+  // Actors' lives.
+  void on(node_index from, protocol::actor_ended&& record);
+  void create_actor(object_record& object);
+  void place_actor(object_record& object, node_index node);
+  void unplace_actor(actor_record& actor);
+  void constructed(object_record& object, protocol::value_ptr result);
+  void serve(object_record& object);
+  /// Ends the present incarnation, at once if no node has it.
+  void leave(object_record& object, bool muted = false);
+  void incarnation_ended(object_record& object, protocol::actor_ended news);
+  protocol::exit_kind lose_state(actor_record& actor, const protocol::actor_ended& news,
+                                 object_record* call);
+  protocol::exit_kind judge(object_record& object, const protocol::actor_ended& news,
+                            object_record* call, bool was_idle);
+  void end_actor(object_record& object, const protocol::value_ptr& death, protocol::exit_kind how,
+                 bool excused = false);
+  /// Adds the actor's name to a cause that has no subject.
+  static protocol::failure about(const actor_record& actor, protocol::failure cause);
+
+  // Actors' logs.
+  void on(node_index from, protocol::checkpointed&& record);
+  void open_log(actor_record& actor);
+  /// Replaces the result of a call that has gone astray.
+  void log_call(node_index from, object_record& call, protocol::finished& record);
+  void add_need(call_log& log, object_id id);
+  void add_product(object_record& actor, object_record& product, call_log::number segment);
+  /// Null unless it still depends on its actor's log.
+  object_record* find_product(object_id id) const;
+  void trim_log(actor_record& actor);
+  void pin_log(actor_record& actor, call_log::number from);
+
+  // Restarts and replay.
+  void on(node_index from, protocol::replayed&& record);
+  void restart_actor(object_record& object);
+  void start_incarnation(object_record& object);
+  void assign_constructor(node_index node, object_record& object);
+  void feed_replay(object_record& object);
+  /// Ends an incarnation that can no longer be trusted, and unless that is an errand, the actor.
+  void abandon_run(object_record& object, const protocol::failure& cause);
+  /// False if there is nothing further back to start from.
+  bool fall_back(actor_record& actor, const protocol::failure& cause);
+  void want_product(object_record& product);
+  bool start_errand(object_record& object);
+  void errand_ended(actor_record& actor, const protocol::actor_ended& news, bool asked);
+  void owe_products(actor_record& actor);
+  /// Gives up on the owed products that were made by step `until`.
+  void write_off(actor_record& actor, std::uint64_t until, const protocol::failure& why);
+
+  // Supervisors.
+  void on(node_index from, protocol::child_order&& record);
+  void on(node_index from, protocol::supervisor_ended&& record);
+  void create_supervisor(object_record& object);
+  void stop_supervisor(object_record& call, supervisor_record& supervisor);
+  /// False if the actor has ended, as its supervisor had.
+  bool join_supervisor(object_record& object);
+  void report_exit(actor_record& actor, protocol::exit_kind how, const protocol::failure& cause,
+                   bool excused);
+  void end_if_drained(object_record& object);
 
   // Nodes.
   void on(node_index from, protocol::node_load&& record);
   void on(node_index from, protocol::output&& record);
   void open_node(link_id link, protocol::node_description about);
   void place_unplaced();
+  void expire_unplaced();
 
   // Questions and reports.
   void on(node_index from, protocol::query&& record);
   void on(node_index from, protocol::event_logged&& record);
   void on(node_index from, protocol::overdue&& record);
   void on(node_index from, protocol::explanation&& record);
+  void reply_with_bytes(const asker& to, std::string payload);
   template <class Payload> void reply(const asker& to, const Payload& payload) {
-    if (const auto node = nodes_.index_of(to.node))
-      nodes_[*node].out.add(protocol::answer{to.client, to.token, codec::encode(payload)});
+    reply_with_bytes(to, codec::encode(payload));
   }
   void cancel(const asker& by, task_id id);
   void answer_cancellers(task_record& task, bool cancelled);
+  bool reconstruct(object_id id);
   bool stalled();
   void report_wait(object_id awaited, const object_record& root, const std::string& reason);
   /// Keeps a flood of one trouble from burying the log.
   void warn_sparingly(const std::string& text);
 
+  settings settings_;
   placement nodes_;
   effects& outside_;
   instant now_{};
   id_map<std::unique_ptr<object_record>> objects_;
   std::map<std::string, actor_id> names_;
+  std::map<actor_id, supervisor_record> supervisors_;
+  protocol::outbox<protocol::to_supervisors> to_supervisors_;
+  /// The actors that have a log.
+  std::uint64_t logs_ = 0;
 
   std::map<std::string, std::vector<protocol::event_logged>> events_;
   std::vector<task_id> unplaced_;
   std::set<std::string> unknown_nodes_;
   std::vector<std::string> lost_nodes_;
 
+  struct late_locate {
+    link_id node;
+    protocol::locate asked;
+    instant due;
+  };
+  std::vector<late_locate> late_locates_;
+  std::map<object_id, std::vector<asker>> securers_;
+
+  struct {
+    std::uint32_t number = 0;
+    bool needed = false;
+    instant last{};
+    std::uint64_t dormant = 0;
+    /// The bytes that the last one left dormant, and those that have become so since.
+    std::uint64_t old_bytes = 0;
+    std::uint64_t new_bytes = 0;
+  } sweep_;
+
   // Work lists, so that a long chain costs no stack.
   std::vector<object_id> newly_settled_;
   std::vector<std::pair<actor_id, object_id>> unblocked_callers_;
+  std::vector<object_id> to_remake_;
   std::vector<object_id> maybe_unused_;
 
   /// Each message is logged once, however many refs hold it.
   std::set<std::string> unread_errors_;
+  std::set<std::string> unrecoverable_types_;
   instant warnings_since_{};
   int warnings_ = 0;
 };

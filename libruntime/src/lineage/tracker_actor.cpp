@@ -1,6 +1,5 @@
 #include "lineage/tracker_actor.hpp"
 
-#include "lineage/tracker.hpp"
 #include "net/service.hpp"
 
 namespace troupe::lineage {
@@ -10,11 +9,10 @@ using namespace protocol;
 
 class tracker_shell final : public net::service<tracker_actor>, effects {
 public:
-  tracker_shell(caf::actor_config& settings, net::network& owner,
-                std::vector<node_description> configured, observe::printer& out,
-                std::function<void(link_id)> opened)
+  tracker_shell(caf::actor_config& settings, net::network& owner, tracker::settings chosen,
+                observe::printer& out, std::function<void(link_id)> opened)
       : service(settings, owner),
-        state_(std::make_unique<tracker>(std::move(configured), static_cast<effects&>(*this))),
+        state_(std::make_unique<tracker>(std::move(chosen), static_cast<effects&>(*this))),
         out_(out), opened_(std::move(opened)), ticker_(make_ticker()) {
     ticker_->set_period(std::chrono::milliseconds(100));
   }
@@ -52,6 +50,8 @@ private:
   void node_opened(link_id node) override { opened_(node); }
   void warn(const std::string& text) override { observe::write_log(level::warn, text); }
 
+  void tell_supervisors(outbox<to_supervisors>& news) override { net.send(link_id::self, news); }
+
   std::unique_ptr<tracker> state_;
   observe::printer& out_;
   std::function<void(link_id)> opened_;
@@ -60,9 +60,10 @@ private:
 
 } // namespace
 
-void start_tracker(net::network& net, std::vector<node_description> configured,
-                   observe::printer& out, std::function<void(link_id)> opened) {
-  net::start_service<tracker_shell, to_home>(net, std::move(configured), out, std::move(opened));
+void start_tracker(net::network& net, tracker::settings chosen, observe::printer& out,
+                   std::function<void(link_id)> opened) {
+  net::start_service<tracker_shell, to_home>(net, "the lineage tracker", std::move(chosen), out,
+                                             std::move(opened));
 }
 
 } // namespace troupe::lineage

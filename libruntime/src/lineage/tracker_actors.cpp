@@ -1,4 +1,7 @@
-// Actors: their names, the order of their calls, and their ends.
+// An actor's life, in incarnations. The tracker judges how each has ended, and the actor's
+// supervisor decides whether there is another.
+#include <fmt/core.h>
+
 #include "core/text.hpp"
 #include "lineage/tracker.hpp"
 
@@ -8,25 +11,53 @@ using namespace protocol;
 
 namespace {
 
-/// Stopping an actor that is gone has succeeded.
-value_ptr outcome_for(const task_record& call, const value_ptr& death) {
-  return call.spec.kind == task_kind::stop ? std::make_shared<value>() : death;
+constexpr int crashes_of_a_poison_call = 2;
+
+/// What a call gives for having been under way when its actor went down.
+value_ptr cut_short(const task_record& call, const actor_ended& news, const std::string& sequel) {
+  const bool crash = news.how == ending::crashed || news.how == ending::node_lost;
+  auto cause =
+      failure_of(call.spec, crash ? failure_kind::worker_crashed : failure_kind::actor_died,
+                 news.cause.text + sequel);
+  cause.node = news.cause.node;
+  cause.signal = news.cause.signal;
+  cause.stack = news.cause.stack;
+  return failed_value(cause);
 }
 
 } // namespace
 
+failure tracker::about(const actor_record& actor, failure cause) {
+  if (cause.function == no_function && cause.kind == failure_kind::actor_died) {
+    cause.subject = task_kind::construct;
+    cause.function = actor.origin.function;
+    cause.name = settings_of(actor.origin).name;
+  }
+  return cause;
+}
+
 void tracker::create_actor(object_record& object) {
-  const auto& spec = object.task->spec;
   object.actor = std::make_unique<actor_record>();
-  object.actor->origin = {.id = spec.id,
-                          .parent = spec.parent,
-                          .kind = spec.kind,
-                          .function = spec.function,
-                          .settings = spec.settings};
-  note_spawned(object);
-  if (const auto& name = settings_of(spec).name; !name.empty()) {
+  auto& actor = *object.actor;
+  actor.origin = object.task->spec;
+  const auto& plan = actor.plan();
+  if (plan.state == recover::state)
+    open_log(actor);
+  else if (plan.state == recover::fresh)
+    object.task->for_each_held([&](object_id id) { pin(id); });
+  if (const auto type = function_name(actor.origin.function);
+      plan.by_default && unrecoverable_types_.insert(type).second)
+    outside_.warn(fmt::format("actor {} cannot be serialised, so it dies with its process; give it "
+                              "a serialize method, or set actor_options::recover",
+                              type));
+  if (!join_supervisor(object))
+    return;
+  if (const auto& name = settings_of(actor.origin).name; !name.empty()) {
     if (!names_.emplace(name, object.id).second) {
-      end_actor(object, {.kind = failure_kind::actor_died, .text = "has a name in use"}, false);
+      end_actor(
+          object,
+          failed_value(failure_of(actor.origin, failure_kind::actor_died, "has a name in use")),
+          exit_kind::obeyed);
       object.unread = false; // `spawn` throws.
       return;
     }
@@ -35,38 +66,14 @@ void tracker::create_actor(object_record& object) {
   schedule(object);
 }
 
-void tracker::place_actor(actor_record& actor, node_index node) {
-  nodes_.occupy(node, settings_of(actor.origin).needs);
-  // A node that gave the actor up has dropped its calls.
-  std::vector<object_record*> aborted;
-  for (const auto id : actor.admitted) {
-    if (auto* call = find(id); call != nullptr && call->task) {
-      call->task->bytes_sent = 0;
-      if (call->task->aborted())
-        aborted.push_back(call);
-    }
-  }
-  actor.bytes_sent = 0;
-  actor.unsent = actor.admitted.size();
-  for (auto* call : aborted)
-    fail(*call, call->task->extras->abort_cause);
+void tracker::place_actor(object_record& object, node_index node) {
+  auto& actor = *object.actor;
   actor.node = node;
-  send_calls(actor);
-}
-
-/// Each call carries its own copy of its inputs, so only so many are out at a time.
-void tracker::send_calls(actor_record& actor) {
-  constexpr std::uint64_t window = 8 * limits::mib;
-  for (; actor.node && actor.unsent > 0 && actor.bytes_sent < window; --actor.unsent) {
-    const auto* call = find(actor.admitted[actor.admitted.size() - actor.unsent]);
-    if (call == nullptr || !call->task)
-      continue;
-    auto& task = *call->task;
-    auto bytes = sizeof(task_spec) + task.spec.arguments.size();
-    for (const auto input : task.spec.inputs)
-      bytes += find(input)->contents->bytes.size();
-    actor.bytes_sent += task.bytes_sent = static_cast<std::uint32_t>(bytes);
-    assign_to(*actor.node, task);
+  assign_constructor(node, object);
+  // The first time there is nothing to replay, so calls can queue behind the constructor.
+  if (actor.restarts == 0 && !actor.death) {
+    actor.phase = actor_phase::serving;
+    send_calls(actor);
   }
 }
 
@@ -75,117 +82,190 @@ void tracker::unplace_actor(actor_record& actor) {
     nodes_.vacate(*node, settings_of(actor.origin).needs);
 }
 
-void tracker::order_call(object_record& call) {
-  auto& task = *call.task;
-  auto& target = *find(task.spec.actor);
-  if (!target.actor) {
-    const auto gone = failure_of(task.spec, failure_kind::actor_died,
-                                 "was called after the job's last handle to its actor was dropped");
-    return settle(call, outcome_for(task, failed_value(gone)));
-  }
-  auto& actor = *target.actor;
-  if (actor.death) {
-    target.unread = target.unread && task.spec.kind == task_kind::stop;
-    return settle(call, outcome_for(task, actor.death));
-  }
-  if (!await_inputs(call))
-    return;
-  if (task.missing > 0 || actor.held.contains(task.spec.parent))
-    actor.held[task.spec.parent].push_back(call.id);
+void tracker::constructed(object_record& object, value_ptr result) {
+  auto& actor = *object.actor;
+  if (!std::exchange(actor.constructed, true))
+    actor.progress.reached = actor.next_step = actor.progress.high;
+  if (object.contents)
+    retire_task(object, result, false);
   else
-    admit(actor, task);
+    settle(object, std::move(result));
+  if (actor.phase != actor_phase::starting || actor.leaving)
+    return end_if_drained(object);
+  if (actor.log.empty())
+    serve(object);
+  else
+    feed_replay(object);
 }
 
-void tracker::admit(actor_record& actor, task_record& call) {
-  call.state = task_state::admitted;
-  actor.admitted.push_back(call.spec.id);
-  ++actor.unsent;
+void tracker::serve(object_record& object) {
+  auto& actor = *object.actor;
+  actor.phase = actor_phase::serving;
+  actor.progress.reached = actor.next_step;
+  if (actor.next_step == actor.progress.high)
+    unpin_all(actor.progress);
+  to_supervisors_.add(child_started{actor.family()});
   send_calls(actor);
+  note_if_unused(object);
+  end_if_drained(object);
 }
 
-void tracker::release_calls(actor_id id, object_id caller) {
-  auto& actor = *find(id)->actor;
-  const auto queue = actor.held.find(caller);
-  if (queue == actor.held.end())
+void tracker::leave(object_record& object, bool muted) {
+  auto& actor = *object.actor;
+  if (std::exchange(actor.leaving, true))
     return;
-  for (auto& calls = queue->second; !calls.empty(); calls.pop_front()) {
-    const auto* call = find(calls.front());
-    if (call == nullptr || !call->task || call->task->state == task_state::admitted)
-      continue;
-    if (call->task->missing > 0)
-      return;
-    admit(actor, *call->task);
-  }
-  actor.held.erase(queue);
-}
-
-void tracker::call_ended(const task_record& call) {
-  auto* actor = find(call.spec.actor)->actor.get();
-  if (actor == nullptr || actor->death)
-    return;
-  if (call.state != task_state::admitted)
-    return unblocked_callers_.push_back({call.spec.actor, call.spec.parent});
-  auto& order = actor->admitted;
-  if (order.front() != call.spec.id)
-    ++actor->cancelled;
-  else
-    for (order.pop_front(); actor->cancelled > 0; --actor->cancelled, order.pop_front())
-      if (const auto* next = find(order.front()); next != nullptr && next->task)
-        break;
-  actor->unsent = std::min(actor->unsent, order.size());
-  actor->bytes_sent -= call.bytes_sent;
-  send_calls(*actor);
-}
-
-void tracker::on(node_index, call_aborted&& record) {
-  auto* call = find(record.id);
-  if (call == nullptr || !call->task || !call->task->aborted())
-    return;
-  auto cause = std::exchange(call->task->extras->abort_cause, nullptr);
-  if (record.before_start)
-    settle(*call, std::move(cause));
-  else
-    answer_cancellers(*call->task, false);
+  if (!actor.node)
+    return incarnation_ended(object, {object.id, ending::retired, {}});
+  // The destructor of a state that is only half rebuilt must have no effect.
+  nodes_[*actor.node].out.add(
+      retire_actor{object.id, muted || actor.phase != actor_phase::serving});
 }
 
 void tracker::on(node_index from, actor_ended&& record) {
   auto* object = find(record.id);
   if (object != nullptr && object->actor && object->actor->node == from)
-    end_actor(*object, std::move(record.cause), record.crashed);
+    incarnation_ended(*object, std::move(record));
 }
 
-void tracker::end_actor(object_record& object, failure cause, bool crashed) {
-  if (cause.function == no_function && cause.kind == failure_kind::actor_died) {
-    cause.subject = task_kind::construct;
-    cause.function = object.actor->origin.function;
-    cause.name = settings_of(object.actor->origin).name;
+void tracker::incarnation_ended(object_record& object, actor_ended news) {
+  auto& actor = *object.actor;
+  const auto& plan = actor.plan();
+  if (news.how == ending::retired)
+    news.cause = {.kind = failure_kind::actor_died, .text = "was stopped by its supervisor"};
+  news.cause = about(actor, std::move(news.cause));
+  const bool asked = std::exchange(actor.leaving, false);
+  const bool astray = std::exchange(actor.progress.astray, false);
+  const bool was_restoring =
+      object.task && !actor.log.empty() && actor.log[actor.replay.from].checkpoint;
+  const bool was_serving =
+      std::exchange(actor.phase, actor_phase::down) == actor_phase::serving && !object.task;
+  unplace_actor(actor);
+  auto* call = take_back_calls(actor, news);
+  const bool ends = actor.fate || news.how == ending::stopped || news.how == ending::unable ||
+                    (news.how == ending::exited && plan.restarts != restart::permanent) ||
+                    (call != nullptr && news.in_call && call->task->spec.kind == task_kind::stop);
+  // Now, as the news comes just ahead of the release of all that the actor held.
+  if (!actor.log.empty() && !actor.death && !ends)
+    pin_log(actor, actor.log.start_for(actor.log.past_newest() - 1).value_or(actor.log.oldest()));
+  if (object.task)
+    retire_task(object, std::make_shared<value>(), false);
+
+  const bool bad_checkpoint =
+      news.how == ending::unrestorable ||
+      (was_restoring && news.how == ending::crashed && news.verdict == blame::culprit);
+  const bool fell_back = bad_checkpoint && fall_back(actor, news.cause);
+  const bool errand = actor.replay.errand;
+  if (errand && !fell_back)
+    errand_ended(actor, news, asked);
+  actor.replay.errand = false;
+  const bool excused = news.how == ending::node_lost;
+
+  if (actor.death) {
+    restart_actor(object);
+  } else if (actor.fate) {
+    if (astray)
+      warn_sparingly(headline(failure_in(*actor.fate)));
+    end_actor(object, actor.fate, astray ? exit_kind::failed : exit_kind::obeyed);
+  } else if (!errand && (ends || plan.state == recover::none)) {
+    if (news.how == ending::crashed || excused)
+      warn_sparingly(headline(news.cause));
+    const bool willing = news.how == ending::stopped || (ends && news.how != ending::unable);
+    end_actor(object, failed_value(news.cause), willing ? exit_kind::obeyed : exit_kind::failed,
+              excused);
+  } else if (!actor.halting && (errand || news.how == ending::retired ||
+                                (fell_back && news.how == ending::unrestorable))) {
+    restart_actor(object);
+  } else {
+    const auto how = errand ? exit_kind::obeyed
+                     : plan.state == recover::fresh
+                         ? lose_state(actor, news, call)
+                         : judge(object, news, call, was_serving && !news.in_call);
+    report_exit(actor, how, news.cause, excused);
   }
-  end_actor(object, failed_value(cause));
-  cause.stack.clear();
-  if (crashed)
-    warn_sparingly(describe(cause));
 }
 
-void tracker::end_actor(object_record& object, const value_ptr& death) {
+exit_kind tracker::lose_state(actor_record& actor, const actor_ended& news, object_record* call) {
+  if (call != nullptr && call->task->spec.kind != task_kind::stop) {
+    settle(*call,
+           cut_short(*call->task, news, "; its actor does not keep its state (recover::fresh)"));
+    actor.progressed = true;
+  }
+  const bool had_state = std::exchange(actor.constructed, false);
+  if (had_state)
+    warn_sparingly(headline(news.cause) + ", and has lost its state (recover::fresh)");
+  return news.how == ending::retired                   ? exit_kind::obeyed
+         : news.how == ending::exited                  ? exit_kind::returned
+         : !had_state && news.how == ending::node_lost ? exit_kind::interrupted
+                                                       : exit_kind::failed;
+}
+
+exit_kind tracker::judge(object_record& object, const actor_ended& news, object_record* call,
+                         bool was_idle) {
+  auto& actor = *object.actor;
+  switch (news.how) {
+  case ending::retired:
+    return exit_kind::obeyed;
+  case ending::exited:
+    return exit_kind::returned;
+  case ending::node_lost:
+    actor.progressed = actor.progressed || actor.admitted.empty();
+    return exit_kind::interrupted;
+  case ending::crashed:
+    break;
+  default:
+    if (actor.constructed) {
+      warn_sparingly(headline(news.cause));
+    } else {
+      // A constructor that threw starts over, or it would be told the same things and throw again.
+      actor.next_step = actor.log.newest().first_step = actor.progress.high;
+      actor.log.newest().steps = nullptr;
+    }
+    return exit_kind::failed;
+  }
+  const bool accused = news.verdict != blame::bystander;
+  const bool poison = accused && call != nullptr && news.in_call &&
+                      ++call->task->more().retries_used >= crashes_of_a_poison_call;
+  actor.setbacks += was_idle && !accused ? 0 : 1;
+  const bool guilty = poison || news.verdict == blame::culprit ||
+                      (actor.suspect && !was_idle && actor.setbacks > most_coincidences);
+  actor.suspect = actor.suspect || accused || actor.setbacks >= most_coincidences;
+  if (guilty || accused)
+    warn_sparingly(headline(news.cause) +
+                   (call != nullptr && news.in_call ? ", in " + subject_of(call->task->spec) : ""));
+  if (poison) {
+    // Only the first call in line can have taken steps that the home knows of.
+    if (actor.admitted.front() == call->id) {
+      actor.next_step = actor.progress.high;
+      write_off(actor, actor.next_step, news.cause);
+    }
+    settle(*call, cut_short(*call->task, news,
+                            ", for the second time; its actor carries on without this call"));
+    actor.setbacks = 0;
+  }
+  actor.progressed = actor.progressed || poison || (!guilty && was_idle && actor.admitted.empty());
+  return guilty ? exit_kind::failed : exit_kind::interrupted;
+}
+
+void tracker::end_actor(object_record& object, const value_ptr& death, exit_kind how,
+                        bool excused) {
   auto& actor = *object.actor;
   actor.death = death;
-  unplace_actor(actor);
+  actor.phase = actor_phase::gone;
   if (const auto named = names_.find(settings_of(actor.origin).name);
       named != names_.end() && named->second == object.id) {
     names_.erase(named);
     unpin(object.id);
   }
-  if (object.task)
-    settle(object, death);
-  auto calls = std::exchange(actor.admitted, {});
-  for (const auto& [caller, held] : std::exchange(actor.held, {}))
-    calls.insert(calls.end(), held.begin(), held.end());
-  for (const auto id : calls) {
-    if (auto* call = find(id); call != nullptr && call->task) {
-      object.unread = object.unread && call->task->spec.kind == task_kind::stop;
-      settle(*call, outcome_for(*call->task, death));
-    }
+  if (actor.plan().state == recover::fresh)
+    for (const auto* ids : {&actor.origin.inputs, &actor.origin.contains})
+      for (const auto id : *ids)
+        unpin(id);
+  if (!object.contents) {
+    settle(object, actor.death);
   }
+  fail_calls(object);
+  report_exit(actor, how, failure_in(*actor.death), excused);
+  restart_actor(object);
 }
 
 } // namespace troupe::lineage

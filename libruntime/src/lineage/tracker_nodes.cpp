@@ -37,6 +37,8 @@ void tracker::link_lost(link_id link) {
     object->watchers.erase(lost);
     if (std::erase_if(object->copies, [&](const auto& copy) { return copy.node == lost; }) > 0)
       object->lost_with = static_cast<std::uint32_t>(lost_nodes_.size());
+    if (object->lineage)
+      object->lineage->seekers.erase(lost);
     note_if_unused(*object);
     if (object->actor ? object->actor->node == lost : task_on(lost, id) != nullptr)
       orphans.push_back(object.get());
@@ -44,7 +46,9 @@ void tracker::link_lost(link_id link) {
   const auto text = "was lost with node " + name;
   for (auto* object : orphans) {
     if (object->actor) {
-      end_actor(*object, {.kind = failure_kind::actor_died, .text = text, .node = name}, true);
+      incarnation_ended(*object, {object->id,
+                                  ending::node_lost,
+                                  {.kind = failure_kind::actor_died, .text = text, .node = name}});
     } else {
       auto cause = failure_of(object->task->spec, failure_kind::worker_crashed, text);
       cause.node = name;
@@ -52,6 +56,8 @@ void tracker::link_lost(link_id link) {
     }
   }
   nodes_.remove(lost);
+  answer_late_locates(true);
+  sweep_.needed = true;
 }
 
 void tracker::place_unplaced() {
@@ -63,9 +69,16 @@ void tracker::place_unplaced() {
 
 void tracker::tick() {
   nodes_.forget_refusals();
+  answer_late_locates(false);
+  expire_unplaced();
+  sweep_if_due();
+}
+
+void tracker::expire_unplaced() {
   // They are in order of age.
-  auto next = unplaced_.begin();
-  for (; next != unplaced_.end(); ++next) {
+  const auto waiting = std::exchange(unplaced_, {});
+  auto next = waiting.begin();
+  for (; next != waiting.end(); ++next) {
     auto* object = find(*next);
     if (object == nullptr || !object->task || object->task->state != task_state::unplaced)
       continue;
@@ -85,7 +98,7 @@ void tracker::tick() {
                                                    "has been down for {} s",
                                                    describe(settings_of(spec).needs), seconds))));
   }
-  unplaced_.erase(unplaced_.begin(), next);
+  unplaced_.insert(unplaced_.begin(), next, waiting.end());
 }
 
 } // namespace troupe::lineage

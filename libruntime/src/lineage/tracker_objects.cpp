@@ -1,6 +1,4 @@
-// Values, references and copies.
-#include <algorithm>
-
+// Values and references.
 #include "core/invariant.hpp"
 #include "lineage/tracker.hpp"
 
@@ -14,38 +12,28 @@ constexpr std::size_t most_unread_logged = 20;
 
 } // namespace
 
-value_ptr tracker::loss_of(object_id id) const {
-  failure cause{.kind = failure_kind::object_lost, .text = "object " + to_string(id)};
-  const auto* object = find(id);
-  if (object == nullptr || object->lost_with == 0) {
-    cause.text += " is lost: no node has a copy";
-    return failed_value(cause);
-  }
-  cause.subject = object->maker_kind;
-  cause.function = object->maker;
-  cause.node = lost_nodes_.at(object->lost_with - 1);
-  cause.text = object->maker == no_function ? cause.text + " was lost"
-                                            : "lost its result, " + cause.text + ",";
-  cause.text += " with node " + cause.node + ", which had the only copy";
-  return failed_value(cause);
-}
-
 std::pair<object_record&, bool> tracker::create(object_id id) {
   auto& slot = objects_[id];
   const bool fresh = !slot || slot->placeholder;
   if (!slot)
     slot = std::make_unique<object_record>();
+  auto& object = *slot;
   if (fresh) {
-    slot->id = id;
-    slot->placeholder = false;
-    slot->contents = nullptr;
+    object.id = id;
+    object.placeholder = false;
+    object.contents = nullptr;
+  } else if (object.dormant) {
+    wake(object);
   }
-  return {*slot, fresh};
+  return {object, fresh};
 }
 
 object_record& tracker::find_or_lost(object_id id) {
-  if (auto* known = find(id))
+  if (auto* known = find(id)) {
+    if (known->dormant)
+      wake(*known);
     return *known;
+  }
   auto& object = create(id).first;
   object.placeholder = true;
   object.contents = loss_of(id);
@@ -73,47 +61,31 @@ void tracker::watch_from(node_index node, object_record& object) {
 }
 
 void tracker::on(node_index from, stored&& record) {
+  const auto& origin = record.origin;
+  const auto taker = take_step(origin.parent, origin.step);
   auto [object, fresh] = create(record.id);
   object.holders.insert(from);
   if (fresh) {
-    object.digest = record.origin.digest;
-    settle(object, std::move(record.contents));
+    object.digest = origin.digest;
+    object.step = origin.step;
+    settle(object, record.contents);
   }
-  if (object.digest == record.origin.digest)
-    return add_copy(from, record.id, record.serial);
-  diverged(record.origin.task, "put another value");
-  // If the node had the first value, it has kept that one.
-  const bool had_first = std::any_of(object.copies.begin(), object.copies.end(),
-                                     [&](const auto& copy) { return copy.node == from; });
-  if (had_first)
-    add_copy(from, record.id, record.serial);
-  else if (record.serial != 0)
-    nodes_[from].out.add(drop{record.id, record.serial});
-}
-
-void tracker::on(node_index from, copied&& record) { add_copy(from, record.id, record.serial); }
-
-void tracker::add_copy(node_index node, object_id id, copy_serial serial) {
-  if (serial == 0)
-    return;
-  auto* object = find(id);
-  if (object == nullptr || !is_stored(object->contents))
-    return nodes_[node].out.add(drop{id, serial});
-  std::erase_if(object->copies, [&](const auto& copy) { return copy.node == node; });
-  object->copies.push_back({node, serial});
-}
-
-void tracker::on(node_index from, locate&& record) {
-  std::vector<std::string> sources;
-  if (const auto* object = find(record.id))
-    for (const auto& copy : object->copies)
-      if (copy.node != from)
-        sources.push_back(nodes_[copy.node].about.address);
-  if (sources.empty())
-    return nodes_[from].out.add(located{record.id, {}, loss_of(record.id)});
-  // The newest copy first, so that a broadcast spreads as a tree.
-  const auto choice = sources.size() - 1 - record.failed_tries % sources.size();
-  nodes_[from].out.add(located{record.id, sources[choice], nullptr});
+  if (taker.object != nullptr) {
+    const bool repeats = origin.step <= taker.progress->high;
+    if (object.digest != origin.digest)
+      diverged(taker, "put another value");
+    else if (fresh &&
+             !(repeats && recall_step(taker, origin.step, origin.digest, "put another value")))
+      object.parent = taker.steps;
+    if (fresh && is_stored(object.contents) && !is_driver(from)) {
+      if (auto* actor = taker.object->actor.get())
+        add_product(*taker.object, object, actor->log.of_step(origin.step).value());
+      else
+        object.more().recipe = taker.object->task;
+    }
+    end_step(taker);
+  }
+  offer_copy(from, record.id, record.serial, record.contents->digest);
 }
 
 void tracker::on(node_index, error_read&& record) {
@@ -147,7 +119,7 @@ void tracker::settle(object_record& object, value_ptr contents, std::optional<no
   object.unread = failed && !cancelled;
   if (object.task) {
     answer_cancellers(*object.task, cancelled);
-    retire_task(object);
+    retire_task(object, object.contents, true);
   }
   if (!object.dependants.empty())
     newly_settled_.push_back(object.id);
@@ -155,40 +127,60 @@ void tracker::settle(object_record& object, value_ptr contents, std::optional<no
 }
 
 void tracker::propagate() {
-  while (!newly_settled_.empty() || !unblocked_callers_.empty()) {
-    for (const auto id : std::exchange(newly_settled_, {})) {
-      auto& input = *find(id);
-      for (const auto dependant : std::exchange(input.dependants, {}))
-        input_settled(dependant, input);
+  for (;;) {
+    if (!newly_settled_.empty()) {
+      for (const auto id : std::exchange(newly_settled_, {})) {
+        auto& input = *find(id);
+        for (const auto dependant : std::exchange(input.dependants, {}))
+          input_settled(dependant, input);
+      }
+    } else if (!unblocked_callers_.empty()) {
+      for (const auto& [actor, caller] : std::exchange(unblocked_callers_, {}))
+        release_calls(actor, caller);
+    } else if (!to_remake_.empty()) {
+      for (const auto id : std::exchange(to_remake_, {}))
+        if (auto* object = find(id); object != nullptr && object->rebuilding())
+          remake(*object);
+    } else if (!maybe_unused_.empty()) {
+      const auto id = maybe_unused_.back();
+      maybe_unused_.pop_back();
+      collect(id);
+    } else {
+      return;
     }
-    for (const auto& [actor, caller] : std::exchange(unblocked_callers_, {}))
-      release_calls(actor, caller);
-  }
-  while (!maybe_unused_.empty()) {
-    const auto id = maybe_unused_.back();
-    maybe_unused_.pop_back();
-    collect(id);
   }
 }
 
 void tracker::collect(object_id id) {
-  const auto found = objects_.find(id);
-  if (found == objects_.end() || !found->second->unused())
+  auto* object = find(id);
+  if (object == nullptr || object->dormant || !object->unused())
     return;
-  report_unread(*found->second);
-  if (auto* actor = found->second->actor.get()) {
-    if (actor->node)
-      nodes_[*actor->node].out.add(retire_actor{id});
-    unplace_actor(*actor);
-    if (keep_for_rerun(*found->second))
-      return;
+  report_unread(*object);
+  if (auto* actor = object->actor.get(); actor != nullptr && !actor->death) {
+    actor->fate = failed_value(failure_of(actor->origin, failure_kind::actor_died,
+                                          "has stopped, as its last handle was dropped"));
+    return leave(*object);
   }
-  const auto object = std::move(found->second);
-  objects_.erase(found);
-  for (const auto& copy : object->copies)
-    nodes_[copy.node].out.add(drop{id, copy.serial});
+  if (object->step != 0)
+    hand_to_journal(*object);
+  if (object->kept && !object->placeholder)
+    return lull(*object);
   for (const auto inner : object->contents->contains)
     unpin(inner);
+  erase(*object);
+}
+
+void tracker::erase(object_record& object) {
+  const auto id = object.id;
+  for (const auto& copy : object.copies)
+    nodes_[copy.node].out.add(drop{id, copy.serial});
+  if (object.maker_kind == task_kind::supervise)
+    supervisors_.erase(id);
+  if (object.actor && !object.actor->log.empty())
+    --logs_;
+  if (object.lineage && object.lineage->securing)
+    end_securing(object, loss_of(id));
+  objects_.erase(id);
 }
 
 void tracker::report_unread(object_record& object) {

@@ -42,12 +42,31 @@ void tracker::on(node_index from, query&& record) {
     return cancel(by, record.id);
   case question::stalled:
     return reply(by, stalled());
+  case question::reconstruct:
+    return reply(by, reconstruct(record.id));
+  case question::recall:
+    return recall(by, record);
+  case question::secure:
+    return ask_to_secure(by, record.id);
   case question::close:
     propagate();
     for (const auto& [id, object] : objects_)
       report_unread(*object);
     return reply(by, true);
   }
+}
+
+void tracker::reply_with_bytes(const asker& to, std::string payload) {
+  if (const auto node = nodes_.index_of(to.node))
+    nodes_[*node].out.add(answer{to.client, to.token, std::move(payload)});
+}
+
+bool tracker::reconstruct(object_id id) {
+  if (auto* object = find(id); object != nullptr && object->lost())
+    want_copy(*object);
+  propagate();
+  const auto* object = find(id);
+  return object != nullptr && object->rebuilding();
 }
 
 void tracker::on(node_index, event_logged&& record) {
@@ -57,9 +76,12 @@ void tracker::on(node_index, event_logged&& record) {
 
 void tracker::cancel(const asker& by, task_id id) {
   auto* object = find(id);
-  if (object == nullptr || !object->task)
+  if (object == nullptr || object->contents)
     return reply(by, object != nullptr && is_failure(object->contents) &&
                          failure_in(*object->contents).kind == failure_kind::cancelled);
+  // A call that an earlier incarnation has started may have had effects.
+  if (!object->task || (is_call(object->task->spec.kind) && object->task->attempt > 0))
+    return reply(by, false);
   object->task->more().cancellers.push_back(by);
   abort(*object, failure_of(object->task->spec, failure_kind::cancelled, "was cancelled"));
 }
@@ -90,8 +112,9 @@ void tracker::on(node_index, overdue&& record) {
   for (auto steps = objects_.size(); at != nullptr && at->task && steps > 0; --steps) {
     const auto& task = *at->task;
     const auto& inputs = task.spec.inputs;
-    const auto lacking = std::find_if(inputs.begin(), inputs.end(),
-                                      [&](object_id id) { return !find(id)->contents; });
+    const auto lacking = std::find_if(inputs.begin(), inputs.end(), [&](object_id id) {
+      return !find(id)->contents || find(id)->lost();
+    });
     if (lacking != inputs.end()) {
       at = find(*lacking);
       continue;
@@ -104,6 +127,10 @@ void tracker::on(node_index, overdue&& record) {
                                      describe(settings_of(task.spec).needs)));
     // A call that has its inputs waits for the constructor, or for the call in front.
     const auto& target = *find(task.spec.actor);
+    if (!target.actor)
+      return report_wait(record.id, *at, "waits for a supervisor's children to end");
+    if (!target.task && target.actor->phase != actor_phase::serving)
+      return report_wait(record.id, *at, "waits for its actor to be restarted");
     const auto* next = target.task ? &target
                        : task.state == task_state::admitted
                            ? find(target.actor->admitted.front())

@@ -1,6 +1,7 @@
 // A task's life: submitted, waiting, placed, and then finished or retried.
+#include <limits>
+
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include "core/text.hpp"
 #include "lineage/tracker.hpp"
@@ -13,78 +14,70 @@ namespace {
 
 /// A larger input is not repeated in each task that needs it.
 constexpr std::size_t bulky_input = limits::kib;
-/// A task that keeps being taken down may be what brings that about, as by the children that it
-/// submits. After this many attempts it runs alone, so that its free reruns come to an end.
-constexpr int most_coincidences = 4;
-
-std::uint64_t digest_of(const task_spec& spec) {
-  const auto seed =
-      XXH3_64bits_withSeed(spec.inputs.data(), spec.inputs.size() * sizeof(object_id),
-                           static_cast<std::uint64_t>(spec.function) ^ spec.actor.low);
-  return XXH3_64bits_withSeed(spec.arguments.data(), spec.arguments.size(), seed);
-}
-
-bool is_call(const task_spec& spec) {
-  return spec.kind == task_kind::call || spec.kind == task_kind::stop;
-}
-
-template <class Visit> void for_each_held(const task_spec& spec, Visit visit) {
-  for (const auto id : spec.inputs)
-    visit(id);
-  for (const auto id : spec.contains)
-    visit(id);
-  if (is_call(spec))
-    visit(spec.actor);
-}
 
 } // namespace
 
 void tracker::on(node_index from, submitted&& record) {
+  const auto taker = take_step(record.spec.parent, record.spec.step);
   auto [object, fresh] = create(record.spec.id);
   object.holders.insert(from);
   const auto digest = digest_of(record.spec);
-  if (!fresh && digest != object.digest)
-    diverged(record.spec.parent, "submitted " + subject_of(record.spec) + " with other arguments");
-  watch_from(from, object);
-  if (!fresh)
-    return;
-
-  object.digest = digest;
-  object.maker_kind = record.spec.kind;
-  object.maker = record.spec.function;
-  object.task = std::make_unique<task_record>();
-  auto& task = *object.task;
-  task.spec = std::move(record.spec);
-  for_each_held(task.spec, [&](object_id id) { pin(id); });
-  if (auto* parent = task.spec.depth > 1 ? rerunnable(task.spec.parent) : nullptr)
-    parent->last_child = std::max(parent->last_child, object.id);
-  if (is_call(task.spec) || settings_of(task.spec).retries == 0)
-    task.retained = retain_for_rerun(task.spec.parent, object.id);
-
-  if (record.placed) {
-    task.state = task_state::placed;
-    task.node = from;
-    nodes_.occupy(from, settings_of(task.spec).needs);
-  } else if (is_call(task.spec)) {
-    order_call(object);
-  } else if (task.spec.kind == task_kind::construct) {
-    create_actor(object);
-  } else {
-    schedule(object);
+  value_ptr known;
+  if (fresh) {
+    object.digest = digest;
+    object.maker_kind = record.spec.kind;
+    object.maker = record.spec.function;
+    known = enrol_child(taker, object, record);
+  } else if (digest != object.digest && taker.object != nullptr) {
+    diverged(taker, "submitted " + subject_of(record.spec) + " with other arguments");
   }
+  watch_from(from, object);
+  if (known) {
+    settle(object, std::move(known));
+    object.unread = false;
+  } else if (fresh) {
+    auto made = std::make_shared<task_record>();
+    made->spec = std::move(record.spec);
+    made->repeated = record.repeats;
+    auto& task = begin_task(object, std::move(made));
+    if (record.placed) {
+      task.state = task_state::placed;
+      task.node = from;
+      nodes_.occupy(from, settings_of(task.spec).needs);
+    } else if (is_call(task.spec.kind)) {
+      order_call(object);
+    } else if (task.spec.kind == task_kind::construct) {
+      create_actor(object);
+    } else if (task.spec.kind == task_kind::supervise) {
+      create_supervisor(object);
+    } else {
+      schedule(object);
+    }
+  }
+  if (taker.object != nullptr)
+    end_step(taker);
+}
+
+task_record& tracker::begin_task(object_record& object, std::shared_ptr<task_record> task) {
+  object.task = std::move(task);
+  object.task->for_each_held([&](object_id id) { pin(id); });
+  return *object.task;
 }
 
 bool tracker::await_inputs(object_record& object) {
   auto& task = *object.task;
   task.state = task_state::waiting;
+  task.missing = 0;
   for (const auto id : task.spec.inputs) {
     auto& input = *find(id);
-    if (is_failure(input.contents)) {
+    if (auto obstacle = input.obstacle()) {
       input.unread = false;
-      fail(object, input.contents);
+      fail(object, std::move(obstacle));
       return false;
     }
-    if (!input.contents) {
+    if (input.lost())
+      want_copy(input);
+    if (!input.contents || input.lost()) {
       input.dependants.push_back(object.id);
       ++task.missing;
     }
@@ -97,10 +90,10 @@ void tracker::input_settled(task_id dependant, object_record& input) {
   if (object == nullptr || !object->task || object->task->missing == 0)
     return;
   auto& task = *object->task;
-  if (is_failure(input.contents)) {
+  if (auto obstacle = input.obstacle()) {
     input.unread = false;
-    fail(*object, input.contents);
-  } else if (--task.missing == 0 && is_call(task.spec)) {
+    fail(*object, std::move(obstacle));
+  } else if (--task.missing == 0 && is_call(task.spec.kind)) {
     unblocked_callers_.emplace_back(task.spec.actor, task.spec.parent);
   } else if (task.missing == 0) {
     schedule(*object);
@@ -140,30 +133,59 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
   task.state = task_state::placed;
   task.node = *target;
   ++nodes_[*target].assigned;
-  assign_to(*target, task);
+  nodes_.occupy(*target, wishes.needs);
   if (object.actor)
-    place_actor(*object.actor, *target);
+    place_actor(object, *target);
   else
-    nodes_.occupy(*target, wishes.needs);
+    assign_task(*target, object);
 }
 
-void tracker::assign_to(node_index node, const task_record& task) {
+std::vector<value_ptr> tracker::inputs_of(const task_record& task) const {
   std::vector<value_ptr> inputs;
   inputs.reserve(task.spec.inputs.size());
   for (const auto id : task.spec.inputs) {
     const auto& contents = find(id)->contents;
-    inputs.push_back(is_call(task.spec) || contents->bytes.size() <= bulky_input ? contents
-                                                                                 : nullptr);
+    inputs.push_back(is_call(task.spec.kind) || contents->bytes.size() <= bulky_input ? contents
+                                                                                      : nullptr);
   }
+  return inputs;
+}
+
+void tracker::assign_task(node_index node, object_record& object) {
+  auto& task = *object.task;
+  task.again = task.again || task.repeated || task.progress.high > 0;
+  rerun_ptr again;
+  if (task.again)
+    again = std::make_shared<rerun>(
+        rerun{.recorded =
+                  task.repeated ? std::numeric_limits<std::uint64_t>::max() : task.progress.high});
   const bool alone = task.extras && task.extras->suspect;
-  nodes_[node].out.add_fields<assign>(task.spec, inputs, task.attempt, alone);
+  nodes_[node].out.add_fields<assign>(task.spec, inputs_of(task), task.attempt, alone, again);
 }
 
 void tracker::on(node_index from, finished&& record) {
-  // The first result wins, even from a node that ran a duplicate.
   auto* object = find(record.id);
-  if (object != nullptr && object->task)
-    settle(*object, std::move(record.result), from);
+  if (object != nullptr && object->actor) {
+    if (object->task && object->actor->node == from)
+      constructed(*object, std::move(record.result));
+    return;
+  }
+  const auto digest = record.result->digest;
+  if (object == nullptr || !object->task)
+    return offer_copy(from, record.id, record.serial, digest);
+  // The first result wins, even from a node that ran a duplicate.
+  auto& task = *object->task;
+  if (task.progress.astray)
+    record.result = task.extras->abort_cause;
+  if (object->contents) {
+    offer_copy(from, record.id, record.serial, digest);
+    return retire_task(*object, record.result, false);
+  }
+  if (is_call(task.spec.kind))
+    log_call(from, *object, record);
+  else if (is_stored(record.result) && !is_driver(from) && settings_of(task.spec).retries > 0)
+    object->more().recipe = object->task;
+  settle(*object, std::move(record.result), task.again ? std::nullopt : std::optional(from));
   add_copy(from, record.id, record.serial);
 }
 
@@ -174,13 +196,9 @@ object_record* tracker::task_on(node_index node, task_id id) const {
   return owns ? object : nullptr;
 }
 
-void tracker::take_back(task_record& task) {
-  if (task.state != task_state::placed)
-    return;
-  task.state = task_state::waiting;
-  if (task.spec.kind == task_kind::construct)
-    unplace_actor(*find(task.spec.id)->actor);
-  else
+void tracker::take_back(object_record& object) {
+  auto& task = *object.task;
+  if (std::exchange(task.state, task_state::waiting) == task_state::placed && !object.actor)
     nodes_.vacate(task.node, settings_of(task.spec).needs);
 }
 
@@ -188,12 +206,25 @@ void tracker::on(node_index from, surrendered&& record) {
   const auto thief =
       record.answers_shed ? nodes_.end_shed(from, !record.ids.empty()) : std::nullopt;
   for (const auto id : record.ids) {
-    if (auto* object = task_on(from, id)) {
-      const bool suits =
-          thief && fits(settings_of(object->task->spec).needs, nodes_[*thief].about.total);
-      take_back(*object->task);
-      schedule(*object, suits ? thief : std::nullopt);
+    auto* object = task_on(from, id);
+    if (object == nullptr)
+      continue;
+    if (auto* actor = object->actor.get()) {
+      if (actor->leaving) {
+        incarnation_ended(*object, {id, ending::retired, {}});
+        continue;
+      }
+      // The node has dropped its calls.
+      unplace_actor(*actor);
+      actor->phase = actor_phase::starting;
+      take_back_calls(*actor, {id, ending::retired, {}});
+      if (!object->task)
+        continue;
     }
+    const bool suits =
+        thief && fits(settings_of(object->task->spec).needs, nodes_[*thief].about.total);
+    take_back(*object);
+    schedule(*object, suits ? thief : std::nullopt);
   }
 }
 
@@ -204,12 +235,21 @@ void tracker::on(node_index from, interrupted&& record) {
 
 void tracker::retry(object_record& object, blame verdict, const value_ptr& cause) {
   auto& task = *object.task;
-  take_back(task);
+  take_back(object);
   auto& more = task.more();
   const int retries = settings_of(task.spec).retries;
-  if (more.forgot && !task.aborted())
-    return fail(object, cannot_rerun(task, cause));
-  if (!task.aborted() && cause && (retries == 0 || verdict == blame::culprit)) {
+  if (!task.aborted() && task.steps && task.steps->forgotten()) {
+    auto last = cause ? failure_in(*cause)
+                      : failure_of(task.spec, failure_kind::worker_crashed, "lost its worker");
+    if (last.kind == failure_kind::worker_crashed)
+      last.text += fmt::format(", and cannot be rerun: its journal passed the limit of {}",
+                               format_size(settings_.journal_bytes));
+    return fail(object, failed_value(last));
+  }
+  // One that is killed while it waits may yet be at fault, as by the memory that it holds.
+  const bool guilty = verdict == blame::culprit ||
+                      (verdict == blame::suspect && task.attempt >= 4 * most_coincidences);
+  if (!task.aborted() && cause && (retries == 0 || guilty)) {
     auto last = failure_in(*cause);
     const bool crash = last.kind != failure_kind::task_failed;
     if (more.retries_used == retries) {
@@ -218,16 +258,17 @@ void tracker::retry(object_record& object, blame verdict, const value_ptr& cause
       return fail(object, failed_value(last));
     }
     ++more.retries_used;
-    last.stack.clear();
+
     if (crash)
-      warn_sparingly(fmt::format("{}; retry {} of {}", describe(last), more.retries_used, retries));
+      warn_sparingly(fmt::format("{}; retry {} of {}", headline(last), more.retries_used, retries));
     // It will most likely crash again, and should take nothing else with it.
     more.suspect = more.suspect || crash;
   }
   ++task.attempt;
   more.suspect = more.suspect || verdict == blame::suspect ||
                  (verdict == blame::bystander && task.attempt >= most_coincidences);
-  hold_for_rerun(task);
+  task.progress.reached = 0;
+  pin_for_rerun(task.progress, object.id, 0);
   schedule(object);
 }
 
@@ -246,25 +287,40 @@ void tracker::abort(object_record& object, const failure& cause) {
 
 void tracker::fail(object_record& object, value_ptr cause) {
   if (object.actor)
-    end_actor(object, cause);
+    incarnation_ended(object, {object.id, ending::unable, failure_in(*cause)});
+  else if (object.contents)
+    retire_task(object, cause, false);
   else
     settle(object, std::move(cause));
 }
 
-void tracker::retire_task(object_record& object) {
+void tracker::retire_task(object_record& object, const value_ptr& outcome, bool first) {
+  if (!is_call(object.task->spec.kind))
+    take_back(object);
   const auto task = std::move(object.task);
-  if (is_call(task->spec))
+  if (is_call(task->spec.kind))
     call_ended(*task);
-  else if (!object.actor)
-    take_back(*task);
-  for_each_held(task->spec, [&](object_id id) { unpin(id); });
-  if (task->extras)
-    for (const auto* children : {&task->extras->retained, &task->extras->inherited})
-      for (const auto child : *children)
-        unpin(child);
-  if (task->retained)
-    charge_for_rerun(task->spec.parent,
-                     object.contents->bytes.size() + object.contents->stored_size);
+  const bool is_recipe = task.use_count() > 1;
+  if (task->extras && task->extras->owed != object_id{})
+    object.unread = false; // Whoever wants the lost object hears of it.
+  if (is_recipe || task->extras)
+    end_recipe_run(*task, outcome, first && is_recipe);
+  task->for_each_held([&](object_id id) {
+    if (is_recipe)
+      keep(id);
+    unpin(id);
+  });
+  unpin_all(task->progress);
+  if (first && object.step != 0 && !object.once) {
+    object.once = (task->steps && (task->steps->once || task->steps->open > 0)) ||
+                  (is_failure(outcome) && failure_in(*outcome).kind != failure_kind::task_failed);
+    if (const auto parent = object.parent.lock()) {
+      --parent->open;
+      parent->once = parent->once || object.once;
+    }
+  }
+  if (!first)
+    note_if_unused(object);
 }
 
 } // namespace troupe::lineage

@@ -1,10 +1,11 @@
-// The network: CAF's settings, and the gateway actor that owns this process's links.
+// The network: CAF's settings, the gateway actor that owns this process's links, and its guardian.
 #include <map>
 #include <thread>
 
 #include <caf/io/basp_broker.hpp>
 #include <unistd.h>
 
+#include "core/invariant.hpp"
 #include "core/thread_pool.hpp"
 #include "net/service.hpp"
 #include "net/stream_scribe.hpp"
@@ -53,6 +54,38 @@ void deliver(network::system& shared, link_id from, batch<Channel> message) {
 }
 
 } // namespace
+
+/// The top of the runtime's own supervision tree. See `guard`.
+class guardian final : public service<caf::typed_actor<takes_time>> {
+public:
+  guardian(caf::actor_config& settings, network& owner) : service(settings, owner) {
+    owner.actors().keeper = this;
+    set_down_handler([this](const caf::down_msg& down) {
+      const auto ward = wards_.extract(down.source);
+      if (ward && down.reason != caf::exit_reason::kill)
+        broken_invariant((ward.mapped() + " has failed: " + system().render(down.reason)).c_str());
+    });
+  }
+
+  behavior_type make_behavior() override {
+    return {[](tick) {}};
+  }
+
+  void on_exit() override { net.actors().keeper = nullptr; }
+
+  void adopt(const caf::actor_addr& ward, std::string name) {
+    wards_[ward] = std::move(name);
+    monitor(ward);
+  }
+
+private:
+  std::map<caf::actor_addr, std::string> wards_;
+};
+
+void guard(network& owner, const caf::actor_addr& ward, std::string name) {
+  if (auto* keeper = owner.actors().keeper)
+    keeper->adopt(ward, std::move(name));
+}
 
 class gateway final : public service<gateway_actor> {
 public:
@@ -213,9 +246,12 @@ network::system::system() {
 
 network::network() : system_(std::make_unique<system>()) {
   run_and_wait(*this, [this] {
-    caf::actor_config settings{&loop_of(*system_)};
-    auto links = system_->caf->spawn_class<gateway, caf::no_spawn_options>(settings, *this);
-    system_->caf->registry().put(links.id(), caf::actor_cast<caf::strong_actor_ptr>(links));
+    const auto keeper = spawn_beside<guardian>(*this);
+    const auto links = spawn_beside<gateway>(*this);
+    auto& registry = system_->caf->registry();
+    registry.put(keeper.id(), caf::actor_cast<caf::strong_actor_ptr>(keeper));
+    registry.put(links.id(), caf::actor_cast<caf::strong_actor_ptr>(links));
+    guard(*this, links, "the gateway");
   });
 }
 
@@ -230,8 +266,9 @@ void network::stop() {
   run_and_wait(*this, [this] {
     system_->routes = {};
     for (const auto& each : std::exchange(system_->services, {}))
-      caf::anon_send_exit(each, caf::exit_reason::kill);
-    caf::anon_send_exit(caf::actor_cast<caf::actor>(system_->links), caf::exit_reason::kill);
+      end_actor(each);
+    end_actor(caf::actor_cast<caf::actor>(system_->links));
+    end_actor(caf::actor_cast<caf::actor>(system_->keeper));
   });
   system_->caf->await_all_actors_done();
 }
@@ -260,7 +297,10 @@ void network::adopt(link_id link, std::unique_ptr<stream> connected, bool dialle
 }
 
 void network::close(link_id link) {
-  post([this, link] { system_->links->close(link); });
+  post([this, link] {
+    if (system_->links != nullptr)
+      system_->links->close(link);
+  });
 }
 
 template <class Channel> void network::send(link_id link, batch<Channel> records) {
@@ -268,8 +308,9 @@ template <class Channel> void network::send(link_id link, batch<Channel> records
     post([this, link, records = std::move(records)]() mutable { send(link, std::move(records)); });
   else if (link == link_id::self)
     deliver(*system_, link, std::move(records));
-  else if (system_->links != nullptr)
-    system_->links->transmit(link, std::move(records));
+  else if constexpr (!std::is_same_v<Channel, to_supervisors>)
+    if (system_->links != nullptr)
+      system_->links->transmit(link, std::move(records));
 }
 
 template void network::send(link_id, batch<from_client>);
@@ -278,6 +319,7 @@ template void network::send(link_id, batch<to_home>);
 template void network::send(link_id, batch<from_home>);
 template void network::send(link_id, batch<to_head>);
 template void network::send(link_id, batch<from_head>);
+template void network::send(link_id, batch<to_supervisors>);
 
 std::unique_ptr<watch> network::watch_readable(descriptor source, std::function<void()> readable) {
   const int number = source.get();

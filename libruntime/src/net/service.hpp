@@ -22,6 +22,7 @@
 namespace troupe::net {
 
 class gateway;
+class guardian;
 
 template <class Channel> using taker = caf::typed_actor<protocol::takes<Channel>>;
 
@@ -35,14 +36,17 @@ struct network::system {
 
   // The rest belongs to the network's thread.
   gateway* links = nullptr;
+  guardian* keeper = nullptr;
   std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_home>,
-             taker<protocol::from_home>, taker<protocol::to_head>, taker<protocol::from_head>>
+             taker<protocol::from_home>, taker<protocol::to_head>, taker<protocol::from_head>,
+             taker<protocol::to_supervisors>>
       routes;
   std::vector<caf::typed_actor<protocol::takes_link_loss>> services;
 };
 
-/// Replaces CAF's handlers, under which a stray message or an exception ends an actor silently.
-inline void fail_loudly(caf::scheduled_actor& self) {
+/// Replaces CAF's handlers, under which a stray message or an exception ends an actor silently. An
+/// exception ends a `guarded` actor with its text, and otherwise the process.
+inline void fail_loudly(caf::scheduled_actor& self, bool guarded = false) {
   self.set_default_handler(
       [](caf::scheduled_actor*, caf::message_view&) -> caf::result<caf::message> {
         observe::write_log(level::warn, "dropped a message of an unknown type");
@@ -51,13 +55,16 @@ inline void fail_loudly(caf::scheduled_actor& self) {
   self.set_error_handler([](caf::scheduled_actor*, caf::error& problem) {
     observe::log(level::debug, "an actor got an error: {}", to_string(problem));
   });
-  self.set_exception_handler([](caf::scheduled_actor*, std::exception_ptr& thrown) -> caf::error {
-    try {
-      std::rethrow_exception(thrown);
-    } catch (const std::exception& problem) {
-      broken_invariant(problem.what());
-    }
-  });
+  self.set_exception_handler(
+      [guarded](caf::scheduled_actor*, std::exception_ptr& thrown) -> caf::error {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const std::exception& problem) {
+          if (!guarded)
+            broken_invariant(problem.what());
+          return caf::make_error(caf::sec::runtime_error, std::string(problem.what()));
+        }
+      });
 }
 
 /// The base of an actor that carries batches to and from a state machine.
@@ -65,7 +72,7 @@ template <class Interface> class service : public Interface::broker_base {
 public:
   service(caf::actor_config& settings, network& owner)
       : Interface::broker_base(settings), net(owner) {
-    fail_loudly(*this);
+    fail_loudly(*this, true);
   }
 
 protected:
@@ -96,15 +103,35 @@ template <class Action> void run_and_wait(network& owner, Action action) {
   finished.get();
 }
 
-/// Spawns `Actor(settings, owner, args...)` as the taker of `Channels`. It runs until the network
-/// stops.
+/// Has the process's guardian monitor one of the runtime's own actors. Their state cannot be
+/// restored in place, so the guardian escalates a failure: it logs the cause and ends the process,
+/// which the job then treats like any lost worker or node. Only on the network's thread.
+void guard(network& owner, const caf::actor_addr& ward, std::string name);
+
+template <class Handle> void guard(network& owner, const Handle& ward, std::string name) {
+  guard(owner, ward.address(), std::move(name));
+}
+
+/// Ends an actor without alarming the guardian.
+template <class Handle> void end_actor(const Handle& actor) {
+  caf::anon_send_exit(actor, caf::exit_reason::kill);
+}
+
+/// Spawns `Actor(settings, owner, args...)`. Only on the network's thread.
+template <class Actor, class... Args> auto spawn_beside(network& owner, Args&&... args) {
+  auto& all = *owner.actors().caf;
+  caf::actor_config settings{&all.middleman().backend()};
+  return all.spawn_class<Actor, caf::no_spawn_options>(settings, owner,
+                                                       std::forward<Args>(args)...);
+}
+
+/// Spawns an actor as the taker of `Channels`. It runs, guarded, until the network stops.
 template <class Actor, class... Channels, class... Args>
-void start_service(network& owner, Args&&... args) {
+void start_service(network& owner, const char* name, Args&&... args) {
   run_and_wait(owner, [&] {
     auto& shared = owner.actors();
-    caf::actor_config settings{&shared.caf->middleman().backend()};
-    const auto started = shared.caf->spawn_class<Actor, caf::no_spawn_options>(
-        settings, owner, std::forward<Args>(args)...);
+    const auto started = spawn_beside<Actor>(owner, std::forward<Args>(args)...);
+    guard(owner, started, name);
     ((std::get<taker<Channels>>(shared.routes) = started), ...);
     shared.services.emplace_back(started);
   });

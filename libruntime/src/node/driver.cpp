@@ -2,14 +2,45 @@
 
 #include <cerrno>
 
+#include <unistd.h>
+
+#include <troupe/errors.hpp>
+
 #include "lineage/tracker_actor.hpp"
 #include "node/daemon.hpp"
 #include "scheduler/scheduler_actor.hpp"
+#include "supervision/supervisor_actor.hpp"
 #include "worker/worker_actor.hpp"
 
 namespace troupe::node {
 
 using namespace protocol;
+
+namespace {
+
+/// Journals and logs of calls go to the store's spill file.
+lineage::shelf shelf_in(store::object_store& store) {
+  return [&store](std::string_view page) -> lineage::page_reader {
+    const auto block = store.objects().allocate(page.size(), true);
+    if (!block)
+      return nullptr;
+    try {
+      store.bytes()->write(*block, 0, page);
+    } catch (const error&) {
+      return nullptr;
+    }
+    // Not mapped, as a file that has been cut short would then end the driver with SIGBUS.
+    return [bytes = store.bytes(), block] {
+      std::string back(block->size, '\0');
+      const auto got = ::pread(bytes->spill_file(), back.data(), back.size(),
+                               static_cast<off_t>(store::offset_of(block->address)));
+      back.resize(got < 0 ? 0 : static_cast<std::size_t>(got));
+      return back;
+    };
+  };
+}
+
+} // namespace
 
 driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill_directory) {
   const open_job job{random_id(), program_invocation_short_name, {}};
@@ -29,10 +60,15 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
   client_ = std::make_shared<worker::client>(
       worker::client::settings{self.name, {}, store_.bytes(), post_flush, printer_});
   try {
-    lineage::start_tracker(*net_, std::move(configured), *printer_, [this](link_id link) {
-      if (cluster_ && link != link_id::self)
-        cluster_->job_opened(link);
-    });
+    supervision::start_supervision(*net_);
+    lineage::start_tracker(*net_,
+                           {.configured = std::move(configured),
+                            .lineage_bytes = chosen.lineage_bytes,
+                            .disk = shelf_in(store_)},
+                           *printer_, [this](link_id link) {
+                             if (cluster_ && link != link_id::self)
+                               cluster_->job_opened(link);
+                           });
     scheduler::start_scheduler(*net_, {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
                                        [](const std::string&) { return "/proc/self/exe"; },
                                        [](const open_job&, bool) {}});

@@ -19,6 +19,7 @@ public:
     std::optional<config::cluster> cluster;
     resources own;
     std::uint64_t store_bytes = 0;
+    std::uint64_t lineage_bytes = limits::lineage_bytes;
     std::filesystem::path spill_directory;
   };
 

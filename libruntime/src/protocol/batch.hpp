@@ -13,11 +13,12 @@
 #include "core/codec.hpp"
 #include "core/limits.hpp"
 #include "protocol/records.hpp"
+#include "protocol/supervision.hpp"
 
 namespace troupe::protocol {
 
 /// Changes whenever a record does. Both ends of a link must agree on it.
-constexpr std::uint32_t version = 1;
+constexpr std::uint32_t version = 2;
 
 /// The records that one kind of batch may hold.
 template <class... Records> struct channel {
@@ -38,18 +39,24 @@ template <class... Records> struct channel {
   }
 };
 
-struct from_client : channel<submit, done, release, hold, watch, put, worker_status, urge, returned,
-                             allocate, map_object, unpin, query, error_read, overdue, actor_ended,
-                             call_aborted, event_logged, retiring, log_line> {};
+struct from_client
+    : channel<submit, done, release, hold, watch, put, worker_status, urge, returned, allocate,
+              map_object, unpin, query, error_read, overdue, actor_ended, call_aborted,
+              event_logged, retiring, log_line, observed, checkpointed, replayed, reproduced> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor> {};
 
 struct to_home : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened,
                          interrupted, surrendered, locate, copied, query, error_read, overdue,
-                         explanation, actor_ended, call_aborted, event_logged, output> {};
+                         explanation, actor_ended, call_aborted, event_logged, output, observed,
+                         checkpointed, replayed, not_copied, child_order, supervisor_ended> {};
 
 struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
-                           retire_actor, output_printed, explain> {};
+                           retire_actor, output_printed, explain, secure_object> {};
+
+/// It never leaves the driver.
+struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,
+                                child_order, supervisor_ended, log_line> {};
 
 struct to_head : channel<join, subscribe> {};
 

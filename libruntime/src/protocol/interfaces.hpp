@@ -34,6 +34,7 @@ using scheduler_actor =
     caf::typed_actor<takes<from_client>, takes<from_home>, takes_link_loss, takes_time>;
 using tracker_actor = caf::typed_actor<takes<to_home>, takes_link_loss, takes_time>;
 using worker_actor = caf::typed_actor<takes<to_client>, takes_link_loss, takes_time>;
+using supervision_actor = caf::typed_actor<takes<to_supervisors>, takes_link_loss, takes_time>;
 using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss>;
 using member_actor = caf::typed_actor<takes<from_head>, takes_link_loss>;
 
@@ -42,3 +43,4 @@ using member_actor = caf::typed_actor<takes<from_head>, takes_link_loss>;
 // These never leave their process.
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::protocol::link_lost)
 CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::protocol::tick)
+CAF_ALLOW_UNSAFE_MESSAGE_TYPE(troupe::protocol::batch<troupe::protocol::to_supervisors>)

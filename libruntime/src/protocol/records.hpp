@@ -50,25 +50,108 @@ struct overdue {
   object_id id;
 };
 
-enum class question : std::uint8_t { find, nodes, events, cancel, stalled, close };
+enum class question : std::uint8_t {
+  find,
+  nodes,
+  events,
+  cancel,
+  stalled,
+  close,
+  reconstruct,
+  /// What was observed at step `skip` of `id`, if the home knows.
+  recall,
+  /// Answered once the driver has a copy of `id`, or cannot get one.
+  secure,
+};
 
 struct query {
   std::uint64_t token = 0;
   question about = question::find;
   object_id id{};
   std::string name{};
-  /// How many events the asker has already.
+  /// For `events`: how many the asker has already.
   std::uint64_t skip = 0;
+  std::uint64_t digest = 0;
   /// Filled in by the scheduler.
   link_id client{};
 };
 
+/// An answer that could have been another, as that of `wait`. A rerun is told it again.
+struct observed {
+  object_id parent;
+  std::uint64_t step;
+  /// Of the question.
+  std::uint64_t digest;
+  std::string answer;
+};
+
+enum class blame : std::uint8_t {
+  /// Someone else's crash took it down.
+  bystander,
+  /// It was running when the process died without a culprit.
+  suspect,
+  culprit,
+};
+
+enum class ending : std::uint8_t {
+  /// By a `stop` call.
+  stopped,
+  /// By `exit_actor()`.
+  exited,
+  /// By `retire_actor`.
+  retired,
+  crashed,
+  node_lost,
+  /// Its constructor threw, or its replay went another way.
+  failed,
+  /// Its checkpoint could not be read.
+  unrestorable,
+  /// It cannot start, and would do no better another time.
+  unable,
+};
+
+/// One incarnation of an actor is over. The node drops its calls until the home starts the next.
 struct actor_ended {
   actor_id id;
+  ending how;
   /// The home adds the actor's name.
   failure cause;
-  bool crashed;
+  blame verdict = blame::bystander;
+  /// The call or constructor that it started last, and whether that was still under way.
+  task_id last_call{};
+  bool in_call = false;
 };
+
+/// An actor's state as of the call whose `done` this follows.
+struct checkpointed {
+  actor_id id;
+  /// Null if the save failed.
+  value_ptr state;
+  /// Set if the state is stored, in which case the driver has a copy already.
+  object_id object{};
+  std::string problem{};
+};
+
+/// An actor has come to a `resume`, and all calls before it gave their first results.
+struct replayed {
+  actor_id id;
+};
+
+/// Goes with work that has run before, or whose actor has.
+struct rerun {
+  /// Its steps follow this one.
+  std::uint64_t first_step = 0;
+  /// The home may know the steps up to this one.
+  std::uint64_t recorded = 0;
+  /// For a call that is replayed: what it gave. Otherwise zero.
+  std::uint64_t digest = 0;
+  /// For a call that is replayed: its stored result is still wanted.
+  bool keep_result = false;
+  /// For a constructor: its one input is a checkpoint, to load instead.
+  bool restores = false;
+};
+
+using rerun_ptr = std::shared_ptr<const rerun>;
 
 /// The worker's answer to `abort_task` for an actor call.
 struct call_aborted {
@@ -98,9 +181,10 @@ struct submit {
   route by;
 };
 
-/// Who put a value, and its hash, if that was a task: its rerun must put the same.
+/// Who put a value, and its hash, if that code may be rerun: it must then put the same.
 struct provenance {
-  task_id task{};
+  object_id parent{};
+  std::uint64_t step = 0;
   std::uint64_t digest = 0;
 };
 
@@ -114,6 +198,15 @@ struct put {
 struct done {
   task_id id;
   value_ptr result;
+  block_address block;
+  /// Of the result, for a call that may be replayed. Zero if its method did not run.
+  std::uint64_t digest = 0;
+};
+
+/// A replayed call has made its stored result again.
+struct reproduced {
+  object_id id;
+  value_ptr contents;
   block_address block;
 };
 
@@ -129,11 +222,14 @@ struct allocate {
   bool on_disk;
 };
 
-/// Asks for a stored object's block, fetched if need be. The answer is a `block_grant`.
+/// Asks for a stored object's block. The answer is a `block_grant`.
 struct map_object {
   std::uint64_t token;
   object_id id;
   std::uint64_t size;
+  std::uint64_t digest;
+  /// Otherwise an object that is not here is answered with `elsewhere`.
+  bool fetch;
 };
 
 /// Gives up one granted block.
@@ -192,9 +288,12 @@ struct abort_task {
   failure cause;
 };
 
-/// The actor's last handle is gone.
+/// Ends an actor's incarnation without running its queued calls. A method that is waiting is cut
+/// short, and one that computes has a second before its process is killed.
 struct retire_actor {
   actor_id id;
+  /// Its destructor has run before, so whatever that submits is dropped.
+  bool muted = false;
 };
 
 // From a scheduler to a client.
@@ -206,6 +305,7 @@ struct run_task {
   int attempt;
   /// It has the process to itself.
   bool alone;
+  rerun_ptr again{};
 };
 
 /// Asks for half of the spare tasks back, or for the whole queue. After the latter, the worker
@@ -226,6 +326,8 @@ struct submitted {
   task_spec spec;
   /// The sender runs it. Otherwise the home places it.
   bool placed;
+  /// An earlier run of its parent may have submitted it.
+  bool repeats = false;
 };
 
 struct stored {
@@ -239,14 +341,8 @@ struct finished {
   task_id id;
   value_ptr result;
   copy_serial serial;
-};
-
-enum class blame : std::uint8_t {
-  /// Someone else's crash took it down.
-  bystander,
-  /// It was one of several running when the process died without a culprit.
-  suspect,
-  culprit,
+  /// As in `done`.
+  std::uint64_t digest = 0;
 };
 
 /// A started task ended without a result.
@@ -271,6 +367,12 @@ struct locate {
 struct copied {
   object_id id;
   copy_serial serial;
+};
+
+/// The answer to `secure_object`, if not `copied`.
+struct not_copied {
+  object_id id;
+  value_ptr cause;
 };
 
 /// What workers printed.
@@ -313,6 +415,13 @@ struct assign {
   std::vector<value_ptr> inputs;
   int attempt;
   bool alone;
+  rerun_ptr again{};
+};
+
+/// Has the driver's own node fetch a copy.
+struct secure_object {
+  object_id id;
+  value_ptr contents;
 };
 
 /// Asks for half of the queued tasks that would fit in `room`.
@@ -347,6 +456,7 @@ struct explain {
 struct block_grant {
   block_address block = 0;
   value_ptr failed{};
+  bool elsewhere = false;
 };
 
 struct found_actor {

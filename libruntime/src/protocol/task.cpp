@@ -1,6 +1,7 @@
 #include "protocol/task.hpp"
 
 #include <fmt/core.h>
+#include <xxhash.h>
 
 #include "core/codec.hpp"
 #include "core/text.hpp"
@@ -10,6 +11,8 @@ namespace {
 
 std::string subject(task_kind kind, function_id function, const std::string& name) {
   const auto shown = name.empty() ? function_name(function) : printable(name);
+  if (kind == task_kind::supervise)
+    return shown.empty() ? "a supervisor" : "supervisor " + shown;
   if (shown.empty())
     return {};
   return (kind == task_kind::function ? "task "
@@ -50,8 +53,20 @@ std::string describe(const failure& cause) {
   return text;
 }
 
+std::string headline(failure cause) {
+  cause.stack.clear();
+  return describe(cause);
+}
+
 value_ptr failed_value(const failure& cause) {
   return std::make_shared<value>(value{.kind = value_kind::failed, .bytes = codec::encode(cause)});
+}
+
+std::uint64_t digest_of(const task_spec& spec) {
+  const auto seed =
+      XXH3_64bits_withSeed(spec.inputs.data(), spec.inputs.size() * sizeof(object_id),
+                           static_cast<std::uint64_t>(spec.function) ^ spec.actor.low);
+  return XXH3_64bits_withSeed(spec.arguments.data(), spec.arguments.size(), seed);
 }
 
 failure failure_in(const value& failed) { return codec::decode<failure>(failed.bytes); }

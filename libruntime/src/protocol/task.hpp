@@ -6,13 +6,52 @@
 #include <string>
 #include <vector>
 
+#include <troupe/options.hpp>
+
 #include "core/functions.hpp"
 #include "core/ids.hpp"
 #include "core/resources.hpp"
 
 namespace troupe::protocol {
 
-enum class task_kind : std::uint8_t { function, construct, call, stop };
+enum class task_kind : std::uint8_t {
+  function,
+  construct,
+  call,
+  /// Of an actor or a supervisor.
+  stop,
+  /// Makes a supervisor, which lives in the home.
+  supervise,
+  /// Follows replayed calls to an actor, and is answered by `replayed`.
+  resume,
+};
+
+/// Whether it takes its turn among an actor's calls.
+inline bool is_call(task_kind kind) {
+  return kind == task_kind::call || kind == task_kind::stop || kind == task_kind::resume;
+}
+
+/// What becomes of an actor or a supervisor that fails.
+struct recovery_plan {
+  /// Zero for the job's root.
+  actor_id supervisor{};
+  restart restarts = restart::transient;
+  recover state = recover::state;
+  /// `state` is `none` only because the type cannot be serialised.
+  bool by_default = false;
+  /// Zero for automatic checkpoints.
+  std::uint64_t checkpoint_every = 0;
+
+  friend bool operator==(const recovery_plan&, const recovery_plan&) = default;
+};
+
+/// How a supervisor treats its children. It travels as the arguments of `supervise`.
+struct supervisor_rules {
+  strategy spread = strategy::one_for_one;
+  int max_restarts = 0;
+  std::uint64_t within_ns = 0;
+  std::uint64_t backoff_ns = 0;
+};
 
 /// The options that differ from a plain task's.
 struct task_settings {
@@ -24,6 +63,7 @@ struct task_settings {
   std::uint64_t timeout_ns = 0;
   /// For an actor: it shares its process with no other.
   bool isolated = false;
+  recovery_plan plan{};
 
   friend bool operator==(const task_settings&, const task_settings&) = default;
 };
@@ -32,6 +72,8 @@ struct task_spec {
   task_id id{};
   /// The task, actor or process that submitted it. One parent's calls run in order.
   object_id parent{};
+  /// Its number among its parent's steps. Zero if the parent is never run again.
+  std::uint64_t step = 0;
   task_kind kind = task_kind::function;
   function_id function = no_function;
   /// 1 for the driver's own tasks and for calls, and one more for each level of nesting.
@@ -82,6 +124,8 @@ std::string subject_of(const task_spec& spec);
 
 /// The whole message, with any stack on further lines, in a process of the job's executable.
 std::string describe(const failure& cause);
+/// The same, without the stack.
+std::string headline(failure cause);
 
 enum class value_kind : std::uint8_t { carried, stored, failed };
 
@@ -93,12 +137,17 @@ struct value {
   std::uint64_t stored_size = 0;
   /// The refs and actors inside, which live as long as this value.
   std::vector<object_id> contains{};
+  /// The hash of a stored value's bytes, if they may have to be made again. Otherwise zero.
+  std::uint64_t digest = 0;
 };
 
 using value_ptr = std::shared_ptr<const value>;
 
 value_ptr failed_value(const failure& cause);
 failure failure_in(const value& failed);
+
+/// Of the function and its arguments, to catch a rerun that submits something else.
+std::uint64_t digest_of(const task_spec& spec);
 
 inline bool is_failure(const value_ptr& outcome) {
   return outcome && outcome->kind == value_kind::failed;

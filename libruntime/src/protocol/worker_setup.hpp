@@ -39,6 +39,8 @@ struct blame_page {
   struct slot {
     task_id id;
     activity doing;
+    /// An actor keeps its slot for life, with the id of the call that it started last.
+    actor_id actor;
   };
 
   /// The process got as far as Troupe's own code.

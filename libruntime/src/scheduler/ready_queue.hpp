@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "protocol/task.hpp"
+#include "protocol/records.hpp"
 
 namespace troupe::scheduler {
 
@@ -45,12 +45,13 @@ struct task {
   int attempt = 0;
   task_state state = task_state::waiting;
   bool alone = false;
+  protocol::rerun_ptr again;
   /// A blocked task waits for it.
   bool urgent = false;
   /// A worker has handed it back, so it is not queued behind its input's maker again.
   bool bounced = false;
-  /// It has submitted something, so its rerun is the home's business even if it had finished.
-  bool has_children = false;
+  /// It has taken a step, so its rerun is the home's business even if it had finished.
+  bool has_steps = false;
   link_id worker{};
   /// Its place in the order of arrival.
   std::uint64_t sequence = 0;

@@ -15,6 +15,7 @@
 
 #include "core/time.hpp"
 #include "protocol/batch.hpp"
+#include "protocol/worker_setup.hpp"
 #include "scheduler/ready_queue.hpp"
 #include "store/catalog.hpp"
 
@@ -106,7 +107,10 @@ struct entry {
 /// A stored object on its way here.
 struct fetch {
   std::uint64_t size = 0;
+  std::uint64_t digest = 0;
   std::uint32_t failed_tries = 0;
+  /// The home has asked for it, and must hear of a failure.
+  bool securing = false;
   std::vector<task_id> tasks;
   /// Clients' requests to map it, with their tokens.
   std::vector<std::pair<link_id, std::uint64_t>> readers;
@@ -132,6 +136,8 @@ struct job {
   id_map<std::unique_ptr<actor>> actors;
   /// Actors that have calls waiting for a CPU.
   std::set<actor_id> hungry_actors;
+  /// Calls that an earlier incarnation may have started, whose outcome is for the home to judge.
+  id_set rerun_calls;
   /// Objects whose waiting tasks have yet to hear, so that a long chain costs no stack.
   std::vector<object_id> newly_resolved;
 
@@ -165,6 +171,12 @@ struct worker_exit {
     bool blocked;
   };
 
+  struct hosted_actor {
+    actor_id id;
+    task_id last_call;
+    protocol::blame_page::activity doing;
+  };
+
   /// It got as far as Troupe's own code.
   bool started = true;
   bool excused = false;
@@ -174,6 +186,7 @@ struct worker_exit {
   object_id culprit{};
   std::string stack{};
   std::vector<started_task> tasks{};
+  std::vector<hosted_actor> actors{};
   /// The end of its standard error.
   std::string last_words{};
 };

@@ -26,6 +26,7 @@ public:
   /// Must lead to `pulled`.
   virtual void pull(link_id home, object_id job, const std::string& source, object_id id,
                     std::uint64_t size) = 0;
+  virtual void close_link(link_id home) = 0;
   virtual void job_changed(const protocol::open_job& job, bool open) = 0;
   virtual void log(level severity, const std::string& text) = 0;
 
@@ -59,8 +60,9 @@ public:
   /// Only after the last of the worker's records.
   void worker_exited(link_id worker, const worker_exit& report);
   void printed(link_id worker, protocol::output&& text);
-  /// `written` is null on failure.
-  void pulled(link_id home, object_id id, store::block_ptr written, const std::string& problem);
+  /// `written` is null on failure, which is `hopeless` if no other source would do better.
+  void pulled(link_id home, object_id id, store::block_ptr written, const std::string& problem,
+              bool hopeless = false);
 
   void set_time(instant now) { now_ = now; }
   void tick();
@@ -104,12 +106,14 @@ private:
   void on(client& from, protocol::release&& record);
   void on(client& from, protocol::watch&& record);
   void on(client& from, protocol::put&& record);
+  void on(client& from, protocol::reproduced&& record);
   void on(client& from, protocol::allocate&& record);
   void on(client& from, protocol::map_object&& record);
   void on(client& from, protocol::unpin&& record);
   void on(job& from, protocol::resolved&& record);
   void on(job& from, protocol::drop&& record);
   void on(job& from, protocol::located&& record);
+  void on(job& from, protocol::secure_object&& record);
   /// `implied` says that the record which causes this tells the home of the hold.
   static entry& entry_for(job& owner, object_id id, bool implied);
   static entry::holder& add_holder(entry& object, client& by);
@@ -123,7 +127,7 @@ private:
                              store::block_address block);
   static void grant(client& to, std::uint64_t token, const store::block_ptr& block,
                     const protocol::value_ptr& failed);
-  static fetch& start_fetch(job& owner, object_id id, std::uint64_t size);
+  static fetch& start_fetch(job& owner, object_id id, std::uint64_t size, std::uint64_t digest);
   void end_fetch(job& owner, object_id id, const protocol::value_ptr& loss);
 
   // Tasks.
@@ -131,6 +135,8 @@ private:
   void on(client& from, protocol::done&& record);
   void on(client& from, protocol::returned&& record);
   void on(client& from, protocol::urge&& record);
+  void on(client& from, protocol::observed&& record);
+  static void note_step(const client& by, object_id parent);
   void on(job& from, protocol::assign&& record);
   void on(job& from, protocol::abort_task&& record);
   bool stays_here(const job& owner, const protocol::task_spec& spec) const;
@@ -150,6 +156,8 @@ private:
   // Actors.
   void on(client& from, protocol::actor_ended&& record);
   void on(client& from, protocol::call_aborted&& record) { from.owner->out.add(record); }
+  void on(client& from, protocol::checkpointed&& record) { from.owner->out.add(record); }
+  void on(client& from, protocol::replayed&& record) { from.owner->out.add(record); }
   void on(job& from, protocol::retire_actor&& record);
   static void route_call(job& owner, protocol::assign&& call);
   static void send_calls(actor& target);

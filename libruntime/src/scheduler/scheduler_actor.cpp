@@ -102,13 +102,14 @@ private:
     invariant(parts_.transfers != nullptr, "only a cluster has objects elsewhere");
     // The network runs nothing that is posted after it has stopped, so `this` is alive then.
     parts_.transfers->pull(
-        source, job, id, size,
-        [this, &owner = net, home, id](store::block_ptr written, std::string problem) {
-          owner.post([this, home, id, written = std::move(written), problem = std::move(problem)] {
-            step([&] { state_->pulled(home, id, written, problem); });
+        source, job, id, size, [this, &owner = net, home, id](store::transfers::result got) {
+          owner.post([this, home, id, got = std::move(got)] {
+            step([&] { state_->pulled(home, id, got.written, got.problem, got.hopeless); });
           });
         });
   }
+
+  void close_link(link_id home) override { net.close(home); }
 
   void job_changed(const open_job& job, bool open) override {
     cooling_ = cooling_ || !open;
@@ -130,7 +131,8 @@ private:
 
 status_source start_scheduler(net::network& net, node_parts parts) {
   status_source status;
-  net::start_service<scheduler_shell, from_client, from_home>(net, std::move(parts), status);
+  net::start_service<scheduler_shell, from_client, from_home>(net, "the scheduler",
+                                                              std::move(parts), status);
   return status;
 }
 

@@ -11,7 +11,7 @@ using namespace protocol;
 namespace {
 
 void send_call(client& host, const assign& call) {
-  host.out.add_fields<run_task>(call.spec, call.inputs, call.attempt, call.alone);
+  host.out.add_fields<run_task>(call.spec, call.inputs, call.attempt, call.alone, call.again);
   ++host.sent;
 }
 
@@ -21,6 +21,8 @@ void scheduler::route_call(job& owner, assign&& call) {
   auto* target = lookup(owner.actors, call.spec.actor);
   if (target == nullptr)
     return;
+  if (call.attempt > 0 && !call.again)
+    owner.rerun_calls.insert(call.spec.id);
   if (target->host != nullptr && target->host->lease.needs.cpus == 0)
     return send_call(*target->host, call);
   if (target->host != nullptr)
@@ -66,9 +68,16 @@ void scheduler::abort_call(job& owner, const abort_task& order) {
 }
 
 void scheduler::on(job& from, retire_actor&& record) {
-  if (const auto* target = lookup(from.actors, record.id);
-      target != nullptr && target->host != nullptr)
-    target->host->out.add(record);
+  auto* target = lookup(from.actors, record.id);
+  if (target == nullptr)
+    return;
+  if (target->host == nullptr)
+    return end_actor(from, {record.id,
+                            ending::retired,
+                            {.kind = failure_kind::actor_died, .text = "has been stopped"}});
+  target->calls.clear();
+  from.hungry_actors.erase(record.id);
+  target->host->out.add(record);
 }
 
 void scheduler::on(client& from, actor_ended&& record) {

@@ -206,7 +206,7 @@ void scheduler::send_task(client& worker, task& chosen) {
     worker.last_spare = worker.sent;
   worker.last_task = chosen.spec.id;
   const bool alone = worker.lease.use == lane::lone_task;
-  worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone);
+  worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone, chosen.again);
 }
 
 std::uint64_t scheduler::rival_of(const client& worker) const {
@@ -269,9 +269,9 @@ task* scheduler::follower_of(const client& worker) const {
     return nullptr;
   const auto* maker = lookup(owner.tasks, worker.last_task);
   auto* next = lookup(owner.tasks, result->waiting.front());
-  if (maker == nullptr || maker->state != task_state::dispatched || maker->worker != worker.link ||
-      next == nullptr || next->state != task_state::waiting || next->missing != 1 ||
-      next->bounced || !same_lease(shape_of(*next), worker.lease))
+  if (maker == nullptr || maker->again || maker->state != task_state::dispatched ||
+      maker->worker != worker.link || next == nullptr || next->state != task_state::waiting ||
+      next->missing != 1 || next->bounced || !same_lease(shape_of(*next), worker.lease))
     return nullptr;
   for (std::size_t i = 0; i < next->inputs.size(); ++i)
     if (!is_here(next->spec.inputs[i], next->inputs[i]))

@@ -26,9 +26,19 @@ bool differs(const node_load& a, const node_load& b) {
 } // namespace
 
 void scheduler::open(link_id home, open_job&& about) {
-  auto& slot = jobs_[home];
-  if (slot)
+  if (jobs_.contains(home))
     return;
+  // After a partition the home has given up on this node, and restarted its work elsewhere, long
+  // before the old link falls silent here. Nothing from that time may be seen again.
+  const auto stale = std::find_if(jobs_.begin(), jobs_.end(), [&](const auto& item) {
+    return item.second->about.job == about.job;
+  });
+  if (stale != jobs_.end()) {
+    const auto old_link = stale->first;
+    outside_.close_link(old_link);
+    home_lost(old_link);
+  }
+  auto& slot = jobs_[home];
   slot = std::make_unique<job>();
   slot->home = home;
   slot->last_progress = now_;

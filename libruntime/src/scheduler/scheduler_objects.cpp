@@ -12,7 +12,8 @@ using namespace protocol;
 
 namespace {
 
-constexpr std::uint32_t most_pulls = 4;
+/// The home spaces the tries out, so that these outlast its finding that a source has died.
+constexpr std::uint32_t most_pulls = 16;
 
 auto holder_in(entry& object, const client& by) {
   return std::find_if(object.holders.begin(), object.holders.end(),
@@ -105,16 +106,23 @@ void scheduler::resolve(job& owner, object_id id, const value_ptr& contents, con
 
 void scheduler::on(client& from, put&& record) {
   auto& owner = *from.owner;
+  note_step(from, record.origin.parent);
   add_holder(entry_for(owner, record.id, true), from);
   owner.out.add_fields<stored>(record.id, record.contents,
                                seal(from, record.id, record.contents, record.block), record.origin);
   resolve(owner, record.id, record.contents, &from);
 }
 
+void scheduler::on(client& from, reproduced&& record) {
+  from.owner->out.add(copied{record.id, seal(from, record.id, record.contents, record.block)});
+}
+
 copy_serial scheduler::seal(client& writer, object_id id, const value_ptr& contents,
                             store::block_address block) {
   const auto pinned = is_stored(contents) ? writer.pins.find(block) : writer.pins.end();
-  return pinned == writer.pins.end() ? 0 : objects_.publish(writer.owner->home, id, pinned->second);
+  return pinned == writer.pins.end()
+             ? 0
+             : objects_.publish(writer.owner->home, id, pinned->second, contents->digest);
 }
 
 void scheduler::on(job&, drop&& record) { objects_.drop(record.id, record.serial); }
@@ -145,7 +153,7 @@ void scheduler::on(client& from, unpin&& record) {
 
 void scheduler::on(client& from, map_object&& record) {
   const auto block = objects_.find(record.id);
-  if (block && block->size != record.size)
+  if (block && objects_.digest_of(record.id) != record.digest)
     grant(from, record.token, nullptr,
           failed_value({.kind = failure_kind::object_lost,
                         .text = fmt::format("object {} came out differently when its task was "
@@ -154,15 +162,24 @@ void scheduler::on(client& from, map_object&& record) {
                         .node = self_.name}));
   else if (block)
     grant(from, record.token, block, nullptr);
+  else if (!record.fetch)
+    from.out.add(answer{from.link, record.token, codec::encode(block_grant{.elsewhere = true})});
   else
-    start_fetch(*from.owner, record.id, record.size).readers.emplace_back(from.link, record.token);
+    start_fetch(*from.owner, record.id, record.size, record.digest)
+        .readers.emplace_back(from.link, record.token);
 }
 
-fetch& scheduler::start_fetch(job& owner, object_id id, std::uint64_t size) {
+void scheduler::on(job& from, secure_object&& record) {
+  start_fetch(from, record.id, record.contents->stored_size, record.contents->digest).securing =
+      true;
+}
+
+fetch& scheduler::start_fetch(job& owner, object_id id, std::uint64_t size, std::uint64_t digest) {
   auto& slot = owner.fetches[id];
   if (!slot) {
     slot = std::make_unique<fetch>();
     slot->size = size;
+    slot->digest = digest;
     owner.out.add(locate{id, 0});
   }
   return *slot;
@@ -172,7 +189,7 @@ void scheduler::on(job& from, located&& record) {
   const auto* wanted = lookup(from.fetches, record.id);
   if (wanted == nullptr)
     return;
-  if (objects_.find(record.id))
+  if (objects_.find(record.id) && objects_.digest_of(record.id) == wanted->digest)
     end_fetch(from, record.id, nullptr);
   else if (record.loss)
     end_fetch(from, record.id, record.loss);
@@ -181,15 +198,15 @@ void scheduler::on(job& from, located&& record) {
 }
 
 void scheduler::pulled(link_id home, object_id id, store::block_ptr written,
-                       const std::string& problem) {
+                       const std::string& problem, bool hopeless) {
   auto* owner = lookup(jobs_, home);
   auto* wanted = owner != nullptr ? lookup(owner->fetches, id) : nullptr;
   if (wanted == nullptr)
     return;
   if (written) {
-    owner->out.add(copied{id, objects_.publish(home, id, std::move(written))});
+    owner->out.add(copied{id, objects_.publish(home, id, std::move(written), wanted->digest)});
     end_fetch(*owner, id, nullptr);
-  } else if (++wanted->failed_tries < most_pulls) {
+  } else if (!hopeless && ++wanted->failed_tries < most_pulls) {
     owner->out.add(locate{id, wanted->failed_tries});
   } else {
     end_fetch(*owner, id,
@@ -203,6 +220,8 @@ void scheduler::pulled(link_id home, object_id id, store::block_ptr written,
 void scheduler::end_fetch(job& owner, object_id id, const value_ptr& loss) {
   const auto ended = std::move(owner.fetches.at(id));
   owner.fetches.erase(id);
+  if (loss && ended->securing)
+    owner.out.add(not_copied{id, loss});
   const auto block = loss ? nullptr : objects_.find(id);
   for (const auto& [link, token] : ended->readers)
     if (auto* reader = lookup(clients_, link))

@@ -24,11 +24,20 @@ bool scheduler::stays_here(const job& owner, const task_spec& spec) const {
   });
 }
 
+void scheduler::note_step(const client& by, object_id parent) {
+  if (auto* taker = by.tasks > 0 ? lookup(by.owner->tasks, parent) : nullptr)
+    taker->has_steps = true;
+}
+
+void scheduler::on(client& from, observed&& record) {
+  note_step(from, record.parent);
+  from.owner->out.add(record);
+}
+
 void scheduler::on(client& from, submit&& record) {
   auto& owner = *from.owner;
   auto& spec = record.spec;
-  if (auto* parent = from.tasks > 0 ? lookup(owner.tasks, spec.parent) : nullptr)
-    parent->has_children = true;
+  note_step(from, spec.parent);
   auto& result = entry_for(owner, spec.id, true);
   add_holder(result, from).watching = true;
   result.watched = true;
@@ -37,7 +46,7 @@ void scheduler::on(client& from, submit&& record) {
 
   const bool placed = record.by != route::home && !owner.tasks.contains(spec.id) &&
                       (record.by == route::kept || stays_here(owner, spec));
-  owner.out.add_fields<submitted>(spec, placed);
+  owner.out.add_fields<submitted>(spec, placed, record.by == route::home);
   if (!placed)
     return;
   std::vector<value_ptr> inputs(spec.inputs.size());
@@ -50,17 +59,17 @@ void scheduler::on(client& from, submit&& record) {
 }
 
 void scheduler::on(job& from, assign&& record) {
-  if (record.spec.kind == task_kind::call || record.spec.kind == task_kind::stop)
+  if (is_call(record.spec.kind))
     return route_call(from, std::move(record));
   ++from.assigned;
   if (from.tasks.contains(record.spec.id))
     return; // A rerun on this node has submitted it again, and that copy will do.
   if (from.actors.contains(record.spec.id))
     return from.out.add(actor_ended{record.spec.id,
+                                    ending::unable,
                                     {.kind = failure_kind::actor_died,
-                                     .text = "was spawned again by a rerun while it was stopping",
-                                     .node = self_.name},
-                                    false});
+                                     .text = "was started again while it was stopping",
+                                     .node = self_.name}});
   if (record.spec.kind == task_kind::construct)
     from.actors[record.spec.id] =
         std::make_unique<actor>(actor{settings_of(record.spec).name, nullptr, {}});
@@ -68,7 +77,9 @@ void scheduler::on(job& from, assign&& record) {
   added.attempt = record.attempt;
   added.alone = record.alone;
   const auto* result = lookup(from.entries, added.spec.id);
-  added.urgent = result != nullptr && result->urged;
+  added.again = std::move(record.again);
+  // Whoever waits for an object to be rebuilt is not waiting for its ref.
+  added.urgent = added.again || (result != nullptr && result->urged);
   advance(from, added);
 }
 
@@ -129,7 +140,8 @@ void scheduler::advance(job& owner, task& pending, bool in_front) {
     return;
   for (std::size_t i = 0; i < ids.size(); ++i) {
     if (!is_here(ids[i], pending.inputs[i])) {
-      start_fetch(owner, ids[i], pending.inputs[i]->stored_size).tasks.push_back(pending.spec.id);
+      start_fetch(owner, ids[i], pending.inputs[i]->stored_size, pending.inputs[i]->digest)
+          .tasks.push_back(pending.spec.id);
       ++pending.missing;
     }
   }
@@ -149,12 +161,13 @@ void scheduler::advance(job& owner, task& pending, bool in_front) {
 shape scheduler::shape_of(const task& any) const {
   const auto& wishes = settings_of(any.spec);
   const bool devices = needs_devices(wishes.needs);
-  const auto use = any.spec.kind == task_kind::construct
-                       ? (wishes.isolated || devices || wishes.needs.cpus > 0 ? lane::lone_actor
+  const auto use =
+      any.spec.kind == task_kind::construct
+          ? (any.alone || wishes.isolated || devices || wishes.needs.cpus > 0 ? lane::lone_actor
                                                                               : lane::shared_actors)
-                       : (any.alone || devices || wishes.retries == 0 || wishes.timeout_ns > 0
-                              ? lane::lone_task
-                              : lane::shared_tasks);
+          : (any.alone || devices || wishes.retries == 0 || wishes.timeout_ns > 0
+                 ? lane::lone_task
+                 : lane::shared_tasks);
   return {use, wishes.needs, wishes.node == self_.name};
 }
 
@@ -162,13 +175,16 @@ void scheduler::on(client& from, done&& record) {
   auto& owner = *from.owner;
   from.last_progress = now_;
   const client* knows = nullptr;
+  bool judged_here = true;
   if (auto* ended = lookup(owner.tasks, record.id)) {
     if (ended->state != task_state::dispatched || ended->worker != from.link)
       return;
     const bool again = settings_of(ended->spec).retry_exceptions && is_failure(record.result) &&
                        failure_in(*record.result).kind == failure_kind::task_failed;
     // A worker settles a plain task's ref for itself.
-    knows = ended->spec.kind == task_kind::function && !ended->spec.settings ? &from : nullptr;
+    const bool plain = ended->spec.kind == task_kind::function && !ended->spec.settings;
+    knows = plain && !ended->abort_cause ? &from : nullptr;
+    judged_here = !ended->again;
     if (ended->spec.kind == task_kind::function)
       owner.last_progress = now_;
     erase(owner, *ended);
@@ -176,11 +192,14 @@ void scheduler::on(client& from, done&& record) {
       return owner.out.add(interrupted{record.id, blame::culprit, record.result});
   } else if (!from.hosts_actors()) {
     return; // It has timed out, or was a duplicate.
+  } else if (!owner.rerun_calls.empty()) {
+    judged_here = owner.rerun_calls.erase(record.id) == 0;
   }
   ++finished_;
   owner.out.add_fields<finished>(record.id, record.result,
-                                 seal(from, record.id, record.result, record.block));
-  resolve(owner, record.id, record.result, knows);
+                                 seal(from, record.id, record.result, record.block), record.digest);
+  if (judged_here)
+    resolve(owner, record.id, record.result, knows);
 }
 
 void scheduler::on(client& from, returned&& record) {
@@ -234,10 +253,14 @@ value_ptr scheduler::failure_here(const task& doomed, failure_kind kind, std::st
 void scheduler::fail(job& owner, task& doomed, const value_ptr& cause) {
   const auto id = doomed.spec.id;
   if (doomed.spec.kind == task_kind::construct)
-    return end_actor(owner, {id, failure_in(*cause), false});
+    return end_actor(
+        owner, {id, doomed.again && doomed.again->restores ? ending::unrestorable : ending::unable,
+                failure_in(*cause)});
+  const bool judged_here = !doomed.again;
   erase(owner, doomed);
   owner.out.add(finished{id, cause, 0});
-  resolve(owner, id, cause, nullptr);
+  if (judged_here)
+    resolve(owner, id, cause, nullptr);
 }
 
 void scheduler::detach(job& owner, task& any) {

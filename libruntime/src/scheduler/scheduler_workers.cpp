@@ -26,6 +26,10 @@ constexpr int most_failed_starts = 20;
 /// Tasks that need no CPU still need processes, and get this many, or one for each CPU.
 constexpr int free_running_workers = 16;
 
+bool killed_from_outside(const worker_exit& report) {
+  return report.signal == SIGKILL || report.signal == SIGTERM;
+}
+
 bool usable_by(const client& worker, const job& owner) {
   return worker.owner == &owner && !worker.retiring && !worker.killed;
 }
@@ -36,8 +40,20 @@ blame verdict_on(const task& started, bool blocked, const worker_exit& report) {
   if (report.culprit != object_id{})
     return report.culprit == started.spec.id ? blame::culprit : blame::bystander;
   if (report.tasks.size() == 1)
-    return blame::culprit;
+    return blocked && killed_from_outside(report) ? blame::suspect : blame::culprit;
   return blocked ? blame::bystander : blame::suspect;
+}
+
+blame verdict_on(const worker_exit::hosted_actor& lost, std::size_t hosted,
+                 const worker_exit& report) {
+  if (report.excused)
+    return blame::bystander;
+  if (report.culprit != object_id{})
+    return report.culprit == lost.id ? blame::culprit : blame::bystander;
+  if (killed_from_outside(report))
+    return lost.doing == blame_page::activity::running ? blame::suspect : blame::bystander;
+  // A thread that one of them started has crashed.
+  return hosted == 1 ? blame::culprit : blame::suspect;
 }
 
 } // namespace
@@ -166,8 +182,7 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
 }
 
 void scheduler::note_failed_start(job& owner, const worker_exit& report) {
-  const bool from_outside = report.signal == SIGKILL || report.signal == SIGTERM;
-  if (from_outside && ++owner.failed_starts < most_failed_starts)
+  if (killed_from_outside(report) && ++owner.failed_starts < most_failed_starts)
     return;
   owner.broken =
       fmt::format("cannot run, as its program {} while starting on node {}{}{}", report.how,
@@ -187,7 +202,7 @@ void scheduler::blame_tasks(client& worker, const worker_exit& report) {
 
   for (auto* each : left) {
     const auto started = blocked.find(each->spec.id);
-    if (started == blocked.end() && !each->has_children) {
+    if (started == blocked.end() && !each->has_steps) {
       detach(owner, *each);
       advance(owner, *each, true);
       continue;
@@ -211,6 +226,9 @@ void scheduler::lose_actors(client& worker, const worker_exit& report) {
   for (auto next = owner.actors.begin(); lost.size() < worker.actors; ++next)
     if (next->second->host == &worker)
       lost.push_back(next->first);
+  id_map<worker_exit::hosted_actor> noted;
+  for (const auto& each : report.actors)
+    noted[each.id] = each;
   for (const auto id : lost) {
     if (!report.started) {
       // Nothing ran, but its calls went with the process, and only the home has them.
@@ -220,18 +238,18 @@ void scheduler::lose_actors(client& worker, const worker_exit& report) {
       owner.out.add(surrendered{{id}, false});
       continue;
     }
-    const bool innocent = report.culprit != object_id{} && report.culprit != id;
-    end_actor(owner,
-              {id,
-               {.kind = failure_kind::actor_died,
-                .text = fmt::format("died: {} {} on node {}",
-                                    innocent ? "the process that it shared with the actor at fault"
-                                             : "its process",
-                                    report.how, self_.name),
-                .node = self_.name,
-                .signal = report.signal,
-                .stack = report.stack},
-               true});
+    auto& last = noted[id];
+    last.id = id;
+    end_actor(owner, {id,
+                      ending::crashed,
+                      {.kind = failure_kind::actor_died,
+                       .text = fmt::format("{} on node {}", report.how, self_.name),
+                       .node = self_.name,
+                       .signal = report.signal,
+                       .stack = report.stack},
+                      verdict_on(last, lost.size(), report),
+                      last.last_call,
+                      last.doing != blame_page::activity::none});
   }
 }
 

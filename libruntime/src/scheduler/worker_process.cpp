@@ -177,9 +177,12 @@ worker_exit worker_process::reap() {
   report.how = report.signal != 0 ? "was killed by " + signal_name(report.signal)
                : known            ? fmt::format("exited with status {}", WEXITSTATUS(status))
                                   : "exited";
-  for (std::size_t i = 0; i < std::min<std::size_t>(page.slots_used, page.slots.size()); ++i)
-    if (const auto& slot = page.slots.at(i); slot.doing != blame_page::activity::none)
+  for (std::size_t i = 0; i < std::min<std::size_t>(page.slots_used, page.slots.size()); ++i) {
+    if (const auto& slot = page.slots.at(i); slot.actor != actor_id{})
+      report.actors.push_back({slot.actor, slot.id, slot.doing});
+    else if (slot.doing != blame_page::activity::none)
       report.tasks.push_back({slot.id, slot.doing == blame_page::activity::blocked});
+  }
   return report;
 }
 

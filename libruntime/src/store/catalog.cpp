@@ -42,11 +42,14 @@ block_ptr catalog::allocate(std::uint64_t size, bool on_disk) {
           }};
 }
 
-protocol::copy_serial catalog::publish(link_id job, object_id id, block_ptr written) {
+protocol::copy_serial catalog::publish(link_id job, object_id id, block_ptr written,
+                                       std::uint64_t digest) {
   const std::lock_guard lock(mutex_);
   auto& filed = copies_[id];
-  if (!filed.where)
+  if (!filed.where) {
     filed.where = std::move(written);
+    filed.digest = digest;
+  }
   filed.job = job;
   return filed.serial = ++last_serial_;
 }
@@ -55,6 +58,12 @@ block_ptr catalog::find(object_id id) const {
   const std::lock_guard lock(mutex_);
   const auto found = copies_.find(id);
   return found == copies_.end() ? nullptr : found->second.where;
+}
+
+std::uint64_t catalog::digest_of(object_id id) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = copies_.find(id);
+  return found == copies_.end() ? 0 : found->second.digest;
 }
 
 void catalog::drop(object_id id, protocol::copy_serial serial) {

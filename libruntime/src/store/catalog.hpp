@@ -56,9 +56,12 @@ public:
   block_ptr allocate(std::uint64_t size, bool on_disk);
 
   /// Files a written block under `id`, unless there is a copy already.
-  protocol::copy_serial publish(link_id job, object_id id, block_ptr written);
+  protocol::copy_serial publish(link_id job, object_id id, block_ptr written,
+                                std::uint64_t digest = 0);
 
   block_ptr find(object_id id) const;
+  /// The digest that the copy was published with.
+  std::uint64_t digest_of(object_id id) const;
 
   /// Does nothing if the object has been published again since `serial`.
   void drop(object_id id, protocol::copy_serial serial);
@@ -74,6 +77,7 @@ private:
     block_ptr where;
     link_id job{};
     protocol::copy_serial serial = 0;
+    std::uint64_t digest = 0;
   };
 
   /// Shared with the blocks, which may outlive the catalog.

@@ -24,14 +24,16 @@ bool is_closed(const net::stream& idle) {
 void transfers::pull(const std::string& source, object_id job, object_id id, std::uint64_t size,
                      completion done) {
   threads_.run([this, source, job, id, size, done = std::move(done)] {
-    block_ptr written;
-    std::string problem = "its holder no longer has it";
+    result got{.problem = "its holder no longer has it"};
     try {
-      written = source.empty() ? pull_from_driver(job, id, size) : pull_from_node(source, id, size);
+      got.written =
+          source.empty() ? pull_from_driver(job, id, size) : pull_from_node(source, id, size);
+    } catch (const net::link_error& thrown) {
+      got.problem = thrown.what();
     } catch (const std::exception& thrown) {
-      problem = thrown.what();
+      got = {nullptr, thrown.what(), true};
     }
-    done(std::move(written), std::move(problem));
+    done(std::move(got));
   });
 }
 

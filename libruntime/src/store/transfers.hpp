@@ -19,8 +19,14 @@ namespace troupe::store {
 /// listens, so it dials each node and offers that connection to be pulled from. Thread-safe.
 class transfers {
 public:
-  /// Gets the written block, or else null and the cause.
-  using completion = std::function<void(block_ptr, std::string)>;
+  struct result {
+    /// Null on failure.
+    block_ptr written{};
+    std::string problem{};
+    /// The trouble is here, so that no other source would do better.
+    bool hopeless = false;
+  };
+  using completion = std::function<void(result)>;
 
   transfers(object_store& store, const net::dialler& dialler) : store_(store), dialler_(dialler) {}
 

@@ -18,6 +18,7 @@
 #include "protocol/batch.hpp"
 #include "store/backing.hpp"
 #include "worker/context.hpp"
+#include "worker/pieces.hpp"
 
 namespace troupe::worker {
 class client;
@@ -100,6 +101,9 @@ enum class haste : std::uint8_t {
   now,
 };
 
+/// The kinds of answer that could have been others.
+enum class look : std::uint8_t { question, wait, timed_get, cancel, node, gpus };
+
 /// A value that is ready to send. If it is stored, its block stays pinned while this lives.
 struct packed_value {
   protocol::value_ptr contents;
@@ -146,6 +150,26 @@ public:
     return codec::decode<Payload>(exchange(held, std::move(question)));
   }
 
+  /// Gives `see()`, and has the home record that. A rerun gets what its first run saw instead.
+  /// `subject` tells one question of a kind from another.
+  template <class Answer, class See> Answer observe(look kind, std::uint64_t subject, See see) {
+    const context* running = current_context;
+    if (running == nullptr || !running->journaled)
+      return see();
+    auto seen = begin_observing(kind, subject);
+    if (seen.step == 0)
+      return seen.answer.empty() ? see() : codec::decode<Answer>(seen.answer);
+    Answer answer = see();
+    seen.answer = codec::encode(answer);
+    end_observing(seen);
+    return answer;
+  }
+
+  template <class Payload> Payload observe(const protocol::query& question) {
+    return observe<Payload>(look::question, digest_of(codec::encode(question)),
+                            [&] { return ask<Payload>(question); });
+  }
+
   template <class Record> void tell(const Record& record) {
     session held(*this);
     require_open();
@@ -157,7 +181,8 @@ public:
 
   // For the worker's executor.
   void set_host(task_host& host) { host_ = &host; }
-  packed_value pack(detail::writer& value);
+  /// `digest` is that of the value, if it may have to be made again.
+  packed_value pack(detail::writer& value, std::uint64_t digest);
   detail::pinned_bytes unpack(object_id id, const protocol::value_ptr& contents);
   void settle(session& held, object_id id, const protocol::value_ptr& contents);
   protocol::outbox<protocol::from_client>& out(session&) { return out_; }
@@ -191,7 +216,22 @@ private:
   std::pair<entry*, bool> acquire(object_id id);
   /// Gives the entry back, to be destroyed, if that was the last count.
   std::unique_ptr<entry> drop_count(session& held, entry& target);
-  id_source& ids() { return current_context != nullptr ? current_context->children : stray_ids_; }
+  /// One step of the calling task or actor, or of this process.
+  struct step {
+    object_id parent;
+    object_id id;
+    /// Zero unless the home records it.
+    std::uint64_t number = 0;
+    /// It may have been taken before.
+    bool repeats = false;
+    bool muted = false;
+  };
+  step next_step(session& held);
+  /// Stands in for what a muted step would have made.
+  handle muted_result(session& held);
+  /// Its `step` is zero if there is nothing to record, and its `answer` is then any earlier one.
+  protocol::observed begin_observing(look kind, std::uint64_t subject);
+  void end_observing(const protocol::observed& seen);
   std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
   static std::string take_bytes(detail::writer& written);
   protocol::route route_for(const protocol::task_spec& spec,
@@ -203,6 +243,8 @@ private:
   /// Waits until `count` of `pending` are ready. False at the deadline.
   bool await(session& held, const std::vector<entry*>& pending, std::size_t count,
              instant deadline);
+  /// Whether each of `targets` is among the first `count` to be ready, as 0 or 1.
+  std::string choose(const std::vector<entry*>& targets, std::size_t count, instant deadline);
   /// Sleeps until `sleeper` is marked. False at the deadline.
   bool sleep(session& held, waiter& sleeper, instant deadline, bool cancellable);
   void throw_if_interrupted() const;
@@ -215,8 +257,9 @@ private:
     return await_answer(held, record.token);
   }
   std::string await_answer(session& held, std::uint64_t token);
-  template <class Record>
-  std::pair<store::block, std::shared_ptr<const void>> obtain(Record request);
+  /// Throws the grant's failure.
+  std::pair<store::block, std::shared_ptr<const void>>
+  take_block(const protocol::block_grant& grant, std::uint64_t size);
 
   settings settings_;
   task_host* host_ = nullptr;

@@ -1,6 +1,5 @@
 // The refs that this process holds, and the bytes of their values.
 #include <fmt/core.h>
-#include <xxhash.h>
 
 #include <troupe/errors.hpp>
 
@@ -10,22 +9,6 @@
 namespace troupe::worker {
 
 using namespace protocol;
-
-namespace {
-
-/// Calls `visit(bytes)` for each run of a value, in order.
-template <class Visit> void for_each_piece(const detail::writer& value, Visit visit) {
-  const std::string_view own = value.own;
-  std::size_t done = 0;
-  for (const auto& loan : value.loans) {
-    visit(own.substr(done, loan.at - done));
-    visit(loan.bytes);
-    done = loan.at;
-  }
-  visit(own.substr(done));
-}
-
-} // namespace
 
 std::pair<entry*, bool> client::acquire(object_id id) {
   auto& slot = entries_[id];
@@ -48,6 +31,10 @@ handle client::adopt(object_id id) {
 }
 
 void client::release(entry* target) noexcept {
+  if (context* running = current_context; running != nullptr && running->keeps_dropped_refs()) {
+    running->lingering.emplace_back(target);
+    return;
+  }
   for (auto count = target->count.load(); count > 1;)
     if (target->count.compare_exchange_weak(count, count - 1))
       return;
@@ -109,16 +96,11 @@ std::vector<object_id> client::ids_of(const std::vector<handle>& handles) const 
   return ids;
 }
 
-template <class Record>
-std::pair<store::block, std::shared_ptr<const void>> client::obtain(Record request) {
-  block_grant grant;
-  {
-    session held(*this);
-    grant = codec::decode<block_grant>(exchange(held, request));
-  }
+std::pair<store::block, std::shared_ptr<const void>> client::take_block(const block_grant& grant,
+                                                                        std::uint64_t size) {
   if (grant.failed)
     raise(failure_in(*grant.failed));
-  return {{grant.block, request.size},
+  return {{grant.block, size},
           {this, [self = shared_from_this(), block = grant.block](const void*) {
              session held(*self);
              if (!self->closed_)
@@ -135,7 +117,7 @@ std::string client::take_bytes(detail::writer& written) {
   return bytes;
 }
 
-packed_value client::pack(detail::writer& written) {
+packed_value client::pack(detail::writer& written, std::uint64_t digest) {
   auto made = std::make_shared<value>();
   made->contains = ids_of(written.handles);
   if (written.size() <= limits::inline_bytes) {
@@ -144,10 +126,18 @@ packed_value client::pack(detail::writer& written) {
   }
   made->kind = value_kind::stored;
   made->stored_size = written.size();
+  made->digest = digest;
   const auto& bytes = *settings_.store;
-  auto room = obtain(allocate{0, written.size(), false});
+  const auto find_room = [&](bool on_disk) {
+    session held(*this);
+    const auto grant =
+        codec::decode<block_grant>(exchange(held, allocate{0, written.size(), on_disk}));
+    held.unlock();
+    return take_block(grant, written.size());
+  };
+  auto room = find_room(false);
   if (!bytes.commit(room.first))
-    room = obtain(allocate{0, written.size(), true});
+    room = find_room(true);
   try {
     std::uint64_t at = 0;
     for_each_piece(written, [&](std::string_view piece) {
@@ -165,27 +155,39 @@ packed_value client::pack(detail::writer& written) {
 detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
   if (contents->kind == value_kind::carried)
     return {contents->bytes, contents};
-  auto [block, pin] = obtain(map_object{0, id, contents->stored_size});
+  session held(*this);
+  const auto ask_for_block = [&](bool fetch) {
+    return codec::decode<block_grant>(
+        exchange(held, map_object{0, id, contents->stored_size, contents->digest, fetch}));
+  };
+  auto grant = ask_for_block(host_ == nullptr);
+  if (grant.elsewhere) {
+    // It may have to be rebuilt, by a task that needs this one's CPU.
+    const blocked_scope blocked(*this, held);
+    grant = ask_for_block(true);
+  }
+  held.unlock();
+  auto [block, pin] = take_block(grant, contents->stored_size);
   const auto mapped = settings_.store->read(block);
   using both = std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>;
   return {{mapped.get(), block.size}, std::make_shared<both>(std::move(pin), mapped)};
 }
 
 handle client::put(detail::writer& value) {
-  provenance origin;
-  if (const context* task = current_context; task != nullptr && !task->is_actor) {
-    origin.task = task->children.parent();
-    for_each_piece(value, [&](std::string_view piece) {
-      origin.digest = XXH3_64bits_withSeed(piece.data(), piece.size(), origin.digest);
-    });
-  }
-  const auto packed = pack(value);
+  const bool journaled = current_context != nullptr && current_context->journaled;
+  const auto digest = journaled ? digest_of(value) : 0;
+  const auto packed = pack(value, digest);
   handle made; // Outlives the session, as its release takes the lock.
   session held(*this);
   require_open();
-  made = handle(acquire(ids().next()).first);
+  const auto taken = next_step(held);
+  if (taken.muted)
+    return muted_result(held);
+  made = handle(acquire(taken.id).first);
   settle(held, made.id(), packed.contents);
-  out_.add_fields<protocol::put>(made.id(), packed.contents, packed.block, origin);
+  out_.add_fields<protocol::put>(
+      made.id(), packed.contents, packed.block,
+      provenance{journaled ? taken.parent : object_id{}, taken.number, digest});
   flush(held, haste::none);
   return made;
 }

@@ -52,8 +52,12 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   require_open();
   if (backlog_ > budget_ && (parent == nullptr || !parent->is_actor))
     wait_for_room(held);
-  spec.parent = ids().parent();
-  spec.id = ids().next();
+  const auto taken = next_step(held);
+  if (taken.muted)
+    return muted_result(held);
+  spec.parent = taken.parent;
+  spec.id = taken.id;
+  spec.step = taken.number;
   const auto [result, fresh] = acquire(spec.id);
   result->watching = true;
   result->maker_kind = spec.kind;
@@ -62,7 +66,7 @@ handle client::submit(task_spec&& spec, detail::request& call) {
     backlog_ += result->weight = weight;
     ++result->count;
   }
-  const auto by = fresh ? route_for(spec, inputs) : route::home;
+  const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::home;
   out_.add_fields<protocol::submit>(spec, by);
   flush(held, haste::paced);
   if (by == route::kept) {
@@ -78,8 +82,7 @@ route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs
   const context* parent = current_context;
   if (parent == nullptr)
     return route::any;
-  if (parent->attempt > 0)
-    return route::home;
+
   const bool at_hand = std::all_of(inputs.begin(), inputs.end(), [](const entry* each) {
     return each->contents && each->contents->kind == value_kind::carried;
   });

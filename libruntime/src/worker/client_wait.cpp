@@ -24,7 +24,7 @@ instant deadline_after(std::optional<duration> timeout) {
 
 void client::throw_if_interrupted() const {
   require_open();
-  if (current_context != nullptr && current_context->cancelled)
+  if (current_context != nullptr && current_context->notice_cancel())
     raise({.kind = failure_kind::cancelled, .text = "the task that is waiting has been cancelled"});
 }
 
@@ -79,19 +79,28 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
 }
 
 detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout) {
-  if (!target.ready.load(std::memory_order_acquire)) {
+  const auto is_ready = [&] { return target.ready.load(std::memory_order_acquire); };
+  const auto ready_in_time = [&] {
+    if (is_ready())
+      return true;
     session held(*this);
-    if (!target.contents && !timeout && host_ != nullptr) {
+    return target.contents || await(held, {&target}, 1, deadline_after(timeout));
+  };
+  if (timeout && !observe<bool>(look::timed_get, target.id.low, ready_in_time))
+    raise({.kind = failure_kind::timed_out,
+           .text = target.maker == no_function
+                       ? fmt::format("object {} was not ready in time", to_string(target.id))
+                       : "did not finish in the time that `get` allowed",
+           .subject = target.maker_kind,
+           .function = target.maker});
+  if (!is_ready()) {
+    session held(*this);
+    if (!target.contents && host_ != nullptr) {
       throw_if_interrupted();
       host_->run_here(held, target.id);
     }
-    if (!target.contents && !await(held, {&target}, 1, deadline_after(timeout)))
-      raise({.kind = failure_kind::timed_out,
-             .text = target.maker == no_function
-                         ? fmt::format("object {} was not ready in time", to_string(target.id))
-                         : "did not finish in the time that `get` allowed",
-             .subject = target.maker_kind,
-             .function = target.maker});
+    if (!target.contents)
+      await(held, {&target}, 1, instant::max());
   }
   if (settings_.printer)
     settings_.printer->catch_up();
@@ -108,33 +117,56 @@ void client::prefetch(const std::vector<entry*>& targets) {
     watch(held, *each);
 }
 
-std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t count,
-                               std::optional<duration> timeout) {
-  std::vector<bool> chosen(targets.size());
-  {
-    session held(*this);
-    std::vector<entry*> pending;
-    std::copy_if(targets.begin(), targets.end(), std::back_inserter(pending),
-                 [](const entry* each) { return !each->contents; });
-    if (const auto ready = targets.size() - pending.size(); ready < count)
-      await(held, pending, count - ready, deadline_after(timeout));
-    for (std::size_t i = 0; i < targets.size() && count > 0; ++i) {
-      chosen[i] = static_cast<bool>(targets[i]->contents);
-      count -= chosen[i] ? 1 : 0;
-    }
+std::string client::choose(const std::vector<entry*>& targets, std::size_t count,
+                           instant deadline) {
+  session held(*this);
+  std::vector<entry*> pending;
+  std::copy_if(targets.begin(), targets.end(), std::back_inserter(pending),
+               [](const entry* each) { return !each->contents; });
+  if (const auto ready = targets.size() - pending.size(); ready < count)
+    await(held, pending, count - ready, deadline);
+  std::string chosen(targets.size(), 0);
+  for (std::size_t i = 0; i < targets.size() && count > 0; ++i) {
+    chosen[i] = targets[i]->contents ? 1 : 0;
+    count -= targets[i]->contents ? 1 : 0;
   }
-  if (settings_.printer)
-    settings_.printer->catch_up();
   return chosen;
 }
 
+std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t count,
+                               std::optional<duration> timeout) {
+  bool looked = false;
+  const auto see = [&] {
+    looked = true;
+    return choose(targets, count, deadline_after(timeout));
+  };
+  const bool foregone = count == targets.size() && !timeout;
+  const auto chosen =
+      foregone ? see() : observe<std::string>(look::wait, targets.size() << 28U | count, see);
+  if (!looked) {
+    // What a rerun is told is ready must be so.
+    std::vector<entry*> told;
+    for (std::size_t i = 0; i < targets.size(); ++i)
+      if (chosen.at(i) != 0)
+        told.push_back(targets[i]);
+    choose(told, told.size(), instant::max());
+  }
+  if (settings_.printer)
+    settings_.printer->catch_up();
+  return {chosen.begin(), chosen.end()};
+}
+
 bool client::cancel(entry& target) {
-  session held(*this);
-  if (target.contents)
-    return is_failure(target.contents) &&
-           failure_in(*target.contents).kind == failure_kind::cancelled;
-  watch(held, target);
-  return codec::decode<bool>(exchange(held, query{.about = question::cancel, .id = target.id}));
+  return observe<bool>(look::cancel, target.id.low, [&] {
+    session held(*this);
+    if (target.contents)
+      return is_failure(target.contents) &&
+             failure_in(*target.contents).kind == failure_kind::cancelled;
+    if (current_context != nullptr && current_context->muted)
+      return false;
+    watch(held, target);
+    return codec::decode<bool>(exchange(held, query{.about = question::cancel, .id = target.id}));
+  });
 }
 
 } // namespace troupe::worker

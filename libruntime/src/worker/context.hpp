@@ -2,6 +2,10 @@
 
 #include <atomic>
 #include <cstdint>
+#include <exception>
+#include <vector>
+
+#include <troupe/detail/handle.hpp>
 
 #include "core/ids.hpp"
 #include "protocol/worker_setup.hpp"
@@ -9,21 +13,49 @@
 
 namespace troupe::worker {
 
+/// When the refs that code drops are kept until its end has been reported, so that the home hears
+/// of a rerun before it frees what the rerun needs.
+enum class linger : std::uint8_t { never, while_unwinding, always };
+
 /// The task or actor that a thread is running.
 struct context {
   /// Its parent is the task or actor itself.
   id_source children;
+  /// The home records its steps, as it may be run again.
+  bool journaled = false;
+  /// The steps up to this one may have been taken before, which only the home can tell.
+  std::uint64_t recorded = 0;
+  /// It is replaying a finished call, and so has gone astray if it passes `recorded`.
+  bool confined = false;
+  /// Its outcome will be thrown away, so nothing that it submits may leave this process.
+  bool muted = false;
+  linger dropped_refs = linger::never;
+  std::vector<detail::handle> lingering;
+
   std::uint32_t depth = 0;
   int attempt = 0;
   bool is_actor = false;
   /// Its plain children may queue in this process.
   bool may_keep = false;
   bool exit_requested = false;
+  /// For an actor: it is being retired.
   std::atomic<bool> cancelled = false;
 
   // Guarded by the client's lock.
   waiter* waiting = nullptr;
   protocol::blame_page::slot* slot = nullptr;
+
+  /// A method that has seen this is no longer doing what its replay would.
+  bool notice_cancel() {
+    const bool seen = cancelled;
+    muted = muted || (seen && is_actor);
+    return seen;
+  }
+
+  bool keeps_dropped_refs() const {
+    return dropped_refs == linger::always ||
+           (dropped_refs == linger::while_unwinding && std::uncaught_exceptions() > 0);
+  }
 };
 
 /// Null in the driver, and on threads that user code starts.

@@ -5,8 +5,8 @@
 
 #include "core/thread_pool.hpp"
 #include "protocol/worker_setup.hpp"
+#include "worker/actor_state.hpp"
 #include "worker/client.hpp"
-#include "worker/invocation.hpp"
 #include "worker/run_queue.hpp"
 #include "worker/user_actor.hpp"
 
@@ -26,8 +26,9 @@ public:
   void on(session& held, protocol::retire_actor&& record);
   void end_batch(session& held);
 
-  /// Whether a cancelled task is still running, and whether one has outstayed its second.
-  bool any_cancelled() const { return cancelled_ > 0; }
+  /// Whether a cancelled task or a retired actor's method is still running, and whether one has
+  /// outstayed its second.
+  bool any_cancelled() const { return cancelled_ > 0 || !overstaying_.empty(); }
   bool must_die(instant now);
 
   bool can_keep(const context& parent) const override;
@@ -40,18 +41,26 @@ public:
 
 private:
   struct hosted_actor {
+    hosted_actor(client& owner, const protocol::run_task& first)
+        : id(first.spec.id), state(owner, first) {}
+
     actor_id id;
     actor_mailbox mailbox;
     /// Calls of the batch being read.
     call_batch arriving;
     task_id current{};
     id_set cancelled;
+    /// It is in a call.
+    bool busy = false;
+    /// It runs no more calls.
+    bool retired = false;
     bool ended = false;
-    // For the thread that runs it.
-    context running;
-    void* state = nullptr;
-    void (*destroy)(void*) = nullptr;
+    actor_state state;
   };
+
+  /// Null past a million, and a crash then reruns the work as if it had not started.
+  protocol::blame_page::slot* take_slot();
+  void free_slot(protocol::blame_page::slot* slot);
 
   // Tasks, in executor_tasks.cpp.
   std::uint32_t running() const { return running_ - std::min(running_, stray_waits_); }
@@ -60,7 +69,7 @@ private:
   void run_tasks(run_queue::position first);
   void begin(work& starting);
   void finish(session& held, run_queue::position done, const outcome& made);
-  void report(session& held, const protocol::task_spec& spec, const packed_value& result);
+  void report(session& held, const protocol::run_task& order, const packed_value& result);
   void give_back(session& held, bool everything, bool answers_recall);
   /// Tells the node at once if the CPU has come free.
   void flush(session& held) { client_->flush(held, running() == 0 ? haste::now : haste::paced); }
@@ -69,9 +78,8 @@ private:
   void accept_call(protocol::run_task&& call);
   void abort_call(session& held, const protocol::abort_task& order);
   void run_calls(hosted_actor& target, call_batch& calls);
-  /// Runs one call, without the lock. Gives why the actor has ended, if it has.
-  std::optional<protocol::failure> run_call(hosted_actor& target, const protocol::run_task& call,
-                                            outcome& made);
+  void report(session& held, hosted_actor& target, const protocol::run_task& call,
+              const turn& done);
 
   std::shared_ptr<client> client_;
   protocol::blame_page& page_;
@@ -85,6 +93,8 @@ private:
   id_map<std::shared_ptr<hosted_actor>> actors_;
   std::vector<std::shared_ptr<hosted_actor>> addressed_;
   std::uint32_t queued_calls_ = 0;
+  /// When each actor that is still in a call was retired.
+  id_map<instant> overstaying_;
 
   std::uint32_t running_ = 0;
   std::uint32_t blocked_ = 0;

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+
 
 #include "worker/executor.hpp"
 
@@ -9,27 +9,38 @@ using namespace protocol;
 void executor::accept_call(run_task&& call) {
   const auto& spec = call.spec;
   if (spec.kind == task_kind::construct) {
-    const auto made = actors_[spec.id] = std::make_shared<hosted_actor>();
-    made->id = spec.id;
-    made->running.children = id_source(spec.id);
-    made->running.is_actor = true;
+    const auto made = actors_[spec.id] = std::make_shared<hosted_actor>(*client_, call);
+    if (auto* slot = made->state.running().slot = take_slot())
+      slot->actor = spec.id;
     // The two keep each other alive until the actor ends, and `mailbox` is cleared.
     made->mailbox = spawn_actor_([this, made](call_batch& calls) { run_calls(*made, calls); });
   }
   const auto target = actors_.find(spec.kind == task_kind::construct ? spec.id : spec.actor);
   if (target == actors_.end())
-    return; // The home fails it, on hearing that the actor has ended.
+    return; // The home deals with it, on hearing that the actor has ended.
   if (target->second->arriving.empty())
     addressed_.push_back(target->second);
   target->second->arriving.push_back(std::move(call));
   ++queued_calls_;
 }
 
-void executor::on(session&, retire_actor&& record) {
+void executor::on(session& held, retire_actor&& record) {
+  auto* target = lookup(actors_, record.id);
+  if (target == nullptr || std::exchange(target->retired, true))
+    return;
+  if (target->busy) {
+    auto& running = target->state.running();
+    overstaying_[record.id] = steady_clock::now();
+    running.cancelled = true;
+    if (running.waiting != nullptr)
+      held.wake(*running.waiting);
+  }
+  // A stop without an id, which is `again` if its destructor has run before.
   accept_call({.spec = {.kind = task_kind::stop, .actor = record.id},
                .inputs = {},
                .attempt = 0,
-               .alone = false});
+               .alone = false,
+               .again = record.muted ? std::make_shared<rerun>() : nullptr});
 }
 
 void executor::end_batch(session& held) {
@@ -52,25 +63,39 @@ void executor::abort_call(session& held, const abort_task& order) {
 }
 
 void executor::run_calls(hosted_actor& target, call_batch& calls) {
-  outcome made; // Both outlive the session, as their ends take its lock.
+  turn last; // Both outlive the session, as their ends take its lock.
   actor_mailbox closed;
+  auto* const slot = target.state.running().slot;
   session held(*client_);
   ++running_;
   for (const auto& call : calls) {
     --queued_calls_;
-    if (target.ended || (!target.cancelled.empty() && target.cancelled.erase(call.spec.id) > 0))
+    const auto id = call.spec.id;
+    if (target.ended ||
+        (target.retired && (id != task_id{} || call.spec.kind != task_kind::stop)) ||
+        (!target.cancelled.empty() && target.cancelled.erase(id) > 0))
       continue;
-    target.current = call.spec.id;
+    if (id != task_id{})
+      target.current = id;
+    // A destructor may take as long as it likes.
+    target.busy = call.spec.kind != task_kind::stop;
+    if (slot != nullptr && id != task_id{})
+      *slot = {id, blame_page::activity::running, target.id};
     held.unlock();
-    const auto end = run_call(target, call, made);
+    last = {};
+    last = target.state.run(call, &call == &calls.back());
     held.lock();
-    if (const auto& result = made.result; result.contents)
-      client_->out(held).add_fields<done>(call.spec.id, result.contents, result.block);
-    if (end) {
+    target.busy = false;
+    if (target.retired)
+      overstaying_.erase(target.id);
+    if (slot != nullptr)
+      slot->doing = blame_page::activity::none;
+    report(held, target, call, last);
+    if (last.end) {
       target.ended = true;
       closed = std::exchange(target.mailbox, nullptr);
+      free_slot(slot);
       actors_.erase(target.id);
-      client_->out(held).add(actor_ended{target.id, *end, false});
     }
     client_->flush(held, haste::paced);
   }
@@ -78,32 +103,22 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
   flush(held);
 }
 
-std::optional<failure> executor::run_call(hosted_actor& target, const run_task& call,
-                                          outcome& made) {
-  made = call.spec.kind == task_kind::stop ? outcome{}
-                                           : invoke(*client_, call, target.running, target.state);
-  const auto& node = client_->about().node;
-  const auto ended = [&](std::string text) {
-    return failure{.kind = failure_kind::actor_died, .text = std::move(text), .node = node};
-  };
-  if (call.spec.kind == task_kind::construct) {
-    if (is_failure(made.result.contents)) {
-      auto cause = failure_in(*std::exchange(made.result.contents, nullptr));
-      if (cause.kind != failure_kind::task_failed)
-        return cause;
-      return ended(fmt::format("died: its constructor threw {} on node {}: {}",
-                               cause.exception_type, node, cause.text));
-    }
-    target.destroy = find_function(call.spec.function)->destroy;
+void executor::report(session& held, hosted_actor& target, const run_task& call, const turn& done) {
+  auto& out = client_->out(held);
+  const auto& result = done.made.result;
+  if (call.spec.kind == task_kind::resume)
+    out.add(replayed{target.id});
+  else if (result.contents && target.state.running().confined)
+    out.add(reproduced{call.spec.id, result.contents, result.block});
+  else if (result.contents)
+    out.add_fields<protocol::done>(call.spec.id, result.contents, result.block, done.made.digest);
+
+  if (done.saved)
+    out.add(*done.saved);
+  if (auto end = done.end) {
+    end->last_call = target.current;
+    out.add(*end);
   }
-  if (call.spec.kind != task_kind::stop && !target.running.exit_requested)
-    return std::nullopt;
-  current_context = &target.running;
-  target.destroy(std::exchange(target.state, nullptr));
-  current_context = nullptr;
-  std::fflush(stdout);
-  return ended(call.spec.kind == task_kind::stop ? "has been stopped"
-                                                 : "has exited, by exit_actor()");
 }
 
 } // namespace troupe::worker

@@ -91,17 +91,29 @@ void executor::begin(work& starting) {
   running.depth = order.spec.depth;
   running.attempt = order.attempt;
   running.may_keep = !order.alone && settings_of(order.spec).needs.cpus == 1;
-  if (auto* stale = std::exchange(last_lone_slot_, nullptr)) {
-    stale->doing = activity::none;
-    free_slots_.push_back(stale);
-  }
-  if (free_slots_.empty() && page_.slots_used < page_.slots.size())
-    free_slots_.push_back(&page_.slots.at(page_.slots_used++));
+  running.journaled = settings_of(order.spec).retries > 0;
+  running.recorded = order.again ? order.again->recorded : 0;
+  if (settings_of(order.spec).retry_exceptions)
+    running.dropped_refs = linger::while_unwinding;
+  free_slot(std::exchange(last_lone_slot_, nullptr));
+  running.slot = take_slot();
+  if (running.slot != nullptr)
+    *running.slot = {order.spec.id, activity::running, {}};
+}
+
+blame_page::slot* executor::take_slot() {
   if (free_slots_.empty())
-    return; // Past a million started tasks, a crash reruns the rest as if they had not started.
-  running.slot = free_slots_.back();
+    return page_.slots_used < page_.slots.size() ? &page_.slots.at(page_.slots_used++) : nullptr;
+  auto* slot = free_slots_.back();
   free_slots_.pop_back();
-  *running.slot = {order.spec.id, activity::running};
+  return slot;
+}
+
+void executor::free_slot(blame_page::slot* slot) {
+  if (slot == nullptr)
+    return;
+  *slot = {};
+  free_slots_.push_back(slot);
 }
 
 void executor::run_tasks(run_queue::position first) {
@@ -128,21 +140,20 @@ void executor::finish(session& held, run_queue::position done, const outcome& ma
   if (done->cancelled_at)
     --cancelled_;
   else
-    report(held, done->order.spec, made.result);
-  if (auto* slot = done->running.slot; done->order.alone) {
-    last_lone_slot_ = slot;
-  } else if (slot != nullptr) {
-    slot->doing = activity::none;
-    free_slots_.push_back(slot);
-  }
+    report(held, done->order, made.result);
+  if (done->order.alone)
+    last_lone_slot_ = done->running.slot;
+  else
+    free_slot(done->running.slot);
   tasks_.finish(done, done->cancelled_at ? nullptr : made.result.contents);
 }
 
-void executor::report(session& held, const task_spec& spec, const packed_value& result) {
-  client_->out(held).add_fields<done>(spec.id, result.contents, result.block);
-  // With settings, the node may yet retry it or time it out.
-  if (!spec.settings)
-    client_->settle(held, spec.id, result.contents);
+void executor::report(session& held, const run_task& order, const packed_value& result) {
+  client_->out(held).add_fields<done>(order.spec.id, result.contents, result.block,
+                                      std::uint64_t{0});
+  // With settings, the node may yet retry it or time it out. The home judges a rerun.
+  if (!order.spec.settings && !order.again)
+    client_->settle(held, order.spec.id, result.contents);
 }
 
 bool executor::can_keep(const context& parent) const {
@@ -237,9 +248,7 @@ void executor::on(session& held, abort_task&& record) {
   });
   if (doomed == started.end() && !tasks_.remove_queued(record.id))
     return; // It has finished, or is on its way back to the node.
-  const auto cause = failed_value(record.cause);
-  client_->send(held, done{record.id, cause, 0}, haste::now);
-  client_->settle(held, record.id, cause);
+  client_->send(held, done{record.id, failed_value(record.cause), 0}, haste::now);
   if (doomed == started.end())
     return;
   doomed->cancelled_at = steady_clock::now();
@@ -250,10 +259,15 @@ void executor::on(session& held, abort_task&& record) {
 }
 
 bool executor::must_die(instant now) {
+  if (!any_cancelled())
+    return false;
+  const auto late = [&](instant since) { return now - since >= grace_after_cancel; };
   const auto& started = tasks_.started();
-  return any_cancelled() && std::any_of(started.begin(), started.end(), [&](const work& each) {
-           return each.cancelled_at && now - *each.cancelled_at >= grace_after_cancel;
-         });
+  return std::any_of(
+             started.begin(), started.end(),
+             [&](const work& each) { return each.cancelled_at && late(*each.cancelled_at); }) ||
+         std::any_of(overstaying_.begin(), overstaying_.end(),
+                     [&](const auto& each) { return late(each.second); });
 }
 
 } // namespace troupe::worker

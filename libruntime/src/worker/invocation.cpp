@@ -8,6 +8,7 @@
 #include <troupe/errors.hpp>
 
 #include "core/text.hpp"
+#include "worker/pieces.hpp"
 
 namespace troupe::worker {
 
@@ -19,8 +20,8 @@ class live_invocation final : public detail::invocation {
 public:
   outcome made;
 
-  live_invocation(client& owner, const run_task& order)
-      : owner_(owner), order_(order), arguments_(order.spec.arguments) {
+  live_invocation(client& owner, const run_task& order, const context& running)
+      : owner_(owner), order_(order), running_(running), arguments_(order.spec.arguments) {
     // All are opened first, so that the loss of one is not mistaken for the task's own exception.
     inputs_.reserve(order.inputs.size());
     for (std::size_t i = 0; i < order.inputs.size(); ++i)
@@ -33,8 +34,13 @@ public:
   detail::reader next_input() override { return detail::reader(inputs_.at(next_++).data); }
 
   void set_result(detail::writer& result) override {
+    if (running_.journaled && (running_.is_actor || result.size() > limits::inline_bytes))
+      made.digest = digest_of(result);
+    if (running_.confined && !order_.again->keep_result)
+      return;
     try {
-      made = {owner_.pack(result), std::move(result.handles)};
+      made.result = owner_.pack(result, made.digest);
+      made.handles = std::move(result.handles);
     } catch (const object_lost& problem) {
       made.result.contents =
           failed_value(failure_of(order_.spec, failure_kind::object_lost,
@@ -45,12 +51,14 @@ public:
 private:
   client& owner_;
   const run_task& order_;
+  const context& running_;
   detail::reader arguments_;
   std::vector<detail::pinned_bytes> inputs_;
   std::size_t next_ = 0;
 };
 
-/// Describes the exception being handled.
+} // namespace
+
 failure thrown_by(const task_spec& spec, const std::string& node, bool started) {
   auto cause = failure_of(spec, failure_kind::task_failed, "not a std::exception");
   cause.node = node;
@@ -78,8 +86,6 @@ failure thrown_by(const task_spec& spec, const std::string& node, bool started) 
   return cause;
 }
 
-} // namespace
-
 outcome invoke(client& owner, const run_task& order, context& running, void*& self) {
   context* const outer = std::exchange(current_context, &running);
   outcome made;
@@ -88,16 +94,22 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     const auto* function = find_function(order.spec.function);
     if (function == nullptr)
       throw error("the worker's executable has no such function");
-    live_invocation call(owner, order);
+    live_invocation call(owner, order, running);
     call.self = self;
     started = true;
     function->run(call);
     self = call.self;
     made = std::move(call.made);
   } catch (...) {
-    made.result.contents = failed_value(thrown_by(order.spec, owner.about().node, started));
+    const auto cause = thrown_by(order.spec, owner.about().node, started);
+    made.result.contents = failed_value(cause);
+    // Only the type counts, as the text may name a node.
+    made.digest = started ? digest_of("threw " + cause.exception_type) : 0;
   }
+  made.ran = started;
   current_context = outer;
+  for (auto& each : std::exchange(running.lingering, {}))
+    made.handles.push_back(std::move(each));
   // An unfinished line must not wait for some later task.
   if (__fpending(stdout) > 0)
     std::fflush(stdout);

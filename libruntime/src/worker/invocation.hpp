@@ -9,12 +9,19 @@ namespace troupe::worker {
 /// What a run came to. Keep it until `done` is sent, and destroy it without the client's lock.
 struct outcome {
   packed_value result;
-  /// The refs inside the result.
+  /// The refs inside the result, and those that linger.
   std::vector<handle> handles;
+  /// Whether the function was reached: if not, one of its inputs could not be read.
+  bool ran = false;
+  /// Of the result, for a call that ran and may be replayed. Otherwise zero.
+  std::uint64_t digest = 0;
 };
 
 /// Runs a task, constructor or method on the calling thread as `running`, without the client's
 /// lock. Whatever it throws becomes its result. `self` is the actor's state.
 outcome invoke(client& owner, const protocol::run_task& order, context& running, void*& self);
+
+/// Describes the exception being handled. `started` is false if user code had not been reached.
+protocol::failure thrown_by(const protocol::task_spec& spec, const std::string& node, bool started);
 
 } // namespace troupe::worker

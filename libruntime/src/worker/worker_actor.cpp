@@ -75,7 +75,8 @@ private:
 
 void start_worker_actor(net::network& net, link_id node, std::shared_ptr<client> owner,
                         std::optional<worker_role> role) {
-  net::start_service<worker_shell, to_client>(net, node, std::move(owner), std::move(role));
+  net::start_service<worker_shell, to_client>(net, "the worker actor", node, std::move(owner),
+                                              std::move(role));
 }
 
 void flush_client(net::network& net, link_id node, client& owner) {

@@ -1,68 +1,8 @@
-#include "lineage/tracker.hpp"
-
-#include "unit/transcript.hpp"
+#include "unit/lineage/home.hpp"
 
 using namespace troupe;
 using namespace troupe::protocol;
 using namespace test;
-
-namespace {
-
-constexpr link_id driver = link_id::self;
-constexpr link_id a{1};
-constexpr link_id b{2};
-
-/// A home with a driver's node and two others.
-struct home : lineage::effects {
-  lineage::tracker state{{}, *this};
-  transcript sent;
-  std::vector<std::string> warnings;
-
-  home() {
-    from(driver, job_opened{{"driver", "", {}, false}});
-    from(a, job_opened{{"a", "a:1", {.cpus = 1}, true}});
-    from(b, job_opened{{"b", "b:1", {.cpus = 1, .gpus = 1}, true}});
-  }
-
-  template <class Record> void from(link_id node, Record record) {
-    state.receive(node, std::move(record));
-    state.flush(sent);
-  }
-
-  void lose(link_id node) {
-    state.link_lost(node);
-    state.flush(sent);
-  }
-
-  void submit(task_spec task) { from(driver, submitted{std::move(task), false}); }
-
-  void spawn(int number, int parent = 0) {
-    auto made = spec_with(number, {.needs = {}, .node = "a"});
-    made.kind = task_kind::construct;
-    made.parent = id(parent);
-    submit(made);
-  }
-
-  void call(int number, int actor, int caller, const list& inputs = {}) {
-    auto made = spec(number, inputs);
-    made.kind = task_kind::call;
-    made.actor = id(actor);
-    made.parent = id(caller);
-    submit(made);
-  }
-
-  failure driver_failure() { return failure_in(*sent.take<resolved>(driver).at(0).contents); }
-
-  void print(link_id, output&&) override {}
-  void node_opened(link_id) override {}
-  void warn(const std::string& text) override { warnings.push_back(text); }
-};
-
-value_ptr crash() {
-  return failed_value({.kind = failure_kind::worker_crashed, .text = "crashed"});
-}
-
-} // namespace
 
 BOOST_FIXTURE_TEST_SUITE(tracker_test, home)
 
@@ -181,46 +121,6 @@ BOOST_AUTO_TEST_CASE(calls_that_share_a_bulky_input_go_out_a_few_megabytes_at_a_
   }
   BOOST_TEST(run.size() == 1000U); // The constructor, and all calls but the cancelled one.
   BOOST_TEST(std::is_sorted(run.begin(), run.end()));
-}
-
-BOOST_AUTO_TEST_CASE(a_task_whose_calls_outgrow_their_budget_frees_them_and_is_not_rerun) {
-  submit(spec_with(1, {.node = "b"}));
-  spawn(2);
-  for (const int number : {3, 4}) {
-    BOOST_TEST(sent.take<drop>(a).empty());
-    call(number, 2, 1);
-    from(a, finished{id(number), in_store(200 * limits::mib), 1});
-    from(driver, release{id(number)});
-  }
-  BOOST_TEST(sent.take<drop>(a).size() == 2U);
-  sent.take<resolved>(driver);
-  from(b, interrupted{id(1), blame::culprit, crash()});
-  BOOST_TEST(contains(driver_failure().text, "cannot be rerun"));
-}
-
-BOOST_AUTO_TEST_CASE(a_rerun_under_way_keeps_its_calls_even_if_they_then_outgrow_their_budget) {
-  submit(spec_with(1, {.node = "b"}));
-  spawn(2);
-  call(3, 2, 1);
-  from(b, interrupted{id(1), blame::culprit, crash()});
-  from(driver, release{id(3)});
-  from(a, finished{id(3), in_store(300 * limits::mib), 1});
-  call(3, 2, 1);
-  BOOST_TEST(sent.numbers<assign>(a) == (list{2, 3}));
-}
-
-BOOST_AUTO_TEST_CASE(a_rerun_does_not_get_a_blank_actor_in_place_of_one_that_stopped) {
-  submit(spec_with(1, {.node = "b"}));
-  spawn(2, 1);
-  from(a, finished{id(2), carried(), 0});
-  from(driver, release{id(2)});
-  BOOST_TEST(sent.numbers<retire_actor>(a) == list{2});
-  from(b, interrupted{id(1), blame::culprit, crash()});
-  spawn(2, 1);
-  sent.take<resolved>(driver);
-  call(3, 2, 1);
-  BOOST_TEST(sent.numbers<assign>(a) == list{2});
-  BOOST_TEST((driver_failure().kind == failure_kind::actor_died));
 }
 
 BOOST_AUTO_TEST_CASE(a_cancelled_task_whose_worker_dies_is_not_rerun) {

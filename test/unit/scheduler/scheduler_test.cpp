@@ -25,12 +25,13 @@ struct node : scheduler::effects {
   transcript sent;
   std::vector<std::vector<int>> started;
   std::set<link_id> killed;
+  std::set<link_id> closed;
   std::vector<std::string> pulls;
   instant now{};
 
   explicit node(resources total) : state({"n", "n:1", std::move(total), true}, objects, *this) {
-    from_home(open_job{});
-    from_home(open_job{}, other_home);
+    from_home(open_job{id(1)});
+    from_home(open_job{id(2)}, other_home);
   }
 
   template <class Record> void from_home(Record record, link_id job = home) {
@@ -70,6 +71,7 @@ struct node : scheduler::effects {
     pulls.push_back(source);
   }
   void job_changed(const open_job&, bool) override {}
+  void close_link(link_id link) override { closed.insert(link); }
   void log(level, const std::string&) override {}
 };
 

@@ -46,7 +46,9 @@ struct function_info {
   /// For constructors only.
   const std::type_info* actor_type = nullptr;
   void (*destroy)(void*) = nullptr;
-  bool serialisable = false;
+  /// For constructors of types that can be serialised. `load` gives a new state, or throws.
+  void (*save)(const void* self, writer& out) = nullptr;
+  void* (*load)(reader& in) = nullptr;
 };
 
 function_id register_function(const function_info& info) noexcept;
@@ -59,7 +61,9 @@ struct request {
 };
 
 handle submit(request& call, const task_options* options);
-handle spawn(request& call, const actor_options* options);
+/// A null `supervisor` or `parent` is the job's root.
+handle spawn(request& call, const actor_options* options, const handle* supervisor);
+handle supervise(const supervisor_options& options, const handle* parent);
 handle call(request& call, const handle& actor);
 handle stop(const handle& actor);
 handle find(std::string_view name, const std::type_info& type, bool required);
@@ -71,5 +75,6 @@ void prefetch(const std::vector<const handle*>& targets);
 std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t count,
                        std::optional<duration> timeout);
 bool cancel(const handle& target);
+bool reconstruct(const handle& target);
 
 } // namespace troupe::detail

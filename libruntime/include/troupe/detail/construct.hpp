@@ -2,6 +2,7 @@
 /// so each argument's route is found by trying.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <type_traits>
 #include <typeinfo>
@@ -13,6 +14,26 @@
 namespace troupe::detail {
 
 template <class T> const char* type_label() { return __PRETTY_FUNCTION__; }
+
+template <class T> function_info actor_info(void (*run)(invocation&)) {
+  function_info info{.run = run,
+                     .label = type_label<T>(),
+                     .actor_type = &typeid(T),
+                     .destroy = [](void* self) { delete static_cast<T*>(self); }};
+  if constexpr (sendable<T>) {
+    info.save = [](const void* self, writer& out) {
+      detail::write(out, *static_cast<const T*>(self));
+    };
+    info.load = [](reader& in) -> void* {
+      auto self = std::make_unique<T>();
+      detail::read_into(in, *self);
+      if constexpr (requires { self->after_restore(); })
+        self->after_restore();
+      return self.release();
+    };
+  }
+  return info;
+}
 
 template <class T, class... Routes> struct constructor {
   static void run(invocation& call) {
@@ -26,12 +47,7 @@ template <class T, class... Routes> struct constructor {
     call.set_result(nothing);
   }
 
-  static inline const function_id id =
-      register_function({.run = &run,
-                         .label = type_label<T>(),
-                         .actor_type = &typeid(T),
-                         .destroy = [](void* self) { delete static_cast<T*>(self); },
-                         .serialisable = sendable<T>});
+  static inline const function_id id = register_function(actor_info<T>(&run));
 };
 
 /// An argument's routes, the preferred one first.
@@ -71,24 +87,26 @@ auto find_routes(type_list<Routes...>, type_list<Next, Rest...>) {
 }
 
 template <class T, class... Routes, class... Args>
-handle send_construction(type_list<Routes...>, const actor_options* options, Args&&... args) {
+handle send_construction(type_list<Routes...>, const actor_options* options,
+                         const handle* supervisor, Args&&... args) {
   if constexpr ((check_sendable<owning<typename Routes::param>>() && ...)) {
     return send_arguments<Routes...>(
         constructor<T, Routes...>::id,
-        [options](request& call) { return detail::spawn(call, options); },
+        [=](request& call) { return detail::spawn(call, options, supervisor); },
         std::forward<Args>(args)...);
   } else {
     return {};
   }
 }
 
-template <class T, class... Args> handle spawn_actor(const actor_options* options, Args&&... args) {
+template <class T, class... Args>
+handle spawn_actor(const actor_options* options, const handle* supervisor, Args&&... args) {
   using routes = decltype(find_routes<T>(type_list<>{}, type_list<std::decay_t<Args>...>{}));
   constexpr bool found = !std::is_same_v<routes, bool>;
   static_assert(found, "troupe: the actor has no constructor for these arguments; it must take "
                        "them by value or const reference");
   if constexpr (found)
-    return send_construction<T>(routes{}, options, std::forward<Args>(args)...);
+    return send_construction<T>(routes{}, options, supervisor, std::forward<Args>(args)...);
   else
     return {};
 }

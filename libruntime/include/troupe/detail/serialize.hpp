@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <iterator>
 #include <utility>
+#include <vector>
 
 #include <troupe/detail/buffer.hpp>
 #include <troupe/detail/sendable.hpp>
@@ -28,7 +29,14 @@ template <class T> auto& contents_of(T& adaptor) {
   return adaptor.*opened::member();
 }
 
+template <class T>
+concept hashed_container = requires(T all) {
+  all.rehash(all.bucket_count());
+};
+
 template <class T> void write_all(writer& out, const T& range) {
+  if constexpr (hashed_container<T>)
+    out.number<std::uint64_t>(range.bucket_count());
   out.number<std::uint64_t>(std::distance(range.begin(), range.end()));
   for (const typename T::value_type& element : range)
     detail::write(out, element);
@@ -78,6 +86,27 @@ template <class T> void write(writer& out, const T& value) {
   } else if constexpr (check_sendable<T>()) {
     std::apply(each, boost::pfr::structure_tie(value));
   }
+}
+
+/// Gives a hash table its original's buckets, and fills it last element first. In libstdc++ it then
+/// iterates as the original does, now and after any further changes, so that an actor that is
+/// restored from a checkpoint replays its calls to the same results.
+template <hashed_container T> void read_all(reader& in, T& table) {
+  const auto read_element = [&] {
+    auto key = detail::read<typename T::key_type>(in);
+    if constexpr (requires { typename T::mapped_type; })
+      return std::pair(std::move(key), detail::read<typename T::mapped_type>(in));
+    else
+      return key;
+  };
+  table.clear();
+  if (const auto buckets = in.number<std::uint64_t>(); buckets != table.bucket_count())
+    table.rehash(buckets);
+  std::vector<decltype(read_element())> elements;
+  for (auto count = in.number<std::uint64_t>(); count > 0; --count)
+    elements.push_back(read_element());
+  for (; !elements.empty(); elements.pop_back())
+    table.emplace(std::move(elements.back()));
 }
 
 template <class T> void read_all(reader& in, T& container) {

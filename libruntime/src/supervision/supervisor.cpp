@@ -1,0 +1,221 @@
+#include "supervision/supervisor.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace troupe::supervision {
+
+using namespace protocol;
+
+namespace {
+
+/// A cause without a subject, which keeps the signal and the stack of the one behind it.
+failure following(const std::string& opening, const failure& earlier) {
+  return {.kind = failure_kind::actor_died,
+          .text = opening + headline(earlier),
+          .node = earlier.node,
+          .signal = earlier.signal,
+          .stack = earlier.stack};
+}
+
+} // namespace
+
+supervisor::position supervisor::find(actor_id id) {
+  return std::find_if(children_.begin(), children_.end(),
+                      [&](const child& each) { return each.who.child == id; });
+}
+
+failure supervisor::about_itself(failure cause) const {
+  cause.subject = task_kind::supervise;
+  cause.name = made_.name;
+  return cause;
+}
+
+void supervisor::on(const child_added& record, instant now) {
+  auto& added = children_.emplace_back(child{record.who});
+  added.history.started(now);
+  if (is_working())
+    return;
+  take_down(added, cause_);
+  carry_on(now);
+}
+
+void supervisor::on(const child_started& record, instant now) {
+  const auto found = find(record.who.child);
+  if (found == children_.end() || found->state != status::starting)
+    return;
+  found->state = status::running;
+  found->history.started(now);
+  carry_on(now);
+}
+
+void supervisor::on(const child_exited& record, instant now) {
+  const auto found = find(record.who.child);
+  if (found == children_.end())
+    return;
+  // An exit that crosses an order to stop, or comes just before its turn, is as good as obedience.
+  const bool expected = std::exchange(found->state, status::down) == status::stopping || found->due;
+  progressed_ = progressed_ || record.progressed;
+  found->history.forgive(record, now, std::chrono::nanoseconds(made_.rules.within_ns));
+  found->until = now;
+  if (record.how == exit_kind::interrupted && !expected)
+    found->until += found->history.count(record, std::chrono::nanoseconds(made_.rules.backoff_ns));
+  const bool failing = record.how == exit_kind::failed || record.how == exit_kind::returned;
+  if (is_working() && !expected && failing)
+    failed(found, record, now);
+  else if (mode_ == mode::draining && failing)
+    found->due = {record.who.child, command::end, record.cause};
+  else if (!is_working() || (expected && found->who.restarts == restart::temporary && !found->due))
+    take_down(*found, is_working() ? record.cause : cause_);
+  if (record.gone)
+    children_.erase(found);
+  carry_on(now);
+}
+
+void supervisor::failed(position culprit, const child_exited& record, instant now) {
+  const auto spread = made_.rules.spread;
+  const auto first = spread == strategy::one_for_all ? children_.begin() : culprit;
+  const auto last = spread == strategy::one_for_one ? culprit + 1 : children_.end();
+  const bool comes_back = calls_for_restart(record);
+  const auto until =
+      now + culprit->history.count(record, std::chrono::nanoseconds(made_.rules.backoff_ns));
+  if (!comes_back)
+    culprit->due = {record.who.child, command::end, record.cause};
+  const bool restarts_any = comes_back || std::any_of(first, last, [&](const child& each) {
+                              return &each != &*culprit && each.who.restarts != restart::temporary;
+                            });
+  if (restarts_any && !record.excused)
+    if (const auto first_error = spend(*culprit, record.cause, now))
+      return give_up(*first_error);
+  for (auto each = first; each != last; ++each) {
+    each->in_line = spread != strategy::one_for_one;
+    if (each != culprit)
+      take_down(*each, record.cause);
+  }
+  culprit->until = until;
+}
+
+std::optional<failure> supervisor::spend(const child& culprit, const failure& cause, instant now) {
+  const auto& rules = made_.rules;
+  while (!failures_.empty() &&
+         now - failures_.front().first > std::chrono::nanoseconds(rules.within_ns))
+    failures_.pop_front();
+  failures_.emplace_back(now, cause);
+  // Back-off can space out the failures of a child that never gets anywhere, and it must end too.
+  if (culprit.history.failures() > rules.max_restarts)
+    return culprit.history.first_error();
+  return std::ssize(failures_) > rules.max_restarts ? std::optional(failures_.front().second)
+                                                    : std::nullopt;
+}
+
+void supervisor::give_up(const failure& first_error) {
+  gave_up_ = true;
+  const auto opening = fmt::format("gave up after {}; the first failure: ",
+                                   counted(made_.rules.max_restarts, "restart"));
+  change_mode(mode::halting, following(opening, first_error));
+  out.add(log_line{level::warn, headline(cause_)});
+}
+
+void supervisor::take_down(child& each, const failure& reason) const {
+  if (each.due && each.due->what == command::end)
+    return;
+  const auto what = mode_ == mode::draining ? command::drain
+                    : mode_ == mode::ending || each.who.restarts == restart::temporary
+                        ? command::end
+                        : command::halt;
+  each.due = {each.who.child, what, following("was stopped, as ", reason)};
+}
+
+void supervisor::change_mode(mode next, failure cause) {
+  mode_ = next;
+  cause_ = about_itself(std::move(cause));
+  for (auto& each : children_) {
+    take_down(each, cause_);
+    // The order to end overtakes one to drain.
+    if (next == mode::ending && each.state == status::stopping)
+      each.state = status::running;
+  }
+}
+
+void supervisor::on(const child_order& record, instant now) {
+  if (mode_ >= mode::ending || (mode_ == mode::draining && record.what != command::end))
+    return;
+  if (record.what == command::end) {
+    change_mode(mode::ending, record.cause);
+  } else if (record.what == command::drain) {
+    // Children that it has given up on would only fail again.
+    change_mode(gave_up_ ? mode::ending : mode::draining, gave_up_ ? cause_ : record.cause);
+  } else if (record.what == command::halt && is_working()) {
+    change_mode(mode::halting, {.kind = failure_kind::actor_died, .text = "was restarted"});
+  } else if (record.what == command::start && mode_ == mode::halted) {
+    mode_ = mode::starting;
+    gave_up_ = false;
+    failures_.clear();
+    for (auto& each : children_) {
+      each.in_line = true;
+      each.until = now;
+      each.history = {};
+    }
+  }
+  carry_on(now);
+}
+
+void supervisor::carry_on(instant now) {
+  waiting_ = false;
+  if (!stop_next())
+    return;
+  if (is_working()) {
+    start_children(now);
+  } else if (mode_ == mode::halting) {
+    mode_ = mode::halted;
+    report(gave_up_ ? exit_kind::failed : exit_kind::obeyed, false);
+  } else if (mode_ == mode::draining || mode_ == mode::ending) {
+    mode_ = mode::ended;
+    report(exit_kind::obeyed, true);
+    out.add(supervisor_ended{made_.who.child, cause_});
+  }
+}
+
+bool supervisor::stop_next() {
+  if (std::any_of(children_.begin(), children_.end(),
+                  [](const child& each) { return each.state == status::stopping; }))
+    return false;
+  for (auto each = children_.rbegin(); each != children_.rend(); ++each) {
+    const auto order = std::exchange(each->due, std::nullopt);
+    if (!order || (order->what == command::halt && each->state == status::down))
+      continue;
+    out.add(*order);
+    each->state = status::stopping;
+    return false;
+  }
+  return true;
+}
+
+void supervisor::start_children(instant now) {
+  bool line_is_held = false;
+  bool all_running = true;
+  for (auto& each : children_) {
+    if (each.state == status::down && now >= each.until && !(each.in_line && line_is_held)) {
+      out.add(child_order{each.who.child, command::start});
+      each.state = status::starting;
+      each.until = now + patience;
+    }
+    const bool pending = each.state == status::down ||
+                         (each.state == status::starting && each.in_line && now < each.until);
+    each.in_line = each.in_line && pending;
+    line_is_held = line_is_held || each.in_line;
+    waiting_ = waiting_ || pending;
+    all_running = all_running && each.state == status::running;
+  }
+  if (all_running && std::exchange(mode_, mode::working) == mode::starting)
+    out.add(child_started{made_.who});
+}
+
+void supervisor::report(exit_kind how, bool gone) {
+  out.add(child_exited{made_.who, how, cause_, gone, false, std::exchange(progressed_, false)});
+}
+
+} // namespace troupe::supervision

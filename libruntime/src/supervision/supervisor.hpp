@@ -1,0 +1,96 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "protocol/batch.hpp"
+#include "supervision/setbacks.hpp"
+
+namespace troupe::supervision {
+
+/// One supervisor: it orders its children about, and is itself a child to its parent. Does no I/O
+/// and reads no clock.
+///
+/// Children stop one at a time, last first, and those that stopped together start first to last.
+/// Each event only notes what must happen to whom, so events may cross orders in any way.
+class supervisor {
+public:
+  /// A child may need a later sibling in order to start, so that one waits no longer than this.
+  static constexpr std::chrono::seconds patience{1};
+
+  explicit supervisor(protocol::supervisor_made made) : made_(std::move(made)) {}
+
+  protocol::outbox<protocol::to_supervisors> out;
+
+  void on(const protocol::child_added& record, instant now);
+  void on(const protocol::child_started& record, instant now);
+  void on(const protocol::child_exited& record, instant now);
+  /// From its parent, or from a user's `stop`.
+  void on(const protocol::child_order& record, instant now);
+
+  /// Call often while `waiting`.
+  void tick(instant now) { carry_on(now); }
+  bool waiting() const { return waiting_; }
+  bool ended() const { return mode_ == mode::ended; }
+
+private:
+  enum class mode : std::uint8_t {
+    working,
+    /// Working, but its parent has yet to hear that all children are back.
+    starting,
+    halting,
+    halted,
+    draining,
+    ending,
+    ended,
+  };
+
+  enum class status : std::uint8_t { running, starting, stopping, down };
+
+  struct child {
+    protocol::family who;
+    status state = status::running;
+    /// The order that it gets when its turn comes.
+    std::optional<protocol::child_order> due{};
+    /// It starts only after those before it.
+    bool in_line = false;
+    /// When it may start, or if it is starting, when those behind it may.
+    instant until{};
+    setbacks history{};
+  };
+
+  using position = std::vector<child>::iterator;
+
+  position find(actor_id id);
+  bool is_working() const { return mode_ == mode::working || mode_ == mode::starting; }
+  protocol::failure about_itself(protocol::failure cause) const;
+  void failed(position culprit, const protocol::child_exited& record, instant now);
+  /// The first error, if this failure is one too many.
+  std::optional<protocol::failure> spend(const child& culprit, const protocol::failure& cause,
+                                         instant now);
+  void give_up(const protocol::failure& first_error);
+  /// Notes what is to become of a child, given the mode, if its siblings or its supervisor stop.
+  void take_down(child& each, const protocol::failure& reason) const;
+  void change_mode(mode next, protocol::failure cause);
+
+  void carry_on(instant now);
+  /// False while any child has yet to stop.
+  bool stop_next();
+  void start_children(instant now);
+  void report(protocol::exit_kind how, bool gone);
+
+  protocol::supervisor_made made_;
+  mode mode_ = mode::working;
+  /// Why it is not working.
+  protocol::failure cause_;
+  bool gave_up_ = false;
+  bool progressed_ = false;
+  bool waiting_ = false;
+  std::vector<child> children_;
+  std::deque<std::pair<instant, protocol::failure>> failures_;
+};
+
+} // namespace troupe::supervision

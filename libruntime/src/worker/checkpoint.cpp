@@ -1,0 +1,73 @@
+#include "worker/checkpoint.hpp"
+
+#include <fmt/core.h>
+
+#include <troupe/errors.hpp>
+
+#include "core/limits.hpp"
+#include "worker/pieces.hpp"
+
+namespace troupe::worker {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr std::string_view magic = "troupeck";
+/// About what the home logs for a call, besides its arguments.
+constexpr std::uint64_t entry_bytes = 48;
+
+} // namespace
+
+void write_checkpoint(function_id constructor, const void* state, detail::writer& out) {
+  out.copy(magic.data(), magic.size());
+  out.number(checkpoint_version);
+  out.number(constructor);
+  find_function(constructor)->save(state, out);
+  out.number(digest_of(out));
+}
+
+void* read_checkpoint(function_id constructor, std::string_view bytes) {
+  constexpr std::size_t header = magic.size() + sizeof checkpoint_version + sizeof constructor;
+  if (!bytes.starts_with(magic) || bytes.size() < header + sizeof(std::uint64_t))
+    throw error("it is not a checkpoint");
+  const auto body = bytes.substr(0, bytes.size() - sizeof(std::uint64_t));
+  detail::reader in(body);
+  in.take(magic.size());
+  if (const auto version = in.number<std::uint32_t>(); version != checkpoint_version)
+    throw error(fmt::format("its format is version {}, not {}", version, checkpoint_version));
+  if (detail::reader(bytes.substr(body.size())).number<std::uint64_t>() != digest_of(body))
+    throw error("its checksum is wrong");
+  if (in.number<function_id>() != constructor)
+    throw error("it is of another type of actor");
+  return find_function(constructor)->load(in);
+}
+
+void checkpoint_policy::constructed(std::uint64_t argument_bytes, std::chrono::nanoseconds took) {
+  log_bytes_ += entry_bytes + argument_bytes;
+  replay_time_ += took;
+}
+
+void checkpoint_policy::called(std::uint64_t argument_bytes, std::chrono::nanoseconds took) {
+  constructed(argument_bytes, took);
+  ++calls_;
+}
+
+bool checkpoint_policy::due(bool batch_ends, instant now) const {
+  if (every_ > 0)
+    return calls_ >= every_;
+  if (batch_ends && state_bytes_ <= small_state)
+    return true;
+  const bool outgrown = log_bytes_ >= 2 * state_bytes_ && (batch_ends || log_bytes_ >= limits::mib);
+  return (outgrown || replay_time_ >= 1s) && now >= not_before_;
+}
+
+void checkpoint_policy::tried(bool kept, instant from, instant to) {
+  not_before_ = to + 9 * (to - from);
+  if (!kept)
+    return;
+  calls_ = log_bytes_ = 0;
+  replay_time_ = {};
+}
+
+} // namespace troupe::worker

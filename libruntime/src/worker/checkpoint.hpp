@@ -1,0 +1,53 @@
+/// An actor's saved state: its format, and when to take one.
+///
+/// A checkpoint is the eight letters "troupeck", the format's version and the id of the actor's
+/// constructor as 32-bit numbers, the serialised state, and a 64-bit checksum of all of that.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string_view>
+
+#include "core/functions.hpp"
+#include "core/time.hpp"
+
+namespace troupe::worker {
+
+constexpr std::uint32_t checkpoint_version = 1;
+
+/// `out` borrows from the state. Throws whatever the type's own code does.
+void write_checkpoint(function_id constructor, const void* state, detail::writer& out);
+
+/// Gives a new state. Throws `error` for damaged bytes, before any of the type's code has run.
+void* read_checkpoint(function_id constructor, std::string_view bytes);
+
+/// Decides when an actor is saved. Reads no clock.
+class checkpoint_policy {
+public:
+  /// With `every` at zero, a checkpoint is due when a replay would take a second, or the log is
+  /// twice the size of the state, but saving takes at most a tenth of the time. A small state costs
+  /// less to save than to decide about, and is saved after every batch of calls.
+  explicit checkpoint_policy(std::uint64_t every = 0) : every_(every) {}
+
+  void constructed(std::uint64_t argument_bytes, std::chrono::nanoseconds took);
+  void called(std::uint64_t argument_bytes, std::chrono::nanoseconds took);
+
+  bool due(bool batch_ends, instant now) const;
+
+  /// Notes the state's real size. A checkpoint that then is not `due` is not worth keeping.
+  void measured(std::uint64_t state_bytes) { state_bytes_ = state_bytes; }
+  /// Follows every try at saving. A failure counts as `kept`, so that it is not repeated at once.
+  void tried(bool kept, instant from, instant to);
+
+  static constexpr std::uint64_t small_state = 4096;
+
+private:
+  std::uint64_t every_;
+  std::uint64_t calls_ = 0;
+  std::uint64_t log_bytes_ = 0;
+  std::uint64_t state_bytes_ = 0;
+  std::chrono::nanoseconds replay_time_{};
+  instant not_before_{};
+};
+
+} // namespace troupe::worker

@@ -1,0 +1,27 @@
+/// Reads what a `writer` has gathered, without copying the runs that it has borrowed.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include <troupe/detail/buffer.hpp>
+
+namespace troupe::worker {
+
+/// Calls `visit(bytes)` for each run of a value, in order.
+template <class Visit> void for_each_piece(const detail::writer& value, Visit visit) {
+  const std::string_view own = value.own;
+  std::size_t done = 0;
+  for (const auto& loan : value.loans) {
+    visit(own.substr(done, loan.at - done));
+    visit(loan.bytes);
+    done = loan.at;
+  }
+  visit(own.substr(done));
+}
+
+/// Equal bytes hash alike, however they are cut into runs. Never zero.
+std::uint64_t digest_of(const detail::writer& value);
+std::uint64_t digest_of(std::string_view bytes);
+
+} // namespace troupe::worker
