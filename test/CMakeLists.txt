@@ -1,6 +1,7 @@
 find_package(Boost 1.81 REQUIRED COMPONENTS unit_test_framework)
 
-add_library(test_support STATIC support/main.cpp support/process.cpp support/test_cluster.cpp)
+add_library(test_support STATIC support/main.cpp support/process.cpp support/relay.cpp
+  support/test_cluster.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC
   BOOST_TEST_DYN_LINK PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCES="${PROJECT_SOURCE_DIR}")
@@ -27,7 +28,7 @@ troupe_tests(unit_tests unit)
 troupe_tests(cluster_tests cluster)
 
 # The same programs must behave the same on three nodes.
-foreach(name tasks objects actors errors)
+foreach(name tasks objects actors errors recovery)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT 600)
 endforeach()
@@ -44,7 +45,11 @@ set_target_properties(test_unloadable PROPERTIES SKIP_BUILD_RPATH ON)
 set_target_properties(test_private_library PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
-add_dependencies(cluster_tests troupe_program ep uts wordcount bank test_driver test_unloadable)
+add_executable(test_failing_service cluster/failing_service.cpp)
+target_link_libraries(test_failing_service PRIVATE troupe_internals)
+
+add_dependencies(cluster_tests
+  troupe_program ep uts wordcount bank test_driver test_unloadable test_failing_service)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

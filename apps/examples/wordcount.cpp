@@ -30,7 +30,9 @@ struct mapped {
 
 struct reduced {
   std::string node;
-  counts words;
+  /// Apart from the node's name, as a large value must come out the same if it is rebuilt
+  /// elsewhere.
+  troupe::ref<counts> words;
 };
 
 mapped count_words(std::string_view text, std::size_t reducers) {
@@ -66,9 +68,9 @@ reduced add_up(const std::vector<troupe::ref<counts>>& partitions) {
   for (const auto& each : partitions)
     for (const auto& [word, count] : each.get())
       total[word] += count;
-  reduced result{troupe::this_task::node(), {total.begin(), total.end()}};
-  std::sort(result.words.begin(), result.words.end());
-  return result;
+  counts words(total.begin(), total.end());
+  std::sort(words.begin(), words.end());
+  return {troupe::this_task::node(), troupe::put(words)};
 }
 
 /// The driver reads the files, so the nodes need not have them.
@@ -110,9 +112,9 @@ void run(const example::arguments& given) {
   for (const auto& partitions : shuffled)
     reduces.push_back(troupe::submit<add_up>(partitions));
   counts all;
-  for (auto& part : troupe::get(reduces)) {
+  for (const auto& part : troupe::get(reduces)) {
     ++work[part.node];
-    merge_into(all, std::move(part.words));
+    merge_into(all, part.words.get());
   }
   for (const auto& [word, count] : all)
     std::cout << std::setw(7) << count << ' ' << word << '\n';

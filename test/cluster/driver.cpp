@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <iostream>
 #include <map>
+#include <mutex>
 #include <thread>
 
 #include <unistd.h>
@@ -70,6 +71,19 @@ void report() {
   submit<[] { troupe::this_task::retire_worker(); }>().get();
 }
 
+struct locked {
+  std::mutex mutex;
+  locked() = default;
+  void crash() const { std::abort(); }
+};
+
+void forget() {
+  troupe::spawn<locked>();
+  troupe::spawn<locked>();
+  const auto fresh = troupe::spawn<locked>({.recover = troupe::recover::fresh});
+  fresh.call<&locked::crash>().get();
+}
+
 void stuck() {
   submit<hang>({.name = "hog"});
   submit<[](int x) { return x; }>({.name = "second"}, submit<[] { return 1; }>({.name = "first"}))
@@ -93,9 +107,9 @@ void hog() {
 } // namespace
 
 int main(int, char** argv) try {
-  const std::map<std::string, void (*)()> drivers{{"busy", busy},   {"print", print},
-                                                  {"flood", flood}, {"report", report},
-                                                  {"stuck", stuck}, {"hog", hog}};
+  const std::map<std::string, void (*)()> drivers{
+      {"busy", busy},   {"print", print}, {"flood", flood},  {"report", report},
+      {"stuck", stuck}, {"hog", hog},     {"forget", forget}};
   const troupe::runtime runtime;
   drivers.at(argv[1])();
 } catch (const std::exception& problem) {

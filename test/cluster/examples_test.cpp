@@ -70,4 +70,18 @@ BOOST_AUTO_TEST_CASE(wordcount_equals_the_shells) {
              [&](const auto& out) { BOOST_TEST((out == shell.out)); });
 }
 
+BOOST_AUTO_TEST_CASE(bank_balances) {
+  everywhere({"bank", "2050"}, [](const auto& out) {
+    BOOST_TEST(contains(out, "total 12000000\nacknowledged 2050\ndebits 2050\ncredits 2050\n"));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(the_demo_kills_a_worker_and_a_node_and_the_bank_still_balances) {
+  const auto demo = run({SOURCES "/apps/examples/kill_demo.sh", PROGRAMS});
+  BOOST_TEST(demo.status == 0, demo.err);
+  for (const auto* part :
+       {"a worker of node b", "node c is lost", "every transfer appears exactly once"})
+    BOOST_TEST(contains(demo.out, part));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

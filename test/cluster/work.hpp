@@ -47,6 +47,8 @@ struct counter {
   long total = 0;
   long add(long n) { return total += n; }
   long value() const { return total; }
+  /// A replay must give what the call gave, so this may be used only on actors that are saved after
+  /// it, as small ones are.
   int pid() const { return work::pid(); }
   std::string node() const { return work::node(); }
   long hold(const tally& started, const tally& gate) const { return work::hold(started, gate); }
@@ -56,5 +58,26 @@ struct counter {
     return total;
   }
 };
+
+/// Kills the process that hosts an actor, and waits until it is dead.
+template <class Actor> void kill_host(const troupe::actor<Actor>& target) {
+  const int host = target.template call<&Actor::pid>().get(test::patience);
+  BOOST_REQUIRE_EQUAL(::kill(host, SIGKILL), 0);
+  BOOST_REQUIRE(test::eventually([&] { return !test::is_alive(host); }));
+}
+
+/// Kills nodes, and waits until the job has noticed.
+inline void lose(test::cluster& nodes, const std::vector<std::string>& names) {
+  const auto left = troupe::nodes().size() - names.size();
+  for (const auto& name : names)
+    nodes.kill(name);
+  BOOST_REQUIRE(test::eventually([&] { return troupe::nodes().size() == left; }));
+}
+
+/// Waits without fetching, which would give the driver a copy.
+template <class T> troupe::ref<T> settled(const troupe::ref<T>& any) {
+  BOOST_REQUIRE(troupe::wait({any}, 1, test::patience).pending.empty());
+  return any;
+}
 
 } // namespace work

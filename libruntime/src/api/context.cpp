@@ -38,7 +38,7 @@ int this_task::attempt() { return current_context != nullptr ? current_context->
 bool this_task::cancel_requested() {
   return current_context != nullptr && current_context->notice_cancel();
 }
-bool this_task::replaying() { return attempt() > 0; }
+bool this_task::replaying() { return current_context != nullptr && current_context->replaying; }
 void this_task::retire_worker() { client::current()->retire_worker(); }
 
 void exit_actor() {

@@ -49,7 +49,7 @@ bool tracker::join_supervisor(object_record& object) {
     return true;
   }
   const auto why =
-      found != supervisors_.end() ? describe(*found->second.end) : "its supervisor has ended";
+      found != supervisors_.end() ? headline(*found->second.end) : "its supervisor has ended";
   end_actor(object,
             failed_value(
                 failure_of(actor.origin, failure_kind::actor_died, "was not started, as " + why)),
@@ -76,6 +76,10 @@ void tracker::on(node_index, child_order&& record) {
     return;
   auto& actor = *object->actor;
   const bool down = actor.phase == actor_phase::down;
+  // One that was added just as its supervisor ended has been told no more than that.
+  if (const auto found = supervisors_.find(actor.plan().supervisor);
+      found != supervisors_.end() && found->second.end)
+    record.cause.text = "was stopped, as " + headline(*found->second.end);
   const auto cause = failed_value(about(actor, std::move(record.cause)));
   switch (record.what) {
   case command::start:

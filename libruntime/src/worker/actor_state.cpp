@@ -59,6 +59,7 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   turn done;
   running_.attempt = call.attempt;
   running_.confined = call.again && call.again->digest != 0;
+  running_.replaying = call.attempt > 0 || running_.confined;
   if (call.again && running_.journaled) {
     running_.children.seek(call.again->first_step);
     running_.recorded = call.again->recorded;

@@ -15,7 +15,8 @@ client::step client::next_step(session&) {
   if (running->journaled) {
     taken.number = ids.step();
     taken.repeats = taken.number <= running->recorded;
-    running->muted = running->muted || (running->confined && !taken.repeats);
+    if (running->confined && !taken.repeats)
+      running->muted = true;
   }
   taken.muted = running->muted;
   return taken;

@@ -28,12 +28,13 @@ struct context {
   /// It is replaying a finished call, and so has gone astray if it passes `recorded`.
   bool confined = false;
   /// Its outcome will be thrown away, so nothing that it submits may leave this process.
-  bool muted = false;
+  std::atomic<bool> muted = false;
   linger dropped_refs = linger::never;
   std::vector<detail::handle> lingering;
 
   std::uint32_t depth = 0;
   int attempt = 0;
+  bool replaying = false;
   bool is_actor = false;
   /// Its plain children may queue in this process.
   bool may_keep = false;
@@ -48,7 +49,8 @@ struct context {
   /// A method that has seen this is no longer doing what its replay would.
   bool notice_cancel() {
     const bool seen = cancelled;
-    muted = muted || (seen && is_actor);
+    if (seen && is_actor)
+      muted = true;
     return seen;
   }
 

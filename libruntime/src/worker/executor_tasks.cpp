@@ -90,6 +90,7 @@ void executor::begin(work& starting) {
   running.children = id_source(order.spec.id);
   running.depth = order.spec.depth;
   running.attempt = order.attempt;
+  running.replaying = order.attempt > 0 || order.again;
   running.may_keep = !order.alone && settings_of(order.spec).needs.cpus == 1;
   running.journaled = settings_of(order.spec).retries > 0;
   running.recorded = order.again ? order.again->recorded : 0;
@@ -253,6 +254,8 @@ void executor::on(session& held, abort_task&& record) {
     return;
   doomed->cancelled_at = steady_clock::now();
   doomed->running.cancelled = true;
+  // A rerun that has gone astray must have no further effect.
+  doomed->running.muted = record.cause.kind == failure_kind::object_lost;
   ++cancelled_;
   if (doomed->running.waiting != nullptr)
     held.wake(*doomed->running.waiting);

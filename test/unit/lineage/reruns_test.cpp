@@ -1,0 +1,189 @@
+// What the home keeps for reruns, rebuilds and replays, and when it lets go.
+#include "unit/lineage/home.hpp"
+
+using namespace troupe;
+using namespace troupe::protocol;
+using namespace test;
+
+namespace {
+
+/// Task 1 runs on node b, and actor 2 lives on node a.
+struct parent_and_actor : home {
+  parent_and_actor() {
+    submit(spec_with(1, {.node = "b"}));
+    spawn(2);
+    from(a, finished{id(2), carried(), 0});
+    sent = {};
+  }
+
+  static object_id child(std::uint64_t step) {
+    id_source ids(id(1));
+    ids.seek(step - 1);
+    return ids.next();
+  }
+
+  void step(std::uint64_t number, task_spec made, bool repeats = false) {
+    made.id = child(number);
+    made.parent = id(1);
+    made.step = number;
+    made.function = function_id{7};
+    from(b, submitted{std::move(made), false, repeats});
+  }
+
+  void call_and_drop(std::uint64_t number, const value_ptr& result) {
+    step(number, call_spec(0, 2));
+    from(a, finished{child(number), result, is_stored(result) ? number : 0, 1});
+    from(b, release{child(number)});
+  }
+
+  void interrupt() { from(b, interrupted{id(1), blame::culprit, crash()}); }
+};
+
+value_ptr text(std::size_t size) {
+  return std::make_shared<value>(value{.bytes = std::string(size, 'x')});
+}
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(reruns_test, parent_and_actor)
+
+BOOST_AUTO_TEST_CASE(dropped_results_go_to_disk_and_are_told_again) {
+  for (std::uint64_t i = 1; i <= 1000; ++i)
+    call_and_drop(i, text(i));
+  BOOST_TEST(state.object_count() == 2U);
+  BOOST_TEST(!disk.empty());
+  interrupt();
+  sent = {};
+  for (std::uint64_t i = 1; i <= 1000; ++i) {
+    step(i, call_spec(0, 2), true);
+    BOOST_TEST(sent.take<resolved>(b).at(0).contents->bytes.size() == i);
+  }
+  BOOST_TEST(sent.take<assign>(a).empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_damaged_journal_stops_the_rerun_and_repeats_nothing) {
+  for (std::uint64_t i = 1; i <= 10; ++i)
+    call_and_drop(i, text(60'000));
+  disk.at(0)[100] ^= 1;
+  interrupt();
+  sent = {};
+  step(1, call_spec(0, 2), true);
+  step(2, call_spec(0, 2), true);
+  BOOST_TEST(contains(sent.take<abort_task>(b).at(0).cause.text, "damaged"));
+  BOOST_TEST(sent.take<assign>(a).empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_damaged_log_of_calls_ends_its_actor_loudly) {
+  for (int i = 10; i < 20; ++i) {
+    auto bulky = call_spec(i, 2);
+    bulky.arguments.resize(60'000);
+    submit(bulky);
+    from(a, finished{id(i), carried(), 0, 1});
+  }
+  disk.at(0).resize(1000);
+  lose(a);
+  sent = {};
+  call(30, 2, 0);
+  from(b, finished{id(2), carried(), 0});
+  from(b, actor_ended{id(2), ending::retired, {}});
+  BOOST_TEST(sent.take<assign>(b).empty());
+  BOOST_TEST(contains(driver_failure().text, "cannot be recovered from its log of calls"));
+}
+
+BOOST_AUTO_TEST_CASE(a_task_whose_journal_outgrows_its_limit_frees_it_and_is_not_rerun) {
+  for (std::uint64_t i = 1; i <= 3; ++i) {
+    pass(1s);
+    BOOST_TEST(sent.take<drop>(a).empty());
+    call_and_drop(i, in_store(budget / 3 * 2));
+  }
+  pass(1s);
+  BOOST_TEST(sent.take<drop>(a).size() == 3U);
+  interrupt();
+  BOOST_TEST(contains(driver_failure().text, "cannot be rerun"));
+}
+
+BOOST_AUTO_TEST_CASE(a_rerun_under_way_keeps_its_journal_even_if_that_outgrows_its_limit) {
+  call_and_drop(1, in_store(budget / 2));
+  step(2, call_spec(0, 2));
+  step(3, call_spec(0, 2));
+  from(a, finished{child(2), in_store(budget), 2, 1});
+  from(b, release{child(2)});
+  interrupt();
+  sent = {};
+  for (std::uint64_t i = 1; i <= 3; ++i) {
+    step(i, call_spec(0, 2), true);
+    pass(1s);
+  }
+  BOOST_TEST(sent.take<resolved>(b).size() == 2U);
+  BOOST_TEST(sent.take<assign>(a).empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_rerun_does_not_get_a_blank_actor_in_place_of_one_that_stopped) {
+  step(1, actor_spec(0));
+  from(a, finished{child(1), carried(), 0});
+  from(b, release{child(1)});
+  BOOST_TEST(sent.take<retire_actor>(a).size() == 1U);
+  from(a, actor_ended{child(1), ending::retired, {}});
+  pass(1s);
+  interrupt();
+  sent = {};
+  step(1, actor_spec(0), true);
+  auto late = call_spec(0, 0);
+  late.actor = child(1);
+  step(2, late);
+  BOOST_TEST(sent.take<assign>(a).empty());
+  BOOST_TEST((failure_in(*sent.take<resolved>(b).at(1).contents).kind == failure_kind::actor_died));
+}
+
+BOOST_AUTO_TEST_CASE(a_cancelled_rerun_repeats_no_call) {
+  call_and_drop(1, carried());
+  interrupt();
+  from(driver, query{.about = question::cancel, .id = id(1)});
+  from(b, finished{id(1), failed_value(sent.take<abort_task>(b).at(0).cause), 0});
+  sent = {};
+  step(1, call_spec(0, 2), true);
+  BOOST_TEST(sent.take<assign>(a).empty());
+}
+
+BOOST_AUTO_TEST_CASE(lineage_keeps_no_copy_that_it_can_make_again_and_goes_with_its_last_object) {
+  from(b, stored{child(1), in_store(100), 5, {id(1), 1, 9}});
+  auto reader = spec(0);
+  reader.inputs = {child(1)};
+  reader.settings = spec_with(0, {.node = "b", .retries = 1}).settings;
+  step(2, reader);
+  from(b, observed{child(2), 1, 0, "x"}, finished{child(2), in_store(100), 6});
+  from(b, finished{id(1), in_store(100), 7}, release{child(1)}, release{child(2)});
+  pass(1s);
+  BOOST_TEST(sent.take<drop>(b).size() == 2U);
+  BOOST_TEST(state.object_count() == 4U);
+  // What is left is a cycle: the task's journal names a child, whose input the task put.
+  from(driver, release{id(1)});
+  pass(1s);
+  BOOST_TEST(state.object_count() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_copy_on_the_driver_ends_the_need_for_lineage) {
+  submit(spec_with(3, {.node = "a"}));
+  from(a, finished{id(3), in_store(100), 1});
+  submit(spec(4, {3}));
+  from(a, finished{id(4), in_store(100), 2});
+  from(driver, release{id(3)});
+  pass(1s);
+  BOOST_TEST(state.object_count() == 4U);
+  from(driver, copied{id(4), 1});
+  pass(1s);
+  BOOST_TEST(state.object_count() == 3U);
+}
+
+BOOST_AUTO_TEST_CASE(nodes_that_cannot_reach_each_other_get_a_copy_by_way_of_the_driver) {
+  from(a, stored{id(3), in_store(100), 1});
+  from(b, locate{id(3), 3});
+  BOOST_TEST(sent.numbers<secure_object>(driver) == list{3});
+  BOOST_TEST(sent.take<located>(b).empty());
+  from(driver, copied{id(3), 1});
+  from(b, locate{id(3), 4});
+  pass(1s);
+  BOOST_TEST(sent.take<located>(b).at(1).source == "");
+}
+
+BOOST_AUTO_TEST_SUITE_END()
