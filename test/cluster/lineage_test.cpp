@@ -129,6 +129,29 @@ BOOST_FIXTURE_TEST_CASE(a_chain_of_ten_thousand_lost_objects_is_rebuilt, two_nod
   BOOST_TEST(runs.count() == 20'000);
 }
 
+BOOST_FIXTURE_TEST_CASE(objects_that_share_a_chain_of_inputs_rebuild_it_once, two_nodes) {
+  std::vector<ref<column>> snapshots(100);
+  for (auto link = submit<make>(on_b, runs); auto& each : snapshots) {
+    each = settled(submit<grow>(on_b, link, others));
+    link = settled(submit<grow>(on_b, link, runs));
+  }
+  lose(nodes, {"b"});
+  BOOST_TEST(sum(troupe::get(snapshots, patience).back()) == sum_to(large) + 100);
+  BOOST_TEST(runs.count() == 101 + 100);
+}
+
+BOOST_FIXTURE_TEST_CASE(an_actor_recovers_from_arguments_that_could_not_be_rebuilt, two_nodes) {
+  struct eater {
+    long total = 0;
+    long eat(std::span<const long> all) { return total += sum(all); }
+  };
+  const auto hungry = spawn<eater>({.node = "b", .checkpoint_every = 100});
+  hungry.call<&eater::eat>(submit<make>({.node = "b", .retries = 0}, runs)).get();
+  lose(nodes, {"b"});
+  BOOST_TEST(hungry.call<&eater::eat>(column{1}).get(patience) == sum_to(large) + 1);
+  BOOST_TEST(runs.count() == 1);
+}
+
 BOOST_FIXTURE_TEST_CASE(over_its_budget_lineage_is_cut_at_a_copy, two_nodes) {
   auto options = nodes.options();
   options.lineage = 100'000;

@@ -93,6 +93,35 @@ struct family : job {
   }
 };
 
+struct payer {
+  actor<counter> account;
+  long pay(const tally& started, const tally& gate) const {
+    return account.call<&counter::add>(hold(started, gate)).get();
+  }
+};
+
+/// Its destructor pays into an account, and then waits for the gate.
+struct flusher {
+  actor<counter> account;
+  tally gate;
+  long calls = 0;
+
+  ~flusher() {
+    try {
+      account.call<&counter::add>(100).get();
+      gate.wait_for();
+    } catch (const troupe::error&) {
+      return;
+    }
+  }
+  int pid() const { return work::pid(); }
+  long count() { return ++calls; }
+  long quit() {
+    troupe::exit_actor();
+    return count();
+  }
+};
+
 struct fragile {
   tally starts;
 
@@ -249,6 +278,49 @@ BOOST_FIXTURE_TEST_CASE(stop_goes_in_reverse_through_the_tree_after_the_calls_th
   BOOST_TEST(
       contains(error_in<troupe::actor_died>(busy.call<&member::add>(1)), "has been stopped"));
   top.stop().get(patience);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_child_that_is_draining_can_still_use_an_earlier_one_that_has_died, job) {
+  const auto boss = supervise();
+  const auto account = boss.spawn<counter>({.isolated = true});
+  const auto started = new_tally();
+  const auto gate = new_tally();
+  const auto paid = boss.spawn<payer>(account).call<&payer::pay>(started, gate);
+  started.wait_for();
+  const auto stopped = boss.stop();
+  kill_host(account);
+  gate.add();
+  BOOST_TEST(paid.get(patience) == 7);
+  stopped.get(patience);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_destructor_that_waits_for_the_failed_sibling_does_not_stop_its_restart,
+                        job) {
+  const auto boss = supervise({.strategy = strategy::rest_for_one});
+  const auto account = boss.spawn<counter>({.recover = recover::fresh});
+  const auto later = boss.spawn<flusher>(account, new_tally());
+  later.call<&flusher::count>().get();
+  BOOST_CHECK_THROW(account.call<&counter::crash>().get(patience), troupe::worker_crashed);
+  BOOST_TEST(later.call<&flusher::count>().get(patience) == 2);
+  BOOST_TEST(account.call<&counter::value>().get(patience) == 100);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_kill_in_a_destructor_loses_no_result_and_repeats_nothing, job) {
+  for (const bool by_exit : {false, true}) {
+    const auto account = troupe::spawn<counter>({.isolated = true});
+    const auto leaver = troupe::spawn<flusher>({.isolated = true}, account, new_tally());
+    const int host = leaver.call<&flusher::pid>().get();
+    std::vector<troupe::ref<long>> counts(100);
+    for (auto& each : counts)
+      each = by_exit && &each == &counts.back() ? leaver.call<&flusher::quit>()
+                                                : leaver.call<&flusher::count>();
+    const auto stopped = leaver.stop();
+    BOOST_REQUIRE(eventually([&] { return account.call<&counter::value>().get() == 100; }));
+    ::kill(host, SIGKILL);
+    stopped.get(patience);
+    BOOST_TEST(troupe::get(counts, patience) == numbers(100));
+    BOOST_TEST(account.call<&counter::value>().get() == 100);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_lost_node_spends_no_budget_of_a_tree_that_spans_nodes) {

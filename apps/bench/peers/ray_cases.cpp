@@ -109,10 +109,10 @@ int main(int argc, char** argv) {
     std::this_thread::sleep_for(std::chrono::milliseconds(500));
     record("revival", 1, [&] {
       require(::kill(pid, SIGKILL) == 0);
-      for (;;) {
+      for (int answer = pid; answer == pid;) {
         try {
-          return require(*phoenix.Task(&counter::pid).Remote().Get() != pid);
-        } catch (const ray::internal::RayException&) {
+          answer = *phoenix.Task(&counter::pid).Remote().Get();
+        } catch (const std::exception&) {
           std::this_thread::sleep_for(std::chrono::milliseconds(1));
         }
       }

@@ -34,6 +34,10 @@ constexpr int gpus_on_node = 1024;
 constexpr std::chrono::seconds node_silence{3};
 /// Long, so that a breakpoint in the driver does not end its job.
 constexpr std::chrono::seconds driver_silence{60};
+/// How long a cancelled task, or the method of an actor that is being restarted, may go on.
+constexpr std::chrono::seconds grace_after_cancel{1};
+/// How long the destructor of an actor that is being restarted may take.
+constexpr std::chrono::seconds hurried_destructor{5};
 /// How long work waits for a configured node that is down.
 constexpr std::chrono::seconds placement_wait{30};
 

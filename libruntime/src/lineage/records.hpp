@@ -127,6 +127,8 @@ struct actor_record {
   std::optional<node_index> node;
   /// Its node has been told to end this incarnation.
   bool leaving = false;
+  /// This incarnation has called `exit_actor()`, whatever becomes of its destructor.
+  bool exiting = false;
   /// Its supervisor waits to hear that it is down.
   bool halting = false;
   /// It takes no new call, and ends with this cause after those that it has.
@@ -195,6 +197,8 @@ struct object_lineage {
   /// The present run of its task or actor is to make it.
   bool owed = false;
   bool securing = false;
+  /// The driver has failed to take a copy.
+  bool unsecurable = false;
   /// The nodes that wait to hear where it is.
   node_set seekers;
   /// Set once it has proved impossible to rebuild.

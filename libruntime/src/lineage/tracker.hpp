@@ -114,6 +114,8 @@ private:
   void answer_late_locates(bool all);
   /// Has the driver fetch a copy.
   void secure(object_record& object);
+  /// Whether it exists only on nodes that can be lost, with no way to make it again.
+  bool is_exposed(const object_record& object);
   void ask_to_secure(const asker& by, object_id id);
   void end_securing(object_record& object, const protocol::value_ptr& problem);
 
@@ -121,6 +123,7 @@ private:
   void want_copy(object_record& lost);
   void remake(object_record& lost);
   void end_rebuild(object_record& object);
+  void release_spares();
   /// `why` continues a sentence about the loss, unless it is itself the loss of something.
   void give_up(object_record& lost, const protocol::failure& why);
   protocol::value_ptr loss_of(object_id id, const std::string& sequel = {}) const;
@@ -146,6 +149,8 @@ private:
   task_record& begin_task(object_record& object, std::shared_ptr<task_record> task);
   /// False if the task has failed for an input's error.
   bool await_inputs(object_record& object);
+  /// Whether the task must wait for this input. If so, sees that it comes.
+  bool lacks(const object_record& dependant, object_record& input);
   void input_settled(task_id dependant, object_record& input);
   void schedule(object_record& object, std::optional<node_index> target = {});
   std::vector<protocol::value_ptr> inputs_of(const task_record& task) const;
@@ -193,13 +198,21 @@ private:
 
   // Actors' lives.
   void on(node_index from, protocol::actor_ended&& record);
+  void on(node_index from, protocol::exiting&& record);
   void create_actor(object_record& object);
   void place_actor(object_record& object, node_index node);
   void unplace_actor(actor_record& actor);
   void constructed(object_record& object, protocol::value_ptr result);
   void serve(object_record& object);
+  enum class parting : std::uint8_t {
+    /// Its destructor may take as long as it likes.
+    calm,
+    hurried,
+    /// Hurried, and its destructor has no effect.
+    muted,
+  };
   /// Ends the present incarnation, at once if no node has it.
-  void leave(object_record& object, bool muted = false);
+  void leave(object_record& object, parting manner);
   void incarnation_ended(object_record& object, protocol::actor_ended news);
   protocol::exit_kind lose_state(actor_record& actor, const protocol::actor_ended& news,
                                  object_record* call);
@@ -297,6 +310,10 @@ private:
   };
   std::vector<late_locate> late_locates_;
   std::map<object_id, std::vector<asker>> securers_;
+
+  /// Rebuilt objects that stay pinned for a while, as the next rebuild often needs the same inputs.
+  std::deque<std::pair<object_id, instant>> spares_;
+  std::uint64_t spare_bytes_ = 0;
 
   struct {
     std::uint32_t number = 0;

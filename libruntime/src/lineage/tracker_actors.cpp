@@ -110,15 +110,20 @@ void tracker::serve(object_record& object) {
   end_if_drained(object);
 }
 
-void tracker::leave(object_record& object, bool muted) {
+void tracker::leave(object_record& object, parting manner) {
   auto& actor = *object.actor;
-  if (std::exchange(actor.leaving, true))
-    return;
+  actor.leaving = true;
   if (!actor.node)
     return incarnation_ended(object, {object.id, ending::retired, {}});
   // The destructor of a state that is only half rebuilt must have no effect.
-  nodes_[*actor.node].out.add(
-      retire_actor{object.id, muted || actor.phase != actor_phase::serving});
+  const bool muted = manner == parting::muted || actor.phase != actor_phase::serving;
+  nodes_[*actor.node].out.add(retire_actor{object.id, muted, muted || manner == parting::hurried});
+}
+
+void tracker::on(node_index from, exiting&& record) {
+  if (auto* object = find(record.id);
+      object != nullptr && object->actor && object->actor->node == from)
+    object->actor->exiting = true;
 }
 
 void tracker::on(node_index from, actor_ended&& record) {
@@ -132,6 +137,12 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
   const auto& plan = actor.plan();
   if (news.how == ending::retired)
     news.cause = {.kind = failure_kind::actor_died, .text = "was stopped by its supervisor"};
+  if (std::exchange(actor.exiting, false) && news.how != ending::exited) {
+    warn_sparingly(headline(about(actor, news.cause)) + ", in its destructor");
+    news = {object.id,
+            ending::exited,
+            {.kind = failure_kind::actor_died, .text = "has exited, by exit_actor()"}};
+  }
   news.cause = about(actor, std::move(news.cause));
   const bool asked = std::exchange(actor.leaving, false);
   const bool astray = std::exchange(actor.progress.astray, false);
@@ -143,7 +154,7 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
   auto* call = take_back_calls(actor, news);
   const bool ends = actor.fate || news.how == ending::stopped || news.how == ending::unable ||
                     (news.how == ending::exited && plan.restarts != restart::permanent) ||
-                    (call != nullptr && news.in_call && call->task->spec.kind == task_kind::stop);
+                    (call != nullptr && call->task->spec.kind == task_kind::stop);
   // Now, as the news comes just ahead of the release of all that the actor held.
   if (!actor.log.empty() && !actor.death && !ends)
     pin_log(actor, actor.log.start_for(actor.log.past_newest() - 1).value_or(actor.log.oldest()));

@@ -60,6 +60,9 @@ void tracker::send_calls(actor_record& actor) {
     if (call == nullptr || !call->task)
       continue;
     auto& task = *call->task;
+    // A crash in the destructor ends the actor, and must not take earlier results with it.
+    if (task.spec.kind == task_kind::stop && actor.bytes_sent > 0)
+      return;
     const auto inputs = inputs_of(task);
     auto bytes = sizeof(task_spec) + task.spec.arguments.size();
     for (const auto& input : inputs)

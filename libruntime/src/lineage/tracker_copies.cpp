@@ -23,6 +23,11 @@ bool tracker::is_safe(const object_record& object) {
                      [&](const auto& copy) { return is_driver(copy.node); });
 }
 
+bool tracker::is_exposed(const object_record& object) {
+  return !object.copies.empty() && !object.can_be_rebuilt() && !is_safe(object) &&
+         !(object.lineage && object.lineage->unsecurable);
+}
+
 void tracker::on(node_index from, copied&& record) { add_copy(from, record.id, record.serial); }
 
 void tracker::offer_copy(node_index node, object_id id, copy_serial serial, std::uint64_t digest) {
@@ -50,8 +55,10 @@ void tracker::add_copy(node_index node, object_id id, copy_serial serial) {
     return;
   object->lineage->loss = nullptr;
   end_rebuild(*object);
-  if (is_driver(node))
+  if (is_driver(node)) {
     end_securing(*object, nullptr);
+    newly_settled_.push_back(id);
+  }
 }
 
 void tracker::on(node_index from, locate&& record) {
@@ -113,10 +120,12 @@ void tracker::on(node_index, not_copied&& record) {
   auto* object = find(record.id);
   if (object == nullptr || !object->lineage || !object->lineage->securing)
     return;
-  if (object->can_be_rebuilt() && !object->lost())
+  object->lineage->unsecurable = true;
+  if (!object->lost())
     warn_sparingly(
         fmt::format("{}; it cannot be rebuilt if it is lost", describe(failure_in(*record.cause))));
   end_securing(*object, record.cause);
+  newly_settled_.push_back(record.id);
 }
 
 /// Either way its lineage goes, as that is what keeps the home's memory bounded.

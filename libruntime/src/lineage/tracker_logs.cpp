@@ -33,6 +33,8 @@ void tracker::open_log(actor_record& actor) {
 void tracker::add_need(call_log& log, object_id id) {
   auto& object = find_or_lost(id);
   object.kept = true;
+  if (is_exposed(object))
+    secure(object);
   auto& needs = log.newest().needs;
   if (!needs.empty() && needs.back() == id)
     return;

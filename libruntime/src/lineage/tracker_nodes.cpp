@@ -71,6 +71,7 @@ void tracker::tick() {
   nodes_.forget_refusals();
   answer_late_locates(false);
   expire_unplaced();
+  release_spares();
   sweep_if_due();
 }
 

@@ -130,9 +130,9 @@ void tracker::propagate() {
   for (;;) {
     if (!newly_settled_.empty()) {
       for (const auto id : std::exchange(newly_settled_, {})) {
-        auto& input = *find(id);
-        for (const auto dependant : std::exchange(input.dependants, {}))
-          input_settled(dependant, input);
+        if (auto* input = find(id))
+          for (const auto dependant : std::exchange(input->dependants, {}))
+            input_settled(dependant, *input);
       }
     } else if (!unblocked_callers_.empty()) {
       for (const auto& [actor, caller] : std::exchange(unblocked_callers_, {}))
@@ -159,7 +159,7 @@ void tracker::collect(object_id id) {
   if (auto* actor = object->actor.get(); actor != nullptr && !actor->death) {
     actor->fate = failed_value(failure_of(actor->origin, failure_kind::actor_died,
                                           "has stopped, as its last handle was dropped"));
-    return leave(*object);
+    return leave(*object, parting::calm);
   }
   if (object->step != 0)
     hand_to_journal(*object);

@@ -86,7 +86,22 @@ void tracker::end_rebuild(object_record& object) {
     send_location(node, {object.id, 0});
   });
   newly_settled_.push_back(object.id);
-  unpin(object.id);
+  if (object.lost() || !object.kept)
+    return unpin(object.id);
+  spares_.emplace_back(object.id, now_);
+  spare_bytes_ += object.contents->stored_size;
+  release_spares();
+}
+
+void tracker::release_spares() {
+  constexpr std::chrono::seconds spare_life{30};
+  // The last two stay however large they are: a result, and the input from which the next is made.
+  while (!spares_.empty() && (now_ - spares_.front().second > spare_life ||
+                              (spare_bytes_ > settings_.lineage_bytes && spares_.size() > 2))) {
+    spare_bytes_ -= find(spares_.front().first)->contents->stored_size;
+    unpin(spares_.front().first);
+    spares_.pop_front();
+  }
 }
 
 void tracker::give_up(object_record& lost, const failure& why) {

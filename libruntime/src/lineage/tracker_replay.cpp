@@ -154,7 +154,7 @@ void tracker::on(node_index from, replayed&& record) {
     return feed_replay(*object);
   write_off(*actor, actor->next_step, died(*actor, "did not make it when its calls were replayed"));
   if (actor->replay.errand)
-    leave(*object);
+    leave(*object, parting::muted);
   else
     serve(*object);
 }
@@ -166,7 +166,7 @@ void tracker::abandon_run(object_record& object, const failure& cause) {
     write_off(actor, actor.next_step, cause);
   else
     actor.fate = failed_value(cause);
-  leave(object, true);
+  leave(object, parting::muted);
 }
 
 bool tracker::fall_back(actor_record& actor, const failure& cause) {
@@ -189,8 +189,12 @@ void tracker::want_product(object_record& product) {
   auto& actor = *object.actor;
   if (actor.phase == actor_phase::gone)
     restart_actor(object);
-  else if (actor.phase != actor_phase::down && !product.lineage->owed)
-    leave(object, true);
+  else if (actor.phase == actor_phase::down || actor.leaving || product.lineage->owed)
+    return; // This incarnation or the next sees to it.
+  else if (!actor.death && !actor.log.start_for(actor.log.past_newest() - 1))
+    give_up(product, died(actor, "has a journal that passed its limit"));
+  else
+    leave(object, parting::muted);
 }
 
 bool tracker::start_errand(object_record& object) {
@@ -206,7 +210,8 @@ bool tracker::start_errand(object_record& object) {
       if (product == nullptr || !product->lost())
         continue;
       const auto from = log.start_for(number);
-      if (!from || step_of(*product) > actor.next_step) {
+      const auto step = step_of(*product);
+      if (!from || step > actor.next_step || (step != 0 && step <= log[*from].first_step)) {
         give_up(*product, died(actor, "cannot replay the call that made it"));
         continue;
       }

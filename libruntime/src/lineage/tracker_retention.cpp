@@ -40,6 +40,7 @@ void tracker::keep(object_id id) {
 
 void tracker::lull(object_record& object) {
   object.dormant = true;
+  sweep_.needed = true;
   ++sweep_.dormant;
   for (const auto inner : object.contents->contains) {
     keep(inner);

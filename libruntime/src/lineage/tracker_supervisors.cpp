@@ -87,10 +87,10 @@ void tracker::on(node_index, child_order&& record) {
   case command::halt:
     // If it is down, the news of that has crossed this order, and is taken for the answer.
     actor.halting = !down;
-    return down ? void() : leave(*object);
+    return down ? void() : leave(*object, parting::hurried);
   case command::end:
     actor.fate = cause;
-    return down ? end_actor(*object, cause, exit_kind::obeyed) : leave(*object);
+    return down ? end_actor(*object, cause, exit_kind::obeyed) : leave(*object, parting::hurried);
   case command::drain:
     actor.last_words = cause;
     end_if_drained(*object);
@@ -104,9 +104,9 @@ void tracker::end_if_drained(object_record& object) {
     return;
   if (actor.phase == actor_phase::down)
     return end_actor(object, actor.last_words, exit_kind::obeyed);
-  if (actor.phase == actor_phase::serving && !object.task) {
+  if (actor.phase == actor_phase::serving && !object.task && !actor.leaving) {
     actor.fate = actor.last_words;
-    leave(object);
+    leave(object, parting::calm);
   }
 }
 

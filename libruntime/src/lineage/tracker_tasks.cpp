@@ -75,13 +75,28 @@ bool tracker::await_inputs(object_record& object) {
       fail(object, std::move(obstacle));
       return false;
     }
-    if (input.lost())
-      want_copy(input);
-    if (!input.contents || input.lost()) {
+    if (lacks(object, input)) {
       input.dependants.push_back(object.id);
       ++task.missing;
     }
   }
+  return true;
+}
+
+bool tracker::lacks(const object_record& dependant, object_record& input) {
+  if (input.lost())
+    want_copy(input);
+  if (!input.contents || input.lost())
+    return true;
+  if (!is_exposed(input))
+    return false;
+  // An actor's recovery must not rest on something that one lost node could take away for good.
+  const auto& spec = dependant.task->spec;
+  const auto* actor = (is_call(spec.kind) ? *find(spec.actor) : dependant).actor.get();
+  if (actor == nullptr ||
+      (dependant.actor ? actor->plan().state == recover::none : actor->log.empty()))
+    return false;
+  secure(input);
   return true;
 }
 
@@ -93,6 +108,8 @@ void tracker::input_settled(task_id dependant, object_record& input) {
   if (auto obstacle = input.obstacle()) {
     input.unread = false;
     fail(*object, std::move(obstacle));
+  } else if (lacks(*object, input)) {
+    input.dependants.push_back(dependant);
   } else if (--task.missing == 0 && is_call(task.spec.kind)) {
     unblocked_callers_.emplace_back(task.spec.actor, task.spec.parent);
   } else if (task.missing == 0) {
@@ -311,6 +328,8 @@ void tracker::retire_task(object_record& object, const value_ptr& outcome, bool 
     unpin(id);
   });
   unpin_all(task->progress);
+  if (task->aborted() && !task->progress.astray)
+    task->extras->abort_cause = nullptr;
   if (first && object.step != 0 && !object.once) {
     object.once = (task->steps && (task->steps->once || task->steps->open > 0)) ||
                   (is_failure(outcome) && failure_in(*outcome).kind != failure_kind::task_failed);

@@ -39,17 +39,18 @@ template <class... Records> struct channel {
   }
 };
 
-struct from_client
-    : channel<submit, done, release, hold, watch, put, worker_status, urge, returned, allocate,
-              map_object, unpin, query, error_read, overdue, actor_ended, call_aborted,
-              event_logged, retiring, log_line, observed, checkpointed, replayed, reproduced> {};
+struct from_client : channel<submit, done, release, hold, watch, put, worker_status, urge, returned,
+                             allocate, map_object, unpin, query, error_read, overdue, actor_ended,
+                             call_aborted, event_logged, retiring, log_line, observed, checkpointed,
+                             replayed, reproduced, exiting> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor> {};
 
-struct to_home : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened,
-                         interrupted, surrendered, locate, copied, query, error_read, overdue,
-                         explanation, actor_ended, call_aborted, event_logged, output, observed,
-                         checkpointed, replayed, not_copied, child_order, supervisor_ended> {};
+struct to_home
+    : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened, interrupted,
+              surrendered, locate, copied, query, error_read, overdue, explanation, actor_ended,
+              call_aborted, event_logged, output, observed, checkpointed, replayed, exiting,
+              not_copied, child_order, supervisor_ended> {};
 
 struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
                            retire_actor, output_printed, explain, secure_object> {};

@@ -132,6 +132,11 @@ struct checkpointed {
   std::string problem{};
 };
 
+/// An actor has called `exit_actor()`, and its destructor is about to run.
+struct exiting {
+  actor_id id;
+};
+
 /// An actor has come to a `resume`, and all calls before it gave their first results.
 struct replayed {
   actor_id id;
@@ -294,6 +299,8 @@ struct retire_actor {
   actor_id id;
   /// Its destructor has run before, so whatever that submits is dropped.
   bool muted = false;
+  /// Its destructor has only a few seconds.
+  bool hurried = false;
 };
 
 // From a scheduler to a client.

@@ -158,6 +158,7 @@ private:
   void on(client& from, protocol::call_aborted&& record) { from.owner->out.add(record); }
   void on(client& from, protocol::checkpointed&& record) { from.owner->out.add(record); }
   void on(client& from, protocol::replayed&& record) { from.owner->out.add(record); }
+  void on(client& from, protocol::exiting&& record) { from.owner->out.add(record); }
   void on(job& from, protocol::retire_actor&& record);
   static void route_call(job& owner, protocol::assign&& call);
   static void send_calls(actor& target);

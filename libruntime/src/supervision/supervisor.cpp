@@ -67,7 +67,7 @@ void supervisor::on(const child_exited& record, instant now) {
   if (is_working() && !expected && failing)
     failed(found, record, now);
   else if (mode_ == mode::draining && failing)
-    found->due = {record.who.child, command::end, record.cause};
+    failed_while_draining(*found, record, now);
   else if (!is_working() || (expected && found->who.restarts == restart::temporary && !found->due))
     take_down(*found, is_working() ? record.cause : cause_);
   if (record.gone)
@@ -96,6 +96,16 @@ void supervisor::failed(position culprit, const child_exited& record, instant no
       take_down(*each, record.cause);
   }
   culprit->until = until;
+}
+
+/// It still has calls to finish, or is needed by one that has, but its siblings are left alone.
+void supervisor::failed_while_draining(child& culprit, const child_exited& record, instant now) {
+  culprit.until =
+      now + culprit.history.count(record, std::chrono::nanoseconds(made_.rules.backoff_ns));
+  if (calls_for_restart(record) && culprit.history.failures() <= made_.rules.max_restarts)
+    take_down(culprit, cause_);
+  else
+    culprit.due = {record.who.child, command::end, record.cause};
 }
 
 std::optional<failure> supervisor::spend(const child& culprit, const failure& cause, instant now) {
@@ -141,10 +151,14 @@ void supervisor::change_mode(mode next, failure cause) {
 }
 
 void supervisor::on(const child_order& record, instant now) {
-  if (mode_ >= mode::ending || (mode_ == mode::draining && record.what != command::end))
+  if (mode_ >= mode::ending ||
+      (mode_ == mode::draining && record.what != command::end && record.what != command::halt))
     return;
   if (record.what == command::end) {
     change_mode(mode::ending, record.cause);
+  } else if (mode_ == mode::draining) {
+    // Its parent may be keeping down a sibling that its children wait for.
+    change_mode(mode::ending, cause_);
   } else if (record.what == command::drain) {
     // Children that it has given up on would only fail again.
     change_mode(gave_up_ ? mode::ending : mode::draining, gave_up_ ? cause_ : record.cause);
@@ -166,7 +180,7 @@ void supervisor::on(const child_order& record, instant now) {
 void supervisor::carry_on(instant now) {
   waiting_ = false;
   if (!stop_next())
-    return;
+    return mode_ == mode::draining ? serve_the_draining(now) : void();
   if (is_working()) {
     start_children(now);
   } else if (mode_ == mode::halting) {
@@ -192,6 +206,22 @@ bool supervisor::stop_next() {
     return false;
   }
   return true;
+}
+
+void supervisor::serve_the_draining(instant now) {
+  for (auto& each : children_) {
+    if (each.state != status::down || !each.due)
+      continue;
+    if (each.due->what == command::end) {
+      out.add(*std::exchange(each.due, std::nullopt));
+      each.state = status::stopping;
+    } else if (now >= each.until) {
+      out.add(child_order{each.who.child, command::start});
+      each.state = status::starting;
+    } else {
+      waiting_ = true;
+    }
+  }
 }
 
 void supervisor::start_children(instant now) {

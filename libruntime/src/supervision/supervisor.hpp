@@ -68,6 +68,7 @@ private:
   bool is_working() const { return mode_ == mode::working || mode_ == mode::starting; }
   protocol::failure about_itself(protocol::failure cause) const;
   void failed(position culprit, const protocol::child_exited& record, instant now);
+  void failed_while_draining(child& culprit, const protocol::child_exited& record, instant now);
   /// The first error, if this failure is one too many.
   std::optional<protocol::failure> spend(const child& culprit, const protocol::failure& cause,
                                          instant now);
@@ -79,6 +80,8 @@ private:
   void carry_on(instant now);
   /// False while any child has yet to stop.
   bool stop_next();
+  /// A child that is draining may wait for an earlier one, which therefore must not stay down.
+  void serve_the_draining(instant now);
   void start_children(instant now);
   void report(protocol::exit_kind how, bool gone);
 

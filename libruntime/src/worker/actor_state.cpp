@@ -75,8 +75,6 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   } else if (call.spec.kind == task_kind::call) {
     serve(call, batch_ends, done);
   }
-  if (running_.muted)
-    done.made.result.contents = nullptr;
   return done;
 }
 
@@ -86,7 +84,7 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
   const auto started = steady_clock::now();
   done.made = invoke(client_, order, running_, self_);
   if (running_.muted)
-    return;
+    return done.made.result.contents.reset();
   if (is_failure(done.made.result.contents)) {
     auto cause = failure_in(*std::exchange(done.made.result.contents, nullptr));
     if (cause.kind != failure_kind::task_failed)
@@ -129,7 +127,7 @@ void actor_state::replay(const run_task& call, turn& done) {
   const auto& result = done.made.result.contents;
   const bool same_steps = running_.children.step() == running_.recorded;
   if (running_.cancelled || (same_steps && done.made.digest == call.again->digest)) {
-    if (running_.cancelled || !is_stored(result))
+    if (running_.cancelled || running_.muted || !is_stored(result))
       done.made.result.contents = nullptr;
     return;
   }
@@ -154,7 +152,7 @@ void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
   const auto started = steady_clock::now();
   done.made = invoke(client_, call, running_, self_);
   if (running_.muted)
-    return;
+    return done.made.result.contents.reset();
   // If the call was cut short before, and has now taken fewer steps, their ids stay used.
   running_.children.seek(std::max(running_.children.step(), running_.recorded));
   const auto now = steady_clock::now();
@@ -199,9 +197,12 @@ void actor_state::end(ending how, std::string text, turn& done) {
 
 void actor_state::end(ending how, failure cause, turn& done) {
   done.end = {id_, how, std::move(cause)};
+}
+
+void actor_state::destroy(turn& done) {
   if (self_ != nullptr) {
     const off_the_record aside(running_);
-    running_.cancelled = false;
+
     running_.dropped_refs = linger::always;
     find_function(constructor_)->destroy(std::exchange(self_, nullptr));
   }

@@ -26,6 +26,8 @@ public:
 
   context& running() { return running_; }
   turn run(const protocol::run_task& call, bool batch_ends);
+  /// Follows a turn that has an `end`.
+  void destroy(turn& done);
 
 private:
   class off_the_record;

@@ -26,8 +26,8 @@ public:
   void on(session& held, protocol::retire_actor&& record);
   void end_batch(session& held);
 
-  /// Whether a cancelled task or a retired actor's method is still running, and whether one has
-  /// outstayed its second.
+  /// Whether a cancelled task or a retired actor is still running, and whether one has outstayed
+  /// its time.
   bool any_cancelled() const { return cancelled_ > 0 || !overstaying_.empty(); }
   bool must_die(instant now);
 
@@ -54,6 +54,8 @@ private:
     bool busy = false;
     /// It runs no more calls.
     bool retired = false;
+    /// Others wait for its end, so even its destructor has only so long.
+    bool hurried = false;
     bool ended = false;
     actor_state state;
   };
@@ -80,6 +82,8 @@ private:
   void run_calls(hosted_actor& target, call_batch& calls);
   void report(session& held, hosted_actor& target, const protocol::run_task& call,
               const turn& done);
+  void destroy(session& held, hosted_actor& target, turn& last);
+  void time_destructor(const hosted_actor& target);
 
   std::shared_ptr<client> client_;
   protocol::blame_page& page_;
@@ -93,7 +97,7 @@ private:
   id_map<std::shared_ptr<hosted_actor>> actors_;
   std::vector<std::shared_ptr<hosted_actor>> addressed_;
   std::uint32_t queued_calls_ = 0;
-  /// When each actor that is still in a call was retired.
+  /// When each retired actor that is still running user code must have ended.
   id_map<instant> overstaying_;
 
   std::uint32_t running_ = 0;

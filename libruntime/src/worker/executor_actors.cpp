@@ -26,11 +26,15 @@ void executor::accept_call(run_task&& call) {
 
 void executor::on(session& held, retire_actor&& record) {
   auto* target = lookup(actors_, record.id);
-  if (target == nullptr || std::exchange(target->retired, true))
+  if (target == nullptr)
+    return;
+  if (record.hurried && !std::exchange(target->hurried, true) && !target->busy)
+    time_destructor(*target);
+  if (std::exchange(target->retired, true))
     return;
   if (target->busy) {
     auto& running = target->state.running();
-    overstaying_[record.id] = steady_clock::now();
+    overstaying_[record.id] = steady_clock::now() + limits::grace_after_cancel;
     running.cancelled = true;
     if (running.waiting != nullptr)
       held.wake(*running.waiting);
@@ -77,8 +81,7 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
       continue;
     if (id != task_id{})
       target.current = id;
-    // A destructor may take as long as it likes.
-    target.busy = call.spec.kind != task_kind::stop;
+    target.busy = true;
     if (slot != nullptr && id != task_id{})
       *slot = {id, blame_page::activity::running, target.id};
     held.unlock();
@@ -87,15 +90,15 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
     held.lock();
     target.busy = false;
     if (target.retired)
-      overstaying_.erase(target.id);
-    if (slot != nullptr)
-      slot->doing = blame_page::activity::none;
+      time_destructor(target);
     report(held, target, call, last);
     if (last.end) {
-      target.ended = true;
+      destroy(held, target, last);
       closed = std::exchange(target.mailbox, nullptr);
       free_slot(slot);
       actors_.erase(target.id);
+    } else if (slot != nullptr) {
+      slot->doing = blame_page::activity::none;
     }
     client_->flush(held, haste::paced);
   }
@@ -115,10 +118,27 @@ void executor::report(session& held, hosted_actor& target, const run_task& call,
 
   if (done.saved)
     out.add(*done.saved);
-  if (auto end = done.end) {
-    end->last_call = target.current;
-    out.add(*end);
-  }
+}
+
+void executor::destroy(session& held, hosted_actor& target, turn& last) {
+  // Ahead of whatever the destructor sends, so that a crash in it cannot lead to a second one.
+  if (last.end->how == ending::exited)
+    client_->send(held, exiting{target.id}, haste::now);
+  target.state.running().cancelled = false;
+  held.unlock();
+  target.state.destroy(last);
+  held.lock();
+  target.ended = true;
+  overstaying_.erase(target.id);
+  last.end->last_call = target.current;
+  client_->out(held).add(*last.end);
+}
+
+void executor::time_destructor(const hosted_actor& target) {
+  if (target.hurried)
+    overstaying_[target.id] = steady_clock::now() + limits::hurried_destructor;
+  else
+    overstaying_.erase(target.id);
 }
 
 } // namespace troupe::worker

@@ -14,7 +14,6 @@ namespace {
 /// A task may run on its parent's stack while half of that is left, so each has the usual 8 MiB.
 constexpr std::size_t stack_bytes = 16 * limits::mib;
 constexpr std::size_t most_kept = 1024;
-constexpr std::chrono::seconds grace_after_cancel{1};
 
 thread_local std::uintptr_t stack_top = 0;
 
@@ -264,13 +263,15 @@ void executor::on(session& held, abort_task&& record) {
 bool executor::must_die(instant now) {
   if (!any_cancelled())
     return false;
-  const auto late = [&](instant since) { return now - since >= grace_after_cancel; };
+
   const auto& started = tasks_.started();
-  return std::any_of(
-             started.begin(), started.end(),
-             [&](const work& each) { return each.cancelled_at && late(*each.cancelled_at); }) ||
+  return std::any_of(started.begin(), started.end(),
+                     [&](const work& each) {
+                       return each.cancelled_at &&
+                              now - *each.cancelled_at >= limits::grace_after_cancel;
+                     }) ||
          std::any_of(overstaying_.begin(), overstaying_.end(),
-                     [&](const auto& each) { return late(each.second); });
+                     [&](const auto& each) { return now >= each.second; });
 }
 
 } // namespace troupe::worker

@@ -175,6 +175,23 @@ BOOST_AUTO_TEST_CASE(a_copy_on_the_driver_ends_the_need_for_lineage) {
   BOOST_TEST(state.object_count() == 3U);
 }
 
+BOOST_AUTO_TEST_CASE(a_cancel_that_came_too_late_does_not_cancel_a_rebuild) {
+  from(driver, query{.about = question::cancel, .id = id(1)});
+  from(b, finished{id(1), in_store(100), 1});
+  lose(b);
+  from(driver, locate{id(1), 0});
+  BOOST_TEST(sent.numbers<assign>(a) == list{1});
+}
+
+BOOST_AUTO_TEST_CASE(a_stop_whose_node_is_lost_does_not_run_its_destructor_again) {
+  auto stop = call_spec(3, 2);
+  stop.kind = task_kind::stop;
+  submit(stop);
+  lose(a);
+  BOOST_TEST(sent.numbers<resolved>(driver) == list{3});
+  BOOST_TEST(sent.take<assign>(b).empty());
+}
+
 BOOST_AUTO_TEST_CASE(nodes_that_cannot_reach_each_other_get_a_copy_by_way_of_the_driver) {
   from(a, stored{id(3), in_store(100), 1});
   from(b, locate{id(3), 3});
