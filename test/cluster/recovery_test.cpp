@@ -75,6 +75,12 @@ struct awkward : ledger {
   }
 };
 
+struct trainer {
+  long total = 0;
+  long eat(std::span<const long> all) { return total += sum(all); }
+  std::vector<long> model() const { return std::vector<long>(10'000, total); }
+};
+
 struct reopener {
   std::string path;
   std::ofstream file;
@@ -301,6 +307,39 @@ BOOST_FIXTURE_TEST_CASE(the_hook_reopens_what_a_checkpoint_cannot_hold, job) {
   kill_host(writer);
   BOOST_TEST(writer.call<&reopener::write>().get(patience));
   BOOST_TEST(written.count() == 2);
+}
+
+BOOST_AUTO_TEST_CASE(an_actor_keeps_its_gpu_from_those_that_wait_for_it_through_a_restart) {
+  cluster nodes({"cpus = 1", "cpus = 1\ngpus = 1"});
+  const runtime job(nodes.options());
+  const auto holder = spawn<counter>({.gpus = 1}, 1);
+  holder.call<&counter::value>().get();
+  const auto next = spawn<counter>({.gpus = 1}, 2);
+  kill_host(holder);
+  BOOST_TEST(holder.call<&counter::value>().get(patience) == 1);
+  lose(nodes, {"b"});
+  nodes.start("b");
+  BOOST_TEST(holder.call<&counter::value>().get(patience) == 1);
+  holder.stop();
+  BOOST_TEST(next.call<&counter::value>().get(patience) == 2);
+}
+
+BOOST_AUTO_TEST_CASE(a_rebuild_borrows_the_gpu_of_an_actor) {
+  cluster nodes({"cpus = 1", "cpus = 1\ngpus = 1"});
+  const runtime job(nodes.options());
+  const auto replayed = settled(submit<numbers>({.gpus = 1}, 10'000));
+  const auto later = settled(submit<numbers>({.gpus = 1}, 20'000));
+  const auto former = spawn<trainer>({.gpus = 1}, 3);
+  const auto legacy = settled(former.call<&trainer::model>());
+  former.stop().get();
+  const auto holder = spawn<trainer>({.gpus = 1, .checkpoint_every = 100});
+  holder.call<&trainer::eat>(replayed).get();
+  lose(nodes, {"b"});
+  nodes.start("b");
+  BOOST_TEST(holder.call<&trainer::eat>(std::vector{0L}).get(patience) == sum_to(10'000));
+  holder.call<&trainer::eat>(later);
+  BOOST_TEST(holder.call<&trainer::eat>(legacy).get(patience) ==
+             sum_to(10'000) + sum_to(20'000) + 30'000);
 }
 
 BOOST_AUTO_TEST_CASE(a_paused_node_is_fenced_when_it_wakes) {

@@ -33,6 +33,12 @@ bool devices_fit(const resources& need, const resources& room) {
                      [&](const auto& item) { return item.second <= amount_of(room, item.first); });
 }
 
+bool devices_overlap(const resources& a, const resources& b) {
+  return (a.gpus > 0 && b.gpus > 0) ||
+         std::any_of(a.custom.begin(), a.custom.end(),
+                     [&](const auto& item) { return amount_of(b, item.first) > 0; });
+}
+
 bool fits(const resources& need, const resources& room) {
   // An overcommitted node has fewer than no CPUs, and still has room for work that needs none.
   return (need.cpus == 0 || need.cpus <= room.cpus) && devices_fit(need, room);

@@ -26,6 +26,9 @@ bool devices_fit(const resources& need, const resources& room);
 /// Whether the need goes beyond CPUs, which are the only thing lent out while work is blocked.
 inline bool needs_devices(const resources& need) { return need.gpus > 0 || !need.custom.empty(); }
 
+/// Whether both have some of the same thing, CPUs aside.
+bool devices_overlap(const resources& a, const resources& b);
+
 int amount_of(const resources& all, const std::string& custom_name);
 
 /// Such as "2 cpus, 1 gpu, 1 ssd".

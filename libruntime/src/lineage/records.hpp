@@ -59,6 +59,8 @@ struct task_extras {
   /// Why running it again would be of no use.
   std::optional<protocol::failure> spoiled;
   instant unplaced_since{};
+  /// Since when actors have held what it needs, with nothing to be done about it.
+  std::optional<instant> crowded_since;
   /// For a call: how often its process has crashed under it.
   int retries_used = 0;
   /// It must run with a process to itself, as it may be what kills them.
@@ -125,6 +127,8 @@ struct actor_record {
   protocol::task_spec origin;
   actor_phase phase = actor_phase::starting;
   std::optional<node_index> node;
+  /// The node that keeps its GPUs and custom resources while it is down.
+  std::optional<link_id> reserved_on;
   /// Its node has been told to end this incarnation.
   bool leaving = false;
   /// This incarnation has called `exit_actor()`, whatever becomes of its destructor.

@@ -124,6 +124,7 @@ private:
   void remake(object_record& lost);
   void end_rebuild(object_record& object);
   void release_spares();
+  void report_slow_rebuilds();
   /// `why` continues a sentence about the loss, unless it is itself the loss of something.
   void give_up(object_record& lost, const protocol::failure& why);
   protocol::value_ptr loss_of(object_id id, const std::string& sequel = {}) const;
@@ -202,6 +203,9 @@ private:
   void create_actor(object_record& object);
   void place_actor(object_record& object, node_index node);
   void unplace_actor(actor_record& actor);
+  void end_reservation(actor_record& actor);
+  /// Whether anybody waits for an actor that is restarting.
+  static bool is_awaited(const object_record& object);
   void constructed(object_record& object, protocol::value_ptr result);
   void serve(object_record& object);
   enum class parting : std::uint8_t {
@@ -237,6 +241,7 @@ private:
 
   // Restarts and replay.
   void on(node_index from, protocol::replayed&& record);
+  void on(node_index from, protocol::crowded_out&& record);
   void restart_actor(object_record& object);
   void start_incarnation(object_record& object);
   void assign_constructor(node_index node, object_record& object);
@@ -283,6 +288,7 @@ private:
   void answer_cancellers(task_record& task, bool cancelled);
   bool reconstruct(object_id id);
   bool stalled();
+  void explain_wait(object_id awaited);
   void report_wait(object_id awaited, const object_record& root, const std::string& reason);
   /// Keeps a flood of one trouble from burying the log.
   void warn_sparingly(const std::string& text);
@@ -314,6 +320,8 @@ private:
   /// Rebuilt objects that stay pinned for a while, as the next rebuild often needs the same inputs.
   std::deque<std::pair<object_id, instant>> spares_;
   std::uint64_t spare_bytes_ = 0;
+  /// Lost objects that readers wait for, and since when.
+  std::deque<std::pair<object_id, instant>> sought_;
 
   struct {
     std::uint32_t number = 0;

@@ -69,6 +69,8 @@ void tracker::create_actor(object_record& object) {
 void tracker::place_actor(object_record& object, node_index node) {
   auto& actor = *object.actor;
   actor.node = node;
+  if (needs_devices(settings_of(actor.origin).needs))
+    actor.reserved_on = nodes_[node].link;
   assign_constructor(node, object);
   // The first time there is nothing to replay, so calls can queue behind the constructor.
   if (actor.restarts == 0 && !actor.death) {
@@ -80,6 +82,17 @@ void tracker::place_actor(object_record& object, node_index node) {
 void tracker::unplace_actor(actor_record& actor) {
   if (const auto node = std::exchange(actor.node, std::nullopt))
     nodes_.vacate(*node, settings_of(actor.origin).needs);
+}
+
+void tracker::end_reservation(actor_record& actor) {
+  if (const auto link = std::exchange(actor.reserved_on, std::nullopt))
+    if (const auto node = nodes_.index_of(*link))
+      nodes_[*node].out.add(unreserve{actor.origin.id});
+}
+
+bool tracker::is_awaited(const object_record& object) {
+  const auto& actor = *object.actor;
+  return !object.contents || actor.replay.errand || !actor.admitted.empty() || actor.last_words;
 }
 
 void tracker::constructed(object_record& object, value_ptr result) {
@@ -148,6 +161,11 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
   const bool astray = std::exchange(actor.progress.astray, false);
   const bool was_restoring =
       object.task && !actor.log.empty() && actor.log[actor.replay.from].checkpoint;
+  if (news.how == ending::crashed && news.in_call)
+    news.cause.text += was_restoring ? ", while it was being restored"
+                       : object.task && news.last_call == object.id ? ", in its constructor"
+                       : actor.phase == actor_phase::replaying      ? ", in the replay of its calls"
+                                                                    : "";
   const bool was_serving =
       std::exchange(actor.phase, actor_phase::down) == actor_phase::serving && !object.task;
   unplace_actor(actor);
@@ -178,7 +196,7 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
       warn_sparingly(headline(failure_in(*actor.fate)));
     end_actor(object, actor.fate, astray ? exit_kind::failed : exit_kind::obeyed);
   } else if (!errand && (ends || plan.state == recover::none)) {
-    if (news.how == ending::crashed || excused)
+    if (news.how == ending::crashed || excused || (news.how == ending::unable && object.contents))
       warn_sparingly(headline(news.cause));
     const bool willing = news.how == ending::stopped || (ends && news.how != ending::unable);
     end_actor(object, failed_value(news.cause), willing ? exit_kind::obeyed : exit_kind::failed,
@@ -187,6 +205,8 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
                                 (fell_back && news.how == ending::unrestorable))) {
     restart_actor(object);
   } else {
+    if (!errand && (news.how == ending::failed || news.how == ending::unrestorable))
+      warn_sparingly(headline(news.cause));
     const auto how = errand ? exit_kind::obeyed
                      : plan.state == recover::fresh
                          ? lose_state(actor, news, call)
@@ -202,8 +222,9 @@ exit_kind tracker::lose_state(actor_record& actor, const actor_ended& news, obje
     actor.progressed = true;
   }
   const bool had_state = std::exchange(actor.constructed, false);
-  if (had_state)
-    warn_sparingly(headline(news.cause) + ", and has lost its state (recover::fresh)");
+  if (had_state || news.how == ending::crashed)
+    warn_sparingly(headline(news.cause) +
+                   (had_state ? ", and has lost its state (recover::fresh)" : ""));
   return news.how == ending::retired                   ? exit_kind::obeyed
          : news.how == ending::exited                  ? exit_kind::returned
          : !had_state && news.how == ending::node_lost ? exit_kind::interrupted
@@ -224,9 +245,7 @@ exit_kind tracker::judge(object_record& object, const actor_ended& news, object_
   case ending::crashed:
     break;
   default:
-    if (actor.constructed) {
-      warn_sparingly(headline(news.cause));
-    } else {
+    if (!actor.constructed) {
       // A constructor that threw starts over, or it would be told the same things and throw again.
       actor.next_step = actor.log.newest().first_step = actor.progress.high;
       actor.log.newest().steps = nullptr;

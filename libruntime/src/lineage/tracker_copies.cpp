@@ -84,6 +84,8 @@ void tracker::send_location(node_index to, const locate& asked) {
   std::vector<std::string> sources;
   if (object != nullptr && object->lost()) {
     want_copy(*object);
+    if (object->rebuilding() && object->lineage->seekers.empty())
+      sought_.emplace_back(asked.id, now_);
     if (object->rebuilding())
       return object->lineage->seekers.insert(to);
     return nodes_[to].out.add(located{asked.id, {}, object->lineage->loss});

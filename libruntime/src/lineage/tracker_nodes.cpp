@@ -1,4 +1,6 @@
 // Nodes that come and go, and the work that waits for them.
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "lineage/tracker.hpp"
@@ -10,6 +12,8 @@ using namespace protocol;
 void tracker::open_node(link_id link, node_description about) {
   if (nodes_.index_of(link))
     return;
+  if (std::find(lost_nodes_.begin(), lost_nodes_.end(), about.name) != lost_nodes_.end())
+    outside_.warn(fmt::format("node {} is back", about.name));
   nodes_.add(link, std::move(about));
   place_unplaced();
   outside_.node_opened(link);
@@ -72,6 +76,7 @@ void tracker::tick() {
   answer_late_locates(false);
   expire_unplaced();
   release_spares();
+  report_slow_rebuilds();
   sweep_if_due();
 }
 
@@ -85,6 +90,11 @@ void tracker::expire_unplaced() {
       continue;
     if (now_ - object->task->more().unplaced_since < limits::placement_wait)
       break;
+    if (object->actor && !is_awaited(*object)) {
+      object->task->extras->unplaced_since = now_;
+      unplaced_.push_back(object->id);
+      continue;
+    }
     const auto& spec = object->task->spec;
     const bool cut_off = nodes_.working().empty();
     const auto seconds = limits::placement_wait.count();

@@ -105,10 +105,19 @@ bool tracker::stalled() {
   return !running || !(queued || std::any_of(objects_.begin(), objects_.end(), has_queue));
 }
 
-void tracker::on(node_index, overdue&& record) {
+void tracker::on(node_index, overdue&& record) { explain_wait(record.id); }
+
+void tracker::report_slow_rebuilds() {
+  for (; !sought_.empty() && now_ - sought_.front().second >= std::chrono::seconds(10);
+       sought_.pop_front())
+    if (const auto* lost = find(sought_.front().first); lost != nullptr && lost->rebuilding())
+      explain_wait(lost->lineage->recipe ? lost->lineage->recipe->spec.id : lost->lineage->actor);
+}
+
+void tracker::explain_wait(object_id awaited) {
   propagate();
   // Follows the first thing that each task lacks. The bound is for programs that wait in a cycle.
-  const auto* at = find(record.id);
+  const auto* at = find(awaited);
   for (auto steps = objects_.size(); at != nullptr && at->task && steps > 0; --steps) {
     const auto& task = *at->task;
     const auto& inputs = task.spec.inputs;
@@ -120,23 +129,23 @@ void tracker::on(node_index, overdue&& record) {
       continue;
     }
     if (task.state == task_state::placed)
-      return nodes_[task.node].out.add(explain{record.id, at->id});
+      return nodes_[task.node].out.add(explain{awaited, at->id});
     if (task.state == task_state::unplaced)
-      return report_wait(record.id, *at,
+      return report_wait(awaited, *at,
                          fmt::format("needs {}, and every node that has as much is down",
                                      describe(settings_of(task.spec).needs)));
     // A call that has its inputs waits for the constructor, or for the call in front.
     const auto& target = *find(task.spec.actor);
     if (!target.actor)
-      return report_wait(record.id, *at, "waits for a supervisor's children to end");
+      return report_wait(awaited, *at, "waits for a supervisor's children to end");
     if (!target.task && target.actor->phase != actor_phase::serving)
-      return report_wait(record.id, *at, "waits for its actor to be restarted");
+      return report_wait(awaited, *at, "waits for its actor to be restarted");
     const auto* next = target.task ? &target
                        : task.state == task_state::admitted
                            ? find(target.actor->admitted.front())
                            : find(target.actor->held.at(task.spec.parent).front());
     if (next == at)
-      return at->id == record.id ? void() : report_wait(record.id, *at, "is running");
+      return at->id == awaited ? void() : report_wait(awaited, *at, "is running");
     at = next;
   }
 }

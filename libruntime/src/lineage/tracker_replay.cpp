@@ -36,6 +36,7 @@ void tracker::restart_actor(object_record& object) {
     return;
   if (actor.death) {
     actor.phase = actor_phase::gone;
+    end_reservation(actor);
     unpin_all(actor.progress);
     trim_log(actor);
     return note_if_unused(object);
@@ -82,16 +83,18 @@ void tracker::assign_constructor(node_index node, object_record& object) {
   auto& actor = *object.actor;
   const auto& task = *object.task;
   assign order{task.spec, inputs_of(task), task.attempt, actor.suspect};
-  if (actor.restarts > 0 && !actor.log.empty()) {
+  rerun again{.recorded = actor.progress.high, .entitled = object.contents != nullptr};
+  if (!actor.log.empty()) {
     const auto& start = actor.log[actor.replay.from];
-    order.again = std::make_shared<rerun>(rerun{.first_step = start.first_step,
-                                                .recorded = actor.progress.high,
-                                                .restores = start.checkpoint != nullptr});
-    if (start.checkpoint) {
+    again.first_step = start.first_step;
+    again.restores = start.checkpoint != nullptr;
+    if (again.restores) {
       order.spec.inputs = {start.stored_as};
       order.inputs = {start.checkpoint};
     }
   }
+  if (actor.restarts > 0)
+    order.again = std::make_shared<rerun>(again);
   nodes_[node].out.add(order);
 }
 
@@ -101,9 +104,15 @@ void tracker::feed_replay(object_record& object) {
   auto& out = nodes_[*actor.node].out;
   actor.phase = actor_phase::replaying;
   const auto send = [&](logged_call call) {
-    for (std::size_t i = 0; i < call.inputs.size(); ++i)
-      if (!call.values[i])
-        call.values[i] = find(call.inputs[i])->contents;
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      if (call.values[i])
+        continue;
+      auto& input = *find(call.inputs[i]);
+      call.values[i] = input.contents;
+      // Now, so that they are rebuilt side by side.
+      if (input.lost())
+        want_copy(input);
+    }
     const auto* product = find_product(call.id);
     const bool owed = product != nullptr && product->lineage->owed;
     out.add(
@@ -157,6 +166,43 @@ void tracker::on(node_index from, replayed&& record) {
     leave(*object, parting::muted);
   else
     serve(*object);
+}
+
+/// A rebuild can borrow from an actor that recovers its state, by restarting that actor behind it.
+void tracker::on(node_index from, crowded_out&& record) {
+  auto* object = task_on(from, record.id);
+  if (object == nullptr)
+    return;
+  auto& since = object->task->more().crowded_since;
+  const bool is_rebuild = !object->actor || object->actor->replay.errand;
+  for (const auto id : record.holders) {
+    auto* holder = find(id);
+    if (holder == nullptr || !holder->actor)
+      continue;
+    auto& actor = *holder->actor;
+    if (actor.leaving || actor.node != from || (actor.replay.errand && !is_rebuild))
+      return since.reset();
+    if (is_rebuild && !actor.replay.errand && !actor.log.empty() &&
+        actor.log.start_for(actor.log.past_newest() - 1)) {
+      since.reset();
+      return leave(*holder, parting::muted);
+    }
+  }
+  if (!since || (object->actor && !is_awaited(*object)))
+    since = now_;
+  if (now_ - *since < limits::placement_wait)
+    return;
+  since.reset();
+  const auto& spec = object->task->spec;
+  const auto cause = failure_of(
+      spec, failure_kind::unschedulable,
+      fmt::format("needs {} to recover, but other actors have held them on node {} for {} s",
+                  describe(settings_of(spec).needs), nodes_[from].about.name,
+                  limits::placement_wait.count()));
+  if (object->actor)
+    abandon_run(*object, cause);
+  else
+    abort(*object, cause);
 }
 
 void tracker::abandon_run(object_record& object, const failure& cause) {

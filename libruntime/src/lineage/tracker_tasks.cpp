@@ -132,6 +132,8 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
   if (!await_inputs(object) || task.missing > 0)
     return;
 
+  if (!target && object.actor && object.actor->reserved_on)
+    target = nodes_.index_of(*object.actor->reserved_on);
   if (!target) {
     placement::locality inputs;
     for (const auto id : task.spec.inputs) {
@@ -173,9 +175,9 @@ void tracker::assign_task(node_index node, object_record& object) {
   task.again = task.again || task.repeated || task.progress.high > 0;
   rerun_ptr again;
   if (task.again)
-    again = std::make_shared<rerun>(
-        rerun{.recorded =
-                  task.repeated ? std::numeric_limits<std::uint64_t>::max() : task.progress.high});
+    again = std::make_shared<rerun>(rerun{
+        .recorded = task.repeated ? std::numeric_limits<std::uint64_t>::max() : task.progress.high,
+        .entitled = task.extras && task.extras->owed != object_id{}});
   const bool alone = task.extras && task.extras->suspect;
   nodes_[node].out.add_fields<assign>(task.spec, inputs_of(task), task.attempt, alone, again);
 }
@@ -231,7 +233,8 @@ void tracker::on(node_index from, surrendered&& record) {
         incarnation_ended(*object, {id, ending::retired, {}});
         continue;
       }
-      // The node has dropped its calls.
+      // The node has dropped its calls, and its reservation.
+      actor->reserved_on.reset();
       unplace_actor(*actor);
       actor->phase = actor_phase::starting;
       take_back_calls(*actor, {id, ending::retired, {}});

@@ -50,10 +50,10 @@ struct to_home
     : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened, interrupted,
               surrendered, locate, copied, query, error_read, overdue, explanation, actor_ended,
               call_aborted, event_logged, output, observed, checkpointed, replayed, exiting,
-              not_copied, child_order, supervisor_ended> {};
+              not_copied, crowded_out, child_order, supervisor_ended> {};
 
 struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
-                           retire_actor, output_printed, explain, secure_object> {};
+                           retire_actor, output_printed, explain, secure_object, unreserve> {};
 
 /// It never leaves the driver.
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,

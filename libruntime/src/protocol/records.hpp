@@ -154,6 +154,9 @@ struct rerun {
   bool keep_result = false;
   /// For a constructor: its one input is a checkpoint, to load instead.
   bool restores = false;
+  /// It is a rebuild, or the return of an actor that has had its GPUs and custom resources before.
+  /// So it may use those that the node keeps for the job's restarting actors.
+  bool entitled = false;
 };
 
 using rerun_ptr = std::shared_ptr<const rerun>;
@@ -382,6 +385,13 @@ struct not_copied {
   value_ptr cause;
 };
 
+/// Work that is `entitled` cannot start for as long as actors hold what it needs.
+struct crowded_out {
+  task_id id;
+  /// Those of them that belong to the same job.
+  std::vector<actor_id> holders;
+};
+
 /// What workers printed.
 struct output {
   int stream;
@@ -423,6 +433,11 @@ struct assign {
   int attempt;
   bool alone;
   rerun_ptr again{};
+};
+
+/// An actor will not come back to this node, which can let go of what it kept for that.
+struct unreserve {
+  actor_id id;
 };
 
 /// Has the driver's own node fetch a copy.

@@ -27,6 +27,8 @@ struct shape {
   resources needs{};
   /// They asked for this node, so no other may take them.
   bool pinned = false;
+  /// They may use what is reserved for their job.
+  bool entitled = false;
 
   friend bool operator==(const shape&, const shape&) = default;
 };

@@ -138,6 +138,9 @@ struct job {
   std::set<actor_id> hungry_actors;
   /// Calls that an earlier incarnation may have started, whose outcome is for the home to judge.
   id_set rerun_calls;
+  /// The GPUs and custom resources of actors that are restarting, which new work must not take.
+  std::map<actor_id, resources> reserved;
+  instant last_complaint{};
   /// Objects whose waiting tasks have yet to hear, so that a long chain costs no stack.
   std::vector<object_id> newly_resolved;
 

@@ -164,6 +164,12 @@ private:
   static void send_calls(actor& target);
   static void abort_call(job& owner, const protocol::abort_task& order);
   void end_actor(job& owner, const protocol::actor_ended& news);
+
+  // Reservations.
+  static void on(job& from, protocol::unreserve&& record);
+  static void reserve(job& owner, actor_id id, resources needs);
+  bool has_room(const job& owner, const shape& kind) const;
+  void report_crowding(job& owner);
   void feed_hungry_actors(bool had_a_turn);
 
   // Dispatch.

@@ -91,6 +91,7 @@ void scheduler::end_actor(job& owner, const actor_ended& news) {
     erase(owner, *constructor);
   if (auto* host = owner.actors.at(news.id)->host) {
     --host->actors;
+    reserve(owner, news.id, host->lease.needs);
     if (host->lease.use == lane::lone_actor)
       kill(*host);
   }

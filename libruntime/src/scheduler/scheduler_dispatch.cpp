@@ -100,8 +100,11 @@ void scheduler::take_stock() {
   free_ = self_.total;
   blocked_ = 0;
   starting_ = 0;
-  for (auto& [link, owner] : jobs_)
+  for (auto& [link, owner] : jobs_) {
     owner->cpus_used = 0;
+    for (const auto& [id, devices] : owner->reserved)
+      free_ -= devices;
+  }
   for (auto* worker : workers_) {
     if (worker->retiring && worker->idle())
       kill(*worker);
@@ -124,7 +127,7 @@ void scheduler::take_stock() {
 bool scheduler::start_next(job& owner) {
   std::vector<const ready_queue*> passed_over;
   while (auto* head = oldest_head(owner, [&](const ready_queue& queue) {
-           return (owner.broken || fits(queue.kind().needs, free_)) &&
+           return (owner.broken || has_room(owner, queue.kind())) &&
                   std::find(passed_over.begin(), passed_over.end(), &queue) == passed_over.end();
          })) {
     auto& queue = *head->queue;
@@ -178,6 +181,8 @@ bool scheduler::start(job& owner, ready_queue& queue) {
   owner.starved_since.reset();
   send_task(*worker, chosen);
   if (auto* made = worker->hosts_actors() ? lookup(owner.actors, chosen.spec.id) : nullptr) {
+    if (const auto kept = owner.reserved.extract(chosen.spec.id))
+      free_ += kept.mapped();
     made->host = worker;
     ++worker->actors;
     send_calls(*made);

@@ -114,13 +114,16 @@ void scheduler::on(job& from, explain&& record) {
   if (slow == nullptr || slow->state == task_state::waiting ||
       (slow->state == task_state::dispatched && record.id == record.awaited))
     return;
-  from.out.add(explanation{
-      record.awaited, record.id,
-      slow->state == task_state::dispatched ? "is running on node " + self_.name
-      : slow->state == task_state::fetching
-          ? "is fetching its arguments to node " + self_.name
-          : fmt::format("needs {} and is queued on node {}, where {} are free",
-                        describe(settings_of(slow->spec).needs), self_.name, describe(free_))});
+  from.out.add(explanation{record.awaited, record.id,
+                           slow->state == task_state::dispatched
+                               ? "is running on node " + self_.name
+                           : slow->state == task_state::fetching
+                               ? "is fetching its arguments to node " + self_.name
+                               : fmt::format("needs {} and is queued on node {}, where {}",
+                                             describe(settings_of(slow->spec).needs), self_.name,
+                                             devices_fit(settings_of(slow->spec).needs, free_)
+                                                 ? describe(free_) + " are free"
+                                                 : "other work holds them")});
 }
 
 void scheduler::on(job& from, shed&& record) {
@@ -141,6 +144,7 @@ void scheduler::answer_shed(job& owner) {
       auto& last = *queue.back();
       given.push_back(last.spec.id);
       owner.actors.erase(last.spec.id);
+      owner.reserved.erase(last.spec.id);
       erase(owner, last);
     }
   }

@@ -78,6 +78,8 @@ void scheduler::on(job& from, assign&& record) {
   added.alone = record.alone;
   const auto* result = lookup(from.entries, added.spec.id);
   added.again = std::move(record.again);
+  if (added.spec.kind == task_kind::construct && added.again && added.again->entitled)
+    reserve(from, added.spec.id, settings_of(added.spec).needs);
   // Whoever waits for an object to be rebuilt is not waiting for its ref.
   added.urgent = added.again || (result != nullptr && result->urged);
   advance(from, added);
@@ -168,7 +170,8 @@ shape scheduler::shape_of(const task& any) const {
           : (any.alone || devices || wishes.retries == 0 || wishes.timeout_ns > 0
                  ? lane::lone_task
                  : lane::shared_tasks);
-  return {use, wishes.needs, wishes.node == self_.name};
+  return {use, wishes.needs, wishes.node == self_.name,
+          devices && any.again && any.again->entitled};
 }
 
 void scheduler::on(client& from, done&& record) {

@@ -272,6 +272,7 @@ void scheduler::tick() {
   retire_idle_workers();
   for (auto& [link, owner] : jobs_) {
     owner->queues.remove_if([](const ready_queue& queue) { return queue.size() == 0; });
+    report_crowding(*owner);
     if (blocked_ < lowest_ceiling)
       owner->last_progress = now_;
     else if (throttled() && free_.cpus > 0 && !owner->queues.empty() &&

@@ -29,6 +29,8 @@ void root::on(const child_exited& record, instant now) {
   auto cause = history.first_error();
   cause.kind = failure_kind::actor_died;
   cause.text += fmt::format("; it was given up after {} restarts", max_restarts);
+  if (record.cause.text != history.first_error().text)
+    cause.text += ", the last time as " + headline(record.cause);
   out.add(child_order{id, command::end, cause});
   out.add(log_line{level::warn, headline(cause)});
 }

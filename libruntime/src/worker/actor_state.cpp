@@ -97,9 +97,10 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
   const auto now = steady_clock::now();
   policy_.constructed(argument_bytes(order), now - started);
   // If it has been built before, there are calls to replay first.
-  if (!order.again)
+  const bool before = order.again && running_.journaled;
+  if (!before)
     save_if_due(batch_ends, now, done);
-  if (std::exchange(running_.exit_requested, false) && !order.again)
+  if (std::exchange(running_.exit_requested, false) && !before)
     end(ending::exited, "has exited, by exit_actor()", done);
 }
 

@@ -192,6 +192,49 @@ BOOST_AUTO_TEST_CASE(a_stop_whose_node_is_lost_does_not_run_its_destructor_again
   BOOST_TEST(sent.take<assign>(b).empty());
 }
 
+BOOST_AUTO_TEST_CASE(an_actor_waits_for_its_only_node_until_somebody_waits_for_it) {
+  auto picky = actor_spec(3);
+  picky.settings = spec_with(0, {.needs = {.gpus = 1}}).settings;
+  submit(picky);
+  from(b, finished{id(3), carried(), 0});
+  lose(b);
+  pass(31s);
+  pass(31s);
+  sent = {};
+  call(4, 3, 0);
+  BOOST_TEST(sent.take<resolved>(driver).empty());
+  pass(31s);
+  BOOST_TEST((driver_failure().kind == failure_kind::unschedulable));
+}
+
+BOOST_AUTO_TEST_CASE(a_rebuild_that_actors_keep_from_its_gpu_fails_in_the_end) {
+  submit(spec_with(3, {.needs = {.gpus = 1}}));
+  from(b, finished{id(3), in_store(100), 1});
+  lose(b);
+  from(b, job_opened{{"b", "b:1", {.cpus = 1, .gpus = 1}, true}});
+  from(driver, locate{id(3), 0});
+  sent = {};
+  from(b, crowded_out{id(3), {}});
+  pass(29s);
+  BOOST_TEST(sent.take<explain>(b).size() == 1U);
+  from(b, crowded_out{id(3), {}});
+  BOOST_TEST(sent.take<abort_task>(b).empty());
+  pass(1s);
+  from(b, crowded_out{id(3), {}});
+  from(b, finished{id(3), failed_value(sent.take<abort_task>(b).at(0).cause), 0});
+  BOOST_TEST(
+      contains(failure_in(*sent.take<located>(driver).at(0).loss).text, "other actors have held"));
+}
+
+BOOST_AUTO_TEST_CASE(a_stop_does_not_wait_out_a_back_off) {
+  from(a, actor_ended{id(2), ending::crashed, {}, blame::culprit});
+  from(a, actor_ended{id(2), ending::crashed, {}, blame::culprit});
+  auto stop = call_spec(3, 2);
+  stop.kind = task_kind::stop;
+  submit(stop);
+  BOOST_TEST(sent.numbers<resolved>(driver) == list{3});
+}
+
 BOOST_AUTO_TEST_CASE(nodes_that_cannot_reach_each_other_get_a_copy_by_way_of_the_driver) {
   from(a, stored{id(3), in_store(100), 1});
   from(b, locate{id(3), 3});
