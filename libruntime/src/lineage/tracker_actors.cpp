@@ -58,8 +58,7 @@ void tracker::create_actor(object_record& object) {
           object,
           failed_value(failure_of(actor.origin, failure_kind::actor_died, "has a name in use")),
           exit_kind::obeyed);
-      object.unread = false; // `spawn` throws.
-      return;
+      return; // `spawn` throws.
     }
     ++object.pins;
   }
@@ -292,6 +291,8 @@ void tracker::end_actor(object_record& object, const value_ptr& death, exit_kind
         unpin(id);
   if (!object.contents) {
     settle(object, actor.death);
+    // A supervisor has logged why, or it was asked for.
+    object.unread = object.unread && how != exit_kind::obeyed;
   }
   fail_calls(object);
   report_exit(actor, how, failure_in(*actor.death), excused);

@@ -43,6 +43,8 @@ void tracker::link_lost(link_id link) {
       object->lost_with = static_cast<std::uint32_t>(lost_nodes_.size());
     if (object->lineage)
       object->lineage->seekers.erase(lost);
+    if (object->actor && object->actor->reserved_on == link)
+      object->actor->reserved_on.reset();
     note_if_unused(*object);
     if (object->actor ? object->actor->node == lost : task_on(lost, id) != nullptr)
       orphans.push_back(object.get());

@@ -226,6 +226,23 @@ BOOST_AUTO_TEST_CASE(a_rebuild_that_actors_keep_from_its_gpu_fails_in_the_end) {
       contains(failure_in(*sent.take<located>(driver).at(0).loss).text, "other actors have held"));
 }
 
+BOOST_AUTO_TEST_CASE(a_replay_whose_node_is_lost_starts_again_on_another) {
+  auto picky = actor_spec(3);
+  picky.settings = spec_with(0, {.needs = {.gpus = 1}}).settings;
+  submit(picky);
+  call(4, 3, 0);
+  from(b, finished{id(3), carried(), 0}, finished{id(4), in_store(100), 1, 1},
+       actor_ended{id(3), ending::exited, {}});
+  from(driver, locate{id(4), 0});
+  for (int round = 0; round < 2; ++round) {
+    lose(b);
+    sent = {};
+    from(b, job_opened{{"b", "b:1", {.cpus = 1, .gpus = 1}, true}});
+    from(driver, locate{id(4), 0});
+    BOOST_TEST(sent.numbers<assign>(b) == list{3});
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_stop_does_not_wait_out_a_back_off) {
   from(a, actor_ended{id(2), ending::crashed, {}, blame::culprit});
   from(a, actor_ended{id(2), ending::crashed, {}, blame::culprit});
