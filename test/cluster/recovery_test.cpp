@@ -57,7 +57,7 @@ struct forwarder {
 };
 
 struct awkward : ledger {
-  enum fault { cannot_save, cannot_load, crashes_in_load };
+  enum fault { cannot_save, crashes_in_save, cannot_load, crashes_in_load };
   fault flaw = cannot_save;
 
   awkward() = default;
@@ -66,6 +66,8 @@ struct awkward : ledger {
   template <class Archive> void save(Archive& out) const {
     if (flaw == cannot_save)
       throw std::runtime_error("cannot save");
+    if (flaw == crashes_in_save)
+      std::abort();
     out(flaw);
   }
   template <class Archive> void load(Archive& in) {
@@ -240,15 +242,15 @@ BOOST_AUTO_TEST_CASE(the_log_tells_of_every_state_that_cannot_be_kept) {
 }
 
 BOOST_FIXTURE_TEST_CASE(a_save_or_restore_that_fails_falls_back_on_the_log, job) {
-  for (const auto flaw : {awkward::cannot_save, awkward::cannot_load, awkward::crashes_in_load}) {
+  for (const auto flaw : {awkward::cannot_save, awkward::crashes_in_save, awkward::cannot_load,
+                          awkward::crashes_in_load}) {
     const auto runs = new_tally();
     const auto book = spawn<awkward>({.checkpoint_every = 10}, runs, flaw);
-    for (int i = 1; i < 105; ++i)
-      book.call<&awkward::add>(1);
-    book.call<&awkward::add>(1).get(patience);
+    for (int i = 0; i < 105; ++i)
+      book.call<&awkward::add>(1).get(patience);
     book.call<&awkward::die_once>(new_tally());
     BOOST_TEST(book.call<&awkward::value>().get(patience) == 105);
-    BOOST_TEST(runs.count() == 210);
+    BOOST_TEST(runs.count() == (flaw == awkward::crashes_in_save ? 220 : 210));
   }
 }
 

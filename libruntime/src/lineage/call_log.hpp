@@ -74,6 +74,9 @@ public:
   /// The nearest start for a replay that is to run through segment `last`.
   std::optional<number> start_for(number last) const;
 
+  /// The nearest start from which the actor gets to its present state.
+  std::optional<number> restart_point() const { return start_for(past_newest() - 1); }
+
   /// The next point at which the log can be cut, and still have a checkpoint to fall back on.
   std::optional<number> next_cut() const;
   void cut(number before);

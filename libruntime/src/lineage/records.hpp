@@ -169,10 +169,15 @@ struct actor_record {
   /// Its next incarnation gets a process to itself, as it may be what kills them.
   bool suspect = false;
   bool warned_of_save = false;
+  /// It has crashed while it was being saved.
+  bool unsaveable = false;
   bool known_to_root = false;
 
   const protocol::recovery_plan& plan() const { return settings_of(origin).plan; }
   protocol::family family() const { return {plan().supervisor, origin.id, plan().restarts}; }
+  protocol::failure death_by(std::string text) const {
+    return failure_of(origin, protocol::failure_kind::actor_died, std::move(text));
+  }
   bool in_transit() const {
     return leaving || (phase != actor_phase::serving && phase != actor_phase::gone);
   }

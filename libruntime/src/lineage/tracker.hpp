@@ -217,7 +217,11 @@ private:
   };
   /// Ends the present incarnation, at once if no node has it.
   void leave(object_record& object, parting manner);
+  /// Adds what only the home knows to a node's news.
+  void spell_out(object_record& object, protocol::actor_ended& news);
   void incarnation_ended(object_record& object, protocol::actor_ended news);
+  bool end_if_final(object_record& object, const protocol::actor_ended& news,
+                    const object_record* call);
   protocol::exit_kind lose_state(actor_record& actor, const protocol::actor_ended& news,
                                  object_record* call);
   protocol::exit_kind judge(object_record& object, const protocol::actor_ended& news,

@@ -43,9 +43,7 @@ void tracker::order_call(object_record& call) {
   // There is no point in waiting out a back-off only to be stopped.
   if (task.spec.kind == task_kind::stop && actor.phase == actor_phase::down &&
       actor.admitted.size() == 1 && task.state == task_state::admitted)
-    end_actor(target,
-              failed_value(failure_of(actor.origin, failure_kind::actor_died, "has been stopped")),
-              exit_kind::obeyed);
+    end_actor(target, failed_value(actor.death_by("has been stopped")), exit_kind::obeyed);
 }
 
 void tracker::admit(actor_record& actor, task_record& call) {

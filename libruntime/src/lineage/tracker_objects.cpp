@@ -157,8 +157,7 @@ void tracker::collect(object_id id) {
     return;
   report_unread(*object);
   if (auto* actor = object->actor.get(); actor != nullptr && !actor->death) {
-    actor->fate = failed_value(failure_of(actor->origin, failure_kind::actor_died,
-                                          "has stopped, as its last handle was dropped"));
+    actor->fate = failed_value(actor->death_by("has stopped, as its last handle was dropped"));
     return leave(*object, parting::calm);
   }
   if (object->step != 0)

@@ -1,9 +1,4 @@
 // Bringing an actor back: a checkpoint or the constructor, and then the calls since.
-//
-// An actor that serves always starts from its newest checkpoint. Lost objects that it made before
-// that, or before it ended, are made again by an errand: an incarnation that only replays.
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "core/text.hpp"
@@ -16,15 +11,6 @@ using namespace protocol;
 namespace {
 
 constexpr std::uint64_t replay_window = 8 * limits::mib;
-
-/// The step of its actor at which a product was put. A call's result takes none.
-std::uint64_t step_of(const object_record& product) {
-  return product.maker == no_function ? product.step : 0;
-}
-
-failure died(const actor_record& actor, std::string text) {
-  return failure_of(actor.origin, failure_kind::actor_died, std::move(text));
-}
 
 } // namespace
 
@@ -42,11 +28,11 @@ void tracker::restart_actor(object_record& object) {
     return note_if_unused(object);
   }
   if (!log.empty()) {
-    const auto from = log.start_for(log.past_newest() - 1);
+    const auto from = log.restart_point();
     if (!from) {
       const auto cause =
-          died(actor, fmt::format("cannot be recovered: its journal passed the limit of {}",
-                                  format_size(settings_.journal_bytes)));
+          actor.death_by(fmt::format("cannot be recovered: its journal passed the limit of {}",
+                                     format_size(settings_.journal_bytes)));
       warn_sparingly(describe(cause));
       return end_actor(object, failed_value(cause), exit_kind::failed);
     }
@@ -83,7 +69,9 @@ void tracker::assign_constructor(node_index node, object_record& object) {
   auto& actor = *object.actor;
   const auto& task = *object.task;
   assign order{task.spec, inputs_of(task), task.attempt, actor.suspect};
-  rerun again{.recorded = actor.progress.high, .entitled = object.contents != nullptr};
+  rerun again{.recorded = actor.progress.high,
+              .entitled = object.contents != nullptr,
+              .unsaveable = actor.unsaveable};
   if (!actor.log.empty()) {
     const auto& start = actor.log[actor.replay.from];
     again.first_step = start.first_step;
@@ -143,9 +131,9 @@ void tracker::feed_replay(object_record& object) {
       }
     }
   } catch (const tape::damaged& problem) {
-    return abandon_run(
-        object,
-        died(actor, fmt::format("cannot be recovered from its log of calls: {}", problem.what())));
+    return abandon_run(object,
+                       actor.death_by(fmt::format("cannot be recovered from its log of calls: {}",
+                                                  problem.what())));
   }
   out.add(assign{{.kind = task_kind::resume, .actor = object.id},
                  {},
@@ -161,48 +149,12 @@ void tracker::on(node_index from, replayed&& record) {
     return;
   if (actor->replay.segment < actor->replay.until)
     return feed_replay(*object);
-  write_off(*actor, actor->next_step, died(*actor, "did not make it when its calls were replayed"));
+  write_off(*actor, actor->next_step,
+            actor->death_by("did not make it when its calls were replayed"));
   if (actor->replay.errand)
     leave(*object, parting::muted);
   else
     serve(*object);
-}
-
-/// A rebuild can borrow from an actor that recovers its state, by restarting that actor behind it.
-void tracker::on(node_index from, crowded_out&& record) {
-  auto* object = task_on(from, record.id);
-  if (object == nullptr)
-    return;
-  auto& since = object->task->more().crowded_since;
-  const bool is_rebuild = !object->actor || object->actor->replay.errand;
-  for (const auto id : record.holders) {
-    auto* holder = find(id);
-    if (holder == nullptr || !holder->actor)
-      continue;
-    auto& actor = *holder->actor;
-    if (actor.leaving || actor.node != from || (actor.replay.errand && !is_rebuild))
-      return since.reset();
-    if (is_rebuild && !actor.replay.errand && !actor.log.empty() &&
-        actor.log.start_for(actor.log.past_newest() - 1)) {
-      since.reset();
-      return leave(*holder, parting::muted);
-    }
-  }
-  if (!since || (object->actor && !is_awaited(*object)))
-    since = now_;
-  if (now_ - *since < limits::placement_wait)
-    return;
-  since.reset();
-  const auto& spec = object->task->spec;
-  const auto cause = failure_of(
-      spec, failure_kind::unschedulable,
-      fmt::format("needs {} to recover, but other actors have held them on node {} for {} s",
-                  describe(settings_of(spec).needs), nodes_[from].about.name,
-                  limits::placement_wait.count()));
-  if (object->actor)
-    abandon_run(*object, cause);
-  else
-    abort(*object, cause);
 }
 
 void tracker::abandon_run(object_record& object, const failure& cause) {
@@ -228,80 +180,6 @@ bool tracker::fall_back(actor_record& actor, const failure& cause) {
       log[number].unusable = true;
   warn_sparingly(headline(cause) + "; it is replayed from further back");
   return true;
-}
-
-void tracker::want_product(object_record& product) {
-  auto& object = *find(product.lineage->actor);
-  auto& actor = *object.actor;
-  if (actor.phase == actor_phase::gone)
-    restart_actor(object);
-  else if (actor.phase == actor_phase::down || actor.leaving || product.lineage->owed)
-    return; // This incarnation or the next sees to it.
-  else if (!actor.death && !actor.log.start_for(actor.log.past_newest() - 1))
-    give_up(product, died(actor, "has a journal that passed its limit"));
-  else
-    leave(object, parting::muted);
-}
-
-bool tracker::start_errand(object_record& object) {
-  auto& actor = *object.actor;
-  auto& log = actor.log;
-  const auto served =
-      actor.death ? log.past_newest() : log.start_for(log.past_newest() - 1).value_or(log.oldest());
-  std::optional<replay_plan> plan;
-  bool wanted = false;
-  for (auto number = log.oldest(); number < served; ++number) {
-    for (const auto id : log[number].products) {
-      auto* product = find_product(id);
-      if (product == nullptr || !product->lost())
-        continue;
-      const auto from = log.start_for(number);
-      const auto step = step_of(*product);
-      if (!from || step > actor.next_step || (step != 0 && step <= log[*from].first_step)) {
-        give_up(*product, died(actor, "cannot replay the call that made it"));
-        continue;
-      }
-      // All at once, so that one loss interrupts the actor once.
-      plan = {plan ? plan->from : *from, number + 1};
-      wanted = wanted || product->rebuilding();
-    }
-  }
-  if (!wanted)
-    return false;
-  actor.replay = {.from = plan->from, .until = plan->until, .segment = plan->from, .errand = true};
-  start_incarnation(object);
-  return true;
-}
-
-void tracker::errand_ended(actor_record& actor, const actor_ended& news, bool asked) {
-  const bool by_chance = news.how == ending::node_lost ||
-                         (news.how == ending::crashed && news.verdict != blame::culprit &&
-                          ++actor.setbacks < most_coincidences);
-  if (!asked && !by_chance)
-    write_off(actor, actor.next_step, news.cause);
-}
-
-void tracker::owe_products(actor_record& actor) {
-  const auto& plan = actor.replay;
-  for (auto number = actor.log.oldest(); number < actor.log.past_newest(); ++number)
-    for (const auto id : actor.log[number].products)
-      if (auto* product = find_product(id))
-        product->lineage->owed = product->lost() && number >= plan.from && number < plan.until;
-}
-
-void tracker::write_off(actor_record& actor, std::uint64_t until, const failure& why) {
-  actor.owing = false;
-  for (const auto& part : actor.log) {
-    for (const auto id : part.products) {
-      auto* product = find_product(id);
-      if (product == nullptr || !product->lineage->owed)
-        continue;
-      if (step_of(*product) <= until)
-        give_up(*product, why);
-      else
-        actor.owing = true;
-    }
-  }
 }
 
 } // namespace troupe::lineage

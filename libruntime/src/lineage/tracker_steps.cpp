@@ -163,7 +163,7 @@ void tracker::diverged(const step_taker& taker, const std::string& how) {
   auto& object = *taker.object;
   if (!object.actor)
     return abort(object, failure_of(object.task->spec, failure_kind::object_lost, text));
-  abandon_run(object, failure_of(object.actor->origin, failure_kind::actor_died, text));
+  abandon_run(object, object.actor->death_by(text));
 }
 
 } // namespace troupe::lineage

@@ -50,10 +50,7 @@ bool tracker::join_supervisor(object_record& object) {
   }
   const auto why =
       found != supervisors_.end() ? headline(*found->second.end) : "its supervisor has ended";
-  end_actor(object,
-            failed_value(
-                failure_of(actor.origin, failure_kind::actor_died, "was not started, as " + why)),
-            exit_kind::obeyed);
+  end_actor(object, failed_value(actor.death_by("was not started, as " + why)), exit_kind::obeyed);
   return false;
 }
 

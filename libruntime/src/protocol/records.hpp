@@ -120,6 +120,8 @@ struct actor_ended {
   /// The call or constructor that it started last, and whether that was still under way.
   task_id last_call{};
   bool in_call = false;
+  /// That had returned, and the actor was being saved.
+  bool in_save = false;
 };
 
 /// An actor's state as of the call whose `done` this follows.
@@ -157,6 +159,8 @@ struct rerun {
   /// It is a rebuild, or the return of an actor that has had its GPUs and custom resources before.
   /// So it may use those that the node keeps for the job's restarting actors.
   bool entitled = false;
+  /// For a constructor: no checkpoint is to be taken.
+  bool unsaveable = false;
 };
 
 using rerun_ptr = std::shared_ptr<const rerun>;

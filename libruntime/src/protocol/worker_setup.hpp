@@ -34,7 +34,7 @@ constexpr int spill_descriptor = 6;
 /// died, to charge a retry to the task at fault and to no other. It starts as zeros, and only the
 /// pages in use cost memory.
 struct blame_page {
-  enum class activity : std::uint32_t { none, running, blocked };
+  enum class activity : std::uint32_t { none, running, blocked, saving };
 
   struct slot {
     task_id id;

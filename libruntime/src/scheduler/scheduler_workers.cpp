@@ -51,7 +51,9 @@ blame verdict_on(const worker_exit::hosted_actor& lost, std::size_t hosted,
   if (report.culprit != object_id{})
     return report.culprit == lost.id ? blame::culprit : blame::bystander;
   if (killed_from_outside(report))
-    return lost.doing == blame_page::activity::running ? blame::suspect : blame::bystander;
+    return lost.doing == blame_page::activity::running || lost.doing == blame_page::activity::saving
+               ? blame::suspect
+               : blame::bystander;
   // A thread that one of them started has crashed.
   return hosted == 1 ? blame::culprit : blame::suspect;
 }
@@ -249,7 +251,8 @@ void scheduler::lose_actors(client& worker, const worker_exit& report) {
                        .stack = report.stack},
                       verdict_on(last, lost.size(), report),
                       last.last_call,
-                      last.doing != blame_page::activity::none});
+                      last.doing != blame_page::activity::none,
+                      last.doing == blame_page::activity::saving});
   }
 }
 

@@ -49,6 +49,7 @@ private:
 actor_state::actor_state(client& owner, const run_task& first)
     : client_(owner), id_(first.spec.id), constructor_(first.spec.function),
       policy_(settings_of(first.spec).plan.checkpoint_every) {
+  saves_ = !first.again || !first.again->unsaveable;
   running_.is_actor = true;
   running_.journaled = settings_of(first.spec).plan.state == recover::state;
   running_.children = running_.journaled ? id_source(id_) : id_source::unique(id_);
@@ -164,13 +165,15 @@ void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
 }
 
 void actor_state::save_if_due(bool batch_ends, instant now, turn& done) {
-  if (!running_.journaled || !policy_.due(batch_ends, now))
+  if (!running_.journaled || !saves_ || !policy_.due(batch_ends, now))
     return;
   bool kept = true;
   try {
     const off_the_record aside(running_);
     detail::writer out;
+    running_.mark(blame_page::activity::saving);
     write_checkpoint(constructor_, self_, out);
+    running_.mark(blame_page::activity::running);
     policy_.measured(out.size());
     kept = policy_.due(batch_ends, now);
     if (kept && out.size() <= limits::inline_bytes) {
@@ -184,6 +187,7 @@ void actor_state::save_if_due(bool batch_ends, instant now, turn& done) {
       done.saved = {id_, object.get()->contents, object.id()};
     }
   } catch (...) {
+    running_.mark(blame_page::activity::running);
     policy_.measured(limits::inline_bytes);
     done.saved = {.id = id_, .state = nullptr, .problem = thrown_by({}, {}, true).text};
   }

@@ -44,6 +44,7 @@ private:
   actor_id id_;
   function_id constructor_;
   checkpoint_policy policy_;
+  bool saves_ = true;
   context running_;
   void* self_ = nullptr;
 };

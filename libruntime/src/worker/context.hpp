@@ -54,6 +54,11 @@ struct context {
     return seen;
   }
 
+  void mark(protocol::blame_page::activity doing) const {
+    if (slot != nullptr)
+      slot->doing = doing;
+  }
+
   bool keeps_dropped_refs() const {
     return dropped_refs == linger::always ||
            (dropped_refs == linger::while_unwinding && std::uncaught_exceptions() > 0);

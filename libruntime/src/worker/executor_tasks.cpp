@@ -37,11 +37,6 @@ void no_more_threads(int problem) {
   std::abort();
 }
 
-void mark(const context& running, activity doing) {
-  if (running.slot != nullptr)
-    running.slot->doing = doing;
-}
-
 } // namespace
 
 executor::executor(std::shared_ptr<client> owner, net::network& net, blame_page& page)
@@ -172,7 +167,7 @@ bool executor::run_here(session& held, task_id id) {
   const auto child = tasks_.start_kept(id);
   if (!child)
     return false;
-  mark(*parent, activity::blocked);
+  parent->mark(activity::blocked);
   begin(**child);
   held.unlock();
   void* no_actor = nullptr;
@@ -180,7 +175,7 @@ bool executor::run_here(session& held, task_id id) {
   held.lock();
   finish(held, *child, made);
   flush(held);
-  mark(*parent, activity::running);
+  parent->mark(activity::running);
   if (made.result.pin || !made.handles.empty()) {
     held.unlock();
     made = {};
@@ -195,7 +190,7 @@ void executor::block(session& held, context* blocked) {
   } else {
     --running_;
     ++blocked_;
-    mark(*blocked, activity::blocked);
+    blocked->mark(activity::blocked);
   }
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
@@ -209,7 +204,7 @@ void executor::unblock(session& held, context* blocked) {
   } else {
     ++running_;
     --blocked_;
-    mark(*blocked, activity::running);
+    blocked->mark(activity::running);
   }
   client_->flush(held, haste::paced);
 }

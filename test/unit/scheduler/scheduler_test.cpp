@@ -331,4 +331,14 @@ BOOST_AUTO_TEST_CASE(a_job_that_ends_loses_its_workers_and_its_objects_and_no_ot
   BOOST_TEST(n.sent.take<finished>(home).empty());
 }
 
+BOOST_AUTO_TEST_CASE(a_job_that_arrives_by_a_new_link_starts_with_nothing) {
+  node n({.cpus = 1});
+  n.give(spec(1));
+  n.from_home(open_job{id(1)}, link_id{3});
+  BOOST_TEST(n.closed.contains(home));
+  BOOST_TEST(n.killed.contains(first));
+  n.from(first, done{id(1), carried(), 0});
+  BOOST_TEST(n.sent.take<finished>(link_id{3}).empty());
+}
+
 BOOST_AUTO_TEST_SUITE_END()
