@@ -222,6 +222,21 @@ BOOST_FIXTURE_TEST_CASE(a_poison_call_fails_after_two_crashes_and_leaves_no_mark
   BOOST_TEST(bystander.call<&counter::value>().get(patience) == 9);
 }
 
+BOOST_AUTO_TEST_CASE(a_crash_that_names_nobody_does_not_give_a_crowd_of_actors_a_process_each) {
+  const runtime job(alone(1));
+  std::vector<actor<counter>> crowd(300);
+  for (auto& each : crowd)
+    (each = spawn<counter>()).call<&counter::add>(1);
+  for (const int signal : {SIGABRT, SIGKILL, SIGKILL, SIGKILL, SIGKILL, SIGKILL}) {
+    const int host = crowd.back().call<&counter::pid>().get(patience);
+    ::kill(host, signal);
+    BOOST_REQUIRE(eventually([&] { return !is_alive(host); }));
+  }
+  for (const auto& each : crowd)
+    BOOST_TEST(each.call<&counter::value>().get(patience) == 1);
+  BOOST_TEST(children_of(::getpid()).size() < 100U);
+}
+
 BOOST_FIXTURE_TEST_CASE(a_fresh_actor_starts_over_and_fails_only_the_running_call, job) {
   const auto runs = new_tally();
   const auto book = spawn<ledger>({.recover = recover::fresh}, runs, 100);

@@ -99,12 +99,17 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   /// would only fight them for the cores.
   void hesitate(std::unique_lock<std::mutex>& lock) {
     constexpr std::size_t quick_jobs_each = 4;
-    while (!jobs.empty() && busy >= welcome) {
+    constexpr int longest_jam_ms = 100;
+    for (int waited_ms = 0; !jobs.empty() && busy >= welcome; ++waited_ms) {
       const auto before = finished;
       lock.unlock();
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       lock.lock();
-      welcome = finished - before < busy * quick_jobs_each ? busy + busy / 4 + 1 : always_welcome;
+      const bool slow = finished - before < busy * quick_jobs_each;
+      const bool jammed = chosen.jammed && chosen.jammed();
+      welcome = slow && !jammed ? busy + busy / 4 + 1 : always_welcome;
+      if (jammed && waited_ms >= longest_jam_ms)
+        return;
     }
   }
 

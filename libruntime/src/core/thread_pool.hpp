@@ -32,6 +32,9 @@ public:
     std::function<void()> prepare{};
     /// Hears the `errno` when the system refuses a thread. The jobs wait for a running one.
     std::function<void(int)> refused{};
+    /// Whether jobs are slow only because they queue for the same lock. More threads would make
+    /// them slower still, so while this holds, only ten are added a second.
+    std::function<bool()> jammed{};
   };
 
   thread_pool();

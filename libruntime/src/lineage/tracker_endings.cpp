@@ -170,7 +170,7 @@ exit_kind tracker::judge(object_record& object, const actor_ended& news, object_
   }
   const bool poison = accused && call != nullptr && news.in_call &&
                       ++call->task->more().retries_used >= crashes_of_a_poison_call;
-  actor.setbacks += was_idle && !accused ? 0 : 1;
+  actor.setbacks += accused || news.in_call ? 1 : 0;
   const bool guilty = poison || news.verdict == blame::culprit ||
                       (actor.suspect && !was_idle && actor.setbacks > most_coincidences);
   actor.suspect = actor.suspect || accused || actor.setbacks >= most_coincidences;

@@ -50,12 +50,13 @@ blame verdict_on(const worker_exit::hosted_actor& lost, std::size_t hosted,
     return blame::bystander;
   if (report.culprit != object_id{})
     return report.culprit == lost.id ? blame::culprit : blame::bystander;
+  const bool running =
+      lost.doing == blame_page::activity::running || lost.doing == blame_page::activity::saving;
   if (killed_from_outside(report))
-    return lost.doing == blame_page::activity::running || lost.doing == blame_page::activity::saving
-               ? blame::suspect
-               : blame::bystander;
-  // A thread that one of them started has crashed.
-  return hosted == 1 ? blame::culprit : blame::suspect;
+    return running ? blame::suspect : blame::bystander;
+  // A thread that one of them started has crashed. Each suspect costs a process.
+  constexpr std::size_t most_suspects = 16;
+  return hosted == 1 ? blame::culprit : hosted <= most_suspects ? blame::suspect : blame::bystander;
 }
 
 } // namespace

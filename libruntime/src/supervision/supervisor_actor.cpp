@@ -94,7 +94,7 @@ public:
 
   behavior_type make_behavior() override {
     return {[this](const batch<to_supervisors>& message) {
-              read(message, [this](const auto& record) { on(record); });
+              read(message, [this](const auto& record) { this->on(record); });
               flush();
             },
             [](link_lost) {},

@@ -59,7 +59,7 @@ public:
   session& operator=(const session&) = delete;
   ~session() { unlock(); }
 
-  void lock() { lock_.lock(); }
+  void lock();
   void unlock();
 
   void wake(waiter& sleeper) { sleepers_.push_back(sleeper.mark()); }
@@ -187,6 +187,8 @@ public:
   void settle(session& held, object_id id, const protocol::value_ptr& contents);
   protocol::outbox<protocol::from_client>& out(session&) { return out_; }
   void flush(session& held, haste when);
+  /// How many threads are waiting for the lock.
+  int contenders() const { return contenders_; }
 
   template <class Record> void send(session& held, const Record& record, haste when) {
     out_.add(record);
@@ -265,6 +267,7 @@ private:
   task_host* host_ = nullptr;
 
   std::mutex mutex_;
+  std::atomic<int> contenders_ = 0;
   bool closed_ = false;
   id_map<entry*> entries_;
   /// For the driver's threads, and those that tasks start.

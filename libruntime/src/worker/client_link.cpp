@@ -23,7 +23,15 @@ registration& registered() {
 
 } // namespace
 
-session::session(client& owner) : owner_(owner), lock_(owner.mutex_) {}
+session::session(client& owner) : owner_(owner), lock_(owner.mutex_, std::defer_lock) { lock(); }
+
+void session::lock() {
+  if (lock_.try_lock())
+    return;
+  ++owner_.contenders_;
+  lock_.lock();
+  --owner_.contenders_;
+}
 
 void session::unlock() {
   if (lock_.owns_lock())

@@ -14,6 +14,7 @@ namespace {
 /// A task may run on its parent's stack while half of that is left, so each has the usual 8 MiB.
 constexpr std::size_t stack_bytes = 16 * limits::mib;
 constexpr std::size_t most_kept = 1024;
+constexpr int threads_in_a_jam = 8;
 
 thread_local std::uintptr_t stack_top = 0;
 
@@ -41,7 +42,10 @@ void no_more_threads(int problem) {
 
 executor::executor(std::shared_ptr<client> owner, net::network& net, blame_page& page)
     : client_(std::move(owner)), page_(page),
-      threads_({.stack_bytes = stack_bytes, .prepare = prepare_thread, .refused = no_more_threads}),
+      threads_({.stack_bytes = stack_bytes,
+                .prepare = prepare_thread,
+                .refused = no_more_threads,
+                .jammed = [this] { return client_->contenders() >= threads_in_a_jam; }}),
       spawn_actor_(make_actor_spawner(net, threads_)) {
   client_->set_host(*this);
 }

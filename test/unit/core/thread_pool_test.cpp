@@ -20,6 +20,21 @@ BOOST_AUTO_TEST_CASE(jobs_that_wait_for_each_other_all_run) {
   BOOST_TEST(test::eventually([&] { return arrived == 200; }));
 }
 
+BOOST_AUTO_TEST_CASE(jobs_that_queue_for_a_lock_get_more_threads_only_slowly) {
+  std::atomic<int> arrived = 0;
+  std::atomic<int> looks = 0;
+  std::atomic<bool> open = false;
+  thread_pool pool({.jammed = [&] { return ++looks > 0; }});
+  for (int i = 0; i < 1000; ++i)
+    pool.run([&] {
+      ++arrived;
+      test::eventually([&] { return open.load(); });
+    });
+  BOOST_TEST(test::eventually([&] { return arrived >= 6; }));
+  BOOST_TEST(looks >= 200);
+  open = true;
+}
+
 BOOST_AUTO_TEST_CASE(one_thread_runs_jobs_in_order) {
   std::vector<int> order;
   std::atomic<bool> finished = false;
