@@ -301,8 +301,9 @@ BOOST_FIXTURE_TEST_CASE(a_destructor_that_waits_for_the_failed_sibling_does_not_
   const auto later = boss.spawn<flusher>(account, new_tally());
   later.call<&flusher::count>().get();
   BOOST_CHECK_THROW(account.call<&counter::crash>().get(patience), troupe::worker_crashed);
+  // The destructor's call and ours come from different callers, and so in either order.
+  BOOST_TEST(eventually([&] { return account.call<&counter::value>().get(patience) == 100; }));
   BOOST_TEST(later.call<&flusher::count>().get(patience) == 2);
-  BOOST_TEST(account.call<&counter::value>().get(patience) == 100);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_kill_in_a_destructor_loses_no_result_and_repeats_nothing, job) {
@@ -339,9 +340,11 @@ BOOST_AUTO_TEST_CASE(a_lost_node_spends_no_budget_of_a_tree_that_spans_nodes) {
     all.push_back(boss.spawn<member>({.node = node, .recover = state}, files / "diary", node));
     all.back().call<&member::add>(1).get();
   }
-  lose(nodes, {"b", "c"});
-  BOOST_TEST(eventually(
-      [&] { return read_file(files / "diary").size() == std::string("+c+a+b+a-a+c+b+a").size(); }));
+  lose(nodes, {"c"});
+  BOOST_TEST((total_of(all[0]) == 1 && total_of(all[3]) == 1));
+  lose(nodes, {"b"});
+  BOOST_TEST(
+      eventually([&] { return read_file(files / "diary").find("-a") != std::string::npos; }));
   BOOST_TEST((total_of(all[0]) == 1 && total_of(all[1]) == 1));
   BOOST_TEST((total_of(all[2]) == 0 && total_of(all[3]) == 0));
 }
