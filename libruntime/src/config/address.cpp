@@ -18,7 +18,8 @@ std::optional<address> parse_address(std::string_view text) {
   const bool bracketed = host.starts_with('[') && host.ends_with(']');
   if (bracketed)
     host = host.substr(1, host.size() - 2);
-  const std::string_view marks = bracketed ? ".-_:%" : ".-_";
+  const std::string_view marks =
+      bracketed && host.find(':') != std::string_view::npos ? ".-_:%" : ".-_";
   const bool plain = std::all_of(host.begin(), host.end(), [&](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
            marks.find(letter) != std::string_view::npos;

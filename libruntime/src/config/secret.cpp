@@ -57,7 +57,10 @@ std::string load_secret(const cluster& all) {
   const auto size = file ? ::read(file.get(), buffer.data(), buffer.size()) : -1;
   if (size < 0)
     throw_errno("cannot read the cluster's secret " + shown);
-  std::string text(buffer.data(), static_cast<std::size_t>(size));
+  return parse_secret({buffer.data(), static_cast<std::size_t>(size)}, shown);
+}
+
+std::string parse_secret(std::string text, const std::string& shown) {
   text.erase(text.find_last_not_of(" \t\r\n") + 1);
   if (text.starts_with(current_format))
     text.erase(0, current_format.size());

@@ -14,6 +14,9 @@ std::filesystem::path secret_path(const cluster& all);
 /// Makes the secret, readable by its owner alone. Returns false if there is one already.
 bool make_secret(const cluster& all);
 
+/// The secret in a file's text. Throws `error`, which names the file as `shown`.
+std::string parse_secret(std::string text, const std::string& shown);
+
 /// The secret's text. Throws `error` if it is missing or damaged.
 std::string load_secret(const cluster& all);
 

@@ -1,6 +1,7 @@
 /// The flat encoding of the runtime's own records: varints, and aggregates field by field.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
@@ -151,9 +152,12 @@ public:
   }
 
   template <class T> void get(std::vector<T>& list) {
-    list.resize(count());
-    for (auto& element : list)
-      get(element);
+    // An element may take hundreds of times its bytes, so a count alone earns only so much room.
+    constexpr std::size_t most_trusted = 4096;
+    auto left = count();
+    list.reserve(std::min(left, most_trusted));
+    for (; left > 0; --left)
+      get(list.emplace_back());
   }
 
   template <class K, class V> void get(std::map<K, V>& map) {

@@ -166,4 +166,22 @@ BOOST_AUTO_TEST_CASE(reading_past_the_end_is_an_error) {
   BOOST_CHECK_THROW(troupe::detail::read<std::vector<long>>(in), troupe::error);
 }
 
+BOOST_AUTO_TEST_CASE(bytes_of_another_type_give_an_error_and_never_a_huge_allocation) {
+  const auto refusal = []<class T>(const T&) {
+    const std::string bytes(32, '\x7f');
+    troupe::detail::reader in(bytes);
+    return test::message_of<troupe::error>([&] { troupe::detail::read<T>(in); });
+  };
+  for (const auto& message :
+       {refusal(true), refusal(std::variant<int, char>()), refusal(std::vector<std::monostate>()),
+        refusal(std::unordered_map<int, int>())})
+    BOOST_TEST(test::contains(message, "save and load must match"));
+}
+
+BOOST_AUTO_TEST_CASE(containers_that_need_padding_are_followed_by_the_right_bytes) {
+  std::unordered_map<int, int> sparse{{1, 2}};
+  sparse.reserve(100'000);
+  BOOST_TEST(survives(std::tuple{std::vector<std::monostate>(100), sparse, 42}));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -97,4 +97,9 @@ BOOST_AUTO_TEST_CASE(a_secret_carries_its_formats_version) {
   BOOST_TEST(contains(message_of<troupe::error>([&] { load_secret(read); }), "too short"));
 }
 
+BOOST_AUTO_TEST_CASE(only_an_ipv6_address_has_a_zone) {
+  BOOST_TEST(troupe::config::parse_address("[fe80::1%eth0]:7101").has_value());
+  BOOST_TEST(!troupe::config::parse_address("[f1%eth0]:7101").has_value());
+}
+
 BOOST_AUTO_TEST_SUITE_END()

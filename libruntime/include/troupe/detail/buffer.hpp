@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include <troupe/detail/handle.hpp>
@@ -70,8 +71,20 @@ public:
   }
 
   template <class T> T number() {
-    T value;
-    std::memcpy(&value, take(sizeof value), sizeof value);
+    if constexpr (std::is_same_v<T, bool>) {
+      return below<std::uint8_t>(2) != 0;
+    } else {
+      T value;
+      std::memcpy(&value, take(sizeof value), sizeof value);
+      return value;
+    }
+  }
+
+  /// A number that no writer would have made `limit` or more.
+  template <class T> T below(T limit) {
+    const auto value = number<T>();
+    if (value >= limit)
+      mismatch();
     return value;
   }
 
@@ -81,8 +94,19 @@ public:
     return {reinterpret_cast<const T*>(take(count, sizeof(T))), count};
   }
 
+  /// Checks that `count` more bytes are there, and gives the position after them.
+  std::size_t expect(std::size_t count) const {
+    if (count > bytes_.size() - at_)
+      overrun();
+    return at_ + count;
+  }
+
+  /// Passes any padding before a position that `expect` gave.
+  void skip_to(std::size_t end) { at_ = at_ < end ? end : at_; }
+
 private:
   [[noreturn]] static void overrun();
+  [[noreturn]] static void mismatch();
 
   std::string_view bytes_;
   std::size_t at_ = 0;

@@ -2,6 +2,7 @@
 /// the machine's own layout.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <utility>
@@ -34,12 +35,23 @@ concept hashed_container = requires(T all) {
   all.rehash(all.bucket_count());
 };
 
+/// A container takes a byte for each element, and for this many buckets, even if that needs
+/// padding. So bytes that are read as the wrong type cannot ask for endless time or memory.
+constexpr std::uint64_t buckets_in_a_byte = 64;
+
 template <class T> void write_all(writer& out, const T& range) {
-  if constexpr (hashed_container<T>)
+  const auto count = static_cast<std::uint64_t>(std::distance(range.begin(), range.end()));
+  auto least = count;
+  if constexpr (hashed_container<T>) {
     out.number<std::uint64_t>(range.bucket_count());
-  out.number<std::uint64_t>(std::distance(range.begin(), range.end()));
+    least = std::max<std::uint64_t>(least, range.bucket_count() / buckets_in_a_byte);
+  }
+  out.number(count);
+  const auto end = out.size() + least;
   for (const typename T::value_type& element : range)
     detail::write(out, element);
+  if (out.size() < end)
+    out.own.append(end - out.size(), '\0');
 }
 
 template <class T> void write(writer& out, const T& value) {
@@ -100,11 +112,15 @@ template <hashed_container T> void read_all(reader& in, T& table) {
       return key;
   };
   table.clear();
-  if (const auto buckets = in.number<std::uint64_t>(); buckets != table.bucket_count())
+  const auto buckets = in.number<std::uint64_t>();
+  auto count = in.number<std::uint64_t>();
+  const auto end = in.expect(std::max(count, buckets / buckets_in_a_byte));
+  if (buckets != table.bucket_count())
     table.rehash(buckets);
   std::vector<decltype(read_element())> elements;
-  for (auto count = in.number<std::uint64_t>(); count > 0; --count)
+  for (; count > 0; --count)
     elements.push_back(read_element());
+  in.skip_to(end);
   for (; !elements.empty(); elements.pop_back())
     table.emplace(std::move(elements.back()));
 }
@@ -112,6 +128,7 @@ template <hashed_container T> void read_all(reader& in, T& table) {
 template <class T> void read_all(reader& in, T& container) {
   container.clear();
   auto count = in.number<std::uint64_t>();
+  const auto end = in.expect(count);
   if constexpr (requires { typename T::mapped_type; }) {
     for (; count > 0; --count) {
       auto key = detail::read<typename T::key_type>(in);
@@ -125,11 +142,12 @@ template <class T> void read_all(reader& in, T& container) {
     for (; count > 0; --count)
       container.insert(container.end(), detail::read<typename T::value_type>(in));
   }
+  in.skip_to(end);
 }
 
 template <class T, std::size_t... I>
 void read_variant(reader& in, T& value, std::index_sequence<I...>) {
-  const auto index = in.number<std::uint32_t>();
+  const auto index = in.below<std::uint32_t>(sizeof...(I));
   ((index == I ? detail::read_into(in, value.template emplace<I>()) : void()), ...);
 }
 
