@@ -34,7 +34,6 @@ public:
   /// Call often while `waiting`.
   void tick(instant now) { carry_on(now); }
   bool waiting() const { return waiting_; }
-  bool ended() const { return mode_ == mode::ended; }
 
 private:
   enum class mode : std::uint8_t {

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "net/service.hpp"
-#include "supervision/root.hpp"
 #include "supervision/supervisor.hpp"
+#include "supervision/switchboard.hpp"
 
 namespace troupe::supervision {
 namespace {
@@ -87,129 +87,59 @@ private:
   supervisor state_;
 };
 
-/// The root, which also passes on what the tracker and the other supervisors say to each other.
-class trunk final : public timed_service<supervision_actor> {
+class trunk final : public timed_service<supervision_actor>, effects {
 public:
   using timed_service::timed_service;
 
   behavior_type make_behavior() override {
     return {[this](const batch<to_supervisors>& message) {
-              read(message, [this](const auto& record) { this->on(record); });
-              flush();
+              step([&] { read(message, [this](const auto& record) { state_.on(record); }); });
             },
-            [](link_lost) {},
-            [this](tick) {
-              root_.tick(steady_clock::now());
-              flush();
-            }};
+            [](link_lost) {}, [this](tick) { step([&] { state_.tick(); }); }};
   }
 
   void on_exit() override {
-    for (const auto& [id, each] : std::exchange(children_, {}))
-      if (each.incarnation)
-        net::end_actor(each.incarnation);
+    for (const auto& [id, each] : std::exchange(stand_ins_, {}))
+      net::end_actor(each);
     for (const auto& [id, each] : std::exchange(branches_, {}))
       net::end_actor(each);
     timed_service::on_exit();
   }
 
 private:
-  struct child {
-    actor_id supervisor;
-    /// Null while it is down.
-    stand_in_actor incarnation;
-  };
-
-  void flush() {
-    net.send(link_id::self, root_.out);
-    net.send(link_id::self, to_tracker_);
-    tick_if(root_.waiting());
+  template <class Event> void step(Event event) {
+    state_.set_time(steady_clock::now());
+    event();
+    state_.flush([this](auto& news) { net.send(link_id::self, news); });
+    tick_if(state_.waiting());
   }
 
-  template <class Record> bool tell(actor_id supervisor, const Record& record) {
-    const auto found = branches_.find(supervisor);
-    if (found == branches_.end())
-      return false;
-    outbox<to_supervisors> one;
-    one.add(record);
-    one.drain([&](batch<to_supervisors> message) { send(found->second, std::move(message)); });
-    return true;
+  void start_supervisor(const supervisor_made& made) override {
+    net::guard(net, branches_[made.who.child] = net::spawn_beside<branch>(net, made),
+               "a supervisor");
   }
 
-  void incarnate(child& each) {
-    const auto parent = branches_.find(each.supervisor);
-    if (each.incarnation || parent == branches_.end())
-      return;
-    each.incarnation = net::spawn_beside<stand_in>(net);
-    send(parent->second, caf::actor_cast<caf::strong_actor_ptr>(each.incarnation));
+  void end_supervisor(actor_id id) override { net::end_actor(branches_.extract(id).mapped()); }
+
+  void tell(actor_id supervisor, outbox<to_supervisors>& news) override {
+    news.drain(
+        [&](batch<to_supervisors> message) { send(branches_.at(supervisor), std::move(message)); });
   }
 
-  void on(const supervisor_made& record) {
-    const auto made = branches_[record.who.child] = net::spawn_beside<branch>(net, record);
-    net::guard(net, made, "a supervisor");
-    if (record.who.supervisor != actor_id{})
-      on(child_added{record.who});
+  void start_stand_in(actor_id supervisor, actor_id child) override {
+    const auto made = stand_ins_[child] = net::spawn_beside<stand_in>(net);
+    send(branches_.at(supervisor), caf::actor_cast<caf::strong_actor_ptr>(made));
   }
 
-  void on(const child_added& record) {
-    if (!tell(record.who.supervisor, record))
-      return end_orphan(record.who.child);
-    incarnate(children_[record.who.child] = {record.who.supervisor, {}});
+  void end_stand_in(const child_exited& exit) override {
+    send(stand_ins_.extract(exit.who.child).mapped(), codec::encode(exit));
   }
 
-  void on(const child_started& record) {
-    if (record.who.supervisor == actor_id{})
-      root_.on(record, steady_clock::now());
-    else
-      tell(record.who.supervisor, record);
-  }
+  void log(level severity, const std::string& text) override { observe::write_log(severity, text); }
 
-  void on(const child_exited& record) {
-    if (record.who.supervisor == actor_id{})
-      return root_.on(record, steady_clock::now());
-    const auto found = children_.find(record.who.child);
-    if (found == children_.end())
-      return;
-    if (const auto incarnation = std::exchange(found->second.incarnation, stand_in_actor()))
-      send(incarnation, codec::encode(record));
-    else
-      tell(record.who.supervisor, record);
-    if (record.gone)
-      children_.erase(found);
-  }
-
-  void on(const child_order& record) {
-    const auto found = children_.find(record.child);
-    if (found != children_.end() &&
-        (record.what == command::start || record.what == command::drain))
-      incarnate(found->second);
-    if (!tell(record.child, record))
-      to_tracker_.add(record);
-  }
-
-  void on(const supervisor_ended& record) {
-    to_tracker_.add(record);
-    if (const auto ended = branches_.extract(record.id))
-      net::end_actor(ended.mapped());
-    // Children that were added as it ended.
-    for (const auto& [id, each] : children_)
-      if (each.supervisor == record.id)
-        end_orphan(id);
-  }
-
-  static void on(const log_line& record) { observe::write_log(record.severity, record.text); }
-
-  void end_orphan(actor_id id) {
-    on(child_order{
-        id,
-        command::end,
-        {.kind = failure_kind::actor_died, .text = "was stopped, as its supervisor has ended"}});
-  }
-
-  root root_;
-  outbox<to_home> to_tracker_;
+  switchboard state_{*this};
   std::map<actor_id, branch_actor> branches_;
-  std::map<actor_id, child> children_;
+  std::map<actor_id, stand_in_actor> stand_ins_;
 };
 
 } // namespace
