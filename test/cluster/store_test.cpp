@@ -24,6 +24,27 @@ std::vector<std::uint32_t> several_gigabytes() {
   return all;
 }
 
+struct hoarder {
+  int refusals = 0;
+
+  /// Gives the same result whether or not there is room.
+  void try_put() {
+    try {
+      troupe::put(numbers(megabyte_of_longs));
+    } catch (const troupe::object_lost&) {
+      ++refusals;
+    }
+  }
+
+  int refusals_after_a_crash(const tally& crashes) const {
+    if (crashes.count() == 0) {
+      crashes.add();
+      std::abort();
+    }
+    return refusals;
+  }
+};
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(store_test)
@@ -118,6 +139,35 @@ BOOST_AUTO_TEST_CASE(one_runtime_may_follow_another_whose_refs_stay_safe) {
   BOOST_TEST(
       contains(message_of<troupe::error>([&] { submit<square>(ready); }), "earlier runtime"));
   BOOST_TEST(submit<square>(4).get() == 16);
+}
+
+BOOST_AUTO_TEST_CASE(a_replay_is_refused_the_room_that_its_call_was_and_says_if_it_lacks_any) {
+  const folder files;
+  const variable_set directory("TROUPE_SPILL_DIR", (files / "missing").c_str());
+  const runtime job({.cluster = "", .cpus = 2, .store = 3 << 19});
+  const auto fill_store = [] {
+    ref<std::vector<long>> filler;
+    BOOST_REQUIRE(eventually([&] {
+      try {
+        filler = troupe::put(numbers(megabyte_of_longs));
+      } catch (const troupe::object_lost&) {
+      }
+      return static_cast<bool>(filler);
+    }));
+    return filler;
+  };
+  auto filler = fill_store();
+  const auto refused = troupe::spawn<hoarder>({.isolated = true, .checkpoint_every = 100});
+  refused.call<&hoarder::try_put>().get();
+  filler = {};
+  BOOST_TEST(refused.call<&hoarder::refusals_after_a_crash>(tally{files / "1"}).get() == 1);
+
+  const auto served = troupe::spawn<hoarder>({.isolated = true, .checkpoint_every = 100});
+  served.call<&hoarder::try_put>().get();
+  filler = fill_store();
+  BOOST_TEST(contains(error_in<troupe::actor_died>(
+                          served.call<&hoarder::refusals_after_a_crash>(tally{files / "2"})),
+                      "does not fit in the store"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

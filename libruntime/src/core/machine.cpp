@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/descriptor.hpp"
+#include "core/memory.hpp"
 
 namespace troupe {
 
@@ -25,12 +26,7 @@ int usable_cores() {
 }
 
 std::uint64_t default_store_bytes() {
-  auto memory = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"})
-    if (std::uint64_t limit = 0; std::ifstream(path) >> limit)
-      memory = std::min(memory, limit);
-  return std::min(memory / 10 * 3, largest_file());
+  return std::min(memory_gauge().limit() / 10 * 3, largest_file());
 }
 
 std::optional<std::string> environment(const char* name) {

@@ -15,6 +15,16 @@
 
 namespace troupe {
 
+namespace {
+
+thread_local std::uintptr_t stack_top = 0;
+
+std::uintptr_t stack_position() {
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+}
+
+} // namespace
+
 signals_blocked::signals_blocked() {
   sigset_t most;
   sigfillset(&most);
@@ -129,6 +139,7 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   }
 
   void serve() {
+    stack_top = stack_position();
     ::pthread_setname_np(::pthread_self(), "troupe");
     if (chosen.prepare)
       chosen.prepare();
@@ -169,6 +180,8 @@ void thread_pool::run(std::function<void()> job) {
   state_->jobs.push_back(std::move(job));
   state_->summon(lock);
 }
+
+std::size_t thread_pool::stack_used() { return stack_top - stack_position(); }
 
 void thread_pool::stop() {
   std::deque<std::function<void()>> dropped;

@@ -49,6 +49,9 @@ public:
   /// Waits for the jobs that have started, and drops all others, later ones too.
   void stop();
 
+  /// How much of its stack the calling thread has used, if it is a pool's.
+  static std::size_t stack_used();
+
 private:
   struct state;
   std::shared_ptr<state> state_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include <troupe/options.hpp>
 
@@ -9,6 +10,24 @@ namespace troupe {
 
 using steady_clock = std::chrono::steady_clock;
 using instant = steady_clock::time_point;
+
+/// Time without this process's own pauses, so that a breakpoint or a suspended machine runs out
+/// nobody's patience. Read it at least once a second while anything is being timed.
+class waking_clock {
+public:
+  instant now(instant real = steady_clock::now()) {
+    slept_ += std::max<instant::duration>(
+        real - std::exchange(last_, real) - std::chrono::seconds(1), {});
+    return real - slept_;
+  }
+
+  /// The real time of the last reading.
+  instant real() const { return last_; }
+
+private:
+  instant last_ = steady_clock::now();
+  instant::duration slept_{};
+};
 
 /// A user's duration, kept within what can be added to an instant.
 inline std::chrono::nanoseconds bounded(duration length) {

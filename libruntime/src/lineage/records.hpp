@@ -161,6 +161,7 @@ struct actor_record {
   bool owing = false;
 
   int restarts = 0;
+  int failures = 0;
   bool constructed = false;
   /// It has ended a call since its supervisor last heard of it.
   bool progressed = false;
@@ -196,11 +197,9 @@ struct copy_record {
 
 /// For a stored object that the driver has no copy of: how to make it again.
 struct object_lineage {
-  /// The task that returned or put it, or else the actor and the segment of its log.
+  /// The task that returned or put it, or else the actor.
   std::shared_ptr<task_record> recipe;
   actor_id actor;
-  call_log::number segment = 0;
-
   /// It is lost and wanted, which pins it.
   bool rebuilding = false;
   /// The present run of its task or actor is to make it.

@@ -73,7 +73,7 @@ public:
   }
 
   /// Dormant ones included.
-  std::size_t object_count() const { return objects_.size(); }
+  const id_map<std::unique_ptr<object_record>>& objects() const { return objects_; }
 
 private:
   // Objects.
@@ -179,6 +179,7 @@ private:
   protocol::value_ptr enrol_child(const step_taker& taker, object_record& child,
                                   const protocol::submitted& record);
   void recall(const asker& by, const protocol::query& question);
+  void recall_mishap(const asker& by, const protocol::query& question);
   void hand_to_journal(object_record& child);
   /// Pins the children that follow step `after`, and `others`, in place of the course's pins.
   void pin_for_rerun(course& progress, object_id parent, std::uint64_t after,
@@ -200,6 +201,8 @@ private:
   // Actors' lives.
   void on(node_index from, protocol::actor_ended&& record);
   void on(node_index from, protocol::exiting&& record);
+  /// Null unless that node has the actor's present incarnation.
+  object_record* actor_on(node_index node, actor_id id) const;
   void create_actor(object_record& object);
   void place_actor(object_record& object, node_index node);
   void unplace_actor(actor_record& actor);

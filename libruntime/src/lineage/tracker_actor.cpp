@@ -36,7 +36,7 @@ public:
 
 private:
   template <class Event> void step(Event event) {
-    state_->set_time(steady_clock::now());
+    state_->set_time(clock_.now());
     event();
     state_->flush([this](link_id link, outbox<from_home>& news) { net.send(link, news); });
   }
@@ -53,6 +53,7 @@ private:
   void tell_supervisors(outbox<to_supervisors>& news) override { net.send(link_id::self, news); }
 
   std::unique_ptr<tracker> state_;
+  waking_clock clock_;
   observe::printer& out_;
   std::function<void(link_id)> opened_;
   std::unique_ptr<net::timer> ticker_;

@@ -16,6 +16,11 @@ failure tracker::about(const actor_record& actor, failure cause) {
   return cause;
 }
 
+object_record* tracker::actor_on(node_index node, actor_id id) const {
+  auto* object = find(id);
+  return object != nullptr && object->actor && object->actor->node == node ? object : nullptr;
+}
+
 void tracker::create_actor(object_record& object) {
   object.actor = std::make_unique<actor_record>();
   auto& actor = *object.actor;
@@ -79,6 +84,7 @@ void tracker::constructed(object_record& object, value_ptr result) {
     retire_task(object, result, false);
   else
     settle(object, std::move(result));
+  send_calls(actor);
   if (actor.phase != actor_phase::starting || actor.leaving)
     return end_if_drained(object);
   if (actor.log.empty())

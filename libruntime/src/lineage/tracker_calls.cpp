@@ -40,9 +40,11 @@ void tracker::order_call(object_record& call) {
     actor.held[task.spec.parent].push_back(call.id);
   else
     admit(actor, task);
-  // There is no point in waiting out a back-off only to be stopped.
+  // There is no point in waiting out a back-off only to be stopped, unless its constructor has yet
+  // to have a fair try.
   if (task.spec.kind == task_kind::stop && actor.phase == actor_phase::down &&
-      actor.admitted.size() == 1 && task.state == task_state::admitted)
+      (target.contents || actor.failures > 1) && actor.admitted.size() == 1 &&
+      task.state == task_state::admitted)
     end_actor(target, failed_value(actor.death_by("has been stopped")), exit_kind::obeyed);
 }
 
@@ -64,8 +66,8 @@ void tracker::send_calls(actor_record& actor) {
     if (call == nullptr || !call->task)
       continue;
     auto& task = *call->task;
-    // A crash in the destructor ends the actor, and must not take earlier results with it.
-    if (task.spec.kind == task_kind::stop && actor.bytes_sent > 0)
+    // A crash in the destructor ends the actor, and must not take earlier work with it.
+    if (task.spec.kind == task_kind::stop && (actor.bytes_sent > 0 || !actor.constructed))
       return;
     const auto inputs = inputs_of(task);
     auto bytes = sizeof(task_spec) + task.spec.arguments.size();

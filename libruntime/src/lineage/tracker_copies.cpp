@@ -118,8 +118,11 @@ void tracker::ask_to_secure(const asker& by, object_id id) {
   secure(*object);
 }
 
-void tracker::on(node_index, not_copied&& record) {
-  auto* object = find(record.id);
+void tracker::on(node_index from, not_copied&& record) {
+  if (auto* product = is_driver(from) ? nullptr : find_product(record.id);
+      product != nullptr && product->lineage->owed)
+    return give_up(*product, failure_in(*record.cause));
+  auto* object = is_driver(from) ? find(record.id) : nullptr;
   if (object == nullptr || !object->lineage || !object->lineage->securing)
     return;
   object->lineage->unsecurable = true;

@@ -29,14 +29,12 @@ bool is_restoring(const object_record& object) {
 } // namespace
 
 void tracker::on(node_index from, exiting&& record) {
-  if (auto* object = find(record.id);
-      object != nullptr && object->actor && object->actor->node == from)
+  if (auto* object = actor_on(from, record.id))
     object->actor->exiting = true;
 }
 
 void tracker::on(node_index from, actor_ended&& record) {
-  auto* object = find(record.id);
-  if (object != nullptr && object->actor && object->actor->node == from)
+  if (auto* object = actor_on(from, record.id))
     incarnation_ended(*object, std::move(record));
 }
 
@@ -100,7 +98,8 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
       (fell_back && news.how == ending::unrestorable))
     return actor.halting ? report_exit(actor, exit_kind::obeyed, news.cause, false)
                          : restart_actor(object);
-  if (news.how == ending::failed || news.how == ending::unrestorable)
+  if (news.how == ending::failed || news.how == ending::unrestorable ||
+      news.how == ending::hindered)
     warn_sparingly(headline(news.cause));
   report_exit(actor,
               actor.log.empty() ? lose_state(actor, news, call)
@@ -154,7 +153,7 @@ exit_kind tracker::judge(object_record& object, const actor_ended& news, object_
   case ending::crashed:
     break;
   default:
-    if (!actor.constructed) {
+    if (news.how == ending::failed && !actor.constructed) {
       // A constructor that threw starts over, or it would be told the same things and throw again.
       actor.next_step = actor.log.newest().first_step = actor.progress.high;
       actor.log.newest().steps = nullptr;

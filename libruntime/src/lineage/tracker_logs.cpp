@@ -87,7 +87,7 @@ void tracker::log_call(node_index from, object_record& call, finished& record) {
 void tracker::add_product(object_record& actor, object_record& product, call_log::number segment) {
   actor.kept = true;
   product.more().actor = actor.id;
-  product.lineage->segment = segment;
+
   auto& part = actor.actor->log[segment];
   part.products.push_back(product.id);
   part.securing = false;
@@ -100,9 +100,9 @@ object_record* tracker::find_product(object_id id) const {
 }
 
 void tracker::on(node_index from, checkpointed&& record) {
-  auto* object = find(record.id);
+  auto* object = actor_on(from, record.id);
   auto* actor = object != nullptr ? object->actor.get() : nullptr;
-  if (actor == nullptr || actor->node != from || actor->log.empty() || actor->progress.astray)
+  if (actor == nullptr || actor->log.empty() || actor->progress.astray)
     return;
   if (!record.state) {
     if (!std::exchange(actor->warned_of_save, true))

@@ -180,6 +180,7 @@ void tracker::erase(object_record& object) {
   if (object.lineage && object.lineage->securing)
     end_securing(object, loss_of(id));
   objects_.erase(id);
+  sweep_.needed = true;
 }
 
 void tracker::report_unread(object_record& object) {

@@ -46,6 +46,10 @@ void tracker::on(node_index from, query&& record) {
     return reply(by, reconstruct(record.id));
   case question::recall:
     return recall(by, record);
+  case question::echo:
+    return reply(by, true);
+  case question::mishap:
+    return recall_mishap(by, record);
   case question::secure:
     return ask_to_secure(by, record.id);
   case question::close:

@@ -71,7 +71,8 @@ void tracker::assign_constructor(node_index node, object_record& object) {
   assign order{task.spec, inputs_of(task), task.attempt, actor.suspect};
   rerun again{.recorded = actor.progress.high,
               .entitled = object.contents != nullptr,
-              .unsaveable = actor.unsaveable};
+              .unsaveable = actor.unsaveable,
+              .finished_before = actor.constructed};
   if (!actor.log.empty()) {
     const auto& start = actor.log[actor.replay.from];
     again.first_step = start.first_step;
@@ -143,9 +144,9 @@ void tracker::feed_replay(object_record& object) {
 }
 
 void tracker::on(node_index from, replayed&& record) {
-  auto* object = find(record.id);
+  auto* object = actor_on(from, record.id);
   auto* actor = object != nullptr ? object->actor.get() : nullptr;
-  if (actor == nullptr || actor->node != from || actor->leaving)
+  if (actor == nullptr || actor->leaving)
     return;
   if (actor->replay.segment < actor->replay.until)
     return feed_replay(*object);

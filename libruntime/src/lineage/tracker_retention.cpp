@@ -155,6 +155,7 @@ tracker::burden tracker::trace(object_record& root) {
 
 void tracker::sweep() {
   propagate();
+  sweep_.needed = false;
   ++sweep_.number;
   std::vector<object_record*> keepers;
   std::vector<object_record*> unsafe;
@@ -201,7 +202,7 @@ void tracker::sweep() {
     if (to_blame && !unsafe[i]->lost())
       secure(*unsafe[i]);
   }
-  sweep_.needed = false;
+
   sweep_.last = now_;
   sweep_.old_bytes = kept_bytes + all.heap + all.stored;
   sweep_.new_bytes = 0;

@@ -116,6 +116,24 @@ void tracker::recall(const asker& by, const query& question) {
   end_step(taker);
 }
 
+/// Success takes no step, so the one that is asked about may well be something else.
+void tracker::recall_mishap(const asker& by, const query& question) {
+  const auto taker = take_step(question.id, question.skip);
+  if (taker.object == nullptr)
+    return reply(by, earlier_mishap{});
+  try {
+    if (const auto found = taker.steps->recall(question.skip);
+        found && found->digest == question.digest) {
+      reply(by, earlier_mishap{codec::decode<value_ptr>(found->answer)});
+      return end_step(taker);
+    }
+  } catch (const tape::damaged&) {
+    diverged(taker, "");
+  }
+  --taker.progress->reached;
+  reply(by, earlier_mishap{nullptr, taker.progress->high >= question.skip});
+}
+
 void tracker::hand_to_journal(object_record& child) {
   const auto steps = std::exchange(child.parent, {}).lock();
   if (!steps)

@@ -58,6 +58,7 @@ void tracker::report_exit(actor_record& actor, exit_kind how, const failure& cau
   const bool supervised = actor.plan().supervisor != actor_id{};
   const bool gone = actor.death != nullptr;
   actor.halting = false;
+  actor.failures += how == exit_kind::failed ? 1 : 0;
   if (gone && supervised)
     unpin(actor.origin.id);
   if (gone && !supervised && !actor.known_to_root)

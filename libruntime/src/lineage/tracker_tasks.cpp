@@ -177,7 +177,9 @@ void tracker::assign_task(node_index node, object_record& object) {
   if (task.again)
     again = std::make_shared<rerun>(rerun{
         .recorded = task.repeated ? std::numeric_limits<std::uint64_t>::max() : task.progress.high,
-        .entitled = task.extras && task.extras->owed != object_id{}});
+        .entitled = task.extras && task.extras->owed != object_id{},
+        .finished_before =
+            task.repeated || object.contents || (task.extras && task.extras->owed != object_id{})});
   const bool alone = task.extras && task.extras->suspect;
   nodes_[node].out.add_fields<assign>(task.spec, inputs_of(task), task.attempt, alone, again);
 }

@@ -7,6 +7,7 @@
 
 #include "core/invariant.hpp"
 #include "core/thread_pool.hpp"
+#include "net/pulse.hpp"
 #include "net/service.hpp"
 #include "net/stream_scribe.hpp"
 
@@ -15,7 +16,6 @@ namespace {
 
 using namespace protocol;
 
-constexpr std::chrono::milliseconds heartbeat_period{500};
 /// CAF files published actors under a port. Ours have none, so any number does.
 constexpr std::uint16_t gateway_port = 1;
 
@@ -120,12 +120,12 @@ public:
   void adopt(link_id id, std::shared_ptr<stream> connected, bool dialled,
              std::chrono::seconds silence) {
     auto& added = links_[id];
-    added.patience = static_cast<int>(silence / heartbeat_period);
+    added.life = pulse(silence);
     added.scribe = caf::make_counted<stream_scribe>(
         loop_of(shared_), id, std::move(connected),
         [self = caf::actor_cast<gateway_actor>(this), id] { caf::anon_send(self, link_lost{id}); });
-    if (added.patience > 0)
-      heartbeat_->set_period(heartbeat_period);
+    if (added.life.wanted())
+      heartbeat_->set_period(pulse::period);
     caf::io::scribe_ptr scribe = added.scribe;
     if (!dialled)
       return caf::anon_send(protocol_, caf::publish_atom::value, std::move(scribe), gateway_port,
@@ -153,7 +153,7 @@ public:
     if (found == links_.end())
       return;
     if (found->second.peer)
-      send(found->second.peer, std::move(message));
+      send_in_parts(found->second.peer, std::move(message));
     else
       found->second.early.emplace_back(
           [this, id, message = std::move(message)]() mutable { transmit(id, std::move(message)); });
@@ -165,14 +165,35 @@ private:
     gateway_actor peer;
     /// What was sent before the handshake ended.
     std::vector<std::function<void()>> early;
-    /// Silence is counted in our own beats, so that a pause of this process blames nobody.
-    int patience = 0;
-    int silent_beats = 0;
+    /// The start of a batch that is arriving in parts.
+    std::string unfinished;
+    pulse life;
   };
 
+  /// One record can pass the limit of a message, as a call does whose arguments hold millions of
+  /// refs.
+  template <class Channel> void send_in_parts(const gateway_actor& peer, batch<Channel> message) {
+    constexpr std::size_t part_bytes = 4 * limits::mib;
+    std::size_t sent = 0;
+    for (; message.records.size() - sent > part_bytes; sent += part_bytes)
+      send(peer,
+           batch<Channel>{.records = message.records.substr(sent, part_bytes), .partial = true});
+    message.records.erase(0, sent);
+    send(peer, std::move(message));
+  }
+
   template <class Channel> void arrived(batch<Channel>& message) {
-    if (const auto from = senders_.find(current_sender().get()); from != senders_.end())
-      deliver(shared_, from->second, std::move(message));
+    const auto from = senders_.find(current_sender().get());
+    if (from == senders_.end())
+      return;
+    auto& start = links_.at(from->second).unfinished;
+    if (message.partial || !start.empty())
+      start += message.records;
+    if (message.partial)
+      return;
+    if (!start.empty())
+      message.records = std::exchange(start, {});
+    deliver(shared_, from->second, std::move(message));
   }
 
   void greeted() {
@@ -203,10 +224,9 @@ private:
 
   void beat() {
     for (auto& [id, each] : links_) {
-      if (each.patience == 0)
+      if (!each.life.wanted())
         continue;
-      each.silent_beats = each.scribe->take_heard() ? 0 : each.silent_beats + 1;
-      if (each.silent_beats >= each.patience)
+      if (!each.life.beat(each.scribe->take_heard()))
         each.scribe->hang_up();
       else if (each.peer)
         send(each.peer, hello{});

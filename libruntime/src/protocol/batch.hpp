@@ -18,7 +18,7 @@
 namespace troupe::protocol {
 
 /// Changes whenever a record does. Both ends of a link must agree on it.
-constexpr std::uint32_t version = 2;
+constexpr std::uint32_t version = 3;
 
 /// The records that one kind of batch may hold.
 template <class... Records> struct channel {
@@ -67,6 +67,8 @@ template <class Channel> struct batch {
   std::string records{};
   /// The link that it came by. Set on arrival.
   link_id link{};
+  /// On the wire only: it was too large for one message, and goes on in the next.
+  bool partial = false;
 };
 
 /// A link has closed. Nothing more arrives by it.
@@ -90,10 +92,11 @@ public:
   }
 
   bool empty() const { return open_.empty(); }
-  std::size_t size() const { return full_.size() * piece_bytes + open_.size(); }
+  std::size_t size() const { return full_bytes_ + open_.size(); }
 
   /// Calls `send(batch<Channel>)` for each piece, and leaves the outbox empty.
   template <class Send> void drain(Send&& send) {
+    full_bytes_ = 0;
     for (auto& piece : std::exchange(full_, {}))
       send(batch<Channel>{std::move(piece)});
     if (!open_.empty())
@@ -105,7 +108,7 @@ private:
 
   template <class Record, class... Parts> void write(const Parts&... parts) {
     if (open_.size() >= piece_bytes)
-      full_.push_back(std::exchange(open_, {}));
+      full_bytes_ += full_.emplace_back(std::exchange(open_, {})).size();
     if (open_.empty())
       open_.reserve(256);
     codec::encoder out(open_);
@@ -114,6 +117,7 @@ private:
   }
 
   std::vector<std::string> full_;
+  std::size_t full_bytes_ = 0;
   std::string open_;
 };
 

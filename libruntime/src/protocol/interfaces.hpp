@@ -14,7 +14,7 @@ namespace troupe::protocol {
 struct hello {};
 
 template <class Inspector, class Channel> auto inspect(Inspector& visit, batch<Channel>& message) {
-  return visit(message.records);
+  return visit(message.records, message.partial);
 }
 
 template <class Inspector> auto inspect(Inspector& visit, hello&) {

@@ -62,6 +62,10 @@ enum class question : std::uint8_t {
   recall,
   /// Answered once the driver has a copy of `id`, or cannot get one.
   secure,
+  /// Whether step `skip` of `id` was this failure to store or read an object.
+  mishap,
+  /// Asks nothing. Its answer shows that the home has all that was sent before.
+  echo,
 };
 
 struct query {
@@ -108,6 +112,8 @@ enum class ending : std::uint8_t {
   unrestorable,
   /// It cannot start, and would do no better another time.
   unable,
+  /// Its rerun could not store or read an object that the first run could.
+  hindered,
 };
 
 /// One incarnation of an actor is over. The node drops its calls until the home starts the next.
@@ -161,6 +167,8 @@ struct rerun {
   bool entitled = false;
   /// For a constructor: no checkpoint is to be taken.
   bool unsaveable = false;
+  /// For a task or constructor: an earlier run got to its end.
+  bool finished_before = false;
 };
 
 using rerun_ptr = std::shared_ptr<const rerun>;
@@ -215,7 +223,7 @@ struct done {
   std::uint64_t digest = 0;
 };
 
-/// A replayed call has made its stored result again.
+/// A replayed call has made its stored result again, or has failed to store it.
 struct reproduced {
   object_id id;
   value_ptr contents;
@@ -383,7 +391,7 @@ struct copied {
   copy_serial serial;
 };
 
-/// The answer to `secure_object`, if not `copied`.
+/// In place of `copied`, for `secure_object` or for the result of a replayed call.
 struct not_copied {
   object_id id;
   value_ptr cause;
@@ -483,6 +491,13 @@ struct block_grant {
   block_address block = 0;
   value_ptr failed{};
   bool elsewhere = false;
+};
+
+struct earlier_mishap {
+  /// Null if there was none.
+  value_ptr cause{};
+  /// An earlier run got past this point, and took further steps.
+  bool went_on = false;
 };
 
 struct found_actor {

@@ -24,6 +24,10 @@ struct worker_setup {
   std::string spill_note{};
 };
 
+std::string to_digits(const worker_setup& setup);
+/// Throws `codec::malformed`, or `error` for another version.
+worker_setup setup_from(std::string_view digits);
+
 /// The descriptors that a worker inherits.
 constexpr int link_descriptor = 3;
 constexpr int blame_descriptor = 4;
@@ -44,9 +48,9 @@ struct blame_page {
   };
 
   /// The process got as far as Troupe's own code.
-  bool started;
+  std::uint8_t started;
   /// It ended itself, to be rid of a cancelled task.
-  bool excused;
+  std::uint8_t excused;
   /// Taken by the first thread that crashes or exits.
   std::atomic<bool> claimed;
   int signal;

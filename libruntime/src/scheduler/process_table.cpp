@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 #include <unistd.h>
 
@@ -27,6 +28,7 @@ std::pair<link_id, int> process_table::start(const worker_process::plan& how,
 
 void process_table::kill(link_id worker) {
   if (const auto found = workers_.find(worker); found != workers_.end()) {
+    found->second.doomed = found->second.doomed || !found->second.link_lost;
     found->second.killed = true;
     found->second.process->kill();
   }
@@ -87,6 +89,10 @@ bool process_table::reap_if_gone(link_id link, record& worker) {
   report.last_words = worker.last_words.substr(0, worker.last_words.find_last_not_of('\n') + 1);
   if (worker.was_stopped)
     report.how += " after being stopped for 3 s";
+  report.out_of_memory = report.signal == SIGKILL && !worker.doomed && !report.excused &&
+                         memory_.claim_kill(steady_clock::now());
+  if (report.out_of_memory)
+    report.how = "was killed for lack of memory";
   tell_.exited(link, report);
   return true;
 }

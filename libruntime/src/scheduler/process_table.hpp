@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "net/network.hpp"
+#include "scheduler/memory_watch.hpp"
 #include "scheduler/worker_process.hpp"
 
 namespace troupe::scheduler {
@@ -21,7 +22,8 @@ public:
     std::function<void()> woken;
   };
 
-  process_table(net::network& net, listeners tell) : net_(net), tell_(std::move(tell)) {}
+  process_table(net::network& net, memory_watch& memory, listeners tell)
+      : net_(net), memory_(memory), tell_(std::move(tell)) {}
 
   /// Gives the link and the pid. Throws `error`.
   std::pair<link_id, int> start(const worker_process::plan& how, const store::backing& store);
@@ -51,6 +53,8 @@ private:
     bool paused = false;
     bool link_lost = false;
     bool killed = false;
+    /// It was killed from here while its link was open.
+    bool doomed = false;
     bool was_stopped = false;
   };
 
@@ -58,6 +62,7 @@ private:
   bool reap_if_gone(link_id link, record& worker);
 
   net::network& net_;
+  memory_watch& memory_;
   listeners tell_;
   std::map<link_id, record> workers_;
   instant last_full_check_{};

@@ -48,6 +48,8 @@ struct task {
   task_state state = task_state::waiting;
   bool alone = false;
   protocol::rerun_ptr again;
+  /// It may use what is reserved for its job.
+  bool entitled = false;
   /// A blocked task waits for it.
   bool urgent = false;
   /// A worker has handed it back, so it is not queued behind its input's maker again.

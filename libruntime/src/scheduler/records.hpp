@@ -17,6 +17,7 @@
 #include "protocol/batch.hpp"
 #include "protocol/worker_setup.hpp"
 #include "scheduler/ready_queue.hpp"
+#include "scheduler/worker_exit.hpp"
 #include "store/catalog.hpp"
 
 namespace troupe::scheduler {
@@ -165,33 +166,6 @@ struct job {
 
   std::uint64_t unprinted = 0;
   bool output_paused = false;
-};
-
-/// How a worker process ended.
-struct worker_exit {
-  struct started_task {
-    task_id id;
-    bool blocked;
-  };
-
-  struct hosted_actor {
-    actor_id id;
-    task_id last_call;
-    protocol::blame_page::activity doing;
-  };
-
-  /// It got as far as Troupe's own code.
-  bool started = true;
-  bool excused = false;
-  int signal = 0;
-  /// Such as "was killed by SIGSEGV".
-  std::string how{};
-  object_id culprit{};
-  std::string stack{};
-  std::vector<started_task> tasks{};
-  std::vector<hosted_actor> actors{};
-  /// The end of its standard error.
-  std::string last_words{};
 };
 
 } // namespace troupe::scheduler

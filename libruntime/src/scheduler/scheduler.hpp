@@ -65,9 +65,11 @@ public:
               bool hopeless = false);
 
   void set_time(instant now) { now_ = now; }
+  /// While memory is short, a task starts only if no other is running.
+  void set_memory_short(bool is_short);
   void tick();
-  /// Whether `tick` is wanted every few milliseconds. Otherwise twice a second is enough.
-  bool needs_fast_ticks() const;
+  /// How often `tick` is wanted, or zero for not at all.
+  std::chrono::milliseconds tick_period() const;
 
   /// Dispatches what can run, then calls `send(link, outbox&)` for everyone with news. Homes come
   /// first, so that a task's output reaches its driver before its result.
@@ -187,6 +189,8 @@ private:
   void recall_for_idle_cpus();
   static void ask_back(client& worker, bool everything);
   bool throttled() const { return blocked_ >= blocked_ceiling_; }
+  /// Whether tasks go out one by one, and none is sent ahead.
+  bool rationed() const { return throttled() || memory_short_; }
 
   // Workers.
   void on(client& from, protocol::worker_status&& record);
@@ -211,6 +215,8 @@ private:
   store::catalog& objects_;
   effects& outside_;
   instant now_{};
+  bool memory_short_ = false;
+  std::optional<instant> memory_warned_;
   std::map<link_id, std::unique_ptr<job>> jobs_;
   /// A worker whose job has ended stays, without an owner, until its process has gone.
   std::map<link_id, std::unique_ptr<client>> clients_;

@@ -18,7 +18,7 @@ public:
         state_(std::make_unique<scheduler>(parts_.self, parts_.store.objects(),
                                            static_cast<effects&>(*this))),
         processes_(
-            owner,
+            owner, memory_,
             {[this](link_id link, output&& text) { state_->printed(link, std::move(text)); },
              [this](link_id link, const worker_exit& how) { state_->worker_exited(link, how); },
              [this] { step([] {}); }}),
@@ -72,15 +72,18 @@ public:
 
 private:
   template <class Event> void step(Event event) {
-    state_->set_time(steady_clock::now());
+    state_->set_time(clock_.now());
+    if (parts_.self.runs_work)
+      state_->set_memory_short(memory_.is_short(clock_.real()));
     event();
     state_->flush([this](link_id link, auto& news) { net.send(link, news); });
     // Only a tick slows the ticks, so that a busy node does not keep resetting its timer.
     if (period_ != 1ms && processes_.any_dying())
       period_ = 1ms;
-    else if ((period_ == 0ms || period_ > 10ms) && state_->needs_fast_ticks())
-      period_ = 10ms;
-    else if (period_ == 0ms && (cooling_ || !processes_.empty()))
+    else if (const auto wanted = period_ == 0ms || period_ > 10ms ? state_->tick_period() : 0ms;
+             wanted > 0ms)
+      period_ = wanted;
+    else if (period_ == 0ms && cooling_)
       period_ = 500ms;
     ticker_->set_period(period_);
   }
@@ -120,6 +123,8 @@ private:
 
   node_parts parts_;
   std::unique_ptr<scheduler> state_;
+  waking_clock clock_;
+  memory_watch memory_;
   process_table processes_;
   std::unique_ptr<net::timer> ticker_;
   std::chrono::milliseconds period_{};

@@ -96,6 +96,20 @@ void scheduler::dispatch() {
       acknowledge(*worker);
 }
 
+void scheduler::set_memory_short(bool is_short) {
+  if (std::exchange(memory_short_, is_short) || !is_short)
+    return;
+  for (auto* worker : workers_)
+    if (worker->owner != nullptr && worker->active())
+      ask_back(*worker, true);
+  if (memory_warned_ && now_ - *memory_warned_ < 1min)
+    return;
+  memory_warned_ = now_;
+  outside_.log(level::warn,
+               fmt::format("node {} is short of memory, and starts each job's tasks one at a time",
+                           self_.name));
+}
+
 void scheduler::take_stock() {
   free_ = self_.total;
   blocked_ = 0;
@@ -156,6 +170,12 @@ bool scheduler::start(job& owner, ready_queue& queue) {
       return refuse(failure_kind::unschedulable,
                     fmt::format("cannot start, as node {} is at its limit of {} blocked tasks",
                                 self_.name, limits::blocked_tasks));
+    // Each job goes on with one task, since waiting for memory that none will free would be a hang.
+    const auto runs = [&](const client* each) {
+      return each->owner == &owner && !each->hosts_actors() && each->active();
+    };
+    if (memory_short_ && std::any_of(workers_.begin(), workers_.end(), runs))
+      return false;
     // A job with nothing blocked here is not what fills the node.
     const auto blocks = [&](const client* each) {
       return each->owner == &owner && each->status.blocked > 0;
@@ -250,7 +270,7 @@ void scheduler::feed(client& worker, std::size_t leases) {
     worker.expiring = true;
     return ask_back(worker, true);
   }
-  if (worker.lease.use != lane::shared_tasks || throttled() || owner.broken)
+  if (worker.lease.use != lane::shared_tasks || rationed() || owner.broken)
     return;
   // Leaves the other workers their share of what is ready.
   auto share = first != nullptr ? (first->queue->size() + leases - 1) / leases : 0;
@@ -285,7 +305,7 @@ task* scheduler::follower_of(const client& worker) const {
 }
 
 void scheduler::recall_for_idle_cpus() {
-  if (throttled())
+  if (rationed())
     return;
   client* fullest = nullptr;
   for (auto* worker : workers_) {

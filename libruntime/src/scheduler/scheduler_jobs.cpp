@@ -114,16 +114,16 @@ void scheduler::on(job& from, explain&& record) {
   if (slow == nullptr || slow->state == task_state::waiting ||
       (slow->state == task_state::dispatched && record.id == record.awaited))
     return;
-  from.out.add(explanation{record.awaited, record.id,
-                           slow->state == task_state::dispatched
-                               ? "is running on node " + self_.name
-                           : slow->state == task_state::fetching
-                               ? "is fetching its arguments to node " + self_.name
-                               : fmt::format("needs {} and is queued on node {}, where {}",
-                                             describe(settings_of(slow->spec).needs), self_.name,
-                                             devices_fit(settings_of(slow->spec).needs, free_)
-                                                 ? describe(free_) + " are free"
-                                                 : "other work holds them")});
+  from.out.add(explanation{
+      record.awaited, record.id,
+      slow->state == task_state::dispatched ? "is running on node " + self_.name
+      : slow->state == task_state::fetching
+          ? "is fetching its arguments to node " + self_.name
+          : fmt::format("needs {} and is queued on node {}, where {}",
+                        describe(settings_of(slow->spec).needs), self_.name,
+                        !devices_fit(settings_of(slow->spec).needs, free_) ? "other work holds them"
+                        : memory_short_                                    ? "memory is short"
+                                        : describe(free_) + " are free")});
 }
 
 void scheduler::on(job& from, shed&& record) {
@@ -169,7 +169,7 @@ void scheduler::answer_shed(job& owner) {
 void scheduler::report_load(job& owner) {
   node_load load{.free = free_, .received = owner.assigned};
   // Tasks whose inputs are on their way will soon want the CPUs that look idle.
-  load.free.cpus = throttled() ? 0 : std::max(0, free_.cpus - static_cast<int>(owner.fetching));
+  load.free.cpus = rationed() ? 0 : std::max(0, free_.cpus - static_cast<int>(owner.fetching));
   for (const auto& queue : owner.queues)
     load.queued += queue.size();
   for (const auto* worker : workers_) {

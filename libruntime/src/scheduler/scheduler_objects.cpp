@@ -114,6 +114,8 @@ void scheduler::on(client& from, put&& record) {
 }
 
 void scheduler::on(client& from, reproduced&& record) {
+  if (is_failure(record.contents))
+    return from.owner->out.add(not_copied{record.id, record.contents});
   from.owner->out.add(copied{record.id, seal(from, record.id, record.contents, record.block)});
 }
 

@@ -78,7 +78,9 @@ void scheduler::on(job& from, assign&& record) {
   added.alone = record.alone;
   const auto* result = lookup(from.entries, added.spec.id);
   added.again = std::move(record.again);
-  if (added.spec.kind == task_kind::construct && added.again && added.again->entitled)
+  // An actor that crashed in its constructor has a reservation that the home does not know of.
+  added.entitled = (added.again && added.again->entitled) || from.reserved.contains(added.spec.id);
+  if (added.spec.kind == task_kind::construct && added.entitled)
     reserve(from, added.spec.id, settings_of(added.spec).needs);
   // Whoever waits for an object to be rebuilt is not waiting for its ref.
   added.urgent = added.again || (result != nullptr && result->urged);
@@ -170,8 +172,7 @@ shape scheduler::shape_of(const task& any) const {
           : (any.alone || devices || wishes.retries == 0 || wishes.timeout_ns > 0
                  ? lane::lone_task
                  : lane::shared_tasks);
-  return {use, wishes.needs, wishes.node == self_.name,
-          devices && any.again && any.again->entitled};
+  return {use, wishes.needs, wishes.node == self_.name, devices && any.entitled};
 }
 
 void scheduler::on(client& from, done&& record) {

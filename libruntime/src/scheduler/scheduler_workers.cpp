@@ -19,7 +19,8 @@ constexpr auto stuck_after = 40ms;
 constexpr auto ask_after = 15ms;
 /// A crowded node that has finished no task for this long may need one that it is holding back.
 constexpr auto standstill = 100ms;
-constexpr auto idle_life = 2s;
+constexpr auto idle_life = 2000ms;
+constexpr auto short_idle_life = 100ms;
 constexpr auto longest_start = 60s;
 /// Starts in a row that may be killed from outside before the program is given up on.
 constexpr int most_failed_starts = 20;
@@ -174,7 +175,8 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
     if (!report.started && !expected)
       note_failed_start(*worker->owner, report);
     else if (!expected && !report.excused)
-      outside_.log(level::debug, fmt::format("worker {} {}", worker->pid, report.how));
+      outside_.log(report.out_of_memory ? level::warn : level::debug,
+                   fmt::format("worker {} {}", worker->pid, report.how));
     // Before the releases, so that the home can keep what a rerun will need.
     lose_actors(*worker, report);
     blame_tasks(*worker, report);
@@ -257,16 +259,18 @@ void scheduler::lose_actors(client& worker, const worker_exit& report) {
   }
 }
 
-bool scheduler::needs_fast_ticks() const {
+std::chrono::milliseconds scheduler::tick_period() const {
   const auto has_ready = [](const auto& item) {
     const auto& queues = item.second->queues;
     return !item.second->hungry_actors.empty() ||
            std::any_of(queues.begin(), queues.end(), [](auto& queue) { return queue.size() > 0; });
   };
-  return std::any_of(jobs_.begin(), jobs_.end(), has_ready) ||
-         std::any_of(workers_.begin(), workers_.end(), [](const client* each) {
-           return each->deadline || each->ack_owed || each->spare() > 0;
-         });
+  const bool pressing = std::any_of(jobs_.begin(), jobs_.end(), has_ready) ||
+                        std::any_of(workers_.begin(), workers_.end(), [](const client* each) {
+                          return each->deadline || each->ack_owed || each->spare() > 0;
+                        });
+  // Homes must hear when memory is back, even if nothing else happens here.
+  return pressing ? 10ms : !workers_.empty() || (memory_short_ && !jobs_.empty()) ? 500ms : 0ms;
 }
 
 void scheduler::tick() {
@@ -313,15 +317,15 @@ void scheduler::tick(client& worker) {
   }
 }
 
-/// Each job keeps as many idle task workers as the node has CPUs.
+/// Each job keeps as many idle task workers as the node has CPUs, unless their memory is needed.
 void scheduler::retire_idle_workers() {
   std::map<const job*, int> kept;
   for (auto* worker : workers_) {
     if (!worker->idle() || worker->killed)
       continue;
-    const bool keep = !worker->hosts_actors() && worker->gpus.empty() &&
+    const bool keep = !memory_short_ && !worker->hosts_actors() && worker->gpus.empty() &&
                       ++kept[worker->owner] <= self_.total.cpus;
-    if (!keep && now_ - worker->last_progress > idle_life)
+    if (!keep && now_ - worker->last_progress > (memory_short_ ? short_idle_life : idle_life))
       kill(*worker);
   }
 }

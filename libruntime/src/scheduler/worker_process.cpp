@@ -19,7 +19,7 @@
 #include "core/arguments.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
-#include "observe/stack.hpp"
+
 #include "protocol/worker_setup.hpp"
 
 namespace troupe::scheduler {
@@ -56,10 +56,9 @@ std::string visible_devices(const std::vector<int>& gpus) {
 
 std::vector<std::string> environment_for(const worker_process::plan& how,
                                          const store::backing& store) {
-  const auto setup = codec::encode(worker_setup{version, how.node_name, ::getpid(), how.gpus,
-                                                store.spill_file() >= 0, store.spill_note()});
-  const std::vector<unsigned char> bytes(setup.begin(), setup.end());
-  std::vector<std::string> all{fmt::format("{}={:02x}", worker_variable, fmt::join(bytes, ""))};
+  const worker_setup setup{version,  how.node_name,           ::getpid(),
+                           how.gpus, store.spill_file() >= 0, store.spill_note()};
+  std::vector<std::string> all{fmt::format("{}={}", worker_variable, to_digits(setup))};
   const std::string_view devices = "CUDA_VISIBLE_DEVICES=";
   if (how.node_has_gpus)
     all.push_back(std::string(devices) + visible_devices(how.gpus));
@@ -164,26 +163,8 @@ worker_exit worker_process::reap() {
   int status = 0;
   const bool known = ::waitpid(pid_, &status, 0) == pid_;
   const mapping shared(blame_.get(), 0, sizeof(blame_page), false);
-  const auto& page = *reinterpret_cast<const blame_page*>(shared.data());
-
-  worker_exit report{.started = page.started,
-                     .excused = page.excused,
-                     .culprit = page.culprit,
-                     .stack = observe::readable_stack(
-                         {page.stack.data(), ::strnlen(page.stack.data(), page.stack.size())})};
-  report.signal = page.signal != 0               ? page.signal
-                  : known && WIFSIGNALED(status) ? WTERMSIG(status)
-                                                 : 0;
-  report.how = report.signal != 0 ? "was killed by " + signal_name(report.signal)
-               : known            ? fmt::format("exited with status {}", WEXITSTATUS(status))
-                                  : "exited";
-  for (std::size_t i = 0; i < std::min<std::size_t>(page.slots_used, page.slots.size()); ++i) {
-    if (const auto& slot = page.slots.at(i); slot.actor != actor_id{})
-      report.actors.push_back({slot.actor, slot.id, slot.doing});
-    else if (slot.doing != blame_page::activity::none)
-      report.tasks.push_back({slot.id, slot.doing == blame_page::activity::blocked});
-  }
-  return report;
+  return examine(*reinterpret_cast<const blame_page*>(shared.data()),
+                 known ? std::optional(status) : std::nullopt);
 }
 
 } // namespace troupe::scheduler

@@ -60,6 +60,7 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   turn done;
   running_.attempt = call.attempt;
   running_.confined = call.again && call.again->digest != 0;
+  running_.finished_before = running_.confined || (call.again && call.again->finished_before);
   running_.replaying = call.attempt > 0 || running_.confined;
   if (call.again && running_.journaled) {
     running_.children.seek(call.again->first_step);
@@ -76,6 +77,11 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   } else if (call.spec.kind == task_kind::call) {
     serve(call, batch_ends, done);
   }
+  if (running_.mishap && !done.end)
+    end(ending::hindered,
+        fmt::format("could not be rebuilt on node {}: {}", client_.about().node,
+                    describe(failure_in(*running_.mishap))),
+        done);
   return done;
 }
 
@@ -129,7 +135,8 @@ void actor_state::replay(const run_task& call, turn& done) {
   const auto& result = done.made.result.contents;
   const bool same_steps = running_.children.step() == running_.recorded;
   if (running_.cancelled || (same_steps && done.made.digest == call.again->digest)) {
-    if (running_.cancelled || running_.muted || !is_stored(result))
+    // A result that is wanted was no error, so an error says why it could not be stored.
+    if (running_.cancelled || running_.muted || !call.again->keep_result)
       done.made.result.contents = nullptr;
     return;
   }

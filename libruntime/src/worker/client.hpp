@@ -13,6 +13,7 @@
 #include <boost/container/small_vector.hpp>
 
 #include <troupe/detail/bridge.hpp>
+#include <troupe/errors.hpp>
 
 #include "observe/printer.hpp"
 #include "protocol/batch.hpp"
@@ -38,6 +39,8 @@ struct entry {
   function_id maker = no_function;
   /// Its share of the backlog. While it has one, the client owns a count.
   std::uint64_t weight = 0;
+  /// Whose backlog that is, if an actor's.
+  std::shared_ptr<worker::backlog> payer;
   object_id id;
   protocol::value_ptr contents;
   std::shared_ptr<worker::client> owner;
@@ -102,7 +105,7 @@ enum class haste : std::uint8_t {
 };
 
 /// The kinds of answer that could have been others.
-enum class look : std::uint8_t { question, wait, timed_get, cancel, node, gpus };
+enum class look : std::uint8_t { question, wait, timed_get, cancel, node, gpus, mishap };
 
 /// A value that is ready to send. If it is stored, its block stays pinned while this lives.
 struct packed_value {
@@ -123,6 +126,8 @@ public:
     std::function<void()> post_flush;
     /// In the driver only.
     std::shared_ptr<observe::printer> printer;
+    std::uint64_t backlog_bytes = limits::backlog_bytes;
+    std::uint64_t unconfirmed_bytes = limits::unconfirmed_bytes;
   };
 
   explicit client(settings chosen) : settings_(std::move(chosen)) {}
@@ -171,6 +176,7 @@ public:
   }
 
   template <class Record> void tell(const Record& record) {
+    keep_pace();
     session held(*this);
     require_open();
     send(held, record, haste::paced);
@@ -181,6 +187,9 @@ public:
 
   // For the worker's executor.
   void set_host(task_host& host) { host_ = &host; }
+  /// Call before each task or method. A method never blocks in `submit`, so an actor that has sent
+  /// too much waits here instead, and its own callers then feel that.
+  void await_turn(context& running);
   /// `digest` is that of the value, if it may have to be made again.
   packed_value pack(detail::writer& value, std::uint64_t digest);
   detail::pinned_bytes unpack(object_id id, const protocol::value_ptr& contents);
@@ -234,11 +243,38 @@ private:
   /// Its `step` is zero if there is nothing to record, and its `answer` is then any earlier one.
   protocol::observed begin_observing(look kind, std::uint64_t subject);
   void end_observing(const protocol::observed& seen);
+
+  /// Gives `use()`, which stores or reads a large object. Whether that throws `object_lost` depends
+  /// on the node and the moment, so a rerun is told what its first run was.
+  template <class Use> auto use_store(std::uint64_t subject, Use use) {
+    if (current_context == nullptr || !current_context->journaled)
+      return use();
+    const bool must_succeed = repeat_mishap(subject);
+    try {
+      return use();
+    } catch (const object_lost& problem) {
+      record_mishap(subject, problem.cause(), must_succeed);
+      throw;
+    }
+  }
+  /// Throws what an earlier run was thrown here. Otherwise says whether one went on from here.
+  bool repeat_mishap(std::uint64_t subject);
+  void record_mishap(std::uint64_t subject, const protocol::failure& cause, bool fatal);
   std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
   static std::string take_bytes(detail::writer& written);
   protocol::route route_for(const protocol::task_spec& spec,
                             const std::vector<entry*>& inputs) const;
-  void wait_for_room(session& held);
+  bool over_budget(const backlog& owed) const {
+    return owed.bytes > settings_.backlog_bytes + owed.extra;
+  }
+  void wait_for_room(session& held, backlog& owed);
+  /// Waits, without the lock, if much has been sent that the home may not have. So nothing piles up
+  /// on the way to a node or driver that is stopped or slow.
+  void keep_pace() {
+    if (far_ahead_.load(std::memory_order_relaxed))
+      await_home();
+  }
+  void await_home();
   void require_open() const;
 
   void watch(session& held, entry& target);
@@ -281,10 +317,12 @@ private:
   bool flush_posted_ = false;
   bool awaiting_ack_ = false;
 
-  std::uint64_t backlog_ = 0;
-  std::uint64_t budget_ = limits::backlog_bytes;
-  std::uint64_t results_ = 0;
-  std::vector<waiter*> submitters_;
+  /// Bytes that have left `out_`, and bytes that the home is known to have.
+  std::uint64_t sent_ = 0;
+  std::uint64_t confirmed_ = 0;
+  std::atomic<bool> far_ahead_ = false;
+
+  backlog backlog_;
 };
 
 /// Gives up the calling task's CPU while it lives. Make and destroy it with the lock held.

@@ -80,6 +80,8 @@ void client::close() {
 
 void client::flush(session& held, haste when) {
   constexpr std::size_t worth_sending = 32 * limits::kib;
+  if (sent_ + out_.size() > confirmed_ + settings_.unconfirmed_bytes)
+    far_ahead_.store(true, std::memory_order_relaxed);
   if (closed_ || (when == haste::none && out_.size() < worth_sending))
     return;
   flush_due_ = true;
@@ -106,7 +108,16 @@ outbox<from_client> client::collect(session&) {
     awaiting_ack_ = awaiting_ack_ || status.wants_ack;
     out_.add(status);
   }
+  sent_ += out_.size();
   return std::exchange(out_, {});
+}
+
+void client::await_home() {
+  session held(*this);
+  const auto asked_at = sent_ + out_.size();
+  exchange(held, query{.about = question::echo});
+  confirmed_ = std::max(confirmed_, asked_at);
+  far_ahead_ = false;
 }
 
 std::string client::await_answer(session& held, std::uint64_t token) {

@@ -72,12 +72,14 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
   }
   if (target.weight == 0)
     return;
-  backlog_ -= std::exchange(target.weight, 0);
-  ++results_;
-  if (backlog_ < limits::backlog_bytes / 2)
-    budget_ = limits::backlog_bytes;
-  if (!submitters_.empty() && backlog_ < budget_ / 4 * 3)
-    for (auto* each : std::exchange(submitters_, {}))
+  const auto payer = std::move(target.payer);
+  auto& owed = payer ? *payer : backlog_;
+  owed.bytes -= std::exchange(target.weight, 0);
+  ++owed.results;
+  if (owed.bytes < settings_.backlog_bytes / 2)
+    owed.extra = 0;
+  if (!owed.submitters.empty() && owed.bytes < (settings_.backlog_bytes + owed.extra) / 4 * 3)
+    for (auto* each : std::exchange(owed.submitters, {}))
       held.wake(*each);
   drop_count(held, target);
 }
@@ -174,9 +176,11 @@ detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
 }
 
 handle client::put(detail::writer& value) {
+  keep_pace();
   const bool journaled = current_context != nullptr && current_context->journaled;
   const auto digest = journaled ? digest_of(value) : 0;
-  const auto packed = pack(value, digest);
+  const auto write = [&] { return pack(value, digest); };
+  const auto packed = value.size() > limits::inline_bytes ? use_store(digest, write) : write();
   handle made; // Outlives the session, as its release takes the lock.
   session held(*this);
   require_open();

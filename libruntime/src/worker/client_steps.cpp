@@ -1,10 +1,19 @@
 // A step is whatever a task or actor does that its rerun must match: a submit, a put, or a look at
 // something that could have been otherwise.
+#include "protocol/errors.hpp"
 #include "worker/client.hpp"
 
 namespace troupe::worker {
 
 using namespace protocol;
+
+namespace {
+
+std::uint64_t digest_of(look kind, std::uint64_t subject) {
+  return subject * 8 + static_cast<std::uint64_t>(kind);
+}
+
+} // namespace
 
 client::step client::next_step(session&) {
   context* const running = current_context;
@@ -33,10 +42,7 @@ handle client::muted_result(session& held) {
 observed client::begin_observing(look kind, std::uint64_t subject) {
   session held(*this);
   const auto taken = next_step(held);
-  observed seen{taken.parent,
-                taken.muted ? 0 : taken.number,
-                subject * 8 + static_cast<std::uint64_t>(kind),
-                {}};
+  observed seen{taken.parent, taken.muted ? 0 : taken.number, digest_of(kind, subject), {}};
   if (taken.repeats && !taken.muted) {
     seen.answer = exchange(held, query{.about = question::recall,
                                        .id = seen.parent,
@@ -50,6 +56,37 @@ observed client::begin_observing(look kind, std::uint64_t subject) {
 void client::end_observing(const observed& seen) {
   session held(*this);
   send(held, seen, haste::none);
+}
+
+bool client::repeat_mishap(std::uint64_t subject) {
+  auto& running = *current_context;
+  if (running.muted || running.children.step() >= running.recorded)
+    return running.finished_before;
+  const auto earlier = ask<earlier_mishap>({.about = question::mishap,
+                                            .id = running.children.parent(),
+                                            .skip = running.children.step() + 1,
+                                            .digest = digest_of(look::mishap, subject)});
+  if (!earlier.cause)
+    return earlier.went_on || running.finished_before;
+  running.children.next();
+  raise(failure_in(*earlier.cause));
+}
+
+void client::record_mishap(std::uint64_t subject, const failure& cause, bool fatal) {
+  session held(*this);
+  auto& running = *current_context;
+  if (running.muted)
+    return;
+  if (fatal) {
+    running.mishap = failed_value(cause);
+    running.muted = true;
+    return;
+  }
+  const auto taken = next_step(held);
+  send(held,
+       observed{taken.parent, taken.number, digest_of(look::mishap, subject),
+                codec::encode(failed_value(cause))},
+       haste::none);
 }
 
 } // namespace troupe::worker

@@ -20,7 +20,8 @@ constexpr std::uint64_t task_overhead = 512;
 } // namespace
 
 handle client::submit(task_spec&& spec, detail::request& call) {
-  const context* parent = current_context;
+  keep_pace();
+  context* const parent = current_context;
   if (parent != nullptr && spec.kind == task_kind::function)
     spec.depth = parent->depth + 1;
   if (spec.depth > limits::task_depth)
@@ -50,8 +51,9 @@ handle client::submit(task_spec&& spec, detail::request& call) {
 
   session held(*this);
   require_open();
-  if (backlog_ > budget_ && (parent == nullptr || !parent->is_actor))
-    wait_for_room(held);
+  const bool by_actor = parent != nullptr && parent->is_actor;
+  if (!by_actor && over_budget(backlog_))
+    wait_for_room(held, backlog_);
   const auto taken = next_step(held);
   if (taken.muted)
     return muted_result(held);
@@ -63,7 +65,14 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   result->maker_kind = spec.kind;
   result->maker = spec.function;
   if (result->weight == 0 && !result->contents) {
-    backlog_ += result->weight = weight;
+    if (by_actor && !parent->submitted)
+      parent->submitted = std::make_shared<backlog>();
+    if (by_actor)
+      result->payer = parent->submitted;
+    auto& owed = by_actor ? *parent->submitted : backlog_;
+    owed.bytes += result->weight = weight;
+    if (by_actor)
+      parent->overdrawn = over_budget(owed);
     ++result->count;
   }
   const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::home;
@@ -93,24 +102,32 @@ route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs
 
 /// The backlog may be waiting for something that the caller has yet to do. So the budget grows
 /// when none of it can run, and more slowly when it all sits behind tasks that do not end.
-void client::wait_for_room(session& held) {
+void client::wait_for_room(session& held, backlog& owed) {
   constexpr auto patience = 250ms;
   constexpr auto longest_standstill = 10s;
   const blocked_scope blocked(*this, held);
   auto last_result = steady_clock::now();
-  while (backlog_ > budget_) {
-    const auto results_before = results_;
+  while (over_budget(owed)) {
+    const auto results_before = owed.results;
     waiter sleeper;
-    submitters_.push_back(&sleeper);
+    owed.submitters.push_back(&sleeper);
     flush(held, haste::now);
     sleep(held, sleeper, steady_clock::now() + patience, true);
-    std::erase(submitters_, &sleeper);
+    std::erase(owed.submitters, &sleeper);
     throw_if_interrupted();
-    if (results_ != results_before)
+    if (owed.results != results_before)
       last_result = steady_clock::now();
     else if (steady_clock::now() - last_result > longest_standstill ||
              codec::decode<bool>(exchange(held, query{.about = question::stalled})))
-      budget_ = backlog_ + limits::backlog_bytes / 8;
+      owed.extra = std::max(owed.bytes, settings_.backlog_bytes) - settings_.backlog_bytes / 8 * 7;
+  }
+}
+
+void client::await_turn(context& running) {
+  keep_pace();
+  if (std::exchange(running.overdrawn, false) && !running.confined) {
+    session held(*this);
+    wait_for_room(held, *running.submitted);
   }
 }
 

@@ -104,8 +104,9 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
   }
   if (settings_.printer)
     settings_.printer->catch_up();
+  const auto read = [&] { return unpack(target.id, target.contents); };
   if (!is_failure(target.contents))
-    return unpack(target.id, target.contents);
+    return is_stored(target.contents) ? use_store(target.id.low, read) : read();
   if (session held(*this); !closed_)
     send(held, error_read{target.id}, haste::none);
   raise(failure_in(*target.contents));

@@ -8,7 +8,9 @@
 #include <troupe/detail/handle.hpp>
 
 #include "core/ids.hpp"
+#include "protocol/task.hpp"
 #include "protocol/worker_setup.hpp"
+#include "worker/backlog.hpp"
 #include "worker/waiter.hpp"
 
 namespace troupe::worker {
@@ -27,8 +29,12 @@ struct context {
   std::uint64_t recorded = 0;
   /// It is replaying a finished call, and so has gone astray if it passes `recorded`.
   bool confined = false;
+  /// An earlier run got to its end, so this one must meet no new trouble.
+  bool finished_before = false;
   /// Its outcome will be thrown away, so nothing that it submits may leave this process.
   std::atomic<bool> muted = false;
+  /// It could not store or read an object that its earlier run could, and so is muted.
+  protocol::value_ptr mishap;
   linger dropped_refs = linger::never;
   std::vector<detail::handle> lingering;
 
@@ -39,11 +45,15 @@ struct context {
   /// Its plain children may queue in this process.
   bool may_keep = false;
   bool exit_requested = false;
+  /// For an actor: its backlog was over budget when it last submitted.
+  bool overdrawn = false;
   /// For an actor: it is being retired.
   std::atomic<bool> cancelled = false;
 
   // Guarded by the client's lock.
   waiter* waiting = nullptr;
+  /// For an actor that has submitted anything.
+  std::shared_ptr<backlog> submitted;
   protocol::blame_page::slot* slot = nullptr;
 
   /// A method that has seen this is no longer doing what its replay would.

@@ -17,7 +17,9 @@ namespace troupe::worker {
 /// state is guarded by the client's lock. It lives until its process ends.
 class executor final : public task_host {
 public:
-  executor(std::shared_ptr<client> owner, net::network& net, protocol::blame_page& page);
+  /// `actors_on` gives the means to run users' actors on the executor's threads.
+  executor(std::shared_ptr<client> owner, protocol::blame_page& page,
+           const std::function<actor_spawner(thread_pool&)>& actors_on);
 
   // For the network's thread. Call `end_batch` after the last record of each batch.
   void on(session& held, protocol::run_task&& record);

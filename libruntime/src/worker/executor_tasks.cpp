@@ -16,14 +16,7 @@ constexpr std::size_t stack_bytes = 16 * limits::mib;
 constexpr std::size_t most_kept = 1024;
 constexpr int threads_in_a_jam = 8;
 
-thread_local std::uintptr_t stack_top = 0;
-
-std::uintptr_t stack_position() {
-  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
-}
-
 void prepare_thread() {
-  stack_top = stack_position();
   prepare_thread_for_crashes();
   sigset_t none;
   sigemptyset(&none);
@@ -40,13 +33,14 @@ void no_more_threads(int problem) {
 
 } // namespace
 
-executor::executor(std::shared_ptr<client> owner, net::network& net, blame_page& page)
+executor::executor(std::shared_ptr<client> owner, blame_page& page,
+                   const std::function<actor_spawner(thread_pool&)>& actors_on)
     : client_(std::move(owner)), page_(page),
       threads_({.stack_bytes = stack_bytes,
                 .prepare = prepare_thread,
                 .refused = no_more_threads,
                 .jammed = [this] { return client_->contenders() >= threads_in_a_jam; }}),
-      spawn_actor_(make_actor_spawner(net, threads_)) {
+      spawn_actor_(actors_on(threads_)) {
   client_->set_host(*this);
 }
 
@@ -92,6 +86,7 @@ void executor::begin(work& starting) {
   running.may_keep = !order.alone && settings_of(order.spec).needs.cpus == 1;
   running.journaled = settings_of(order.spec).retries > 0;
   running.recorded = order.again ? order.again->recorded : 0;
+  running.finished_before = order.again && order.again->finished_before;
   if (settings_of(order.spec).retry_exceptions)
     running.dropped_refs = linger::while_unwinding;
   free_slot(std::exchange(last_lone_slot_, nullptr));
@@ -166,7 +161,7 @@ void executor::keep(task_spec&& spec, std::vector<value_ptr>&& inputs) {
 
 bool executor::run_here(session& held, task_id id) {
   const context* parent = current_context;
-  if (parent == nullptr || !parent->may_keep || stack_top - stack_position() > stack_bytes / 2)
+  if (parent == nullptr || !parent->may_keep || thread_pool::stack_used() > stack_bytes / 2)
     return false;
   const auto child = tasks_.start_kept(id);
   if (!child)
@@ -253,7 +248,8 @@ void executor::on(session& held, abort_task&& record) {
   doomed->cancelled_at = steady_clock::now();
   doomed->running.cancelled = true;
   // A rerun that has gone astray must have no further effect.
-  doomed->running.muted = record.cause.kind == failure_kind::object_lost;
+  if (record.cause.kind == failure_kind::object_lost)
+    doomed->running.muted = true;
   ++cancelled_;
   if (doomed->running.waiting != nullptr)
     held.wake(*doomed->running.waiting);

@@ -94,6 +94,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     const auto* function = find_function(order.spec.function);
     if (function == nullptr)
       throw error("the worker's executable has no such function");
+    owner.await_turn(running);
     live_invocation call(owner, order, running);
     call.self = self;
     started = true;
@@ -106,7 +107,11 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     // Only the type counts, as the text may name a node.
     made.digest = started ? digest_of("threw " + cause.exception_type) : 0;
   }
-  made.ran = started;
+  if (running.mishap) {
+    made.result.contents = running.mishap;
+    made.digest = 0;
+  }
+  made.ran = started && !running.mishap;
   current_context = outer;
   for (auto& each : std::exchange(running.lingering, {}))
     made.handles.push_back(std::move(each));

@@ -1,6 +1,5 @@
 #include "worker/worker_main.hpp"
 
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "core/machine.hpp"
+#include "core/memory.hpp"
 #include "worker/crash_handler.hpp"
 #include "worker/worker_actor.hpp"
 
@@ -16,16 +16,6 @@ namespace troupe::worker {
 namespace {
 
 using namespace protocol;
-
-worker_setup read_setup(const std::string& digits) {
-  std::string bytes(digits.size() / 2, '\0');
-  for (std::size_t i = 0; i < bytes.size(); ++i)
-    std::from_chars(&digits[2 * i], &digits[2 * i + 2], reinterpret_cast<unsigned char&>(bytes[i]),
-                    16);
-  if (codec::decode<std::uint32_t>(bytes) != version)
-    throw error("its node is from another release of Troupe");
-  return codec::decode<worker_setup>(bytes);
-}
 
 descriptor inherit(int number) {
   if (::fcntl(number, F_SETFD, FD_CLOEXEC) != 0)
@@ -49,9 +39,10 @@ descriptor inherit(int number) {
       client::settings{setup.node, setup.gpus, std::move(store),
                        [&] { net.post([&] { flush_client(net, node, *self); }); }, nullptr});
   client::make_current(self);
-  executor tasks(self, net, page);
+  executor tasks(self, page,
+                 [&](thread_pool& threads) { return make_actor_spawner(net, threads); });
   install_crash_handler(page);
-  page.started = true;
+  page.started = 1;
 
   // The service must be there before the first batch is, and it needs the link's id.
   node = net.reserve_link();
@@ -59,7 +50,7 @@ descriptor inherit(int number) {
                      worker_role{tasks, [&] { return ::getppid() == setup.node_pid; },
                                  end_process_group,
                                  [&] {
-                                   page.excused = true;
+                                   page.excused = 1;
                                    end_process_group();
                                  }});
   net.adopt(node, std::move(connection), true);
@@ -77,10 +68,11 @@ void serve_if_worker(const char* program) {
   // A program that a task runs is not a worker.
   ::unsetenv(worker_variable);
   ::prctl(PR_SET_NAME, program);
+  volunteer_for_memory_kills();
   std::fflush(stdout);
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   try {
-    serve(read_setup(*setup));
+    serve(setup_from(*setup));
   } catch (const std::exception& problem) {
     std::fprintf(stderr, "troupe: a worker cannot start: %s\n", problem.what());
     ::_exit(1);

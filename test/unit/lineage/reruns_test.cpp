@@ -50,7 +50,7 @@ BOOST_FIXTURE_TEST_SUITE(reruns_test, parent_and_actor)
 BOOST_AUTO_TEST_CASE(dropped_results_go_to_disk_and_are_told_again) {
   for (std::uint64_t i = 1; i <= 1000; ++i)
     call_and_drop(i, text(i));
-  BOOST_TEST(state.object_count() == 2U);
+  BOOST_TEST(state.objects().size() == 2U);
   BOOST_TEST(!disk.empty());
   interrupt();
   sent = {};
@@ -155,11 +155,11 @@ BOOST_AUTO_TEST_CASE(lineage_keeps_no_copy_that_it_can_make_again_and_goes_with_
   from(b, finished{id(1), in_store(100), 7}, release{child(1)}, release{child(2)});
   pass(1s);
   BOOST_TEST(sent.take<drop>(b).size() == 2U);
-  BOOST_TEST(state.object_count() == 4U);
+  BOOST_TEST(state.objects().size() == 4U);
   // What is left is a cycle: the task's journal names a child, whose input the task put.
   from(driver, release{id(1)});
   pass(1s);
-  BOOST_TEST(state.object_count() == 1U);
+  BOOST_TEST(state.objects().size() == 1U);
 }
 
 BOOST_AUTO_TEST_CASE(a_copy_on_the_driver_ends_the_need_for_lineage) {
@@ -169,10 +169,10 @@ BOOST_AUTO_TEST_CASE(a_copy_on_the_driver_ends_the_need_for_lineage) {
   from(a, finished{id(4), in_store(100), 2});
   from(driver, release{id(3)});
   pass(1s);
-  BOOST_TEST(state.object_count() == 4U);
+  BOOST_TEST(state.objects().size() == 4U);
   from(driver, copied{id(4), 1});
   pass(1s);
-  BOOST_TEST(state.object_count() == 3U);
+  BOOST_TEST(state.objects().size() == 3U);
 }
 
 BOOST_AUTO_TEST_CASE(a_cancel_that_came_too_late_does_not_cancel_a_rebuild) {

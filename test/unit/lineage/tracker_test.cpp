@@ -35,10 +35,10 @@ BOOST_AUTO_TEST_CASE(an_object_lives_while_a_node_a_task_or_a_value_holds_it) {
   from(driver, release{id(3)});
   from(b, hold{id(1)});
   from(a, finished{id(3), carried(), 0});
-  BOOST_TEST(state.object_count() == 1U);
+  BOOST_TEST(state.objects().size() == 1U);
   BOOST_TEST(sent.take<drop>(a).empty());
   lose(b);
-  BOOST_TEST(state.object_count() == 0U);
+  BOOST_TEST(state.objects().size() == 0U);
   BOOST_TEST(sent.take<drop>(a).at(0).serial == 7U);
 }
 
@@ -154,6 +154,18 @@ BOOST_AUTO_TEST_CASE(an_error_is_logged_once_if_nobody_read_it_or_inherited_it) 
   from(driver, error_read{id(3)});
   from(driver, query{.about = question::close});
   BOOST_TEST(warnings.size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_stop_waits_for_the_constructor_so_that_a_lost_node_cannot_skip_that) {
+  home h;
+  h.spawn(1);
+  auto stop = home::call_spec(2, 1);
+  stop.kind = task_kind::stop;
+  h.submit(stop);
+  BOOST_TEST(h.sent.numbers<assign>(a) == list{1});
+  h.lose(a);
+  BOOST_TEST(h.sent.numbers<assign>(b) == list{1});
+  BOOST_TEST(h.sent.take<resolved>(driver).empty());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -109,4 +109,13 @@ BOOST_AUTO_TEST_CASE(a_silent_peer_is_dropped_even_before_the_handshake) {
   BOOST_TEST(eventually([&] { return side.losses == 1; }));
 }
 
+BOOST_AUTO_TEST_CASE(a_message_that_claims_over_64_mebibytes_is_refused_at_once) {
+  const std::array<char, 4> size{1, 0, 0, 4};
+  auto [one, other] = connected_pair();
+  one->write({size.data(), size.size()});
+  BOOST_TEST(contains(
+      message_of<net::link_error>([&, &reader = *other] { reader.receive<std::string>(); }),
+      "limit of 64 MiB"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -114,7 +114,7 @@ BOOST_AUTO_TEST_CASE(a_worker_with_work_in_hand_waits_for_its_ack_only_while_no_
     n.from(first,
            worker_status{.running = 1, .queued = 5, .spare = 5, .received = 1, .wants_ack = true});
     BOOST_TEST(n.sent.take<ack>(first).size() == (cpus == 1 ? 0U : 1U));
-    BOOST_TEST(n.state.needs_fast_ticks());
+    BOOST_TEST(n.state.tick_period().count() == 10);
     n.pass(20ms);
     BOOST_TEST(n.sent.take<ack>(first).size() == (cpus == 1 ? 1U : 0U));
   }
@@ -339,6 +339,39 @@ BOOST_AUTO_TEST_CASE(a_job_that_arrives_by_a_new_link_starts_with_nothing) {
   BOOST_TEST(n.killed.contains(first));
   n.from(first, done{id(1), carried(), 0});
   BOOST_TEST(n.sent.take<finished>(link_id{3}).empty());
+}
+
+BOOST_AUTO_TEST_CASE(an_actor_that_crashes_in_its_constructor_may_use_its_own_reservation) {
+  node n({.cpus = 1, .gpus = 1});
+  auto actor = spec_with(1, {.needs = {.gpus = 1}});
+  actor.kind = task_kind::construct;
+  n.give(actor);
+  n.exit(first, {.signal = SIGSEGV, .culprit = id(1)});
+  n.from_home(assign{actor, {}, 1, true, std::make_shared<rerun>()});
+  BOOST_TEST(n.ran(second) == list{1});
+}
+
+BOOST_AUTO_TEST_CASE(while_memory_is_short_each_job_runs_one_task_and_the_node_asks_for_none) {
+  node n({.cpus = 4});
+  n.state.set_memory_short(true);
+  for (int i = 1; i <= 3; ++i)
+    n.give(spec(i));
+  n.give(spec(4), other_home);
+  BOOST_TEST(n.ran(first) == list{1});
+  BOOST_TEST(n.ran(second) == list{4});
+  n.from(first, ended(1), quick_and_idle(1));
+  BOOST_TEST(n.ran(first) == list{2});
+  BOOST_TEST(n.sent.take<node_load>(home).back().free.cpus == 0);
+  n.state.set_memory_short(false);
+  n.pass(10ms);
+  BOOST_TEST(n.ran(link_id{13}) == list{3});
+}
+
+BOOST_AUTO_TEST_CASE(an_idle_node_keeps_ticking_until_it_can_say_that_its_memory_is_back) {
+  node n({.cpus = 1});
+  BOOST_TEST(n.state.tick_period().count() == 0);
+  n.state.set_memory_short(true);
+  BOOST_TEST(n.state.tick_period().count() > 0);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

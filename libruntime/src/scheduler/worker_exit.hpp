@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/worker_setup.hpp"
+
+namespace troupe::scheduler {
+
+/// How a worker process ended.
+struct worker_exit {
+  struct started_task {
+    task_id id;
+    bool blocked;
+  };
+  struct hosted_actor {
+    actor_id id;
+    task_id last_call;
+    protocol::blame_page::activity doing;
+  };
+
+  /// It got as far as Troupe's own code.
+  bool started = true;
+  bool excused = false;
+  int signal = 0;
+  /// Such as "was killed by SIGSEGV".
+  std::string how{};
+  /// The kernel killed it to free memory.
+  bool out_of_memory = false;
+  object_id culprit{};
+  std::string stack{};
+  std::vector<started_task> tasks{};
+  std::vector<hosted_actor> actors{};
+  /// The end of its standard error.
+  std::string last_words{};
+};
+
+/// Reads what a dead worker has left, which its tasks may have scribbled on. `status` is that of
+/// `waitpid`, if known.
+worker_exit examine(const protocol::blame_page& page, std::optional<int> status);
+
+} // namespace troupe::scheduler

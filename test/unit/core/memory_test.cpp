@@ -1,0 +1,74 @@
+#include "core/memory.hpp"
+
+#include "scheduler/memory_watch.hpp"
+#include "support/checks.hpp"
+#include "support/folder.hpp"
+
+using troupe::memory_gauge;
+
+namespace {
+
+/// The kernel's files for a machine with a million bytes and a little more.
+struct machine {
+  test::folder root;
+
+  machine() {
+    write("proc/meminfo", "MemTotal:    1000 kB\nMemFree: 1 kB\nMemAvailable:  500 kB\n");
+  }
+
+  void write(const std::string& name, const std::string& text) const {
+    std::filesystem::create_directories(std::filesystem::path(root / name).parent_path());
+    std::ofstream(root / name) << text;
+  }
+};
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(memory_test, machine)
+
+BOOST_AUTO_TEST_CASE(a_machine_is_short_with_less_than_a_tenth_available) {
+  const memory_gauge gauge(root.path());
+  BOOST_TEST(gauge.limit() == 1'024'000U);
+  BOOST_TEST(!gauge.is_short());
+  write("proc/meminfo", "MemTotal: 1000 kB\nMemAvailable: 99 kB\n");
+  BOOST_TEST(gauge.is_short());
+}
+
+BOOST_AUTO_TEST_CASE(an_outer_cgroup_counts_and_its_page_cache_does_not) {
+  write("proc/self/cgroup", "0::/outer/inner\n");
+  write("sys/fs/cgroup/outer/memory.max", "1000\n");
+  write("sys/fs/cgroup/outer/memory.current", "950\n");
+  write("sys/fs/cgroup/outer/inner/memory.max", "max\n");
+  write("sys/fs/cgroup/outer/inner/memory.events", "oom 9\noom_kill 2\n");
+  const memory_gauge gauge(root.path());
+  BOOST_TEST(gauge.limit() == 1000U);
+  BOOST_TEST(gauge.kills().value_or(0) == 2U);
+  BOOST_TEST(gauge.is_short());
+  write("sys/fs/cgroup/outer/memory.stat", "anon 880\ninactive_file 40\nactive_file 30\n");
+  BOOST_TEST(!gauge.is_short());
+}
+
+BOOST_AUTO_TEST_CASE(a_container_finds_its_first_version_cgroup_at_the_top) {
+  write("proc/self/cgroup", "4:cpu,memory:/docker/abc\n0::/\n");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "2000\n");
+  write("sys/fs/cgroup/memory/memory.usage_in_bytes", "1900\n");
+  write("sys/fs/cgroup/memory/memory.oom_control", "oom_kill_disable 0\noom_kill 3\n");
+  const memory_gauge gauge(root.path());
+  BOOST_TEST(gauge.limit() == 2000U);
+  BOOST_TEST(gauge.kills().value_or(0) == 3U);
+  BOOST_TEST(gauge.is_short());
+}
+
+BOOST_AUTO_TEST_CASE(each_recent_kill_explains_one_death) {
+  write("proc/vmstat", "oom_kill 5\n");
+  troupe::scheduler::memory_watch watch{memory_gauge(root.path())};
+  troupe::instant now{1h};
+  BOOST_TEST(!watch.claim_kill(now));
+  write("proc/vmstat", "oom_kill 6\n");
+  BOOST_TEST(watch.claim_kill(now += 1s));
+  BOOST_TEST(!watch.claim_kill(now));
+  write("proc/vmstat", "oom_kill 7\n");
+  BOOST_TEST(!watch.claim_kill(now + 1min));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
