@@ -1,0 +1,19 @@
+find_package(CLI11 REQUIRED)
+
+# Objects, and not an archive, so that system.cpp's definitions are found before the library's.
+add_library(simulator OBJECT cluster.cpp faults.cpp home.cpp main.cpp network.cpp node.cpp plan.cpp
+  program.cpp referee.cpp scenario.cpp system.cpp threads.cpp trace.cpp worker.cpp world.cpp)
+target_include_directories(simulator PUBLIC ..)
+target_link_libraries(simulator PUBLIC troupe_internals PRIVATE CLI11::CLI11)
+target_compile_options(simulator PRIVATE -O1 -Wno-missing-field-initializers)
+set_source_files_properties(main.cpp trace.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_link_options(simulator INTERFACE
+  LINKER:--wrap=_ZNSt6chrono3_V212steady_clock3nowEv,--wrap=getrandom,--wrap=pthread_mutex_trylock
+  LINKER:-z,now)
+
+add_executable(simulate)
+target_link_libraries(simulate PRIVATE simulator)
+
+if(NOT TROUPE_SANITIZE)
+  include(planted_bugs.cmake)
+endif()

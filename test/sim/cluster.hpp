@@ -1,0 +1,78 @@
+/// Nodes and drivers, and how they find each other.
+#pragma once
+
+#include <deque>
+
+#include "head/membership.hpp"
+#include "sim/home.hpp"
+#include "sim/node.hpp"
+
+namespace sim {
+
+class cluster;
+
+/// One run of `troupe node`.
+class daemon final : public station {
+public:
+  daemon(cluster& all, host& machine, const protocol::node_description& self,
+         std::uint64_t store_bytes, bool is_head);
+
+  node* work = nullptr;
+
+private:
+  void be_head();
+  void join_head();
+
+  cluster& all_;
+  protocol::node_description self_;
+  mailbox queue_{*this};
+  std::optional<link_id> head_;
+  troupe::head::membership members_;
+};
+
+/// A user's program. With no cluster around it, its own node runs the work.
+class driver final : public station {
+public:
+  struct settings {
+    protocol::node_description own;
+    std::uint64_t store_bytes;
+    std::uint64_t lineage_bytes;
+    std::function<void(const std::string&)> warned;
+  };
+
+  driver(cluster& all, host& machine, const settings& chosen);
+
+  protocol::open_job job;
+  node* work = nullptr;
+  home* records = nullptr;
+
+private:
+  void dial();
+
+  cluster& all_;
+  mailbox queue_{*this};
+  std::set<std::string> listed_;
+  std::map<std::string, link_id> linked_;
+};
+
+class cluster {
+public:
+  struct member {
+    host machine;
+    protocol::node_description about;
+    std::uint64_t store_bytes;
+    daemon* running = nullptr;
+  };
+
+  /// The first is the head.
+  std::deque<member> members;
+  std::vector<driver*> drivers;
+
+  /// Does nothing if the node is running.
+  void start(member& which);
+  /// The live ones, those in drivers included.
+  std::vector<node*> nodes() const;
+  node::directory directory();
+};
+
+} // namespace sim

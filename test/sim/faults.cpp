@@ -1,0 +1,232 @@
+#include "sim/faults.hpp"
+
+#include <array>
+
+namespace sim {
+
+faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, allowance& allowed)
+    : choice_(choice), target_(target), lasting_(lasting), allowed_(allowed),
+      left_(choice_.pick({0, 1, 2, 3, 4, 6, 8, 12})), widest_gap_(messages / 2),
+      gap_(choice_.between(10, messages)) {
+  struct kind {
+    void (faults::*strike)();
+    int weight;
+    bool needs_cluster;
+  };
+  constexpr std::array<kind, 13> all{{{&faults::kill_worker, 6, false},
+                                      {&faults::stop_worker, 1, false},
+                                      {&faults::pause_driver, 1, false},
+                                      {&faults::fill_memory, 1, false},
+                                      {&faults::squeeze_memory, 1, false},
+                                      {&faults::fill_disk, 1, false},
+                                      {&faults::kill_node, 6, true},
+                                      {&faults::pause_node, 2, true},
+                                      {&faults::kill_driver, 1, true},
+                                      {&faults::partition, 3, true},
+                                      {&faults::isolate, 2, true},
+                                      {&faults::reset_links, 2, true},
+                                      {&faults::delay, 1, true}}};
+  while (kinds_.empty())
+    for (const auto& each : all)
+      if ((!each.needs_cluster || !target.members.empty()) && choice_.percent(60))
+        kinds_.insert(kinds_.end(), static_cast<std::size_t>(each.weight), each.strike);
+  station::on_message = [this] {
+    if (left_ > 0 && --gap_ == 0)
+      world::after(world::jitter(), [this] { strike(); });
+  };
+}
+
+void faults::strike() {
+  if (left_ == 0)
+    return;
+  --left_;
+  gap_ = choice_.spread(1, widest_gap_);
+  (this->*choice_.pick(kinds_))();
+}
+
+void faults::lasts(span length, const std::string& what, const action& heal) {
+  ++world::tally().faults;
+  world::trace("FAULT: {}{}", what,
+               length > 0s ? fmt::format(", for {:.3f} s", troupe::duration(length).count()) : "");
+  calm_at_ = std::max(calm_at_, world::now() + length);
+  world::after(length, heal);
+}
+
+void faults::takes_out(span length) {
+  // The driver takes up to a second to find a node again.
+  const auto end = world::now() + length + 1s;
+  allowed_.outage += std::max(end - std::max(world::now(), out_until_), 0ns);
+  out_until_ = std::max(out_until_, end);
+  allowed_.node_losses = allowed_.node_losses || allowed_.outage >= troupe::limits::node_silence;
+}
+
+/// Half are short enough to pass unnoticed, and a few outlast every patience of the product's.
+span faults::duration() {
+  return choice_.percent(2)    ? choice_.spread(25s, 70s)
+         : choice_.percent(50) ? choice_.spread(1ms, 2s)
+                               : choice_.spread(2s, 6s);
+}
+
+host& faults::any_host() {
+  const auto which =
+      static_cast<std::size_t>(choice_.between(0, static_cast<int>(target_.members.size())));
+  return which < target_.members.size() ? target_.members[which].machine
+                                        : choice_.pick(target_.drivers)->machine;
+}
+
+worker* faults::any_worker() {
+  std::vector<worker*> all;
+  for (const auto* each : target_.nodes())
+    for (auto* one : each->workers())
+      all.push_back(one);
+  return all.empty() ? nullptr : choice_.pick(all);
+}
+
+void faults::kill_worker() {
+  if (auto* victim = any_worker()) {
+    lasts(0s, victim->name + " is killed");
+    ++allowed_.kills;
+    victim->kill();
+  }
+}
+
+void faults::stop_worker() {
+  if (auto* victim = any_worker()) {
+    const auto length = duration();
+    lasts(length, victim->name + " is stopped");
+
+    allowed_.kills += length > troupe::limits::node_silence ? 1 : 0;
+    node::stop_worker(*victim, length);
+  }
+}
+
+void faults::kill_node() {
+  const auto which =
+      static_cast<std::size_t>(choice_.between(1, static_cast<int>(target_.members.size())) - 1);
+  auto& victim = target_.members[which];
+  const auto length = duration();
+  const bool returns = which < lasting_ || choice_.percent(50);
+  const bool vanishes = choice_.percent(30);
+  allowed_.node_losses = true;
+  takes_out(length);
+  lasts(length,
+        fmt::format("node {} {}{}", victim.about.name, vanishes ? "loses power" : "is killed",
+                    returns ? "" : " for good"),
+        [this, &victim, returns] { returns ? target_.start(victim) : void(); });
+  if (vanishes) {
+    for (auto* each : victim.running->work->workers())
+      each->kill();
+    for (const auto& other : target_.members)
+      cut(victim.machine, other.machine, length);
+    for (const auto* other : target_.drivers)
+      cut(victim.machine, other->machine, length);
+  }
+  victim.running->kill();
+}
+
+void faults::pause_node() {
+  auto& victim = *target_
+                      .members[static_cast<std::size_t>(
+                          choice_.between(1, static_cast<int>(target_.members.size())) - 1)]
+                      .running;
+  const auto length = duration();
+  const bool whole = choice_.percent(50);
+  takes_out(length);
+  lasts(length, fmt::format("node {} is paused{}", victim.name, whole ? " with its workers" : ""));
+  victim.pause(length);
+  if (whole)
+    for (auto* each : victim.work->workers())
+      each->pause(length);
+}
+
+void faults::pause_driver() {
+  auto& victim = *choice_.pick(target_.drivers);
+  const auto length = duration();
+  if (length > troupe::limits::driver_silence - 1s)
+    takes_out(length);
+  lasts(length, victim.name + " is paused");
+  victim.pause(length);
+}
+
+/// The first job always runs to its end.
+void faults::kill_driver() {
+  if (target_.drivers.size() > 1) {
+    lasts(0s, target_.drivers.back()->name + " is killed");
+    target_.drivers.back()->kill();
+  }
+}
+
+void faults::cut(host& from, const host& to, span length) {
+  if (&from != &to)
+    world::after(
+        length, [&from, entry = from.cut_off_from.insert(&to)] { from.cut_off_from.erase(entry); });
+}
+
+void faults::partition() {
+  auto& one = any_host();
+  auto& other = any_host();
+  const auto length = duration();
+  const bool both_ways = choice_.percent(50);
+  if (&one == &other)
+    return;
+  takes_out(length);
+  lasts(length, fmt::format("nothing passes from {} to {}{}", one.name, other.name,
+                            both_ways ? " or back" : ""));
+  cut(one, other, length);
+  if (both_ways)
+    cut(other, one, length);
+}
+
+void faults::isolate() {
+  auto& victim = any_host();
+  const auto length = duration();
+  const int ways = choice_.between(0, 2);
+  takes_out(length);
+  lasts(length, victim.name + (ways == 0   ? " is cut off"
+                               : ways == 1 ? " can only send"
+                                           : " can only receive"));
+  const auto part = [&](host& other) {
+    if (ways != 1)
+      cut(victim, other, length);
+    if (ways != 2)
+      cut(other, victim, length);
+  };
+  for (auto& each : target_.members)
+    part(each.machine);
+  for (auto* each : target_.drivers)
+    part(each->machine);
+}
+
+void faults::reset_links() {
+  auto& driver = *choice_.pick(target_.drivers);
+  const auto& other = any_host();
+  if (&other == &driver.machine)
+    return;
+  allowed_.node_losses = true;
+  takes_out(0s);
+  lasts(0s, fmt::format("the connections from {} to {} are reset", driver.name, other.name));
+  driver.reset_links(other);
+}
+
+void faults::delay() {
+  auto& victim = any_host();
+  const auto extra = choice_.spread(1ms, 400ms);
+  victim.delay += extra;
+  // Several at once can add up to silence.
+  allowed_.node_losses = allowed_.node_losses || victim.delay > 1s;
+  lasts(duration(), fmt::format("{} is {} ms further away", victim.name, extra / 1ms),
+        [&victim, extra] { victim.delay -= extra; });
+}
+
+void faults::raise(int host::*trouble, const char* what) {
+  auto& victim = any_host();
+  ++(victim.*trouble);
+  lasts(duration(), victim.name + ' ' + what, [&victim, trouble] { --(victim.*trouble); });
+}
+
+void faults::fill_disk() {
+  allowed_.full_disk = true;
+  raise(&host::disk_full, "has a full disk");
+}
+
+} // namespace sim

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "sim/cluster.hpp"
+#include "sim/referee.hpp"
+
+namespace sim {
+
+/// Does a limited number of random things to a cluster. It counts messages between them, and not
+/// time, so that they fall where there is work, and in the recovery from the one before.
+class faults {
+public:
+  /// The first `lasting` nodes always come back. `messages` is about what the programs would send.
+  faults(dice choice, cluster& target, std::size_t lasting, int messages, allowance& allowed);
+
+  /// Starts no more.
+  void stop() { left_ = 0; }
+  /// When the last one so far is over.
+  instant calm_at() const { return calm_at_; }
+
+private:
+  void strike();
+  /// Announces a fault, and has `heal` end it.
+  void lasts(
+      span length, const std::string& what, const action& heal = [] {});
+  void takes_out(span length);
+  span duration();
+  host& any_host();
+  worker* any_worker();
+  void cut(host& from, const host& to, span length);
+  void raise(int host::*trouble, const char* what);
+
+  void kill_worker();
+  void stop_worker();
+  void kill_node();
+  void pause_node();
+  void pause_driver();
+  void kill_driver();
+  void partition();
+  void isolate();
+  void reset_links();
+  void delay();
+  void fill_memory() { raise(&host::memory_full, "can commit no memory"); }
+  void squeeze_memory() { raise(&host::memory_short, "is short of memory"); }
+  void fill_disk();
+
+  dice choice_;
+  cluster& target_;
+  std::size_t lasting_;
+  allowance& allowed_;
+  std::vector<void (faults::*)()> kinds_;
+  int left_;
+  std::int64_t widest_gap_;
+  std::int64_t gap_;
+  instant calm_at_ = world::now();
+  instant out_until_{};
+};
+
+} // namespace sim

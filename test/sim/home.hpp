@@ -1,0 +1,62 @@
+#pragma once
+
+#include "lineage/tracker.hpp"
+#include "sim/network.hpp"
+#include "supervision/supervisor.hpp"
+#include "supervision/switchboard.hpp"
+
+namespace sim {
+
+/// The product's lineage tracker and supervisors, in a simulated driver.
+class home final : troupe::lineage::effects, troupe::supervision::effects {
+public:
+  /// `warned` hears what the driver would log.
+  home(station& here, troupe::lineage::tracker::settings chosen,
+       std::function<void(const std::string&)> warned);
+
+  /// Describes what it still keeps, or gives nothing.
+  std::string leftovers() const;
+  /// The messages of the errors that refs hold.
+  std::vector<std::string> errors() const;
+
+private:
+  struct branch {
+    branch(station& here, const protocol::supervisor_made& made);
+    template <class Event> void step(Event event);
+
+    station& here;
+    troupe::supervision::supervisor state;
+    mailbox queue{here};
+    ticker clock;
+    bool ended = false;
+  };
+
+  template <class Event> void track(Event event);
+  template <class Event> void supervise(Event event);
+
+  void print(link_id node, protocol::output&& text) override;
+  void node_opened(link_id) override {}
+  void warn(const std::string& text) override;
+  void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) override {
+    here_.send(link_id::self, news);
+  }
+
+  void start_supervisor(const protocol::supervisor_made& made) override;
+  void end_supervisor(troupe::actor_id id) override;
+  void tell(troupe::actor_id supervisor, protocol::outbox<protocol::to_supervisors>& news) override;
+  void start_stand_in(troupe::actor_id, troupe::actor_id) override {}
+  void end_stand_in(const protocol::child_exited& exit) override;
+  void log(troupe::level, const std::string& text) override { warn(text); }
+
+  station& here_;
+  std::function<void(const std::string&)> warned_;
+  troupe::waking_clock clock_;
+  troupe::lineage::tracker tracker_;
+  troupe::supervision::switchboard switchboard_{*this};
+  mailbox tracker_queue_{here_};
+  mailbox switchboard_queue_{here_};
+  ticker switchboard_clock_;
+  std::map<troupe::actor_id, branch*> branches_;
+};
+
+} // namespace sim

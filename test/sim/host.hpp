@@ -1,0 +1,23 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "sim/dice.hpp"
+
+namespace sim {
+
+/// A machine, and what is wrong with it. Each count is that of the faults in force.
+struct host {
+  std::string name;
+  /// The hosts that its packets do not reach.
+  std::multiset<const host*> cut_off_from{};
+  span delay{};
+  int memory_full = 0;
+  int memory_short = 0;
+  int disk_full = 0;
+
+  bool reaches(const host& other) const { return !cut_off_from.contains(&other); }
+};
+
+} // namespace sim

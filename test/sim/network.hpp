@@ -1,0 +1,104 @@
+/// Links between simulated processes. Like TCP, a link keeps its order, holds back what a partition
+/// stops, and loses only its tail.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <tuple>
+
+#include "net/pulse.hpp"
+#include "protocol/batch.hpp"
+#include "sim/host.hpp"
+#include "sim/trace.hpp"
+#include "sim/world.hpp"
+
+namespace sim {
+
+using troupe::link_id;
+namespace protocol = troupe::protocol;
+
+/// A process with links: what `net::network` is to the product.
+class station : public process {
+public:
+  station(std::string name, host& machine);
+
+  host& machine;
+
+  /// Gives the link's id here, and there. Each end closes it after its own time of silence.
+  std::pair<link_id, link_id> connect(station& other, std::chrono::seconds silence_here = {},
+                                      std::chrono::seconds silence_there = {});
+  /// Whether a connection could be made now.
+  bool can_dial(const station& other) const;
+  void close(link_id link);
+  /// Breaks its links to another host, as a firewall that forgets them does.
+  void reset_links(const host& other);
+
+  /// Has `handler(batch)` take a channel's messages, by way of `queue`.
+  template <class Channel, class Handler> void serve(mailbox& queue, Handler handler) {
+    std::get<route<Channel>>(routes_) = [&queue, handler](protocol::batch<Channel> message) {
+      queue.post([handler, message = std::move(message)] { handler(message); });
+    };
+  }
+  void on_link_lost(mailbox& queue, const std::function<void(link_id)>& handler);
+
+  template <class Channel> void send(link_id link, protocol::outbox<Channel>& news) {
+    news.drain([&](protocol::batch<Channel> message) {
+      note(link, message.records,
+           world::tracing() ? lines_of(message) : std::vector<std::string>());
+      transmit(link, [message = std::move(message)](station& receiver, link_id from) mutable {
+        message.link = from;
+        std::get<route<Channel>>(receiver.routes_)(std::move(message));
+      });
+    });
+  }
+
+  template <class Channel, class Record> void send_one(link_id link, const Record& record) {
+    protocol::outbox<Channel> one;
+    one.add(record);
+    send(link, one);
+  }
+
+  /// Called for each message that any station sends.
+  static inline action on_message = [] {};
+
+protected:
+  void died() override;
+
+private:
+  using payload = std::function<void(station&, link_id)>;
+  template <class Channel> using route = std::function<void(protocol::batch<Channel>)>;
+
+  struct link_end {
+    station& owner;
+    link_id id;
+    troupe::net::pulse life;
+    link_end* peer = nullptr;
+    /// What is on its way to this end, and when it is due.
+    std::deque<std::pair<instant, payload>> incoming{};
+    bool retrying = false;
+    bool heard = false;
+    bool closed = false;
+  };
+
+  link_end& add_end(std::chrono::seconds silence);
+  void note(link_id link, std::string_view bytes, const std::vector<std::string>& lines);
+  void transmit(link_id link, payload message);
+  static void push(link_end& to, payload message);
+  static void pull(link_end& at);
+  /// Loses some of what has yet to arrive, and tells the other end.
+  static void hang_up(link_end& from);
+  void beat();
+
+  std::map<link_id, link_end> links_;
+  std::tuple<route<protocol::from_client>, route<protocol::to_client>, route<protocol::to_home>,
+             route<protocol::from_home>, route<protocol::to_head>, route<protocol::from_head>,
+             route<protocol::to_supervisors>>
+      routes_;
+  std::vector<std::function<void(link_id)>> mourners_;
+  ticker heart_{*this, [this] { beat(); }};
+};
+
+/// How long a packet takes.
+span latency(const host& from, const host& to);
+
+} // namespace sim

@@ -1,0 +1,111 @@
+#include "sim/node.hpp"
+
+#include <troupe/errors.hpp>
+
+namespace sim {
+
+using namespace protocol;
+using troupe::object_id;
+
+template <class Event> void node::step(Event event) {
+  state_.set_time(clock_.now());
+  state_.set_memory_short(here.machine.memory_short > 0);
+  event();
+  state_.flush([this](link_id link, auto& news) { here.send(link, news); });
+  ticker_.set_period(state_.tick_period());
+}
+
+node::node(station& here, const node_description& self, std::uint64_t store_bytes, directory others)
+    : here(here), store(store_bytes, {}), name_(self.name), others_(std::move(others)),
+      state_(self, store.objects(), *this),
+      ticker_(here, [this] { step([this] { state_.tick(); }); }) {
+  here.serve<from_client>(queue_, [this](const batch<from_client>& message) {
+    step([&] {
+      from_client::read(message.records,
+                        [&](auto record) { state_.from_client(message.link, std::move(record)); });
+    });
+  });
+  here.serve<from_home>(queue_, [this](const batch<from_home>& message) {
+    step([&] {
+      from_home::read(message.records,
+                      [&](auto record) { state_.from_home(message.link, std::move(record)); });
+    });
+  });
+  here.on_link_lost(queue_, [this](link_id link) { link_lost(link); });
+  step([] {});
+}
+
+std::vector<worker*> node::workers() const {
+  std::vector<worker*> living;
+  for (const auto& [link, each] : workers_)
+    if (each->alive())
+      living.push_back(each);
+  return living;
+}
+
+void node::stop_worker(worker& stopped, span length) {
+  stopped.pause(length);
+  if (const auto noticed = troupe::limits::node_silence + 500ms; length > noticed)
+    world::after(noticed, [&stopped] { stopped.kill(); });
+}
+
+void node::link_lost(link_id link) {
+  if (!workers_.contains(link))
+    return step([&] { state_.home_lost(link); });
+  here.after(world::jitter(), [this, link] {
+    step([&] { state_.worker_exited(link, workers_.extract(link).mapped()->report()); });
+  });
+}
+
+node::process node::start_worker(const open_job&, const std::vector<int>& gpus) {
+  auto& made =
+      make<worker>(fmt::format("{}.w{}", here.name, ++started_), here, name_, gpus, store.bytes());
+  workers_[made.link] = &made;
+  return {made.link, started_};
+}
+
+void node::kill_worker(link_id link) {
+  world::trace("kills {}", workers_.at(link)->name);
+  world::after(world::jitter(), [doomed = workers_.at(link)] { doomed->kill(); });
+}
+
+void node::pull(link_id home, object_id job, const std::string& source, object_id id,
+                std::uint64_t size) {
+  here.after(world::jitter(), [=, this] {
+    auto* holder = others_(source, job);
+    if (holder != nullptr && here.can_dial(holder->here))
+      copy(home, *holder, id, size);
+    else if (holder != nullptr && !holder->here.alive() &&
+             holder->here.machine.reaches(here.machine) && !source.empty())
+      pulled(latency(here.machine, holder->here.machine), home, id, nullptr, "Connection refused");
+    else
+      pulled(troupe::limits::node_silence, home, id, nullptr, "no answer in 3 s");
+  });
+}
+
+void node::copy(link_id home, node& source, object_id id, std::uint64_t size) {
+  const auto delay = 2 * latency(here.machine, source.here.machine);
+  const auto found = source.store.objects().find(id);
+  if (!found || found->size != size)
+    return pulled(delay, home, id, nullptr, "its holder no longer has it");
+  auto target = store.objects().allocate(size, false);
+  if (!store.bytes()->commit(*target))
+    target = store.objects().allocate(size, true);
+  try {
+    store.bytes()->write(*target, 0, {source.store.bytes()->read(*found).get(), size});
+    pulled(delay, home, id, target, {});
+  } catch (const troupe::error& problem) {
+    pulled(delay, home, id, nullptr, problem.what(), true);
+  }
+}
+
+void node::pulled(span delay, link_id home, object_id id, const troupe::store::block_ptr& written,
+                  const std::string& problem, bool hopeless) {
+  here.after(delay, [=, this] {
+    if (!written)
+      world::trace("cannot pull: {}", problem);
+    step([&] { state_.pulled(home, id, written, problem, hopeless); });
+  });
+}
+
+} // namespace sim

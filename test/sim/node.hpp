@@ -1,0 +1,55 @@
+#pragma once
+
+#include "scheduler/scheduler.hpp"
+#include "sim/worker.hpp"
+#include "store/object_store.hpp"
+
+namespace sim {
+
+/// The product's scheduler and store, with simulated workers and transfers.
+class node final : troupe::scheduler::effects {
+public:
+  /// Finds the node at an address, or if that is empty the one in a job's driver.
+  using directory = std::function<node*(const std::string& address, troupe::object_id job)>;
+
+  /// Make it as `here`.
+  node(station& here, const protocol::node_description& self, std::uint64_t store_bytes,
+       directory others);
+
+  station& here;
+  troupe::store::object_store store;
+
+  std::vector<worker*> workers() const;
+  protocol::node_status status() const { return state_.status(); }
+
+  /// Stops a worker, which like the product's is killed if that lasts.
+  static void stop_worker(worker& stopped, span length);
+
+private:
+  template <class Event> void step(Event event);
+  void link_lost(link_id link);
+  void copy(link_id home, node& source, troupe::object_id id, std::uint64_t size);
+  void pulled(span delay, link_id home, troupe::object_id id,
+              const troupe::store::block_ptr& written, const std::string& problem,
+              bool hopeless = false);
+
+  process start_worker(const protocol::open_job& job, const std::vector<int>& gpus) override;
+  void kill_worker(link_id link) override;
+  void pause_output(link_id, bool) override {}
+  void pull(link_id home, troupe::object_id job, const std::string& source, troupe::object_id id,
+            std::uint64_t size) override;
+  void close_link(link_id home) override { here.close(home); }
+  void job_changed(const protocol::open_job&, bool) override {}
+  void log(troupe::level, const std::string& text) override { world::trace("logs: {}", text); }
+
+  troupe::waking_clock clock_;
+  std::string name_;
+  directory others_;
+  troupe::scheduler::scheduler state_;
+  mailbox queue_{here};
+  ticker ticker_;
+  std::map<link_id, worker*> workers_;
+  int started_ = 0;
+};
+
+} // namespace sim

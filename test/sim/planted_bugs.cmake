@@ -1,0 +1,31 @@
+# Shows that the simulator's checks can fail. Each of these is the simulator with one file of the
+# product changed, and its test passes when a seed catches that.
+function(plant_bug name file right wrong)
+  set(original ${PROJECT_SOURCE_DIR}/libruntime/src/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
+  file(READ ${original} text)
+  string(FIND "${text}" "${right}" place)
+  if(place EQUAL -1)
+    message(FATAL_ERROR "the bug ${name} replaces `${right}`, which is no longer in ${file}")
+  endif()
+  string(REPLACE "${right}" "${wrong}" text "${text}")
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "@text@" @ONLY)
+  add_executable(simulate_${name} ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_compile_options(simulate_${name} PRIVATE -O0 -w)
+  target_link_libraries(simulate_${name} PRIVATE simulator)
+  set_target_properties(simulate_${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
+  add_test(NAME sim.planted.${name} COMMAND simulate_${name} --seeds 20000 --jobs 1 --failures 1)
+  set_tests_properties(sim.planted.${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+: " TIMEOUT 600)
+endfunction()
+
+plant_bug(no_deduplication lineage/tracker_steps.cpp "if (before)" "if (false)")
+plant_bug(no_fencing scheduler/scheduler_jobs.cpp "if (stale != jobs_.end())" "if (false)")
+plant_bug(log_cut_early lineage/tracker_logs.cpp "if (wanted)" "if (false)")
+plant_bug(hold_dropped_early worker/invocation.cpp
+  "made.handles = std::move(result.handles)" "result.handles.clear()")
+plant_bug(calls_overtake lineage/tracker_calls.cpp " || actor.held.contains(task.spec.parent)" "")
+plant_bug(answers_forgotten worker/client_steps.cpp "if (taken.repeats && !taken.muted)" "if (false)")
+plant_bug(started_twice lineage/tracker_tasks.cpp "(retries == 0 || guilty)" "guilty")
+plant_bug(retry_never_sent lineage/tracker_nodes.cpp "answer_late_locates(false)" "")
+plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "release_all(*worker)" "")

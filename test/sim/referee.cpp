@@ -1,0 +1,126 @@
+#include "sim/referee.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "core/limits.hpp"
+#include "sim/world.hpp"
+
+namespace sim {
+
+referee::referee(plan program_, const allowance& faults)
+    : program(std::move(program_)), faults_(faults), notes_(program.size()) {
+  for (const auto& code : program) {
+    has_fragile_ = has_fragile_ || code.task.name == fragile || code.actor.name == fragile;
+    stumbles_ = stumbles_ || code.ends == finish::throws_once ||
+                std::any_of(code.steps.begin(), code.steps.end(),
+                            [](const step& each) { return each.does == verb::stumble; });
+  }
+  for (number each = 0; world::tracing() && each < std::ssize(program); ++each)
+    world::trace("plan: {}", listing(each));
+}
+
+bool referee::allows(const std::string& message) const {
+  const auto says = [&](const std::string& part) {
+    return message.find(part) != std::string::npos;
+  };
+  // The crashes that the reference has are all by SIGABRT, and excuse nothing.
+  const int crashes =
+      faults_.kills == 0 || says("SIGABRT") ? 0 : faults_.kills + (stumbles_ ? 1 : 0);
+  return (faults_.kills > 0 && says(std::string(fragile) + " was killed by SIGKILL")) ||
+         (faults_.node_losses && has_fragile_ &&
+          (says(std::string(fragile) + " was lost with node") || says("is never rerun"))) ||
+         (crashes >= 2 && says("for the second time")) ||
+         (crashes >= 4 && (says("has no retries left") || says("was given up after"))) ||
+         (faults_.full_disk && says("the disk is full")) ||
+         (faults_.outage >= troupe::limits::placement_wait &&
+          (says("for 30 s") || says("no answer in 3 s")));
+}
+
+std::string referee::listing(number which) const {
+  constexpr std::array verbs{"make",    "get",      "peek",        "gamble", "wait",
+                             "drop",    "cancel",   "reconstruct", "find",   "stop",
+                             "compute", "sabotage", "shelve",      "stumble"};
+  constexpr std::array finishes{"return", "throw", "throw once", "crash", "hang", "exit"};
+  const auto& code = program[which];
+  const auto list = [](const char* title, const std::vector<number>& all) {
+    return all.empty() ? "" : fmt::format(" {} #{}", title, fmt::join(all, " #"));
+  };
+  auto text = name(which) + (code.owner != nothing ? fmt::format(" of #{}", code.owner) : "") +
+              list("awaits", code.awaited) + list("is given", code.given.parts) + ':';
+  for (const auto& each : code.steps)
+    text += fmt::format(" {}{};", verbs.at(static_cast<std::size_t>(each.does)),
+                        each.target != nothing ? fmt::format(" #{}", each.target)
+                                               : list("for", each.targets));
+  return fmt::format("{} {}{}{}", text, finishes.at(static_cast<std::size_t>(code.ends)),
+                     list("with", code.returned.parts),
+                     code.returned.padding >= troupe::limits::inline_bytes ? " (large)" : "");
+}
+
+std::string referee::name(number which) const {
+  constexpr std::array roles{"driver", "task", "call", "actor", "put", "supervisor"};
+  return fmt::format("{} #{}", roles.at(static_cast<std::size_t>(program[which].is)), which);
+}
+
+void referee::started(number code) {
+  world::trace("runs {}", name(code));
+  if (++notes_[code].starts > 1 && program[code].task.retries == 0)
+    world::violation(name(code) + " has retries = 0, and started twice");
+  if (program[code].origin != code)
+    world::violation(name(code) + " ran, though its argument has failed");
+  if (program[code].expected == result::actor_died)
+    suspicion_ = name(code) + " ran, though its actor has stopped";
+}
+
+void referee::check_turn(number call, const std::vector<number>& before) {
+  const auto& code = program[call];
+  for (const auto earlier : before) {
+    if (earlier == call)
+      world::violation(fmt::format("{} changed {} twice", name(call), name(code.owner)));
+    if (earlier > call && program[earlier].parent == code.parent)
+      world::violation(fmt::format("{} overtook {}", name(earlier), name(call)));
+    if (program[earlier].ends == finish::crashes)
+      suspicion_ = name(earlier) + " crashed, yet changed its actor";
+  }
+  if (code.certain && code.follows != nothing &&
+      std::find(before.begin(), before.end(), code.follows) == before.end())
+    suspicion_ = fmt::format("{} ran on a state that lacks {}", name(call), name(code.follows));
+}
+
+void referee::check_value(number source, std::uint64_t value) const {
+  if (program[source].expected != result::value || program[source].value != value)
+    world::violation(name(source) + " gave another result than in the serial run");
+}
+
+bool referee::excuse(const std::string& message) {
+  const bool allowed = allows(message);
+  if (allowed)
+    world::trace("is excused: {}", message);
+  excused_ = excused_ || allowed;
+  return allowed;
+}
+
+void referee::overhear(const std::string& line) {
+  if (line.starts_with("further errors that nobody read"))
+    excused_ = excused_ || faults_.kills > 0 || faults_.node_losses || faults_.full_disk;
+  if (line.starts_with("an error that nobody read") ||
+      line.starts_with(std::string("actor ") + fragile))
+    excuse(line);
+}
+
+std::string referee::unfinished() const {
+  for (number each = 1; each < std::ssize(program) && !excused_; ++each)
+    if (program[each].certain && program[each].is != role::supervisor &&
+        program[each].is != role::actor && !notes_[each].finished)
+      return name(each) + " never finished";
+  return {};
+}
+
+void referee::conclude() const {
+  if (!suspicion_.empty() && !excused_)
+    world::violation(suspicion_);
+}
+
+} // namespace sim

@@ -1,0 +1,168 @@
+#include "sim/scenario.hpp"
+
+#include "core/limits.hpp"
+#include "sim/faults.hpp"
+#include "sim/program.hpp"
+#include "sim/threads.hpp"
+
+namespace sim {
+namespace {
+
+using namespace troupe::limits;
+
+/// How long everything may take once the faults are over, besides the time that code computes.
+constexpr span patience = 150s;
+
+std::uint64_t store_size(dice& choice) {
+  return choice.pick<std::uint64_t>({0, 512 * kib, gib, gib});
+}
+
+troupe::resources machine_size(dice& choice) {
+  return {choice.between(1, 3), choice.between(0, 1),
+          choice.percent(50) ? troupe::resource_map{{"ssd", 1}} : troupe::resource_map{}};
+}
+
+span computing_time(const plan& program) {
+  span total{};
+  for (const auto& code : program)
+    for (const auto& each : code.steps)
+      total += each.time.value_or(0s);
+  return total;
+}
+
+/// What a node has that nothing should be using, or nothing.
+std::string leftover_on(node& any, bool jobs_ended) {
+  const auto status = any.status();
+  const auto report = [&](const char* what) {
+    return fmt::format("{} still has {}", any.here.name, what);
+  };
+  for (const auto& each : status.jobs)
+    if (each.unfinished_tasks + each.actor_count > 0)
+      return report("tasks or actors");
+  if (status.store_objects + status.store_bytes + status.spilled_bytes > 0)
+    return report("bytes in its store");
+  if (status.free.cpus != status.total.cpus || !fits(status.total, status.free))
+    return report("resources in use");
+  if (jobs_ended && (!status.jobs.empty() || !status.workers.empty()))
+    return report("jobs or workers");
+  return {};
+}
+
+class scenario {
+public:
+  explicit scenario(std::uint64_t seed) : choice_(mix(seed, 1)) {
+    const int count = choice_.pick({0, 1, 2, 2, 3, 3, 3, 4, 5});
+    const auto lasting = static_cast<std::size_t>(choice_.between(std::min(count, 1), count));
+    const protocol::node_description own{count > 0 ? "driver" : "local",
+                                         {},
+                                         count > 0 ? troupe::resources{} : machine_size(choice_),
+                                         count == 0};
+    offer(own.total);
+    for (int i = 0; i < count; ++i) {
+      const std::string name(1, static_cast<char>('a' + i));
+      auto& added = cluster_.members.emplace_back(
+          cluster::member{{name}, {name, name + ":1", machine_size(choice_)}, store_size(choice_)});
+      cluster_.start(added);
+      means_.nodes.push_back(name);
+      if (cluster_.members.size() <= lasting)
+        offer(added.about.total);
+    }
+    start_job("driver", own);
+    if (count > 0 && choice_.percent(15)) {
+      means_.gpus = 0;
+      start_job("driver2", own);
+    }
+    faults_ =
+        &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
+                      10 * static_cast<int>(jobs_.front().judge->program.size()) + 20, allowed_);
+    watch();
+  }
+
+private:
+  struct job {
+    driver* process = nullptr;
+    referee* judge = nullptr;
+    std::string awaiting;
+    bool done = false;
+  };
+
+  void offer(const troupe::resources& more) {
+    means_.gpus += more.gpus;
+    means_.ssd = means_.ssd || !more.custom.empty();
+    means_.two_cpus = means_.two_cpus || more.cpus > 1;
+  }
+
+  void start_job(const char* name, const protocol::node_description& own) {
+    auto& added = jobs_.emplace_back();
+    added.judge = &make<referee>(make_plan(choice_, means_), allowed_);
+    computing_ += computing_time(added.judge->program);
+    added.process = &make<driver>(
+        cluster_, make<host>(host{name}),
+        driver::settings{own, store_size(choice_),
+                         choice_.pick<std::uint64_t>({0, 100 * kib, lineage_bytes, lineage_bytes}),
+                         [&added](const std::string& line) { added.judge->overhear(line); }});
+    thread::start(*added.process, [&added] {
+      run_program(*added.judge, added.awaiting);
+      added.done = true;
+    });
+  }
+
+  /// What keeps the run from being over, or nothing.
+  std::string outstanding() {
+    for (const auto& each : jobs_)
+      if (!each.done && each.process->alive())
+        return each.awaiting.empty() ? "the driver never ended" : each.awaiting;
+    faults_->stop();
+    for (const auto& each : jobs_)
+      if (const auto kept = each.process->alive() ? each.process->records->leftovers() : "";
+          !kept.empty())
+        return each.process->name + " still has records:" + kept;
+    for (auto* each : cluster_.nodes())
+      if (auto problem = leftover_on(*each, drivers_ended_); !problem.empty())
+        return problem;
+    return {};
+  }
+
+  void watch() {
+    // Work may be missing for an error that nobody has read or dropped yet.
+    for (const auto& each : jobs_)
+      if (!each.done && !each.judge->excused())
+        for (const auto& message : each.process->records->errors())
+          each.judge->excuse(message);
+    auto problem = outstanding();
+    if (problem.empty() && !std::exchange(drivers_ended_, true)) {
+      for (const auto& each : jobs_) {
+        if (each.done)
+          each.judge->conclude();
+        world::tally().excused = world::tally().excused || each.judge->excused();
+        each.process->kill();
+      }
+      problem = outstanding();
+    }
+    if (problem.empty())
+      return world::end();
+    if (world::now() > faults_->calm_at() + patience + 20 * computing_)
+      world::violation(problem);
+    world::after(100ms, [this] { watch(); });
+  }
+
+  dice choice_;
+  cluster cluster_;
+  means means_;
+  allowance allowed_;
+  std::deque<job> jobs_;
+  span computing_{};
+  faults* faults_ = nullptr;
+  bool drivers_ended_ = false;
+};
+
+} // namespace
+
+outcome simulate(std::uint64_t seed, bool tracing) {
+  world::begin(seed, tracing);
+  make<scenario>(seed);
+  world::run();
+  return world::tally();
+}
+
+} // namespace sim

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sim/world.hpp"
+
+namespace sim {
+
+/// Makes up a cluster, programs and faults from a seed, and runs them. It returns only if every
+/// guarantee holds. Call it once in a process.
+outcome simulate(std::uint64_t seed, bool tracing);
+
+} // namespace sim

@@ -1,0 +1,50 @@
+// A short share of the simulator's seeds, and its own promises.
+#include "support/checks.hpp"
+#include "support/process.hpp"
+
+using namespace test;
+
+namespace {
+
+finished simulate(int first, int count, std::vector<std::string> more = {}) {
+  more.insert(more.begin(),
+              {"simulate", "--seed", std::to_string(first), "--seeds", std::to_string(count)});
+  return run(std::move(more));
+}
+
+std::string fingerprint_of(const finished& done) {
+  return done.out.substr(done.out.rfind("fingerprint"));
+}
+
+} // namespace
+
+BOOST_AUTO_TEST_SUITE(seeds_test)
+
+BOOST_AUTO_TEST_CASE(the_first_seeds_break_no_guarantee) {
+  const auto done = simulate(1, 3000);
+  BOOST_TEST(done.status == 0, done.out);
+}
+
+BOOST_AUTO_TEST_CASE(seeds_that_once_failed_pass) {
+  std::istringstream lines(read_file(SOURCES "/test/sim/regressions.txt"));
+  int seeds = 0;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with('#'))
+      continue;
+    const auto done = simulate(std::stoi(line), 1);
+    BOOST_TEST(done.status == 0, line << ": " << done.out);
+    ++seeds;
+  }
+  BOOST_TEST(seeds > 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_seed_replays_exactly_however_it_is_run) {
+  const auto together = fingerprint_of(simulate(1, 20, {"--jobs", "3"}));
+  const auto traced = simulate(1, 20, {"--trace"});
+  BOOST_TEST(fingerprint_of(traced) == together);
+  BOOST_TEST(fingerprint_of(simulate(2, 20)) != together);
+  for (const char* part : {"plan: driver #0: make #1;", "FAULT: ", "> driver  finished {#"})
+    BOOST_TEST((traced.out.find(part) != std::string::npos), part);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
