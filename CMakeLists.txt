@@ -5,6 +5,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
 option(TROUPE_WERROR "Treat warnings in the library and apps as errors" OFF)
+set(TROUPE_SANITIZE "" CACHE STRING "What to pass to -fsanitize, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -16,6 +17,11 @@ include(libruntime/cmake/dependencies.cmake)
 
 # -g1 is enough for file and line in a crashed task's stack, and costs little build time.
 add_compile_options(-Wall -Wextra -g1)
+
+if(TROUPE_SANITIZE)
+  add_compile_options(-fsanitize=${TROUPE_SANITIZE} -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${TROUPE_SANITIZE})
+endif()
 
 function(troupe_strict target)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -1,7 +1,7 @@
 find_package(Boost 1.81 REQUIRED COMPONENTS unit_test_framework)
 
-add_library(test_support STATIC support/main.cpp support/process.cpp support/relay.cpp
-  support/test_cluster.cpp)
+add_library(test_support STATIC support/main.cpp support/memory_cap.cpp support/process.cpp
+  support/relay.cpp support/test_cluster.cpp)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC
   BOOST_TEST_DYN_LINK PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCES="${PROJECT_SOURCE_DIR}")
@@ -27,6 +27,14 @@ endfunction()
 troupe_tests(unit_tests unit)
 troupe_tests(cluster_tests cluster)
 
+add_subdirectory(sim)
+troupe_tests(sim_tests sim)
+add_dependencies(sim_tests simulate)
+
+add_subdirectory(chaos)
+add_subdirectory(fuzz)
+target_link_libraries(unit_tests PRIVATE fuzz_targets)
+
 # The same programs must behave the same on three nodes.
 foreach(name tasks objects actors errors recovery)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
@@ -36,6 +44,16 @@ endforeach()
 # A driver for tests to watch, and to kill.
 add_executable(test_driver cluster/driver.cpp)
 target_link_libraries(test_driver PRIVATE troupe::troupe)
+
+add_executable(test_overload cluster/overload.cpp)
+target_include_directories(test_overload PRIVATE .)
+target_link_libraries(test_overload PRIVATE troupe::troupe)
+target_compile_options(test_overload PRIVATE -O0)
+set_tests_properties(cluster.limits PROPERTIES SKIP_RETURN_CODE 77)
+if(TROUPE_SANITIZE)
+  # A sanitizer's own memory would pass every cap.
+  set_tests_properties(cluster.limits PROPERTIES DISABLED ON)
+endif()
 
 # A driver whose workers cannot load, as it finds its library only through the environment.
 add_library(test_private_library SHARED cluster/private_library.cpp)
@@ -49,7 +67,7 @@ add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
 add_dependencies(cluster_tests
-  troupe_program ep uts wordcount bank test_driver test_unloadable test_failing_service)
+  troupe_program ep uts wordcount bank test_driver test_overload test_unloadable test_failing_service)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

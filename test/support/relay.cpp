@@ -10,7 +10,6 @@
 #include "net/tcp.hpp"
 
 namespace test {
-namespace {
 
 using troupe::descriptor;
 
@@ -22,6 +21,8 @@ descriptor connect_to(const std::string& text) {
       ::connect(made.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
   return connected ? std::move(made) : descriptor();
 }
+
+namespace {
 
 bool pass(int from, int to) {
   std::array<char, 1 << 16> bytes{};

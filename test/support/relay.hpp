@@ -8,6 +8,9 @@
 
 namespace test {
 
+/// A plain connection to an address on loopback, or none.
+troupe::descriptor connect_to(const std::string& text);
+
 /// Passes TCP connections from one loopback address to another, unless it is cut.
 class relay {
 public:

@@ -1,0 +1,105 @@
+// All that the flat codec reads. An input's first byte chooses what the rest is taken for.
+#include <functional>
+
+#include "fuzz/targets.hpp"
+#include "lineage/call_log.hpp"
+#include "protocol/batch.hpp"
+#include "protocol/status.hpp"
+
+namespace fuzz {
+namespace {
+
+using namespace troupe;
+using namespace protocol;
+
+/// Whatever was read must be written and read back as itself.
+template <class T> void check_round_trip(const T& decoded) {
+  const auto bytes = codec::encode(decoded);
+  codec::decoder again(bytes);
+  require(codec::encode(again.next<T>()) == bytes && again.empty(),
+          "a record survives a round trip");
+}
+
+template <class Channel> void read_batch(std::string_view bytes) {
+  Channel::read(bytes, [](const auto& record) { check_round_trip(record); });
+}
+
+template <class T> void read_one(std::string_view bytes) {
+  check_round_trip(codec::decode<T>(bytes));
+}
+
+void read_failure(std::string_view bytes) {
+  const auto cause = failure_in({.kind = value_kind::failed, .bytes = std::string(bytes)});
+  require(describe(cause).find(cause.text) != std::string::npos,
+          "a failure's message has its text");
+}
+
+constexpr std::array readers{read_batch<from_client>,
+                             read_batch<to_client>,
+                             read_batch<to_home>,
+                             read_batch<from_home>,
+                             read_batch<to_supervisors>,
+                             read_batch<to_head>,
+                             read_batch<from_head>,
+                             read_failure,
+                             read_one<node_status>,
+                             read_one<lineage::logged_call>,
+                             read_one<lineage::journal::entry>,
+                             read_one<block_grant>,
+                             read_one<found_actor>,
+                             read_one<supervisor_rules>,
+                             read_one<std::vector<event_logged>>};
+
+bool check(std::string_view bytes) try {
+  if (!bytes.empty())
+    readers.at(static_cast<unsigned char>(bytes[0]) % readers.size())(bytes.substr(1));
+  return !bytes.empty();
+} catch (const codec::malformed&) {
+  return false;
+}
+
+template <class Channel, class... Records> std::string batch_of(const Records&... all) {
+  outbox<Channel> out;
+  (out.add(all), ...);
+  std::string bytes;
+  out.drain([&](const auto& piece) { bytes += piece.records; });
+  return bytes;
+}
+
+std::vector<std::string> samples() {
+  const object_id id{1, 2};
+  const failure cause{.text = "no", .name = "parse", .node = "a", .signal = 11, .stack = "at f"};
+  const auto result = failed_value(cause);
+  const node_description node{"a", "127.0.0.1:7101", {2, 1, {{"ssd", 1}}}};
+  const task_spec spec{.id = id,
+                       .settings =
+                           std::make_shared<task_settings>(task_settings{.needs = node.total}),
+                       .inputs = {id, id},
+                       .arguments = "arguments"};
+  std::vector<std::string> all{
+      batch_of<from_client>(submit{spec, route::any}, done{id, result, 7}, worker_status{}),
+      batch_of<to_client>(run_task{spec, {result, nullptr}, 1, true, std::make_shared<rerun>()}),
+      batch_of<to_home>(job_opened{node}, submitted{spec, true},
+                        actor_ended{id, ending::crashed, cause}),
+      batch_of<from_home>(assign{spec, {result}, 0, false}, located{id, node.address, nullptr}),
+      batch_of<to_supervisors>(child_exited{{id, id}, exit_kind::failed, cause}),
+      batch_of<to_head>(join{node}, subscribe{}),
+      batch_of<from_head>(members{{node, node}}),
+      result->bytes,
+      codec::encode(node_status{.workers = {1, 2}, .jobs = {{.actors = {{id, "named", 3}}}}}),
+      codec::encode(lineage::logged_call{id, {}, {id}, {result}, "arguments", false, 0, 1, 2, 3}),
+      codec::encode(lineage::journal::entry{1, 2, result, "answer"}),
+      codec::encode(block_grant{0, result}),
+      codec::encode(found_actor{id}),
+      codec::encode(supervisor_rules{strategy::one_for_all, 3, 5, 7}),
+      codec::encode(std::vector<event_logged>{{"key", 1, "value"}})};
+  for (std::size_t i = 0; i < all.size(); ++i)
+    all[i].insert(0, 1, static_cast<char>(i));
+  return all;
+}
+
+} // namespace
+
+const target records{"records", check, samples};
+
+} // namespace fuzz
