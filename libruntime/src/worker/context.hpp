@@ -70,7 +70,7 @@ struct context {
   }
 
   bool keeps_dropped_refs() const {
-    return dropped_refs == linger::always ||
+    return dropped_refs == linger::always || (is_actor && muted) ||
            (dropped_refs == linger::while_unwinding && std::uncaught_exceptions() > 0);
   }
 };

@@ -113,8 +113,11 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   }
   made.ran = started && !running.mishap;
   current_context = outer;
-  for (auto& each : std::exchange(running.lingering, {}))
-    made.handles.push_back(std::move(each));
+  // A method that is cut short will run again, so what it held must outlast its actor's end.
+  const bool cut_short = running.is_actor && running.muted;
+  auto& keeper = cut_short ? running.lingering : made.handles;
+  for (auto& each : std::exchange(cut_short ? made.handles : running.lingering, {}))
+    keeper.push_back(std::move(each));
   // An unfinished line must not wait for some later task.
   if (__fpending(stdout) > 0)
     std::fflush(stdout);
