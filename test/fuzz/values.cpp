@@ -32,21 +32,21 @@ struct nothing {};
 
 /// One of each way in which a type is read.
 struct everything {
-  bool flag = true;
-  std::vector<std::uint64_t> numbers{1, 2, 3};
-  std::vector<bool> bits{true, false};
-  std::vector<nothing> blanks{{}, {}};
-  std::array<std::string, 2> pair{"one", "two"};
-  std::tuple<char, std::chrono::seconds> tuple{'x', 5};
-  std::optional<std::string> maybe{"some"};
-  std::shared_ptr<int> pointer = std::make_shared<int>(4);
-  std::variant<int, std::string, std::deque<int>> choice{std::deque{1, 2}};
-  std::filesystem::path path{"a/b"};
-  std::map<std::string, std::set<int>> sorted{{"key", {1, 2}}};
-  std::unordered_map<int, std::string> hashed{{1, "x"}, {2, "y"}};
-  std::forward_list<short> list{1, 2};
-  std::queue<int> queue{{1, 2}};
-  by_hand own{"text", {1}, true};
+  bool flag;
+  std::vector<std::uint64_t> numbers;
+  std::vector<bool> bits;
+  std::vector<nothing> blanks;
+  std::vector<std::array<std::string, 2>> pairs;
+  std::tuple<char, std::chrono::seconds> tuple;
+  std::optional<std::string> maybe;
+  std::shared_ptr<int> pointer;
+  std::variant<int, std::string, std::deque<int>> choice;
+  std::filesystem::path path;
+  std::map<std::string, std::set<int>> sorted;
+  std::unordered_map<int, std::string> hashed;
+  std::forward_list<short> list;
+  std::queue<int> queue;
+  by_hand own;
 };
 
 std::string joined(const detail::writer& out) {
@@ -87,7 +87,21 @@ bool check(std::string_view bytes) {
 }
 
 std::vector<std::string> samples() {
-  const everything value;
+  const everything value{true,
+                         {1, 2, 3},
+                         {true, false},
+                         {{}, {}},
+                         {{"one", "two"}},
+                         {'x', std::chrono::seconds(5)},
+                         "some",
+                         std::make_shared<int>(4),
+                         std::deque{1, 2},
+                         "a/b",
+                         {{"key", {1, 2}}},
+                         {{1, "x"}, {2, "y"}},
+                         {1, 2},
+                         std::queue(std::deque{1, 2}),
+                         {"text", {1}, true}};
   detail::writer out;
   worker::write_checkpoint(constructor, &value, out);
   return {joined(out).substr(0, out.size() - sizeof(std::uint64_t))};

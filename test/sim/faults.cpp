@@ -6,7 +6,7 @@ namespace sim {
 
 faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, allowance& allowed)
     : choice_(choice), target_(target), lasting_(lasting), allowed_(allowed),
-      left_(choice_.pick({0, 1, 2, 3, 4, 6, 8, 12})), widest_gap_(messages / 2),
+      left_(choice_.pick({0, 1, 2, 3, 4, 6, 8, 12, 20})), widest_gap_(messages / 2),
       gap_(choice_.between(10, messages)) {
   struct kind {
     void (faults::*strike)();
@@ -53,8 +53,10 @@ void faults::lasts(span length, const std::string& what, const action& heal) {
 }
 
 void faults::takes_out(span length) {
-  // The driver takes up to a second to find a node again.
-  const auto end = world::now() + length + 1s;
+  // A link backs off for as long as it has been cut, up to the time in which it is given up. The
+  // driver then takes up to a second to find a node again.
+  const auto end =
+      world::now() + length + std::min<span>(length, troupe::limits::node_silence) + 1s;
   allowed_.outage += std::max(end - std::max(world::now(), out_until_), 0ns);
   out_until_ = std::max(out_until_, end);
   allowed_.node_losses = allowed_.node_losses || allowed_.outage >= troupe::limits::node_silence;

@@ -47,7 +47,12 @@ home::home(station& here, troupe::lineage::tracker::settings chosen,
   here.every(100ms, [this] { track([this] { tracker_.tick(); }); });
   here.serve<to_supervisors>(switchboard_queue_, [this](const batch<to_supervisors>& message) {
     supervise([&] {
-      to_supervisors::read(message.records, [&](const auto& record) { switchboard_.on(record); });
+      to_supervisors::read(message.records, [&](const auto& record) {
+        if constexpr (requires { record.gone; })
+          if (record.gone)
+            warned_("an actor has ended: " + describe(record.cause));
+        switchboard_.on(record);
+      });
     });
   });
 }

@@ -10,7 +10,7 @@ namespace sim {
 /// The product's lineage tracker and supervisors, in a simulated driver.
 class home final : troupe::lineage::effects, troupe::supervision::effects {
 public:
-  /// `warned` hears what the driver would log.
+  /// `warned` hears what the driver would log, and why each supervised actor has ended.
   home(station& here, troupe::lineage::tracker::settings chosen,
        std::function<void(const std::string&)> warned);
 

@@ -62,14 +62,17 @@ void station::push(link_end& to, payload message) {
 
 void station::pull(link_end& at) {
   while (!at.closed && !at.incoming.empty() && at.incoming.front().first <= world::now()) {
-    if (!at.peer->owner.machine.reaches(at.owner.machine)) {
-      if (!std::exchange(at.retrying, true))
-        at.owner.after(200ms, [&at] {
-          at.retrying = false;
-          pull(at);
-        });
+    if (at.retrying)
       return;
+    if (!at.peer->owner.machine.reaches(at.owner.machine)) {
+      at.retrying = true;
+      at.backoff = std::clamp<span>(2 * at.backoff, 200ms, 30s);
+      return at.owner.after(at.backoff, [&at] {
+        at.retrying = false;
+        pull(at);
+      });
     }
+    at.backoff = {};
     const auto message = std::move(at.incoming.front().second);
     at.incoming.pop_front();
     at.heard = true;

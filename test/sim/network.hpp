@@ -75,7 +75,9 @@ private:
     link_end* peer = nullptr;
     /// What is on its way to this end, and when it is due.
     std::deque<std::pair<instant, payload>> incoming{};
+    /// As in TCP, a packet that is dropped is sent again after twice as long each time.
     bool retrying = false;
+    span backoff{};
     bool heard = false;
     bool closed = false;
   };

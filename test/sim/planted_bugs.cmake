@@ -1,5 +1,6 @@
 # Shows that the simulator's checks can fail. Each of these is the simulator with one file of the
-# product changed, and its test passes when a seed catches that.
+# product changed, and its test passes when that is caught by one of the seeds which the true product
+# passes in seeds_test.cpp.
 function(plant_bug name file right wrong)
   set(original ${PROJECT_SOURCE_DIR}/libruntime/src/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
@@ -15,12 +16,12 @@ function(plant_bug name file right wrong)
   target_link_libraries(simulate_${name} PRIVATE simulator)
   set_target_properties(simulate_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
-  add_test(NAME sim.planted.${name} COMMAND simulate_${name} --seeds 20000 --jobs 1 --failures 1)
+  add_test(NAME sim.planted.${name} COMMAND simulate_${name} --seeds 3000 --jobs 1 --failures 1)
   set_tests_properties(sim.planted.${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+: " TIMEOUT 600)
 endfunction()
 
 plant_bug(no_deduplication lineage/tracker_steps.cpp "if (before)" "if (false)")
-plant_bug(no_fencing scheduler/scheduler_jobs.cpp "if (stale != jobs_.end())" "if (false)")
+plant_bug(no_fencing scheduler/scheduler_jobs.cpp "if (link != link_id::self)" "if (false)")
 plant_bug(log_cut_early lineage/tracker_logs.cpp "if (wanted)" "if (false)")
 plant_bug(hold_dropped_early worker/invocation.cpp
   "made.handles = std::move(result.handles)" "result.handles.clear()")

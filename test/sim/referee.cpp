@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include <fmt/format.h>
 
@@ -12,11 +13,25 @@ namespace sim {
 
 referee::referee(plan program_, const allowance& faults)
     : program(std::move(program_)), faults_(faults), notes_(program.size()) {
-  for (const auto& code : program) {
+  std::map<number, int> failures;
+  for (number each = 0; each < std::ssize(program); ++each) {
+    const auto& code = program[each];
     has_fragile_ = has_fragile_ || code.task.name == fragile || code.actor.name == fragile;
-    stumbles_ = stumbles_ || code.ends == finish::throws_once ||
-                std::any_of(code.steps.begin(), code.steps.end(),
-                            [](const step& each) { return each.does == verb::stumble; });
+    const int own = (code.ends == finish::throws_once ? 1 : 0) +
+                    (std::any_of(code.steps.begin(), code.steps.end(),
+                                 [](const step& one) { return one.does == verb::stumble; })
+                         ? 1
+                         : 0);
+    if (code.is == role::task) {
+      task_failures_ = std::max(
+          task_failures_,
+          code.task.retry_exceptions && code.ends == finish::throws ? code.task.retries : own);
+    } else {
+      call_failures_ = std::max(call_failures_, code.is == role::call ? own : 0);
+      actor_failures_ =
+          std::max(actor_failures_, failures[code.is == role::call ? code.owner : each] +=
+                                    own + (code.ends == finish::crashes ? 1 : 0));
+    }
   }
   for (number each = 0; world::tracing() && each < std::ssize(program); ++each)
     world::trace("plan: {}", listing(each));
@@ -27,16 +42,21 @@ bool referee::allows(const std::string& message) const {
     return message.find(part) != std::string::npos;
   };
   // The crashes that the reference has are all by SIGABRT, and excuse nothing.
-  const int crashes =
-      faults_.kills == 0 || says("SIGABRT") ? 0 : faults_.kills + (stumbles_ ? 1 : 0);
-  return (faults_.kills > 0 && says(std::string(fragile) + " was killed by SIGKILL")) ||
+  const bool killed = faults_.kills > 0 && !says("SIGABRT");
+  return (killed && says(std::string(fragile) + " was killed by SIGKILL")) ||
+         (killed && faults_.kills + call_failures_ >= 2 && says("for the second time")) ||
+         (killed && faults_.kills + task_failures_ >= 4 &&
+          says("has no retries left (retries = 3)")) ||
+         (faults_.kills + actor_failures_ >= 4 && says("was given up after") &&
+          !says("could not be re")) ||
          (faults_.node_losses && has_fragile_ &&
           (says(std::string(fragile) + " was lost with node") || says("is never rerun"))) ||
-         (crashes >= 2 && says("for the second time")) ||
-         (crashes >= 4 && (says("has no retries left") || says("was given up after"))) ||
+         (faults_.node_losses && says("its task did not finish")) ||
          (faults_.full_disk && says("the disk is full")) ||
          (faults_.outage >= troupe::limits::placement_wait &&
-          (says("for 30 s") || says("no answer in 3 s")));
+          (says("for 30 s") || says("no answer in 3 s"))) ||
+         // These follow from an actor's end, and do not say what it ended of.
+         (excused_ && (says("no live actor is named") || says("gave up after 1000 restarts")));
 }
 
 std::string referee::listing(number which) const {
@@ -105,8 +125,9 @@ bool referee::excuse(const std::string& message) {
 void referee::overhear(const std::string& line) {
   if (line.starts_with("further errors that nobody read"))
     excused_ = excused_ || faults_.kills > 0 || faults_.node_losses || faults_.full_disk;
-  if (line.starts_with("an error that nobody read") ||
-      line.starts_with(std::string("actor ") + fragile))
+  if (line.starts_with("an error that nobody read") || line.starts_with("an actor has ended") ||
+      line.starts_with(std::string("actor ") + fragile) ||
+      line.find("could not be rebuilt") != std::string::npos)
     excuse(line);
 }
 

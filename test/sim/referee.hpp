@@ -62,8 +62,10 @@ private:
   std::string listing(number which) const;
 
   const allowance& faults_;
-  /// Some code uses up a retry of its own accord, and some is never rerun.
-  bool stumbles_ = false;
+  /// The most that one task, call or actor fails of its own accord, which kills add to.
+  int task_failures_ = 0;
+  int call_failures_ = 0;
+  int actor_failures_ = 0;
   bool has_fragile_ = false;
   bool excused_ = false;
   std::vector<note> notes_;

@@ -141,7 +141,11 @@ private:
     }
     if (problem.empty())
       return world::end();
-    if (world::now() > faults_->calm_at() + patience + 20 * computing_)
+    // After an allowed error an actor may fail for ever, until its supervisor's large budget is
+    // spent.
+    const bool excused = std::any_of(jobs_.begin(), jobs_.end(),
+                                     [](const job& each) { return each.judge->excused(); });
+    if (world::now() > faults_->calm_at() + (excused ? 40 : 1) * patience + 20 * computing_)
       world::violation(problem);
     world::after(100ms, [this] { watch(); });
   }
