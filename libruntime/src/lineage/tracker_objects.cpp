@@ -107,6 +107,12 @@ void tracker::note_if_unused(const object_record& object) {
 
 void tracker::settle(object_record& object, value_ptr contents, std::optional<node_index> knows) {
   invariant(!object.contents, "a ref takes one value");
+  if (is_failure(contents) && object.task && object.task->repeated) {
+    // An exception is taken to be the one that it threw before.
+    auto cause = failure_in(*contents);
+    cause.of_rerun = cause.kind != failure_kind::task_failed;
+    contents = failed_value(cause);
+  }
   object.contents = std::move(contents);
   for (const auto inner : object.contents->contains)
     pin(inner);

@@ -115,6 +115,8 @@ struct failure {
   std::string exception_type{};
   int signal = 0;
   std::string stack{};
+  /// It befell the rerun of a task that had given a value, so its parent has never seen it.
+  bool of_rerun = false;
 };
 
 failure failure_of(const task_spec& spec, failure_kind kind, std::string text);

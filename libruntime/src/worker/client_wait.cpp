@@ -109,7 +109,12 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
     return is_stored(target.contents) ? use_store(target.id.low, read) : read();
   if (session held(*this); !closed_)
     send(held, error_read{target.id}, haste::none);
-  raise(failure_in(*target.contents));
+  auto cause = failure_in(*target.contents);
+  if (const auto* running = current_context;
+      cause.of_rerun && running != nullptr && running->journaled &&
+      (running->finished_before || running->children.step() < running->recorded))
+    record_mishap(0, cause, true);
+  raise(std::move(cause));
 }
 
 void client::prefetch(const std::vector<entry*>& targets) {

@@ -33,7 +33,7 @@ struct context {
   bool finished_before = false;
   /// Its outcome will be thrown away, so nothing that it submits may leave this process.
   std::atomic<bool> muted = false;
-  /// It could not store or read an object that its earlier run could, and so is muted.
+  /// It has met an error that its earlier run did not, and so is muted.
   protocol::value_ptr mishap;
   linger dropped_refs = linger::never;
   std::vector<detail::handle> lingering;
