@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <troupe/errors.hpp>
+
 #include "core/limits.hpp"
 #include "sim/world.hpp"
 
@@ -42,21 +44,28 @@ bool referee::allows(const std::string& message) const {
     return message.find(part) != std::string::npos;
   };
   // The crashes that the reference has are all by SIGABRT, and excuse nothing.
+  const auto is_poison = [](const part& code) {
+    return code.is == role::call && code.ends == finish::crashes;
+  };
   const bool killed = faults_.kills > 0 && !says("SIGABRT");
   return (killed && says(std::string(fragile) + " was killed by SIGKILL")) ||
          (killed && faults_.kills + call_failures_ >= 2 && says("for the second time")) ||
          (killed && faults_.kills + task_failures_ >= 4 &&
-          says("has no retries left (retries = 3)")) ||
+          (says("has no retries left (retries = 3)") || says("a passing fault"))) ||
          (faults_.kills + actor_failures_ >= 4 && says("was given up after") &&
           !says("could not be re")) ||
          (faults_.node_losses && has_fragile_ &&
           (says(std::string(fragile) + " was lost with node") || says("is never rerun"))) ||
          (faults_.node_losses && says("its task did not finish")) ||
+         (faults_.node_losses &&
+          (excused_ || std::any_of(program.begin(), program.end(), is_poison)) &&
+          says("is never rerun")) ||
          (faults_.full_disk && says("the disk is full")) ||
          (faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) ||
-         // These follow from an actor's end, and do not say what it ended of.
-         (excused_ && (says("no live actor is named") || says("gave up after 1000 restarts")));
+         // These follow from an earlier error, and do not name it.
+         (excused_ && (says("no live actor is named") || says("gave up after 1000 restarts") ||
+                       says("outlived its exit")));
 }
 
 std::string referee::listing(number which) const {
@@ -90,8 +99,10 @@ void referee::started(number code) {
     world::violation(name(code) + " has retries = 0, and started twice");
   if (program[code].origin != code)
     world::violation(name(code) + " ran, though its argument has failed");
-  if (program[code].expected == result::actor_died)
+  if (program[code].expected == result::actor_died) {
     suspicion_ = name(code) + " ran, though its actor has stopped";
+    throw troupe::error("its actor has outlived its exit");
+  }
 }
 
 void referee::check_turn(number call, const std::vector<number>& before) {

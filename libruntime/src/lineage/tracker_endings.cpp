@@ -142,6 +142,19 @@ exit_kind tracker::lose_state(actor_record& actor, const actor_ended& news, obje
 exit_kind tracker::judge(object_record& object, const actor_ended& news, object_record* call,
                          bool was_idle) {
   auto& actor = *object.actor;
+  // No replay will take the steps since the last call, so what they have put needs a safe copy.
+  const auto skip_steps = [&] {
+    for (const auto id : actor.log.newest().products) {
+      auto* product = find_product(id);
+      if (product != nullptr && product->maker == no_function && product->step > actor.next_step &&
+          !product->rebuilding()) {
+        product->lineage->actor = {};
+        if (!product->lost())
+          secure(*product);
+      }
+    }
+    actor.next_step = actor.progress.high;
+  };
   switch (news.how) {
   case ending::retired:
     return exit_kind::obeyed;
@@ -155,7 +168,8 @@ exit_kind tracker::judge(object_record& object, const actor_ended& news, object_
   default:
     if (news.how == ending::failed && !actor.constructed) {
       // A constructor that threw starts over, or it would be told the same things and throw again.
-      actor.next_step = actor.log.newest().first_step = actor.progress.high;
+      skip_steps();
+      actor.log.newest().first_step = actor.next_step;
       actor.log.newest().steps = nullptr;
     }
     return exit_kind::failed;
@@ -179,7 +193,7 @@ exit_kind tracker::judge(object_record& object, const actor_ended& news, object_
   if (poison) {
     // Only the first call in line can have taken steps that the home knows of.
     if (actor.admitted.front() == call->id) {
-      actor.next_step = actor.progress.high;
+      skip_steps();
       write_off(actor, actor.next_step, news.cause);
     }
     settle(*call, cut_short(*call->task, news,

@@ -50,7 +50,8 @@ void tracker::remake(object_record& lost) {
   const auto recipe = lost.lineage->recipe;
   if (!recipe)
     return give_up(lost, because("what made it is never rerun (a task with retries = 0, an actor "
-                                 "without recover::state, or a thread of the program's own)"));
+                                 "without recover::state, a call that crashed twice, a constructor "
+                                 "that threw, or a thread of the program's own)"));
   if (auto* running = find(recipe->spec.id); running != nullptr && running->task)
     return running->task->more().wanted.push_back(lost.id);
   auto& more = recipe->more();
