@@ -80,7 +80,7 @@ bool scribbled_page(std::string_view bytes) {
   std::string all(bytes);
   all.resize(head + most_slots * sizeof(blame_page::slot));
   std::memcpy(static_cast<void*>(page), all.data(), head);
-  std::memcpy(page->slots.data(), all.data() + head, all.size() - head);
+  std::memcpy(page->slots.data(), all.data() + head, most_slots * sizeof(blame_page::slot));
   page->slots_used = bytes.size() % most_slots;
   const auto report = scheduler::examine(*page, std::nullopt);
   require(!report.how.empty() && report.tasks.size() + report.actors.size() <= page->slots_used,
@@ -101,6 +101,9 @@ bool check(std::string_view bytes) try {
 }
 
 std::vector<std::string> samples() {
+  const std::string frames =
+      "_ZN6troupe6worker7crashedEi\t\n_Z5parsei\tparse.cpp:7\n_ZN6troupe6detail3runEv\t\n_"
+      "ZN6troupe6worker6invokeEv\t\n";
   std::vector<std::string> all{
       "1.5 GiB",
       "42",
@@ -109,8 +112,7 @@ std::vector<std::string> samples() {
       "troupe-secret-1 00112233445566778899aabbccddeeff\r\n",
       to_digits(protocol::worker_setup{protocol::version, "a", 7, {0, 1}, true, "/var/tmp"}),
       "4:cpu,memory:/a/b\n0::/\noom_kill 3\n",
-      "_ZN6troupe6worker7crashedEi\t\n_Z5parsei\tparse.cpp:7\n_ZN6troupe6detail3runEv\t\n_"
-      "ZN6troupe6worker6invokeEv\t\n",
+      frames,
       std::string(100, '\1')};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));

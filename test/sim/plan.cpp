@@ -53,26 +53,25 @@ public:
   author(dice& choice, const means& cluster)
       : choice_(choice), cluster_(cluster), taste_(choice),
         budget_(static_cast<int>(choice.spread(8, 128))) {
-    const std::array<std::pair<move, int>, 16> usual{{{&author::submit, 8},
-                                                      {&author::call, 10},
-                                                      {&author::get, 8},
-                                                      {&author::put, 3},
-                                                      {&author::spawn, 3},
-                                                      {&author::drop, 4},
-                                                      {&author::compute, 3},
-                                                      {&author::wait, 2},
-                                                      {&author::cancel, 1},
-                                                      {&author::supervise, 2},
-                                                      {&author::sabotage, 1},
-                                                      {&author::stop, 1},
-                                                      {&author::find, 1},
-                                                      {&author::shelve, 2},
-                                                      {&author::reconstruct, 1},
-                                                      {&author::gamble, 2}}};
+    const std::array<std::pair<move, std::size_t>, 16> usual{{{&author::submit, 8},
+                                                              {&author::call, 10},
+                                                              {&author::get, 8},
+                                                              {&author::put, 3},
+                                                              {&author::spawn, 3},
+                                                              {&author::drop, 4},
+                                                              {&author::compute, 3},
+                                                              {&author::wait, 2},
+                                                              {&author::cancel, 1},
+                                                              {&author::supervise, 2},
+                                                              {&author::sabotage, 1},
+                                                              {&author::stop, 1},
+                                                              {&author::find, 1},
+                                                              {&author::shelve, 2},
+                                                              {&author::reconstruct, 1},
+                                                              {&author::gamble, 2}}};
     moves_ = {&author::submit, &author::get};
     for (const auto& [each, weight] : usual)
-      moves_.insert(moves_.end(), static_cast<std::size_t>(weight * choice.pick({0, 1, 1, 3})),
-                    each);
+      moves_.insert(moves_.end(), weight * choice.pick<std::size_t>({0, 1, 1, 3}), each);
   }
 
   plan write() && {

@@ -230,10 +230,9 @@ private:
     const auto input = [&](std::size_t position) {
       return mine_.held.objects.at(callee.awaited[position]);
     };
-    const auto made = callee.awaited.empty()       ? send(given, cargo(), cargo())
-                      : callee.awaited.size() == 1 ? send(given, input(0), cargo())
-                                                   : send(given, input(0), input(1));
-    return made;
+    return callee.awaited.empty()       ? send(given, cargo(), cargo())
+           : callee.awaited.size() == 1 ? send(given, input(0), cargo())
+                                        : send(given, input(0), input(1));
   }
 
   void make(number which, const part& made) {
@@ -307,7 +306,8 @@ private:
     else
       read(source, mine_.held.objects.at(source));
   } catch (const troupe::object_lost& problem) {
-    if (!judge_.allows(problem.what()))
+    // A ref may hold this error, in which case its own task may never have run.
+    if (!(source == nothing ? judge_.allows(problem.what()) : judge_.excuse(problem.what())))
       throw;
     notice(2);
   }

@@ -56,6 +56,8 @@ bool referee::allows(const std::string& message) const {
           !says("could not be re")) ||
          (faults_.node_losses && has_fragile_ &&
           (says(std::string(fragile) + " was lost with node") || says("is never rerun"))) ||
+         (faults_.kills >= 4 && says("cannot be rebuilt: actor") &&
+          says("was killed by SIGKILL")) ||
          (faults_.node_losses && says("its task did not finish")) ||
          (faults_.node_losses &&
           (excused_ || std::any_of(program.begin(), program.end(), is_poison)) &&

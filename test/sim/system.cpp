@@ -42,7 +42,7 @@ int __wrap_pthread_mutex_trylock(pthread_mutex_t* mutex) {
 namespace troupe {
 
 signals_blocked::signals_blocked() = default;
-signals_blocked::~signals_blocked() = default;
+signals_blocked::~signals_blocked() {} // Simulated threads get no signals.
 
 struct thread_pool::state {
   sim::process* owner = sim::world::current();
