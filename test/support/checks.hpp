@@ -12,7 +12,11 @@ using namespace std::chrono_literals;
 namespace test {
 
 /// Far longer than anything should take, on however loaded a machine.
+#ifdef __SANITIZE_THREAD__
+constexpr auto patience = 300s;
+#else
 constexpr auto patience = 60s;
+#endif
 
 template <class Condition> bool eventually(Condition holds) {
   for (const auto deadline = std::chrono::steady_clock::now() + patience; !holds();) {

@@ -87,9 +87,10 @@ protected:
     }
   }
 
-  /// A timer that sends this actor `tick`.
+  /// A timer that sends this actor `tick`. That has no sender, or one that is left unread at the
+  /// end would keep the actor from being freed.
   std::unique_ptr<timer> make_ticker() {
-    return std::make_unique<timer>(net, [this] { this->send(this, protocol::tick{}); });
+    return std::make_unique<timer>(net, [this] { this->anon_send(this, protocol::tick{}); });
   }
 
   network& net;

@@ -60,6 +60,13 @@ const BIO_METHOD* quiet_socket() {
   return only;
 }
 
+SSL_CTX* new_context() {
+  // Threads that have used OpenSSL may still be ending when the process does, and its clean-up at
+  // exit would free what they use.
+  OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, nullptr);
+  return SSL_CTX_new(TLS_method());
+}
+
 std::string handshake_problem() {
   switch (ERR_GET_REASON(ERR_peek_last_error())) {
   case SSL_R_BINDER_DOES_NOT_VERIFY:
@@ -94,7 +101,7 @@ bool interrupter::wait(int socket, short events, instant deadline) const {
 }
 
 credentials::credentials(std::string_view secret)
-    : key_(SHA256_DIGEST_LENGTH, '\0'), context_(SSL_CTX_new(TLS_method())) {
+    : key_(SHA256_DIGEST_LENGTH, '\0'), context_(new_context()) {
   if (context_ == nullptr || SSL_CTX_set_min_proto_version(context_, TLS1_3_VERSION) != 1 ||
       SSL_CTX_set_ciphersuites(context_, "TLS_AES_128_GCM_SHA256") != 1) {
     SSL_CTX_free(context_);
