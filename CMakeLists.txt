@@ -17,6 +17,8 @@ include(libruntime/cmake/dependencies.cmake)
 
 # -g1 is enough for file and line in a crashed task's stack, and costs little build time.
 add_compile_options(-Wall -Wextra -g1)
+# A project that fetches Troupe and names no kind of build would get an unoptimised runtime.
+add_compile_options($<$<CONFIG:>:-O2>)
 
 if(TROUPE_SANITIZE)
   add_compile_options(-fsanitize=${TROUPE_SANITIZE} -fno-omit-frame-pointer)
@@ -31,9 +33,13 @@ function(troupe_strict target)
 endfunction()
 
 add_subdirectory(libruntime)
-add_subdirectory(apps)
 
-if(PROJECT_IS_TOP_LEVEL)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # Another project gets these only if it asks for them, as by the target troupe_program.
+  add_subdirectory(apps EXCLUDE_FROM_ALL)
+else()
+  add_subdirectory(apps)
+  include(libruntime/cmake/package.cmake)
   include(CTest)
   if(BUILD_TESTING)
     add_subdirectory(test)

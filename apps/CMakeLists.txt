@@ -2,14 +2,14 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(troupe_program
-  troupe/main.cpp troupe/config_verbs.cpp troupe/lifecycle.cpp troupe/status.cpp)
+  troupe/main.cpp troupe/config_verbs.cpp troupe/lifecycle.cpp troupe/local_nodes.cpp
+  troupe/node_verb.cpp troupe/orders.cpp troupe/remote_host.cpp troupe/status.cpp troupe/survey.cpp)
 set_target_properties(troupe_program PROPERTIES OUTPUT_NAME troupe)
-target_compile_definitions(troupe_program PRIVATE TROUPE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11 nlohmann_json::nlohmann_json)
 troupe_strict(troupe_program)
 install(TARGETS troupe_program)
 
-foreach(example hello ep uts wordcount bank crash)
+foreach(example hello ep uts wordcount bank crash tally)
   add_executable(${example} examples/${example}.cpp)
   target_link_libraries(${example} PRIVATE troupe::troupe)
   troupe_strict(${example})

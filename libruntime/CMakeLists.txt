@@ -11,18 +11,21 @@ target_include_directories(troupe
 target_link_libraries(troupe
   PUBLIC Boost::headers cereal::cereal Threads::Threads
   PRIVATE troupe::caf_io troupe::caf_core troupe::xxhash troupe::backtrace
-          OpenSSL::SSL spdlog::spdlog tomlplusplus::tomlplusplus)
+          OpenSSL::SSL SQLite::SQLite3 spdlog::spdlog tomlplusplus::tomlplusplus)
 
 # A worker runs the program's static initialisers, and then Troupe in place of main. The other two
 # flags pull in both ends of the wrap, even if main comes from a library, as Boost.Test's does.
+set(wrap_flags --wrap=main,--undefined=main,--undefined=__wrap_main)
 target_link_options(troupe INTERFACE
-  "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:--wrap=main,--undefined=main,--undefined=__wrap_main>")
+  "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:${wrap_flags}>")
 
 # Found by path, as GCC's own include folder must not go on another compiler's search path.
 cmake_path(GET TROUPE_backtrace_LIBRARY PARENT_PATH gcc_folder)
 find_file(TROUPE_BACKTRACE_HEADER backtrace.h HINTS ${gcc_folder}/include REQUIRED)
 set_source_files_properties(src/worker/crash_handler.cpp PROPERTIES
   COMPILE_DEFINITIONS TROUPE_BACKTRACE_HEADER="${TROUPE_BACKTRACE_HEADER}")
+set_source_files_properties(src/net/tcp.cpp PROPERTIES
+  COMPILE_DEFINITIONS TROUPE_VERSION="${PROJECT_VERSION}")
 
 # For the troupe program, the benchmark and the tests, which reach past the public headers.
 add_library(troupe_internals INTERFACE)
@@ -38,3 +41,7 @@ install(EXPORT troupe-targets NAMESPACE troupe:: DESTINATION ${package_folder})
 install(FILES cmake/dependencies.cmake cmake/troupe-config.cmake
               ${CMAKE_CURRENT_BINARY_DIR}/troupe-config-version.cmake
         DESTINATION ${package_folder})
+
+file(RELATIVE_PATH prefix_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(cmake/troupe.pc.in troupe.pc @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/troupe.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -46,6 +46,11 @@ endforeach()
 add_executable(test_driver cluster/driver.cpp)
 target_link_libraries(test_driver PRIVATE troupe::troupe)
 
+# Another program, which shares detached actors with the tests.
+add_executable(test_tenant cluster/tenant.cpp)
+target_link_libraries(test_tenant PRIVATE troupe::troupe)
+target_compile_options(test_tenant PRIVATE -O0)
+
 add_executable(test_overload cluster/overload.cpp)
 target_include_directories(test_overload PRIVATE .)
 target_link_libraries(test_overload PRIVATE troupe::troupe)
@@ -67,11 +72,27 @@ set_target_properties(test_private_library PROPERTIES
 add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
-add_dependencies(cluster_tests
-  troupe_program ep uts wordcount bank test_driver test_overload test_unloadable test_failing_service)
+add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally
+  test_driver test_tenant test_overload test_unloadable test_failing_service)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}
     -DSOURCES=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR} -DCOMPILER=${CMAKE_CXX_COMPILER}
     -P ${CMAKE_CURRENT_SOURCE_DIR}/package/${name}.cmake)
 endforeach()
+
+foreach(name ssh compose)
+  add_test(NAME deploy.${name}
+    COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/deploy/${name}.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  set_tests_properties(deploy.${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
+    ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/chaos)
+endforeach()
+
+if(TROUPE_SANITIZE)
+  # These take the programs where a sanitizer's libraries are not.
+  set_tests_properties(package.install deploy.ssh deploy.compose PROPERTIES DISABLED ON)
+endif()
+if(TROUPE_SANITIZE STREQUAL thread)
+  # It has one thread, and fibers that this sanitizer cannot follow.
+  set_tests_properties(sim.seeds PROPERTIES DISABLED ON)
+endif()

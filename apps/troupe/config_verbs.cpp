@@ -43,7 +43,7 @@ void init(const std::filesystem::path& file) {
   }
   const auto cluster = config::load_cluster(file);
   fmt::print("{} the secret {}\n", make_secret(cluster) ? "wrote" : "kept",
-             printable(secret_path(cluster).string()));
+             printable(cluster.secret_file.string()));
 }
 
 void check(const config::cluster& cluster, bool as_json) {
@@ -59,11 +59,17 @@ void check(const config::cluster& cluster, bool as_json) {
                      {"cpus", each.cpus.value_or(usable_cores())},
                      {"gpus", each.gpus},
                      {"store", each.store.value_or(default_store_bytes())},
-                     {"resources", each.resources}});
+                     {"resources", each.resources},
+                     {"ssh", each.ssh}});
   print_json({{"cluster",
                {{"name", cluster.name},
                 {"head", cluster.head},
-                {"state_dir", cluster.state_dir.string()}}},
+                {"state_dir", cluster.state_dir.string()},
+                {"secret_file", cluster.secret_file.string()},
+                {"node_timeout", duration(cluster.node_timeout).count()},
+                {"drain_on_stop", duration(cluster.drain_on_stop).count()},
+                {"ssh_command", cluster.ssh_command},
+                {"remote_dir", cluster.remote_dir}}},
               {"nodes", nodes}});
 }
 

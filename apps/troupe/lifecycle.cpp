@@ -1,19 +1,18 @@
-// `up` and `down`, for the nodes on this host.
-#include <csignal>
-#include <fstream>
+// `up` and `down`.
+#include <deque>
+#include <numeric>
 #include <thread>
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/file.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "config/secret.hpp"
-#include "core/arguments.hpp"
 #include "core/text.hpp"
-#include "node/daemon.hpp"
+#include "local_nodes.hpp"
+#include "node/lock.hpp"
+#include "remote_host.hpp"
 #include "survey.hpp"
 #include "verbs.hpp"
 
@@ -24,183 +23,167 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto longest_join = 20s;
-constexpr auto poll_pause = 10ms;
 
-/// A node process that `up` has started. It is stopped again unless it is kept.
-class started_node {
-public:
-  started_node(const config::cluster& cluster, const config::node& node)
-      : name_(node.name), log_(directory_of(cluster, node) / "node.log") {
-    std::error_code ignored;
-    fs::create_directories(log_.parent_path(), ignored);
-    const auto log = checked(::open(log_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
-                             "cannot open " + printable(log_.string()));
-    log_start_ = ::lseek(log.get(), 0, SEEK_END);
-    posix_spawn_file_actions_t files;
-    ::posix_spawn_file_actions_init(&files);
-    ::posix_spawn_file_actions_adddup2(&files, log.get(), STDOUT_FILENO);
-    ::posix_spawn_file_actions_adddup2(&files, log.get(), STDERR_FILENO);
-    ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    ::posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
-    posix_spawnattr_t attributes;
-    ::posix_spawnattr_init(&attributes);
-    sigset_t all;
-    sigfillset(&all);
-    ::posix_spawnattr_setsigdefault(&attributes, &all);
-    ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF);
-    std::vector<std::string> words{
-        fs::read_symlink("/proc/self/exe"), "node", "--name", node.name, "--config", cluster.file};
-    const auto arguments = pointers_to(words);
-    const int problem =
-        ::posix_spawn(&pid_, arguments[0], &files, &attributes, arguments.data(), environ);
-    ::posix_spawnattr_destroy(&attributes);
-    ::posix_spawn_file_actions_destroy(&files);
-    if (problem != 0)
-      throw error(fmt::format("cannot start node {}: {}", name_, errno_text(problem)));
-  }
+/// An ssh destination, and the names of its nodes.
+using host_share = std::pair<std::string, std::vector<std::string>>;
 
-  started_node(const started_node&) = delete;
-  started_node& operator=(const started_node&) = delete;
+void add_to_its_host(std::vector<host_share>& hosts, const config::node& node) {
+  auto found = std::find_if(hosts.begin(), hosts.end(),
+                            [&](const auto& each) { return each.first == node.ssh; });
+  (found != hosts.end() ? *found : hosts.emplace_back(node.ssh, std::vector<std::string>()))
+      .second.push_back(node.name);
+}
 
-  ~started_node() {
-    if (pid_ == 0)
-      return;
-    ::kill(pid_, SIGKILL);
-    ::waitpid(pid_, nullptr, 0);
-  }
-
-  void keep() { pid_ = 0; }
-
-  /// Throws with the node's last words if it has exited.
-  void require_alive() {
-    if (::waitpid(pid_, nullptr, WNOHANG) != pid_)
-      return;
-    pid_ = 0;
-    std::ifstream log(log_);
-    log.seekg(log_start_);
-    std::string last = "see " + log_.string();
-    for (std::string line; std::getline(log, line);)
-      last = line.starts_with("troupe: ") ? line.substr(line.find(' ') + 1) : line;
-    throw error(fmt::format("node {} did not start: {}", name_, last));
-  }
-
-private:
-  std::string name_;
-  fs::path log_;
-  off_t log_start_ = 0;
-  pid_t pid_ = 0;
-};
+bool is_here(const config::node& node) {
+  return net::is_local(node.listen) && net::is_local(node.address);
+}
 
 /// Makes two `up`s of one cluster take turns.
 descriptor take_turn(const config::cluster& cluster) {
+  std::error_code ignored;
+  fs::create_directories(cluster.state_dir, ignored);
   auto folder = checked(::open(cluster.state_dir.c_str(), O_RDONLY | O_CLOEXEC),
                         "cannot open " + printable(cluster.state_dir.string()));
   ::flock(folder.get(), LOCK_EX);
   return folder;
 }
 
-/// Waits for a node's process to end. False if it outlasts `patience`.
-bool ends_within(const config::cluster& cluster, const config::node& each, int pid,
-                 std::chrono::seconds patience) {
-  const auto deadline = steady_clock::now() + patience;
-  while (node::running_pid(cluster, each) == pid) {
-    if (steady_clock::now() > deadline)
-      return false;
-    std::this_thread::sleep_for(poll_pause);
-  }
-  return true;
+/// False if it is running and answers. Throws if it only runs, or could not start.
+bool is_missing_here(const config::cluster& cluster, const node_report& report) {
+  const auto& node = report.node;
+  const auto pid = node::running_pid(cluster, node);
+  if (pid && !report.status)
+    throw error(fmt::format(
+        "node {} is running as process {}, but does not answer at {}: {}; `troupe down` stops it",
+        node.name, *pid, to_string(node.address), report.problem));
+  if (!report.status)
+    net::listen_on(node.listen); // Fails now, and plainly, if the port is in use.
+  return !report.status;
 }
 
-/// Gives how many were running.
-std::size_t stop_nodes(const config::cluster& cluster, const std::vector<config::node>& nodes) {
-  std::vector<std::pair<const config::node*, int>> running;
+/// `unready` gives what a node that answers still lacks.
+template <class Check>
+void await_nodes(const net::dialler& dialler, const std::vector<config::node>& nodes,
+                 std::deque<started_node>& started, Check unready) {
+  const auto deadline = steady_clock::now() + longest_join;
   for (const auto& each : nodes) {
-    if (const auto pid = node::running_pid(cluster, each)) {
-      if (::kill(*pid, SIGTERM) != 0 && errno != ESRCH)
-        throw_errno(fmt::format("cannot stop node {} (process {})", each.name, *pid));
-      ::kill(*pid, SIGCONT);
-      running.emplace_back(&each, *pid);
+    for (;; std::this_thread::sleep_for(10ms)) {
+      for (auto& process : started)
+        process.require_alive();
+      const auto report = ask_node(dialler, each);
+      const std::string problem = report.status ? unready(*report.status) : report.problem;
+      if (problem.empty())
+        break;
+      if (steady_clock::now() > deadline)
+        throw error(fmt::format("node {} ({}) has not joined in {} s: {}", each.name,
+                                to_string(each.address), longest_join.count(), problem));
     }
   }
-  for (const auto& [each, pid] : running) {
-    if (ends_within(cluster, *each, pid, 6s))
-      continue;
-    ::kill(pid, SIGKILL);
-    if (!ends_within(cluster, *each, pid, 6s))
-      throw error(
-          fmt::format("node {} (process {}) does not end, even on SIGKILL", each->name, pid));
-  }
-  return running.size();
+  for (auto& process : started)
+    process.keep();
+}
+
+/// Gives 1 if it was running and has gone.
+std::size_t ask_to_quit(const net::dialler& dialler, const node_report& report) try {
+  return report.status &&
+                 await_exit(*give_order(dialler, report.node, {protocol::instruction::quit}, {}))
+             ? 1
+             : 0;
+} catch (const error&) {
+  return 0; // Its process is seen to next.
 }
 
 } // namespace
 
 void up(const config::cluster& cluster) {
   make_secret(cluster);
-  const net::dialler dialler(load_secret(cluster));
+  const auto secret = load_secret(cluster);
+  const net::dialler dialler(secret);
   const auto turn = take_turn(cluster);
-  std::vector<const config::node*> missing;
-  for (const auto& each : cluster.nodes) {
-    const auto pid = node::running_pid(cluster, each);
-    if (!pid && net::is_local(each.listen) && net::is_local(each.address)) {
-      net::listen_on(each.listen); // Fails now, and plainly, if the port is in use.
-      missing.push_back(&each);
-    } else if (const auto report = ask_node(dialler, each); !report.status) {
-      throw error(
-          pid ? fmt::format("node {} is running as process {}, but does not answer at {}: {}; "
-                            "`troupe down` stops it",
-                            each.name, *pid, to_string(each.address), report.problem)
-              : fmt::format("node {} ({}) is not on this host and does not answer: {}; run "
-                            "`troupe node --name {}` there",
-                            each.name, to_string(each.address), report.problem, each.name));
-    }
+  std::vector<config::node> missing;
+  std::vector<host_share> hosts;
+  for (const auto& report :
+       side_by_side(cluster.nodes, [&](const auto& each) { return ask_node(dialler, each); })) {
+    if (!is_here(report.node) && !report.status)
+      add_to_its_host(hosts, report.node);
+    else if (is_missing_here(cluster, report))
+      missing.push_back(report.node);
   }
   std::deque<started_node> started;
-  for (const auto* each : missing)
-    started.emplace_back(cluster, *each);
-
-  const auto deadline = steady_clock::now() + longest_join;
-  for (const auto& each : cluster.nodes) {
-    for (;; std::this_thread::sleep_for(poll_pause)) {
-      for (auto& process : started)
-        process.require_alive();
-      const auto report = ask_node(dialler, each);
-      if (report.status && report.status->joined)
-        break;
-      if (steady_clock::now() > deadline)
-        throw error(fmt::format("node {} ({}) has not joined in {} s: {}", each.name,
-                                to_string(each.address), longest_join.count(),
-                                report.status ? "it cannot reach the head" : report.problem));
-    }
-  }
-  for (auto& process : started)
-    process.keep();
+  for (const auto& each : missing)
+    started.emplace_back(cluster, each);
+  const auto counts = side_by_side(hosts, [&](const host_share& each) {
+    const remote_host host(cluster, each.first);
+    host.equip();
+    host.start(each.second, secret);
+    return each.second.size();
+  });
+  await_nodes(dialler, cluster.nodes, started, [](const protocol::node_status& status) {
+    return status.joined ? "" : "it cannot reach the head: " + status.join_problem;
+  });
   fmt::print("cluster {} is up with {} ({} started)\n", cluster.name,
-             counted(std::ssize(cluster.nodes), "node"), started.size());
+             counted(std::ssize(cluster.nodes), "node"),
+             std::accumulate(counts.begin(), counts.end(), missing.size()));
+}
+
+void start_here(const config::cluster& cluster, const std::vector<std::string>& names) {
+  const auto secret =
+      config::parse_secret(read_all(STDIN_FILENO, 4096, "cannot read the secret"), "that was sent");
+  const net::dialler dialler(secret);
+  const auto turn = take_turn(cluster);
+  std::vector<config::node> missing;
+  for (const auto& name : names) {
+    // Its own host may not reach it by the address that others use.
+    auto node = node_named(cluster, name);
+    node.address = config::nearby(node.listen);
+    if (is_missing_here(cluster, ask_node(dialler, node)))
+      missing.push_back(node);
+  }
+  install_secret(cluster, secret);
+  std::deque<started_node> started;
+  for (const auto& each : missing)
+    started.emplace_back(cluster, each);
+  await_nodes(dialler, missing, started, [](const auto&) { return ""; });
+}
+
+void stop_here(const config::cluster& cluster, const std::vector<std::string>& names) {
+  for (const auto& name : names)
+    if (stop_nodes(cluster, {{.name = name}}) > 0)
+      fmt::print("stopped node {}\n", name);
 }
 
 void down(const config::cluster& cluster) {
   auto stopped = stop_nodes(cluster, cluster.nodes);
-  // What still answers was started from another version of the config, or on another host.
   std::error_code ignored;
-  const net::dialler dialler(fs::exists(secret_path(cluster), ignored) ? load_secret(cluster)
-                                                                       : "none");
-  const auto reports = survey(dialler, cluster);
+  const net::dialler dialler(!cluster.secret.empty() || fs::exists(cluster.secret_file, ignored)
+                                 ? load_secret(cluster)
+                                 : "none");
+  auto reports =
+      side_by_side(cluster.nodes, [&](const auto& each) { return ask_node(dialler, each); });
+  for (auto& each : reports)
+    if (!each.answered_as.empty()) // It was started from an earlier version of the config.
+      each = ask_node(
+          dialler,
+          {.address = each.node.address, .listen = each.node.listen, .ssh = each.node.ssh});
+  const auto gone =
+      side_by_side(reports, [&](const auto& each) { return ask_to_quit(dialler, each); });
+  std::vector<host_share> hosts;
   for (std::size_t i = 0; i < reports.size(); ++i) {
-    const auto& [status, problem, answered_as] = reports[i];
-    const auto where = to_string(cluster.nodes[i].address);
-    auto renamed = cluster.nodes[i];
-    renamed.name = answered_as;
-    if (!answered_as.empty() && stop_nodes(cluster, {renamed}) > 0)
-      ++stopped;
-    else if (status || !answered_as.empty())
-      throw error(fmt::format("the node at {} still runs, as it was not started on this host from "
-                              "this state_dir; stop it there",
-                              where));
+    const auto& [node, status, problem, answered_as] = reports[i];
+    stopped += gone[i];
+    if (gone[i] == 0 && !is_here(node))
+      add_to_its_host(hosts, node);
+    else if (gone[i] == 0 && status)
+      throw error(fmt::format("node {} ({}) does not end", node.name, to_string(node.address)));
     else if (problem == net::secret_refused)
-      fmt::print(stderr, "troupe: left alone the node at {}, which has another secret\n", where);
+      fmt::print(stderr, "troupe: left alone the node at {}, which has another secret\n",
+                 to_string(node.address));
   }
-  fmt::print("cluster {} is down ({} stopped)\n", cluster.name, stopped);
+  const auto counts = side_by_side(hosts, [&](const host_share& each) {
+    return remote_host(cluster, each.first).stop(each.second);
+  });
+  fmt::print("cluster {} is down ({} stopped)\n", cluster.name,
+             std::accumulate(counts.begin(), counts.end(), stopped));
 }
 
 } // namespace troupe::cli

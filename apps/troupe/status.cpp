@@ -2,9 +2,10 @@
 #include <map>
 
 #include "config/secret.hpp"
-#include "core/text.hpp"
+#include "flags.hpp"
 #include "json.hpp"
 #include "node/daemon.hpp"
+#include "node/description.hpp"
 #include "survey.hpp"
 #include "verbs.hpp"
 
@@ -13,18 +14,22 @@ namespace {
 
 using table = std::vector<std::vector<std::string>>;
 
+constexpr std::size_t short_id = 8;
+
 json amounts(const resources& all) {
   return {{"cpus", all.cpus}, {"gpus", all.gpus}, {"resources", all.custom}};
 }
 
-json node_json(const config::cluster& cluster, const config::node& node,
-               const node_report& report) {
+json node_json(const config::cluster& cluster, const node_report& report) {
+  const auto& node = report.node;
   const auto status =
       report.status.value_or(protocol::node_status{.total = node::describe(node, 0).total});
   json result{{"name", node.name},
-              {"state", report.status ? "alive" : "dead"},
+              {"state", !report.status ? "dead"
+                        : status.left  ? "draining"
+                                       : "alive"},
               {"address", to_string(node.address)},
-              {"head", node.name == cluster.head},
+              {"head", node.name == cluster.head || status.head},
               {"joined", status.joined},
               {"pid", report.status ? json(status.pid) : json()},
               {"workers", status.workers}};
@@ -37,18 +42,62 @@ json node_json(const config::cluster& cluster, const config::node& node,
                      {"spilled_bytes", status.spilled_bytes}};
   if (!report.status)
     result["problem"] = report.problem;
+  else if (status.left)
+    result["note"] = "still has " + node::describe(*status.left);
+  else if (status.head && !status.head->trouble.empty())
+    result["note"] = status.head->trouble;
+  else if (!status.joined)
+    result["note"] =
+        "not joined to the head" + (status.join_problem.empty() ? "" : ": " + status.join_problem);
   return result;
 }
 
+json detached_json(const std::vector<node_report>& reports) {
+  std::map<object_id, std::pair<std::string, int>> places;
+  for (const auto& report : reports)
+    for (const auto& job : report.status.value_or(protocol::node_status{}).jobs)
+      for (const auto& actor : job.actors)
+        if (is_detached(job.id) && actor.id == kept_id(job.id, 0))
+          places[job.id] = {report.node.name, actor.pid};
+  const auto* head = head_among(reports);
+  auto actors =
+      head != nullptr ? head->status->head->detached : std::vector<protocol::detached_status>();
+  std::stable_sort(actors.begin(), actors.end(),
+                   [](const auto& a, const auto& b) { return a.name < b.name; });
+  auto all = json::array();
+  for (const auto& each : actors) {
+    const auto& [node, pid] = places[each.id];
+    all.push_back({{"id", to_string(each.id)},
+                   {"name", each.name},
+                   {"type", each.type},
+                   {"program", each.program},
+                   {"state", !each.problem.empty()      ? "failed"
+                             : each.serving && pid != 0 ? "alive"
+                                                        : "starting"},
+                   {"node", node.empty() ? json() : json(node)},
+                   {"pid", pid != 0 ? json(pid) : json()},
+                   {"home_pid", each.pid != 0 ? json(each.pid) : json()},
+                   {"calls", each.unfinished_calls},
+                   {"state_bytes", each.state_bytes}});
+    if (!each.problem.empty())
+      all.back()["problem"] = each.problem;
+  }
+  return all;
+}
+
 json status_json(const config::cluster& cluster, const std::vector<node_report>& reports) {
-  json all{{"cluster", cluster.name},
+  const auto* head = head_among(reports);
+  json all{{"cluster", head != nullptr ? head->status->cluster : cluster.name},
            {"nodes", json::array()},
            {"jobs", json::array()},
-           {"actors", json::array()}};
+           {"actors", json::array()},
+           {"detached", detached_json(reports)}};
   std::map<object_id, protocol::job_status> jobs;
-  for (std::size_t i = 0; i < reports.size(); ++i) {
-    all["nodes"].push_back(node_json(cluster, cluster.nodes[i], reports[i]));
-    for (const auto& part : reports[i].status.value_or(protocol::node_status{}).jobs) {
+  for (const auto& report : reports) {
+    all["nodes"].push_back(node_json(cluster, report));
+    for (const auto& part : report.status.value_or(protocol::node_status{}).jobs) {
+      if (is_detached(part.id))
+        continue;
       auto& job = jobs[part.id];
       job.name = part.name;
       job.unfinished_tasks += part.unfinished_tasks;
@@ -57,7 +106,7 @@ json status_json(const config::cluster& cluster, const std::vector<node_report>&
         all["actors"].push_back({{"id", to_string(actor.id)},
                                  {"name", actor.name},
                                  {"job", to_string(part.id)},
-                                 {"node", cluster.nodes[i].name},
+                                 {"node", report.node.name},
                                  {"pid", actor.pid != 0 ? json(actor.pid) : json()}});
     }
   }
@@ -110,12 +159,21 @@ std::vector<std::string> node_row(const json& node) {
   if (store["spilled_bytes"] != 0)
     stored += ", " + format_size(store["spilled_bytes"]) + " spilled";
   row.insert(row.end(), {std::to_string(node["workers"].size()), cell(node["finished"]), left,
-                         stored, node["joined"].get<bool>() ? "" : "not joined to the head"});
+                         stored, cell(node.value("note", ""))});
   return row;
 }
 
+void print_detached(const json& all) {
+  table rows{{"DETACHED ACTOR", "ID", "TYPE", "PROGRAM", "STATE", "NODE", "CALLS", "SAVED", ""}};
+  for (const auto& each : all)
+    rows.push_back({cell(each["name"]), cell(each["id"]).substr(0, short_id), cell(each["type"]),
+                    cell(each["program"]), cell(each["state"]), cell(each["node"]),
+                    cell(each["calls"]), format_size(each["state_bytes"]),
+                    cell(each.value("problem", ""))});
+  print_table(rows);
+}
+
 void print_text(const json& all) {
-  constexpr std::size_t short_id = 8;
   fmt::print("cluster {}\n", cell(all["cluster"]));
   table nodes{{"NODE", "STATE", "ADDRESS", "PID", "WORKERS", "FINISHED", "FREE", "STORE", ""}};
   for (const auto& node : all["nodes"])
@@ -132,25 +190,42 @@ void print_text(const json& all) {
       actors.push_back({cell(actor["name"]), cell(actor["job"]).substr(0, short_id),
                         cell(actor["node"]), cell(actor["pid"])});
   print_table(actors);
+  print_detached(all["detached"]);
 }
 
 } // namespace
 
 void status(const config::cluster& cluster, bool as_json) {
   const auto reports = survey(net::dialler(load_secret(cluster)), cluster);
-  if (std::none_of(reports.begin(), reports.end(),
-                   [](const auto& each) { return each.status.has_value(); })) {
-    const auto& head = node_named(cluster, cluster.head);
-    throw error(
-        fmt::format("cannot reach cluster {} at its head, node {} ({}): {}", cluster.name,
-                    head.name, to_string(head.address),
-                    reports[static_cast<std::size_t>(&head - cluster.nodes.data())].problem));
-  }
+  require_answer(cluster, reports, true);
   const auto all = status_json(cluster, reports);
   if (as_json)
     print_json(all);
   else
     print_text(all);
+}
+
+void actors(const config::cluster& cluster, bool as_json) {
+  const auto reports = survey(net::dialler(load_secret(cluster)), cluster);
+  require_answer(cluster, reports, false);
+  const auto all = detached_json(reports);
+  if (as_json)
+    return print_json(all);
+  fmt::print("{}\n", counted(std::ssize(all), "detached actor"));
+  print_detached(all);
+}
+
+void ping(const config::cluster& cluster, const std::optional<std::string>& address) {
+  const auto where = address ? config::parse_address(*address) : head_of(cluster).address;
+  if (!where)
+    refuse("the address", address.value_or(""), "must be host:port");
+  const auto report = ask_node(net::dialler(load_secret(cluster)), {.address = *where});
+  if (!report.status)
+    throw error(fmt::format("no node answers at {}: {}", to_string(*where), report.problem));
+  if (!report.status->has_ever_joined)
+    throw error(
+        fmt::format("node {} has not joined: {}", report.node.name, report.status->join_problem));
+  fmt::print("node {} is up\n", report.node.name);
 }
 
 } // namespace troupe::cli

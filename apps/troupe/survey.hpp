@@ -1,6 +1,8 @@
+/// Asking nodes how they are, and giving them orders.
 #pragma once
 
 #include <future>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -13,36 +15,44 @@ namespace troupe::cli {
 
 /// A node's answer, or why there is none.
 struct node_report {
-  std::optional<protocol::node_status> status;
-  std::string problem;
+  config::node node;
+  std::optional<protocol::node_status> status{};
+  std::string problem{};
   /// The name that answered, if it was another than the config's.
   std::string answered_as{};
 };
 
-inline node_report ask_node(const net::dialler& dialler, const config::node& node) {
-  try {
-    auto status =
-        dialler.dial(node.address, net::purpose::status)->receive<protocol::node_status>();
-    if (status.name != node.name)
-      return {std::nullopt, "node " + status.name + " answers at that address", status.name};
-    return {std::move(status), {}};
-  } catch (const std::exception& problem) {
-    return {std::nullopt, problem.what()};
-  }
-}
+/// A node without a name takes the one that answers.
+node_report ask_node(const net::dialler& dialler, const config::node& node);
 
-/// Asks all nodes at once, so that silent ones cost one wait together. In the config's order.
-inline std::vector<node_report> survey(const net::dialler& dialler,
-                                       const config::cluster& cluster) {
-  std::vector<std::future<node_report>> asked;
-  asked.reserve(cluster.nodes.size());
-  for (const auto& node : cluster.nodes)
-    asked.push_back(std::async(std::launch::async, [&] { return ask_node(dialler, node); }));
-  std::vector<node_report> reports;
-  reports.reserve(asked.size());
-  for (auto& each : asked)
-    reports.push_back(each.get());
-  return reports;
+/// The config's nodes in its order, and then those that have joined without being in it.
+std::vector<node_report> survey(const net::dialler& dialler, const config::cluster& cluster);
+
+/// Throws `error` if the head, or with `any_will_do` every node, has failed to answer.
+void require_answer(const config::cluster& cluster, const std::vector<node_report>& reports,
+                    bool any_will_do);
+/// Null if it has not answered as the head.
+const node_report* head_among(const std::vector<node_report>& reports);
+
+/// Gives the connection, for what follows. Throws `error`, whose text starts with `trouble`.
+std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
+                                        const protocol::order& wish, const std::string& trouble);
+/// After `quit` or a drain. False if the node outlasts the few seconds that it has.
+bool await_exit(net::stream& node);
+
+/// Calls `action` for all items at once, so that slow ones cost one wait together.
+template <class Item, class Action>
+auto side_by_side(const std::vector<Item>& items, Action action) {
+  using result = decltype(action(items.front()));
+  std::vector<std::future<result>> running;
+  running.reserve(items.size());
+  for (const auto& each : items)
+    running.push_back(std::async(std::launch::async, [&] { return action(each); }));
+  std::vector<result> results;
+  results.reserve(items.size());
+  for (auto& each : running)
+    results.push_back(each.get());
+  return results;
 }
 
 } // namespace troupe::cli

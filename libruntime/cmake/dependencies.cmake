@@ -4,6 +4,7 @@ find_package(Boost 1.81 REQUIRED)
 find_package(cereal REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
+find_package(SQLite3 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
 # These ship no CMake package. libbacktrace comes with GCC, in the compiler's own folders.

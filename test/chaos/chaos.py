@@ -2,13 +2,10 @@
 their histories and what they leave behind."""
 
 import argparse
-import os
 import random
 import re
-import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -17,10 +14,10 @@ from pathlib import Path
 from checkers import Violation, check_bank, check_queue, require
 from faults import Cure, Faults
 from hosts import DRIVER, NODES, Cluster
+from namespaces import isolated
 
 ROUND_SECONDS = 15
 PATIENCE = 120
-SKIPPED = 77
 CHECKERS = {"bank": check_bank, "queue": check_queue}
 
 
@@ -143,8 +140,8 @@ def listed(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {name}" for name, count in sorted(counts.items()))
 
 
-def inside(given: argparse.Namespace) -> int:
-    chaos = Chaos(Cluster(given.programs.resolve(), given.inside))
+def inside(given: argparse.Namespace, folder: Path) -> int:
+    chaos = Chaos(Cluster(given.programs.resolve(), folder))
     seed = given.seed
     start = time.monotonic()
     try:
@@ -163,44 +160,13 @@ def inside(given: argparse.Namespace) -> int:
     return 0
 
 
-def outside() -> int:
-    """Starts again with a network, mounts and process ids of its own, which all end with it."""
-    unshare = ["unshare", "--net", "--mount-proc", "--pid", "--kill-child"]
-    if os.geteuid() != 0:
-        unshare.append("--map-root-user")
-    os.environ["PATH"] += ":/usr/sbin:/sbin"
-    if subprocess.run([*unshare, "nft", "list", "ruleset"]).returncode != 0:
-        print("skipped: chaos needs nftables, and leave to make namespaces")
-        return SKIPPED
-    folder = tempfile.mkdtemp(prefix="troupe-chaos-")
-    # The shell is the first process there, and so reaps the orphans.
-    again = [
-        "bash",
-        "-c",
-        '"$@"; exit',
-        "bash",
-        sys.executable,
-        "-B",
-        *sys.argv,
-        "--inside",
-        folder,
-    ]
-    status = subprocess.run([*unshare, *again]).returncode
-    if status == 0:
-        shutil.rmtree(folder)
-    else:
-        print(f"The logs and histories are in {folder}")
-    return status
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder with troupe and histories")
     parser.add_argument("--seconds", type=float, default=60, help="start no round after this long")
     parser.add_argument("--seed", type=int, default=1, help="of the first round")
-    parser.add_argument("--inside", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
-    return inside(given) if given.inside and os.getppid() == 1 else outside()
+    return isolated(lambda folder: inside(given, folder))
 
 
 if __name__ == "__main__":

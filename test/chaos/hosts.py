@@ -8,13 +8,11 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
+from namespaces import add_host, add_switch, on_host, run
+
 NODES = ("a", "b", "c")
 DRIVER = "driver"
 HOSTS = (*NODES, DRIVER)
-
-
-def run(*words: str | Path, text: str | None = None) -> str:
-    return subprocess.run(words, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def address_of(host: str) -> str:
@@ -41,9 +39,7 @@ class Cluster:
         self.config = folder / "cluster.toml"
         self.nodes: dict[str, subprocess.Popen[bytes]] = {}
         self.cuts: list[tuple[str, str]] = []
-        for shared in ("/run", "/dev/shm"):
-            run("mount", "-t", "tmpfs", "tmpfs", shared)
-        run("ip", "link", "add", "switch", "up", "type", "bridge")
+        add_switch()
         for host in HOSTS:
             self.add_host(host)
         self.config.write_text(
@@ -58,24 +54,7 @@ class Cluster:
             self.start(name)
 
     def add_host(self, host: str) -> None:
-        run("ip", "netns", "add", host)
-        run(
-            "ip",
-            "link",
-            "add",
-            f"to-{host}",
-            "up",
-            "master",
-            "switch",
-            "type",
-            "veth",
-            "peer",
-            "eth0",
-            "netns",
-            host,
-        )
-        setup = f"address add {address_of(host)}/24 dev eth0\nlink set eth0 up\nlink set lo up\n"
-        run("ip", "-netns", host, "-batch", "-", text=setup)
+        add_host(host, f"{address_of(host)}/24")
         self.disk(host).mkdir(parents=True)
         run("mount", "-t", "tmpfs", "-o", "size=512m", "tmpfs", self.disk(host))
 
@@ -93,7 +72,7 @@ class Cluster:
         }
         with out.open("ab") as output, log.open("ab") as errors:
             return subprocess.Popen(
-                ["nsenter", f"--net=/run/netns/{host}", self.programs / words[0], *words[1:]],
+                [*on_host(host), self.programs / words[0], *words[1:]],
                 env=inherited | settings,
                 stdout=output,
                 stderr=errors,
@@ -117,7 +96,7 @@ class Cluster:
         )
         chain = f"chain cuts {{\ntype filter hook input priority 0\n{rules}}}"
         table = f"flush ruleset\ntable ip chaos {{\n{chain}\n}}\n"
-        run("nsenter", f"--net=/run/netns/{host}", "nft", "-f", "-", text=table)
+        run(*on_host(host), "nft", "-f", "-", text=table)
 
     def resize_disk(self, host: str, full: bool) -> None:
         """A full disk has the size of what is on it now, so that only a deletion makes room."""
@@ -129,8 +108,7 @@ class Cluster:
 
     def status(self) -> list[dict[str, Any]]:
         words: list[str | Path] = [
-            "nsenter",
-            f"--net=/run/netns/{DRIVER}",
+            *on_host(DRIVER),
             self.programs / "troupe",
             "status",
             "--json",

@@ -1,4 +1,5 @@
 // Whole programs, seen from outside: what they print, and what they leave behind.
+#include "core/machine.hpp"
 #include "work.hpp"
 
 using namespace test;
@@ -104,9 +105,10 @@ BOOST_AUTO_TEST_CASE(a_killed_node_takes_its_workers_and_their_children_with_it)
 
 BOOST_AUTO_TEST_CASE(a_worker_that_cannot_load_fails_with_the_loaders_message) {
   const cluster nodes({"cpus = 1"});
-  BOOST_TEST(run({"test_unloadable"}, {{"LD_LIBRARY_PATH", PROGRAMS}}).out == "42\n");
+  const auto path = PROGRAMS + (':' + troupe::environment("LD_LIBRARY_PATH").value_or(PROGRAMS));
+  BOOST_TEST(run({"test_unloadable"}, {{"LD_LIBRARY_PATH", path}}).out == "42\n");
   const auto failed =
-      run({"test_unloadable"}, {{"LD_LIBRARY_PATH", PROGRAMS}, {"TROUPE_CLUSTER", nodes.config()}});
+      run({"test_unloadable"}, {{"LD_LIBRARY_PATH", path}, {"TROUPE_CLUSTER", nodes.config()}});
   BOOST_TEST(failed.status == 1);
   BOOST_TEST(contains(failed.out, "libtest_private_library.so: cannot open shared object file"));
 }

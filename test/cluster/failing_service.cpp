@@ -6,9 +6,8 @@
 namespace {
 
 struct thrower final : troupe::head::observer {
-  void members_changed(troupe::protocol::members) override {
-    throw std::runtime_error("out of luck");
-  }
+  void on(troupe::protocol::join_refused) override {}
+  void on(troupe::protocol::members) override { throw std::runtime_error("out of luck"); }
   void link_lost(troupe::link_id) override {}
 };
 

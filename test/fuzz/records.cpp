@@ -2,8 +2,10 @@
 #include <functional>
 
 #include "fuzz/targets.hpp"
+#include "head/registry.hpp"
 #include "lineage/call_log.hpp"
 #include "protocol/batch.hpp"
+#include "protocol/home_setup.hpp"
 #include "protocol/status.hpp"
 
 namespace fuzz {
@@ -34,6 +36,15 @@ void read_failure(std::string_view bytes) {
           "a failure's message has its text");
 }
 
+void read_head_entry(std::string_view bytes) {
+  head::registry loaded;
+  loaded.load(to_bytes(head::entry_key{head::entry_kind::actor, {1, 2}}),
+              codec::encode(head::stored_actor{}));
+  const auto key = bytes.substr(0, to_bytes(head::entry_key{}).size());
+  loaded.load(key, bytes.substr(key.size()));
+  require(to_bytes(head::key_in(key)) == key, "a key survives a round trip");
+}
+
 constexpr std::array readers{read_batch<from_client>,
                              read_batch<to_client>,
                              read_batch<to_home>,
@@ -48,7 +59,11 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<block_grant>,
                              read_one<found_actor>,
                              read_one<supervisor_rules>,
-                             read_one<std::vector<event_logged>>};
+                             read_one<std::vector<event_logged>>,
+                             read_one<order>,
+                             read_one<drain_news>,
+                             read_one<home_setup>,
+                             read_head_entry};
 
 bool check(std::string_view bytes) try {
   if (!bytes.empty())
@@ -76,6 +91,7 @@ std::vector<std::string> samples() {
                            std::make_shared<task_settings>(task_settings{.needs = node.total}),
                        .inputs = {id, id},
                        .arguments = "arguments"};
+  const portable_call call{task_kind::call, {"N6methodE", 1, "add"}, {"one", "two"}};
   std::vector<std::string> all{
       batch_of<from_client>(submit{spec, route::any}, done{id, result, 7}, worker_status{}),
       batch_of<to_client>(run_task{spec, {result, nullptr}, 1, true, std::make_shared<rerun>()}),
@@ -83,7 +99,8 @@ std::vector<std::string> samples() {
                         actor_ended{id, ending::crashed, cause}),
       batch_of<from_home>(assign{spec, {result}, 0, false}, located{id, node.address, nullptr}),
       batch_of<to_supervisors>(child_exited{{id, id}, exit_kind::failed, cause}),
-      batch_of<to_head>(join{node}, subscribe{}),
+      batch_of<to_head>(join{node}, subscribe{}, request{id, id, call, spec.settings},
+                        progress{{{1, result, 2}}, result}),
       batch_of<from_head>(members{{node, node}}),
       result->bytes,
       codec::encode(node_status{.workers = {1, 2}, .jobs = {{.actors = {{id, "named", 3}}}}}),
@@ -92,7 +109,12 @@ std::vector<std::string> samples() {
       codec::encode(block_grant{0, result}),
       codec::encode(found_actor{id}),
       codec::encode(supervisor_rules{strategy::one_for_all, 3, 5, 7}),
-      codec::encode(std::vector<event_logged>{{"key", 1, "value"}})};
+      codec::encode(std::vector<event_logged>{{"key", 1, "value"}}),
+      codec::encode(order{instruction::upgrade, id}),
+      codec::encode(drain_news{drain_report{1, 2}}),
+      codec::encode(home_setup{version, "secret", node.address, {node}}),
+      to_bytes(head::entry_key{head::entry_kind::call, id, 1}) +
+          codec::encode(head::stored_call{id, call})};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

@@ -6,7 +6,7 @@
 
 #include "config/address.hpp"
 #include "config/secret.hpp"
-#include "core/memory.hpp"
+#include "core/cgroup.hpp"
 #include "core/text.hpp"
 #include "fuzz/targets.hpp"
 #include "observe/stack.hpp"
@@ -23,6 +23,12 @@ bool size(std::string_view text) {
   const auto bytes = parse_size(text);
   require(!bytes || *bytes < std::uint64_t{1} << 63U, "a size is in range");
   return bytes.has_value();
+}
+
+bool time(std::string_view text) {
+  const auto length = parse_duration(text);
+  require(!length || length->count() >= 0, "a duration is not negative");
+  return length.has_value();
 }
 
 bool count(std::string_view text) {
@@ -88,8 +94,8 @@ bool scribbled_page(std::string_view bytes) {
   return true;
 }
 
-constexpr std::array parsers{size,  count,        address, escapes,       secret,
-                             setup, kernel_files, stack,   scribbled_page};
+constexpr std::array parsers{size,  count,        address, escapes,        secret,
+                             setup, kernel_files, stack,   scribbled_page, time};
 
 bool check(std::string_view bytes) try {
   return !bytes.empty() &&
@@ -113,7 +119,8 @@ std::vector<std::string> samples() {
       to_digits(protocol::worker_setup{protocol::version, "a", 7, {0, 1}, true, "/var/tmp"}),
       "4:cpu,memory:/a/b\n0::/\noom_kill 3\n",
       frames,
-      std::string(100, '\1')};
+      std::string(100, '\1'),
+      "1.5 min"};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

@@ -9,7 +9,7 @@ endfunction()
 
 # Runs a command, whose output must match `pattern`.
 function(expect outcome pattern)
-  execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=TROUPE_CLUSTER ${ARGN}
+  execute_process(COMMAND ${CMAKE_COMMAND} -E env --unset=TROUPE_CLUSTER --unset=TROUPE_HEAD ${ARGN}
                   RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
   set(actual failure)
   if(status EQUAL 0)
@@ -50,6 +50,12 @@ set(configure ${CMAKE_COMMAND} -S ${scratch}/project -B ${scratch}/build
 expect(success "" ${configure} -DWRAP=ON)
 expect(success "" ${CMAKE_COMMAND} --build ${scratch}/build)
 expect(success "^338350\n$" ${scratch}/build/hello)
+
+# Without CMake.
+set(ENV{PKG_CONFIG_PATH} ${scratch}/prefix/lib/pkgconfig)
+expect(success "" sh -c "\"$0\" -std=c++20 \"$1.cpp\" -o \"$1\" $(pkg-config --cflags --libs troupe)"
+       ${COMPILER} ${scratch}/project/hello)
+expect(success "^338350\n$" ${scratch}/project/hello)
 
 # The same program, linked without the flag, is told what it lacks.
 expect(success "" ${configure} -DWRAP=OFF)

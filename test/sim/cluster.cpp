@@ -20,18 +20,15 @@ daemon::daemon(cluster& all, host& machine, const node_description& self, std::u
 }
 
 void daemon::be_head() {
-  const auto publish = [this] {
-    members_.flush([this](link_id link, const members& news) { send_one<from_head>(link, news); });
-  };
-  serve<to_head>(queue_, [this, publish](const batch<to_head>& message) {
-    to_head::read(message.records,
-                  [&](auto record) { members_.on(message.link, std::move(record)); });
-    publish();
+  auto& role = make<head>(*this, all_.head_disk, [this](const home_ready& keeps) -> station& {
+    return make<driver>(all_, machine,
+                        driver::settings{{"driver", {}, {}, false},
+                                         limits::gib,
+                                         limits::lineage_bytes,
+                                         [](const std::string&) {},
+                                         keeps});
   });
-  on_link_lost(queue_, [this, publish](link_id link) {
-    members_.link_lost(link);
-    publish();
-  });
+  on_death = [&role] { role.kill_homes(); };
   send_one<to_head>(link_id::self, join{self_});
 }
 
@@ -44,11 +41,15 @@ void daemon::join_head() {
 }
 
 driver::driver(cluster& all, host& machine, const settings& chosen)
-    : station(machine.name, machine), all_(all) {
-  all.drivers.push_back(this);
+    : station(chosen.keeps ? fmt::format("home{}", all.homes.size() + 1) : machine.name, machine),
+      all_(all), keeps_(chosen.keeps) {
+  (keeps_ ? all.homes : all.drivers).push_back(this);
   as_itself([&] {
-    job = {troupe::random_id(), name};
-    troupe::lineage::tracker::settings rules{.lineage_bytes = chosen.lineage_bytes};
+    job = {keeps_ ? keeps_->actor : troupe::random_id(), name, "executable"};
+    troupe::lineage::tracker::settings rules{
+        .lineage_bytes = chosen.lineage_bytes,
+        .has_head = !all.members.empty(),
+        .read_own = [this](troupe::object_id id) { return work->store.bytes_of(id); }};
     for (const auto& each : all.members)
       rules.configured.push_back(each.about);
     records = &make<home>(*this, rules, chosen.warned);
@@ -60,14 +61,21 @@ driver::driver(cluster& all, host& machine, const settings& chosen)
   if (all.members.empty())
     return;
   serve<from_head>(queue_, [this](const batch<from_head>& message) {
-    from_head::read(message.records, [this](const members& news) {
-      listed_.clear();
-      for (const auto& each : news.nodes)
-        listed_.insert(each.name);
+    from_head::read(message.records, [this](const auto& news) {
+      if constexpr (requires { news.nodes; }) {
+        listed_.clear();
+        for (const auto& each : news.nodes)
+          listed_.insert(each.name);
+      }
     });
     dial();
+    if (keeps_)
+      send_one<to_head>(message.link, *std::exchange(keeps_, std::nullopt));
   });
   on_link_lost(queue_, [this](link_id link) {
+    if (const auto head = linked_.find(all_.members.front().about.name);
+        is_detached(job.job) && head != linked_.end() && head->second == link)
+      return kill();
     std::erase_if(linked_, [&](const auto& item) { return item.second == link; });
   });
   after(0s, [this] { dial(); });
@@ -84,7 +92,7 @@ void driver::dial() {
         connect(*each.running, limits::node_silence, limits::driver_silence).first;
     send_one<from_home>(link, job);
     if (is_head)
-      send_one<to_head>(link, subscribe{});
+      send_one<to_head>(link, subscribe{job});
   }
 }
 
@@ -101,9 +109,10 @@ std::vector<node*> cluster::nodes() const {
   for (const auto& each : members)
     if (each.running->alive())
       living.push_back(each.running->work);
-  for (const auto* each : drivers)
-    if (each->alive())
-      living.push_back(each->work);
+  for (const auto* list : {&drivers, &homes})
+    for (const auto* each : *list)
+      if (each->alive())
+        living.push_back(each->work);
   return living;
 }
 
@@ -115,6 +124,9 @@ node::directory cluster::directory() {
     for (const auto* each : drivers)
       if (each->job.job == job)
         return each->work;
+    for (auto each = homes.rbegin(); each != homes.rend(); ++each)
+      if ((*each)->job.job == job)
+        return (*each)->work;
     return nullptr;
   };
 }

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "head/membership.hpp"
+#include "sim/head.hpp"
 #include "sim/home.hpp"
 #include "sim/node.hpp"
 
@@ -18,6 +18,8 @@ public:
          std::uint64_t store_bytes, bool is_head);
 
   node* work = nullptr;
+  /// It has ended of its own accord.
+  bool drained = false;
 
 private:
   void be_head();
@@ -27,7 +29,6 @@ private:
   protocol::node_description self_;
   mailbox queue_{*this};
   std::optional<link_id> head_;
-  troupe::head::membership members_;
 };
 
 /// A user's program. With no cluster around it, its own node runs the work.
@@ -38,6 +39,8 @@ public:
     std::uint64_t store_bytes;
     std::uint64_t lineage_bytes;
     std::function<void(const std::string&)> warned;
+    /// Set for the home of a detached actor.
+    std::optional<protocol::home_ready> keeps{};
   };
 
   driver(cluster& all, host& machine, const settings& chosen);
@@ -53,6 +56,8 @@ private:
   mailbox queue_{*this};
   std::set<std::string> listed_;
   std::map<std::string, link_id> linked_;
+  /// Until it is sent.
+  std::optional<protocol::home_ready> keeps_;
 };
 
 class cluster {
@@ -67,6 +72,9 @@ public:
   /// The first is the head.
   std::deque<member> members;
   std::vector<driver*> drivers;
+  /// Of detached actors.
+  std::vector<driver*> homes;
+  disk head_disk;
 
   /// Does nothing if the node is running.
   void start(member& which);

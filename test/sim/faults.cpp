@@ -13,7 +13,7 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
     int weight;
     bool needs_cluster;
   };
-  constexpr std::array<kind, 13> all{{{&faults::kill_worker, 6, false},
+  constexpr std::array<kind, 16> all{{{&faults::kill_worker, 6, false},
                                       {&faults::stop_worker, 1, false},
                                       {&faults::pause_driver, 1, false},
                                       {&faults::fill_memory, 1, false},
@@ -22,6 +22,9 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
                                       {&faults::kill_node, 6, true},
                                       {&faults::pause_node, 2, true},
                                       {&faults::kill_driver, 1, true},
+                                      {&faults::kill_head, 2, true},
+                                      {&faults::kill_home, 1, true},
+                                      {&faults::drain_node, 4, true},
                                       {&faults::partition, 3, true},
                                       {&faults::isolate, 2, true},
                                       {&faults::reset_links, 2, true},
@@ -52,14 +55,15 @@ void faults::lasts(span length, const std::string& what, const action& heal) {
   world::after(length, heal);
 }
 
-void faults::takes_out(span length) {
+void faults::takes_out(span length, bool loses) {
   // A link backs off for as long as it has been cut, up to the time in which it is given up. The
   // driver then takes up to a second to find a node again.
   const auto end =
       world::now() + length + std::min<span>(length, troupe::limits::node_silence) + 1s;
   allowed_.outage += std::max(end - std::max(world::now(), out_until_), 0ns);
   out_until_ = std::max(out_until_, end);
-  allowed_.node_losses = allowed_.node_losses || allowed_.outage >= troupe::limits::node_silence;
+  allowed_.node_losses =
+      allowed_.node_losses || (loses && allowed_.outage >= troupe::limits::node_silence);
 }
 
 /// Half are short enough to pass unnoticed, and a few outlast every patience of the product's.
@@ -102,9 +106,14 @@ void faults::stop_worker() {
   }
 }
 
-void faults::kill_node() {
-  const auto which =
-      static_cast<std::size_t>(choice_.between(1, static_cast<int>(target_.members.size())) - 1);
+std::size_t faults::any_node() {
+  return static_cast<std::size_t>(choice_.between(1, static_cast<int>(target_.members.size())) - 1);
+}
+
+void faults::kill_node() { kill(any_node()); }
+void faults::kill_head() { kill(0); }
+
+void faults::kill(std::size_t which) {
   auto& victim = target_.members[which];
   const auto length = duration();
   const bool returns = which < lasting_ || choice_.percent(50);
@@ -127,10 +136,7 @@ void faults::kill_node() {
 }
 
 void faults::pause_node() {
-  auto& victim = *target_
-                      .members[static_cast<std::size_t>(
-                          choice_.between(1, static_cast<int>(target_.members.size())) - 1)]
-                      .running;
+  auto& victim = *target_.members[any_node()].running;
   const auto length = duration();
   const bool whole = choice_.percent(50);
   takes_out(length);
@@ -150,12 +156,52 @@ void faults::pause_driver() {
   victim.pause(length);
 }
 
-/// The first job always runs to its end.
+/// Only a second job's, as the others always run to their ends.
 void faults::kill_driver() {
-  if (target_.drivers.size() > 1) {
+  if (target_.drivers.back()->name == "driver2") {
     lasts(0s, target_.drivers.back()->name + " is killed");
     target_.drivers.back()->kill();
   }
+}
+
+void faults::kill_home() {
+  if (auto* victim = target_.homes.empty() ? nullptr : choice_.pick(target_.homes);
+      victim != nullptr && victim->alive()) {
+    lasts(0s, victim->name + " is killed");
+    victim->kill();
+  }
+}
+
+void faults::drain_node() {
+  auto& victim = target_.members[any_node()];
+  const auto length = duration();
+  if (!victim.running->alive())
+    return;
+  takes_out(length, false);
+  lasts(length, fmt::format("node {} drains, and is then away", victim.about.name),
+        [this, &victim, &run = *victim.running] {
+          run.work->set_draining(false);
+          if (run.drained)
+            target_.start(victim);
+        });
+  victim.running->work->set_draining(true);
+  follow_drain(*victim.running, world::now() + length);
+}
+
+void faults::follow_drain(daemon& run, instant deadline) {
+  run.after(choice_.spread(1ms, 50ms), [this, &run, deadline] {
+    const auto status = run.work->status();
+    if (world::now() >= deadline)
+      return;
+    if (!status.left || !status.left->clear())
+      return follow_drain(run, deadline);
+    for (const auto& each : status.jobs)
+      if (each.unfinished_tasks + each.actor_count > 0)
+        world::violation(run.name + " is told that it has drained, but still has work");
+    world::trace("has drained");
+    run.drained = true;
+    run.kill();
+  });
 }
 
 void faults::cut(host& from, const host& to, span length) {

@@ -22,9 +22,12 @@ private:
   /// Announces a fault, and has `heal` end it.
   void lasts(
       span length, const std::string& what, const action& heal = [] {});
-  void takes_out(span length);
+  /// `loses` is whether the node's work may be lost with it.
+  void takes_out(span length, bool loses = true);
+  void kill(std::size_t which);
   span duration();
   host& any_host();
+  std::size_t any_node();
   worker* any_worker();
   void cut(host& from, const host& to, span length);
   void raise(int host::*trouble, const char* what);
@@ -35,6 +38,11 @@ private:
   void pause_node();
   void pause_driver();
   void kill_driver();
+  void kill_head();
+  void kill_home();
+  void drain_node();
+  /// Ends the node once it has drained, unless `deadline` comes first.
+  void follow_drain(daemon& run, instant deadline);
   void partition();
   void isolate();
   void reset_links();

@@ -40,6 +40,12 @@ private:
   void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) override {
     here_.send(link_id::self, news);
   }
+  void tell_head(link_id head, protocol::outbox<protocol::to_head>& news) override {
+    here_.send(head, news);
+  }
+  void job_stopped(const std::string& why) override {
+    world::violation("nobody stops jobs here, yet " + why);
+  }
 
   void start_supervisor(const protocol::supervisor_made& made) override;
   void end_supervisor(troupe::actor_id id) override;

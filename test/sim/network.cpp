@@ -106,6 +106,7 @@ void station::reset_links(const host& other) {
 }
 
 void station::died() {
+  on_death();
   for (auto& [id, end] : links_)
     hang_up(end);
 }

@@ -23,6 +23,7 @@ public:
   station(std::string name, host& machine);
 
   host& machine;
+  action on_death = [] {};
 
   /// Gives the link's id here, and there. Each end closes it after its own time of silence.
   std::pair<link_id, link_id> connect(station& other, std::chrono::seconds silence_here = {},

@@ -43,6 +43,10 @@ std::vector<worker*> node::workers() const {
   return living;
 }
 
+void node::set_draining(bool on) {
+  here.after(0s, [this, on] { step([&] { state_.set_draining(on); }); });
+}
+
 void node::stop_worker(worker& stopped, span length) {
   stopped.pause(length);
   if (const auto noticed = troupe::limits::node_silence + 500ms; length > noticed)

@@ -21,6 +21,7 @@ public:
 
   std::vector<worker*> workers() const;
   protocol::node_status status() const { return state_.status(); }
+  void set_draining(bool on);
 
   /// Stops a worker, which like the product's is killed if that lasts.
   static void stop_worker(worker& stopped, span length);

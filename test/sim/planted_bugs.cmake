@@ -30,3 +30,7 @@ plant_bug(answers_forgotten worker/client_steps.cpp "if (taken.repeats && !taken
 plant_bug(started_twice lineage/tracker_tasks.cpp "(retries == 0 || guilty)" "guilty")
 plant_bug(retry_never_sent lineage/tracker_nodes.cpp "answer_late_locates(false)" "")
 plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "release_all(*worker)" "")
+plant_bug(acknowledged_unstored head/office.cpp "writing_ = true;"
+  "writing_ = true; for (auto& [link, news] : storing_->news) outside_.tell(link, news);")
+plant_bug(receipts_not_loaded head/registry_actors.cpp "case entry_kind::receipt:" "case entry_kind::receipt: return;")
+plant_bug(drain_leaves_objects lineage/tracker_drains.cpp "left.objects = sole_copies.size();" "sole_copies.clear();")

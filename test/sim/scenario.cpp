@@ -1,6 +1,7 @@
 #include "sim/scenario.hpp"
 
 #include "core/limits.hpp"
+#include "sim/books.hpp"
 #include "sim/faults.hpp"
 #include "sim/program.hpp"
 #include "sim/threads.hpp"
@@ -67,14 +68,18 @@ public:
       if (cluster_.members.size() <= lasting)
         offer(added.about.total);
     }
+    const bool has_books = count > 0 && choice_.percent(25);
+    if (has_books)
+      start_books(own, dice(mix(seed, 3)));
     start_job("driver", own);
     if (count > 0 && choice_.percent(15)) {
       means_.gpus = 0;
       start_job("driver2", own);
     }
-    faults_ =
-        &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
-                      10 * static_cast<int>(jobs_.front().judge->program.size()) + 20, allowed_);
+    faults_ = &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
+                            10 * static_cast<int>(jobs_.front().judge->program.size()) +
+                                (has_books ? 400 : 20),
+                            allowed_);
     watch();
   }
 
@@ -107,12 +112,32 @@ private:
     });
   }
 
+  void start_books(const protocol::node_description& own, dice choice) {
+    clerk_ = &make<driver>(cluster_, make<host>(host{"clerk"}),
+                           driver::settings{own, gib, lineage_bytes, [](const std::string&) {}});
+    clerk_awaits_ = "the clerk never started";
+    thread::start(*clerk_, [this, choice] { keep_books(choice, allowed_, clerk_awaits_); });
+  }
+
   /// What keeps the run from being over, or nothing.
   std::string outstanding() {
     for (const auto& each : jobs_)
       if (!each.done && each.process->alive())
         return each.awaiting.empty() ? "the driver never ended" : each.awaiting;
+    if (!clerk_awaits_.empty())
+      return clerk_awaits_;
     faults_->stop();
+    // A receipt whose confirmation was lost with a link stays for an hour.
+    for (const auto& [key, value] : cluster_.head_disk)
+      if (troupe::head::key_in(key).kind != troupe::head::entry_kind::receipt ||
+          !(allowed_.node_losses || allowed_.outage > 0s))
+        return fmt::format("the head still stores an entry of kind {}", key.front());
+    if (std::any_of(cluster_.homes.begin(), cluster_.homes.end(),
+                    [](const driver* each) { return each->alive(); }))
+      return "a detached actor's home is left";
+    if (const auto kept = clerk_ != nullptr && clerk_->alive() ? clerk_->records->leftovers() : "";
+        !kept.empty())
+      return "the clerk still has records:" + kept;
     for (const auto& each : jobs_)
       if (const auto kept = each.process->alive() ? each.process->records->leftovers() : "";
           !kept.empty())
@@ -137,6 +162,8 @@ private:
         world::tally().excused = world::tally().excused || each.judge->excused();
         each.process->kill();
       }
+      if (clerk_ != nullptr)
+        clerk_->kill();
       problem = outstanding();
     }
     if (problem.empty())
@@ -155,6 +182,8 @@ private:
   means means_;
   allowance allowed_;
   std::deque<job> jobs_;
+  driver* clerk_ = nullptr;
+  std::string clerk_awaits_;
   span computing_{};
   faults* faults_ = nullptr;
   bool drivers_ended_ = false;

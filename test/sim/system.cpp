@@ -113,6 +113,8 @@ std::shared_ptr<const char> backing::read(const block& range) const {
   return {shared_from_this(), bytes_of(this, range)};
 }
 
+char* backing::memory_of(const block&) const { return nullptr; }
+
 void backing::erase(const block& range) const {
   auto& blocks = storage_of(this).blocks;
   for (auto next = blocks.lower_bound(range.address);

@@ -71,7 +71,7 @@ void resume_after(span delay, fiber& waiting) {
   });
 }
 
-void serve() {
+void run_bodies() {
   for (arrive(nullptr);; switch_to(event_loop)) {
     std::exchange(current->body, nullptr)();
     spare.push_back(current);
@@ -85,7 +85,7 @@ fiber& new_fiber() {
   ::getcontext(&made.context);
   made.stack = made.context.uc_stack.ss_sp = stack;
   made.stack_size = made.context.uc_stack.ss_size = stack_bytes;
-  ::makecontext(&made.context, serve, 0);
+  ::makecontext(&made.context, run_bodies, 0);
   return made;
 }
 

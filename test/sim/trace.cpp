@@ -35,7 +35,7 @@ template <class Enum> std::string word(Enum which, std::initializer_list<const c
 }
 
 std::string shown(const task_kind& kind) {
-  return word(kind, {"task", "construct", "call", "stop", "supervise", "resume"});
+  return word(kind, {"task", "construct", "call", "stop", "supervise", "resume", "detach"});
 }
 std::string shown(const blame& verdict) {
   return word(verdict, {"bystander", "suspect", "culprit"});
@@ -53,7 +53,7 @@ std::string shown(const ending& how) {
 
 std::string shown(const question& about) {
   return word(about, {"find", "nodes", "events", "cancel", "stalled", "close", "reconstruct",
-                      "recall", "secure", "mishap", "echo"});
+                      "recall", "secure", "mishap", "echo", "find_own", "can_detach"});
 }
 
 std::string shown(const failure& cause) {
@@ -93,6 +93,8 @@ template <class T> std::string shown(const T& field) {
                               : std::to_string(number);
   } else if constexpr (requires { field.get(); }) {
     return field ? shown(*field) : "-";
+  } else if constexpr (requires { field.first; }) {
+    return shown(field.first) + '=' + shown(field.second);
   } else if constexpr (requires { field.begin(); }) {
     for (const auto& each : field)
       add(each);

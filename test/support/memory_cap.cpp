@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "core/memory.hpp"
+#include "core/cgroup.hpp"
 #include "support/checks.hpp"
 
 namespace test {

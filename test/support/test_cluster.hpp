@@ -25,7 +25,8 @@ public:
 
   const std::string& config() const { return config_; }
   const std::string& address(const std::string& node) const { return addresses_.at(node); }
-  std::string secret() const { return files_ / "state/secret"; }
+  std::string state(const std::string& name) const { return files_ / ("state/" + name); }
+  std::string secret() const { return state("secret"); }
   variables environment() const { return {{"TROUPE_CLUSTER", config_}}; }
   troupe::runtime_options options() const { return {.cluster = config_}; }
 

@@ -54,7 +54,8 @@ requires(!detail::starts_with<actor_options, Args...>) actor<T> spawn(Args&&... 
   return actor<T>(detail::spawn_actor<T>(nullptr, nullptr, std::forward<Args>(args)...));
 }
 
-/// Throws `error` if a live actor of this job has the name already.
+/// Throws `error` if a live actor of this job has the name already. For a detached actor, it
+/// returns once the head has stored it, and throws if another detached actor has the name.
 template <class T, class... Args> actor<T> spawn(const actor_options& options, Args&&... args) {
   return actor<T>(detail::spawn_actor<T>(&options, nullptr, std::forward<Args>(args)...));
 }
@@ -64,7 +65,15 @@ template <auto Method, class T, class... Args> auto call(const actor<T>& target,
   return target.template call<Method>(std::forward<Args>(args)...);
 }
 
-/// This job's live actor of that name. Throws `error` if there is none, or it is not a `T`.
+/// Builds these methods into this program, so that other programs can call them on a detached `T`
+/// that it spawns. A method that this program calls anywhere needs no mention.
+template <class T, auto... Methods> void expose() {
+  (detail::expose_method<T, Methods>(typename decltype(detail::signature_of(Methods))::params{}),
+   ...);
+}
+
+/// This job's live actor of that name, or else the detached one. Throws `error` if there is none,
+/// or it is not a `T`.
 template <class T> actor<T> find(std::string_view name) {
   return actor<T>(detail::find(name, typeid(T), true));
 }

@@ -16,7 +16,8 @@ public:
   using std::runtime_error::runtime_error;
 };
 
-/// An error that a ref holds in place of a value.
+/// An error that a ref holds in place of a value. Thrown as itself when a detached actor or the
+/// head cannot take a request.
 class remote_error : public error {
 public:
   explicit remote_error(std::shared_ptr<const protocol::failure> cause);
@@ -64,7 +65,7 @@ public:
   using remote_error::remote_error;
 };
 
-/// The task was cancelled, or its runtime ended first.
+/// The task was cancelled, or its job ended first.
 class cancelled : public remote_error {
 public:
   using remote_error::remote_error;

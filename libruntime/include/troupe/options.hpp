@@ -64,7 +64,7 @@ enum class strategy {
 struct actor_options {
   /// Lets any code in the job `find` the actor, and keeps it alive until it is stopped.
   std::string name{};
-  /// Refused: in this release, every actor ends with its job.
+  /// It outlives this program and restarts of the cluster, and any program can `find` it.
   bool detached = false;
   /// Whether the actor gets a process of its own.
   bool isolated = false;

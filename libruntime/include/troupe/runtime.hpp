@@ -11,7 +11,8 @@ namespace troupe {
 
 /// Where a job runs. What is left unset comes from the environment variable named beside it.
 struct runtime_options {
-  /// A cluster's config file (TROUPE_CLUSTER). An empty string asks for the embedded node.
+  /// A cluster's config file (TROUPE_CLUSTER, or else the cluster at TROUPE_HEAD). An empty string
+  /// asks for the embedded node.
   std::optional<std::string> cluster{};
   /// The embedded node's CPU slots (TROUPE_CPUS, or else all cores).
   std::optional<int> cpus{};

@@ -5,6 +5,7 @@
 
 #include "api/options.hpp"
 #include "core/text.hpp"
+#include "protocol/errors.hpp"
 #include "worker/client.hpp"
 
 namespace troupe::detail {
@@ -40,9 +41,12 @@ const function_info& registered(const request& call) {
   return *info;
 }
 
-found_actor look_up(client& self, std::string_view name) {
+found_actor look_up(client& self, question where, std::string_view name) {
   api::check_name("an actor's name", name);
-  return self.observe<found_actor>({.about = question::find, .name = std::string(name)});
+  auto found = self.observe<found_actor>({.about = where, .name = std::string(name)});
+  if (found.problem)
+    raise(failure_in(*found.problem));
+  return found;
 }
 
 /// The id of a supervisor that is given a child. The request holds it, for the home's sake.
@@ -79,6 +83,21 @@ std::string_view checked_text(const char* text) {
   return text;
 }
 
+void set_apart(request& call) {
+  call.inputs.push_back(&call.parts.emplace_front(put(call.arguments)));
+  call.arguments = {};
+}
+
+bool is_detached(const handle& actor) { return troupe::is_detached(actor.id()); }
+
+bool will_detach(const actor_options* options, const handle* supervisor) {
+  if (options == nullptr || !options->detached)
+    return false;
+  if (supervisor != nullptr)
+    throw error("a detached actor cannot be the child of a supervisor, which ends with its job");
+  return client::current()->ask<bool>({.about = question::can_detach});
+}
+
 handle submit(request& call, const task_options* options) {
   const auto self = client::current();
   registered(call);
@@ -90,10 +109,17 @@ handle spawn(request& call, const actor_options* options, const handle* supervis
   const auto self = client::current();
   const auto settings =
       api::settings_from(options != nullptr ? *options : actor_options{},
-                         registered(call).save != nullptr, add_child(supervisor, call));
+                         registered(call).save != nullptr, add_child(supervisor, call), call.apart);
+  if (call.apart) {
+    const auto stored = self->submit({.kind = task_kind::detach, .settings = settings}, call);
+    open(stored, std::nullopt);
+    return self->adopt(detached_id(stored.id()));
+  }
   auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
   // The home has refused the name if it is another's. Nobody has it if ours has died already.
-  if (const auto owner = settings->name.empty() ? actor_id{} : look_up(*self, settings->name).id;
+  if (const auto owner = settings->name.empty()
+                             ? actor_id{}
+                             : look_up(*self, question::find_own, settings->name).id;
       owner != actor_id{} && owner != made.id())
     throw error(fmt::format("an actor named {} exists already", quoted_text(settings->name)));
   return made;
@@ -120,15 +146,17 @@ handle stop(const handle& actor) {
 
 handle find(std::string_view name, const std::type_info& type, bool required) {
   const auto self = client::current();
-  const auto found = look_up(*self, name);
+  const auto found = look_up(*self, question::find, name);
   if (found.id == actor_id{}) {
     if (required)
       throw error(fmt::format("no live actor is named {}", quoted_text(name)));
     return {};
   }
-  if (const auto& actual = *find_function(found.constructor)->actor_type; actual != type)
-    throw error(fmt::format("actor {} is a {}, not a {}", quoted_text(name),
-                            demangle(actual.name()), demangle(type.name())));
+  const auto* own = find_function(found.constructor);
+  if (const char* actual = own != nullptr ? own->actor_type->name() : found.type.c_str();
+      own != nullptr ? *own->actor_type != type : found.type != type.name())
+    throw error(fmt::format("actor {} is a {}, not a {}", quoted_text(name), demangle(actual),
+                            demangle(type.name())));
   return self->adopt(found.id);
 }
 

@@ -60,11 +60,9 @@ std::shared_ptr<const protocol::task_settings> settings_from(const task_options&
 }
 
 std::shared_ptr<const protocol::task_settings>
-settings_from(const actor_options& options, bool serialisable, actor_id supervisor) {
+settings_from(const actor_options& options, bool serialisable, actor_id supervisor, bool detached) {
   check_name("an actor's name", options.name);
   check_name("a node's name", options.node);
-  if (options.detached)
-    throw error("this release of Troupe has no detached actors: every actor ends with its job");
   if (options.checkpoint_every.value_or(1) < 1)
     throw error(
         fmt::format("checkpoint_every is {}; it must be at least 1", *options.checkpoint_every));
@@ -85,8 +83,8 @@ settings_from(const actor_options& options, bool serialisable, actor_id supervis
                .restarts = options.restart,
                .state = state,
                .by_default = !options.recover && !serialisable,
-               .checkpoint_every =
-                   static_cast<std::uint64_t>(options.checkpoint_every.value_or(0))}});
+               .checkpoint_every = static_cast<std::uint64_t>(options.checkpoint_every.value_or(0)),
+               .detached = detached}});
 }
 
 std::shared_ptr<const protocol::task_settings> settings_from(const supervisor_options& options,

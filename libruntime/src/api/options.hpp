@@ -18,7 +18,7 @@ resources checked_resources(int cpus, int gpus, const resource_map& custom);
 std::shared_ptr<const protocol::task_settings> settings_from(const task_options& options);
 
 std::shared_ptr<const protocol::task_settings>
-settings_from(const actor_options& options, bool serialisable, actor_id supervisor);
+settings_from(const actor_options& options, bool serialisable, actor_id supervisor, bool detached);
 
 std::shared_ptr<const protocol::task_settings> settings_from(const supervisor_options& options,
                                                              actor_id parent);

@@ -7,6 +7,7 @@
 #include <troupe/runtime.hpp>
 
 #include "api/options.hpp"
+#include "config/choice.hpp"
 #include "core/functions.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
@@ -53,11 +54,9 @@ node::driver::settings resolve(const runtime_options& options) {
   chosen.spill_directory = environment("TROUPE_SPILL_DIR")
                                .value_or(environment("TMPDIR").value_or(
                                    ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp"));
-  if (const auto file = options.cluster.value_or(environment("TROUPE_CLUSTER").value_or(""));
-      !file.empty()) {
-    chosen.cluster = config::load_cluster(file);
+  chosen.cluster = config::choose_cluster({.file = options.cluster});
+  if (chosen.cluster)
     return chosen;
-  }
   chosen.own =
       api::checked_resources(count_setting(options.cpus, "runtime_options::cpus", "TROUPE_CPUS", 1,
                                            limits::cpus_on_node, usable_cores()),

@@ -30,6 +30,12 @@ std::optional<address> parse_address(std::string_view text) {
   return address{std::string(host), static_cast<std::uint16_t>(*port)};
 }
 
+address nearby(address bound) {
+  if (bound.host == "0.0.0.0" || bound.host == "::")
+    bound.host = "127.0.0.1";
+  return bound;
+}
+
 std::string to_string(const address& where) {
   return where.host.find(':') == std::string::npos ? fmt::format("{}:{}", where.host, where.port)
                                                    : fmt::format("[{}]:{}", where.host, where.port);

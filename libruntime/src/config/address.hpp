@@ -17,4 +17,7 @@ std::optional<address> parse_address(std::string_view text);
 
 std::string to_string(const address& where);
 
+/// Where processes of the same host reach a socket that is bound there.
+address nearby(address bound);
+
 } // namespace troupe::config

@@ -5,141 +5,16 @@
 #include <climits>
 #include <map>
 
-#include <fcntl.h>
-#include <fmt/format.h>
-#include <toml++/toml.h>
-#include <unistd.h>
-
-#include <troupe/errors.hpp>
-
+#include "config/section.hpp"
 #include "core/descriptor.hpp"
-#include "core/limits.hpp"
-#include "core/text.hpp"
+#include <fcntl.h>
 
 namespace troupe::config {
 namespace {
 
-/// Reads typed keys from one table, and reports what is wrong with them.
-class section {
-public:
-  section(const toml::table& table, std::string title, const std::filesystem::path& file)
-      : table_(table), title_(std::move(title)), file_(file) {}
-
-  [[noreturn]] void refuse(std::string_view key, const std::string& problem) const {
-    const auto* at = table_.get(key);
-    const auto line = (at != nullptr ? at->source() : table_.source()).begin.line;
-    throw error(fmt::format("{}:{}: {}", printable(file_.string()), std::max(line, 1U), problem));
-  }
-
-  void allow_only(std::initializer_list<std::string_view> keys) const {
-    for (const auto& [key, unused] : table_)
-      if (std::find(keys.begin(), keys.end(), key.str()) == keys.end())
-        refuse(key, fmt::format("unknown key {} in {}; the keys are {}", quoted_text(key), title_,
-                                fmt::join(keys, ", ")));
-  }
-
-  std::optional<std::string> text(std::string_view key) const {
-    const auto* found = table_.get(key);
-    if (found == nullptr)
-      return std::nullopt;
-    auto result = found->value_exact<std::string>();
-    if (!result || result->empty() || result->find('\0') != std::string::npos)
-      refuse(key, fmt::format("{} in {} must be some text in quotes", key, title_));
-    return result;
-  }
-
-  std::optional<std::string> label(std::string_view key) const {
-    auto result = text(key);
-    if (result && result->size() > limits::name_bytes)
-      refuse(key, fmt::format("{} in {} is over the limit of {} bytes", key, title_,
-                              limits::name_bytes));
-    if (result && printable(*result) != *result)
-      refuse(key, fmt::format("{} {} in {} holds a control character", key, quoted_text(*result),
-                              title_));
-    return result;
-  }
-
-  /// A node's name becomes a file name and a command's argument, so it keeps to safe characters.
-  std::optional<std::string> name(std::string_view key) const {
-    auto result = label(key);
-    if (!result)
-      return result;
-    const auto safe = [](unsigned char letter) {
-      return std::isalnum(letter) != 0 || letter >= 0x80 || letter == '_' || letter == '-' ||
-             letter == '.';
-    };
-    if (!std::all_of(result->begin(), result->end(), safe) || result->front() == '.' ||
-        result->front() == '-')
-      refuse(key, fmt::format("{} {} in {} may hold only letters, digits, '_', and after the "
-                              "start '-' and '.'",
-                              key, quoted_text(*result), title_));
-    return result;
-  }
-
-  std::optional<int> count(std::string_view key, int most) const {
-    const auto* found = table_.get(key);
-    if (found == nullptr)
-      return std::nullopt;
-    const auto number = found->value_exact<std::int64_t>();
-    if (!number || *number < 0 || *number > most)
-      refuse(key, fmt::format("{} in {} must be a whole number from 0 to {}, without quotes",
-                              printable(key), title_, most));
-    return static_cast<int>(*number);
-  }
-
-  std::optional<std::uint64_t> size(std::string_view key) const {
-    const auto* found = table_.get(key);
-    if (found == nullptr)
-      return std::nullopt;
-    const auto bytes =
-        parse_size(found->is_integer() ? std::to_string(found->value_or(std::int64_t{0}))
-                                       : found->value_or(std::string()));
-    if (!bytes || *bytes > largest_store)
-      refuse(key, fmt::format("{} in {} must be a size such as \"2GiB\", up to {}", key, title_,
-                              format_size(largest_store)));
-    return bytes;
-  }
-
-  std::optional<address> endpoint(std::string_view key) const {
-    const auto written = text(key);
-    if (!written)
-      return std::nullopt;
-    auto parsed = parse_address(*written);
-    if (!parsed)
-      refuse(key, fmt::format("{} {} in {} must be host:port, with a port from 1 to 65535", key,
-                              quoted_text(written->substr(0, limits::name_bytes)), title_));
-    return parsed;
-  }
-
-  resource_map amounts(std::string_view key) const {
-    resource_map result;
-    const auto* found = table_.get(key);
-    if (found == nullptr)
-      return result;
-    if (!found->is_table())
-      refuse(key, fmt::format("{} in {} must be a table such as {{ ssd = 1 }}", key, title_));
-    const section inner(*found->as_table(), "the resources of " + title_, file_);
-    for (const auto& [name, unused] : *found->as_table()) {
-      if (name.empty() || name.length() > limits::name_bytes)
-        inner.refuse(name, fmt::format("a resource's name in {} must have 1 to {} bytes", title_,
-                                       limits::name_bytes));
-      if (name == "cpus" || name == "gpus")
-        inner.refuse(name,
-                     fmt::format("{} is a key of {} itself, not a resource", name.str(), title_));
-      result.emplace(name.str(), inner.count(name, INT_MAX).value_or(0));
-    }
-    return result;
-  }
-
-private:
-  const toml::table& table_;
-  std::string title_;
-  const std::filesystem::path& file_;
-};
-
 node read_node(const toml::table& table, const std::filesystem::path& file) {
   const section unnamed(table, "[[node]]", file);
-  unnamed.allow_only({"name", "address", "listen", "cpus", "gpus", "store", "resources"});
+  unnamed.allow_only({"name", "address", "listen", "cpus", "gpus", "store", "resources", "ssh"});
   const auto name = unnamed.name("name");
   if (!name)
     unnamed.refuse("name", "[[node]] needs a name");
@@ -154,7 +29,8 @@ node read_node(const toml::table& table, const std::filesystem::path& file) {
           .cpus = keys.count("cpus", limits::cpus_on_node),
           .gpus = keys.count("gpus", limits::gpus_on_node).value_or(0),
           .store = keys.size("store"),
-          .resources = keys.amounts("resources")};
+          .resources = keys.amounts("resources"),
+          .ssh = keys.label("ssh").value_or(where->host)};
 }
 
 std::vector<node> read_nodes(const toml::table& root, const std::filesystem::path& file) {
@@ -221,13 +97,27 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   if (!root["cluster"].is_table())
     top.refuse("cluster", "cluster must be a table, written [cluster]");
   const section keys(*root["cluster"].as_table(), "[cluster]", file);
-  keys.allow_only({"name", "head", "state_dir"});
+  keys.allow_only({"name", "head", "state_dir", "secret_file", "node_timeout", "drain_on_stop",
+                   "ssh_command", "remote_dir"});
 
   cluster result;
   result.file = std::filesystem::absolute(file);
   result.name = keys.label("name").value_or("troupe");
   result.state_dir =
       (result.file.parent_path() / keys.text("state_dir").value_or("state")).lexically_normal();
+  const auto secret_file = keys.text("secret_file");
+  result.secret_file = secret_file ? (result.file.parent_path() / *secret_file).lexically_normal()
+                                   : result.state_dir / "secret";
+  result.node_timeout = std::chrono::ceil<std::chrono::seconds>(
+      keys.time("node_timeout", shortest_node_timeout).value_or(result.node_timeout));
+  result.drain_on_stop = keys.time("drain_on_stop", {}).value_or(result.drain_on_stop);
+  result.ssh_command = keys.command("ssh_command").value_or(result.ssh_command);
+  result.remote_dir =
+      keys.text("remote_dir")
+          .value_or(".local/share/troupe/" + (is_node_name(result.name) ? result.name : "cluster"));
+  if (result.remote_dir.find_first_of(":;") != std::string::npos)
+    keys.refuse("remote_dir",
+                "remote_dir may not hold ':' or ';', as libraries are loaded from it");
   result.nodes = read_nodes(root, file);
   result.head = keys.name("head").value_or(result.nodes.front().name);
   if (std::none_of(result.nodes.begin(), result.nodes.end(),
@@ -237,18 +127,34 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   return result;
 }
 
-cluster load_cluster(const std::filesystem::path& file) {
+std::string read_config(const std::filesystem::path& file) {
   const auto trouble = "cannot read config " + printable(file.string());
-  const auto source = checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC), trouble);
-  std::string text(limits::config_bytes + 1, '\0');
-  std::size_t size = 0;
-  for (ssize_t got = 1; got != 0 && size < text.size(); size += static_cast<std::size_t>(got))
-    if (got = ::read(source.get(), text.data() + size, text.size() - size); got < 0)
-      throw_errno(trouble);
-  if (size > limits::config_bytes)
+  auto text = read_all(checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC), trouble).get(),
+                       limits::config_bytes + 1, trouble);
+  if (text.size() > limits::config_bytes)
     throw error(
         fmt::format("{}: it is over the limit of {}", trouble, format_size(limits::config_bytes)));
-  return parse_cluster({text.data(), size}, file);
+  return text;
+}
+
+cluster load_cluster(const std::filesystem::path& file) {
+  return parse_cluster(read_config(file), file);
+}
+
+bool is_node_name(std::string_view name) {
+  const auto safe = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter >= 0x80 || letter == '_' || letter == '-' ||
+           letter == '.';
+  };
+  return !name.empty() && name.size() <= limits::name_bytes &&
+         std::all_of(name.begin(), name.end(), safe) && name.front() != '.' && name.front() != '-';
+}
+
+std::string describe_head(const cluster& all) {
+  const auto where = to_string(head_of(all).address);
+  return all.head.empty()
+             ? fmt::format("the cluster at its head ({})", where)
+             : fmt::format("cluster {} at its head, node {} ({})", all.name, all.head, where);
 }
 
 const node& node_named(const cluster& all, std::string_view name) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -10,41 +11,67 @@
 #include <troupe/options.hpp>
 
 #include "config/address.hpp"
+#include "core/limits.hpp"
 
 namespace troupe::config {
 
 struct node {
-  std::string name;
-  /// Where others reach it, and where it binds.
-  config::address address;
-  config::address listen;
+  std::string name{};
+  /// Where others reach it, and where it binds. For a node that is not in a file, an empty host or
+  /// a zero port is found when it starts.
+  config::address address{};
+  config::address listen{};
   /// Unset `cpus` and `store` depend on the machine that the node starts on.
-  std::optional<int> cpus;
+  std::optional<int> cpus{};
   int gpus = 0;
-  std::optional<std::uint64_t> store;
-  resource_map resources;
+  std::optional<std::uint64_t> store{};
+  resource_map resources{};
+  /// The destination for ssh.
+  std::string ssh{};
 };
 
-/// A checked config file. Its paths are absolute.
+/// A checked config file, whose paths are absolute. A cluster that is known only by its head's
+/// address has no file and no name, and one node, which has no name either.
 struct cluster {
-  std::filesystem::path file;
-  std::string name;
-  std::string head;
-  std::filesystem::path state_dir;
-  std::vector<node> nodes;
+  std::filesystem::path file{};
+  std::string name{};
+  std::string head{};
+  std::filesystem::path state_dir{};
+  std::filesystem::path secret_file{};
+  /// If not empty, it is used in place of that file.
+  std::string secret{};
+  std::chrono::seconds node_timeout = limits::node_silence;
+  std::chrono::milliseconds drain_on_stop{};
+  std::vector<std::string> ssh_command{"ssh"};
+  /// On other hosts, from the user's home unless it is absolute.
+  std::string remote_dir{};
+  std::vector<node> nodes{};
 };
 
 /// Throws `error`, with one line that names the file, the place and the cause.
 cluster load_cluster(const std::filesystem::path& file);
 cluster parse_cluster(std::string_view text, const std::filesystem::path& file);
+std::string read_config(const std::filesystem::path& file);
 
 /// Throws `error`, naming the nodes that there are.
 const node& node_named(const cluster& all, std::string_view name);
+inline const node& head_of(const cluster& all) { return node_named(all, all.head); }
+
+/// Such as "cluster demo at its head, node a (10.0.0.1:7101)".
+std::string describe_head(const cluster& all);
 
 /// Holds the node's log, lock, executables and spill file.
 std::filesystem::path directory_of(const cluster& all, const node& one);
 
+/// A node's name becomes a file name and a command's argument, so it keeps to safe characters.
+bool is_node_name(std::string_view name);
+constexpr const char* node_name_rule =
+    "may hold only letters, digits, '_', and after the start '-' and '.'";
+
 /// The largest store that every process of a node can map.
 constexpr std::uint64_t largest_store = std::uint64_t{16} << 40U;
+constexpr std::chrono::hours longest_duration{24};
+/// Four heartbeats.
+constexpr std::chrono::seconds shortest_node_timeout{2};
 
 } // namespace troupe::config

@@ -1,7 +1,7 @@
 #include "config/secret.hpp"
 
-#include <array>
 #include <cerrno>
+#include <cstdio>
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -19,48 +19,59 @@ constexpr std::string_view format_name = "troupe-secret-";
 constexpr std::string_view current_format = "troupe-secret-1 ";
 constexpr std::size_t shortest_secret = 16;
 
-} // namespace
-
-std::filesystem::path secret_path(const cluster& all) { return all.state_dir / "secret"; }
-
-bool make_secret(const cluster& all) {
-  const auto path = secret_path(all);
-  std::error_code problem;
-  if (std::filesystem::exists(path, problem))
-    return false;
+/// Put in place whole by `link` or `rename`, so that nobody sees a part. False if `link` finds one.
+bool write_secret(const cluster& all, const std::string& secret,
+                  int (*place)(const char*, const char*)) {
+  const auto& path = all.secret_file;
   const auto trouble = "cannot write the cluster's secret to " + printable(path.string());
-  std::filesystem::create_directories(all.state_dir, problem);
+  std::error_code problem;
+  std::filesystem::create_directories(path.parent_path(), problem);
   if (problem)
     throw error(trouble + ": " + problem.message());
-  // Linked into place whole, so that of several racing callers one wins and none sees a part.
-  const auto draft = all.state_dir / ("secret." + to_string(random_id()));
+  const auto draft = path.parent_path() / ("secret." + to_string(random_id()));
   const auto file =
       checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600), trouble);
-  const auto line =
-      std::string(current_format) + to_string(random_id()) + to_string(random_id()) + '\n';
-  const bool made = write_at(file.get(), line, 0) && ::fsync(file.get()) == 0 &&
-                    ::link(draft.c_str(), path.c_str()) == 0;
+  const bool made = write_at(file.get(), std::string(current_format) + secret + '\n', 0) &&
+                    ::fsync(file.get()) == 0 && place(draft.c_str(), path.c_str()) == 0;
   const int cause = errno;
   ::unlink(draft.c_str());
   if (!made && cause != EEXIST)
     throw error(trouble + ": " + errno_text(cause));
+  sync_path(path.parent_path());
   return made;
 }
 
+} // namespace
+
+bool make_secret(const cluster& all) {
+  std::error_code ignored;
+  return all.secret.empty() && !std::filesystem::exists(all.secret_file, ignored) &&
+         write_secret(all, to_string(random_id()) + to_string(random_id()), ::link);
+}
+
+void install_secret(const cluster& all, const std::string& secret) {
+  write_secret(all, secret, ::rename);
+}
+
 std::string load_secret(const cluster& all) {
-  const auto shown = printable(secret_path(all).string());
-  const descriptor file(::open(secret_path(all).c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file && errno == ENOENT)
+  if (!all.secret.empty())
+    return all.secret;
+  if (all.secret_file.empty())
+    throw error("the secret of " + describe_head(all) +
+                " is needed; set TROUPE_SECRET_FILE to a copy of its file, or TROUPE_SECRET to "
+                "that file's text");
+  const auto shown = printable(all.secret_file.string());
+  const auto trouble = "cannot read the cluster's secret " + shown;
+  const int file = ::open(all.secret_file.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0 && errno == ENOENT && !all.file.empty())
     throw error("cluster " + all.name + " has no secret at " + shown +
                 "; run `troupe up` or `troupe init`, or copy the file from a node");
-  std::array<char, 4096> buffer{};
-  const auto size = file ? ::read(file.get(), buffer.data(), buffer.size()) : -1;
-  if (size < 0)
-    throw_errno("cannot read the cluster's secret " + shown);
-  return parse_secret({buffer.data(), static_cast<std::size_t>(size)}, shown);
+  return parse_secret(read_all(checked(file, trouble).get(), 4096, trouble), shown);
 }
 
 std::string parse_secret(std::string text, const std::string& shown) {
+  if (constexpr std::string_view order_mark = "\xef\xbb\xbf"; text.starts_with(order_mark))
+    text.erase(0, order_mark.size());
   text.erase(text.find_last_not_of(" \t\r\n") + 1);
   if (text.starts_with(current_format))
     text.erase(0, current_format.size());

@@ -1,4 +1,4 @@
-/// The cluster's secret: the file `secret` in its state directory, which holds one line,
+/// The cluster's secret: a file that holds one line,
 /// "troupe-secret-1 " and 64 hexadecimal digits. The number is the format's version.
 #pragma once
 
@@ -9,10 +9,11 @@
 
 namespace troupe::config {
 
-std::filesystem::path secret_path(const cluster& all);
-
 /// Makes the secret, readable by its owner alone. Returns false if there is one already.
 bool make_secret(const cluster& all);
+
+/// Stores another host's secret, in place of any that is here.
+void install_secret(const cluster& all, const std::string& secret);
 
 /// The secret in a file's text. Throws `error`, which names the file as `shown`.
 std::string parse_secret(std::string text, const std::string& shown);

@@ -1,5 +1,6 @@
 #include "core/descriptor.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include <fcntl.h>
@@ -77,6 +78,24 @@ bool write_at(int file, std::string_view bytes, std::uint64_t offset) {
     offset += static_cast<std::uint64_t>(written);
   }
   return true;
+}
+
+std::string read_all(int file, std::size_t most, const std::string& what) {
+  std::string text;
+  for (ssize_t got = 1; got != 0 && text.size() < most;) {
+    const auto size = text.size();
+    text.resize(std::min(most, size + 4096));
+    got = ::read(file, text.data() + size, text.size() - size);
+    if (got < 0 && errno != EINTR)
+      throw_errno(what);
+    text.resize(size + static_cast<std::size_t>(std::max<ssize_t>(got, 0)));
+  }
+  return text;
+}
+
+bool sync_path(const std::filesystem::path& path) {
+  const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file && ::fsync(file.get()) == 0;
 }
 
 } // namespace troupe

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -62,5 +63,11 @@ std::uint64_t largest_file();
 
 /// Writes everything, or returns false with `errno` set.
 bool write_at(int file, std::string_view bytes, std::uint64_t offset);
+
+/// Reads to the end, but no more than `most` bytes. Throws as `throw_errno`.
+std::string read_all(int file, std::size_t most, const std::string& what);
+
+/// Has a file's bytes, or a folder's names, reach the disk. Returns false with `errno` set.
+bool sync_path(const std::filesystem::path& path);
 
 } // namespace troupe

@@ -37,6 +37,29 @@ const detail::function_info* find_function(function_id id) {
   return position == 0 || position > all.size() ? nullptr : &all[position - 1];
 }
 
+portable_name portable_name_of(function_id id) {
+  const auto* info = find_function(id);
+  if (info == nullptr || info->identity == nullptr)
+    return {};
+  return {info->identity->name(), info->layout, function_name(id), id};
+}
+
+function_id function_named(const portable_name& name, function_id constructor, bool exactly) {
+  const auto* owner = find_function(constructor);
+  const auto matches = [&](function_id id) {
+    const auto* info = find_function(id);
+    return info != nullptr && info->identity != nullptr &&
+           (!exactly || info->layout == name.layout) && info->identity->name() == name.identity &&
+           (owner == nullptr || *info->actor_type == *owner->actor_type);
+  };
+  if (matches(name.id))
+    return name.id;
+  for (std::size_t position = 1; position <= table().functions.size(); ++position)
+    if (matches(static_cast<function_id>(position)))
+      return static_cast<function_id>(position);
+  return no_function;
+}
+
 std::string function_name(function_id id) {
   const auto* info = find_function(id);
   if (info == nullptr)

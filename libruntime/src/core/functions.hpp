@@ -24,4 +24,22 @@ const detail::function_info* find_function(function_id id);
 /// For display only, as two functions may share a name. Empty if there is none.
 std::string function_name(function_id id);
 
+/// Names a method or constructor across executables.
+struct portable_name {
+  /// Its mangled name.
+  std::string identity{};
+  /// Of its arguments, and of its result or its actor's state.
+  std::uint64_t layout = 0;
+  /// As `function_name` gives it.
+  std::string shown{};
+  /// In the executable that named it, where two classes in unnamed namespaces may share a name.
+  function_id id = no_function;
+};
+
+portable_name portable_name_of(function_id id);
+
+/// This executable's function of that name, or `no_function`. A method must be of the
+/// class that `constructor` makes. Without `exactly`, its types may be laid out in another way.
+function_id function_named(const portable_name& name, function_id constructor, bool exactly = true);
+
 } // namespace troupe

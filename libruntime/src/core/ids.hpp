@@ -41,6 +41,18 @@ private:
 
 object_id random_id();
 
+/// A detached actor's id says that it is one, so that any job can use it without being told.
+constexpr std::uint64_t detached_mark = 0x6465746163686564U;
+inline bool is_detached(object_id id) { return id.low == detached_mark; }
+/// The id of the detached actor that a task makes.
+inline actor_id detached_id(task_id spawn) {
+  return {spawn.high ^ spawn.low * 0x9e3779b97f4a7c15U, detached_mark};
+}
+/// The id that a detached actor, at zero, and each of its calls has within that actor's own job.
+inline object_id kept_id(actor_id detached, std::uint64_t position) {
+  return {detached.high, position};
+}
+
 /// Siblings have consecutive ids and are mostly handled in order, so runs of them are kept side by
 /// side in a table, which saves most of its cache misses. The table takes a position from the top
 /// bits, and tells neighbours apart by the bottom ones.

@@ -28,11 +28,17 @@ constexpr std::size_t unconfirmed_bytes = 32 * mib;
 constexpr std::size_t journal_bytes = 4 * gib;
 /// The default for what the home keeps only to rebuild lost objects.
 constexpr std::size_t lineage_bytes = 256 * mib;
+/// The arguments of one call to a detached actor, or its result.
+constexpr std::size_t detached_value_bytes = 64 * mib;
+constexpr std::size_t detached_state_bytes = 256 * mib;
+/// Each has a process on the head.
+constexpr std::size_t detached_actors = 1000;
 constexpr std::uint32_t task_depth = 10'000;
 constexpr std::size_t blocked_tasks = 20'000;
 constexpr int cpus_on_node = 65'536;
 constexpr int gpus_on_node = 1024;
 
+/// Unless the config has a `node_timeout`.
 constexpr std::chrono::seconds node_silence{3};
 /// Long, so that a breakpoint in the driver does not end its job.
 constexpr std::chrono::seconds driver_silence{60};
@@ -40,7 +46,9 @@ constexpr std::chrono::seconds driver_silence{60};
 constexpr std::chrono::seconds grace_after_cancel{1};
 /// How long the destructor of an actor that is being restarted may take.
 constexpr std::chrono::seconds hurried_destructor{5};
-/// How long work waits for a configured node that is down.
+/// How long the head keeps detached actors' results for a job that has vanished.
+constexpr std::chrono::hours absent_caller{1};
+/// How long work waits for a configured node that is down, and calls for the head.
 constexpr std::chrono::seconds placement_wait{30};
 
 } // namespace troupe::limits

@@ -2,26 +2,31 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
+#include <sstream>
 #include <thread>
 
 #include <sched.h>
 #include <unistd.h>
 
+#include "core/cgroup.hpp"
 #include "core/descriptor.hpp"
 #include "core/memory.hpp"
 
 namespace troupe {
 
-int usable_cores() {
+int usable_cores(const std::filesystem::path& root) {
   cpu_set_t allowed;
   long cores = ::sched_getaffinity(0, sizeof allowed, &allowed) == 0
                    ? CPU_COUNT(&allowed)
                    : static_cast<long>(std::thread::hardware_concurrency());
-  long quota = 0;
-  long period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
-    cores = std::min(cores, (quota + period - 1) / period);
+  const auto [unified, folders] = cgroups_of(root, "cpu");
+  for (const auto& folder : folders) {
+    std::istringstream share(unified ? text_of(folder / "cpu.max")
+                                     : text_of(folder / "cpu.cfs_quota_us") + ' ' +
+                                           text_of(folder / "cpu.cfs_period_us"));
+    if (long quota = 0, period = 0; share >> quota >> period && quota > 0 && period > 0)
+      cores = std::min(cores, (quota - 1) / period + 1);
+  }
   return static_cast<int>(std::max(cores, 1L));
 }
 

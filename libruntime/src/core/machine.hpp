@@ -1,13 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 
 namespace troupe {
 
-/// The cores that this process may use, within its affinity mask and its container's quota.
-int usable_cores();
+/// The cores that this process may use, within its affinity mask and its cgroups' quotas. `root`
+/// holds `proc` and `sys`.
+int usable_cores(const std::filesystem::path& root = "/");
 
 /// The default size of a node's store: 30% of the machine's memory, or of its container's.
 std::uint64_t default_store_bytes();

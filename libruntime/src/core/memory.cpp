@@ -1,12 +1,11 @@
 #include "core/memory.hpp"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "core/cgroup.hpp"
 #include "core/descriptor.hpp"
 #include "core/limits.hpp"
 
@@ -15,69 +14,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Empty if it cannot be read.
-std::string text_of(const fs::path& path) {
-  const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  std::array<char, 4096> piece{};
-  for (ssize_t got = 0; file && (got = ::read(file.get(), piece.data(), piece.size())) > 0;)
-    text.append(piece.data(), static_cast<std::size_t>(got));
-  return text;
-}
-
-/// Removes and returns what comes before the next `separator`.
-std::string_view take_until(std::string_view& text, char separator) {
-  const auto part = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), part.size() + 1));
-  return part;
-}
-
 bool leaves_too_little(std::uint64_t used, std::uint64_t limit) {
   return used > limit - std::min<std::uint64_t>(limit / 10, 2 * limits::gib);
 }
 
 } // namespace
 
-std::optional<std::uint64_t> figure_in(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    auto line = take_until(text, '\n');
-    if (!key.empty() && take_until(line, ' ') != key)
-      continue;
-    line.remove_prefix(std::min(line.size(), line.find_first_not_of(' ')));
-    std::uint64_t figure = 0;
-    if (std::from_chars(line.data(), line.data() + line.size(), figure).ec == std::errc())
-      return figure;
-  }
-  return std::nullopt;
-}
-
-std::optional<std::string> cgroup_in(std::string_view text, std::string_view controller) {
-  while (!text.empty()) {
-    auto line = take_until(text, '\n');
-    take_until(line, ':');
-    auto names = take_until(line, ':');
-    do {
-      if (take_until(names, ',') == controller && line.starts_with('/'))
-        return std::string(line);
-    } while (!names.empty());
-  }
-  return std::nullopt;
-}
-
 memory_gauge::memory_gauge(const fs::path& root) : proc_(root / "proc"), kills_(proc_ / "vmstat") {
   const auto total = figure_in(text_of(proc_ / "meminfo"), "MemTotal:");
   machine_bytes_ =
       total ? *total * limits::kib
             : static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
-  const auto groups = text_of(proc_ / "self/cgroup");
-  const auto first_version = cgroup_in(groups, "memory");
-  unified_ = !first_version;
-  const auto top = root / (unified_ ? "sys/fs/cgroup" : "sys/fs/cgroup/memory");
-  // A container may be told its whole path, yet see its own group at the top.
-  std::vector<fs::path> folders{top};
-  for (const auto& part :
-       fs::path(first_version.value_or(cgroup_in(groups, "").value_or("/"))).relative_path())
-    folders.push_back(folders.back() / part);
+  const auto [unified, folders] = cgroups_of(root, "memory");
+  unified_ = unified;
   for (const auto& folder : folders) {
     const auto limit =
         figure_in(text_of(folder / (unified_ ? "memory.max" : "memory.limit_in_bytes")), "");

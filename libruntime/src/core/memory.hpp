@@ -3,8 +3,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 namespace troupe {
@@ -42,11 +40,5 @@ private:
 
 /// Has the kernel kill this process before its node or driver, when memory runs out.
 void volunteer_for_memory_kills();
-
-/// The number after `key` at the start of a line, as in the kernel's files of statistics.
-std::optional<std::uint64_t> figure_in(std::string_view text, std::string_view key);
-
-/// The path for a controller in the text of /proc/self/cgroup. That of version 2 has no name.
-std::optional<std::string> cgroup_in(std::string_view text, std::string_view controller);
 
 } // namespace troupe

@@ -1,11 +1,14 @@
 #include "core/text.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <system_error>
+#include <utility>
 
 #include <cxxabi.h>
 #include <fmt/core.h>
@@ -14,6 +17,40 @@
 #include "core/limits.hpp"
 
 namespace troupe {
+namespace {
+
+/// A number and one of `units`, in either case.
+std::optional<std::uint64_t>
+parse_amount(std::string_view text, std::initializer_list<std::pair<const char*, double>> units) {
+  double amount = 0;
+  const char* end = text.data() + text.size();
+  auto [rest, problem] = std::from_chars(text.data(), end, amount, std::chars_format::fixed);
+  if (problem != std::errc() || !(amount >= 0) || text.find('\0') != std::string_view::npos)
+    return std::nullopt;
+  while (rest != end && *rest == ' ')
+    ++rest;
+  const std::string unit(rest, end);
+  for (const auto& [name, scale] : units)
+    if (::strcasecmp(unit.c_str(), name) == 0 && amount * scale < 0x1p63)
+      return static_cast<std::uint64_t>(amount * scale);
+  return std::nullopt;
+}
+
+/// Letters to add, drop or change. Case does not count.
+std::size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char& letter : a) {
+    auto diagonal = row[0]++;
+    for (std::size_t i = 1; i < row.size(); ++i) {
+      const auto changed = diagonal + (::strncasecmp(&letter, &b[i - 1], 1) == 0 ? 0 : 1);
+      diagonal = std::exchange(row[i], std::min({changed, row[i] + 1, row[i - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+} // namespace
 
 std::string printable(std::string_view text) {
   std::string result;
@@ -53,28 +90,37 @@ std::string format_size(std::uint64_t bytes) {
 }
 
 std::optional<std::uint64_t> parse_size(std::string_view text) {
-  constexpr std::array<std::pair<const char*, double>, 10> units{{{"", 1},
-                                                                  {"B", 1},
-                                                                  {"KB", 1e3},
-                                                                  {"MB", 1e6},
-                                                                  {"GB", 1e9},
-                                                                  {"TB", 1e12},
-                                                                  {"KiB", 0x1p10},
-                                                                  {"MiB", 0x1p20},
-                                                                  {"GiB", 0x1p30},
-                                                                  {"TiB", 0x1p40}}};
-  double amount = 0;
-  const char* end = text.data() + text.size();
-  auto [rest, problem] = std::from_chars(text.data(), end, amount, std::chars_format::fixed);
-  if (problem != std::errc() || !(amount >= 0) || text.find('\0') != std::string_view::npos)
-    return std::nullopt;
-  while (rest != end && *rest == ' ')
-    ++rest;
-  const std::string unit(rest, end);
-  for (const auto& [name, scale] : units)
-    if (::strcasecmp(unit.c_str(), name) == 0 && amount * scale < 0x1p63)
-      return static_cast<std::uint64_t>(amount * scale);
-  return std::nullopt;
+  return parse_amount(text, {{"", 1},
+                             {"B", 1},
+                             {"KB", 1e3},
+                             {"MB", 1e6},
+                             {"GB", 1e9},
+                             {"TB", 1e12},
+                             {"KiB", 0x1p10},
+                             {"MiB", 0x1p20},
+                             {"GiB", 0x1p30},
+                             {"TiB", 0x1p40}});
+}
+
+std::optional<std::chrono::milliseconds> parse_duration(std::string_view text) {
+  const auto count =
+      parse_amount(text, {{"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"min", 60e3}, {"h", 3600e3}});
+  return count ? std::optional(std::chrono::milliseconds(*count)) : std::nullopt;
+}
+
+std::optional<std::string_view> nearest(std::string_view word,
+                                        const std::vector<std::string_view>& choices) {
+  std::optional<std::string_view> best;
+  auto least = std::max<std::size_t>(2, word.size() / 3) + 1;
+  for (const auto choice : choices) {
+    if (word.size() >= choice.size() + least)
+      continue;
+    if (const auto edits = edits_between(word, choice); edits < std::min(least, choice.size())) {
+      least = edits;
+      best = choice;
+    }
+  }
+  return best;
 }
 
 std::optional<int> parse_count(std::string_view text, int most) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace troupe {
 
@@ -24,6 +26,13 @@ std::string format_size(std::uint64_t bytes);
 
 /// Reads "2GiB", "1.5 GB" or "4096".
 std::optional<std::uint64_t> parse_size(std::string_view text);
+
+/// Reads "3s", "500 ms", "1.5m" or "2h".
+std::optional<std::chrono::milliseconds> parse_duration(std::string_view text);
+
+/// The one of `choices` that `word` is most likely a slip for, if any is close.
+std::optional<std::string_view> nearest(std::string_view word,
+                                        const std::vector<std::string_view>& choices);
 
 /// Reads a whole number from 0 to `most`, and nothing else.
 std::optional<int> parse_count(std::string_view text, int most);

@@ -1,16 +1,37 @@
 #pragma once
 
+#include <filesystem>
+#include <functional>
+
+#include "head/archive.hpp"
 #include "net/network.hpp"
+#include "protocol/home_setup.hpp"
 
 namespace troupe::head {
 
+struct head_parts {
+  /// Must outlive the network's `stop`.
+  archive& folder;
+  /// Where this node has the executable of that hash.
+  std::function<std::filesystem::path(const std::string&)> executable;
+  protocol::home_setup homes;
+};
+
+/// Call these on the network's thread, before that stops.
+struct head_access {
+  std::function<protocol::head_status()> status;
+  /// As `office::carry_out`.
+  std::function<void(const protocol::order&, std::function<void(const std::string&)>)> carry_out;
+};
+
 /// Makes this process the cluster's head.
-void start_head(net::network& net);
+head_access start_head(net::network& net, head_parts parts);
 
 /// Hears from the head, on the network's thread.
 class observer {
 public:
-  virtual void members_changed(protocol::members news) = 0;
+  virtual void on(protocol::members news) = 0;
+  virtual void on(protocol::join_refused news) = 0;
   /// Any link of the process, the head's among them.
   virtual void link_lost(link_id link) = 0;
 

@@ -1,18 +1,29 @@
 #include "head/membership.hpp"
 
+#include <algorithm>
+
 #include "observe/log.hpp"
 
 namespace troupe::head {
 
-void membership::on(link_id from, protocol::join&& request) {
-  observe::log(level::info, "node {} joined", request.node.name);
-  std::erase_if(nodes_, [&](const auto& item) { return item.second.name == request.node.name; });
-  nodes_[from] = std::move(request.node);
+std::optional<std::string> membership::join(link_id from, protocol::node_description node) {
+  const auto namesake = std::find_if(nodes_.begin(), nodes_.end(), [&](const auto& item) {
+    return item.second.name == node.name;
+  });
+  if (namesake == nodes_.end())
+    observe::log(level::info, "node {} joined", node.name);
+  else if (namesake->second.address == node.address && namesake->first != link_id::self)
+    nodes_.erase(namesake);
+  else if (namesake->first != from)
+    return fmt::format("a node named {} is at {} already; give this one another --name", node.name,
+                       namesake->second.address);
+  nodes_[from] = std::move(node);
   listeners_.insert(from);
   stale_ = listeners_;
+  return std::nullopt;
 }
 
-void membership::on(link_id from, protocol::subscribe&&) {
+void membership::subscribe(link_id from) {
   listeners_.insert(from);
   stale_.insert(from);
 }
@@ -21,7 +32,10 @@ void membership::link_lost(link_id link) {
   listeners_.erase(link);
   stale_.erase(link);
   if (const auto lost = nodes_.extract(link)) {
-    observe::log(level::warn, "node {} is lost", lost.mapped().name);
+    if (lost.mapped().drain != 0)
+      observe::log(level::info, "node {} has left", lost.mapped().name);
+    else
+      observe::log(level::warn, "node {} is lost", lost.mapped().name);
     stale_ = listeners_;
   }
 }
@@ -30,6 +44,8 @@ protocol::members membership::current() const {
   protocol::members all;
   for (const auto& [link, node] : nodes_)
     all.nodes.push_back(node);
+  if (const auto own = nodes_.find(link_id::self); own != nodes_.end())
+    all.head = own->second.name;
   return all;
 }
 

@@ -50,7 +50,7 @@ std::optional<node_index> placement::choose(const task_settings& wishes,
   std::tuple<bool, std::int64_t, double> best_cost;
   for (node_index index = 0; index < nodes_.size(); ++index) {
     const auto& node = nodes_[index];
-    if (!node.alive || !node.about.runs_work || !fits(wishes.needs, node.about.total))
+    if (!node.takes_work() || !fits(wishes.needs, node.about.total))
       continue;
     if (node.about.name == wishes.node)
       return index;
@@ -85,8 +85,12 @@ void placement::vacate(node_index node, const resources& needs) {
 }
 
 std::optional<std::string> placement::why_never(const resources& needs) const {
-  if (std::any_of(configured_.begin(), configured_.end(),
-                  [&](const auto& node) { return fits(needs, node.total); }))
+  const auto some_node_has = [&](const resources& wanted) {
+    return std::any_of(configured_.begin(), configured_.end(),
+                       [&](const auto& node) { return fits(wanted, node.total); });
+  };
+  // A cluster without a CPU is one whose nodes have yet to join.
+  if (some_node_has(needs) || !some_node_has({.cpus = 1}))
     return std::nullopt;
   std::optional<std::string> reason;
   const auto compare = [&](const std::string& wanted,
@@ -125,12 +129,13 @@ void placement::balance() {
     return;
   for (node_index index = 0; index < nodes_.size(); ++index) {
     auto& thief = nodes_[index];
-    if (thief.load.free.cpus <= 0 || thief.stealing || thief.assigned != thief.load.received)
+    if (!thief.takes_work() || thief.stealing || thief.assigned != thief.load.received)
       continue;
     node_record* victim = nullptr;
     for (node_index other = 0; other < nodes_.size(); ++other) {
       auto& node = nodes_[other];
       if (other != index && !node.shedding_for &&
+          (thief.load.free.cpus > 0 || node.about.drain != 0) &&
           node.load.queued > (victim != nullptr ? victim->load.queued : 0) &&
           std::find(thief.tried.begin(), thief.tried.end(), other) == thief.tried.end())
         victim = &node;
@@ -139,7 +144,7 @@ void placement::balance() {
       continue;
     thief.stealing = true;
     victim->shedding_for = index;
-    victim->out.add(shed{thief.load.free});
+    victim->out.add(shed{victim->about.drain != 0 ? thief.about.total : thief.load.free});
   }
 }
 

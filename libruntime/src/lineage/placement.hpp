@@ -31,6 +31,13 @@ struct node_record {
   bool stealing = false;
   /// Nodes that lately had nothing that fits here.
   std::vector<node_index> tried;
+
+  /// While it drains: what it was last told, and the links of the nodes that are copying from it.
+  protocol::drain_report left;
+  id_map<link_id> copies_leaving;
+
+  bool takes_work() const { return alive && about.runs_work && about.drain == 0; }
+  bool has_drained() const { return about.drain != 0 && left.drain == about.drain && left.clear(); }
 };
 
 /// Chooses nodes for work: by preference, then room, then where the inputs are, then load.
@@ -60,7 +67,7 @@ public:
   bool is_configured(const std::string& name) const;
   std::vector<protocol::node_description> working() const;
 
-  /// Asks the busiest nodes to shed work for those that are idle.
+  /// Asks the busiest nodes to shed work for those that are idle, and draining ones for any.
   void balance();
   /// Ends a request of `balance`, and gives the node that the work is for, if it still lives.
   std::optional<node_index> end_shed(node_index victim, bool got_any);

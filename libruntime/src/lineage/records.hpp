@@ -11,7 +11,7 @@
 #include "core/time.hpp"
 #include "lineage/call_log.hpp"
 #include "lineage/node_set.hpp"
-#include "protocol/records.hpp"
+#include "protocol/head.hpp"
 #include "protocol/supervision.hpp"
 
 namespace troupe::lineage {
@@ -184,6 +184,26 @@ struct actor_record {
   }
 };
 
+/// The one detached actor of a home that the head has started.
+struct kept_actor {
+  actor_id id;
+  id_source argument_ids;
+  function_id constructor = no_function;
+  /// What the head has yet to be told.
+  protocol::progress news{};
+  /// `news` must wait for a checkpoint.
+  bool unsaved = false;
+  bool ever_saved = false;
+  /// For one that is never saved: the head has yet to hear of that.
+  bool constructed_anew = false;
+  /// A restart of the head would have it repeat its own requests, up to its next checkpoint.
+  bool needs_receipts = false;
+  /// By `exit_actor()`, for good.
+  bool exited = false;
+
+  object_id id_of(std::uint64_t position) const { return kept_id(id, position); }
+};
+
 struct supervisor_record {
   /// Set once it has ended.
   std::optional<protocol::failure> end;
@@ -242,6 +262,7 @@ struct object_record {
   function_id maker = no_function;
   std::uint32_t lost_with = 0;
   /// Of its task's function and arguments, or of the value put, to catch a rerun that differs.
+  /// For a call to a `kept_actor`: of its result, if it is to be replayed.
   std::uint64_t digest = 0;
   /// Its number among its parent's steps, and the journal that takes it over when it is dropped.
   std::uint64_t step = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "core/time.hpp"
+#include "lineage/head_line.hpp"
 #include "lineage/placement.hpp"
 #include "lineage/records.hpp"
 #include "protocol/batch.hpp"
@@ -22,6 +24,9 @@ public:
   virtual void warn(const std::string& text) = 0;
   /// Their orders come back later, as records from the driver's own node.
   virtual void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) = 0;
+  virtual void tell_head(link_id head, protocol::outbox<protocol::to_head>& news) = 0;
+  /// The job is over, and the tracker takes nothing further.
+  virtual void job_stopped(const std::string& why) = 0;
 
 protected:
   ~effects() = default;
@@ -40,6 +45,9 @@ public:
     std::uint64_t lineage_bytes = limits::lineage_bytes;
     std::uint64_t journal_bytes = limits::journal_bytes;
     shelf disk{};
+    bool has_head = false;
+    /// The bytes of an object, if the driver's own node has them.
+    std::function<std::optional<std::string>(object_id)> read_own{};
   };
 
   tracker(settings chosen, effects& outside)
@@ -47,8 +55,14 @@ public:
 
   /// Records from a link that is not, or no longer, a node of the job are dropped here.
   template <class Record> void receive(link_id link, Record&& record) {
+    if (stopped_)
+      return;
     if constexpr (std::is_same_v<Record, protocol::job_opened>)
       open_node(link, std::move(record.node));
+    else if constexpr (std::is_same_v<Record, protocol::job_stopped>)
+      stop("the job was stopped by `troupe stop`");
+    else if constexpr (protocol::head_to_home::has<Record>)
+      from_head(link, std::forward<Record>(record));
     else if (const auto from = nodes_.index_of(link))
       on(*from, std::forward<Record>(record));
     sweep_.needed = true;
@@ -70,6 +84,7 @@ public:
         send(node.link, node.out);
     if (!to_supervisors_.empty())
       outside_.tell_supervisors(to_supervisors_);
+    flush_to_head();
   }
 
   /// Dormant ones included.
@@ -204,6 +219,7 @@ private:
   /// Null unless that node has the actor's present incarnation.
   object_record* actor_on(node_index node, actor_id id) const;
   void create_actor(object_record& object);
+  void warn_if_unrecoverable(const protocol::task_spec& constructor);
   void place_actor(object_record& object, node_index node);
   void unplace_actor(actor_record& actor);
   void end_reservation(actor_record& actor);
@@ -217,6 +233,8 @@ private:
     hurried,
     /// Hurried, and its destructor has no effect.
     muted,
+    /// Its method may finish, and it is saved. Then as `muted`.
+    moving,
   };
   /// Ends the present incarnation, at once if no node has it.
   void leave(object_record& object, parting manner);
@@ -266,6 +284,7 @@ private:
 
   // Supervisors.
   void on(node_index from, protocol::child_order&& record);
+  void on(node_index from, protocol::stop_ordered&& record);
   void on(node_index from, protocol::supervisor_ended&& record);
   void create_supervisor(object_record& object);
   void stop_supervisor(object_record& call, supervisor_record& supervisor);
@@ -281,6 +300,46 @@ private:
   void open_node(link_id link, protocol::node_description about);
   void place_unplaced();
   void expire_unplaced();
+  void stop(const std::string& why);
+
+  // Drains.
+  void on(node_index from, protocol::draining&& record);
+  /// A draining node still runs the children of its own work, if they fit nowhere else.
+  std::optional<node_index> last_resort(const object_record& object);
+  void hand_over(node_index node);
+  void move_actors(const std::vector<object_record*>& actors, protocol::drain_report& left);
+  void move_copies(node_index node, const std::vector<object_record*>& objects,
+                   protocol::drain_report& left);
+
+  // Requests to detached actors.
+  void from_head(link_id link, protocol::head_reached&& record);
+  void from_head(link_id link, protocol::directory&& record);
+  void from_head(link_id link, protocol::answered&& record);
+  void from_head(link_id link, protocol::head_echoed&& record);
+  void flush_to_head();
+  void head_lost();
+  bool can_detach();
+  void order_request(object_record& call);
+  void release_requests(actor_id id, object_id caller);
+  void send_request(object_record& call);
+  void expire_requests();
+  /// Runs `action` once the head has stored all that was sent so far, or has fallen silent.
+  void after_echo(bool farewell, std::function<void()> action);
+  void answer_echoes_if_silent();
+  void find_detached(const asker& by, std::string name);
+
+  // Keeping a detached actor.
+  void from_head(link_id link, protocol::adopt&& record);
+  void from_head(link_id link, protocol::delivered&& record);
+  void on(node_index from, protocol::save_follows&& record);
+  std::shared_ptr<task_record> make_kept_task(std::uint64_t position,
+                                              protocol::portable_call&& call, function_id function);
+  bool is_kept(actor_id id) const { return kept_ && id == kept_->id_of(0); }
+  void kept_call_ended(object_record& call);
+  void kept_actor_saved(const actor_record& actor, const protocol::checkpointed& record);
+  void kept_actor_ended(const actor_record& actor);
+  void end_keeping(protocol::sequel then, const protocol::failure& cause);
+  void report_progress();
 
   // Questions and reports.
   void on(node_index from, protocol::query&& record);
@@ -310,11 +369,24 @@ private:
   protocol::outbox<protocol::to_supervisors> to_supervisors_;
   /// The actors that have a log.
   std::uint64_t logs_ = 0;
+  bool stopped_ = false;
+
+  head_line head_;
+  /// For each detached actor and caller: a request that lacks an input, and those behind it.
+  std::map<std::pair<actor_id, object_id>, std::deque<task_id>> held_requests_;
+  std::optional<protocol::directory> directory_;
+  std::map<std::uint64_t, std::function<void()>> echoes_;
+  std::uint64_t last_echo_ = 0;
+  std::unique_ptr<kept_actor> kept_;
 
   std::map<std::string, std::vector<protocol::event_logged>> events_;
   std::vector<task_id> unplaced_;
   std::set<std::string> unknown_nodes_;
-  std::vector<std::string> lost_nodes_;
+  struct departure {
+    std::string name;
+    bool drained;
+  };
+  std::vector<departure> lost_nodes_;
 
   struct late_locate {
     link_id node;
@@ -349,6 +421,7 @@ private:
   /// Each message is logged once, however many refs hold it.
   std::set<std::string> unread_errors_;
   std::set<std::string> unrecoverable_types_;
+  bool warned_of_detaching_ = false;
   instant warnings_since_{};
   int warnings_ = 0;
 };

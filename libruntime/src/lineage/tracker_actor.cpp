@@ -10,10 +10,10 @@ using namespace protocol;
 class tracker_shell final : public net::service<tracker_actor>, effects {
 public:
   tracker_shell(caf::actor_config& settings, net::network& owner, tracker::settings chosen,
-                observe::printer& out, std::function<void(link_id)> opened)
+                observe::printer& out, job_observer told)
       : service(settings, owner),
         state_(std::make_unique<tracker>(std::move(chosen), static_cast<effects&>(*this))),
-        out_(out), opened_(std::move(opened)), ticker_(make_ticker()) {
+        out_(out), told_(std::move(told)), ticker_(make_ticker()) {
     ticker_->set_period(std::chrono::milliseconds(100));
   }
 
@@ -47,7 +47,9 @@ private:
                [&owner = net, node, receipt] { owner.send_one<from_home>(node, receipt); });
   }
 
-  void node_opened(link_id node) override { opened_(node); }
+  void node_opened(link_id node) override { told_.opened(node); }
+  void job_stopped(const std::string& why) override { told_.stopped(why); }
+  void tell_head(link_id head, outbox<to_head>& news) override { net.send(head, news); }
   void warn(const std::string& text) override { observe::write_log(level::warn, text); }
 
   void tell_supervisors(outbox<to_supervisors>& news) override { net.send(link_id::self, news); }
@@ -55,16 +57,16 @@ private:
   std::unique_ptr<tracker> state_;
   waking_clock clock_;
   observe::printer& out_;
-  std::function<void(link_id)> opened_;
+  job_observer told_;
   std::unique_ptr<net::timer> ticker_;
 };
 
 } // namespace
 
 void start_tracker(net::network& net, tracker::settings chosen, observe::printer& out,
-                   std::function<void(link_id)> opened) {
+                   job_observer told) {
   net::start_service<tracker_shell, to_home>(net, "the lineage tracker", std::move(chosen), out,
-                                             std::move(opened));
+                                             std::move(told));
 }
 
 } // namespace troupe::lineage

@@ -8,9 +8,15 @@
 
 namespace troupe::lineage {
 
-/// Starts the job's home in this process. A node joins the job by answering `open_job`, at which
-/// `opened` is called with its link, on the network's thread. `out` must outlive the network.
+/// Both are called on the network's thread.
+struct job_observer {
+  /// A node has joined the job, by answering `open_job` on that link.
+  std::function<void(link_id)> opened;
+  std::function<void(const std::string& why)> stopped;
+};
+
+/// Starts the job's home in this process. `out` must outlive the network.
 void start_tracker(net::network& net, tracker::settings chosen, observe::printer& out,
-                   std::function<void(link_id)> opened);
+                   job_observer told);
 
 } // namespace troupe::lineage

@@ -30,14 +30,11 @@ void tracker::create_actor(object_record& object) {
     open_log(actor);
   else if (plan.state == recover::fresh)
     object.task->for_each_held([&](object_id id) { pin(id); });
-  if (const auto type = function_name(actor.origin.function);
-      plan.by_default && unrecoverable_types_.insert(type).second)
-    outside_.warn(fmt::format("actor {} cannot be serialised, so it dies with its process; give it "
-                              "a serialize method, or set actor_options::recover",
-                              type));
+  if (!plan.detached)
+    warn_if_unrecoverable(actor.origin);
   if (!join_supervisor(object))
     return;
-  if (const auto& name = settings_of(actor.origin).name; !name.empty()) {
+  if (const auto& name = settings_of(actor.origin).name; !name.empty() && !plan.detached) {
     if (!names_.emplace(name, object.id).second) {
       end_actor(object, failed_value(actor.death_by("has a name in use")), exit_kind::obeyed);
       return; // `spawn` throws.
@@ -45,6 +42,16 @@ void tracker::create_actor(object_record& object) {
     ++object.pins;
   }
   schedule(object);
+}
+
+void tracker::warn_if_unrecoverable(const task_spec& constructor) {
+  if (!settings_of(constructor).plan.by_default)
+    return;
+  if (const auto [type, fresh] = unrecoverable_types_.insert(function_name(constructor.function));
+      fresh)
+    outside_.warn(fmt::format("actor {} cannot be serialised, so it dies with its process; give it "
+                              "a serialize method, or set actor_options::recover",
+                              *type));
 }
 
 void tracker::place_actor(object_record& object, node_index node) {
@@ -78,6 +85,8 @@ bool tracker::is_awaited(const object_record& object) {
 
 void tracker::constructed(object_record& object, value_ptr result) {
   auto& actor = *object.actor;
+  if (is_kept(object.id))
+    kept_->constructed_anew = actor.log.empty();
   if (!std::exchange(actor.constructed, true))
     actor.progress.reached = actor.next_step = actor.progress.high;
   if (object.contents)
@@ -111,8 +120,10 @@ void tracker::leave(object_record& object, parting manner) {
   if (!actor.node)
     return incarnation_ended(object, {object.id, ending::retired, {}});
   // The destructor of a state that is only half rebuilt must have no effect.
-  const bool muted = manner == parting::muted || actor.phase != actor_phase::serving;
-  nodes_[*actor.node].out.add(retire_actor{object.id, muted, muted || manner == parting::hurried});
+  const bool moves = manner == parting::moving;
+  const bool muted = moves || manner == parting::muted || actor.phase != actor_phase::serving;
+  nodes_[*actor.node].out.add(
+      retire_actor{object.id, muted, !moves && (muted || manner == parting::hurried), moves});
 }
 
 void tracker::end_actor(object_record& object, const value_ptr& death, exit_kind how,
@@ -120,6 +131,8 @@ void tracker::end_actor(object_record& object, const value_ptr& death, exit_kind
   auto& actor = *object.actor;
   actor.death = death;
   actor.phase = actor_phase::gone;
+  if (is_kept(object.id))
+    kept_actor_ended(actor);
   if (const auto named = names_.find(settings_of(actor.origin).name);
       named != names_.end() && named->second == object.id) {
     names_.erase(named);

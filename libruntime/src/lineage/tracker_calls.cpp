@@ -18,6 +18,8 @@ value_ptr outcome_for(const task_record& call, const value_ptr& death) {
 
 void tracker::order_call(object_record& call) {
   auto& task = *call.task;
+  if (is_detached(task.spec.actor))
+    return order_request(call);
   auto& target = *find(task.spec.actor);
   if (const auto found = target.actor ? supervisors_.end() : supervisors_.find(target.id);
       found != supervisors_.end())
@@ -79,6 +81,8 @@ void tracker::send_calls(actor_record& actor) {
 }
 
 void tracker::release_calls(actor_id id, object_id caller) {
+  if (is_detached(id))
+    return release_requests(id, caller);
   auto& object = *find(id);
   auto& actor = *object.actor;
   if (const auto queue = actor.held.find(caller); queue != actor.held.end()) {
@@ -96,6 +100,8 @@ void tracker::release_calls(actor_id id, object_id caller) {
 }
 
 void tracker::call_ended(const task_record& call) {
+  if (is_detached(call.spec.actor) && call.state != task_state::admitted)
+    unblocked_callers_.emplace_back(call.spec.actor, call.spec.parent);
   auto* actor = find(call.spec.actor)->actor.get();
   if (actor == nullptr || actor->death)
     return;

@@ -122,7 +122,10 @@ void tracker::on(node_index from, not_copied&& record) {
   if (auto* product = is_driver(from) ? nullptr : find_product(record.id);
       product != nullptr && product->lineage->owed)
     return give_up(*product, failure_in(*record.cause));
-  auto* object = is_driver(from) ? find(record.id) : nullptr;
+  auto* object = find(record.id);
+  // Another node has failed to take it over from one that is draining.
+  if (object != nullptr && !is_driver(from))
+    return object->lost() ? void() : secure(*object);
   if (object == nullptr || !object->lineage || !object->lineage->securing)
     return;
   object->lineage->unsecurable = true;

@@ -29,8 +29,12 @@ bool is_restoring(const object_record& object) {
 } // namespace
 
 void tracker::on(node_index from, exiting&& record) {
-  if (auto* object = actor_on(from, record.id))
-    object->actor->exiting = true;
+  auto* object = actor_on(from, record.id);
+  if (object == nullptr)
+    return;
+  object->actor->exiting = true;
+  if (is_kept(record.id))
+    kept_->exited = object->actor->plan().restarts != restart::permanent;
 }
 
 void tracker::on(node_index from, actor_ended&& record) {

@@ -58,6 +58,8 @@ void tracker::log_call(node_index from, object_record& call, finished& record) {
   if (log.empty())
     return;
   if (record.digest != 0) {
+    if (is_kept(object.id))
+      call.digest = record.digest;
     auto values = inputs_of(task);
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (is_stored(values[i]) || values[i]->bytes.size() > small_input ||
@@ -104,12 +106,17 @@ void tracker::on(node_index from, checkpointed&& record) {
   auto* actor = object != nullptr ? object->actor.get() : nullptr;
   if (actor == nullptr || actor->log.empty() || actor->progress.astray)
     return;
+  if (is_kept(record.id))
+    kept_actor_saved(*actor, record);
   if (!record.state) {
     if (!std::exchange(actor->warned_of_save, true))
       warn_sparingly(fmt::format("{} could not be saved, so its log of calls is kept instead: {}",
                                  subject_of(actor->origin), record.problem));
     return;
   }
+  // The steps of a call that was cut short are in the newest segment, and its rerun needs them.
+  if (actor->progress.high > actor->next_step)
+    return;
   auto& log = actor->log;
   if (const auto& steps = log.newest().steps)
     log.charge(steps->bytes());

@@ -12,7 +12,9 @@ using namespace protocol;
 void tracker::open_node(link_id link, node_description about) {
   if (nodes_.index_of(link))
     return;
-  if (std::find(lost_nodes_.begin(), lost_nodes_.end(), about.name) != lost_nodes_.end())
+  if (const auto last = std::find_if(lost_nodes_.rbegin(), lost_nodes_.rend(),
+                                     [&](const auto& each) { return each.name == about.name; });
+      last != lost_nodes_.rend() && !last->drained)
     outside_.warn(fmt::format("node {} is back", about.name));
   nodes_.add(link, std::move(about));
   place_unplaced();
@@ -25,14 +27,22 @@ void tracker::on(node_index from, output&& record) {
   outside_.print(nodes_[from].link, std::move(record));
 }
 
+void tracker::stop(const std::string& why) {
+  stopped_ = true;
+  outside_.job_stopped(why);
+}
+
 void tracker::link_lost(link_id link) {
+  if (link == head_.link())
+    head_lost();
   const auto index = nodes_.index_of(link);
-  if (!index)
+  if (!index || stopped_)
     return;
   const node_index lost = *index;
   const auto name = nodes_[lost].about.name;
-  outside_.warn(fmt::format("node {} is lost", name));
-  lost_nodes_.push_back(name);
+  if (!nodes_[lost].has_drained())
+    outside_.warn(fmt::format("node {} is lost", name));
+  lost_nodes_.push_back({name, nodes_[lost].has_drained()});
   nodes_[lost].about.runs_work = false;
 
   std::vector<object_record*> orphans;
@@ -74,6 +84,12 @@ void tracker::place_unplaced() {
 }
 
 void tracker::tick() {
+  if (stopped_)
+    return;
+  for (node_index node = 0; node < nodes_.all().size(); ++node)
+    if (nodes_[node].about.drain != 0)
+      hand_over(node);
+  expire_requests();
   nodes_.forget_refusals();
   answer_late_locates(false);
   expire_unplaced();

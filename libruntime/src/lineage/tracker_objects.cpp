@@ -124,6 +124,8 @@ void tracker::settle(object_record& object, value_ptr contents, std::optional<no
   const bool cancelled = failed && failure_in(*object.contents).kind == failure_kind::cancelled;
   object.unread = failed && !cancelled;
   if (object.task) {
+    if (is_kept(object.task->spec.actor))
+      kept_call_ended(object);
     answer_cancellers(*object.task, cancelled);
     retire_task(object, object.contents, true);
   }

@@ -25,12 +25,15 @@ std::vector<event_logged> page_of(const std::vector<event_logged>& all, std::siz
 void tracker::on(node_index from, query&& record) {
   const asker by{nodes_[from].link, record.client, record.token};
   switch (record.about) {
-  case question::find: {
-    const auto named = names_.find(record.name);
-    return reply(by, named == names_.end()
-                         ? found_actor{}
-                         : found_actor{named->second, find(named->second)->actor->origin.function});
-  }
+  case question::find:
+  case question::find_own:
+    if (const auto named = names_.find(record.name); named != names_.end())
+      return reply(by, found_actor{named->second, find(named->second)->actor->origin.function});
+    return settings_.has_head && record.about == question::find
+               ? find_detached(by, std::move(record.name))
+               : reply(by, found_actor{});
+  case question::can_detach:
+    return reply(by, can_detach());
   case question::nodes:
     return reply(by, nodes_.working());
   case question::events: {
@@ -56,7 +59,7 @@ void tracker::on(node_index from, query&& record) {
     propagate();
     for (const auto& [id, object] : objects_)
       report_unread(*object);
-    return reply(by, true);
+    return head_.was_used() ? after_echo(true, [this, by] { reply(by, true); }) : reply(by, true);
   }
 }
 
@@ -84,7 +87,8 @@ void tracker::cancel(const asker& by, task_id id) {
     return reply(by, object != nullptr && is_failure(object->contents) &&
                          failure_in(*object->contents).kind == failure_kind::cancelled);
   // A call that an earlier incarnation has started may have had effects.
-  if (!object->task || (is_call(object->task->spec.kind) && object->task->attempt > 0))
+  if (!object->task || (is_call(object->task->spec.kind) && object->task->attempt > 0) ||
+      (is_detached(object->task->spec.actor) && object->task->state == task_state::admitted))
     return reply(by, false);
   object->task->more().cancellers.push_back(by);
   abort(*object, failure_of(object->task->spec, failure_kind::cancelled, "was cancelled"));
@@ -97,6 +101,8 @@ void tracker::answer_cancellers(task_record& task, bool cancelled) {
 }
 
 bool tracker::stalled() {
+  if (!head_.idle())
+    return false;
   bool running = false;
   bool queued = false;
   for (const auto& node : nodes_.all()) {
@@ -138,6 +144,11 @@ void tracker::explain_wait(object_id awaited) {
       return report_wait(awaited, *at,
                          fmt::format("needs {}, and every node that has as much is down",
                                      describe(settings_of(task.spec).needs)));
+    if (is_detached(task.spec.actor))
+      return head_.answers() ? void()
+                             : report_wait(awaited, *at,
+                                           head_.link() ? "waits, as " + head_.trouble()
+                                                        : "waits for the head, which is down");
     // A call that has its inputs waits for the constructor, or for the call in front.
     const auto& target = *find(task.spec.actor);
     if (!target.actor)

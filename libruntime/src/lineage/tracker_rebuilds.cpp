@@ -26,7 +26,7 @@ value_ptr tracker::loss_of(object_id id, const std::string& sequel) const {
   cause.text = cause.function == no_function ? cause.text + " was lost"
                                              : "lost its result, " + cause.text + ",";
   if (object != nullptr && object->lost_with != 0) {
-    cause.node = lost_nodes_.at(object->lost_with - 1);
+    cause.node = lost_nodes_.at(object->lost_with - 1).name;
     cause.text += " with node " + cause.node + ", which had the only copy";
   } else {
     cause.text += " as no node has a copy";

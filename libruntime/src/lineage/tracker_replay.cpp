@@ -140,7 +140,10 @@ void tracker::feed_replay(object_record& object) {
                  {},
                  0,
                  false,
-                 std::make_shared<rerun>(rerun{actor.next_step, actor.progress.high})});
+                 std::make_shared<rerun>(rerun{.first_step = actor.next_step,
+                                               .recorded = actor.progress.high,
+                                               .saves = is_kept(object.id) && !plan.errand &&
+                                                        plan.segment == plan.until})});
 }
 
 void tracker::on(node_index from, replayed&& record) {

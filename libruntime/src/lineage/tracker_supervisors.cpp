@@ -96,6 +96,12 @@ void tracker::on(node_index, child_order&& record) {
   }
 }
 
+void tracker::on(node_index from, stop_ordered&& record) {
+  on(from, child_order{record.actor,
+                       command::end,
+                       {.kind = failure_kind::actor_died, .text = "was stopped by `troupe stop`"}});
+}
+
 void tracker::end_if_drained(object_record& object) {
   auto& actor = *object.actor;
   if (!actor.last_words || actor.death || !actor.admitted.empty() || !actor.held.empty())

@@ -88,10 +88,17 @@ bool tracker::lacks(const object_record& dependant, object_record& input) {
     want_copy(input);
   if (!input.contents || input.lost())
     return true;
+  const auto& spec = dependant.task->spec;
+  // The driver sends its bytes to the head.
+  if (is_detached(spec.actor) && is_stored(input.contents) && !is_safe(input) &&
+      input.contents->stored_size <= limits::detached_value_bytes &&
+      !(input.lineage && input.lineage->unsecurable)) {
+    secure(input);
+    return true;
+  }
   if (!is_exposed(input))
     return false;
   // An actor's recovery must not rest on something that one lost node could take away for good.
-  const auto& spec = dependant.task->spec;
   const auto* actor = (is_call(spec.kind) ? *find(spec.actor) : dependant).actor.get();
   if (actor == nullptr ||
       (dependant.actor ? actor->plan().state == recover::none : actor->log.empty()))
@@ -134,6 +141,11 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
 
   if (!target && object.actor && object.actor->reserved_on)
     target = nodes_.index_of(*object.actor->reserved_on);
+  if (target && !nodes_[*target].takes_work()) {
+    target.reset();
+    if (object.actor)
+      end_reservation(*object.actor);
+  }
   if (!target) {
     placement::locality inputs;
     for (const auto id : task.spec.inputs) {
@@ -143,6 +155,8 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
     }
     target = nodes_.choose(wishes, inputs);
   }
+  if (!target)
+    target = last_resort(object);
   if (!target) {
     if (!was_unplaced)
       task.more().unplaced_since = now_;

@@ -1,5 +1,6 @@
 #include "net/tcp.hpp"
 
+#include <array>
 #include <cerrno>
 
 #include <netdb.h>
@@ -17,10 +18,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct greeting {
-  std::uint32_t version;
-  purpose why;
-};
+std::string mismatch_with(const greeting& theirs) {
+  return fmt::format("it is Troupe {} (protocol {}), and this program has Troupe {} (protocol {}); "
+                     "build both from one release",
+                     printable(theirs.release), theirs.version, release(), protocol::version);
+}
 
 using address_list = std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)>;
 
@@ -50,6 +52,31 @@ void tune(int socket) {
   turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
 }
 
+/// Leaves `errno` set on failure.
+descriptor bind_to(const config::address& where) {
+  if (where.host.empty()) {
+    auto both = bind_to({"::", where.port});
+    return both || errno == EADDRINUSE ? std::move(both) : bind_to({"0.0.0.0", where.port});
+  }
+  int problem = 0;
+  const auto targets = resolve(where);
+  for (const auto* target = targets.get(); target != nullptr && problem != EADDRINUSE;
+       target = target->ai_next) {
+    auto socket = socket_for(*target);
+    if (socket)
+      turn_on(socket.get(), SOL_SOCKET, SO_REUSEADDR);
+    if (const int off = 0; socket && target->ai_family == AF_INET6)
+      ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+    if (socket && ::bind(socket.get(), target->ai_addr, target->ai_addrlen) == 0)
+      return socket;
+    problem = errno;
+  }
+  errno = problem;
+  return {};
+}
+
+} // namespace
+
 descriptor connect_to(const config::address& where, const interrupter& stop) {
   int problem = 0;
   const auto targets = resolve(where);
@@ -71,33 +98,14 @@ descriptor connect_to(const config::address& where, const interrupter& stop) {
   throw link_error(errno_text(problem), problem == ECONNREFUSED);
 }
 
-/// Leaves `errno` set on failure.
-descriptor bind_to(const config::address& where) {
-  int problem = 0;
-  const auto targets = resolve(where);
-  for (const auto* target = targets.get(); target != nullptr && problem != EADDRINUSE;
-       target = target->ai_next) {
-    auto socket = socket_for(*target);
-    if (socket)
-      turn_on(socket.get(), SOL_SOCKET, SO_REUSEADDR);
-    if (socket && ::bind(socket.get(), target->ai_addr, target->ai_addrlen) == 0)
-      return socket;
-    problem = errno;
-  }
-  errno = problem;
-  return {};
-}
-
-} // namespace
+const char* release() { return TROUPE_VERSION; }
 
 std::unique_ptr<stream> dialler::dial(const config::address& where, purpose why) const {
   auto made = std::make_unique<stream>(connect_to(where, *stop_), stop_);
   made->secure(keys_, true);
-  made->send(greeting{protocol::version, why});
-  if (const auto theirs = made->receive<std::uint32_t>(); theirs != protocol::version)
-    throw link_error(fmt::format("it speaks protocol {} and this program {}; build both from one "
-                                 "release of Troupe",
-                                 theirs, protocol::version));
+  made->send(greeting{protocol::version, why, release()});
+  if (const auto theirs = made->receive<greeting>(); theirs.version != protocol::version)
+    throw link_error(mismatch_with(theirs));
   return made;
 }
 
@@ -111,6 +119,19 @@ descriptor listen_on(const config::address& where) {
   } catch (const link_error& problem) {
     throw error(trouble + ": " + problem.what());
   }
+}
+
+config::address local_address(int socket) {
+  sockaddr_storage own{};
+  socklen_t size = sizeof own;
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (::getsockname(socket, reinterpret_cast<sockaddr*>(&own), &size) != 0 ||
+      ::getnameinfo(reinterpret_cast<sockaddr*>(&own), size, host.data(), host.size(), port.data(),
+                    port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0)
+    throw link_error("a socket has no address");
+  return {host.data(),
+          static_cast<std::uint16_t>(parse_count(port.data(), UINT16_MAX).value_or(0))};
 }
 
 bool is_local(const config::address& where) {
@@ -166,9 +187,11 @@ void listener::admit(int socket) {
   mark_settled(socket);
   try {
     const auto hello = caller->receive<greeting>();
-    caller->send(protocol::version);
+    caller->send(greeting{protocol::version, hello.why, release()});
     if (hello.version == protocol::version)
       serve_(hello.why, std::move(caller));
+    else
+      report_refusal(mismatch_with(hello));
   } catch (const std::exception& problem) {
     observe::log(level::debug, "a connection ended: {}", problem.what());
   }
@@ -179,7 +202,7 @@ void listener::mark_settled(int socket) {
   std::erase(unproven_, socket);
 }
 
-void listener::report_refusal(const char* cause) {
+void listener::report_refusal(const std::string& cause) {
   const std::lock_guard lock(mutex_);
   if (steady_clock::now() - last_report_ < 1s)
     return;

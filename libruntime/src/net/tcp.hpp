@@ -24,7 +24,19 @@ enum class purpose : std::uint8_t {
   offer,
   executable,
   status,
+  /// From the `troupe` program.
+  order,
 };
+
+/// The first words of each end. Every release must be able to read them, to name a mismatch.
+struct greeting {
+  std::uint32_t version;
+  purpose why;
+  std::string release;
+};
+
+/// Such as "0.1.0".
+const char* release();
 
 /// Makes connections to a cluster's nodes. Thread-safe.
 class dialler {
@@ -43,8 +55,15 @@ private:
   std::shared_ptr<const interrupter> stop_ = std::make_shared<interrupter>();
 };
 
-/// Binds and listens. Throws `error`, naming the address and the cause.
+/// A plain connection. Throws `link_error` within a few seconds.
+descriptor connect_to(const config::address& where, const interrupter& stop);
+
+/// Binds and listens, on every address if the host is empty. Throws `error`, naming the address and
+/// the cause.
 descriptor listen_on(const config::address& where);
+
+/// This end of a socket, in numbers.
+config::address local_address(int socket);
 
 /// Whether this host has that address.
 bool is_local(const config::address& where);
@@ -65,7 +84,7 @@ private:
   void accept_all();
   void admit(int socket);
   void mark_settled(int socket);
-  void report_refusal(const char* cause);
+  void report_refusal(const std::string& cause);
 
   descriptor socket_;
   const dialler& secrets_;

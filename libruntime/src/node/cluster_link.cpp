@@ -17,30 +17,30 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr auto retry_pause = 250ms;
+constexpr const char* the_head = "";
 
 } // namespace
 
-cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_store& store)
+cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_store& store,
+                           std::function<void()> head_lost)
     : cluster_(std::move(cluster)), dialler_(load_secret(cluster_)), job_(std::move(job)),
-      transfers_(store, dialler_) {
+      transfers_(store, dialler_), head_lost_(std::move(head_lost)) {
   job_.executable = executable_.hash();
 }
 
 void cluster_link::connect(net::network& net) {
   net_ = &net;
   head::start_member(net, *this);
-  const auto& head = node_named(cluster_, cluster_.head);
   const auto unreachable = [&](const std::string& cause) {
     raise({.kind = failure_kind::cluster_unreachable,
-           .text = fmt::format("cannot reach cluster {} at its head, node {} ({}): {}",
-                               cluster_.name, head.name, to_string(head.address), cause),
-           .node = head.name});
+           .text = fmt::format("cannot reach {}: {}", describe_head(cluster_), cause),
+           .node = cluster_.head});
   };
   // The head may be starting at this very moment.
   for (const auto deadline = steady_clock::now() + limits::node_silence;;
        std::this_thread::sleep_for(50ms)) {
     try {
-      dial(head.name, head.address);
+      dial(the_head, head_of(cluster_).address);
       break;
     } catch (const net::link_error& problem) {
       if (!problem.not_listening)
@@ -67,11 +67,13 @@ void cluster_link::dial(const std::string& name, const config::address& where) {
     const std::lock_guard lock(mutex_);
     peers_[name].link = link;
     peers_[name].problem.clear();
+    if (stopping_)
+      return;
+    net_->adopt(link, std::move(connection), true, cluster_.node_timeout);
   }
-  net_->adopt(link, std::move(connection), true, limits::node_silence);
   net_->send_one<from_home>(link, job_);
-  if (name == cluster_.head)
-    net_->send_one<to_head>(link, subscribe{});
+  if (name == the_head)
+    net_->send_one<to_head>(link, subscribe{job_});
 }
 
 void cluster_link::attend(const std::string& name) {
@@ -79,8 +81,9 @@ void cluster_link::attend(const std::string& name) {
   auto& node = peers_[name];
   for (; !stopping_; changed_.wait_for(lock, retry_pause, [&] { return stopping_; })) {
     const bool linked = node.link != link_id::self;
-    if (!linked && !node.listed && name != cluster_.head)
-      continue;
+    // A cluster whose nodes come and go under new names must not cost a thread for each.
+    if (!linked && !node.listed && name != the_head)
+      return void(peers_.erase(name));
     const auto where = node.address;
     lock.unlock();
     std::string problem;
@@ -94,8 +97,8 @@ void cluster_link::attend(const std::string& name) {
     lock.lock();
     if (!linked && node.link == link_id::self && !node.opened && !stopping_ &&
         std::exchange(node.problem, problem).empty())
-      observe::log(level::warn, "cannot use node {} ({}) for now: {}", name, to_string(where),
-                   problem);
+      observe::log(level::warn, "cannot use node {} ({}) for now: {}",
+                   name == the_head ? head_name_ : name, to_string(where), problem);
     changed_.notify_all();
   }
 }
@@ -117,23 +120,26 @@ void cluster_link::offer_objects(peer& node, const config::address& where) {
   }
 }
 
-void cluster_link::members_changed(members news) {
+void cluster_link::on(members news) {
   const std::lock_guard lock(mutex_);
+  head_name_ = news.head;
   heard_members_ = true;
   for (auto& [name, node] : peers_)
     node.listed = false;
   for (const auto& member : news.nodes) {
-    auto& node = peers_[member.name];
+    const auto key = member.name == news.head ? the_head : member.name;
+    auto& node = peers_[key];
     node.listed = true;
     // This driver's own config knows best how to reach a node from here.
     const auto configured =
-        std::find_if(cluster_.nodes.begin(), cluster_.nodes.end(),
-                     [&](const auto& each) { return each.name == member.name; });
+        std::find_if(cluster_.nodes.begin(), cluster_.nodes.end(), [&](const auto& each) {
+          return each.name == (key == the_head ? cluster_.head : key);
+        });
     node.address = configured != cluster_.nodes.end()
                        ? configured->address
                        : config::parse_address(member.address).value_or(config::address{});
     if (!std::exchange(node.attended, true))
-      threads_.run([this, name = member.name] { attend(name); });
+      threads_.run([this, key] { attend(key); });
   }
   changed_.notify_all();
 }
@@ -149,6 +155,8 @@ void cluster_link::link_lost(link_id link) {
   const std::lock_guard lock(mutex_);
   for (auto& [name, node] : peers_) {
     if (node.link == link) {
+      if (name == the_head && head_lost_)
+        head_lost_();
       node.link = link_id::self;
       node.problem = "its link was lost";
       // A host that has vanished closes nothing, and its thread must get back to dialling.
@@ -159,13 +167,34 @@ void cluster_link::link_lost(link_id link) {
   changed_.notify_all();
 }
 
-void cluster_link::stop() {
+void cluster_link::await_node(const std::string& name) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, limits::node_silence, [&] {
+    const auto found = peers_.find(name);
+    return name == head_name_ || (found != peers_.end() && found->second.opened);
+  });
+}
+
+void cluster_link::tell_head(const home_ready& record) {
+  const std::lock_guard lock(mutex_);
+  net_->send_one<to_head>(peers_[the_head].link, record);
+}
+
+void cluster_link::end(bool close_links) {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
+    for (const auto& [name, node] : peers_)
+      if (close_links)
+        net_->close(node.link);
   }
   changed_.notify_all();
   dialler_.stop()->fire();
+}
+
+void cluster_link::stop() {
+  // The network is about to close the links, and the home would take that for lost nodes.
+  end(false);
   threads_.stop();
   transfers_.stop();
 }

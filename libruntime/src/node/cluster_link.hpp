@@ -18,7 +18,9 @@ namespace troupe::node {
 class cluster_link final : public head::observer {
 public:
   /// Throws `error` if the secret cannot be read. `job` gets its executable's hash here.
-  cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store);
+  /// `head_lost` may be empty.
+  cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store,
+               std::function<void()> head_lost);
 
   store::transfers& transfers() { return transfers_; }
 
@@ -26,11 +28,19 @@ public:
   /// `cluster_unreachable` if the head does not answer.
   void connect(net::network& net);
 
+  /// Waits until the job is open on that node, but no longer than it takes a node to join.
+  void await_node(const std::string& name);
+  /// For a home that the head has started.
+  void tell_head(const protocol::home_ready& record);
+
+  /// Closes every link, and dials no more. Does not wait.
+  void hang_up() { end(true); }
   /// Call before the network stops.
   void stop();
 
   void job_opened(link_id link);
-  void members_changed(protocol::members news) override;
+  void on(protocol::members news) override;
+  void on(protocol::join_refused) override {}
   void link_lost(link_id link) override;
 
 private:
@@ -47,6 +57,7 @@ private:
     config::address address;
   };
 
+  void end(bool close_links);
   void dial(const std::string& name, const config::address& where);
   /// Keeps a node dialled, and answers its pulls, until `stop`.
   void attend(const std::string& name);
@@ -54,16 +65,19 @@ private:
 
   config::cluster cluster_;
   net::dialler dialler_;
-  own_executable executable_;
+  executable executable_;
   protocol::open_job job_;
   store::transfers transfers_;
+  std::function<void()> head_lost_;
   net::network* net_ = nullptr;
 
   std::mutex mutex_;
   std::condition_variable changed_;
+  /// By name, but the head under none, as its name may not be known.
   std::map<std::string, peer> peers_;
   bool heard_members_ = false;
   bool stopping_ = false;
+  std::string head_name_;
   thread_pool threads_;
 };
 

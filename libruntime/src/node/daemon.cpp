@@ -5,15 +5,18 @@
 #include <future>
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "config/secret.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
-#include "head/head_actor.hpp"
-#include "net/tcp.hpp"
+#include "node/description.hpp"
 #include "node/executables.hpp"
+#include "node/joiner.hpp"
+#include "node/lock.hpp"
 #include "observe/log.hpp"
+#include "scheduler/scheduler.hpp"
 #include "scheduler/scheduler_actor.hpp"
 
 namespace troupe::node {
@@ -22,53 +25,39 @@ namespace {
 using namespace protocol;
 using namespace std::chrono_literals;
 
-std::filesystem::path lock_path(const config::cluster& cluster, const config::node& node) {
-  return directory_of(cluster, node) / "lock";
-}
+/// Has the main thread look at the node again.
+constexpr int nudge = SIGUSR1;
+constexpr auto drain_poll = 50ms;
 
-struct flock whole_file() {
-  struct flock range {};
-  range.l_type = F_WRLCK;
-  return range;
-}
-
-descriptor take_lock(const config::cluster& cluster, const config::node& self) {
-  const auto path = lock_path(cluster, self);
-  std::error_code ignored;
-  std::filesystem::create_directories(path.parent_path(), ignored);
-  auto file = checked(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600),
-                      "cannot open " + printable(path.string()));
-  if (auto range = whole_file(); ::fcntl(file.get(), F_SETLK, &range) != 0)
-    throw error(fmt::format("node {} is already running at {}, as process {}", self.name,
-                            to_string(self.address), running_pid(cluster, self).value_or(0)));
-  return file;
-}
-
-class daemon final : head::observer {
+class daemon {
 public:
   daemon(const config::cluster& cluster, const config::node& self)
-      : cluster_(cluster), self_(describe(self, usable_cores())), dialler_(load_secret(cluster)),
-        lock_(take_lock(cluster, self)), socket_(net::listen_on(self.listen)),
+      : cluster_(cluster), self_(self), is_head_(self.name == cluster.head),
+        secret_(load_secret(cluster)), dialler_(secret_), lock_(take_lock(cluster, self)),
+        socket_(net::listen_on(self.listen)), bound_(net::local_address(socket_.get())),
+        archive_(is_head_ ? std::make_unique<head::archive>(cluster.state_dir / "head") : nullptr),
         executables_(directory_of(cluster, self) / "executables"),
         store_(self.store.value_or(default_store_bytes()), directory_of(cluster, self)),
-        transfers_(store_, dialler_) {
-    status_ = scheduler::start_scheduler(
-        net_, {self_, store_, &transfers_,
-               [this](const std::string& hash) { return executables_.path_of(hash); },
+        transfers_(store_, dialler_), joiner_(cluster, dialler_) {
+    const auto about = describe(self, usable_cores());
+    const auto path_of = [this](const std::string& hash) { return executables_.path_of(hash); };
+    scheduler_ = scheduler::start_scheduler(
+        net_, {about, store_, &transfers_, path_of,
                [this](const open_job& job, bool open) { job_changed(job, open); }});
-    head::start_member(net_, *this);
-    if (self.name == cluster.head) {
-      head::start_head(net_);
-      net_.send_one<to_head>(link_id::self, join{self_});
-    } else {
-      joiner_.run([this] { stay_joined(); });
-    }
+    if (is_head_)
+      head_ = head::start_head(
+          net_, {*archive_,
+                 path_of,
+                 {version, secret_, to_string(nearby(bound_)), configured_nodes(cluster),
+                  static_cast<std::uint32_t>(cluster.node_timeout.count()),
+                  directory_of(cluster, self)}});
+    joiner_.start(net_, is_head_, [this](const std::string& host) { return description(host); });
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {
                         serve(why, std::move(caller));
                       });
-    observe::log(level::info, "node {} of cluster {} listens on {}, with {} and a store of {}",
-                 self.name, cluster.name, to_string(self.listen), troupe::describe(self_.total),
+    observe::log(level::info, "node {} listens on {}, with {} and a store of {}", self.name,
+                 to_string(bound_), troupe::describe(about.total),
                  format_size(store_.bytes()->memory_bytes()));
   }
 
@@ -82,13 +71,46 @@ public:
     net_.stop();
   }
 
+  /// Returns when the node should stop, with the reason.
+  std::string wait(const sigset_t& signals) {
+    std::optional<instant> deadline;
+    for (bool draining = false;;) {
+      constexpr timespec moment{0, std::chrono::nanoseconds(drain_poll).count()};
+      const int signal = ::sigtimedwait(&signals, nullptr, draining ? &moment : nullptr);
+      if (signal == SIGTERM && !deadline && cluster_.drain_on_stop > 0s) {
+        deadline = steady_clock::now() + cluster_.drain_on_stop;
+        set_draining(true);
+      } else if (signal > 0 && signal != nudge) {
+        return "on " + signal_name(signal);
+      }
+      if (quitting_)
+        return "on `troupe down`";
+      const auto left = status().left;
+      draining = left || deadline;
+      drained_ = left && left->clear();
+      if (drained_)
+        return "now that it has drained";
+      if (deadline && steady_clock::now() > *deadline)
+        return "on SIGTERM" + (left ? ", though it still has " + describe(*left) : "");
+    }
+  }
+
 private:
+  /// Runs `action` on the network's thread, from another, and gives its result.
+  template <class Action> auto await(Action action) {
+    const auto task = std::make_shared<std::packaged_task<decltype(action())()>>(std::move(action));
+    auto result = task->get_future();
+    net_.post([task] { (*task)(); });
+    return result.get();
+  }
+
   void serve(net::purpose why, std::unique_ptr<net::stream> caller) {
     switch (why) {
     case net::purpose::node_link:
-      return net_.adopt(net_.reserve_link(), std::move(caller), false, limits::node_silence);
+      return net_.adopt(net_.reserve_link(), std::move(caller), false, cluster_.node_timeout);
     case net::purpose::driver_link:
-      return net_.adopt(net_.reserve_link(), std::move(caller), false, limits::driver_silence);
+      return net_.adopt(net_.reserve_link(), std::move(caller), false,
+                        std::max(limits::driver_silence, cluster_.node_timeout));
     case net::purpose::pull:
       return transfers_.serve(*caller);
     case net::purpose::offer: {
@@ -99,16 +121,105 @@ private:
       return executables_.receive(*caller);
     case net::purpose::status:
       return caller->send(status());
+    case net::purpose::order:
+      return carry_out(caller->receive<order>(), *caller);
     }
   }
 
+  void carry_out(const order& wish, net::stream& caller) {
+    switch (wish.what) {
+    case instruction::drain:
+      set_draining(true);
+      caller.send(std::string());
+      return report_drain(caller);
+    case instruction::cancel_drain:
+      set_draining(false);
+      return caller.send(std::string());
+    case instruction::quit:
+      hold_until_exit(caller);
+      caller.send(std::string());
+      quitting_ = true;
+      return void(::kill(::getpid(), nudge));
+    case instruction::stop:
+      return caller.send(await([&] {
+        bool found = false;
+        scheduler_([&](auto& state) { found = state.stop(wish.job.job, wish.actor); });
+        return std::string(found ? "" : "it has ended");
+      }));
+    case instruction::remove:
+    case instruction::upgrade:
+      return caller.send(ask_head(wish));
+    }
+  }
+
+  std::string ask_head(const order& wish) {
+    if (!is_head_)
+      return "node " + self_.name + " is not the head";
+    const auto answer = std::make_shared<std::promise<std::string>>();
+    auto result = answer->get_future();
+    await([&] {
+      head_.carry_out(wish, [answer](const std::string& problem) { answer->set_value(problem); });
+    });
+    while (result.wait_for(drain_poll) != std::future_status::ready)
+      dialler_.stop()->wait(-1, 0, {});
+    return result.get();
+  }
+
+  void set_draining(bool on) {
+    await([&] {
+      scheduler_([&](auto& state) { state.set_draining(on); });
+      joiner_.announce();
+    });
+    observe::log(level::info, "node {} {}", self_.name, on ? "drains" : "takes work again");
+    ::kill(::getpid(), nudge);
+  }
+
+  /// Its caller sees the connection close only when this process ends, and its name and port are
+  /// free.
+  static void hold_until_exit(const net::stream& caller) {
+    ::fcntl(caller.socket(), F_DUPFD_CLOEXEC, 0);
+  }
+
+  void report_drain(net::stream& caller) {
+    try {
+      while (const auto left = status().left) {
+        caller.send(drain_news{left});
+        dialler_.stop()->wait(-1, 0, steady_clock::now() + 4 * drain_poll);
+      }
+    } catch (const net::link_error&) {
+      if (!drained_)
+        throw;
+      hold_until_exit(caller);
+    }
+    caller.send(drain_news{.leaves = drained_});
+  }
+
+  node_description description(const std::string& host) {
+    node_description about;
+    scheduler_([&](auto& state) {
+      if (!host.empty())
+        state.set_address(
+            to_string(config::address{self_.address.host.empty() ? host : self_.address.host,
+                                      self_.address.port == 0 ? bound_.port : self_.address.port}));
+      about = state.self();
+    });
+    return about;
+  }
+
   node_status status() {
-    const auto asked = std::make_shared<std::packaged_task<node_status()>>(status_);
-    auto answer = asked->get_future();
-    net_.post([asked] { (*asked)(); });
-    auto all = answer.get();
+    auto all = await([this] {
+      node_status part;
+      scheduler_([&](auto& state) { part = state.status(); });
+      if (is_head_)
+        part.head = head_.status();
+      return part;
+    });
+    auto [joined, has_ever_joined, problem] = joiner_.status();
+    all.joined = joined;
+    all.has_ever_joined = has_ever_joined;
+    all.join_problem = std::move(problem);
+    all.cluster = cluster_.name;
     all.pid = ::getpid();
-    all.joined = joined_;
     all.store_capacity = store_.bytes()->memory_bytes();
     return all;
   }
@@ -120,95 +231,60 @@ private:
     transfers_.forget_job(job.job);
   }
 
-  /// Jobs carry on without the head, so a node waits for it for ever.
-  void stay_joined() try {
-    const auto& head = node_named(cluster_, cluster_.head);
-    std::string last_problem;
-    for (auto pause = 10ms;; dialler_.stop()->wait(-1, 0, steady_clock::now() + pause)) {
-      pause = head_link_ != link_id::self ? 500ms : std::min(2 * pause, 500ms);
-      if (head_link_ != link_id::self)
-        continue;
-      try {
-        auto connection = dialler_.dial(head.address, net::purpose::node_link);
-        const auto link = net_.reserve_link();
-        head_link_ = link;
-        net_.adopt(link, std::move(connection), true, limits::node_silence);
-        net_.send_one<to_head>(link, join{self_});
-        last_problem.clear();
-      } catch (const net::link_error& problem) {
-        if (std::exchange(last_problem, problem.what()) != problem.what())
-          observe::log(problem.not_listening ? level::info : level::warn,
-                       "waiting for the head, node {} at {}: {}", head.name,
-                       to_string(head.address), problem.what());
-      }
-    }
-  } catch (const net::link_error&) {
-    return; // Interrupted.
-  }
-
-  void members_changed(members) override { joined_ = true; }
-
-  void link_lost(link_id link) override {
-    if (link != head_link_)
-      return;
-    observe::write_log(level::warn, "lost the link to the head");
-    joined_ = false;
-    head_link_ = link_id::self;
-  }
-
   const config::cluster& cluster_;
-  node_description self_;
+  const config::node& self_;
+  bool is_head_;
+  std::string secret_;
   net::dialler dialler_;
   descriptor lock_;
   descriptor socket_;
+  config::address bound_;
+  std::unique_ptr<head::archive> archive_;
   executable_cache executables_;
   store::object_store store_;
   store::transfers transfers_;
-  /// `self` while there is none.
-  std::atomic<link_id> head_link_ = link_id::self;
-  std::atomic<bool> joined_ = false;
+  joiner joiner_;
+  std::atomic<bool> quitting_ = false;
+  std::atomic<bool> drained_ = false;
   net::network net_;
-  scheduler::status_source status_;
-  thread_pool joiner_;
+  scheduler::access scheduler_;
+  head::head_access head_;
   std::optional<net::listener> listener_;
 };
 
 } // namespace
 
-node_description describe(const config::node& node, int cpus) {
-  return {node.name,
-          to_string(node.address),
-          {node.cpus.value_or(cpus), node.gpus, node.resources},
-          true};
-}
-
-std::optional<int> running_pid(const config::cluster& cluster, const config::node& node) {
-  const descriptor file(::open(lock_path(cluster, node).c_str(), O_RDONLY | O_CLOEXEC));
-  auto range = whole_file();
-  // A holder in another pid namespace is shown as zero, which `kill` would take for our own group.
-  if (!file || ::fcntl(file.get(), F_GETLK, &range) != 0 || range.l_type == F_UNLCK ||
-      range.l_pid <= 0)
-    return std::nullopt;
-  return range.l_pid;
+std::string describe(const drain_report& left) {
+  std::vector<std::string> parts;
+  for (const auto& [count, noun] :
+       {std::pair(left.tasks, "task"), {left.actors, "actor"}, {left.objects, "object"}})
+    if (count > 0)
+      parts.push_back(counted(static_cast<std::int64_t>(count), noun));
+  return fmt::format("{}{}", fmt::join(parts, " and "),
+                     left.obstacle.empty() ? "" : "; " + printable(left.obstacle));
 }
 
 void run_daemon(const config::cluster& cluster, const config::node& self) {
   observe::check_log_level();
-  sigset_t ending;
-  sigemptyset(&ending);
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, nudge);
   for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
     // One that is ignored stays so, as under nohup.
     if (struct sigaction action{};
         ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
-      sigaddset(&ending, signal);
+      sigaddset(&signals, signal);
   }
-  ::pthread_sigmask(SIG_BLOCK, &ending, nullptr);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
-  const daemon running(cluster, self);
-  int signal = 0;
-  ::sigwait(&ending, &signal);
-  observe::log(level::info, "node {} stops on {}", self.name, signal_name(signal));
+  // Workers get this process's environment, and have no need of it.
+  ::unsetenv("TROUPE_SECRET");
+  if (self.name == cluster.head)
+    make_secret(cluster);
+  daemon running(cluster, self);
+  observe::log(level::info, "node {} stops {}", self.name, running.wait(signals));
   // Whatever might hang on the way out, the workers end themselves once this process has gone.
   ::alarm(5);
 }

@@ -1,20 +1,17 @@
 #pragma once
 
-#include <optional>
+#include <string>
 
 #include "config/cluster.hpp"
-#include "protocol/records.hpp"
+#include "protocol/status.hpp"
 
 namespace troupe::node {
 
-/// Runs one node of a cluster until SIGTERM, SIGINT or SIGHUP. Throws `error` if it cannot start.
+/// Runs one node of a cluster, which need not be among its `nodes`, until it has drained, is told
+/// to quit, or gets SIGTERM, SIGINT or SIGHUP. Throws `error` if it cannot start.
 void run_daemon(const config::cluster& cluster, const config::node& self);
 
-/// The process that runs that node on this host, if any. The kernel says who holds the node's lock
-/// file, so this never names a stranger that has been given a dead node's pid.
-std::optional<int> running_pid(const config::cluster& cluster, const config::node& node);
-
-/// A node as its config describes it, with `cpus` for a count that the config leaves open.
-protocol::node_description describe(const config::node& node, int cpus);
+/// Such as "2 tasks and 1 actor".
+std::string describe(const protocol::drain_report& left);
 
 } // namespace troupe::node

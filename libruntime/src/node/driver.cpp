@@ -7,7 +7,8 @@
 #include <troupe/errors.hpp>
 
 #include "lineage/tracker_actor.hpp"
-#include "node/daemon.hpp"
+#include "node/description.hpp"
+#include "observe/log.hpp"
 #include "scheduler/scheduler_actor.hpp"
 #include "supervision/supervisor_actor.hpp"
 #include "worker/worker_actor.hpp"
@@ -43,13 +44,13 @@ lineage::shelf shelf_in(store::object_store& store) {
 } // namespace
 
 driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill_directory) {
-  const open_job job{random_id(), program_invocation_short_name, {}};
+  const open_job job{
+      chosen.keeps ? chosen.keeps->actor : random_id(), program_invocation_short_name, {}};
   const node_description self{chosen.cluster ? "driver" : "local", {}, chosen.own, !chosen.cluster};
   std::vector<node_description> configured;
   if (chosen.cluster) {
-    cluster_ = std::make_unique<cluster_link>(*chosen.cluster, job, store_);
-    for (const auto& each : chosen.cluster->nodes)
-      configured.push_back(describe(each, limits::cpus_on_node));
+    cluster_ = std::make_unique<cluster_link>(*chosen.cluster, job, store_, chosen.head_lost);
+    configured = configured_nodes(*chosen.cluster);
   }
   net_ = std::make_shared<net::network>();
   const auto post_flush = [this, weak = std::weak_ptr(net_)] {
@@ -64,11 +65,19 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
     lineage::start_tracker(*net_,
                            {.configured = std::move(configured),
                             .lineage_bytes = chosen.lineage_bytes,
-                            .disk = shelf_in(store_)},
-                           *printer_, [this](link_id link) {
-                             if (cluster_ && link != link_id::self)
-                               cluster_->job_opened(link);
-                           });
+                            .disk = shelf_in(store_),
+                            .has_head = chosen.cluster.has_value(),
+                            .read_own = [this](object_id id) { return store_.bytes_of(id); }},
+                           *printer_,
+                           {[this](link_id link) {
+                              if (cluster_ && link != link_id::self)
+                                cluster_->job_opened(link);
+                            },
+                            [this](const std::string& why) {
+                              observe::write_log(level::warn, why);
+                              client_->close(why);
+                              cluster_->hang_up();
+                            }});
     scheduler::start_scheduler(*net_, {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
                                        [](const std::string&) { return "/proc/self/exe"; },
                                        [](const open_job&, bool) {}});
@@ -76,6 +85,10 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
     net_->send_one<from_home>(link_id::self, job);
     if (cluster_)
       cluster_->connect(*net_);
+    if (!chosen.preferred_node.empty())
+      cluster_->await_node(chosen.preferred_node);
+    if (chosen.keeps)
+      cluster_->tell_head(*chosen.keeps);
   } catch (...) {
     stop();
     throw;
@@ -83,7 +96,11 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
 }
 
 driver::~driver() {
-  client_->ask<bool>({.about = question::close});
+  try {
+    client_->ask<bool>({.about = question::close});
+  } catch (const cancelled&) {
+    // The job has been stopped from outside.
+  }
   stop();
 }
 

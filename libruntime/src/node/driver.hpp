@@ -21,6 +21,11 @@ public:
     std::uint64_t store_bytes = 0;
     std::uint64_t lineage_bytes = limits::lineage_bytes;
     std::filesystem::path spill_directory;
+    /// Set in the home of a detached actor, whose job has that actor's id.
+    std::optional<protocol::home_ready> keeps;
+    /// Such a home waits a moment for this node, and must end when it loses the head.
+    std::string preferred_node;
+    std::function<void()> head_lost;
   };
 
   /// Throws `error`, or `cluster_unreachable`.

@@ -38,18 +38,18 @@ bool is_hash(const std::string& text) {
 
 } // namespace
 
-own_executable::own_executable()
-    : file_(checked(::open("/proc/self/exe", O_RDONLY | O_CLOEXEC),
-                    "cannot read this program's file")),
+executable::executable(const fs::path& file)
+    : file_(checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC),
+                    "cannot read the program " + printable(file.string()))),
       bytes_(file_.get(), 0, static_cast<std::size_t>(::lseek(file_.get(), 0, SEEK_END)), false),
       hash_(hash_of(bytes_)) {}
 
-void own_executable::ship(net::stream& node) const {
+void executable::ship(net::stream& node) const {
   node.send(offer{hash_, bytes_.size()});
   if (node.receive<bool>())
     return;
   node.patience = limits::driver_silence;
-  node.write({bytes_.data(), bytes_.size()});
+  node.write(bytes());
   if (const auto problem = node.receive<std::string>(); !problem.empty())
     throw net::link_error(problem);
 }

@@ -12,12 +12,14 @@
 
 namespace troupe::node {
 
-/// The running program's own file.
-class own_executable {
+/// A program's file.
+class executable {
 public:
-  own_executable();
+  /// Throws `error`.
+  explicit executable(const std::filesystem::path& file = "/proc/self/exe");
 
   const std::string& hash() const { return hash_; }
+  std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
 
   /// Sends it, unless the node has it already. Throws `link_error`.
   void ship(net::stream& node) const;

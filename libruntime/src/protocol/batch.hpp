@@ -12,18 +12,20 @@
 
 #include "core/codec.hpp"
 #include "core/limits.hpp"
+#include "protocol/head.hpp"
 #include "protocol/records.hpp"
 #include "protocol/supervision.hpp"
 
 namespace troupe::protocol {
 
 /// Changes whenever a record does. Both ends of a link must agree on it.
-constexpr std::uint32_t version = 3;
+constexpr std::uint32_t version = 4;
 
 /// The records that one kind of batch may hold.
 template <class... Records> struct channel {
+  template <class Record> static constexpr bool has = (std::is_same_v<Record, Records> || ...);
   template <class Record> static constexpr std::uint8_t tag() {
-    static_assert((std::is_same_v<Record, Records> || ...), "the record is not of this channel");
+    static_assert(has<Record>, "the record is not of this channel");
     std::uint8_t position = 0;
     static_cast<void>(((++position, std::is_same_v<Record, Records>) || ...));
     return position;
@@ -42,26 +44,31 @@ template <class... Records> struct channel {
 struct from_client : channel<submit, done, release, hold, watch, put, worker_status, urge, returned,
                              allocate, map_object, unpin, query, error_read, overdue, actor_ended,
                              call_aborted, event_logged, retiring, log_line, observed, checkpointed,
-                             replayed, reproduced, exiting> {};
+                             replayed, reproduced, exiting, save_follows> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor> {};
 
-struct to_home
-    : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened, interrupted,
-              surrendered, locate, copied, query, error_read, overdue, explanation, actor_ended,
-              call_aborted, event_logged, output, observed, checkpointed, replayed, exiting,
-              not_copied, crowded_out, child_order, supervisor_ended> {};
+struct to_home : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened,
+                         interrupted, surrendered, locate, copied, query, error_read, overdue,
+                         explanation, actor_ended, call_aborted, event_logged, output, observed,
+                         checkpointed, replayed, exiting, not_copied, crowded_out, child_order,
+                         supervisor_ended, save_follows, draining, stop_ordered, job_stopped,
+                         head_reached, directory, answered, head_echoed, adopt, delivered> {};
 
-struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
-                           retire_actor, output_printed, explain, secure_object, unreserve> {};
+/// Those of `to_home` that come from the head, and not from a node.
+using head_to_home = channel<head_reached, directory, answered, head_echoed, adopt, delivered>;
+
+struct from_home
+    : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task, retire_actor,
+              output_printed, explain, secure_object, unreserve, drain_report> {};
 
 /// It never leaves the driver.
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,
                                 child_order, supervisor_ended, log_line> {};
 
-struct to_head : channel<join, subscribe> {};
+struct to_head : channel<join, subscribe, request, confirm, head_echo, home_ready, progress> {};
 
-struct from_head : channel<members> {};
+struct from_head : channel<members, join_refused> {};
 
 template <class Channel> struct batch {
   std::string records{};

@@ -38,6 +38,8 @@ void protocol::raise(failure cause) {
     throw unschedulable(shared);
   case failure_kind::cluster_unreachable:
     throw cluster_unreachable(shared);
+  case failure_kind::refused:
+    throw remote_error(shared);
   }
   broken_invariant("every failure has a kind");
 }

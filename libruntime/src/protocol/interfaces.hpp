@@ -35,7 +35,7 @@ using scheduler_actor =
 using tracker_actor = caf::typed_actor<takes<to_home>, takes_link_loss, takes_time>;
 using worker_actor = caf::typed_actor<takes<to_client>, takes_link_loss, takes_time>;
 using supervision_actor = caf::typed_actor<takes<to_supervisors>, takes_link_loss, takes_time>;
-using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss>;
+using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss, takes_time>;
 using member_actor = caf::typed_actor<takes<from_head>, takes_link_loss>;
 
 } // namespace troupe::protocol

@@ -27,6 +27,8 @@ struct node_description {
   std::string address{};
   resources total{};
   bool runs_work = true;
+  /// While it drains: the number of that drain. Otherwise zero.
+  std::uint32_t drain = 0;
 };
 
 // From a client to its scheduler, and passed on to the home.
@@ -66,6 +68,10 @@ enum class question : std::uint8_t {
   mishap,
   /// Asks nothing. Its answer shows that the home has all that was sent before.
   echo,
+  /// Like `find`, among the job's own actors alone.
+  find_own,
+  /// Whether the job has a head to keep detached actors.
+  can_detach,
 };
 
 struct query {
@@ -140,6 +146,11 @@ struct checkpointed {
   std::string problem{};
 };
 
+/// The next `done` of a detached actor counts only together with a checkpoint, or with its end.
+struct save_follows {
+  actor_id id;
+};
+
 /// An actor has called `exit_actor()`, and its destructor is about to run.
 struct exiting {
   actor_id id;
@@ -169,6 +180,8 @@ struct rerun {
   bool unsaveable = false;
   /// For a task or constructor: an earlier run got to its end.
   bool finished_before = false;
+  /// For a `resume`, or the stop of an actor that is retired: a checkpoint is to be taken.
+  bool saves = false;
 };
 
 using rerun_ptr = std::shared_ptr<const rerun>;
@@ -316,6 +329,8 @@ struct retire_actor {
   bool muted = false;
   /// Its destructor has only a few seconds.
   bool hurried = false;
+  /// Its method may finish, and it is then saved, so that it can go on elsewhere with no replay.
+  bool moves = false;
 };
 
 // From a scheduler to a client.
@@ -417,6 +432,17 @@ struct explanation {
   std::string reason;
 };
 
+/// As `node_description::drain`.
+struct draining {
+  std::uint32_t drain;
+};
+
+/// These two are from `troupe stop`.
+struct stop_ordered {
+  actor_id actor;
+};
+struct job_stopped {};
+
 /// Ends each of a scheduler's batches.
 struct node_load {
   resources free{};
@@ -452,7 +478,7 @@ struct unreserve {
   actor_id id;
 };
 
-/// Has the driver's own node fetch a copy.
+/// Has a node fetch a copy: the driver's own, or one that takes over from a draining node.
 struct secure_object {
   object_id id;
   value_ptr contents;
@@ -485,6 +511,19 @@ struct explain {
   task_id id;
 };
 
+/// What of a job a draining node cannot leave without.
+struct drain_report {
+  std::uint32_t drain = 0;
+  std::uint64_t tasks = 0;
+  std::uint64_t actors = 0;
+  std::uint64_t objects = 0;
+  /// Names something that cannot be handed over.
+  std::string obstacle{};
+
+  bool clear() const { return tasks + actors + objects == 0; }
+  friend bool operator==(const drain_report&, const drain_report&) = default;
+};
+
 // Payloads of answers.
 
 struct block_grant {
@@ -503,17 +542,10 @@ struct earlier_mishap {
 struct found_actor {
   actor_id id{};
   function_id constructor = no_function;
-};
-
-// Between the head and its members.
-
-struct join {
-  node_description node;
-};
-struct subscribe {};
-/// The nodes that are alive. Sent to every subscriber and member on each change.
-struct members {
-  std::vector<node_description> nodes;
+  /// For a detached actor, in place of that: its class's mangled name.
+  std::string type{};
+  /// Set if the head could not be asked.
+  value_ptr problem{};
 };
 
 } // namespace troupe::protocol

@@ -1,12 +1,12 @@
-/// What a node tells `troupe status`.
+/// What the `troupe` program and a node tell each other.
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "core/ids.hpp"
-#include "core/resources.hpp"
+#include "protocol/records.hpp"
 
 namespace troupe::protocol {
 
@@ -26,6 +26,28 @@ struct job_status {
   std::vector<actor_status> actors{};
 };
 
+struct detached_status {
+  actor_id id{};
+  std::string name{};
+  std::string type{};
+  std::string program{};
+  std::uint64_t unfinished_calls = 0;
+  std::uint64_t state_bytes = 0;
+  /// It has been constructed or restored.
+  bool serving = false;
+  /// Of its home. Zero if that is not running.
+  int pid = 0;
+  /// Why it has failed, if so. Its next call starts it again.
+  std::string problem{};
+};
+
+struct head_status {
+  std::vector<node_description> members{};
+  std::vector<detached_status> detached{};
+  /// As in `head_reached`.
+  std::string trouble{};
+};
+
 struct node_status {
   std::string name{};
   int pid = 0;
@@ -41,6 +63,40 @@ struct node_status {
   std::uint64_t store_objects = 0;
   std::uint64_t store_bytes = 0;
   std::uint64_t spilled_bytes = 0;
+  std::string cluster{};
+  /// Why it has not joined, if it knows.
+  std::string join_problem{};
+  bool has_ever_joined = false;
+  /// While it drains: what all jobs still have there. A job that has yet to say counts as a task.
+  std::optional<drain_report> left{};
+  /// Only from the head.
+  std::optional<head_status> head{};
+};
+
+enum class instruction : std::uint8_t {
+  /// Answered by a `drain_news` every moment.
+  drain,
+  cancel_drain,
+  quit,
+  /// Of `actor` in `job`, or if that is zero of the job.
+  stop,
+  /// These two are for the head, about a detached `actor`.
+  remove,
+  upgrade,
+};
+
+/// Answered by a string: empty, or why it was not carried out.
+struct order {
+  instruction what = instruction::quit;
+  actor_id actor{};
+  /// For `upgrade`, the new program.
+  open_job job{};
+};
+
+struct drain_news {
+  /// Empty if the drain is over: cancelled, or else the node is leaving.
+  std::optional<drain_report> left{};
+  bool leaves = false;
 };
 
 } // namespace troupe::protocol

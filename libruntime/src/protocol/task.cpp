@@ -36,6 +36,13 @@ failure failure_of(const task_spec& spec, failure_kind kind, std::string text) {
           .name = settings_of(spec).name};
 }
 
+failure portable(failure cause) {
+  if (cause.name.empty())
+    cause.name = function_name(cause.function);
+  cause.function = no_function;
+  return cause;
+}
+
 std::string subject_of(const task_spec& spec) {
   return spec.kind == task_kind::stop ? "the stop of an actor"
                                       : subject(spec.kind, spec.function, settings_of(spec).name);

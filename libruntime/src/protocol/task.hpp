@@ -24,11 +24,14 @@ enum class task_kind : std::uint8_t {
   supervise,
   /// Follows replayed calls to an actor, and is answered by `replayed`.
   resume,
+  /// Has the head make a detached actor.
+  detach,
 };
 
 /// Whether it takes its turn among an actor's calls.
 inline bool is_call(task_kind kind) {
-  return kind == task_kind::call || kind == task_kind::stop || kind == task_kind::resume;
+  return kind == task_kind::call || kind == task_kind::stop || kind == task_kind::resume ||
+         kind == task_kind::detach;
 }
 
 /// What becomes of an actor or a supervisor that fails.
@@ -41,6 +44,7 @@ struct recovery_plan {
   bool by_default = false;
   /// Zero for automatic checkpoints.
   std::uint64_t checkpoint_every = 0;
+  bool detached = false;
 
   friend bool operator==(const recovery_plan&, const recovery_plan&) = default;
 };
@@ -101,6 +105,8 @@ enum class failure_kind : std::uint8_t {
   timed_out,
   unschedulable,
   cluster_unreachable,
+  /// By the head or a detached actor.
+  refused,
 };
 
 /// Why a ref has no value. It holds a function's id, as only the job's own processes know names.
@@ -120,6 +126,9 @@ struct failure {
 };
 
 failure failure_of(const task_spec& spec, failure_kind kind, std::string text);
+
+/// The same failure, for a process of another executable.
+failure portable(failure cause);
 
 /// Such as "task parse" or "actor counter", in a process of the job's executable.
 std::string subject_of(const task_spec& spec);

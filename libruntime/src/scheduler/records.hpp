@@ -164,6 +164,9 @@ struct job {
   std::uint64_t fetching = 0;
   std::optional<protocol::node_load> reported;
 
+  /// The home's last word on a drain.
+  protocol::drain_report left;
+
   std::uint64_t unprinted = 0;
   bool output_paused = false;
 };

@@ -75,6 +75,11 @@ public:
   /// first, so that a task's output reaches its driver before its result.
   template <class Send> void flush(Send&& send) {
     dispatch();
+    for (; !stopped_.empty(); stopped_.pop_back()) {
+      protocol::outbox<protocol::to_home> last;
+      last.add(protocol::job_stopped{});
+      send(stopped_.back(), last);
+    }
     for (auto& [link, each] : jobs_) {
       report_load(*each);
       if (!each->out.empty())
@@ -85,6 +90,14 @@ public:
         send(link, each->out);
   }
 
+  /// While it drains, the node has each job's home take that job's work and objects away.
+  void set_draining(bool on);
+  /// For jobs that open later.
+  void set_address(std::string address) { self_.address = std::move(address); }
+  /// Has a job's home stop an actor, or if that is zero the job. False if there is no such job.
+  bool stop(object_id job_id, actor_id actor);
+
+  const protocol::node_description& self() const { return self_; }
   protocol::node_status status() const;
 
 private:
@@ -94,6 +107,7 @@ private:
   void on(job& from, protocol::shed&& record);
   void on(job& from, protocol::output_printed&& record);
   void on(job& from, protocol::explain&& record);
+  static void on(job& from, protocol::drain_report&& record) { from.left = std::move(record); }
   void on(client& from, protocol::query&& record);
   void on(client& from, protocol::log_line&& record);
   void on(client& from, protocol::event_logged&& record) { from.owner->out.add(record); }
@@ -102,6 +116,7 @@ private:
   void set_output_paused(job& owner, bool paused);
   void report_load(job& owner);
   void answer_shed(job& owner);
+  protocol::drain_report left_to_drain() const;
 
   // Objects.
   void on(client& from, protocol::hold&& record);
@@ -161,6 +176,7 @@ private:
   void on(client& from, protocol::checkpointed&& record) { from.owner->out.add(record); }
   void on(client& from, protocol::replayed&& record) { from.owner->out.add(record); }
   void on(client& from, protocol::exiting&& record) { from.owner->out.add(record); }
+  void on(client& from, protocol::save_follows&& record) { from.owner->out.add(record); }
   void on(job& from, protocol::retire_actor&& record);
   static void route_call(job& owner, protocol::assign&& call);
   static void send_calls(actor& target);
@@ -221,6 +237,8 @@ private:
   /// A worker whose job has ended stays, without an owner, until its process has gone.
   std::map<link_id, std::unique_ptr<client>> clients_;
   std::vector<client*> workers_;
+  /// Homes that have yet to be told that their jobs are stopped.
+  std::vector<link_id> stopped_;
 
   // Worked out afresh by each `dispatch`.
   resources free_;
@@ -232,6 +250,7 @@ private:
   std::size_t blocked_ceiling_ = lowest_ceiling;
   std::uint64_t last_sequence_ = 0;
   std::uint64_t finished_ = 0;
+  std::uint32_t drains_ = 0;
 };
 
 } // namespace troupe::scheduler

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 class scheduler_shell final : public net::service<scheduler_actor>, effects {
 public:
   scheduler_shell(caf::actor_config& settings, net::network& owner, node_parts parts,
-                  status_source& status)
+                  access& way_in)
       : service(settings, owner), parts_(std::move(parts)),
         state_(std::make_unique<scheduler>(parts_.self, parts_.store.objects(),
                                            static_cast<effects&>(*this))),
@@ -23,9 +23,9 @@ public:
              [this](link_id link, const worker_exit& how) { state_->worker_exited(link, how); },
              [this] { step([] {}); }}),
         ticker_(make_ticker()) {
-    status = [this] {
+    way_in = [this](const auto& action) {
       step([] {});
-      return state_->status();
+      step([&] { action(*state_); });
     };
   }
 
@@ -134,11 +134,11 @@ private:
 
 } // namespace
 
-status_source start_scheduler(net::network& net, node_parts parts) {
-  status_source status;
+access start_scheduler(net::network& net, node_parts parts) {
+  access way_in;
   net::start_service<scheduler_shell, from_client, from_home>(net, "the scheduler",
-                                                              std::move(parts), status);
-  return status;
+                                                              std::move(parts), way_in);
+  return way_in;
 }
 
 } // namespace troupe::scheduler

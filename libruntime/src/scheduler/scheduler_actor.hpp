@@ -22,10 +22,13 @@ struct node_parts {
   std::function<void(const protocol::open_job&, bool)> job_changed;
 };
 
-/// Asks for the node's status. Call it on the network's thread, before that stops.
-using status_source = std::function<protocol::node_status()>;
+class scheduler;
+
+/// Runs an action on the scheduler, and follows through on it. Call it on the network's thread,
+/// before that stops.
+using access = std::function<void(const std::function<void(scheduler&)>&)>;
 
 /// Starts this process's scheduler. When the network stops, it kills its workers.
-status_source start_scheduler(net::network& net, node_parts parts);
+access start_scheduler(net::network& net, node_parts parts);
 
 } // namespace troupe::scheduler

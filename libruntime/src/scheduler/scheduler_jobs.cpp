@@ -186,6 +186,45 @@ void scheduler::report_load(job& owner) {
   owner.reported = std::move(load);
 }
 
+void scheduler::set_draining(bool on) {
+  if (on == (self_.drain != 0))
+    return;
+  self_.drain = on ? ++drains_ : 0;
+  for (const auto& [link, each] : jobs_)
+    each->out.add(draining{self_.drain});
+}
+
+drain_report scheduler::left_to_drain() const {
+  drain_report all{self_.drain};
+  for (const auto& [link, each] : jobs_) {
+    const auto left = each->left.drain == self_.drain
+                          ? each->left
+                          : drain_report{.tasks = 1, .obstacle = "its driver has not answered"};
+    all.tasks += left.tasks;
+    all.actors += left.actors;
+    all.objects += left.objects;
+    if (!left.obstacle.empty())
+      all.obstacle = fmt::format("in job {}, {}", each->about.name, left.obstacle);
+  }
+  return all;
+}
+
+bool scheduler::stop(object_id job_id, actor_id actor) {
+  const auto found = std::find_if(jobs_.begin(), jobs_.end(), [&](const auto& item) {
+    return item.second->about.job == job_id;
+  });
+  if (found == jobs_.end())
+    return false;
+  if (actor != actor_id{}) {
+    found->second->out.add(stop_ordered{actor});
+    return true;
+  }
+  // It ends here at once, as its driver may be hung.
+  stopped_.push_back(found->first);
+  home_lost(stopped_.back());
+  return true;
+}
+
 node_status scheduler::status() const {
   const auto stored = objects_.used();
   node_status all{.name = self_.name,
@@ -195,6 +234,8 @@ node_status scheduler::status() const {
                   .store_objects = stored.objects,
                   .store_bytes = stored.memory_bytes,
                   .spilled_bytes = stored.disk_bytes};
+  if (self_.drain != 0)
+    all.left = left_to_drain();
   for (const auto* worker : workers_)
     all.workers.push_back(worker->pid);
   for (const auto& [link, owner] : jobs_) {

@@ -14,8 +14,9 @@ bool scheduler::is_here(object_id id, const value_ptr& contents) const {
 bool scheduler::stays_here(const job& owner, const task_spec& spec) const {
   const auto& wishes = settings_of(spec);
   // A task that may start only once must be known to the home before it does.
-  if (!self_.runs_work || spec.kind != task_kind::function || wishes.retries == 0 ||
-      !fits(wishes.needs, self_.total) || (!wishes.node.empty() && wishes.node != self_.name))
+  if (!self_.runs_work || self_.drain != 0 || spec.kind != task_kind::function ||
+      wishes.retries == 0 || !fits(wishes.needs, self_.total) ||
+      (!wishes.node.empty() && wishes.node != self_.name))
     return false;
   return std::all_of(spec.inputs.begin(), spec.inputs.end(), [&](object_id id) {
     const auto* input = lookup(owner.entries, id);

@@ -8,18 +8,14 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <troupe/errors.hpp>
 
-#include "core/arguments.hpp"
 #include "core/machine.hpp"
-#include "core/text.hpp"
-
+#include "core/process.hpp"
 #include "protocol/worker_setup.hpp"
 
 namespace troupe::scheduler {
@@ -28,17 +24,6 @@ namespace {
 using namespace protocol;
 
 constexpr const char* trouble = "cannot start a worker";
-
-/// A worker costs its node four descriptors, and the usual soft limit is only 1,024.
-void make_room_for_descriptors(int recent) {
-  constexpr rlim_t margin = 64;
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-      static_cast<rlim_t>(recent) + margin > limit.rlim_cur) {
-    limit.rlim_cur = limit.rlim_max;
-    ::setrlimit(RLIMIT_NOFILE, &limit);
-  }
-}
 
 /// If the node itself sees only some of the machine's devices, ids count within those.
 std::string visible_devices(const std::vector<int>& gpus) {
@@ -62,47 +47,10 @@ std::vector<std::string> environment_for(const worker_process::plan& how,
   const std::string_view devices = "CUDA_VISIBLE_DEVICES=";
   if (how.node_has_gpus)
     all.push_back(std::string(devices) + visible_devices(how.gpus));
-  for (char** each = environ; *each != nullptr; ++each)
-    if (!how.node_has_gpus || !std::string_view(*each).starts_with(devices))
-      all.emplace_back(*each);
+  for (auto& each : own_environment())
+    if (!how.node_has_gpus || !each.starts_with(devices))
+      all.push_back(std::move(each));
   return all;
-}
-
-/// `inherited` pairs our descriptors with the numbers that they get.
-int spawn(const worker_process::plan& how, std::vector<std::string> variables,
-          const std::vector<std::pair<int, int>>& inherited) {
-  // Moved out of the way first, as one's source may be another's target.
-  std::vector<descriptor> moved;
-  moved.reserve(inherited.size());
-  for (const auto& [ours, theirs] : inherited)
-    moved.push_back(checked(::fcntl(ours, F_DUPFD_CLOEXEC, spill_descriptor + 1), trouble));
-  posix_spawn_file_actions_t files;
-  ::posix_spawn_file_actions_init(&files);
-  ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  for (std::size_t i = 0; i < moved.size(); ++i)
-    ::posix_spawn_file_actions_adddup2(&files, moved[i].get(), inherited[i].second);
-  ::posix_spawn_file_actions_addclosefrom_np(&files, inherited.back().second + 1);
-
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  ::posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  ::posix_spawnattr_setsigdefault(&attributes, &signals);
-  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETSIGDEF);
-
-  std::vector<std::string> words{how.job_name, "(troupe worker)"};
-  pid_t pid = 0;
-  const int problem = ::posix_spawn(&pid, how.executable.c_str(), &files, &attributes,
-                                    pointers_to(words).data(), pointers_to(variables).data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&files);
-  if (problem != 0)
-    throw error(fmt::format("{} from {}: {}", trouble, printable(how.executable.string()),
-                            errno_text(problem)));
-  return pid;
 }
 
 } // namespace
@@ -129,15 +77,16 @@ worker_process::worker_process(const plan& how, const store::backing& store)
                                              {store.memory_file(), memory_descriptor}};
   if (store.spill_file() >= 0)
     inherited.emplace_back(store.spill_file(), spill_descriptor);
-  pid_ = spawn(how, environment_for(how, store), inherited);
+  pid_ = start_process(
+      {how.executable, {how.job_name, "(troupe worker)"}, inherited, environment_for(how, store)},
+      trouble);
 }
 
 worker_process::~worker_process() {
   if (reaped_)
     return;
   kill();
-  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  await_process(pid_);
 }
 
 worker_process::condition worker_process::check() const {

@@ -27,6 +27,13 @@ public:
   const std::shared_ptr<backing>& bytes() const { return bytes_; }
   catalog& objects() { return objects_; }
 
+  /// A copy of an object's bytes, if it is here.
+  std::optional<std::string> bytes_of(object_id id) {
+    const auto block = objects().find(id);
+    return block ? std::optional(std::string(bytes()->read(*block).get(), block->size))
+                 : std::nullopt;
+  }
+
 private:
   std::shared_ptr<backing> bytes_;
   thread_pool eraser_{{.most_threads = 1}};

@@ -21,6 +21,12 @@ std::uint64_t argument_bytes(const run_task& call) {
   return bytes;
 }
 
+value_ptr portable_state(detail::writer& state) try {
+  return client::pack_portable(state, limits::detached_state_bytes);
+} catch (const error& problem) {
+  throw error(std::string("its state ") + problem.what());
+}
+
 } // namespace
 
 /// For user code that is no part of any call, and so is not replayed: saving, loading, destroying.
@@ -51,6 +57,7 @@ actor_state::actor_state(client& owner, const run_task& first)
       policy_(settings_of(first.spec).plan.checkpoint_every) {
   saves_ = !first.again || !first.again->unsaveable;
   running_.is_actor = true;
+  running_.detached = settings_of(first.spec).plan.detached;
   running_.journaled = settings_of(first.spec).plan.state == recover::state;
   running_.children = running_.journaled ? id_source(id_) : id_source::unique(id_);
   running_.dropped_refs = linger::while_unwinding;
@@ -62,6 +69,8 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   running_.confined = call.again && call.again->digest != 0;
   running_.finished_before = running_.confined || (call.again && call.again->finished_before);
   running_.replaying = call.attempt > 0 || running_.confined;
+  if (call.again && call.again->saves && !running_.muted)
+    save(done);
   if (call.again && running_.journaled) {
     running_.children.seek(call.again->first_step);
     running_.recorded = call.again->recorded;
@@ -105,7 +114,9 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
   policy_.constructed(argument_bytes(order), now - started);
   // If it has been built before, there are calls to replay first.
   const bool before = order.again && running_.journaled;
-  if (!before)
+  if (!before && running_.detached)
+    save(done);
+  else if (!before)
     save_if_due(batch_ends, now, done);
   if (std::exchange(running_.exit_requested, false) && !before)
     end(ending::exited, "has exited, by exit_actor()", done);
@@ -159,6 +170,7 @@ void actor_state::replay(const run_task& call, turn& done) {
 
 void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
   const auto started = steady_clock::now();
+  const auto first_step = running_.children.step();
   done.made = invoke(client_, call, running_, self_);
   if (running_.muted)
     return done.made.result.contents.reset();
@@ -166,24 +178,48 @@ void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
   running_.children.seek(std::max(running_.children.step(), running_.recorded));
   const auto now = steady_clock::now();
   policy_.called(argument_bytes(call), now - started);
-  save_if_due(batch_ends, now, done);
+  // The head keeps a detached actor's calls but not their steps, without which none can be
+  // replayed.
+  done.must_save =
+      running_.detached &&
+      (running_.exit_requested || (running_.journaled && (running_.children.step() != first_step ||
+                                                          policy_.forbids_replay())));
+  if (!done.must_save)
+    save_if_due(batch_ends, now, done);
+  else if (!running_.exit_requested)
+    save(done);
   if (running_.exit_requested)
     end(ending::exited, "has exited, by exit_actor()", done);
 }
 
 void actor_state::save_if_due(bool batch_ends, instant now, turn& done) {
-  if (!running_.journaled || !saves_ || !policy_.due(batch_ends, now))
+  const auto due = [&] { return policy_.due(batch_ends, now); };
+  if (running_.journaled && saves_ && due())
+    save(now, done, due);
+}
+
+void actor_state::save(turn& done) {
+  if (!running_.journaled || self_ == nullptr)
     return;
+  if (saves_)
+    save(steady_clock::now(), done, [] { return true; });
+  else
+    done.saved = {.id = id_, .state = nullptr, .problem = "saving it has crashed its process"};
+}
+
+template <class Due> void actor_state::save(instant now, turn& done, Due still_due) {
   bool kept = true;
   try {
     const off_the_record aside(running_);
     detail::writer out;
     running_.mark(blame_page::activity::saving);
-    write_checkpoint(constructor_, self_, out);
+    write_checkpoint(constructor_, self_, out, running_.detached);
     running_.mark(blame_page::activity::running);
     policy_.measured(out.size());
-    kept = policy_.due(batch_ends, now);
-    if (kept && out.size() <= limits::inline_bytes) {
+    kept = still_due();
+    if (kept && running_.detached) {
+      done.saved = {id_, portable_state(out)};
+    } else if (kept && out.size() <= limits::inline_bytes) {
       done.saved = {id_, client_.pack(out, 0).contents};
     } else if (kept) {
       // Waiting for the copy keeps a busy actor from saving faster than its checkpoints can travel.

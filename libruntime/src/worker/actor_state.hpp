@@ -12,6 +12,8 @@ namespace troupe::worker {
 struct turn {
   outcome made;
   std::optional<protocol::checkpointed> saved;
+  /// As `protocol::save_follows`.
+  bool must_save = false;
   std::optional<protocol::actor_ended> end;
   /// What must stay held until all of that has been sent.
   std::vector<handle> held;
@@ -37,6 +39,9 @@ private:
   void replay(const protocol::run_task& call, turn& done);
   void serve(const protocol::run_task& call, bool batch_ends, turn& done);
   void save_if_due(bool batch_ends, instant now, turn& done);
+  /// `still_due` is asked once the state's size is known.
+  template <class Due> void save(instant now, turn& done, Due still_due);
+  void save(turn& done);
   void end(protocol::ending how, std::string text, turn& done);
   void end(protocol::ending how, protocol::failure cause, turn& done);
 

@@ -19,10 +19,11 @@ constexpr std::uint64_t entry_bytes = 48;
 
 } // namespace
 
-void write_checkpoint(function_id constructor, const void* state, detail::writer& out) {
+void write_checkpoint(function_id constructor, const void* state, detail::writer& out,
+                      bool portable) {
   out.copy(magic.data(), magic.size());
   out.number(checkpoint_version);
-  out.number(constructor);
+  out.number(portable ? no_function : constructor);
   find_function(constructor)->save(state, out);
   out.number(digest_of(out));
 }
@@ -38,7 +39,7 @@ void* read_checkpoint(function_id constructor, std::string_view bytes) {
     throw error(fmt::format("its format is version {}, not {}", version, checkpoint_version));
   if (detail::reader(bytes.substr(body.size())).number<std::uint64_t>() != digest_of(body))
     throw error("its checksum is wrong");
-  if (in.number<function_id>() != constructor)
+  if (const auto maker = in.number<function_id>(); maker != constructor && maker != no_function)
     throw error("it is of another type of actor");
   return find_function(constructor)->load(in);
 }

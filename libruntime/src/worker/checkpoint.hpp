@@ -1,7 +1,8 @@
 /// An actor's saved state: its format, and when to take one.
 ///
 /// A checkpoint is the eight letters "troupeck", the format's version and the id of the actor's
-/// constructor as 32-bit numbers, the serialised state, and a 64-bit checksum of all of that.
+/// constructor as 32-bit numbers, the serialised state, and a 64-bit checksum of all of that. A
+/// detached actor's has zero for the id, as another executable may load it.
 #pragma once
 
 #include <chrono>
@@ -16,7 +17,8 @@ namespace troupe::worker {
 constexpr std::uint32_t checkpoint_version = 1;
 
 /// `out` borrows from the state. Throws whatever the type's own code does.
-void write_checkpoint(function_id constructor, const void* state, detail::writer& out);
+void write_checkpoint(function_id constructor, const void* state, detail::writer& out,
+                      bool portable = false);
 
 /// Gives a new state. Throws `error` for damaged bytes, before any of the type's code has run.
 void* read_checkpoint(function_id constructor, std::string_view bytes);
@@ -33,6 +35,7 @@ public:
   void called(std::uint64_t argument_bytes, std::chrono::nanoseconds took);
 
   bool due(bool batch_ends, instant now) const;
+  bool forbids_replay() const { return every_ == 1; }
 
   /// Notes the state's real size. A checkpoint that then is not `due` is not worth keeping.
   void measured(std::uint64_t state_bytes) { state_bytes_ = state_bytes; }

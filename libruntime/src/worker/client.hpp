@@ -182,8 +182,8 @@ public:
     send(held, record, haste::paced);
   }
 
-  /// Ends all waits, and refuses further work.
-  void close();
+  /// Ends all waits, and refuses further work, with `cancelled` and that text.
+  void close(std::string why = "the runtime that this belongs to has ended");
 
   // For the worker's executor.
   void set_host(task_host& host) { host_ = &host; }
@@ -192,6 +192,9 @@ public:
   void await_turn(context& running);
   /// `digest` is that of the value, if it may have to be made again.
   packed_value pack(detail::writer& value, std::uint64_t digest);
+  /// A value that will leave the job. Throws `error`, whose text continues a sentence about the
+  /// value, if it holds a handle that cannot, or has over `most` bytes.
+  static protocol::value_ptr pack_portable(detail::writer& value, std::size_t most);
   detail::pinned_bytes unpack(object_id id, const protocol::value_ptr& contents);
   void settle(session& held, object_id id, const protocol::value_ptr& contents);
   protocol::outbox<protocol::from_client>& out(session&) { return out_; }
@@ -305,6 +308,7 @@ private:
   std::mutex mutex_;
   std::atomic<int> contenders_ = 0;
   bool closed_ = false;
+  std::string why_closed_;
   id_map<entry*> entries_;
   /// For the driver's threads, and those that tasks start.
   id_source stray_ids_{random_id()};

@@ -60,12 +60,14 @@ void client::make_current(std::shared_ptr<client> only) {
 
 void client::require_open() const {
   if (closed_)
-    raise({.kind = failure_kind::cancelled, .text = "the runtime that this belongs to has ended"});
+    raise({.kind = failure_kind::cancelled, .text = why_closed_});
 }
 
-void client::close() {
+void client::close(std::string why) {
   session held(*this);
-  closed_ = true;
+  if (std::exchange(closed_, true))
+    return;
+  why_closed_ = std::move(why);
   for (auto* each : sleepers_)
     held.wake(*each);
   std::vector<entry*> pending;

@@ -1,4 +1,6 @@
 // The refs that this process holds, and the bytes of their values.
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include <troupe/errors.hpp>
@@ -152,6 +154,15 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest) {
            .node = settings_.node});
   }
   return {std::move(made), room.first.address, std::move(room.second)};
+}
+
+value_ptr client::pack_portable(detail::writer& written, std::size_t most) {
+  if (std::any_of(written.handles.begin(), written.handles.end(),
+                  [](const handle& each) { return !is_detached(each.id()); }))
+    throw error(holds_a_ref);
+  if (written.size() > most)
+    throw error(too_large(written.size(), most));
+  return std::make_shared<value>(value{.bytes = take_bytes(written)});
 }
 
 detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {

@@ -60,6 +60,8 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   spec.parent = taken.parent;
   spec.id = taken.id;
   spec.step = taken.number;
+  if (spec.kind == task_kind::detach)
+    spec.actor = detached_id(spec.id);
   const auto [result, fresh] = acquire(spec.id);
   result->watching = true;
   result->maker_kind = spec.kind;

@@ -42,6 +42,8 @@ struct context {
   int attempt = 0;
   bool replaying = false;
   bool is_actor = false;
+  /// It is a detached actor, so that its results and checkpoints leave the job.
+  bool detached = false;
   /// Its plain children may queue in this process.
   bool may_keep = false;
   bool exit_requested = false;

@@ -30,21 +30,22 @@ void executor::on(session& held, retire_actor&& record) {
     return;
   if (record.hurried && !std::exchange(target->hurried, true) && !target->busy)
     time_destructor(*target);
-  if (std::exchange(target->retired, true))
-    return;
-  if (target->busy) {
-    auto& running = target->state.running();
+  auto& running = target->state.running();
+  if (target->busy && !record.moves && !running.cancelled) {
     overstaying_[record.id] = steady_clock::now() + limits::grace_after_cancel;
     running.cancelled = true;
     if (running.waiting != nullptr)
       held.wake(*running.waiting);
   }
+  if (std::exchange(target->retired, true))
+    return;
   // A stop without an id, which is `again` if its destructor has run before.
-  accept_call({.spec = {.kind = task_kind::stop, .actor = record.id},
-               .inputs = {},
-               .attempt = 0,
-               .alone = false,
-               .again = record.muted ? std::make_shared<rerun>() : nullptr});
+  accept_call(
+      {.spec = {.kind = task_kind::stop, .actor = record.id},
+       .inputs = {},
+       .attempt = 0,
+       .alone = false,
+       .again = record.muted ? std::make_shared<rerun>(rerun{.saves = record.moves}) : nullptr});
 }
 
 void executor::end_batch(session& held) {
@@ -109,15 +110,16 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
 void executor::report(session& held, hosted_actor& target, const run_task& call, const turn& done) {
   auto& out = client_->out(held);
   const auto& result = done.made.result;
-  if (call.spec.kind == task_kind::resume)
-    out.add(replayed{target.id});
-  else if (result.contents && target.state.running().confined)
+  if (done.must_save)
+    out.add(save_follows{target.id});
+  if (result.contents && target.state.running().confined)
     out.add(reproduced{call.spec.id, result.contents, result.block});
   else if (result.contents)
     out.add_fields<protocol::done>(call.spec.id, result.contents, result.block, done.made.digest);
-
   if (done.saved)
     out.add(*done.saved);
+  if (call.spec.kind == task_kind::resume)
+    out.add(replayed{target.id});
 }
 
 void executor::destroy(session& held, hosted_actor& target, turn& last) {

@@ -30,7 +30,9 @@ public:
       arguments_ = detail::reader(inputs_.back().data);
   }
 
-  detail::reader& arguments() override { return arguments_; }
+  detail::reader& arguments() override {
+    return running_.detached ? arguments_ = next_input() : arguments_;
+  }
   detail::reader next_input() override { return detail::reader(inputs_.at(next_++).data); }
 
   void set_result(detail::writer& result) override {
@@ -38,6 +40,8 @@ public:
       made.digest = digest_of(result);
     if (running_.confined && !order_.again->keep_result)
       return;
+    if (running_.detached)
+      return set_portable_result(result);
     try {
       made.result = owner_.pack(result, made.digest);
       made.handles = std::move(result.handles);
@@ -49,6 +53,14 @@ public:
   }
 
 private:
+  void set_portable_result(detail::writer& result) try {
+    made.result.contents = client::pack_portable(result, limits::detached_value_bytes);
+  } catch (const error& problem) {
+    made.result.contents =
+        failed_value(failure_of(order_.spec, failure_kind::refused,
+                                std::string("has run, but its result ") + problem.what()));
+  }
+
   client& owner_;
   const run_task& order_;
   const context& running_;

@@ -48,6 +48,38 @@ BOOST_AUTO_TEST_CASE(every_key_of_a_node_is_read) {
   BOOST_TEST(read.resources.at("ssd") == 4);
 }
 
+BOOST_AUTO_TEST_CASE(every_key_of_the_cluster_is_read_as_people_save_it) {
+  const auto read = parse_cluster(
+      "\xef\xbb\xbf[cluster]\r\nstate_dir = 'мои файлы/状態'\r\nsecret_file = '/run/a key'\r\n"
+      "node_timeout = '4500 ms'\r\ndrain_on_stop = '1.5min'\r\nremote_dir = 'on there'\r\n"
+      "ssh_command = ['ssh', '-i', 'my key']\r\n[[node]]\r\nname = 'a'\r\naddress = 'h:1'\r\nstore "
+      "= '512 MiB'\r\n"
+      "[[node]]\r\nname = 'b'\r\naddress = 'h:2'\r\nstore = '2GB'\r\nssh = 'me@there'",
+      "/etc/c.toml");
+  BOOST_TEST(read.state_dir == "/etc/мои файлы/状態");
+  BOOST_TEST(read.secret_file == "/run/a key");
+  BOOST_TEST(read.node_timeout.count() == 5);
+  BOOST_TEST(read.drain_on_stop.count() == 90'000);
+  BOOST_TEST(read.remote_dir == "on there");
+  BOOST_TEST(read.ssh_command.back() == "my key");
+  BOOST_TEST(read.nodes[0].ssh == "h");
+  BOOST_TEST(read.nodes[1].ssh == "me@there");
+  BOOST_TEST(read.nodes[0].store.value() == 512U << 20U);
+  BOOST_TEST(read.nodes[1].store.value() == 2'000'000'000U);
+}
+
+BOOST_AUTO_TEST_CASE(the_reference_page_has_every_key) {
+  const auto page = read_file(SOURCES "/docs/configuration.md");
+  for (const char* table : {"[cluster]", "[[node]]"}) {
+    const auto message = refusal(std::string(table) + "\nzzzzzzzzzzzzzzzzzzzz = 1");
+    const std::string lead = "the keys are ";
+    BOOST_REQUIRE(contains(message, lead));
+    std::istringstream keys(message.substr(message.find(lead) + lead.size()));
+    for (std::string key; std::getline(keys >> std::ws, key, ',');)
+      BOOST_TEST((page.find("\n| `" + key + "` |") != std::string::npos), key);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(each_mistake_is_named_with_its_line) {
   const std::string base = one_node;
   const std::vector<std::pair<std::string, std::string>> mistakes{
@@ -70,6 +102,14 @@ BOOST_AUTO_TEST_CASE(each_mistake_is_named_with_its_line) {
       {base + "resources = { ssd = -1 }", "ssd in the resources of node a"},
       {base + "resources = { gpus = 1 }", "a key of node a itself"},
       {base + "\"a\\nb\" = 1", "unknown key 'a\\nb'"},
+      {base + "adress = 1", "c.toml:5: unknown key 'adress' in [[node]]; did you mean 'address'?"},
+      {base + "CPUS = 1", "did you mean 'cpus'?"},
+      {"[[nodes]]", "did you mean 'node'?"},
+      {"[cluster]\nstate-dir = 'x'", "did you mean 'state_dir'?"},
+      {"[cluster]\nnode_timeout = 3", "c.toml:2: node_timeout in [cluster] must be a time such as"},
+      {"[cluster]\nnode_timeout = '1s'", "from 2 s"},
+      {"[cluster]\ndrain_on_stop = '-1s'", "a time such as"},
+      {"[cluster]\nssh_command = 'ssh -p 22'", "a list of words"},
       {base + base.substr(10), "c.toml:6: duplicate node name 'a'"},
       {base + "[[node]]\nname = \"b\"\naddress = \"host:1\"",
        "nodes a and b have the same address"},
@@ -89,11 +129,11 @@ BOOST_AUTO_TEST_CASE(a_secret_carries_its_formats_version) {
   const folder files;
   const auto read = parse_cluster(one_node, files / "c.toml");
   BOOST_TEST(make_secret(read));
-  BOOST_TEST(read_file(secret_path(read)) == "troupe-secret-1 " + load_secret(read) + '\n');
+  BOOST_TEST(read_file(read.secret_file) == "troupe-secret-1 " + load_secret(read) + '\n');
   BOOST_TEST(load_secret(read).size() == 64U);
-  std::ofstream(secret_path(read)) << "troupe-secret-2 0123456789abcdef0123456789abcdef\n";
+  std::ofstream(read.secret_file) << "troupe-secret-2 0123456789abcdef0123456789abcdef\n";
   BOOST_TEST(contains(message_of<troupe::error>([&] { load_secret(read); }), "newer Troupe"));
-  std::ofstream(secret_path(read)) << "\n";
+  std::ofstream(read.secret_file) << "\n";
   BOOST_TEST(contains(message_of<troupe::error>([&] { load_secret(read); }), "too short"));
 }
 

@@ -1,5 +1,6 @@
 #include "core/memory.hpp"
 
+#include "core/machine.hpp"
 #include "scheduler/memory_watch.hpp"
 #include "support/checks.hpp"
 #include "support/folder.hpp"
@@ -69,6 +70,21 @@ BOOST_AUTO_TEST_CASE(each_recent_kill_explains_one_death) {
   BOOST_TEST(!watch.claim_kill(now));
   write("proc/vmstat", "oom_kill 7\n");
   BOOST_TEST(!watch.claim_kill(now + 1min));
+}
+
+BOOST_AUTO_TEST_CASE(a_cgroup_of_either_version_limits_the_cores) {
+  const int all = troupe::usable_cores(root.path());
+  write("proc/self/cgroup", "0::/outer/inner\n");
+  write("sys/fs/cgroup/outer/inner/cpu.max", "max 100000\n");
+  BOOST_TEST(troupe::usable_cores(root.path()) == all);
+  write("sys/fs/cgroup/outer/cpu.max", "50000 100000\n");
+  BOOST_TEST(troupe::usable_cores(root.path()) == 1);
+  write("proc/self/cgroup", "3:cpu,cpuacct:/docker/x\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n");
+  BOOST_TEST(troupe::usable_cores(root.path()) == all);
+  write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "100000\n");
+  BOOST_TEST(troupe::usable_cores(root.path()) == 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

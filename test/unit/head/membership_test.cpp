@@ -16,10 +16,10 @@ BOOST_AUTO_TEST_CASE(a_node_that_rejoins_survives_the_loss_of_its_old_link) {
         counts.push_back(news.nodes.size());
     });
   };
-  state.on(driver, protocol::subscribe{});
+  state.subscribe(driver);
   flush();
   for (const link_id link : {link_id{1}, link_id{2}}) {
-    state.on(link, protocol::join{{.name = "b"}});
+    state.join(link, {.name = "b"});
     flush();
   }
   for (const link_id link : {link_id{1}, link_id{2}}) {
@@ -27,6 +27,14 @@ BOOST_AUTO_TEST_CASE(a_node_that_rejoins_survives_the_loss_of_its_old_link) {
     flush();
   }
   BOOST_TEST(counts == (std::vector<std::size_t>{0, 1, 1, 0}));
+}
+
+BOOST_AUTO_TEST_CASE(a_live_nodes_name_is_refused_at_another_address) {
+  head::membership state;
+  BOOST_TEST(!state.join(link_id{1}, {"b", "one:1"}));
+  BOOST_TEST(test::contains(state.join(link_id{2}, {"b", "two:1"}).value(), "at one:1 already"));
+  state.link_lost(link_id{1});
+  BOOST_TEST(!state.join(link_id{2}, {"b", "two:1"}));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

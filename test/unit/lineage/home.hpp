@@ -94,6 +94,11 @@ struct home : troupe::lineage::effects {
   void print(troupe::link_id, troupe::protocol::output&&) override {}
   void node_opened(troupe::link_id) override {}
   void warn(const std::string& text) override { warnings.push_back(text); }
+  void tell_head(troupe::link_id head,
+                 troupe::protocol::outbox<troupe::protocol::to_head>& news) override {
+    sent(head, news);
+  }
+  void job_stopped(const std::string& why) override { warnings.push_back(why); }
 
   void tell_supervisors(troupe::protocol::outbox<troupe::protocol::to_supervisors>& news) override {
     news.drain([this](const auto& piece) {

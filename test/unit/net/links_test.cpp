@@ -44,7 +44,8 @@ struct echo_server {
 struct listening_member final : head::observer {
   std::atomic<std::size_t> members = 0;
   std::atomic<int> losses = 0;
-  void members_changed(protocol::members news) override { members = news.nodes.size(); }
+  void on(protocol::join_refused) override {}
+  void on(protocol::members news) override { members = news.nodes.size(); }
   void link_lost(link_id) override { ++losses; }
 };
 
@@ -82,9 +83,11 @@ BOOST_AUTO_TEST_CASE(silent_strangers_do_not_keep_members_out) {
 BOOST_AUTO_TEST_CASE(batches_cross_a_link_and_both_ends_hear_of_its_loss) {
   listening_member far_side;
   listening_member near_side;
+  const folder files;
+  head::archive stored(files.path());
   net::network far;
   net::network near;
-  head::start_head(far);
+  head::start_head(far, {stored, {}, {}});
   head::start_member(far, far_side);
   head::start_member(near, near_side);
   auto [one, other] = connected_pair();

@@ -36,6 +36,7 @@ template <class Param, class Loaded> decltype(auto) pass_as(Loaded& loaded) {
 
 template <class Param> struct by_value {
   using param = Param;
+  using stored = owning<Param>;
 
   template <class Given>
   static constexpr bool accepts =
@@ -46,12 +47,15 @@ template <class Param> struct by_value {
   }
   template <class Prepared> static void send(request& call, const Prepared& value) {
     detail::write(call.arguments, value);
+    if (call.apart)
+      set_apart(call);
   }
   static auto load(invocation& run) { return load_for<Param, owning<Param>>(run.arguments()); }
 };
 
 template <class Param, class Stored> struct awaited {
   using param = Param;
+  using stored = Stored;
 
   template <class Given>
   static constexpr bool accepts =
@@ -76,10 +80,11 @@ using route = typename route_for<std::remove_cvref_t<Param>, std::remove_cvref_t
 
 /// Serialises the arguments, and calls `deliver(request&)` while all that they lend is alive.
 template <class... Routes, class Deliver, class... Args>
-handle send_arguments(function_id function, Deliver deliver, Args&&... args) {
+handle send_arguments(function_id function, bool apart, Deliver deliver, Args&&... args) {
   return [&](const auto&... prepared) {
     request call;
     call.function = function;
+    call.apart = apart;
     (Routes::send(call, prepared), ...);
     return deliver(call);
   }(Routes::prepare(std::forward<Args>(args))...);

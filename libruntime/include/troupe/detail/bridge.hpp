@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -29,7 +30,7 @@ public:
   /// The actor's state: set by a constructor, read by methods.
   void* self = nullptr;
 
-  /// The arguments that were passed by value.
+  /// Where to read the next argument that was passed by value.
   virtual reader& arguments() = 0;
   /// The next argument that was passed as a ref. Its bytes stay valid until the run ends.
   virtual reader next_input() = 0;
@@ -43,8 +44,11 @@ struct function_info {
   void (*run)(invocation&) = nullptr;
   /// A compiler's description of `label<...>`, from which a name is cut for display.
   const char* label = nullptr;
-  /// For constructors only.
+  /// For methods and constructors: what other executables know it by. See `portable_name`.
+  const std::type_info* identity = nullptr;
+  std::uint64_t layout = 0;
   const std::type_info* actor_type = nullptr;
+  /// For constructors only.
   void (*destroy)(void*) = nullptr;
   /// For constructors of types that can be serialised. `load` gives a new state, or throws.
   void (*save)(const void* self, writer& out) = nullptr;
@@ -58,7 +62,17 @@ struct request {
   function_id function{};
   writer arguments;
   std::vector<const handle*> inputs;
+  /// It is for a detached actor, whose executable may have been built to await other arguments than
+  /// this one. So every argument travels as an input, and `parts` holds those that were values.
+  bool apart = false;
+  std::forward_list<handle> parts;
 };
+
+/// Makes the arguments written so far the next input.
+void set_apart(request& call);
+bool is_detached(const handle& actor);
+/// Whether an actor with these options is to be detached. Throws `error` if it cannot be.
+bool will_detach(const actor_options* options, const handle* supervisor);
 
 handle submit(request& call, const task_options* options);
 /// A null `supervisor` or `parent` is the job's root.

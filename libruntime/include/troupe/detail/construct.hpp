@@ -15,9 +15,13 @@ namespace troupe::detail {
 
 template <class T> const char* type_label() { return __PRETTY_FUNCTION__; }
 
-template <class T> function_info actor_info(void (*run)(invocation&)) {
+template <class T, class... Stored> function_info actor_info(void (*run)(invocation&)) {
+  constexpr auto layout =
+      hash_of(layout_of<std::conditional_t<sendable<T>, T, void>>(), layout_of<Stored>()...);
   function_info info{.run = run,
                      .label = type_label<T>(),
+                     .identity = &typeid(T * (Stored * ...)),
+                     .layout = layout,
                      .actor_type = &typeid(T),
                      .destroy = [](void* self) { delete static_cast<T*>(self); }};
   if constexpr (sendable<T>) {
@@ -47,7 +51,8 @@ template <class T, class... Routes> struct constructor {
     call.set_result(nothing);
   }
 
-  static inline const function_id id = register_function(actor_info<T>(&run));
+  static inline const function_id id =
+      register_function(actor_info<T, typename Routes::stored...>(&run));
 };
 
 /// An argument's routes, the preferred one first.
@@ -91,7 +96,7 @@ handle send_construction(type_list<Routes...>, const actor_options* options,
                          const handle* supervisor, Args&&... args) {
   if constexpr ((check_sendable<owning<typename Routes::param>>() && ...)) {
     return send_arguments<Routes...>(
-        constructor<T, Routes...>::id,
+        constructor<T, Routes...>::id, will_detach(options, supervisor),
         [=](request& call) { return detail::spawn(call, options, supervisor); },
         std::forward<Args>(args)...);
   } else {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #include <troupe/detail/argument.hpp>
+#include <troupe/detail/layout.hpp>
 #include <troupe/ref.hpp>
 
 namespace troupe::detail {
@@ -25,6 +27,9 @@ template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C:
 template <class Lambda> auto signature_of(Lambda) -> decltype(signature_of(&Lambda::operator()));
 
 template <auto Function> const char* label() { return __PRETTY_FUNCTION__; }
+
+/// The head stores this template's mangled name, so it must not be renamed.
+template <class Self, auto Method> struct method {};
 
 template <class Param> constexpr bool check_parameter() {
   constexpr bool writes_back =
@@ -79,15 +84,27 @@ template <class Self, auto Function, class Returned, class... Routes> struct rem
     });
   }
 
-  static inline const function_id id = register_function({.run = &run, .label = label<Function>()});
+  static function_info describe() {
+    function_info info{.run = &run, .label = label<Function>()};
+    if constexpr (!std::is_void_v<Self>) {
+      constexpr auto layout =
+          hash_of(layout_of<owning<Returned>>(), layout_of<typename Routes::stored>()...);
+      info.identity = &typeid(method<Self, Function>);
+      info.layout = layout;
+      info.actor_type = &typeid(Self);
+    }
+    return info;
+  }
+
+  static inline const function_id id = register_function(describe());
 };
 
 template <class Self, auto Function, class... Params, class Deliver, class... Args>
-auto send_call(type_list<Params...> params, Deliver deliver, Args&&... args) {
+auto send_call(type_list<Params...> params, bool apart, Deliver deliver, Args&&... args) {
   using returned = typename decltype(signature_of(Function))::returned;
   if constexpr (check_call<returned>(decltype(params){}, type_list<Args...>{})) {
     return ref<owning<returned>>(send_arguments<route<Params, Args>...>(
-        remote<Self, Function, returned, route<Params, Args>...>::id, deliver,
+        remote<Self, Function, returned, route<Params, Args>...>::id, apart, deliver,
         std::forward<Args>(args)...));
   } else {
     return ref<returned>();
@@ -102,7 +119,7 @@ auto submit_function(const task_options* options, Args&&... args) {
                        "parameters; for a method, spawn an actor and use call");
   if constexpr (plain) {
     return send_call<void, Function>(
-        typename decltype(signature_of(Function))::params{},
+        typename decltype(signature_of(Function))::params{}, false,
         [options](request& call) { return detail::submit(call, options); },
         std::forward<Args>(args)...);
   }
@@ -116,9 +133,16 @@ auto call_method(const handle& actor, Args&&... args) {
   static_assert(belongs, "troupe: call needs a method of the actor's class, as in &counter::add");
   if constexpr (belongs) {
     return send_call<T, Method>(
-        typename decltype(signature_of(Method))::params{},
+        typename decltype(signature_of(Method))::params{}, is_detached(actor),
         [&actor](request& call) { return detail::call(call, actor); }, std::forward<Args>(args)...);
   }
+}
+
+template <class T, auto Method, class... Params> void expose_method(type_list<Params...> params) {
+  using returned = typename decltype(signature_of(Method))::returned;
+  if constexpr (check_call<returned>(decltype(params){},
+                                     type_list<std::remove_cvref_t<Params>...>{}))
+    static_cast<void>(remote<T, Method, returned, by_value<std::remove_cvref_t<Params>>...>::id);
 }
 
 } // namespace troupe::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include <fmt/core.h>
+
+#include <troupe/errors.hpp>
+
+#include "config/cluster.hpp"
+#include "core/text.hpp"
+
+namespace troupe::cli {
+
+[[noreturn]] inline void refuse(const char* flag, const std::string& text,
+                                const std::string& rule) {
+  throw error(
+      fmt::format("{} is {}; it {}", flag, quoted_text(text.substr(0, limits::name_bytes)), rule));
+}
+
+inline std::chrono::milliseconds time_in(const char* flag, const std::string& text,
+                                         std::chrono::seconds least = {}) {
+  const auto length = parse_duration(text);
+  if (!length || *length < least || *length > config::longest_duration)
+    refuse(flag, text,
+           fmt::format("must be a time such as 3s or 2min, from {} s to {} h", least.count(),
+                       config::longest_duration.count()));
+  return *length;
+}
+
+} // namespace troupe::cli

@@ -1,0 +1,121 @@
+// `node`, for a node of the config or one that joins by the head's address.
+#include <array>
+#include <climits>
+#include <sstream>
+
+#include <unistd.h>
+
+#include "core/machine.hpp"
+#include "flags.hpp"
+#include "node/daemon.hpp"
+#include "verbs.hpp"
+
+namespace troupe::cli {
+namespace {
+
+/// A flag, or else its variable.
+struct setting {
+  const char* source;
+  std::optional<std::string> text;
+
+  setting(const std::optional<std::string>& given, const char* flag, const char* variable)
+      : source(given ? flag : variable), text(given ? given : environment(variable)) {}
+
+  std::optional<int> count(int most) const {
+    const auto number = text ? parse_count(*text, most) : std::nullopt;
+    if (text && !number)
+      refuse(source, *text, fmt::format("must be a whole number from 0 to {}", most));
+    return number;
+  }
+
+  /// Either part may be left out.
+  config::address address() const {
+    if (!text)
+      return {};
+    if (const auto whole = config::parse_address(*text))
+      return *whole;
+    if (const auto port =
+            text->starts_with(':') ? config::parse_address("any" + *text) : std::nullopt)
+      return {{}, port->port};
+    if (const auto host = config::parse_address(*text + ":1"))
+      return {host->host, 0};
+    refuse(source, *text, "must be host:port, host or :port, with an IPv6 host in brackets");
+  }
+};
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  ::gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
+}
+
+resource_map resources_in(const setting& list) {
+  resource_map all;
+  std::istringstream items(list.text.value_or(""));
+  for (std::string item; std::getline(items >> std::ws, item, ',');) {
+    const auto name = item.substr(0, item.find('='));
+    const auto amount =
+        name != item ? parse_count(item.substr(name.size() + 1), INT_MAX) : std::nullopt;
+    if (!amount || name.empty() || name.size() > limits::name_bytes || name == "cpus" ||
+        name == "gpus")
+      refuse(list.source, list.text.value_or(""),
+             "must be a list such as ssd=1,licence=4, without cpus and gpus");
+    all[name] = *amount;
+  }
+  return all;
+}
+
+bool is_loopback(const std::string& host) {
+  return host == "localhost" || host == "::1" || host.starts_with("127.");
+}
+
+config::node joining_node(const config::cluster& cluster, const setting& name,
+                          const node_flags& flags) {
+  config::node self{
+      .name = name.text.value_or(host_name()),
+      .address = setting(flags.address, "--address", "TROUPE_ADDRESS").address(),
+      .cpus = setting(flags.cpus, "--cpus", "TROUPE_CPUS").count(limits::cpus_on_node),
+      .gpus = setting(flags.gpus, "--gpus", "TROUPE_GPUS").count(limits::gpus_on_node).value_or(0),
+      .resources = resources_in({flags.resources, "--resources", "TROUPE_RESOURCES"})};
+  if (!config::is_node_name(self.name))
+    refuse(name.text ? name.source : "this host's name", self.name, config::node_name_rule);
+  const setting listen(flags.listen, "--listen", "TROUPE_LISTEN");
+  self.listen = listen.text ? listen.address() : self.address;
+  // A node of a cluster on loopback opens no port to other hosts.
+  if (const auto& head = head_of(cluster).address.host;
+      self.listen.host.empty() && is_loopback(head))
+    self.listen.host = head;
+  if (self.address.host.empty() && config::nearby(self.listen).host == self.listen.host)
+    self.address.host = self.listen.host;
+  if (self.listen.port == 0)
+    self.listen.port = self.address.port;
+  if (const setting store(flags.store, "--store", "TROUPE_STORE"); store.text) {
+    self.store = parse_size(*store.text);
+    if (!self.store || *self.store > config::largest_store)
+      refuse(store.source, *store.text,
+             "must be a size such as 2GiB, up to " + format_size(config::largest_store));
+  }
+  return self;
+}
+
+} // namespace
+
+void run_node(config::cluster cluster, const node_flags& flags) {
+  if (const setting time(flags.drain_on_stop, "--drain-on-stop", "TROUPE_DRAIN_ON_STOP"); time.text)
+    cluster.drain_on_stop = time_in(time.source, *time.text);
+  if (const setting time(flags.node_timeout, "--node-timeout", "TROUPE_NODE_TIMEOUT"); time.text)
+    cluster.node_timeout = std::chrono::ceil<std::chrono::seconds>(
+        time_in(time.source, *time.text, config::shortest_node_timeout));
+  const setting name(flags.name, "--name", "TROUPE_NAME");
+  if (cluster.file.empty())
+    return node::run_daemon(cluster, joining_node(cluster, name, flags));
+  if (flags.address || flags.listen || flags.cpus || flags.gpus || flags.store || flags.resources)
+    throw error(
+        "a node of a config gets its address and resources there; give --head to join without one");
+  if (!name.text)
+    throw error("give --name to say which node of " + printable(cluster.file.string()) +
+                " this is, or --head to join without a config");
+  node::run_daemon(cluster, node_named(cluster, *name.text));
+}
+
+} // namespace troupe::cli

@@ -1,0 +1,182 @@
+// The verbs that tell a running cluster to do something.
+#include <algorithm>
+#include <map>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "config/secret.hpp"
+#include "flags.hpp"
+#include "node/daemon.hpp"
+#include "node/executables.hpp"
+#include "protocol/home_setup.hpp"
+#include "survey.hpp"
+#include "verbs.hpp"
+
+namespace troupe::cli {
+namespace {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+config::node live_node(const net::dialler& dialler, const config::cluster& cluster,
+                       const std::string& name) {
+  const auto reports = survey(dialler, cluster);
+  std::vector<std::string_view> names;
+  for (const auto& each : reports) {
+    if (each.node.name == name && each.status)
+      return each.node;
+    if (each.node.name == name)
+      throw error(fmt::format("node {} ({}) does not answer: {}", name,
+                              to_string(each.node.address), each.problem));
+    names.push_back(each.node.name);
+  }
+  require_answer(cluster, reports, false);
+  throw error(fmt::format("the cluster has no node {}; its nodes are {}", quoted_text(name),
+                          fmt::join(names, ", ")));
+}
+
+/// A job or an actor, and the nodes that must be told about it.
+struct target {
+  std::string shown;
+  order wish;
+  std::vector<config::node> nodes;
+};
+
+/// `word` is a name, or the start of an id. A detached actor's name comes before the rest.
+target find_target(const std::vector<node_report>& reports, const std::string& word,
+                   bool only_detached) {
+  constexpr std::size_t shortest_id = 4;
+  std::map<object_id, target> found;
+  const auto consider = [&](object_id id, const std::string& name, const char* kind,
+                            const order& wish, const config::node& node) {
+    if (word.empty() ||
+        (name != word && !(word.size() >= shortest_id && to_string(id).starts_with(word))))
+      return;
+    const auto shown = fmt::format("{} {}{}", kind, name.empty() ? "" : printable(name) + ' ',
+                                   '(' + to_string(id) + ')');
+    found.try_emplace(id, target{shown, wish, {}}).first->second.nodes.push_back(node);
+  };
+  if (const auto* head = head_among(reports))
+    for (const auto& each : head->status->head->detached)
+      consider(each.id, each.name, "detached actor", {instruction::remove, each.id}, head->node);
+  for (const auto& report :
+       only_detached || !found.empty() ? std::vector<node_report>() : reports) {
+    for (const auto& job : report.status.value_or(node_status{}).jobs) {
+      if (is_detached(job.id))
+        continue;
+      consider(job.id, job.name, "job", {instruction::stop, {}, {job.id}}, report.node);
+      for (const auto& actor : job.actors)
+        consider(actor.id, actor.name, "actor", {instruction::stop, actor.id, {job.id}},
+                 report.node);
+    }
+  }
+  if (found.size() > 1)
+    throw error(fmt::format("{} could be {} or {}; give an id", quoted_text(word),
+                            found.begin()->second.shown, found.rbegin()->second.shown));
+  if (found.empty())
+    throw error(fmt::format("no {} is named {}, or has that id; {}",
+                            only_detached ? "detached actor" : "job or actor", quoted_text(word),
+                            head_among(reports) == nullptr ? "the head does not answer"
+                            : only_detached                ? "`troupe actors` lists them"
+                                                           : "see `troupe status`"));
+  return found.begin()->second;
+}
+
+} // namespace
+
+void drain(const config::cluster& cluster, const std::string& name,
+           const std::optional<std::string>& timeout) {
+  const auto start = steady_clock::now();
+  const auto deadline = timeout ? start + time_in("--timeout", *timeout) : instant::max();
+  const net::dialler dialler(load_secret(cluster));
+  const auto connection = give_order(dialler, live_node(dialler, cluster, name),
+                                     {instruction::drain}, "cannot drain node " + name);
+  std::string last;
+  auto next_report = start + 2s;
+  try {
+    auto news = connection->receive<drain_news>();
+    for (; news.left; news = connection->receive<drain_news>()) {
+      const auto left = node::describe(*news.left);
+      if (!news.left->clear() && steady_clock::now() > deadline)
+        throw error(fmt::format("node {0} still has {1}. It goes on draining, unless you run "
+                                "`troupe drain {0} --cancel`",
+                                name, left));
+      if (!news.left->clear() && steady_clock::now() > next_report &&
+          std::exchange(last, left) != left) {
+        fmt::print(stderr, "node {} still has {}\n", name, left);
+        next_report = steady_clock::now() + 2s;
+      }
+    }
+    if (!news.leaves)
+      throw error("the drain of node " + name + " was cancelled");
+  } catch (const net::link_error& problem) {
+    throw error(fmt::format("node {} went before it had drained: {}", name, problem.what()));
+  }
+  await_exit(*connection);
+  fmt::print("node {} has drained and left\n", name);
+}
+
+void cancel_drain(const config::cluster& cluster, const std::string& name) {
+  const net::dialler dialler(load_secret(cluster));
+  give_order(dialler, live_node(dialler, cluster, name), {instruction::cancel_drain},
+             "cannot reach node " + name);
+  fmt::print("node {} takes work again\n", name);
+}
+
+void stop(const config::cluster& cluster, const std::string& word) {
+  const net::dialler dialler(load_secret(cluster));
+  const auto reports = survey(dialler, cluster);
+  require_answer(cluster, reports, true);
+  const auto chosen = find_target(reports, word, false);
+  // The first node to tell a job's driver has it leave all the others.
+  const auto problems = side_by_side(chosen.nodes, [&](const config::node& node) -> std::string {
+    try {
+      give_order(dialler, node, chosen.wish, "cannot stop " + chosen.shown);
+      return {};
+    } catch (const error& problem) {
+      return problem.what();
+    }
+  });
+  if (std::find(problems.begin(), problems.end(), "") == problems.end())
+    throw error(problems.front());
+  fmt::print("stopped {}\n", chosen.shown);
+}
+
+void upgrade(const config::cluster& cluster, const std::string& actor,
+             const std::filesystem::path& program) {
+  const node::executable file(program);
+  // Anything else would be run on the head as it is.
+  if (!file.bytes().starts_with("\177ELF") ||
+      file.bytes().find(home_variable) == std::string_view::npos)
+    throw error(printable(program.string()) + " is not a program that is linked with Troupe");
+  const net::dialler dialler(load_secret(cluster));
+  const auto reports = survey(dialler, cluster);
+  require_answer(cluster, reports, false);
+  const auto chosen = find_target(reports, actor, true);
+  const auto& head = chosen.nodes.front();
+  const auto trouble = "cannot upgrade " + chosen.shown;
+  file.ship(*dialler.dial(head.address, net::purpose::executable));
+  give_order(dialler, head,
+             {instruction::upgrade, chosen.wish.actor, {{}, program.filename(), file.hash()}},
+             trouble);
+  for (const auto deadline = steady_clock::now() + limits::driver_silence;
+       steady_clock::now() < deadline; std::this_thread::sleep_for(20ms)) {
+    const auto all = ask_node(dialler, head)
+                         .status.value_or(node_status{})
+                         .head.value_or(head_status{})
+                         .detached;
+    const auto now = std::find_if(all.begin(), all.end(),
+                                  [&](const auto& each) { return each.id == chosen.wish.actor; });
+    if (now == all.end())
+      throw error(trouble + ": it has ended, or the head has gone");
+    if (!now->problem.empty())
+      throw error(fmt::format("{}. Its state is kept; upgrade it to another program, or back",
+                              now->problem));
+    if (now->serving)
+      return fmt::print("{} now runs {}\n", chosen.shown, printable(program.string()));
+  }
+  throw error(chosen.shown + " has its new program, but has not started yet; see `troupe actors`");
+}
+
+} // namespace troupe::cli

@@ -1,0 +1,47 @@
+#include "config/choice.hpp"
+
+#include <troupe/errors.hpp>
+
+#include "config/secret.hpp"
+#include "core/machine.hpp"
+#include "core/text.hpp"
+
+namespace troupe::config {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<std::string> either(const std::optional<std::string>& given, const char* variable) {
+  return given ? given : environment(variable);
+}
+
+cluster cluster_at(const std::string& head, const char* source) {
+  const auto where = parse_address(head);
+  if (!where)
+    throw error(std::string(source) + " is " + quoted_text(head.substr(0, limits::name_bytes)) +
+                "; it must be host:port, such as 10.0.0.1:7101");
+  const fs::path home =
+      environment("XDG_STATE_HOME").value_or(environment("HOME").value_or(".") + "/.local/state");
+  return {.state_dir = fs::absolute(home / "troupe"),
+          .nodes = {{.address = *where, .listen = *where}}};
+}
+
+} // namespace
+
+std::optional<cluster> choose_cluster(const choice& given) {
+  const auto file = given.head ? std::nullopt : either(given.file, "TROUPE_CLUSTER");
+  const auto head = either(given.head, "TROUPE_HEAD");
+  if (file ? file->empty() : !head)
+    return std::nullopt;
+  auto chosen =
+      file ? load_cluster(*file) : cluster_at(*head, given.head ? "--head" : "TROUPE_HEAD");
+  if (const auto folder = either(given.state_dir, "TROUPE_STATE_DIR"); folder && !file)
+    chosen.state_dir = fs::absolute(*folder);
+  if (const auto path = either(given.secret_file, "TROUPE_SECRET_FILE"))
+    chosen.secret_file = fs::absolute(*path);
+  if (const auto text = environment("TROUPE_SECRET"); text && !given.secret_file)
+    chosen.secret = parse_secret(*text, "in TROUPE_SECRET");
+  return chosen;
+}
+
+} // namespace troupe::config

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace troupe {
+
+/// This process's variables, as NAME=VALUE.
+std::vector<std::string> own_environment();
+
+struct process_plan {
+  /// Without a slash, it is looked for in PATH.
+  std::filesystem::path executable;
+  /// From the program's name on.
+  std::vector<std::string> words;
+  /// Our descriptors, each with the number that it gets, in rising order of those. The child has no
+  /// others, but for standard output and error, and /dev/null as its input.
+  std::vector<std::pair<int, int>> inherited{};
+  std::vector<std::string> variables = own_environment();
+  /// What the child has to itself.
+  enum class apart { nothing, group, session } has = apart::group;
+};
+
+/// Starts a child with no signal blocked or ignored, and gives its pid. Throws `error`, whose text
+/// starts with `trouble`.
+int start_process(process_plan plan, const std::string& trouble);
+
+/// Raises the limit on descriptors if `recent` is near it. Each child costs a few, and the usual
+/// soft limit is only 1,024.
+void make_room_for_descriptors(int recent);
+
+/// Waits for a child's end, and gives its status as `waitpid` does.
+int await_process(int pid);
+
+/// Such as "exited with status 1" or "was killed by SIGKILL".
+std::string describe_exit(int status);
+
+} // namespace troupe

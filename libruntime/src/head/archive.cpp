@@ -1,0 +1,67 @@
+#include "head/archive.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <troupe/errors.hpp>
+
+#include "core/text.hpp"
+#include "head/sqlite_storage.hpp"
+
+namespace troupe::head {
+
+namespace fs = std::filesystem;
+
+archive::archive(const fs::path& folder) : programs_(folder / "programs") {
+  const auto shown = printable(folder.string());
+  std::error_code problem;
+  fs::create_directories(programs_, problem);
+  if (problem)
+    throw error("the head cannot make " + shown + ": " + problem.message());
+  lock_ = checked(::open(folder.c_str(), O_RDONLY | O_CLOEXEC), "the head cannot open " + shown);
+  if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw error("another head is using " + shown);
+  sync_path(folder.parent_path());
+  state_ = open_sqlite(folder / "state.db");
+  state_->read_all(
+      [this](std::string_view key, std::string_view value) { loaded_.load(key, value); });
+}
+
+void archive::commit(const std::vector<change>& changes) {
+  if (programs_added_.exchange(false) && !sync_path(programs_)) {
+    programs_added_ = true;
+    throw_errno("the head cannot write to " + printable(programs_.string()));
+  }
+  state_->commit(changes);
+}
+
+std::string archive::keep(const fs::path& executable) {
+  const auto kept = programs_ / executable.filename();
+  std::error_code problem;
+  if (fs::exists(kept, problem))
+    return {};
+  fs::create_hard_link(executable, kept, problem);
+  if (problem) {
+    const auto draft = programs_ / "draft";
+    if (fs::copy_file(executable, draft, fs::copy_options::overwrite_existing, problem) &&
+        !sync_path(draft))
+      problem.assign(errno, std::generic_category());
+    if (!problem)
+      fs::rename(draft, kept, problem);
+    std::error_code ignored;
+    fs::remove(draft, ignored);
+  }
+  programs_added_ = true;
+  return problem ? "the head cannot keep the program in " + printable(programs_.string()) + ": " +
+                       problem.message()
+                 : "";
+}
+
+void archive::keep_only(const std::set<std::string>& hashes) {
+  std::error_code ignored;
+  for (const auto& file : fs::directory_iterator(programs_, ignored))
+    if (!hashes.contains(file.path().filename()))
+      fs::remove(file, ignored);
+}
+
+} // namespace troupe::head

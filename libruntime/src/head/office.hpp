@@ -1,0 +1,96 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "head/membership.hpp"
+#include "head/registry.hpp"
+
+namespace troupe::head {
+
+/// What the head needs done outside itself.
+class effects {
+public:
+  virtual void tell(link_id link, protocol::outbox<protocol::from_head>& news) = 0;
+  virtual void tell(link_id link, protocol::outbox<protocol::to_home>& news) = 0;
+  virtual void close_link(link_id link) = 0;
+  /// Must lead to `committed`. The changes stay as they are until then.
+  virtual void commit(const std::vector<change>& changes) = 0;
+  /// As `home_order` says.
+  virtual void start_home(const home_order& order) = 0;
+  virtual void kill_home(const home_order& order) = 0;
+  /// Has an executable that was shipped to this node last from the next commit on. Gives why it
+  /// cannot, or nothing.
+  virtual std::string keep_executable(const std::string& hash) = 0;
+  virtual void keep_only(const std::set<std::string>& executables) = 0;
+
+protected:
+  ~effects() = default;
+};
+
+/// The head. Nothing that follows from a change leaves it before that change is stored, and all
+/// that happens during one commit shares the next. Membership never waits for the disk. Does no I/O
+/// and reads no clock.
+///
+/// Give it records and events, then `flush`.
+class office {
+public:
+  /// `stored` has been loaded.
+  office(registry stored, instant now, effects& outside);
+
+  template <class Record> void receive(link_id from, Record&& record) {
+    if constexpr (std::is_same_v<Record, protocol::join> ||
+                  std::is_same_v<Record, protocol::subscribe> ||
+                  std::is_same_v<Record, protocol::request>)
+      on(from, std::forward<Record>(record));
+    else
+      actors_.on(from, std::forward<Record>(record));
+  }
+
+  void link_lost(link_id link);
+  void home_exited(actor_id id, std::uint64_t run, const std::string& how) {
+    actors_.home_exited(id, run, how);
+  }
+  /// Calls `done` with nothing once it is stored, or else with the problem.
+  void carry_out(const protocol::order& wish, std::function<void(const std::string&)> done);
+  /// `problem` is empty on success. Otherwise the commit is tried again at the next tick.
+  void committed(const std::string& problem);
+
+  void set_time(instant now) { actors_.set_time(now); }
+  void tick();
+  bool needs_ticks() const { return !trouble_.empty() || actors_.needs_ticks(); }
+  void flush();
+
+  protocol::head_status status() const {
+    return {members_.current().nodes, actors_.status(), trouble_};
+  }
+
+private:
+  using replies = std::vector<std::function<void(const std::string&)>>;
+
+  void on(link_id from, protocol::join&& record);
+  void on(link_id from, protocol::subscribe&& record);
+  void on(link_id from, protocol::request&& record);
+  std::string keep_executable(const std::string& hash);
+  void greet(link_id home);
+  void release();
+
+  effects& outside_;
+  membership members_;
+  registry actors_;
+  std::set<link_id> homes_;
+
+  /// What is being stored, and who waits for that and for the next.
+  std::optional<commitment> storing_;
+  replies storing_replies_;
+  replies next_replies_;
+  bool writing_ = false;
+  /// Why the last commit failed.
+  std::string trouble_;
+  /// Those that were kept since `storing_` was taken, and so are needed though it does not say so.
+  std::set<std::string> newly_kept_;
+};
+
+} // namespace troupe::head

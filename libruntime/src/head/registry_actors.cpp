@@ -1,0 +1,356 @@
+// Detached actors: their lives, their calls and their homes.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+#include "head/registry.hpp"
+#include "observe/log.hpp"
+
+namespace troupe::head {
+
+using namespace protocol;
+
+namespace {
+
+constexpr int most_false_starts = 8;
+constexpr std::size_t most_epitaphs = 256;
+
+value_ptr nothing() { return std::make_shared<value>(); }
+
+bool is_unfinished(const std::pair<const std::uint64_t, stored_call>& item) {
+  return item.second.digest == 0;
+}
+
+} // namespace
+
+failure registry::actor::death_by(std::string text) const {
+  return {.kind = failure_kind::actor_died,
+          .text = std::move(text),
+          .subject = task_kind::construct,
+          .name = about.settings.name.empty() ? about.constructor.code.shown : about.settings.name};
+}
+
+void registry::load(std::string_view key, std::string_view value) {
+  const auto [kind, id, position] = key_in(key);
+  const auto owner = [&, id = id]() -> actor& {
+    const auto found = actors_.find(id);
+    return found != actors_.end() ? found->second : throw codec::malformed();
+  };
+  switch (kind) {
+  case entry_kind::actor:
+    actors_[id].about = codec::decode<stored_actor>(value);
+    return;
+  case entry_kind::call:
+    owner().calls[position] = codec::decode<stored_call>(value);
+    owner().last_position = position;
+    return;
+  case entry_kind::forgotten_job:
+    forgotten_.insert(id);
+    return;
+  case entry_kind::mark:
+    owner().step = codec::decode<std::uint64_t>(value);
+    return;
+  case entry_kind::receipt:
+    callers_[(receipts_[id] = codec::decode<receipt>(value)).job].receipts.insert(id);
+    return;
+  case entry_kind::state:
+    owner().checkpoint =
+        std::make_shared<protocol::value>(protocol::value{.bytes = std::string(value)});
+    return;
+  }
+  throw codec::malformed();
+}
+
+void registry::start(instant now) {
+  now_ = now;
+  for (auto& [job, who] : callers_)
+    who.absent_since = now;
+  for (auto next = actors_.begin(); next != actors_.end();) {
+    next->second.last_delivered = next->second.last_position;
+    resume((next++)->first, "when the head restarted");
+  }
+}
+
+value_ptr registry::create(const open_job& job, request&& record) {
+  if (!record.settings)
+    throw codec::malformed();
+  const auto& name = record.settings->name;
+  const auto refusal = [](std::string why) {
+    return failed_value({.kind = failure_kind::refused, .text = std::move(why)});
+  };
+  if (actors_.contains(record.actor))
+    return nothing();
+  if (!name.empty() && std::any_of(actors_.begin(), actors_.end(), [&](const auto& item) {
+        return item.second.about.settings.name == name;
+      }))
+    return refusal(fmt::format("a detached actor named {} exists already", quoted_text(name)));
+  if (actors_.size() >= limits::detached_actors)
+    return refusal(fmt::format("the cluster has reached its limit of {} detached actors",
+                               limits::detached_actors));
+  auto& made = actors_[record.actor];
+  made.about = {*record.settings, std::move(record.type), std::move(record.call), job.name,
+                job.executable};
+  put({entry_kind::actor, record.actor}, made.about);
+  start_home(record.actor, made);
+  directory_changed_ = true;
+  return nothing();
+}
+
+std::pair<std::uint64_t, value_ptr> registry::enqueue(request&& record) {
+  const auto found = actors_.find(record.actor);
+  if (record.call.kind == task_kind::stop && (found == actors_.end() || found->second.problem)) {
+    if (found != actors_.end())
+      remove(record.actor, found->second.death_by("has been stopped"));
+    return {0, nothing()};
+  }
+  if (found == actors_.end()) {
+    const auto known = std::find_if(epitaphs_.begin(), epitaphs_.end(),
+                                    [&](const auto& each) { return each.first == record.actor; });
+    return {0, failed_value(known != epitaphs_.end()
+                                ? known->second
+                                : failure{.kind = failure_kind::actor_died,
+                                          .text = "was called on a detached actor that has ended",
+                                          .subject = task_kind::call,
+                                          .name = record.call.code.shown})};
+  }
+  auto& target = found->second;
+  const auto position = ++target.last_position;
+  put({entry_kind::call, record.actor, position},
+      target.calls[position] = {record.id, std::move(record.call)});
+  target.problem.reset();
+  start_home(record.actor, target);
+  deliver(target);
+  return {position, nullptr};
+}
+
+void registry::deliver(actor& target) {
+  for (auto next = target.calls.upper_bound(target.last_delivered);
+       target.home && next != target.calls.end(); ++next) {
+    // An actor that loses its state with its home must lose no call but the running one.
+    if (target.plan().state != recover::state && next != target.calls.begin())
+      return;
+    if (is_unfinished(*next))
+      next_.news[*target.home].add_fields<delivered>(next->first, next->second.call);
+    target.last_delivered = next->first;
+  }
+}
+
+void registry::start_home(actor_id id, actor& target) {
+  if (target.run != 0 || target.problem)
+    return;
+  // Not a count, as a home that an earlier head started may still be about.
+  target.run = random_id().low | 1U;
+  target.started = now_;
+  target.last_delivered = 0;
+  next_.homes.push_back(
+      {id, target.run, target.about.program, target.about.executable, target.about.settings.node});
+}
+
+void registry::stop_home(actor_id id, actor& target) {
+  if (target.run == 0 || std::exchange(target.stopping, true))
+    return;
+  target.serving = false;
+  if (std::exchange(target.home, std::nullopt))
+    unbind(callers_.at(id));
+  next_.homes.push_back({id, target.run});
+}
+
+void registry::on(link_id from, home_ready&& record) {
+  const auto found = actors_.find(record.actor);
+  if (found == actors_.end() || found->second.run != record.run || found->second.stopping ||
+      found->second.home)
+    return;
+  auto& target = found->second;
+  target.home = from;
+  callers_[record.actor].newest = from;
+  bind(from, {record.actor, target.about.program, target.about.executable});
+  adopt order{record.actor, target.about.constructor, target.about.settings, target.checkpoint, {},
+              target.step};
+  for (const auto& [position, each] : target.calls)
+    if (each.digest != 0)
+      order.calls.push_back({each.call, each.digest});
+  next_.news[from].add(order);
+  deliver(target);
+}
+
+void registry::on(link_id from, progress&& record) {
+  const auto* job = job_on(from);
+  const auto found = job != nullptr ? actors_.find(job->job) : actors_.end();
+  if (found == actors_.end())
+    return;
+  const auto id = found->first;
+  auto& target = found->second;
+  target.false_starts = 0;
+  target.serving = true;
+  for (auto& each : record.results) {
+    each.digest = record.checkpoint ? 0 : each.digest;
+    finish_call(id, target, each);
+  }
+  if (record.checkpoint) {
+    target.checkpoint = record.checkpoint;
+    next_.changes.push_back({to_bytes({entry_kind::state, id}), record.checkpoint->bytes});
+    for (auto& calls = target.calls; !calls.empty() && !is_unfinished(*calls.begin());
+         calls.erase(calls.begin()))
+      erase({entry_kind::call, id, calls.begin()->first});
+  }
+  if (target.checkpoint && std::exchange(target.step, record.step) != record.step)
+    put({entry_kind::mark, id}, target.step);
+  switch (record.then) {
+  case sequel::none:
+    return deliver(target);
+  case sequel::rewind:
+    stop_home(id, target);
+    return drop_receipts(id);
+  case sequel::failed:
+    return fail(id, record.cause);
+  case sequel::exited:
+    return remove(id, record.cause);
+  }
+}
+
+void registry::finish_call(actor_id id, actor& target, const call_result& outcome) {
+  const auto found = target.calls.find(outcome.position);
+  if (found == target.calls.end() || !outcome.result)
+    return;
+  answer(found->second.request, id, outcome.position, outcome.result);
+  found->second.digest = outcome.digest;
+  if (outcome.digest != 0)
+    return put({entry_kind::call, id, outcome.position}, found->second);
+  erase({entry_kind::call, id, outcome.position});
+  target.calls.erase(found);
+}
+
+void registry::fail_calls(actor_id id, actor& target, const failure& cause) {
+  const auto death = failed_value(cause);
+  for (auto next = target.calls.begin(); next != target.calls.end();)
+    if (const auto& item = *next++; is_unfinished(item))
+      finish_call(id, target,
+                  {item.first, item.second.call.kind == task_kind::stop ? nothing() : death, 0});
+  // The calls that take their place will have the same steps, and so the same ids.
+  stop_home(id, target);
+  drop_receipts(id);
+}
+
+/// What it has stored outlasts any failure, as the cause may pass or be mended.
+void registry::fail(actor_id id, const failure& cause) {
+  auto& target = actors_.at(id);
+  const auto stop = std::find_if(target.calls.begin(), target.calls.end(), [](const auto& item) {
+    return item.second.call.kind == task_kind::stop;
+  });
+  if (stop != target.calls.end() || !target.checkpoint ||
+      target.plan().restarts == restart::temporary)
+    return remove(id, cause);
+  observe::log(level::warn, "detached {}; its state is kept, and its next call starts it again",
+               headline(cause));
+  target.problem = cause;
+  target.false_starts = 0;
+  fail_calls(id, target, cause);
+}
+
+void registry::remove(actor_id id, const failure& cause) {
+  observe::log(level::info, "detached {}", headline(cause));
+  auto& target = actors_.at(id);
+  fail_calls(id, target, cause);
+  for (const auto& [position, call] : target.calls)
+    erase({entry_kind::call, id, position});
+  for (const auto kind : {entry_kind::actor, entry_kind::mark, entry_kind::state})
+    erase({kind, id});
+  epitaphs_.emplace_back(id, cause);
+  if (epitaphs_.size() > most_epitaphs)
+    epitaphs_.pop_front();
+  actors_.erase(id);
+  directory_changed_ = true;
+}
+
+void registry::home_exited(actor_id id, std::uint64_t run, const std::string& how) {
+  const auto found = actors_.find(id);
+  if (found == actors_.end() || found->second.run != run)
+    return;
+  auto& target = found->second;
+  stop_home(id, target);
+  target.run = 0;
+  target.stopping = false;
+  if (target.problem)
+    return;
+  if (++target.false_starts > most_false_starts)
+    return fail(id, target.death_by("cannot start: its process on the head " + how));
+  resume(id, "when its process on the head " + how);
+}
+
+void registry::resume(actor_id id, const std::string& because) {
+  auto& target = actors_.at(id);
+  if (target.plan().state == recover::none)
+    return remove(id, target.death_by("died " + because + ", as it does not recover"));
+  if (target.plan().state == recover::fresh) {
+    const auto loss = target.death_by("lost its state " + because + " (recover::fresh)");
+    observe::log(level::warn, "detached {}", headline(loss));
+    drop_receipts(id);
+    if (const auto first = target.calls.begin(); first != target.calls.end() &&
+                                                 first->first <= target.last_delivered &&
+                                                 first->second.call.kind != task_kind::stop)
+      finish_call(id, target, {first->first, failed_value(loss), 0});
+  }
+  start_home(id, target);
+}
+
+std::string registry::carry_out(const order& wish) {
+  const auto found = actors_.find(wish.actor);
+  if (found == actors_.end())
+    return "it has ended";
+  auto& target = found->second;
+  if (wish.what == instruction::remove) {
+    remove(wish.actor, target.death_by("was stopped by `troupe stop`"));
+    return {};
+  }
+  if (target.plan().state == recover::none)
+    return "it does not recover, so a new program would end it";
+  target.about.program = wish.job.name;
+  target.about.executable = wish.job.executable;
+  put({entry_kind::actor, wish.actor}, target.about);
+  target.problem.reset();
+  target.false_starts = 0;
+  stop_home(wish.actor, target);
+  start_home(wish.actor, target);
+  directory_changed_ = true;
+  return {};
+}
+
+directory registry::directory() const {
+  protocol::directory all;
+  for (const auto& [id, each] : actors_)
+    if (!each.about.settings.name.empty())
+      all.actors[each.about.settings.name] = {id, each.about.type};
+  return all;
+}
+
+void registry::publish() {
+  if (!std::exchange(directory_changed_, false))
+    return;
+  const auto listed = directory();
+  for (const auto& [link, job] : jobs_by_link_)
+    next_.news[link].add(listed);
+  auto& needed = next_.executables.emplace();
+  for (const auto& [id, each] : actors_)
+    needed.insert(each.about.executable);
+}
+
+commitment registry::take() {
+  publish();
+  return std::exchange(next_, {});
+}
+
+std::vector<detached_status> registry::status() const {
+  std::vector<detached_status> all;
+  all.reserve(actors_.size());
+  for (const auto& [id, each] : actors_)
+    all.push_back({id, each.about.settings.name, each.about.constructor.code.shown,
+                   each.about.program,
+                   static_cast<std::uint64_t>(
+                       std::count_if(each.calls.begin(), each.calls.end(), is_unfinished)),
+                   each.checkpoint ? each.checkpoint->bytes.size() : 0, each.serving, 0,
+                   each.problem ? headline(*each.problem) : ""});
+  return all;
+}
+
+} // namespace troupe::head

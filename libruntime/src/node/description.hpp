@@ -1,0 +1,27 @@
+#pragma once
+
+#include <vector>
+
+#include "config/cluster.hpp"
+#include "protocol/records.hpp"
+
+namespace troupe::node {
+
+/// A node as its config describes it, with `cpus` for a count that the config leaves open.
+inline protocol::node_description describe(const config::node& node, int cpus) {
+  return {node.name,
+          to_string(node.address),
+          {node.cpus.value_or(cpus), node.gpus, node.resources},
+          true};
+}
+
+/// The nodes that may come, each as large as it might be.
+inline std::vector<protocol::node_description> configured_nodes(const config::cluster& cluster) {
+  std::vector<protocol::node_description> all;
+  for (const auto& each : cluster.nodes)
+    if (!each.name.empty())
+      all.push_back(describe(each, limits::cpus_on_node));
+  return all;
+}
+
+} // namespace troupe::node

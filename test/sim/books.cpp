@@ -1,0 +1,167 @@
+#include "sim/books.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include <troupe/troupe.hpp>
+
+#include "core/limits.hpp"
+#include "sim/threads.hpp"
+
+namespace sim {
+namespace {
+
+using troupe::actor;
+
+/// Where an entry was written, from 1. Zero where it was not.
+struct places {
+  std::size_t own = 0;
+  std::size_t mirrored = 0;
+};
+
+struct book {
+  actor<book> mirror;
+  /// A large state is seldom saved, so that calls are replayed.
+  std::string ballast;
+  std::vector<int> entries{};
+
+  places enter(int number, const std::string&) {
+    thread::spend(1ms);
+    entries.push_back(number);
+    return {entries.size()};
+  }
+  places forward(int number) {
+    return {enter(number, {}).own, mirror.call<&book::enter>(number, "").get().own};
+  }
+  std::vector<int> read() const { return entries; }
+};
+
+places relay(const actor<book>& target, int number) {
+  return target.call<&book::enter>(number, "").get();
+}
+
+class clerk {
+public:
+  clerk(dice choice, const allowance& faults, std::string& awaiting)
+      : choice_(choice), faults_(faults), awaiting_(awaiting) {}
+
+  void run() {
+    const auto mirror = open("mirror", {});
+    const auto first = open("first", mirror);
+    const int entries = choice_.between(1, 40);
+    for (int number = 1; number <= entries; ++number)
+      write(first, number);
+    collect(0);
+    audit("first", &places::own);
+    audit("mirror", &places::mirrored);
+    for (const auto& each : {first, mirror})
+      persist("a detached actor never stopped", [&] { each.stop().get(); });
+  }
+
+private:
+  /// Fails the seed unless the faults allow the error.
+  void excuse(const std::string& message) const {
+    const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
+    if (!(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
+        !(faults_.outage >= troupe::limits::placement_wait &&
+          (says("for 30 s") || says("no answer in 3 s"))) &&
+        !(faults_.kills >= 2 && (says("for the second time") || says("was given up after") ||
+                                 says("has no retries left"))) &&
+        !(faults_.node_losses &&
+          (says("has not said which") || says("cannot start: its process on the head"))))
+      world::violation(awaiting_ + ", but got: " + message);
+    world::trace("is excused: {}", message);
+    world::tally().excused = true;
+  }
+
+  template <class Try> void persist(const char* otherwise, Try attempt) {
+    for (awaiting_ = otherwise;; thread::spend(500ms)) {
+      try {
+        return attempt();
+      } catch (const troupe::error& problem) {
+        excuse(problem.what());
+      }
+    }
+  }
+
+  actor<book> open(const char* name, const actor<book>& mirror) {
+    troupe::actor_options options{.name = name, .detached = true};
+    if (choice_.percent(20))
+      options.checkpoint_every = choice_.between(1, 5);
+    const std::string ballast(choice_.pick<std::size_t>({0, 0, 20'000, 70'000}), 'x');
+    actor<book> made;
+    // A spawn that got no answer may have taken effect.
+    persist("a detached actor was never made", [&, tried = false]() mutable {
+      const auto earlier = std::exchange(tried, true) ? troupe::try_find<book>(name) : std::nullopt;
+      made = earlier ? *earlier : troupe::spawn<book>(options, mirror, ballast);
+    });
+    return made;
+  }
+
+  void write(const actor<book>& target, int number) {
+    if (choice_.percent(15)) {
+      // Calls of different callers have no order, so this one goes alone.
+      collect(0);
+      sent_.emplace_back(number, troupe::submit<relay>(target, number));
+      return collect(0);
+    }
+    sent_.emplace_back(number,
+                       choice_.percent(30)
+                           ? target.call<&book::forward>(number)
+                           : target.call<&book::enter>(
+                                 number, std::string(choice_.percent(10) ? 70'000 : 0, 'x')));
+    collect(static_cast<std::size_t>(choice_.between(0, 8)));
+  }
+
+  void collect(std::size_t most_left) {
+    for (; sent_.size() > most_left; sent_.pop_front()) {
+      const auto& [number, result] = sent_.front();
+      awaiting_ = fmt::format("entry {} was never acknowledged", number);
+      try {
+        acknowledged_.emplace_back(number, result.get());
+      } catch (const troupe::error& problem) {
+        excuse(problem.what());
+        any_failed_ = true;
+      }
+    }
+  }
+
+  void audit(const char* name, std::size_t places::*which) {
+    std::vector<int> entries;
+    persist("a detached actor was never read",
+            [&] { entries = troupe::find<book>(name).call<&book::read>().get(); });
+    std::size_t last_place = 0;
+    std::size_t expected = 0;
+    for (const auto& [number, told] : acknowledged_) {
+      const auto place = told.*which;
+      if (place == 0)
+        continue;
+      ++expected;
+      if (place > entries.size() || entries[place - 1] != number ||
+          place <= std::exchange(last_place, place))
+        world::violation(fmt::format(
+            "entry {} is not where detached actor {} acknowledged it, or is out of order", number,
+            name));
+    }
+    std::sort(entries.begin(), entries.end());
+    if (std::adjacent_find(entries.begin(), entries.end()) != entries.end() ||
+        (!any_failed_ && entries.size() != expected))
+      world::violation(fmt::format("detached actor {} has an entry twice", name));
+  }
+
+  dice choice_;
+  const allowance& faults_;
+  std::string& awaiting_;
+  std::deque<std::pair<int, troupe::ref<places>>> sent_;
+  std::vector<std::pair<int, places>> acknowledged_;
+  bool any_failed_ = false;
+};
+
+} // namespace
+
+void keep_books(dice choice, const allowance& faults, std::string& awaiting) {
+  clerk(choice, faults, awaiting).run();
+  awaiting.clear();
+}
+
+} // namespace sim

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+
+#include "head/office.hpp"
+#include "sim/network.hpp"
+
+namespace sim {
+
+/// What outlasts the head's process.
+using disk = std::map<std::string, std::string>;
+
+/// The product's head, in a simulated node.
+class head final : troupe::head::effects {
+public:
+  /// Starts the process of a detached actor's home.
+  using launcher = std::function<station&(const protocol::home_ready&)>;
+
+  /// Make it as `here`.
+  head(station& here, disk& stored, launcher launch);
+
+  /// They end with the head's process.
+  void kill_homes();
+
+private:
+  template <class Event> void step(Event event);
+
+  void tell(link_id link, protocol::outbox<protocol::from_head>& news) override {
+    here_.send(link, news);
+  }
+  void tell(link_id link, protocol::outbox<protocol::to_home>& news) override {
+    here_.send(link, news);
+  }
+  void close_link(link_id link) override { here_.close(link); }
+  void commit(const std::vector<troupe::head::change>& changes) override;
+  void start_home(const troupe::head::home_order& order) override;
+  void kill_home(const troupe::head::home_order& order) override;
+  std::string keep_executable(const std::string&) override { return {}; }
+  void keep_only(const std::set<std::string>&) override {}
+
+  station& here_;
+  disk& stored_;
+  launcher launch_;
+  troupe::waking_clock clock_;
+  troupe::head::office state_;
+  mailbox queue_{here_};
+  ticker ticker_;
+  std::map<std::uint64_t, station*> homes_;
+};
+
+} // namespace sim
