@@ -1,0 +1,53 @@
+# A head and three workers. See docs/deployment.md.
+
+x-troupe: &troupe
+  image: ${TROUPE_IMAGE:-troupe}
+  build:
+    context: ..
+    dockerfile: docker/Dockerfile
+    args:
+      BASE: ${TROUPE_BASE:-debian:12-slim}
+  # Reaps the processes that tasks leave behind.
+  init: true
+
+x-node: &node
+  <<: *troupe
+  restart: on-failure
+  stop_grace_period: 30s
+  environment:
+    TROUPE_DRAIN_ON_STOP: 25s
+
+services:
+  head:
+    <<: *node
+    command: [troupe, node, --config, /etc/troupe/head.toml, --name, head]
+    ports:
+      - 127.0.0.1:${TROUPE_PORT:-7101}:7101
+    volumes:
+      - state:/var/lib/troupe
+      # The head makes the secret when it first starts.
+      - secret:/run/troupe
+
+  worker:
+    <<: *node
+    deploy:
+      replicas: 3
+    depends_on:
+      head:
+        condition: service_healthy
+    volumes:
+      - secret:/run/troupe:ro
+
+  # For programs: docker compose run --rm driver bank
+  driver:
+    <<: *troupe
+    profiles: [driver]
+    command: [troupe, status]
+    healthcheck:
+      disable: true
+    volumes:
+      - secret:/run/troupe:ro
+
+volumes:
+  state:
+  secret:

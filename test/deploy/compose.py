@@ -1,0 +1,283 @@
+"""Runs docker/compose.yaml on an internal network, and does things to it while jobs run."""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from checkers import require
+from images import base_image, require_docker
+from steps import PATIENCE, SOURCES, announce, attempt, environment, eventually, expect
+
+OVERRIDE = """networks:
+  default:
+    internal: true
+services:
+  head:
+    ports: []
+  worker:
+    cpus: 1
+    mem_limit: 1g
+"""
+PROGRAMS = ("troupe", "bank", "ep", "tally")
+# The published result of the NAS benchmark's class A.
+EP_ACCEPTED = "accepted 210832767"
+
+
+def build_image(name: str, base: str, programs: Path | None, folder: Path) -> None:
+    """With `programs`, those take the place of the stage that compiles."""
+    announce("building the image")
+    context = SOURCES
+    if programs:
+        context = folder / "context"
+        shutil.copytree(SOURCES / "docker", context / "docker")
+        (context / "programs").mkdir()
+        expect("", "install", "-s", *(programs / each for each in PROGRAMS), context / "programs")
+        recipe = context / "docker" / "Dockerfile"
+        start, _, last = recipe.read_text().split("\nFROM ")
+        recipe.write_text(f"{start}\nFROM scratch AS build\nCOPY programs /programs\nFROM {last}")
+    # apt reaches its mirror as it does from this machine.
+    expect(
+        "",
+        "docker",
+        "build",
+        "--force-rm",
+        "--network=host",
+        f"--build-arg=BASE={base}",
+        "-t",
+        name,
+        "-f",
+        context / "docker" / "Dockerfile",
+        context,
+    )
+
+
+class Cluster:
+    def __init__(self, image: str, programs: Path, folder: Path) -> None:
+        self.image = image
+        self.programs = programs
+        self.folder = folder
+        self.network = f"{image}_default"
+        (folder / "override.yaml").write_text(OVERRIDE)
+        tool = (
+            ["docker", "compose"]
+            if attempt("docker", "compose", "version")[0] == 0
+            else ["docker-compose"]
+        )
+        self.command: list[str | Path] = [
+            *tool,
+            "-p",
+            image,
+            "-f",
+            SOURCES / "docker" / "compose.yaml",
+            "-f",
+            folder / "override.yaml",
+        ]
+        # Port 0 is any free one.
+        self.settings = {"TROUPE_IMAGE": image, "TROUPE_PORT": "0"}
+
+    def compose(self, *words: str, part: str = "") -> str:
+        return expect(part, *self.command, *words, settings=self.settings)
+
+    def containers(self, service: str) -> list[str]:
+        labels = (
+            f"--filter=label=com.docker.compose.{each}"
+            for each in (f"project={self.image}", f"service={service}")
+        )
+        return sorted(expect("", "docker", "ps", "--all", "--quiet", *labels).split())
+
+    def nodes(self) -> list[dict[str, Any]]:
+        status, text = attempt(
+            "docker", "exec", self.containers("head")[0], "troupe", "status", "--json"
+        )
+        return (
+            [each for each in json.loads(text)["nodes"] if each["state"] == "alive"]
+            if status == 0
+            else []
+        )
+
+    def await_workers(self, count: int) -> None:
+        eventually(f"{count} workers have joined", lambda: len(self.nodes()) == count + 1)
+
+    def scale(self, count: int) -> None:
+        self.compose("up", "--detach", "--no-build", "--no-recreate", "--scale", f"worker={count}")
+        self.await_workers(count)
+
+    def from_host(self) -> dict[str, str]:
+        head = inspect(self.containers("head")[0])["NetworkSettings"]["Networks"][self.network]
+        secret = self.compose("exec", "-T", "head", "cat", "/run/troupe/secret")
+        return {"TROUPE_HEAD": f"{head['IPAddress']}:7101", "TROUPE_SECRET": secret}
+
+
+def inspect(container: str) -> dict[str, Any]:
+    return dict(json.loads(expect("", "docker", "inspect", container))[0])
+
+
+class Load:
+    """`bank` and `ep`, each in a container of its own, again and again until they are told."""
+
+    SCRIPT = """trap 'last=1' TERM
+while [ -z "$last" ]; do "$@" || exit; done"""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self.running: dict[str, subprocess.Popen[bytes]] = {}
+        for words in (("bank", "20000"), ("ep", "A")):
+            start = [
+                "run",
+                "-T",
+                "--rm",
+                "--name",
+                f"{cluster.image}-{words[0]}",
+                "driver",
+                "sh",
+                "-c",
+                self.SCRIPT,
+                "sh",
+                *words,
+            ]
+            log = (cluster.folder / words[0]).open("w")
+            self.running[words[0]] = subprocess.Popen(
+                [*cluster.command, *start],
+                env=environment(cluster.settings),
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def output(self, program: str) -> str:
+        return (self.cluster.folder / program).read_text()
+
+    def await_work(self, container: str) -> None:
+        """Returns while both programs have processes in that worker."""
+
+        def has_both() -> bool:
+            for program, each in self.running.items():
+                require(each.poll() is None, f"{program} has failed:\n{self.output(program)}")
+            listing = attempt("docker", "top", container, "-o", "pid,args")[1]
+            return all(f"{program} (troupe worker)" in listing for program in self.running)
+
+        eventually(f"both programs work in {container}", has_both)
+
+    def finish(self) -> None:
+        for program, right in (
+            ("bank", "every transfer appears exactly once"),
+            ("ep", EP_ACCEPTED),
+        ):
+            expect("", "docker", "kill", "--signal=TERM", f"{self.cluster.image}-{program}")
+            status = self.running[program].wait(2 * PATIENCE)
+            text = self.output(program)
+            results = text.count("accepted" if program == "ep" else "acknowledged")
+            require(
+                status == 0 and text.count(right) == results > 0, f"{program} went wrong:\n{text}"
+            )
+            announce(f"{program} was right {results} times, and lost {text.count('is lost')} nodes")
+
+
+def it_starts_safe_and_healthy(cluster: Cluster) -> None:
+    cluster.compose("up", "--detach", "--no-build")
+    cluster.await_workers(3)
+    worker = cluster.containers("worker")[0]
+    eventually(
+        "a worker is healthy", lambda: inspect(worker)["State"]["Health"]["Status"] == "healthy"
+    )
+    require(expect("", "docker", "exec", worker, "id", "-u") != "0\n", "it runs as root")
+    in_image = expect(
+        "", "docker", "run", "--rm", "--network=none", cluster.image, "ls", "-A", "/run/troupe"
+    )
+    require(in_image == "", f"the image holds {in_image}")
+    for node in cluster.nodes()[1:]:
+        require(
+            node["cpus"] == 1 and node["store"]["capacity"] <= 0.31 * 2**30,
+            f"the limits of its cgroup are not in {node}",
+        )
+    cluster.compose("run", "-T", "--rm", "driver", "tally", "5", part="5")
+    expect("7\n", cluster.programs / "tally", "2", settings=cluster.from_host())
+
+
+def jobs_stay_right_through_faults(cluster: Cluster) -> None:
+    load = Load(cluster)
+    first, second, third = cluster.containers("worker")
+    faults = [
+        (first, ["kill"], ["start"]),
+        (second, ["pause"], ["unpause"]),
+        (
+            third,
+            ["network", "disconnect", cluster.network],
+            ["network", "connect", cluster.network],
+        ),
+    ]
+    for victim, strike, cure in faults:
+        load.await_work(victim)
+        announce(f"docker {' '.join(strike)}")
+        expect("", "docker", *strike, victim)
+        time.sleep(4)  # Past the node timeout.
+        expect("", "docker", *cure, victim)
+        cluster.await_workers(3)
+    load.await_work(third)
+    announce("the head is killed")
+    for verb in ("kill", "start"):
+        expect("", "docker", verb, cluster.containers("head")[0])
+    cluster.await_workers(3)
+    announce("scaling to four, and then to two")
+    before = set(cluster.containers("worker"))
+    cluster.scale(4)
+    load.await_work((set(cluster.containers("worker")) - before).pop())
+    cluster.scale(2)
+    load.finish()
+
+
+def sigterm_stops_it_cleanly_and_the_state_returns(cluster: Cluster) -> None:
+    cluster.compose("stop")
+    for each in cluster.containers("head") + cluster.containers("worker"):
+        require(inspect(each)["State"]["ExitCode"] == 0, expect("", "docker", "logs", each))
+    cluster.compose("down")
+    cluster.scale(1)
+    expect("8\n", cluster.programs / "tally", settings=cluster.from_host())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the folder with troupe and the examples")
+    parser.add_argument("--whole", action="store_true", help="compile inside the image")
+    given = parser.parse_args()
+    require_docker()
+    steps: list[Callable[[Cluster], None]] = [
+        it_starts_safe_and_healthy,
+        jobs_stay_right_through_faults,
+        sigterm_stops_it_cleanly_and_the_state_returns,
+    ]
+    with base_image() as base, tempfile.TemporaryDirectory() as folder:
+        cluster = Cluster(f"troupe-test-{os.getpid()}", given.programs.resolve(), Path(folder))
+        try:
+            build_image(
+                cluster.image, base, None if given.whole else cluster.programs, cluster.folder
+            )
+            announce(
+                f"the image adds {(inspect(cluster.image)['Size'] - inspect(base)['Size']) >> 20} MiB"
+            )
+            for step in steps:
+                announce(step.__name__)
+                step(cluster)
+        except BaseException:
+            print(attempt(*cluster.command, "logs", "--tail=40", settings=cluster.settings)[1])
+            raise
+        finally:
+            left = [
+                each
+                for service in ("driver", "worker", "head")
+                for each in cluster.containers(service)
+            ]
+            attempt("docker", "rm", "--force", *left)
+            attempt(*cluster.command, "down", "--volumes", settings=cluster.settings)
+            attempt("docker", "image", "rm", "--force", cluster.image)
+
+
+if __name__ == "__main__":
+    main()
