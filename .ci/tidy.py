@@ -1,4 +1,4 @@
-"""Runs clang-tidy on every source of a build. Nearly all of its time goes to the system's headers,
+"""Runs clang-tidy on every source of a build. Most of its time goes to the system's headers,
 so the files of one folder and target are checked as one unit."""
 
 import json

@@ -12,7 +12,7 @@ x-troupe: &troupe
 
 x-node: &node
   <<: *troupe
-  restart: on-failure
+  restart: unless-stopped
   stop_grace_period: 30s
   environment:
     TROUPE_DRAIN_ON_STOP: 25s

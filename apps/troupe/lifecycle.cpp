@@ -39,13 +39,26 @@ bool is_here(const config::node& node) {
 }
 
 /// Makes two `up`s of one cluster take turns.
-descriptor take_turn(const config::cluster& cluster) {
+descriptor take_turn(const fs::path& path) {
   std::error_code ignored;
-  fs::create_directories(cluster.state_dir, ignored);
-  auto folder = checked(::open(cluster.state_dir.c_str(), O_RDONLY | O_CLOEXEC),
-                        "cannot open " + printable(cluster.state_dir.string()));
+  fs::create_directories(path, ignored);
+  auto folder = checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC),
+                        "cannot open " + printable(path.string()));
   ::flock(folder.get(), LOCK_EX);
   return folder;
+}
+
+/// Leaves one alone that running nodes have.
+void adopt_secret(const config::cluster& cluster, const std::string& secret) {
+  std::error_code missing;
+  if (fs::exists(cluster.secret_file, missing) && load_secret(cluster) == secret)
+    return;
+  for (const auto& each : fs::directory_iterator(cluster.state_dir / "nodes", missing))
+    if (const std::string name = each.path().filename(); node::running_pid(cluster, {.name = name}))
+      throw error(fmt::format("node {} runs from {} with another secret; stop it, or give this "
+                              "cluster another name or remote_dir",
+                              printable(name), printable(cluster.state_dir.string())));
+  install_secret(cluster, secret);
 }
 
 /// False if it is running and answers. Throws if it only runs, or could not start.
@@ -99,7 +112,7 @@ void up(const config::cluster& cluster) {
   make_secret(cluster);
   const auto secret = load_secret(cluster);
   const net::dialler dialler(secret);
-  const auto turn = take_turn(cluster);
+  const auto turn = take_turn(cluster.state_dir);
   std::vector<config::node> missing;
   std::vector<host_share> hosts;
   for (const auto& report :
@@ -112,12 +125,15 @@ void up(const config::cluster& cluster) {
   std::deque<started_node> started;
   for (const auto& each : missing)
     started.emplace_back(cluster, each);
+  // The nodes that have started stay, whatever becomes of another host.
+  await_nodes(dialler, missing, started, [](const auto&) { return ""; });
   const auto counts = side_by_side(hosts, [&](const host_share& each) {
     const remote_host host(cluster, each.first);
     host.equip();
     host.start(each.second, secret);
     return each.second.size();
   });
+  started.clear();
   await_nodes(dialler, cluster.nodes, started, [](const protocol::node_status& status) {
     return status.joined ? "" : "it cannot reach the head: " + status.join_problem;
   });
@@ -130,7 +146,9 @@ void start_here(const config::cluster& cluster, const std::vector<std::string>& 
   const auto secret =
       config::parse_secret(read_all(STDIN_FILENO, 4096, "cannot read the secret"), "that was sent");
   const net::dialler dialler(secret);
-  const auto turn = take_turn(cluster);
+  // Not the folder that `up` holds, which may be this very one.
+  const auto turn = take_turn(cluster.state_dir / "nodes");
+  adopt_secret(cluster, secret);
   std::vector<config::node> missing;
   for (const auto& name : names) {
     // Its own host may not reach it by the address that others use.
@@ -139,7 +157,6 @@ void start_here(const config::cluster& cluster, const std::vector<std::string>& 
     if (is_missing_here(cluster, ask_node(dialler, node)))
       missing.push_back(node);
   }
-  install_secret(cluster, secret);
   std::deque<started_node> started;
   for (const auto& each : missing)
     started.emplace_back(cluster, each);
@@ -171,13 +188,13 @@ void down(const config::cluster& cluster) {
   for (std::size_t i = 0; i < reports.size(); ++i) {
     const auto& [node, status, problem, answered_as] = reports[i];
     stopped += gone[i];
-    if (gone[i] == 0 && !is_here(node))
+    if (problem == net::secret_refused)
+      fmt::print(stderr, "troupe: left alone the node at {}, which has another secret\n",
+                 to_string(node.address));
+    else if (gone[i] == 0 && !is_here(node))
       add_to_its_host(hosts, node);
     else if (gone[i] == 0 && status)
       throw error(fmt::format("node {} ({}) does not end", node.name, to_string(node.address)));
-    else if (problem == net::secret_refused)
-      fmt::print(stderr, "troupe: left alone the node at {}, which has another secret\n",
-                 to_string(node.address));
   }
   const auto counts = side_by_side(hosts, [&](const host_share& each) {
     return remote_host(cluster, each.first).stop(each.second);

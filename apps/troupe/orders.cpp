@@ -43,7 +43,7 @@ struct target {
   std::vector<config::node> nodes;
 };
 
-/// `word` is a name, or the start of an id. A detached actor's name comes before the rest.
+/// `word` is a name, or the start of an id.
 target find_target(const std::vector<node_report>& reports, const std::string& word,
                    bool only_detached) {
   constexpr std::size_t shortest_id = 4;
@@ -60,8 +60,7 @@ target find_target(const std::vector<node_report>& reports, const std::string& w
   if (const auto* head = head_among(reports))
     for (const auto& each : head->status->head->detached)
       consider(each.id, each.name, "detached actor", {instruction::remove, each.id}, head->node);
-  for (const auto& report :
-       only_detached || !found.empty() ? std::vector<node_report>() : reports) {
+  for (const auto& report : only_detached ? std::vector<node_report>() : reports) {
     for (const auto& job : report.status.value_or(node_status{}).jobs) {
       if (is_detached(job.id))
         continue;
@@ -120,7 +119,7 @@ void drain(const config::cluster& cluster, const std::string& name,
 void cancel_drain(const config::cluster& cluster, const std::string& name) {
   const net::dialler dialler(load_secret(cluster));
   give_order(dialler, live_node(dialler, cluster, name), {instruction::cancel_drain},
-             "cannot reach node " + name);
+             "cannot cancel the drain of node " + name);
   fmt::print("node {} takes work again\n", name);
 }
 

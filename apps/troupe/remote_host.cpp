@@ -50,7 +50,7 @@ std::string remote_host::run(const std::string& script, const std::vector<std::s
                              std::string_view input) const {
   // ssh hands one string to the user's shell, whichever that is, so every word is quoted for it.
   auto command = "sh -c " +
-                 shell_word(R"(umask 077 && mkdir -p -- "$0" && cd -- "$0" && )" + script) + ' ' +
+                 shell_word(R"((umask 077 && mkdir -p -- "$0") && cd -- "$0" && )" + script) + ' ' +
                  shell_word(cluster_.remote_dir.starts_with("~/") ? cluster_.remote_dir.substr(2)
                                                                   : cluster_.remote_dir);
   for (const auto& each : arguments)

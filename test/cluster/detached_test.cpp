@@ -63,6 +63,24 @@ struct picky {
   }
 };
 
+/// How many steps it takes before its call to the book depends on timing.
+struct poller {
+  actor<book> target;
+  int polls = 0;
+
+  bool pass_on(const tally& runs, const tally& gate) {
+    runs.add();
+    const auto slow = troupe::submit<[](const tally& seen) {
+      std::this_thread::sleep_for(seen.count() == 1 ? 200ms : 0ms);
+    }>(runs);
+    while (troupe::wait({slow}, 1, 20ms).ready.empty())
+      ++polls;
+    target.call<&book::enter>(1).get();
+    gate.wait_for();
+    return troupe::this_task::replaying();
+  }
+};
+
 struct stillborn {
   long unused = 0;
   stillborn() = default;
@@ -205,6 +223,34 @@ BOOST_AUTO_TEST_CASE(a_failure_keeps_its_state_for_a_later_try) {
   BOOST_TEST(!troupe::try_find<stillborn>("never"));
 }
 
+BOOST_AUTO_TEST_CASE(a_call_that_the_heads_death_cuts_short_is_told_the_same_and_calls_once) {
+  cluster nodes({"cpus = 1"});
+  const folder files;
+  const tally runs{files / "runs"}, gate{files / "gate"};
+  const runtime job(nodes.options());
+  const auto log = spawn<book>(detached("log"));
+  const auto passed = spawn<poller>(detached("poller"), log).call<&poller::pass_on>(runs, gate);
+  BOOST_REQUIRE(eventually([&] { return !log.call<&book::read>().get(patience).empty(); }));
+  restart(nodes, {"a"});
+  gate.add();
+  BOOST_TEST(passed.get(patience));
+  BOOST_TEST(runs.count() == 2U);
+  BOOST_TEST(log.call<&book::read>().get(patience).size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_permanent_one_comes_back_after_it_exits) {
+  const cluster nodes({"cpus = 1"});
+  const runtime job(nodes.options());
+  for (const auto& [how, left] :
+       {std::pair(troupe::recover::state, 1), {troupe::recover::fresh, 0}}) {
+    const auto sum = spawn<counter>(troupe::actor_options{
+        .detached = true, .recover = how, .restart = troupe::restart::permanent});
+    sum.call<&counter::add>(1);
+    BOOST_TEST(sum.call<&counter::quit>().get(patience) == 1);
+    BOOST_TEST(sum.call<&counter::value>().get(patience) == left);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(one_that_keeps_no_state_restarts_fresh_or_dies_with_the_head) {
   cluster nodes({"cpus = 1"});
   const runtime job(nodes.options());
@@ -236,6 +282,13 @@ BOOST_AUTO_TEST_CASE(an_upgrade_keeps_the_state_even_if_the_new_program_cannot_l
                       "is never spawned by its program"));
   BOOST_TEST(nodes.troupe({"upgrade", "log", PROGRAMS "/test_tenant"}).status == 0);
   BOOST_TEST(log.call<&book::enter>(43).get(patience) == 2U);
+
+  spawn<counter>(
+      troupe::actor_options{.name = "fresh", .detached = true, .recover = troupe::recover::fresh})
+      .call<&counter::value>()
+      .get(patience);
+  BOOST_TEST(nodes.troupe({"upgrade", "fresh", PROGRAMS "/hello"}).status == 1);
+  BOOST_TEST(troupe::try_find<counter>("fresh").has_value());
 }
 
 BOOST_AUTO_TEST_CASE(the_verb_stop_ends_a_detached_actor_an_actor_or_a_job) {
@@ -252,6 +305,9 @@ BOOST_AUTO_TEST_CASE(the_verb_stop_ends_a_detached_actor_an_actor_or_a_job) {
                         "was stopped by `troupe stop`"));
   }
   BOOST_TEST(contains(nodes.troupe({"stop", "nobody"}).err, "no job or actor is named 'nobody'"));
+  const auto namesake = spawn<counter>(detached("test_tenant"));
+  BOOST_TEST(contains(nodes.troupe({"stop", "test_tenant"}).err, "give an id"));
+  BOOST_TEST(nodes.troupe({"stop", to_string(namesake.id()).substr(0, 8)}).status == 0);
   BOOST_TEST(nodes.troupe({"stop", "test_tenant"}).status == 0);
   BOOST_TEST(contains(other.wait().out, "the job was stopped by `troupe stop`"));
   BOOST_TEST(troupe::submit<work::square>(3).get(patience) == 9);

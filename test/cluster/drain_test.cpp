@@ -33,6 +33,13 @@ long nested(const tally& runs) {
   return submit<work::sum>(submit<counted_numbers>(runs)).get();
 }
 
+struct asker {
+  troupe::actor<counter> target;
+  long ask(const tally& started, const tally& gate) const {
+    return target.call<&counter::add>(work::hold(started, gate)).get();
+  }
+};
+
 void drain(cluster& nodes, const std::string& name) {
   const auto done = nodes.troupe({"drain", name, "--timeout", "2min"});
   BOOST_REQUIRE_MESSAGE(done.status == 0, done.err);
@@ -129,6 +136,39 @@ BOOST_AUTO_TEST_CASE(what_fits_no_other_node_waits_for_its_return) {
   const auto waiting = sum.call<&counter::add>(1);
   nodes.start("b");
   BOOST_TEST(waiting.get(patience) == 2);
+}
+
+BOOST_AUTO_TEST_CASE(a_node_still_runs_what_its_last_work_waits_for_and_fits_nowhere_else) {
+  cluster nodes({"cpus = 1", "cpus = 1\ngpus = 2"});
+  const folder files;
+  const tally started{files / "started"}, gate{files / "gate"};
+  const runtime job(nodes.options());
+  const auto sum = spawn<counter>(troupe::actor_options{.gpus = 1});
+  sum.call<&counter::value>().get(patience);
+  const auto asked =
+      spawn<asker>(troupe::actor_options{.gpus = 1}, sum).call<&asker::ask>(started, gate);
+  started.wait_for();
+  process draining({"troupe", "drain", "b"}, nodes.environment());
+  BOOST_REQUIRE(
+      eventually([&] { return nodes.status("b").value("note", "") == "still has 1 actor"; }));
+  gate.add();
+  BOOST_TEST(asked.get(patience) == 7);
+  BOOST_TEST(draining.wait().status == 0);
+}
+
+BOOST_AUTO_TEST_CASE(an_actor_whose_gpu_is_taken_elsewhere_goes_back_and_a_fresh_one_starts_over) {
+  cluster nodes({"cpus = 1\ngpus = 1", "cpus = 1\ngpus = 1"});
+  const runtime job(nodes.options());
+  const std::array all{
+      spawn<counter>(troupe::actor_options{.gpus = 1, .node = "a"}),
+      spawn<counter>(troupe::actor_options{.gpus = 1, .node = "b"}),
+      spawn<counter>(troupe::actor_options{.node = "b", .recover = troupe::recover::fresh})};
+  for (const auto& each : all)
+    each.call<&counter::add>(1).get(patience);
+  drain(nodes, "b");
+  nodes.start("b");
+  BOOST_TEST(all[1].call<&counter::value>().get(patience) == 1);
+  BOOST_TEST(all[2].call<&counter::value>().get(patience) == 0);
 }
 
 BOOST_AUTO_TEST_CASE(sigterm_drains_first_if_so_configured_and_the_driver_takes_what_no_node_can) {

@@ -32,7 +32,8 @@ int main(int argc, char** argv) try {
       return all;
     };
     const auto large = troupe::submit<repeat>(troupe::task_options{.node = "b"}, words[1], 100'000);
-    const auto back = troupe::submit<repeat>(troupe::task_options{.node = "c"}, large, 1);
+    const auto back =
+        troupe::submit<repeat>(troupe::task_options{.cpus = 0, .node = words.at(2)}, large, 1);
     troupe::spawn<book>(options, back).stop().get();
     std::cout << back.get().substr(0, words[1].size()) << '\n';
   } else if (words[0] == "last") {

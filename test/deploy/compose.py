@@ -199,6 +199,15 @@ def it_starts_safe_and_healthy(cluster: Cluster) -> None:
         )
     cluster.compose("run", "-T", "--rm", "driver", "tally", "5", part="5")
     expect("7\n", cluster.programs / "tally", "2", settings=cluster.from_host())
+    # It reads a large object from the head, whose own name for itself means nothing here.
+    expect(
+        "far\n",
+        cluster.programs / "test_tenant",
+        "whisper",
+        "far",
+        "head",
+        settings=cluster.from_host(),
+    )
 
 
 def jobs_stay_right_through_faults(cluster: Cluster) -> None:
@@ -259,9 +268,8 @@ def main() -> None:
             build_image(
                 cluster.image, base, None if given.whole else cluster.programs, cluster.folder
             )
-            announce(
-                f"the image adds {(inspect(cluster.image)['Size'] - inspect(base)['Size']) >> 20} MiB"
-            )
+            added = inspect(cluster.image)["Size"] - inspect(base)["Size"]
+            announce(f"the image adds {added >> 20} MiB to its base")
             for step in steps:
                 announce(step.__name__)
                 step(cluster)

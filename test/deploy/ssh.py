@@ -16,6 +16,8 @@ from steps import announce, attempt, environment, eventually, expect
 
 ADDRESSES = {host: (f"10.78.0.{i}", f"fd78::{i}") for i, host in enumerate("abc", 1)}
 REMOTE_DIR = "it's $HOME & `true` 远程"
+# `./run test` unpacks it there.
+SSHD = "sshd/usr/sbin/sshd"
 CONFIG = f"""[cluster]
 name = "over ssh"
 ssh_command = ["ssh", "-F", "{{folder}}/ssh config"]
@@ -41,8 +43,12 @@ mkdir "$1/upper" "$1/work" "$1/merged"
 mount -t overlay overlay -o "lowerdir=$2,upperdir=$1/upper,workdir=$1/work" "$1/merged"
 rm "$1"/merged/libcaf_* "$1"/merged/libspdlog* "$1"/merged/libfmt* "$1"/merged/libtomlplusplus*
 mount --bind "$1/merged" "$2"
+# As on any Debian host, its own name leads to loopback.
+(echo "127.0.1.1 ${1##*/}.test" && grep -v " ${1##*/}.test" /etc/hosts) >"$1/hosts"
+mount --bind "$1/hosts" /etc/hosts
+cp "$5" "$1/sshd"
 mount --bind "$3" ~root
-exec /usr/sbin/sshd -D -e -f "$4"
+exec "$1/sshd" -D -e -f "$4"
 """
 
 
@@ -78,6 +84,9 @@ class Hosts:
             "StrictModes no\nPidFile none\n"
         )
         Path("/run/sshd").mkdir()
+        users = Path("/etc/passwd").read_text() + "sshd:x:7022:65534::/run/sshd:/bin/false\n"
+        (folder / "passwd").write_text(users)
+        run("mount", "--bind", folder / "passwd", "/etc/passwd")
 
     def start_sshd(self, host: str) -> subprocess.Popen[bytes]:
         scratch = Path("/run") / host
@@ -94,6 +103,7 @@ class Hosts:
             libraries,
             self.folder / host,
             self.folder / "sshd_config",
+            self.programs.parent / SSHD,
         ]
         server = subprocess.Popen(
             [*on_host(host), "unshare", "--mount", *script], stderr=log.open("w")
@@ -151,7 +161,7 @@ def a_capture_holds_no_argument(hosts: Hosts) -> None:
     ]
     with subprocess.Popen(words, stdout=capture.open("wb"), stderr=log.open("w")) as tcpdump:
         eventually("tcpdump listens", lambda: "listening" in log.read_text())
-        hosts.expect("between-ourselves", "test_tenant", "whisper", "between-ourselves")
+        hosts.expect("between-ourselves", "test_tenant", "whisper", "between-ourselves", "c")
         # This shows that the capture would have found it.
         run(*on_host("b"), "bash", "-c", "echo said-aloud >/dev/udp/c.test/9")
         eventually("the capture has clear text", lambda: b"said-aloud" in capture.read_bytes())
@@ -194,6 +204,7 @@ def a_host_without_sshd_is_named(hosts: Hosts) -> None:
     hosts.servers["c"].wait()
     text = hosts.expect("on host root@c.test: ", "troupe", "up", status=1)
     require("Connection refused" in text and text.count("\n") == 1, text)
+    require(hosts.node("a")["state"] == "alive", "the head was stopped again")
 
 
 def inside(folder: Path) -> int:
@@ -211,7 +222,7 @@ def inside(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    if os.geteuid() != 0:
-        print("skipped: sshd needs root")
+    if os.geteuid() != 0 or not (Path(sys.argv[1]).resolve().parent / SSHD).exists():
+        print("skipped: this needs root, and the sshd that `./run test` unpacks")
         sys.exit(SKIPPED)
     sys.exit(isolated(inside))

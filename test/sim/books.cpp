@@ -31,6 +31,10 @@ struct book {
     return {entries.size()};
   }
   places forward(int number) {
+    // How many steps this takes depends on timing.
+    const auto pause = troupe::submit<[] { thread::spend(world::luck().spread(100us, 5ms)); }>();
+    for (int polls = 0; polls < 4 && troupe::wait({pause}, 1, 1ms).ready.empty(); ++polls) {
+    }
     return {enter(number, {}).own, mirror.call<&book::enter>(number, "").get().own};
   }
   std::vector<int> read() const { return entries; }
@@ -62,7 +66,9 @@ private:
   /// Fails the seed unless the faults allow the error.
   void excuse(const std::string& message) const {
     const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
-    if (!(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
+    // A spawn that got no answer may take effect at any time.
+    if (!(world::tally().excused && says("exists already")) &&
+        !(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
         !(faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) &&
         !(faults_.kills >= 2 && (says("for the second time") || says("was given up after") ||
@@ -90,7 +96,6 @@ private:
       options.checkpoint_every = choice_.between(1, 5);
     const std::string ballast(choice_.pick<std::size_t>({0, 0, 20'000, 70'000}), 'x');
     actor<book> made;
-    // A spawn that got no answer may have taken effect.
     persist("a detached actor was never made", [&, tried = false]() mutable {
       const auto earlier = std::exchange(tried, true) ? troupe::try_find<book>(name) : std::nullopt;
       made = earlier ? *earlier : troupe::spawn<book>(options, mirror, ballast);

@@ -1,5 +1,6 @@
 #include "sim/faults.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace sim {
@@ -201,7 +202,18 @@ void faults::follow_drain(daemon& run, instant deadline) {
     world::trace("has drained");
     run.drained = true;
     run.kill();
+    if (!allowed_.node_losses)
+      require_copies();
   });
+}
+
+void faults::require_copies() const {
+  const auto nodes = target_.nodes();
+  for (const auto* job : target_.drivers)
+    for (const auto id : job->alive() ? job->records->stored() : std::vector<troupe::object_id>())
+      if (std::none_of(nodes.begin(), nodes.end(),
+                       [&](node* each) { return each->store.objects().find(id) != nullptr; }))
+        world::violation("the only copy of " + name_of(id) + " has left with a drained node");
 }
 
 void faults::cut(host& from, const host& to, span length) {

@@ -79,6 +79,14 @@ std::vector<std::string> home::errors() const {
   return all;
 }
 
+std::vector<troupe::object_id> home::stored() const {
+  std::vector<troupe::object_id> all;
+  for (const auto& [id, each] : tracker_.objects())
+    if (!each->copies.empty())
+      all.push_back(id);
+  return all;
+}
+
 void home::print(link_id node, output&& text) {
   here_.send_one<from_home>(node, output_printed{text.text.size()});
 }

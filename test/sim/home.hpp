@@ -18,6 +18,8 @@ public:
   std::string leftovers() const;
   /// The messages of the errors that refs hold.
   std::vector<std::string> errors() const;
+  /// The objects that it takes to be in some store.
+  std::vector<troupe::object_id> stored() const;
 
 private:
   struct branch {

@@ -42,8 +42,12 @@ process::~process() {
 }
 
 void process::signal(int number) const {
-  if (!reaped_)
-    ::kill(pid_, number);
+  if (reaped_)
+    return;
+  ::kill(pid_, number);
+  // Its other threads run on until the one that gets the signal has had a turn.
+  if (siginfo_t info{}; number == SIGSTOP)
+    ::waitid(P_PID, static_cast<id_t>(pid_), &info, WSTOPPED | WEXITED | WNOWAIT);
 }
 
 finished process::wait() {

@@ -62,6 +62,16 @@ std::string names_of(const std::vector<node>& nodes) {
   return nodes.size() > most_shown ? names + ", ..." : names;
 }
 
+std::string as_folder(std::string name) {
+  std::replace_if(
+      name.begin(), name.end(),
+      [](char letter) {
+        return !is_node_name({&letter, 1}) && letter != '-';
+      },
+      '_');
+  return name.substr(0, NAME_MAX);
+}
+
 /// The parser recurses once for each part of a dotted key, so a long one would overflow the stack.
 void refuse_deep_keys(std::string_view text, const std::filesystem::path& file) {
   constexpr std::size_t most_dots = 2000;
@@ -113,8 +123,7 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   result.drain_on_stop = keys.time("drain_on_stop", {}).value_or(result.drain_on_stop);
   result.ssh_command = keys.command("ssh_command").value_or(result.ssh_command);
   result.remote_dir =
-      keys.text("remote_dir")
-          .value_or(".local/share/troupe/" + (is_node_name(result.name) ? result.name : "cluster"));
+      keys.text("remote_dir").value_or(".local/share/troupe/" + as_folder(result.name));
   if (result.remote_dir.find_first_of(":;") != std::string::npos)
     keys.refuse("remote_dir",
                 "remote_dir may not hold ':' or ';', as libraries are loaded from it");

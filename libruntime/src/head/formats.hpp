@@ -22,8 +22,10 @@ enum class entry_kind : char {
   call = 'c',
   /// Nothing. That job's receipts were dropped while it might still want them.
   forgotten_job = 'f',
-  /// The step from which that actor's next call counts.
+  /// The step from which that actor's next call counts. It has one once it has been constructed.
   mark = 'm',
+  /// What that actor `observed` at that step, since its checkpoint.
+  observation = 'o',
   /// The `receipt` of that request.
   receipt = 'r',
   /// That actor's checkpoint, as its own bytes.

@@ -54,6 +54,7 @@ public:
   void on(link_id from, protocol::head_echo&& record);
   void on(link_id from, protocol::home_ready&& record);
   void on(link_id from, protocol::progress&& record);
+  void on(link_id from, protocol::observed&& record);
   void link_lost(link_id link);
   /// `how` continues a sentence about the process.
   void home_exited(actor_id id, std::uint64_t run, const std::string& how);
@@ -76,10 +77,14 @@ private:
   struct actor {
     stored_actor about;
     protocol::value_ptr checkpoint;
-    std::uint64_t step = 0;
+    /// Set once it has been constructed.
+    std::optional<std::uint64_t> step;
     std::map<std::uint64_t, stored_call> calls;
+    std::map<std::uint64_t, protocol::observed> told;
     std::uint64_t last_position = 0;
     std::uint64_t last_delivered = 0;
+    /// To earlier homes.
+    std::uint64_t delivered_before = 0;
 
     /// Zero while it has no home.
     std::uint64_t run = 0;
@@ -118,7 +123,12 @@ private:
   void resume(actor_id id, const std::string& because);
   void finish_call(actor_id id, actor& target, const protocol::call_result& outcome);
   void fail_calls(actor_id id, actor& target, const protocol::failure& cause);
-  void fail(actor_id id, const protocol::failure& cause);
+  void fail(actor_id id, const protocol::failure& cause, bool own_doing);
+  /// For when the calls that took the last steps will not run again.
+  void abandon_steps(actor_id id, actor& target);
+  void set_step(actor_id id, actor& target, std::uint64_t step);
+  /// Null unless that link is the present home of one.
+  std::pair<const actor_id, actor>* actor_on(link_id link);
   void remove(actor_id id, const protocol::failure& cause);
   protocol::directory directory() const;
   void publish();
@@ -140,6 +150,8 @@ private:
   commitment next_;
   std::map<actor_id, actor> actors_;
   bool directory_changed_ = false;
+  /// Only the newest of an actor's checkpoints is written.
+  std::set<actor_id> newly_saved_;
   /// Why the last few actors went.
   std::deque<std::pair<actor_id, protocol::failure>> epitaphs_;
 

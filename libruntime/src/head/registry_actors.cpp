@@ -51,6 +51,9 @@ void registry::load(std::string_view key, std::string_view value) {
   case entry_kind::mark:
     owner().step = codec::decode<std::uint64_t>(value);
     return;
+  case entry_kind::observation:
+    owner().told[position] = codec::decode<observed>(value);
+    return;
   case entry_kind::receipt:
     callers_[(receipts_[id] = codec::decode<receipt>(value)).job].receipts.insert(id);
     return;
@@ -130,8 +133,10 @@ void registry::deliver(actor& target) {
     // An actor that loses its state with its home must lose no call but the running one.
     if (target.plan().state != recover::state && next != target.calls.begin())
       return;
-    if (is_unfinished(*next))
-      next_.news[*target.home].add_fields<delivered>(next->first, next->second.call);
+    if (const bool again =
+            next->first <= target.delivered_before && target.plan().state == recover::state;
+        is_unfinished(*next))
+      next_.news[*target.home].add_fields<delivered>(next->first, next->second.call, again);
     target.last_delivered = next->first;
   }
 }
@@ -142,7 +147,8 @@ void registry::start_home(actor_id id, actor& target) {
   // Not a count, as a home that an earlier head started may still be about.
   target.run = random_id().low | 1U;
   target.started = now_;
-  target.last_delivered = 0;
+  target.delivered_before =
+      std::max(target.delivered_before, std::exchange(target.last_delivered, 0));
   next_.homes.push_back(
       {id, target.run, target.about.program, target.about.executable, target.about.settings.node});
 }
@@ -165,8 +171,16 @@ void registry::on(link_id from, home_ready&& record) {
   target.home = from;
   callers_[record.actor].newest = from;
   bind(from, {record.actor, target.about.program, target.about.executable});
-  adopt order{record.actor, target.about.constructor, target.about.settings, target.checkpoint, {},
-              target.step};
+  adopt order{record.actor,
+              target.about.constructor,
+              target.about.settings,
+              target.checkpoint,
+              {},
+              target.step.value_or(0),
+              {},
+              target.step.has_value()};
+  for (const auto& [step, each] : target.told)
+    order.told.push_back(each);
   for (const auto& [position, each] : target.calls)
     if (each.digest != 0)
       order.calls.push_back({each.call, each.digest});
@@ -174,36 +188,62 @@ void registry::on(link_id from, home_ready&& record) {
   deliver(target);
 }
 
-void registry::on(link_id from, progress&& record) {
-  const auto* job = job_on(from);
+std::pair<const actor_id, registry::actor>* registry::actor_on(link_id link) {
+  const auto* job = job_on(link);
   const auto found = job != nullptr ? actors_.find(job->job) : actors_.end();
-  if (found == actors_.end())
+  return found != actors_.end() ? &*found : nullptr;
+}
+
+void registry::on(link_id from, observed&& record) {
+  if (auto* found = actor_on(from))
+    put({entry_kind::observation, found->first, record.step},
+        found->second.told[record.step] = record);
+}
+
+void registry::set_step(actor_id id, actor& target, std::uint64_t step) {
+  if (std::exchange(target.step, step) != step)
+    put({entry_kind::mark, id}, step);
+  for (auto& told = target.told; !told.empty() && told.begin()->first <= step;
+       told.erase(told.begin()))
+    erase({entry_kind::observation, id, told.begin()->first});
+}
+
+void registry::abandon_steps(actor_id id, actor& target) {
+  stop_home(id, target);
+  drop_receipts(id);
+  // Ids come from steps, so the calls that follow must pass all that the home may have taken.
+  set_step(id, target, target.step.value_or(0) + (std::uint64_t{1} << 32U));
+}
+
+void registry::on(link_id from, progress&& record) {
+  auto* found = actor_on(from);
+  if (found == nullptr)
     return;
   const auto id = found->first;
   auto& target = found->second;
   target.false_starts = 0;
-  target.serving = true;
+  const bool was_serving = target.serving;
+  target.serving = record.then == sequel::none;
   for (auto& each : record.results) {
     each.digest = record.checkpoint ? 0 : each.digest;
     finish_call(id, target, each);
   }
   if (record.checkpoint) {
     target.checkpoint = record.checkpoint;
-    next_.changes.push_back({to_bytes({entry_kind::state, id}), record.checkpoint->bytes});
+    newly_saved_.insert(id);
     for (auto& calls = target.calls; !calls.empty() && !is_unfinished(*calls.begin());
          calls.erase(calls.begin()))
       erase({entry_kind::call, id, calls.begin()->first});
   }
-  if (target.checkpoint && std::exchange(target.step, record.step) != record.step)
-    put({entry_kind::mark, id}, target.step);
+  if (target.serving)
+    set_step(id, target, record.step);
   switch (record.then) {
   case sequel::none:
     return deliver(target);
   case sequel::rewind:
-    stop_home(id, target);
-    return drop_receipts(id);
+    return abandon_steps(id, target);
   case sequel::failed:
-    return fail(id, record.cause);
+    return fail(id, record.cause, was_serving && record.cause.kind == failure_kind::actor_died);
   case sequel::exited:
     return remove(id, record.cause);
   }
@@ -227,19 +267,17 @@ void registry::fail_calls(actor_id id, actor& target, const failure& cause) {
     if (const auto& item = *next++; is_unfinished(item))
       finish_call(id, target,
                   {item.first, item.second.call.kind == task_kind::stop ? nothing() : death, 0});
-  // The calls that take their place will have the same steps, and so the same ids.
-  stop_home(id, target);
-  drop_receipts(id);
+  abandon_steps(id, target);
 }
 
 /// What it has stored outlasts any failure, as the cause may pass or be mended.
-void registry::fail(actor_id id, const failure& cause) {
+void registry::fail(actor_id id, const failure& cause, bool own_doing) {
   auto& target = actors_.at(id);
   const auto stop = std::find_if(target.calls.begin(), target.calls.end(), [](const auto& item) {
     return item.second.call.kind == task_kind::stop;
   });
-  if (stop != target.calls.end() || !target.checkpoint ||
-      target.plan().restarts == restart::temporary)
+  if (stop != target.calls.end() || !target.step || target.plan().state == recover::none ||
+      (own_doing && target.plan().restarts == restart::temporary))
     return remove(id, cause);
   observe::log(level::warn, "detached {}; its state is kept, and its next call starts it again",
                headline(cause));
@@ -259,6 +297,7 @@ void registry::remove(actor_id id, const failure& cause) {
   epitaphs_.emplace_back(id, cause);
   if (epitaphs_.size() > most_epitaphs)
     epitaphs_.pop_front();
+  newly_saved_.erase(id);
   actors_.erase(id);
   directory_changed_ = true;
 }
@@ -274,7 +313,7 @@ void registry::home_exited(actor_id id, std::uint64_t run, const std::string& ho
   if (target.problem)
     return;
   if (++target.false_starts > most_false_starts)
-    return fail(id, target.death_by("cannot start: its process on the head " + how));
+    return fail(id, target.death_by("cannot start: its process on the head " + how), false);
   resume(id, "when its process on the head " + how);
 }
 
@@ -337,6 +376,8 @@ void registry::publish() {
 
 commitment registry::take() {
   publish();
+  for (const auto id : std::exchange(newly_saved_, {}))
+    next_.changes.push_back({to_bytes({entry_kind::state, id}), actors_.at(id).checkpoint->bytes});
   return std::exchange(next_, {});
 }
 

@@ -72,6 +72,20 @@ std::optional<node_index> placement::choose(const task_settings& wishes,
   return best;
 }
 
+bool placement::has_room_for(const resources& needs) const {
+  return std::any_of(nodes_.begin(), nodes_.end(), [&](const node_record& node) {
+    auto room = node.about.total;
+    return node.takes_work() && fits(needs, room) && devices_fit(needs, room -= node.promised);
+  });
+}
+
+std::optional<node_index> placement::last_resort(const resources& needs) const {
+  for (node_index index = 0; index < nodes_.size(); ++index)
+    if (nodes_[index].about.drain != 0 && fits(needs, nodes_[index].about.total))
+      return index;
+  return std::nullopt;
+}
+
 void placement::occupy(node_index node, const resources& needs) {
   ++nodes_[node].occupants;
   if (needs_devices(needs))

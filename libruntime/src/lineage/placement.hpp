@@ -35,6 +35,8 @@ struct node_record {
   /// While it drains: what it was last told, and the links of the nodes that are copying from it.
   protocol::drain_report left;
   id_map<link_id> copies_leaving;
+  /// At the last tick it had work, and ran none.
+  bool stalled = false;
 
   bool takes_work() const { return alive && about.runs_work && about.drain == 0; }
   bool has_drained() const { return about.drain != 0 && left.drain == about.drain && left.clear(); }
@@ -59,6 +61,10 @@ public:
 
   std::optional<node_index> choose(const protocol::task_settings& wishes,
                                    const locality& inputs) const;
+  /// On a node that takes work, beside this job's GPUs and custom resources there.
+  bool has_room_for(const resources& needs) const;
+  /// A node that is draining, and fits.
+  std::optional<node_index> last_resort(const resources& needs) const;
   void occupy(node_index node, const resources& needs);
   void vacate(node_index node, const resources& needs);
 

@@ -133,6 +133,8 @@ struct actor_record {
   bool leaving = false;
   /// This incarnation has called `exit_actor()`, whatever becomes of its destructor.
   bool exiting = false;
+  /// It is leaving a node that drains.
+  bool moving = false;
   /// Its supervisor waits to hear that it is down.
   bool halting = false;
   /// It takes no new call, and ends with this cause after those that it has.
@@ -193,9 +195,13 @@ struct kept_actor {
   protocol::progress news{};
   /// `news` must wait for a checkpoint.
   bool unsaved = false;
-  bool ever_saved = false;
-  /// For one that is never saved: the head has yet to hear of that.
-  bool constructed_anew = false;
+  /// The head knows that it has been constructed.
+  bool constructed = false;
+  /// It has come to serve, and the head has yet to hear of that.
+  bool newly_serving = false;
+  /// What it has been told since its last checkpoint or request, on which its next request may
+  /// rest.
+  std::vector<protocol::observed> told{};
   /// A restart of the head would have it repeat its own requests, up to its next checkpoint.
   bool needs_receipts = false;
   /// By `exit_actor()`, for good.

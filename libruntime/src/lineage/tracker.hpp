@@ -224,7 +224,7 @@ private:
   void unplace_actor(actor_record& actor);
   void end_reservation(actor_record& actor);
   /// Whether anybody waits for an actor that is restarting.
-  static bool is_awaited(const object_record& object);
+  bool is_awaited(const object_record& object) const;
   void constructed(object_record& object, protocol::value_ptr result);
   void serve(object_record& object);
   enum class parting : std::uint8_t {
@@ -304,8 +304,8 @@ private:
 
   // Drains.
   void on(node_index from, protocol::draining&& record);
-  /// A draining node still runs the children of its own work, if they fit nowhere else.
-  std::optional<node_index> last_resort(const object_record& object);
+  /// Gives a draining node the work that fits nowhere else, as its own may be waiting for that.
+  void unblock(node_index node);
   void hand_over(node_index node);
   void move_actors(const std::vector<object_record*>& actors, protocol::drain_report& left);
   void move_copies(node_index node, const std::vector<object_record*>& objects,

@@ -78,15 +78,18 @@ void tracker::end_reservation(actor_record& actor) {
       nodes_[*node].out.add(unreserve{actor.origin.id});
 }
 
-bool tracker::is_awaited(const object_record& object) {
+bool tracker::is_awaited(const object_record& object) const {
   const auto& actor = *object.actor;
-  return !object.contents || actor.replay.errand || !actor.admitted.empty() || actor.last_words;
+  return !object.contents || actor.replay.errand || !actor.admitted.empty() || actor.last_words ||
+         (is_kept(object.id) && kept_->unsaved);
 }
 
 void tracker::constructed(object_record& object, value_ptr result) {
   auto& actor = *object.actor;
-  if (is_kept(object.id))
-    kept_->constructed_anew = actor.log.empty();
+  if (is_kept(object.id) && actor.log.empty()) {
+    kept_->unsaved = false;
+    kept_->newly_serving = true;
+  }
   if (!std::exchange(actor.constructed, true))
     actor.progress.reached = actor.next_step = actor.progress.high;
   if (object.contents)
@@ -108,6 +111,8 @@ void tracker::serve(object_record& object) {
   actor.progress.reached = actor.next_step;
   if (actor.next_step == actor.progress.high)
     unpin_all(actor.progress);
+  if (is_kept(object.id))
+    kept_->newly_serving = true;
   to_supervisors_.add(child_started{actor.family()});
   send_calls(actor);
   note_if_unused(object);
@@ -120,7 +125,7 @@ void tracker::leave(object_record& object, parting manner) {
   if (!actor.node)
     return incarnation_ended(object, {object.id, ending::retired, {}});
   // The destructor of a state that is only half rebuilt must have no effect.
-  const bool moves = manner == parting::moving;
+  const bool moves = actor.moving = manner == parting::moving;
   const bool muted = moves || manner == parting::muted || actor.phase != actor_phase::serving;
   nodes_[*actor.node].out.add(
       retire_actor{object.id, muted, !moves && (muted || manner == parting::hurried), moves});

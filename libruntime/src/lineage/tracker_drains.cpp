@@ -20,17 +20,17 @@ void tracker::on(node_index from, draining&& record) {
   place_unplaced();
 }
 
-std::optional<node_index> tracker::last_resort(const object_record& object) {
-  const auto* parent = object.contents ? nullptr : find(object.task->spec.parent);
-  const auto node = parent == nullptr ? std::nullopt
-                    : parent->actor   ? parent->actor->node
-                    : parent->task && parent->task->state == task_state::placed
-                        ? std::optional(parent->task->node)
-                        : std::nullopt;
-  return node && nodes_[*node].about.runs_work &&
-                 fits(settings_of(object.task->spec).needs, nodes_[*node].about.total)
-             ? node
-             : std::nullopt;
+void tracker::unblock(node_index node) {
+  for (const auto id : std::exchange(unplaced_, {})) {
+    auto* object = find(id);
+    if (object == nullptr || !object->task || object->task->state != task_state::unplaced)
+      continue;
+    if (fits(settings_of(object->task->spec).needs, nodes_[node].about.total) &&
+        (!object->actor || is_awaited(*object)))
+      schedule(*object, node);
+    else
+      unplaced_.push_back(id);
+  }
 }
 
 void tracker::hand_over(node_index node) {
@@ -49,6 +49,12 @@ void tracker::hand_over(node_index node) {
         std::none_of(copies.begin(), copies.end(), stays))
       sole_copies.push_back(object.get());
   }
+  // Two ticks in a row, as actors that are on their way out run nothing either.
+  const bool stalled = left.tasks + actors.size() > 0 && nodes_[node].load.running == 0;
+  if (std::exchange(nodes_[node].stalled, stalled) && stalled && !unplaced_.empty()) {
+    nodes_[node].stalled = false;
+    return unblock(node);
+  }
   left.actors = actors.size();
   left.objects = sole_copies.size();
   move_actors(actors, left);
@@ -59,7 +65,7 @@ void tracker::hand_over(node_index node) {
 
 void tracker::move_actors(const std::vector<object_record*>& actors, drain_report& left) {
   const auto has_a_place = [&](const object_record* each) {
-    return nodes_.choose(settings_of(each->actor->origin), {}).has_value();
+    return nodes_.has_room_for(settings_of(each->actor->origin).needs);
   };
   // One that only this node fits must then wait for its return, so it goes last.
   const bool only_those_left =
@@ -71,9 +77,6 @@ void tracker::move_actors(const std::vector<object_record*>& actors, drain_repor
     if (actor.plan().state == recover::none) {
       left.obstacle = subject_of(actor.origin) + " cannot move, as it does not recover";
     } else if (!actor.in_transit() && !each->task && (only_those_left || has_a_place(each))) {
-      if (actor.plan().state == recover::fresh)
-        warn_sparingly(subject_of(actor.origin) +
-                       " leaves a draining node, and loses its state (recover::fresh)");
       leave(*each, parting::moving);
     }
   }

@@ -45,7 +45,9 @@ void tracker::on(node_index from, actor_ended&& record) {
 void tracker::spell_out(object_record& object, actor_ended& news) {
   auto& actor = *object.actor;
   if (news.how == ending::retired)
-    news.cause = {.kind = failure_kind::actor_died, .text = "was stopped by its supervisor"};
+    news.cause = {.kind = failure_kind::actor_died,
+                  .text =
+                      actor.moving ? "has left a draining node" : "was stopped by its supervisor"};
   if (std::exchange(actor.exiting, false) && news.how != ending::exited) {
     warn_sparingly(headline(about(actor, news.cause)) + ", in its destructor");
     news = {object.id,
@@ -69,6 +71,7 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
   auto& actor = *object.actor;
   spell_out(object, news);
   const bool asked = std::exchange(actor.leaving, false);
+  const bool moved = std::exchange(actor.moving, false) && news.how == ending::retired;
   const bool was_idle = actor.phase == actor_phase::serving && !object.task && !news.in_call;
   const bool bad_checkpoint =
       news.how == ending::unrestorable ||
@@ -97,6 +100,10 @@ void tracker::incarnation_ended(object_record& object, actor_ended news) {
   }
   if (!errand && end_if_final(object, news, call))
     return;
+  if (moved && actor.log.empty() && !actor.halting) {
+    lose_state(actor, news, nullptr);
+    return report_exit(actor, exit_kind::failed, news.cause, true);
+  }
   // What the home has brought about itself is no business of a supervisor's.
   if (errand || (news.how == ending::retired && !actor.halting) ||
       (fell_back && news.how == ending::unrestorable))

@@ -46,6 +46,7 @@ void tracker::from_head(link_id, adopt&& record) {
   kept_ = std::make_unique<kept_actor>(
       kept_actor{record.actor, id_source({record.actor.high, UINT64_MAX})});
   kept_->news.step = record.step;
+  kept_->constructed = record.constructed_before;
   kept_->needs_receipts = record.settings.plan.state == recover::state;
   const auto give_up_on = [&](task_kind subject, const portable_name& code, function_id owner) {
     end_keeping(sequel::failed, {.kind = failure_kind::actor_died,
@@ -87,12 +88,17 @@ void tracker::from_head(link_id, adopt&& record) {
     begin_task(object, std::move(task));
     return create_actor(object);
   }
-  kept_->ever_saved = true;
   object.contents = carried({});
   auto& actor = *(object.actor = std::make_unique<actor_record>());
   actor.origin = std::move(task->spec);
   actor.constructed = true;
   actor.next_step = actor.progress.high = record.step;
+  for (auto& each : record.told) {
+    auto& steps = log.newest().steps;
+    (steps ? steps : steps = std::make_shared<journal>())
+        ->write(settings_.disk, {each.step, each.digest, nullptr, std::move(each.answer)});
+    actor.progress.high = each.step;
+  }
   log.charge(record.checkpoint->bytes.size() + log.newest().calls.bytes());
   actor.log = std::move(log);
   ++logs_;
@@ -113,6 +119,8 @@ void tracker::from_head(link_id, delivered&& record) {
     return;
   }
   auto task = make_kept_task(record.position, std::move(record.call), method);
+  task->again = record.again;
+  task->attempt = record.again ? 1 : 0;
   auto& call = create(task->spec.id).first;
   begin_task(call, std::move(task));
   order_call(call);
@@ -143,8 +151,9 @@ void tracker::kept_actor_saved(const actor_record& actor, const checkpointed& re
   auto& news = kept_->news;
   if (record.state) {
     kept_->unsaved = false;
-    kept_->ever_saved = true;
+    kept_->constructed = true;
     news.checkpoint = record.state;
+    std::erase_if(kept_->told, [&](const auto& each) { return each.step <= actor.next_step; });
     news.step = actor.next_step;
     report_progress();
     // Until now, a restart of the head would have had the actor make those requests again.
@@ -154,7 +163,7 @@ void tracker::kept_actor_saved(const actor_record& actor, const checkpointed& re
   }
   if (!std::exchange(kept_->unsaved, false))
     return;
-  if (!kept_->ever_saved)
+  if (!kept_->constructed)
     return end_keeping(sequel::failed, actor.death_by("could not be saved: " + record.problem));
   const auto ran = std::find_if(news.results.begin(), news.results.end(),
                                 [](const auto& each) { return each.digest != 0; });
@@ -186,7 +195,7 @@ void tracker::report_progress() {
   auto& news = kept_->news;
   if (stopped_ || kept_->unsaved ||
       (news.results.empty() && !news.checkpoint && news.then == sequel::none &&
-       !std::exchange(kept_->constructed_anew, false)))
+       !std::exchange(kept_->newly_serving, false)))
     return;
   head_.out.add(news);
   news = {.step = news.step};

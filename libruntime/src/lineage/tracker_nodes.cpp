@@ -45,6 +45,12 @@ void tracker::link_lost(link_id link) {
   lost_nodes_.push_back({name, nodes_[lost].has_drained()});
   nodes_[lost].about.runs_work = false;
 
+  // The wait for a node that has drained starts when it leaves.
+  if (nodes_[lost].about.drain != 0)
+    for (const auto id : unplaced_)
+      if (auto* waiting = find(id); waiting != nullptr && waiting->task)
+        waiting->task->more().unplaced_since = now_;
+
   std::vector<object_record*> orphans;
   for (const auto& [id, object] : objects_) {
     object->holders.erase(lost);
@@ -114,6 +120,10 @@ void tracker::expire_unplaced() {
       continue;
     }
     const auto& spec = object->task->spec;
+    if (const auto node = nodes_.last_resort(settings_of(spec).needs)) {
+      schedule(*object, node);
+      continue;
+    }
     const bool cut_off = nodes_.working().empty();
     const auto seconds = limits::placement_wait.count();
     fail(*object,

@@ -136,14 +136,15 @@ void tracker::feed_replay(object_record& object) {
                        actor.death_by(fmt::format("cannot be recovered from its log of calls: {}",
                                                   problem.what())));
   }
-  out.add(assign{{.kind = task_kind::resume, .actor = object.id},
-                 {},
-                 0,
-                 false,
-                 std::make_shared<rerun>(rerun{.first_step = actor.next_step,
-                                               .recorded = actor.progress.high,
-                                               .saves = is_kept(object.id) && !plan.errand &&
-                                                        plan.segment == plan.until})});
+  out.add(
+      assign{{.kind = task_kind::resume, .actor = object.id},
+             {},
+             0,
+             false,
+             std::make_shared<rerun>(rerun{.first_step = actor.next_step,
+                                           .recorded = actor.progress.high,
+                                           .saves = is_kept(object.id) && kept_->unsaved &&
+                                                    !plan.errand && plan.segment == plan.until})});
 }
 
 void tracker::on(node_index from, replayed&& record) {

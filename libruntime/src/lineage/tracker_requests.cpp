@@ -68,6 +68,9 @@ void tracker::send_request(object_record& call) {
     wish.type = find_function(spec.function)->actor_type->name();
     warn_if_unrecoverable(spec);
   }
+  if (kept_)
+    for (const auto& each : std::exchange(kept_->told, {}))
+      head_.out.add(each);
   call.task->state = task_state::admitted;
   head_.send(std::move(wish), now_);
 }

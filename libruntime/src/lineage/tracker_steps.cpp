@@ -101,6 +101,8 @@ void tracker::on(node_index, observed&& record) {
   const auto taker = take_step(record.parent, record.step);
   if (taker.object == nullptr)
     return;
+  if (is_kept(record.parent))
+    kept_->told.push_back(record);
   taker.steps->once = true;
   taker.steps->write(settings_.disk,
                      {record.step, record.digest, nullptr, std::move(record.answer)});

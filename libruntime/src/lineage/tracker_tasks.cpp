@@ -129,7 +129,9 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
   const auto& wishes = settings_of(task.spec);
   if (task.aborted())
     return fail(object, task.extras->abort_cause);
-  if (const auto reason = nodes_.why_never(wishes.needs))
+  // The node that a detached actor ran on before may have yet to join again.
+  if (const auto reason =
+          is_kept(object.id) && kept_->constructed ? std::nullopt : nodes_.why_never(wishes.needs))
     return fail(object, failed_value(failure_of(task.spec, failure_kind::unschedulable, *reason)));
   if (!wishes.node.empty() && !nodes_.is_configured(wishes.node) &&
       unknown_nodes_.insert(wishes.node).second)
@@ -139,12 +141,12 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
   if (!await_inputs(object) || task.missing > 0)
     return;
 
-  if (!target && object.actor && object.actor->reserved_on)
+  if (!target && object.actor && object.actor->reserved_on) {
     target = nodes_.index_of(*object.actor->reserved_on);
-  if (target && !nodes_[*target].takes_work()) {
-    target.reset();
-    if (object.actor)
+    if (target && !nodes_[*target].takes_work()) {
+      target.reset();
       end_reservation(*object.actor);
+    }
   }
   if (!target) {
     placement::locality inputs;
@@ -155,8 +157,6 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
     }
     target = nodes_.choose(wishes, inputs);
   }
-  if (!target)
-    target = last_resort(object);
   if (!target) {
     if (!was_unplaced)
       task.more().unplaced_since = now_;
@@ -257,8 +257,8 @@ void tracker::on(node_index from, surrendered&& record) {
       if (!object->task)
         continue;
     }
-    const bool suits =
-        thief && fits(settings_of(object->task->spec).needs, nodes_[*thief].about.total);
+    const bool suits = thief && nodes_[*thief].takes_work() &&
+                       fits(settings_of(object->task->spec).needs, nodes_[*thief].about.total);
     take_back(*object);
     schedule(*object, suits ? thief : std::nullopt);
   }

@@ -113,6 +113,12 @@ descriptor listen_on(const config::address& where) {
   const auto trouble = "cannot listen on " + to_string(where);
   try {
     auto socket = bind_to(where);
+    // Debian gives a host's own name this address, which no other host can reach.
+    if (constexpr std::string_view own_name = "127.0.1.1";
+        socket && where.host != own_name && local_address(socket.get()).host == own_name) {
+      socket = {};
+      socket = bind_to({{}, where.port});
+    }
     if (!socket || ::listen(socket.get(), SOMAXCONN) != 0)
       throw_errno(trouble);
     return socket;

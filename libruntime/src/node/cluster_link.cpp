@@ -138,6 +138,8 @@ void cluster_link::on(members news) {
     node.address = configured != cluster_.nodes.end()
                        ? configured->address
                        : config::parse_address(member.address).value_or(config::address{});
+    if (configured != cluster_.nodes.end())
+      transfers_.alias(member.address, node.address);
     if (!std::exchange(node.attended, true))
       threads_.run([this, key] { attend(key); });
   }

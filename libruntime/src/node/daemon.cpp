@@ -79,6 +79,7 @@ public:
       const int signal = ::sigtimedwait(&signals, nullptr, draining ? &moment : nullptr);
       if (signal == SIGTERM && !deadline && cluster_.drain_on_stop > 0s) {
         deadline = steady_clock::now() + cluster_.drain_on_stop;
+        terminating_ = true;
         set_draining(true);
       } else if (signal > 0 && signal != nudge) {
         return "on " + signal_name(signal);
@@ -133,6 +134,8 @@ private:
       caller.send(std::string());
       return report_drain(caller);
     case instruction::cancel_drain:
+      if (terminating_)
+        return caller.send(std::string("it has had SIGTERM"));
       set_draining(false);
       return caller.send(std::string());
     case instruction::quit:
@@ -245,6 +248,7 @@ private:
   store::transfers transfers_;
   joiner joiner_;
   std::atomic<bool> quitting_ = false;
+  std::atomic<bool> terminating_ = false;
   std::atomic<bool> drained_ = false;
   net::network net_;
   scheduler::access scheduler_;

@@ -66,7 +66,8 @@ struct from_home
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,
                                 child_order, supervisor_ended, log_line> {};
 
-struct to_head : channel<join, subscribe, request, confirm, head_echo, home_ready, progress> {};
+struct to_head
+    : channel<join, subscribe, request, confirm, head_echo, home_ready, progress, observed> {};
 
 struct from_head : channel<members, join_refused> {};
 

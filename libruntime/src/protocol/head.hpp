@@ -121,12 +121,17 @@ struct adopt {
   /// The calls since, none of which took a step.
   std::vector<finished_call> calls{};
   std::uint64_t step = 0;
+  /// What its unfinished calls were told in an earlier home.
+  std::vector<observed> told{};
+  bool constructed_before = false;
 };
 
 struct delivered {
   /// Among the actor's calls, from 1.
   std::uint64_t position;
   portable_call call;
+  /// An earlier home may have started it.
+  bool again;
 };
 
 struct call_result {

@@ -42,6 +42,7 @@ void scheduler::open(link_id home, open_job&& about) {
   slot = std::make_unique<job>();
   slot->home = home;
   slot->last_progress = now_;
+  slot->left.drain = self_.drain;
   slot->about = std::move(about);
   slot->out.add(job_opened{self_});
   outside_.job_changed(slot->about, true);

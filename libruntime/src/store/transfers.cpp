@@ -39,8 +39,10 @@ void transfers::pull(const std::string& source, object_id job, object_id id, std
 
 block_ptr transfers::pull_from_node(const std::string& source, object_id id, std::uint64_t size) {
   std::unique_ptr<net::stream> connection;
+  auto where = config::parse_address(source).value();
   {
     const std::lock_guard lock(mutex_);
+    where = nodes_[source].actual.value_or(where);
     auto& idle = nodes_[source].idle;
     std::erase_if(idle, [](const auto& each) { return is_closed(*each); });
     if (!idle.empty()) {
@@ -49,7 +51,7 @@ block_ptr transfers::pull_from_node(const std::string& source, object_id id, std
     }
   }
   if (!connection)
-    connection = dialler_.dial(config::parse_address(source).value(), net::purpose::pull);
+    connection = dialler_.dial(where, net::purpose::pull);
   auto written = receive(*connection, id, size);
   const std::lock_guard lock(mutex_);
   nodes_[source].idle.push_back(std::move(connection));
@@ -140,6 +142,11 @@ void transfers::accept_offer(object_id job, std::unique_ptr<net::stream> driver)
   });
   drivers_[job].idle.push_back(std::move(driver));
   offered_.notify_all();
+}
+
+void transfers::alias(const std::string& source, const config::address& actual) {
+  const std::lock_guard lock(mutex_);
+  nodes_[source].actual = actual;
 }
 
 void transfers::forget_job(object_id job) {

@@ -35,6 +35,9 @@ public:
   void pull(const std::string& source, object_id job, object_id id, std::uint64_t size,
             completion done);
 
+  /// Has pulls from the node that calls itself `source` dial `actual`.
+  void alias(const std::string& source, const config::address& actual);
+
   /// Answers pulls until the connection ends, and then throws `link_error`.
   [[noreturn]] void serve(net::stream& puller);
 
@@ -50,6 +53,7 @@ private:
     std::vector<std::unique_ptr<net::stream>> idle;
     /// A driver's one connection is in use.
     bool busy = false;
+    std::optional<config::address> actual;
   };
 
   std::unique_ptr<net::stream> borrow_offer(object_id job);

@@ -39,9 +39,16 @@ void* read_checkpoint(function_id constructor, std::string_view bytes) {
     throw error(fmt::format("its format is version {}, not {}", version, checkpoint_version));
   if (detail::reader(bytes.substr(body.size())).number<std::uint64_t>() != digest_of(body))
     throw error("its checksum is wrong");
-  if (const auto maker = in.number<function_id>(); maker != constructor && maker != no_function)
+  const auto maker = in.number<function_id>();
+  if (maker != constructor && maker != no_function)
     throw error("it is of another type of actor");
-  return find_function(constructor)->load(in);
+  const auto& type = *find_function(constructor);
+  void* state = type.load(in);
+  // Another executable's code may have written it.
+  if (maker != no_function || in.empty())
+    return state;
+  type.destroy(state);
+  throw error("its type reads less than was saved");
 }
 
 void checkpoint_policy::constructed(std::uint64_t argument_bytes, std::chrono::nanoseconds took) {

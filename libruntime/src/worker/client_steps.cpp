@@ -9,7 +9,7 @@ using namespace protocol;
 
 namespace {
 
-std::uint64_t digest_of(look kind, std::uint64_t subject) {
+std::uint64_t digest_of_look(look kind, std::uint64_t subject) {
   return subject * 8 + static_cast<std::uint64_t>(kind);
 }
 
@@ -42,7 +42,7 @@ handle client::muted_result(session& held) {
 observed client::begin_observing(look kind, std::uint64_t subject) {
   session held(*this);
   const auto taken = next_step(held);
-  observed seen{taken.parent, taken.muted ? 0 : taken.number, digest_of(kind, subject), {}};
+  observed seen{taken.parent, taken.muted ? 0 : taken.number, digest_of_look(kind, subject), {}};
   if (taken.repeats && !taken.muted) {
     seen.answer = exchange(held, query{.about = question::recall,
                                        .id = seen.parent,
@@ -65,7 +65,7 @@ bool client::repeat_mishap(std::uint64_t subject) {
   const auto earlier = ask<earlier_mishap>({.about = question::mishap,
                                             .id = running.children.parent(),
                                             .skip = running.children.step() + 1,
-                                            .digest = digest_of(look::mishap, subject)});
+                                            .digest = digest_of_look(look::mishap, subject)});
   if (!earlier.cause)
     return earlier.went_on || running.finished_before;
   running.children.next();
@@ -84,7 +84,7 @@ void client::record_mishap(std::uint64_t subject, const failure& cause, bool fat
   }
   const auto taken = next_step(held);
   send(held,
-       observed{taken.parent, taken.number, digest_of(look::mishap, subject),
+       observed{taken.parent, taken.number, digest_of_look(look::mishap, subject),
                 codec::encode(failed_value(cause))},
        haste::none);
 }

@@ -1,6 +1,8 @@
 // The bytes of each stored format. Once one is released, its case here never changes.
 #include "head/formats.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include <troupe/troupe.hpp>
@@ -44,11 +46,25 @@ BOOST_AUTO_TEST_CASE(version_1_has_these_entries) {
   BOOST_TEST(digits(codec::encode(head::stored_actor{settings, "type", call, "program", "hash"})) ==
              "046e616d650102010373736403046e6f646504010501000201010601047479706502026964ac020573686"
              "f776e0402036f6e65000770726f6772616d0468617368");
+  BOOST_TEST(digits(codec::encode(observed{{}, 1, 2, "a"})) == "0001020161");
   BOOST_TEST(digits(codec::encode(head::stored_call{{1, 2}, call, 7})) ==
              "010100000000000000020000000000000002026964ac020573686f776e0402036f6e650007");
   BOOST_TEST(digits(codec::encode(head::receipt{{1, 2}, {3, 4}, 5, 6, result})) ==
              "01010000000000000002000000000000000103000000000000000400000000000000050601021f0804746"
              "578740600046e616d65046e6f646504747970650905737461636b01000000");
+}
+
+BOOST_AUTO_TEST_CASE(types_of_one_size_but_another_meaning_differ_in_layout) {
+  using detail::layout_of;
+  const std::set all{layout_of<long>(),
+                     layout_of<unsigned long>(),
+                     layout_of<double>(),
+                     layout_of<std::chrono::seconds>(),
+                     layout_of<std::chrono::milliseconds>(),
+                     layout_of<duration>(),
+                     layout_of<std::array<int, 2>>(),
+                     layout_of<std::pair<int, int>>()};
+  BOOST_TEST(all.size() == 8U);
 }
 
 BOOST_AUTO_TEST_CASE(version_1_names_code_and_types_so) {

@@ -106,12 +106,21 @@ BOOST_AUTO_TEST_CASE(after_a_restart_finished_calls_are_replayed_and_a_resent_on
   BOOST_TEST(contains(error(), "must be deterministic"));
 }
 
-BOOST_AUTO_TEST_CASE(a_checkpoint_and_confirmations_leave_only_the_actor_and_its_state) {
+BOOST_AUTO_TEST_CASE(a_checkpoint_and_confirmations_leave_only_the_actor_its_state_and_its_step) {
   from(caller, call(2), call(3));
   from(home, progress{{{1, carried(), 7}}}, progress{{{2, carried(), 8}}, carried()});
   from(caller, confirm{id(1)}, confirm{id(2)}, confirm{id(3)});
   store();
-  BOOST_TEST(disk.size() == 2U);
+  BOOST_TEST(disk.size() == 3U);
+}
+
+BOOST_AUTO_TEST_CASE(checkpoints_do_not_pile_up_behind_a_slow_commit) {
+  from(caller, call(2));
+  for (int i = 0; i < 100; ++i)
+    from(home, progress{.checkpoint = carried()});
+  state->committed({});
+  state->flush();
+  BOOST_TEST(writing->size() == 1U);
 }
 
 BOOST_AUTO_TEST_CASE(a_job_that_was_away_for_over_an_hour_cannot_run_a_call_twice) {
@@ -119,7 +128,7 @@ BOOST_AUTO_TEST_CASE(a_job_that_was_away_for_over_an_hour_cannot_run_a_call_twic
   from(home, progress{{{1, carried(), 7}}, carried()});
   state->link_lost(caller);
   pass(2h);
-  BOOST_TEST(disk.size() == 3U);
+  BOOST_TEST(disk.size() == 4U);
   restart();
   from(caller, call(2, "", true));
   BOOST_TEST(contains(error(), "may or may not have taken effect"));

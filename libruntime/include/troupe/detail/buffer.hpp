@@ -94,6 +94,8 @@ public:
     return {reinterpret_cast<const T*>(take(count, sizeof(T))), count};
   }
 
+  bool empty() const { return at_ == bytes_.size(); }
+
   /// Checks that `count` more bytes are there, and gives the position after them.
   std::size_t expect(std::size_t count) const {
     if (count > bytes_.size() - at_)

@@ -27,6 +27,8 @@ template <class T, class... Outer> constexpr std::uint64_t layout_of() {
   constexpr form how = form_of<T>();
   if constexpr (how == form::none || (std::is_same_v<T, Outer> || ...)) {
     return 0;
+  } else if constexpr (is_a<T, std::chrono::duration> || is_a<T, std::chrono::time_point>) {
+    return hash_of('d', T::period::num, T::period::den, layout_of<typename T::rep>());
   } else if constexpr (how == form::bytes) {
     return hash_of('b', sizeof(T), std::is_floating_point_v<T>, std::is_signed_v<T>);
   } else if constexpr (std::is_array_v<T>) {
