@@ -81,6 +81,23 @@ struct poller {
   }
 };
 
+/// What its constructor finds differs by the time that it is rerun.
+struct founder {
+  bool founded = false;
+
+  founder() = default;
+  explicit founder(const tally& gate) {
+    auto log = troupe::try_find<book>("log");
+    founded = !log;
+    if (founded)
+      log = spawn<book>(detached("log"));
+    log->call<&book::enter>(1).get();
+    gate.wait_for();
+  }
+  template <class Archive> void serialize(Archive& archive) { archive(founded); }
+  bool has_founded() const { return founded; }
+};
+
 struct stillborn {
   long unused = 0;
   stillborn() = default;
@@ -236,6 +253,20 @@ BOOST_AUTO_TEST_CASE(a_call_that_the_heads_death_cuts_short_is_told_the_same_and
   BOOST_TEST(passed.get(patience));
   BOOST_TEST(runs.count() == 2U);
   BOOST_TEST(log.call<&book::read>().get(patience).size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_constructor_that_the_heads_death_cuts_short_is_told_the_same) {
+  cluster nodes({"cpus = 1"});
+  const folder files;
+  const tally gate{files / "gate"};
+  const runtime job(nodes.options());
+  const auto one = spawn<founder>(detached("founder"), gate);
+  const auto entries = [] { return find<book>("log").call<&book::read>().get(patience).size(); };
+  BOOST_REQUIRE(eventually([&] { return troupe::try_find<book>("log") && entries() > 0; }));
+  restart(nodes, {"a"});
+  gate.add();
+  BOOST_TEST(one.call<&founder::has_founded>().get(patience));
+  BOOST_TEST(entries() == 1U);
 }
 
 BOOST_AUTO_TEST_CASE(a_permanent_one_comes_back_after_it_exits) {

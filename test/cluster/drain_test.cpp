@@ -138,22 +138,26 @@ BOOST_AUTO_TEST_CASE(what_fits_no_other_node_waits_for_its_return) {
   BOOST_TEST(waiting.get(patience) == 2);
 }
 
-BOOST_AUTO_TEST_CASE(a_node_still_runs_what_its_last_work_waits_for_and_fits_nowhere_else) {
-  cluster nodes({"cpus = 1", "cpus = 1\ngpus = 2"});
-  const folder files;
-  const tally started{files / "started"}, gate{files / "gate"};
-  const runtime job(nodes.options());
-  const auto sum = spawn<counter>(troupe::actor_options{.gpus = 1});
-  sum.call<&counter::value>().get(patience);
-  const auto asked =
-      spawn<asker>(troupe::actor_options{.gpus = 1}, sum).call<&asker::ask>(started, gate);
-  started.wait_for();
-  process draining({"troupe", "drain", "b"}, nodes.environment());
-  BOOST_REQUIRE(
-      eventually([&] { return nodes.status("b").value("note", "") == "still has 1 actor"; }));
-  gate.add();
-  BOOST_TEST(asked.get(patience) == 7);
-  BOOST_TEST(draining.wait().status == 0);
+BOOST_AUTO_TEST_CASE(a_node_still_runs_what_its_last_work_waits_for_and_has_room_nowhere_else) {
+  for (const int gpus_on_a : {0, 1}) {
+    cluster nodes({"cpus = 1\ngpus = " + std::to_string(gpus_on_a), "cpus = 1\ngpus = 2"});
+    const folder files;
+    const tally started{files / "started"}, gate{files / "gate"};
+    const runtime job(nodes.options());
+    const auto hog = spawn<counter>(troupe::actor_options{.gpus = gpus_on_a, .node = "a"});
+    const troupe::actor_options on_b{.gpus = 1, .node = "b"};
+    const auto sum = spawn<counter>(on_b);
+    for (const auto& each : {hog, sum})
+      each.call<&counter::value>().get(patience);
+    const auto asked = spawn<asker>(on_b, sum).call<&asker::ask>(started, gate);
+    started.wait_for();
+    process draining({"troupe", "drain", "b"}, nodes.environment());
+    BOOST_REQUIRE(
+        eventually([&] { return nodes.status("b").value("note", "") == "still has 1 actor"; }));
+    gate.add();
+    BOOST_TEST(asked.get(patience) == 7);
+    BOOST_TEST(draining.wait().status == 0);
+  }
 }
 
 BOOST_AUTO_TEST_CASE(an_actor_whose_gpu_is_taken_elsewhere_goes_back_and_a_fresh_one_starts_over) {

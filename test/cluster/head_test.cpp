@@ -117,6 +117,8 @@ BOOST_AUTO_TEST_CASE(a_head_that_cannot_write_says_so_acknowledges_nothing_and_c
   const runtime job(nodes.options());
   const auto log = open_book("log");
   log.call<&book::enter>(1).get(patience);
+  // This returns once the head has no more to write.
+  troupe::find<book>("log");
   limit_files(nodes.node("a").pid(), 4096);
   const auto caught = log.call<&book::enter>(2);
   BOOST_REQUIRE(eventually([&] { return nodes.status("a").contains("note"); }));

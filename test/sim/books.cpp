@@ -74,7 +74,7 @@ private:
         !(faults_.kills >= 2 && (says("for the second time") || says("was given up after") ||
                                  says("has no retries left"))) &&
         !(faults_.node_losses &&
-          (says("has not said which") || says("cannot start: its process on the head"))))
+          (says("has not said which") || says("cannot run: its process on the head"))))
       world::violation(awaiting_ + ", but got: " + message);
     world::trace("is excused: {}", message);
     world::tally().excused = true;

@@ -22,6 +22,14 @@ bool is_unfinished(const std::pair<const std::uint64_t, stored_call>& item) {
   return item.second.digest == 0;
 }
 
+/// A home refuses a method that it lacks at once, before the actor is restored.
+bool only_refuses(const progress& record) {
+  return !record.checkpoint && !record.results.empty() &&
+         std::all_of(record.results.begin(), record.results.end(), [](const auto& each) {
+           return is_failure(each.result) && failure_in(*each.result).kind == failure_kind::refused;
+         });
+}
+
 } // namespace
 
 failure registry::actor::death_by(std::string text) const {
@@ -221,9 +229,12 @@ void registry::on(link_id from, progress&& record) {
     return;
   const auto id = found->first;
   auto& target = found->second;
-  target.false_starts = 0;
   const bool was_serving = target.serving;
-  target.serving = record.then == sequel::none;
+  target.serving = record.then == sequel::none && (was_serving || !only_refuses(record));
+  // It may be an unfinished call that ends its homes.
+  if (!record.results.empty() ||
+      std::none_of(target.calls.begin(), target.calls.end(), is_unfinished))
+    target.false_starts = 0;
   for (auto& each : record.results) {
     each.digest = record.checkpoint ? 0 : each.digest;
     finish_call(id, target, each);
@@ -313,7 +324,7 @@ void registry::home_exited(actor_id id, std::uint64_t run, const std::string& ho
   if (target.problem)
     return;
   if (++target.false_starts > most_false_starts)
-    return fail(id, target.death_by("cannot start: its process on the head " + how), false);
+    return fail(id, target.death_by("cannot run: its process on the head " + how), false);
   resume(id, "when its process on the head " + how);
 }
 

@@ -77,6 +77,7 @@ public:
 
   void commit(const std::vector<change>& changes) override try {
     doing_ = "write";
+    errno = 0;
     run("BEGIN IMMEDIATE");
     const auto put = prepare("INSERT OR REPLACE INTO state VALUES(?, ?, ?)");
     const auto erase = prepare("DELETE FROM state WHERE key = ?");
@@ -108,10 +109,13 @@ private:
   void check(int code) const {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
       return;
+    const int last = code == SQLITE_IOERR ? errno : 0;
     const char* text = sqlite3_errmsg(connection_.get());
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
       damaged(text);
-    const int cause = sqlite3_system_errno(connection_.get());
+    // SQLite notes none for a failure within COMMIT.
+    const int noted = sqlite3_system_errno(connection_.get());
+    const int cause = noted != 0 ? noted : last;
     throw error(fmt::format("the head cannot {} its state in {}: {}", doing_, shown_,
                             code == SQLITE_FULL                 ? "the disk is full"
                             : cause != 0 && code != SQLITE_BUSY ? errno_text(cause)

@@ -126,6 +126,9 @@ void tracker::on(node_index from, not_copied&& record) {
   // Another node has failed to take it over from one that is draining.
   if (object != nullptr && !is_driver(from))
     return object->lost() ? void() : secure(*object);
+  // A drain tries again, as room may come.
+  for (auto& node : nodes_.all())
+    node.copies_leaving.erase(record.id);
   if (object == nullptr || !object->lineage || !object->lineage->securing)
     return;
   object->lineage->unsecurable = true;

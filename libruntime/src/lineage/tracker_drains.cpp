@@ -8,6 +8,7 @@
 namespace troupe::lineage {
 
 using namespace protocol;
+using namespace std::chrono_literals;
 
 namespace {
 
@@ -34,6 +35,7 @@ void tracker::unblock(node_index node) {
 }
 
 void tracker::hand_over(node_index node) {
+  place_unplaced();
   drain_report left{nodes_[node].about.drain};
   std::vector<object_record*> actors;
   std::vector<object_record*> sole_copies;
@@ -103,7 +105,9 @@ void tracker::move_copies(node_index node, const std::vector<object_record*>& ob
       secure(*each);
       under_way.emplace(each->id, link_id::self);
     } else {
-      auto& taker = nodes_[takers[(each->id.high + each->id.low) % takers.size()]];
+      // The time is part of it, so that a later try goes to another node.
+      const auto turn = each->id.low + static_cast<std::uint64_t>(now_.time_since_epoch() / 1s);
+      auto& taker = nodes_[takers[(each->id.high + turn) % takers.size()]];
       taker.out.add(secure_object{each->id, each->contents});
       under_way.emplace(each->id, taker.link);
     }

@@ -20,7 +20,7 @@ std::string why_missing(const portable_name& code, function_id constructor) {
   if (function_named(code, constructor, false) != no_function)
     return "has other types in the detached actor's program: a field or a result differs";
   return constructor == no_function
-             ? "is never spawned by its program with these types of arguments"
+             ? "is never spawned by its program, or not with these types of arguments"
              : "is not in the detached actor's program with these parameters; that program must "
                "call it, or name it in troupe::expose";
 }
@@ -83,25 +83,29 @@ void tracker::from_head(link_id, adopt&& record) {
   task->spec.settings = std::make_shared<task_settings>(std::move(record.settings));
   auto& object = create(task->spec.id).first;
   ++object.pins;
-  if (!record.checkpoint) {
-    kept_->unsaved = kept_->needs_receipts;
+  kept_->unsaved = !record.checkpoint && kept_->needs_receipts;
+  if (!record.checkpoint && record.told.empty()) {
     begin_task(object, std::move(task));
     return create_actor(object);
   }
-  object.contents = carried({});
   auto& actor = *(object.actor = std::make_unique<actor_record>());
   actor.origin = std::move(task->spec);
-  actor.constructed = true;
-  actor.next_step = actor.progress.high = record.step;
+  if (record.checkpoint) {
+    object.contents = carried({});
+    actor.constructed = true;
+    actor.next_step = actor.progress.high = record.step;
+    log.charge(record.checkpoint->bytes.size() + log.newest().calls.bytes());
+    actor.log = std::move(log);
+    ++logs_;
+  } else {
+    open_log(actor);
+  }
   for (auto& each : record.told) {
-    auto& steps = log.newest().steps;
+    auto& steps = actor.log.newest().steps;
     (steps ? steps : steps = std::make_shared<journal>())
         ->write(settings_.disk, {each.step, each.digest, nullptr, std::move(each.answer)});
     actor.progress.high = each.step;
   }
-  log.charge(record.checkpoint->bytes.size() + log.newest().calls.bytes());
-  actor.log = std::move(log);
-  ++logs_;
   restart_actor(object);
 }
 

@@ -46,7 +46,8 @@ void tracker::link_lost(link_id link) {
   nodes_[lost].about.runs_work = false;
 
   // The wait for a node that has drained starts when it leaves.
-  if (nodes_[lost].about.drain != 0)
+  const bool was_draining = nodes_[lost].about.drain != 0;
+  if (was_draining)
     for (const auto id : unplaced_)
       if (auto* waiting = find(id); waiting != nullptr && waiting->task)
         waiting->task->more().unplaced_since = now_;
@@ -78,6 +79,8 @@ void tracker::link_lost(link_id link) {
     }
   }
   nodes_.remove(lost);
+  if (was_draining)
+    place_unplaced();
   answer_late_locates(true);
   sweep_.needed = true;
 }

@@ -90,7 +90,12 @@ void tracker::from_head(link_id, answered&& record) {
 void tracker::flush_to_head() {
   if (kept_)
     report_progress();
-  if (!kept_ || !kept_->needs_receipts)
+  // Between calls, only tasks make requests, and no later home runs those again.
+  const auto is_between_calls = [&] {
+    const auto* object = find(kept_->id_of(0));
+    return object != nullptr && !stopped_ && !kept_->unsaved && object->actor->admitted.empty();
+  };
+  if (!kept_ || !kept_->needs_receipts || is_between_calls())
     head_.confirm();
   if (const auto link = head_.link(); link && !head_.out.empty())
     outside_.tell_head(*link, head_.out);

@@ -142,13 +142,15 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
     return;
 
   if (!target && object.actor && object.actor->reserved_on) {
-    target = nodes_.index_of(*object.actor->reserved_on);
-    if (target && !nodes_[*target].takes_work()) {
-      target.reset();
+    if (const auto kept = nodes_.index_of(*object.actor->reserved_on);
+        kept && nodes_[*kept].takes_work())
+      target = kept;
+    else
       end_reservation(*object.actor);
-    }
   }
-  if (!target) {
+  // To queue for another node's GPUs would hide it from a draining node that has its own to spare.
+  if (!target &&
+      !(object.actor && nodes_.last_resort(wishes.needs) && !nodes_.has_room_for(wishes.needs))) {
     placement::locality inputs;
     for (const auto id : task.spec.inputs) {
       const auto& input = *find(id);
@@ -164,13 +166,13 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
     return unplaced_.push_back(object.id);
   }
   task.state = task_state::placed;
-  task.node = *target;
-  ++nodes_[*target].assigned;
-  nodes_.occupy(*target, wishes.needs);
+  const auto node = task.node = target.value();
+  ++nodes_[node].assigned;
+  nodes_.occupy(node, wishes.needs);
   if (object.actor)
-    place_actor(object, *target);
+    place_actor(object, node);
   else
-    assign_task(*target, object);
+    assign_task(node, object);
 }
 
 std::vector<value_ptr> tracker::inputs_of(const task_record& task) const {

@@ -19,6 +19,10 @@ bool is_closed(const net::stream& idle) {
   return ::poll(&watched, 1, 0) != 0;
 }
 
+void drop_closed(std::vector<std::unique_ptr<net::stream>>& idle) {
+  std::erase_if(idle, [](const auto& each) { return is_closed(*each); });
+}
+
 } // namespace
 
 void transfers::pull(const std::string& source, object_id job, object_id id, std::uint64_t size,
@@ -44,7 +48,7 @@ block_ptr transfers::pull_from_node(const std::string& source, object_id id, std
     const std::lock_guard lock(mutex_);
     where = nodes_[source].actual.value_or(where);
     auto& idle = nodes_[source].idle;
-    std::erase_if(idle, [](const auto& each) { return is_closed(*each); });
+    drop_closed(idle);
     if (!idle.empty()) {
       connection = std::move(idle.back());
       idle.pop_back();
@@ -152,6 +156,11 @@ void transfers::alias(const std::string& source, const config::address& actual) 
 void transfers::forget_job(object_id job) {
   const std::lock_guard lock(mutex_);
   drivers_.erase(job);
+  // Nothing is pulled again from a node that has left for good.
+  for (auto& [source, each] : nodes_)
+    drop_closed(each.idle);
+  std::erase_if(nodes_,
+                [](const auto& item) { return item.second.idle.empty() && !item.second.actual; });
 }
 
 } // namespace troupe::store

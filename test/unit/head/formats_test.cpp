@@ -1,9 +1,11 @@
 // The bytes of each stored format. Once one is released, its case here never changes.
 #include "head/formats.hpp"
 
+#include <csignal>
 #include <set>
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <troupe/troupe.hpp>
 
@@ -91,6 +93,23 @@ BOOST_AUTO_TEST_CASE(a_file_of_a_later_format_is_refused_and_left_alone) {
   BOOST_TEST(
       test::contains(test::message_of<error>([&] { head::open_sqlite(file); }), "has format 2"));
   BOOST_TEST((test::read_file(file) == bytes));
+}
+
+BOOST_AUTO_TEST_CASE(a_write_that_fails_at_the_end_of_a_commit_names_its_cause) {
+  const test::folder files;
+  const auto stored = head::open_sqlite(files / "state.db");
+  rlimit usual{};
+  ::getrlimit(RLIMIT_FSIZE, &usual);
+  // There is room for the journal, but not for the value.
+  const rlimit tight{100'000, usual.rlim_max};
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  ::setrlimit(RLIMIT_FSIZE, &tight);
+  const auto message = test::message_of<error>([&] {
+    stored->commit({{"key", std::string(500'000, 'x')}});
+  });
+  ::setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+  BOOST_TEST(test::contains(message, "File too large"));
 }
 
 BOOST_AUTO_TEST_CASE(no_changed_byte_of_a_file_changes_what_is_read) {

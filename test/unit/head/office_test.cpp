@@ -154,6 +154,28 @@ BOOST_AUTO_TEST_CASE(a_home_that_cannot_start_fails_the_calls_and_keeps_the_stat
   BOOST_TEST(disk.contains(to_bytes(head::entry_key{head::entry_kind::state, kept})));
 }
 
+BOOST_AUTO_TEST_CASE(a_call_that_ends_every_home_fails_in_the_end) {
+  from(caller, call(2));
+  for (std::uint64_t link = 10; link < 30; ++link) {
+    state->home_exited(kept, homes.back().run, "was killed");
+    state->flush();
+    store();
+    from(link_id{link}, home_ready{kept, homes.back().run}, progress{});
+    store();
+  }
+  BOOST_TEST(contains(error(), "its process on the head was killed"));
+}
+
+BOOST_AUTO_TEST_CASE(a_refusal_does_not_show_that_the_actor_is_back) {
+  restart();
+  from(caller, call(2));
+  from(home, home_ready{kept, homes.back().run},
+       progress{{{1, failed_value({.kind = failure_kind::refused}), 0}}});
+  BOOST_TEST(!state->status().detached.at(0).serving);
+  from(home, progress{});
+  BOOST_TEST(state->status().detached.at(0).serving);
+}
+
 BOOST_AUTO_TEST_CASE(members_hear_of_each_other_while_the_disk_is_full) {
   from(caller, call(2));
   state->committed("the disk is full");

@@ -168,4 +168,15 @@ BOOST_AUTO_TEST_CASE(a_stop_waits_for_the_constructor_so_that_a_lost_node_cannot
   BOOST_TEST(h.sent.take<resolved>(driver).empty());
 }
 
+BOOST_AUTO_TEST_CASE(a_drain_tries_again_to_copy_what_nobody_had_room_for) {
+  from(a, stored{id(1), in_store(100'000), 1}, draining{1});
+  for (int tries = 0; tries < 2; ++tries) {
+    pass(1s);
+    BOOST_TEST(sent.numbers<secure_object>(b) == list{1});
+    from(b, not_copied{id(1), crash()});
+    BOOST_TEST(sent.numbers<secure_object>(driver) == list{1});
+    from(driver, not_copied{id(1), crash()});
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()
