@@ -11,6 +11,7 @@
 #include "config/secret.hpp"
 #include "core/text.hpp"
 #include "local_nodes.hpp"
+#include "node/description.hpp"
 #include "node/lock.hpp"
 #include "remote_host.hpp"
 #include "survey.hpp"
@@ -53,11 +54,11 @@ void adopt_secret(const config::cluster& cluster, const std::string& secret) {
   std::error_code missing;
   if (fs::exists(cluster.secret_file, missing) && load_secret(cluster) == secret)
     return;
-  for (const auto& each : fs::directory_iterator(cluster.state_dir / "nodes", missing))
-    if (const std::string name = each.path().filename(); node::running_pid(cluster, {.name = name}))
-      throw error(fmt::format("node {} runs from {} with another secret; stop it, or give this "
-                              "cluster another name or remote_dir",
-                              printable(name), printable(cluster.state_dir.string())));
+  if (const auto running = running_nodes(cluster); !running.empty())
+    throw error(fmt::format("node {} runs from {} with another secret; stop it, or give this "
+                            "cluster another name or remote_dir",
+                            printable(running.front().name),
+                            printable(cluster.state_dir.string())));
   install_secret(cluster, secret);
 }
 
@@ -66,12 +67,45 @@ bool is_missing_here(const config::cluster& cluster, const node_report& report) 
   const auto& node = report.node;
   const auto pid = node::running_pid(cluster, node);
   if (pid && !report.status)
-    throw error(fmt::format(
-        "node {} is running as process {}, but does not answer at {}: {}; `troupe down` stops it",
-        node.name, *pid, to_string(node.address), report.problem));
+    throw error(
+        why_foreign(cluster, node)
+            .value_or(fmt::format("node {} is running as process {}, but does not answer at {}: "
+                                  "{}; `troupe down` stops it",
+                                  node.name, *pid, to_string(node.address), report.problem)));
   if (!report.status)
     net::listen_on(node.listen); // Fails now, and plainly, if the port is in use.
   return !report.status;
+}
+
+/// For a node that `up` leaves as it is.
+void warn_if_amiss(const config::node& node, const protocol::node_status& status) {
+  if (status.left)
+    fmt::print(stderr, "troupe: node {} is draining; run `troupe up` again once it has left\n",
+               node.name);
+  else if (const auto wanted = node::describe(node, status.total.cpus).total;
+           wanted != status.total)
+    fmt::print(
+        stderr,
+        "troupe: node {0} has {1}, and its config says {2}; `troupe drain {0}` and `troupe up` "
+        "restart it\n",
+        node.name, describe(status.total), describe(wanted));
+}
+
+/// Also those that the config has since renamed or dropped.
+std::size_t stop_own_nodes(const config::cluster& cluster) {
+  auto nodes = running_nodes(cluster);
+  std::erase_if(nodes, [&](const auto& each) {
+    std::error_code ignored;
+    return !fs::equivalent(node::started_from(cluster, each), cluster.file, ignored);
+  });
+  for (const auto& each : cluster.nodes) {
+    if (const auto reason = why_foreign(cluster, each))
+      fmt::print(stderr, "troupe: {}\n", *reason);
+    else if (std::none_of(nodes.begin(), nodes.end(),
+                          [&](const auto& known) { return known.name == each.name; }))
+      nodes.push_back(each);
+  }
+  return stop_nodes(cluster, nodes);
 }
 
 /// `unready` gives what a node that answers still lacks.
@@ -121,6 +155,8 @@ void up(const config::cluster& cluster) {
       add_to_its_host(hosts, report.node);
     else if (is_missing_here(cluster, report))
       missing.push_back(report.node);
+    else
+      warn_if_amiss(report.node, *report.status);
   }
   std::deque<started_node> started;
   for (const auto& each : missing)
@@ -170,7 +206,7 @@ void stop_here(const config::cluster& cluster, const std::vector<std::string>& n
 }
 
 void down(const config::cluster& cluster) {
-  auto stopped = stop_nodes(cluster, cluster.nodes);
+  auto stopped = stop_own_nodes(cluster);
   std::error_code ignored;
   const net::dialler dialler(!cluster.secret.empty() || fs::exists(cluster.secret_file, ignored)
                                  ? load_secret(cluster)
@@ -185,12 +221,12 @@ void down(const config::cluster& cluster) {
   const auto gone =
       side_by_side(reports, [&](const auto& each) { return ask_to_quit(dialler, each); });
   std::vector<host_share> hosts;
+  std::optional<config::address> stranger;
   for (std::size_t i = 0; i < reports.size(); ++i) {
     const auto& [node, status, problem, answered_as] = reports[i];
     stopped += gone[i];
     if (problem == net::secret_refused)
-      fmt::print(stderr, "troupe: left alone the node at {}, which has another secret\n",
-                 to_string(node.address));
+      stranger = node.address;
     else if (gone[i] == 0 && !is_here(node))
       add_to_its_host(hosts, node);
     else if (gone[i] == 0 && status)
@@ -199,6 +235,11 @@ void down(const config::cluster& cluster) {
   const auto counts = side_by_side(hosts, [&](const host_share& each) {
     return remote_host(cluster, each.first).stop(each.second);
   });
+  if (stranger)
+    throw error(
+        fmt::format("a node at {} has another secret, and is left running; if it is of this "
+                    "cluster, send its process SIGTERM",
+                    to_string(*stranger)));
   fmt::print("cluster {} is down ({} stopped)\n", cluster.name,
              std::accumulate(counts.begin(), counts.end(), stopped));
 }

@@ -72,6 +72,24 @@ void started_node::require_alive() {
   throw error(fmt::format("node {} did not start: {}", name_, last));
 }
 
+std::vector<config::node> running_nodes(const config::cluster& cluster) {
+  std::vector<config::node> found;
+  std::error_code missing;
+  for (const auto& each : fs::directory_iterator(cluster.state_dir / "nodes", missing))
+    if (const config::node one{.name = each.path().filename()}; node::running_pid(cluster, one))
+      found.push_back(one);
+  return found;
+}
+
+std::optional<std::string> why_foreign(const config::cluster& cluster, const config::node& node) {
+  const auto other = node::started_from(cluster, node);
+  if (std::error_code ignored; !node::running_pid(cluster, node) || !fs::exists(other, ignored) ||
+                               fs::equivalent(other, cluster.file, ignored))
+    return std::nullopt;
+  return fmt::format("node {} of {} runs from {}; each cluster needs a state_dir of its own",
+                     node.name, printable(other.string()), printable(cluster.state_dir.string()));
+}
+
 std::size_t stop_nodes(const config::cluster& cluster, const std::vector<config::node>& nodes) {
   std::vector<std::pair<const config::node*, int>> running;
   for (const auto& each : nodes) {

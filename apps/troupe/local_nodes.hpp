@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,13 @@ private:
   std::streamoff log_start_ = 0;
   int pid_ = 0;
 };
+
+/// Those that run from the state directory on this host, listed in the config or not. They have
+/// only their names.
+std::vector<config::node> running_nodes(const config::cluster& cluster);
+
+/// Says so, if the node of that name runs from another config with the same state directory.
+std::optional<std::string> why_foreign(const config::cluster& cluster, const config::node& node);
 
 /// Gives how many were running.
 std::size_t stop_nodes(const config::cluster& cluster, const std::vector<config::node>& nodes);

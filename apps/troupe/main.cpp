@@ -33,16 +33,18 @@ struct typed {
   bool cancel = false;
 
   std::string file() const {
+    if (cluster.head)
+      throw CLI::ValidationError("this verb needs a config, and takes no --head");
     return cluster.file.value_or(environment("TROUPE_CLUSTER").value_or("cluster.toml"));
   }
 
   config::cluster chosen(bool needs_file = false) const {
-    auto with_file = cluster;
-    with_file.file = file();
-    with_file.head.reset();
     auto found = needs_file ? std::nullopt : config::choose_cluster(cluster);
-    if (!found)
+    if (!found) {
+      auto with_file = cluster;
+      with_file.file = file();
       found = config::choose_cluster(with_file);
+    }
     return found ? *found : throw error("--config names no file");
   }
 };
@@ -55,7 +57,8 @@ void add_node_flags(CLI::App& verb, typed& given) {
       "Its name in the config, or with --head any (default: the host's)");
   add("--drain-on-stop", flags.drain_on_stop, "TIME",
       "On SIGTERM, drain for up to this long first");
-  add("--node-timeout", flags.node_timeout, "TIME", "How long the head may be silent");
+  add("--node-timeout", flags.node_timeout, "TIME",
+      "How long a link to another node may be silent");
   add("--address", flags.address, "HOST:PORT",
       "With --head: where others reach it (default: found)");
   add("--listen", flags.listen, "HOST:PORT",
@@ -99,6 +102,9 @@ void add_verbs(CLI::App& app, typed& given) {
   verb("up", "Start the nodes that are missing, here or over ssh, and wait for them to join",
        [&] { cli::up(given.chosen(true)); });
   verb("down", "Stop the nodes of the config", [&] { cli::down(given.chosen(true)); });
+  // Those four need a config.
+  for (auto* each : app.get_subcommands({}))
+    each->remove_option(each->get_option("--head"));
   add_node_flags(*verb("node", "Run one node in the foreground",
                        [&] { cli::run_node(given.chosen(), given.node); }),
                  given);
@@ -122,11 +128,12 @@ void add_verbs(CLI::App& app, typed& given) {
   drain->add_flag("--cancel", given.cancel, "End a drain, so that the node takes work again");
   verb("stop", "Stop a job or an actor. A detached actor's state is deleted",
        [&] { cli::stop(given.chosen(), given.target); })
-      ->add_option("target", given.target, "A name, or the start of an id")
+      ->add_option("target", given.target, "A name, or 4 or more first digits of an id")
       ->required();
   auto* upgrade = verb("upgrade", "Have a detached actor go on in another program, with its state",
                        [&] { cli::upgrade(given.chosen(), given.target, given.program); });
-  upgrade->add_option("actor", given.target, "Its name, or the start of its id")->required();
+  upgrade->add_option("actor", given.target, "Its name, or 4 or more first digits of its id")
+      ->required();
   upgrade->add_option("program", given.program, "The executable")->required();
 
   // An empty group hides them from the help.
@@ -144,15 +151,23 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   typed given;
   add_verbs(app, given);
+  std::vector<std::string> words(argv + 1, argv + argc);
+  if (!words.empty() && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
+  std::string command = "troupe";
   try {
-    if (argc > 1 && argv[1][0] != '-' &&
-        app.get_subcommands([&](CLI::App* each) { return each->check_name(argv[1]); }).empty())
-      throw CLI::ValidationError("unknown verb " + quoted_text(argv[1]));
-    app.parse(argc, argv);
+    if (!words.empty() && !words[0].starts_with('-')) {
+      if (app.get_subcommands([&](CLI::App* each) { return each->check_name(words[0]); }).empty())
+        throw CLI::ValidationError("unknown verb " + quoted_text(words[0]));
+      command += ' ' + words[0];
+    }
+    app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& problem) {
-    fmt::print(stderr, "troupe: {}; see `troupe --help`\n", printable(problem.what()));
+    fmt::print(stderr, "troupe: {}; see `{} --help`\n", printable(problem.what()), command);
     return usage_status;
   }
   if (!app.get_subcommands().empty())

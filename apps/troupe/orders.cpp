@@ -170,8 +170,9 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
     if (now == all.end())
       throw error(trouble + ": it has ended, or the head has gone");
     if (!now->problem.empty())
-      throw error(fmt::format("{}. Its state is kept; upgrade it to another program, or back",
-                              now->problem));
+      throw error(fmt::format("{} cannot run {}: {}. Its state is kept, and its calls fail until "
+                              "you upgrade it to another program, or back",
+                              chosen.shown, printable(program.string()), now->problem));
     if (now->serving)
       return fmt::print("{} now runs {}\n", chosen.shown, printable(program.string()));
   }

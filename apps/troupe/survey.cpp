@@ -31,8 +31,10 @@ std::vector<node_report> survey(const net::dialler& dialler, const config::clust
     return reports;
   std::vector<config::node> others;
   for (const auto& each : head->status->head->members)
-    if (std::none_of(reports.begin(), reports.end(),
-                     [&](const auto& known) { return known.node.name == each.name; }))
+    if (std::none_of(reports.begin(), reports.end(), [&](const auto& known) {
+          return known.node.name == each.name &&
+                 (known.status || to_string(known.node.address) == each.address);
+        }))
       others.push_back({.name = each.name,
                         .address = config::parse_address(each.address).value_or(config::address{}),
                         .cpus = each.total.cpus,
@@ -40,8 +42,12 @@ std::vector<node_report> survey(const net::dialler& dialler, const config::clust
                         .resources = each.total.custom});
   std::sort(others.begin(), others.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
-  const auto more = side_by_side(others, ask);
-  reports.insert(reports.end(), more.begin(), more.end());
+  for (auto& each : side_by_side(others, ask)) {
+    const auto namesake = std::find_if(reports.begin(), reports.end(), [&](const auto& known) {
+      return known.node.name == each.node.name;
+    });
+    (namesake != reports.end() ? *namesake : reports.emplace_back()) = std::move(each);
+  }
   return reports;
 }
 

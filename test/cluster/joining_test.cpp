@@ -66,6 +66,21 @@ BOOST_AUTO_TEST_CASE(nodes_join_by_flags_or_environment_before_or_after_the_head
       [&] { return nodes.status("late").value("pid", nlohmann::json()) == twin.pid(); }));
 }
 
+BOOST_AUTO_TEST_CASE(a_wrong_head_is_named_and_a_node_may_stand_in_for_one_of_the_config) {
+  cluster nodes;
+  const folder own;
+  nodes.kill("c");
+  BOOST_REQUIRE(eventually([&] { return contains(nodes.node("a").err(), "node c is lost"); }));
+  const auto join = [&](const char* name, const char* head) {
+    return process({"troupe", "node", "--name", name, "--head", nodes.address(head),
+                    "--secret-file", nodes.secret(), "--state-dir", own / name});
+  };
+  const auto astray = join("w", "b");
+  const auto stand_in = join("c", "a");
+  BOOST_TEST(eventually([&] { return contains(astray.err(), "but not as the head"); }));
+  BOOST_TEST(eventually([&] { return nodes.status("c")["pid"] == stand_in.pid(); }));
+}
+
 BOOST_AUTO_TEST_CASE(work_waits_for_the_first_node_with_a_cpu) {
   const open_cluster nodes;
   const process head({"troupe", "node", "--name", "a"}, nodes.environment());

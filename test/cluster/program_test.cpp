@@ -80,6 +80,31 @@ BOOST_AUTO_TEST_CASE(down_stops_a_node_that_the_config_has_since_renamed) {
   BOOST_TEST(eventually([&] { return !is_alive(b); }));
 }
 
+BOOST_AUTO_TEST_CASE(up_notes_a_changed_node_and_down_stops_one_that_the_config_has_dropped) {
+  const managed nodes;
+  nodes.troupe({"up"});
+  auto text = read_file(nodes.config());
+  text.replace(text.find("cpus = 1"), 8, "cpus = 3");
+  std::ofstream(nodes.config()) << text.substr(0, text.rfind("[[node]]"));
+  BOOST_TEST(contains(nodes.troupe({"up"}).err, "node a has 1 cpu, and its config says 3 cpus"));
+  BOOST_TEST(contains(nodes.troupe({"down"}).out, "2 stopped"));
+}
+
+BOOST_AUTO_TEST_CASE(another_config_with_the_same_state_directory_stops_nothing) {
+  const managed nodes;
+  nodes.troupe({"up"});
+  const auto other = nodes.config() + ".other";
+  std::ofstream(other) << "[[node]]\nname = 'a'\naddress = '" << unused_address() << "'\n";
+  check_refusal(run({"troupe", "up", "--config", other}), "needs a state_dir of its own");
+  BOOST_TEST(contains(run({"troupe", "down", "--config", other}).out, "0 stopped"));
+  check_refusal(run({"troupe", "down", "--head", nodes.address("a")}, nodes.environment()),
+                "--head");
+  check_refusal(run({"troupe", "--head", nodes.address("a"), "down"}, nodes.environment()),
+                "takes no --head");
+  BOOST_TEST(nodes.status("a")["state"] == "alive");
+  BOOST_TEST(nodes.status("b")["state"] == "alive");
+}
+
 BOOST_AUTO_TEST_CASE(a_bad_config_or_command_gives_one_line) {
   const cluster_files typo({"cpu = 2"});
   for (const char* verb : {"check", "up", "down", "status", "init"})
@@ -88,6 +113,8 @@ BOOST_AUTO_TEST_CASE(a_bad_config_or_command_gives_one_line) {
   check_refusal(run({"troupe", "check", "--config", "/no/such.toml"}), "No such file");
   check_refusal(run({"troupe", "check", "--config", "/dev/zero"}), "limit of 1 MiB");
   check_refusal(run({"troupe", "start"}), "unknown verb 'start'");
+  check_refusal(run({"troupe", "drain"}), "see `troupe drain --help`");
+  BOOST_TEST(contains(run({"troupe", "help", "drain"}).out, "--cancel"));
   check_refusal(managed().troupe({"node", "--name", "z"}), "no node 'z'");
 }
 
@@ -116,6 +143,12 @@ BOOST_AUTO_TEST_CASE(a_wrong_secret_gives_one_line_and_disturbs_nobody) {
   check_refusal(nodes.troupe({"status"}), "refused our secret");
   check_refusal(run({"ep", "S"}, nodes.environment()), "refused our secret");
   BOOST_TEST(troupe::submit<troupe::this_task::node>().get(patience) == "a");
+}
+
+BOOST_AUTO_TEST_CASE(down_fails_if_it_has_to_leave_a_node_running) {
+  const cluster nodes({"cpus = 1"});
+  fs::remove_all(nodes.state(""));
+  check_refusal(nodes.troupe({"down"}), "has another secret, and is left running");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -23,6 +23,10 @@ node read_node(const toml::table& table, const std::filesystem::path& file) {
   if (!where)
     keys.refuse("address",
                 fmt::format("node {} needs an address, such as \"127.0.0.1:7101\"", *name));
+  if (nearby(*where).host != where->host)
+    keys.refuse("address", fmt::format("no other host can reach node {} at {}; give its host as "
+                                       "address, and this as listen",
+                                       *name, to_string(*where)));
   return {.name = *name,
           .address = *where,
           .listen = keys.endpoint("listen").value_or(*where),
@@ -72,6 +76,14 @@ std::string as_folder(std::string name) {
   return name.substr(0, NAME_MAX);
 }
 
+/// The parser takes text without quotes for a value of another type.
+const char* hint_for(std::string_view complaint) {
+  for (const std::string type : {"value", "decimal integer", "floating-point", "time", "boolean"})
+    if (complaint.starts_with("Error while parsing " + type))
+      return "; names, sizes, times and addresses need quotes";
+  return "";
+}
+
 /// The parser recurses once for each part of a dotted key, so a long one would overflow the stack.
 void refuse_deep_keys(std::string_view text, const std::filesystem::path& file) {
   constexpr std::size_t most_dots = 2000;
@@ -98,8 +110,8 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   try {
     root = toml::parse(text);
   } catch (const toml::parse_error& problem) {
-    throw error(fmt::format("{}:{}: {}", printable(file.string()), problem.source().begin.line,
-                            printable(problem.description())));
+    throw error(fmt::format("{}:{}: {}{}", printable(file.string()), problem.source().begin.line,
+                            printable(problem.description()), hint_for(problem.description())));
   }
   const section top(root, "the file", file);
   top.allow_only({"cluster", "node"});
@@ -114,8 +126,8 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   result.file = std::filesystem::absolute(file);
   result.name = keys.label("name").value_or("troupe");
   result.state_dir =
-      (result.file.parent_path() / keys.text("state_dir").value_or("state")).lexically_normal();
-  const auto secret_file = keys.text("secret_file");
+      (result.file.parent_path() / keys.path("state_dir").value_or("state")).lexically_normal();
+  const auto secret_file = keys.path("secret_file");
   result.secret_file = secret_file ? (result.file.parent_path() / *secret_file).lexically_normal()
                                    : result.state_dir / "secret";
   result.node_timeout = std::chrono::ceil<std::chrono::seconds>(
@@ -123,7 +135,7 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   result.drain_on_stop = keys.time("drain_on_stop", {}).value_or(result.drain_on_stop);
   result.ssh_command = keys.command("ssh_command").value_or(result.ssh_command);
   result.remote_dir =
-      keys.text("remote_dir").value_or(".local/share/troupe/" + as_folder(result.name));
+      keys.path("remote_dir").value_or(".local/share/troupe/" + as_folder(result.name));
   if (result.remote_dir.find_first_of(":;") != std::string::npos)
     keys.refuse("remote_dir",
                 "remote_dir may not hold ':' or ';', as libraries are loaded from it");

@@ -46,6 +46,13 @@ public:
     return result;
   }
 
+  std::optional<std::string> path(std::string_view key) const {
+    auto result = text(key);
+    if (result && (*result == "~" || result->starts_with("~/")))
+      refuse(key, fmt::format("{} in {} starts with ~, which only a shell expands", key, title_));
+    return result;
+  }
+
   std::optional<std::string> label(std::string_view key) const {
     auto result = text(key);
     if (result && result->size() > limits::name_bytes)
@@ -123,8 +130,9 @@ public:
       return std::nullopt;
     auto parsed = parse_address(*written);
     if (!parsed)
-      refuse(key, fmt::format("{} {} in {} must be host:port, with a port from 1 to 65535", key,
-                              quoted_text(written->substr(0, limits::name_bytes)), title_));
+      refuse(key, fmt::format(
+                      "{} {} in {} must be host:port or [ipv6]:port, with a port from 1 to 65535",
+                      key, quoted_text(written->substr(0, limits::name_bytes)), title_));
     return parsed;
   }
 

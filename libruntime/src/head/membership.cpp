@@ -15,7 +15,7 @@ std::optional<std::string> membership::join(link_id from, protocol::node_descrip
   else if (namesake->second.address == node.address && namesake->first != link_id::self)
     nodes_.erase(namesake);
   else if (namesake->first != from)
-    return fmt::format("a node named {} is at {} already; give this one another --name", node.name,
+    return fmt::format("a node named {} is at {} already, and names must differ", node.name,
                        namesake->second.address);
   nodes_[from] = std::move(node);
   listeners_.insert(from);

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "config/secret.hpp"
+#include "node/description.hpp"
 #include "observe/log.hpp"
 #include "protocol/errors.hpp"
 
@@ -51,7 +52,7 @@ void cluster_link::connect(net::network& net) {
   }
   std::unique_lock lock(mutex_);
   if (!changed_.wait_for(lock, limits::node_silence, [&] { return heard_members_; }))
-    unreachable("it does not answer as the head; do its config and this one agree?");
+    unreachable(not_the_head);
   changed_.wait_for(lock, limits::driver_silence, [&] {
     return std::all_of(peers_.begin(), peers_.end(), [](const auto& item) {
       return !item.second.listed || item.second.opened || !item.second.problem.empty();

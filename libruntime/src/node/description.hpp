@@ -7,6 +7,8 @@
 
 namespace troupe::node {
 
+constexpr const char* not_the_head = "a node answers there, but not as the head";
+
 /// A node as its config describes it, with `cpus` for a count that the config leaves open.
 inline protocol::node_description describe(const config::node& node, int cpus) {
   return {node.name,

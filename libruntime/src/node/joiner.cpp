@@ -1,5 +1,7 @@
 #include "node/joiner.hpp"
 
+#include "core/limits.hpp"
+#include "node/description.hpp"
 #include "observe/log.hpp"
 
 namespace troupe::node {
@@ -25,15 +27,21 @@ void joiner::announce(const std::string& host) {
 }
 
 void joiner::stay_joined() try {
+  instant dialled{};
   for (auto pause = 10ms;; dialler_.stop()->wait(-1, 0, steady_clock::now() + pause)) {
     std::unique_lock lock(mutex_);
     pause = link_ ? 500ms : std::min(2 * pause, 500ms);
-    if (link_)
-      continue;
+    const bool linked = link_.has_value();
+    const bool ignored = linked && !standing_.joined;
     lock.unlock();
+    if (ignored && steady_clock::now() - dialled > limits::node_silence)
+      note_problem(not_the_head, level::warn);
+    if (linked)
+      continue;
     try {
       auto connection = dialler_.dial(head_of(cluster_).address, net::purpose::node_link);
       const auto host = net::local_address(connection->socket()).host;
+      dialled = steady_clock::now();
       lock.lock();
       link_ = net_->reserve_link();
       net_->adopt(*link_, std::move(connection), true, cluster_.node_timeout);

@@ -1,7 +1,10 @@
 #include "node/lock.hpp"
 
+#include <fstream>
+
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <troupe/errors.hpp>
 
@@ -31,7 +34,15 @@ descriptor take_lock(const config::cluster& cluster, const config::node& self) {
   if (auto range = whole_file(); ::fcntl(file.get(), F_SETLK, &range) != 0)
     throw error(fmt::format("node {} is already running on this host, as process {}", self.name,
                             running_pid(cluster, self).value_or(0)));
+  // A node starts on a full disk too, and is then taken to be of any config.
+  if (::ftruncate(file.get(), 0) == 0)
+    write_at(file.get(), cluster.file.native(), 0);
   return file;
+}
+
+std::filesystem::path started_from(const config::cluster& cluster, const config::node& node) {
+  std::ifstream lock(lock_path(cluster, node));
+  return std::string(std::istreambuf_iterator(lock), {});
 }
 
 std::optional<int> running_pid(const config::cluster& cluster, const config::node& node) {
