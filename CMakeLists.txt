@@ -35,7 +35,7 @@ endfunction()
 add_subdirectory(libruntime)
 
 if(NOT PROJECT_IS_TOP_LEVEL)
-  # Another project gets these only if it asks for them, as by the target troupe_program.
+  # Another project builds the target troupe_program only if it asks for it.
   add_subdirectory(apps EXCLUDE_FROM_ALL)
 else()
   add_subdirectory(apps)

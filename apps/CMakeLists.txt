@@ -9,6 +9,11 @@ target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11 nlohm
 troupe_strict(troupe_program)
 install(TARGETS troupe_program)
 
+# These names would clash with those of a project that fetches Troupe.
+if(NOT PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
 foreach(example hello ep uts wordcount bank crash tally)
   add_executable(${example} examples/${example}.cpp)
   target_link_libraries(${example} PRIVATE troupe::troupe)

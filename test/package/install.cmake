@@ -57,6 +57,13 @@ expect(success "" sh -c "\"$0\" -std=c++20 \"$1.cpp\" -o \"$1\" $(pkg-config --c
        ${COMPILER} ${scratch}/project/hello)
 expect(success "^338350\n$" ${scratch}/project/hello)
 
+# As a part of the user's project, whose own targets may have the examples' names.
+string(REPLACE "find_package(troupe REQUIRED)" "add_subdirectory(\"${SOURCES}\" troupe)" whole "${project}")
+file(WRITE ${scratch}/whole/CMakeLists.txt "${whole}")
+file(WRITE ${scratch}/whole/hello.cpp "${example}")
+expect(success "" ${CMAKE_COMMAND} -S ${scratch}/whole -B ${scratch}/whole/build
+       -DCMAKE_CXX_COMPILER=${COMPILER})
+
 # The same program, linked without the flag, is told what it lacks.
 expect(success "" ${configure} -DWRAP=OFF)
 expect(success "" ${CMAKE_COMMAND} --build ${scratch}/build)
