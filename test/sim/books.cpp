@@ -110,11 +110,14 @@ private:
       sent_.emplace_back(number, troupe::submit<relay>(target, number));
       return collect(0);
     }
-    sent_.emplace_back(number,
-                       choice_.percent(30)
-                           ? target.call<&book::forward>(number)
-                           : target.call<&book::enter>(
-                                 number, std::string(choice_.percent(10) ? 70'000 : 0, 'x')));
+    // A large argument needs room in the caller's own store.
+    persist("an entry was never sent", [&] {
+      sent_.emplace_back(number,
+                         choice_.percent(30)
+                             ? target.call<&book::forward>(number)
+                             : target.call<&book::enter>(
+                                   number, std::string(choice_.percent(10) ? 70'000 : 0, 'x')));
+    });
     collect(static_cast<std::size_t>(choice_.between(0, 8)));
   }
 

@@ -62,7 +62,7 @@ bool referee::allows(const std::string& message) const {
          (faults_.node_losses &&
           (excused_ || std::any_of(program.begin(), program.end(), is_poison)) &&
           says("is never rerun")) ||
-         (faults_.full_disk && says("the disk is full")) ||
+         (faults_.full_disk && (says("the disk is full") || says("had no room for a copy"))) ||
          (faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) ||
          // These follow from an earlier error, and do not name it.

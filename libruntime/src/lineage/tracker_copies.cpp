@@ -139,14 +139,17 @@ void tracker::on(node_index from, not_copied&& record) {
   newly_settled_.push_back(record.id);
 }
 
-/// Either way its lineage goes, as that is what keeps the home's memory bounded.
+/// Its lineage goes even on failure, as that is what keeps the home's memory bounded. A drain is no
+/// such reason.
 void tracker::end_securing(object_record& object, const value_ptr& problem) {
   if (const auto waiting = securers_.extract(object.id))
     for (const auto& each : waiting.mapped())
       reply(each, problem);
   auto& lineage = *object.lineage;
   lineage.securing = false;
-  if (lineage.rebuilding)
+  const auto drains = [&](const copy_record& copy) { return nodes_[copy.node].about.drain != 0; };
+  if (lineage.rebuilding ||
+      (problem && std::any_of(object.copies.begin(), object.copies.end(), drains)))
     return;
   lineage.recipe = nullptr;
   if (auto* maker = find(std::exchange(lineage.actor, {})); maker != nullptr && maker->actor)

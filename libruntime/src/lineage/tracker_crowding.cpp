@@ -19,7 +19,8 @@ void tracker::on(node_index from, crowded_out&& record) {
     if (holder == nullptr || !holder->actor)
       continue;
     auto& actor = *holder->actor;
-    if (actor.leaving || actor.node != from || (actor.replay.errand && !is_rebuild))
+    if ((actor.leaving && !actor.moving) || actor.node != from ||
+        (actor.replay.errand && !is_rebuild))
       return since.reset();
     if (is_rebuild && !actor.replay.errand && !actor.log.empty() && actor.log.restart_point()) {
       since.reset();

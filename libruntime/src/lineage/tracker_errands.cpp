@@ -19,9 +19,11 @@ std::uint64_t step_of(const object_record& product) {
 void tracker::want_product(object_record& product) {
   auto& object = *find(product.lineage->actor);
   auto& actor = *object.actor;
+  // One that is moving first finishes its method, which may be what waits for this.
+  const bool ends_soon = actor.leaving && !actor.moving;
   if (actor.phase == actor_phase::gone)
     restart_actor(object);
-  else if (actor.phase == actor_phase::down || actor.leaving || product.lineage->owed)
+  else if (actor.phase == actor_phase::down || ends_soon || product.lineage->owed)
     return; // This incarnation or the next sees to it.
   else if (!actor.death && !actor.log.restart_point())
     give_up(product, actor.death_by("has a journal that passed its limit"));

@@ -179,4 +179,29 @@ BOOST_AUTO_TEST_CASE(a_drain_tries_again_to_copy_what_nobody_had_room_for) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_drain_that_finds_no_room_leaves_an_object_its_lineage) {
+  submit(spec(1));
+  from(a, finished{id(1), in_store(100'000), 1}, draining{1});
+  pass(1s);
+  from(b, not_copied{id(1), crash()});
+  from(driver, not_copied{id(1), crash()});
+  lose(a);
+  from(driver, locate{id(1), 0});
+  BOOST_TEST(sent.numbers<assign>(b) == list{1});
+}
+
+BOOST_AUTO_TEST_CASE(a_moving_actor_is_cut_short_when_something_that_it_made_must_be_rebuilt) {
+  spawn(1);
+  call(2, 1, 100);
+  from(a, finished{id(1), carried(), 0}, finished{id(2), in_store(100'000), 1, 7},
+       checkpointed{id(1), carried()});
+  lose(a);
+  pass(1s);
+  from(b, finished{id(1), carried(), 0}, replayed{id(1)}, draining{1});
+  pass(1s);
+  BOOST_TEST(sent.take<retire_actor>(b).at(0).moves);
+  from(b, locate{id(2), 0});
+  BOOST_TEST(!sent.take<retire_actor>(b).at(0).moves);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
