@@ -48,6 +48,7 @@ bool referee::allows(const std::string& message) const {
     return code.is == role::call && code.ends == finish::crashes;
   };
   const bool killed = faults_.kills > 0 && !says("SIGABRT");
+  const bool has_no_lineage = says("is never rerun") || says("could not take a copy");
   return (killed && says(std::string(fragile) + " was killed by SIGKILL")) ||
          (killed && faults_.kills + call_failures_ >= 2 && says("for the second time")) ||
          (killed && faults_.kills + task_failures_ >= 4 &&
@@ -55,14 +56,13 @@ bool referee::allows(const std::string& message) const {
          (faults_.kills + actor_failures_ >= 4 && says("was given up after") &&
           !says("could not be re")) ||
          (faults_.node_losses && has_fragile_ &&
-          (says(std::string(fragile) + " was lost with node") || says("is never rerun"))) ||
+          (says(std::string(fragile) + " was lost with node") || has_no_lineage)) ||
          (faults_.kills >= 4 && says("cannot be rebuilt: actor") &&
           says("was killed by SIGKILL")) ||
          (faults_.node_losses && says("its task did not finish")) ||
          (faults_.node_losses &&
-          (excused_ || std::any_of(program.begin(), program.end(), is_poison)) &&
-          says("is never rerun")) ||
-         (faults_.full_disk && (says("the disk is full") || says("had no room for a copy"))) ||
+          (excused_ || std::any_of(program.begin(), program.end(), is_poison)) && has_no_lineage) ||
+         (faults_.full_disk && (says("the disk is full") || says("could not take a copy"))) ||
          (faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) ||
          // These follow from an earlier error, and do not name it.

@@ -132,15 +132,15 @@ void tracker::on(node_index from, not_copied&& record) {
   if (object == nullptr || !object->lineage || !object->lineage->securing)
     return;
   object->lineage->unsecurable = true;
-  if (!object->lost())
+  end_securing(*object, record.cause);
+  if (!object->lost() && !object->can_be_rebuilt())
     warn_sparingly(
         fmt::format("{}; it cannot be rebuilt if it is lost", describe(failure_in(*record.cause))));
-  end_securing(*object, record.cause);
   newly_settled_.push_back(record.id);
 }
 
-/// Its lineage goes even on failure, as that is what keeps the home's memory bounded. A drain is no
-/// such reason.
+/// Its lineage goes even if the driver has no room, as that is what keeps the home's memory
+/// bounded. It stays if the copy was for a drain, or its holder was out of reach.
 void tracker::end_securing(object_record& object, const value_ptr& problem) {
   if (const auto waiting = securers_.extract(object.id))
     for (const auto& each : waiting.mapped())
@@ -149,7 +149,8 @@ void tracker::end_securing(object_record& object, const value_ptr& problem) {
   lineage.securing = false;
   const auto drains = [&](const copy_record& copy) { return nodes_[copy.node].about.drain != 0; };
   if (lineage.rebuilding ||
-      (problem && std::any_of(object.copies.begin(), object.copies.end(), drains)))
+      (problem && (failure_in(*problem).node.empty() ||
+                   std::any_of(object.copies.begin(), object.copies.end(), drains))))
     return;
   lineage.recipe = nullptr;
   if (auto* maker = find(std::exchange(lineage.actor, {})); maker != nullptr && maker->actor)

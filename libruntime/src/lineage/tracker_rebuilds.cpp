@@ -49,8 +49,7 @@ void tracker::remake(object_record& lost) {
     return want_product(lost);
   const auto recipe = lost.lineage->recipe;
   if (!recipe && lost.lineage->unsecurable)
-    return give_up(lost,
-                   because("its lineage was not kept, and the driver had no room for a copy"));
+    return give_up(lost, because("its lineage was not kept, and the driver could not take a copy"));
   if (!recipe)
     return give_up(lost, because("what made it is never rerun (a task with retries = 0, an actor "
                                  "without recover::state, a call that crashed twice, a constructor "

@@ -211,11 +211,12 @@ void scheduler::pulled(link_id home, object_id id, store::block_ptr written,
   } else if (!hopeless && ++wanted->failed_tries < most_pulls) {
     owner->out.add(locate{id, wanted->failed_tries});
   } else {
+    // Its `node` tells the home that the trouble is here, and not on the way.
     end_fetch(*owner, id,
               failed_value({.kind = failure_kind::object_lost,
                             .text = fmt::format("object {} could not be copied to node {}: {}",
                                                 to_string(id), self_.name, problem),
-                            .node = self_.name}));
+                            .node = hopeless ? self_.name : ""}));
   }
 }
 

@@ -184,7 +184,18 @@ BOOST_AUTO_TEST_CASE(a_drain_that_finds_no_room_leaves_an_object_its_lineage) {
   from(a, finished{id(1), in_store(100'000), 1}, draining{1});
   pass(1s);
   from(b, not_copied{id(1), crash()});
-  from(driver, not_copied{id(1), crash()});
+  from(driver, not_copied{id(1), failed_value({.text = "the disk is full", .node = "driver"})});
+  lose(a);
+  from(driver, locate{id(1), 0});
+  BOOST_TEST(sent.numbers<assign>(b) == list{1});
+}
+
+BOOST_AUTO_TEST_CASE(a_holder_that_is_out_of_reach_does_not_cost_an_object_its_lineage) {
+  submit(spec(1));
+  from(a, finished{id(1), in_store(100'000), 1});
+  from(b, locate{id(1), 3});
+  BOOST_TEST(sent.numbers<secure_object>(driver) == list{1});
+  from(driver, not_copied{id(1), failed_value({.text = "no answer"})});
   lose(a);
   from(driver, locate{id(1), 0});
   BOOST_TEST(sent.numbers<assign>(b) == list{1});
