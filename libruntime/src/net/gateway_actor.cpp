@@ -1,5 +1,6 @@
 // The network: CAF's settings, the gateway actor that owns this process's links, and its guardian.
 #include <map>
+#include <optional>
 #include <thread>
 
 #include <caf/io/basp_broker.hpp>
@@ -103,7 +104,7 @@ public:
             [this](batch<from_home>& message) { arrived(message); },
             [this](batch<to_head>& message) { arrived(message); },
             [this](batch<from_head>& message) { arrived(message); },
-            [this](hello) { greeted(); },
+            [this](hello greeting) { greeted(greeting.mark); },
             [this](link_lost lost) { forget(lost); }};
   }
 
@@ -130,6 +131,7 @@ public:
     if (!dialled)
       return caf::anon_send(protocol_, caf::publish_atom::value, std::move(scribe), gateway_port,
                             caf::strong_actor_ptr(ctrl()), std::set<std::string>{});
+    added.early.emplace_back([this, &added] { send_on(added, hello{}); });
     // Not a CAF request with a timeout: the link's own silence ends a handshake that stalls.
     request(protocol_, caf::infinite, caf::connect_atom::value, std::move(scribe), gateway_port)
         .then(
@@ -137,8 +139,7 @@ public:
                        const std::set<std::string>&) {
               if (!peer)
                 return close(id);
-              send(caf::actor_cast<gateway_actor>(peer), hello{});
-              connect(id, peer);
+              connect(id, peer, static_cast<std::uint32_t>(id));
             },
             [this, id](const caf::error&) { close(id); });
   }
@@ -153,7 +154,7 @@ public:
     if (found == links_.end())
       return;
     if (found->second.peer)
-      send_in_parts(found->second.peer, std::move(message));
+      send_in_parts(found->second, std::move(message));
     else
       found->second.early.emplace_back(
           [this, id, message = std::move(message)]() mutable { transmit(id, std::move(message)); });
@@ -168,47 +169,79 @@ private:
     /// The start of a batch that is arriving in parts.
     std::string unfinished;
     pulse life;
+    /// For its stamps.
+    std::uint32_t name = 0;
+    std::uint32_t sent = 0;
+    std::uint32_t received = 0;
   };
+
+  template <class Message> void send_on(link& open, Message message) {
+    message.mark = {open.name, open.sent++};
+    send(open.peer, std::move(message));
+  }
 
   /// One record can pass the limit of a message, as a call does whose arguments hold millions of
   /// refs.
-  template <class Channel> void send_in_parts(const gateway_actor& peer, batch<Channel> message) {
+  template <class Channel> void send_in_parts(link& open, batch<Channel> message) {
     constexpr std::size_t part_bytes = 4 * limits::mib;
     std::size_t sent = 0;
     for (; message.records.size() - sent > part_bytes; sent += part_bytes)
-      send(peer,
-           batch<Channel>{.records = message.records.substr(sent, part_bytes), .partial = true});
+      send_on(open,
+              batch<Channel>{.records = message.records.substr(sent, part_bytes), .partial = true});
     message.records.erase(0, sent);
-    send(peer, std::move(message));
+    send_on(open, std::move(message));
+  }
+
+  /// The link of the message that has come, or nothing if it must be dropped.
+  std::optional<link_id> admit(stamp mark) {
+    const auto from = senders_.find(current_sender().get());
+    if (from == senders_.end())
+      return std::nullopt;
+    auto& open = links_.at(from->second);
+    if (mark.link != open.name)
+      return std::nullopt;
+    if (mark.number == open.received++)
+      return from->second;
+    // CAF has sent some by a connection that was dead.
+    open.scribe->hang_up();
+    senders_.erase(from);
+    return std::nullopt;
   }
 
   template <class Channel> void arrived(batch<Channel>& message) {
-    const auto from = senders_.find(current_sender().get());
-    if (from == senders_.end())
+    const auto from = admit(message.mark);
+    if (!from)
       return;
-    auto& start = links_.at(from->second).unfinished;
+    auto& start = links_.at(*from).unfinished;
     if (message.partial || !start.empty())
       start += message.records;
     if (message.partial)
       return;
     if (!start.empty())
       message.records = std::exchange(start, {});
-    deliver(shared_, from->second, std::move(message));
+    deliver(shared_, *from, std::move(message));
   }
 
-  void greeted() {
+  void greeted(stamp mark) {
     const auto& peer = current_sender();
-    if (!peer || senders_.contains(peer.get()))
-      return;
-    auto& routes = caf::actor_cast<caf::io::basp_broker*>(protocol_)->instance.tbl();
-    if (const auto connection = routes.lookup_direct(peer->node()))
-      connect(static_cast<link_id>(connection->id()), peer);
+    const auto known = senders_.find(peer.get());
+    const auto* earlier = known != senders_.end() ? &links_.at(known->second) : nullptr;
+    if (peer && mark.number == 0 && (earlier == nullptr || earlier->name < mark.link)) {
+      // A process dials again only when it has given up on its link.
+      if (earlier != nullptr)
+        earlier->scribe->hang_up();
+      auto& routes = caf::actor_cast<caf::io::basp_broker*>(protocol_)->instance.tbl();
+      if (const auto connection = routes.lookup_direct(peer->node()))
+        connect(static_cast<link_id>(connection->id()), peer, mark.link);
+    }
+    admit(mark);
   }
 
-  void connect(link_id id, const caf::strong_actor_ptr& peer) {
+  void connect(link_id id, const caf::strong_actor_ptr& peer, std::uint32_t name) {
     const auto found = links_.find(id);
-    if (found == links_.end())
+    if (found == links_.end() || found->second.peer)
       return;
+    found->second.name = name;
     found->second.peer = caf::actor_cast<gateway_actor>(peer);
     senders_[peer.get()] = id;
     for (auto& resend : std::exchange(found->second.early, {}))
@@ -229,7 +262,7 @@ private:
       if (!each.life.beat(each.scribe->take_heard()))
         each.scribe->hang_up();
       else if (each.peer)
-        send(each.peer, hello{});
+        send_on(each, hello{});
     }
   }
 

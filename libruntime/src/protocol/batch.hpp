@@ -19,7 +19,7 @@
 namespace troupe::protocol {
 
 /// Changes whenever a record does. Both ends of a link must agree on it.
-constexpr std::uint32_t version = 4;
+constexpr std::uint32_t version = 5;
 
 /// The records that one kind of batch may hold.
 template <class... Records> struct channel {
@@ -71,12 +71,22 @@ struct to_head
 
 struct from_head : channel<members, join_refused> {};
 
+/// Says on the wire which link a message belongs to. CAF takes all connections between two
+/// processes for one, so while a dead one lingers beside its successor it mixes their messages.
+struct stamp {
+  /// The id that the link has where it was dialled.
+  std::uint32_t link = 0;
+  /// Counts that link's messages in this direction, from zero.
+  std::uint32_t number = 0;
+};
+
 template <class Channel> struct batch {
   std::string records{};
   /// The link that it came by. Set on arrival.
   link_id link{};
   /// On the wire only: it was too large for one message, and goes on in the next.
   bool partial = false;
+  stamp mark{};
 };
 
 /// A link has closed. Nothing more arrives by it.

@@ -11,14 +11,16 @@
 namespace troupe::protocol {
 
 /// A gateway's first message on a link that it dialled, and its heartbeat thereafter.
-struct hello {};
+struct hello {
+  stamp mark{};
+};
 
 template <class Inspector, class Channel> auto inspect(Inspector& visit, batch<Channel>& message) {
-  return visit(message.records, message.partial);
+  return visit(message.records, message.partial, message.mark.link, message.mark.number);
 }
 
-template <class Inspector> auto inspect(Inspector& visit, hello&) {
-  return visit(caf::meta::type_name("hello"));
+template <class Inspector> auto inspect(Inspector& visit, hello& message) {
+  return visit(caf::meta::type_name("hello"), message.mark.link, message.mark.number);
 }
 
 template <class Channel> using takes = caf::reacts_to<batch<Channel>>;

@@ -6,6 +6,7 @@
 
 #include "head/head_actor.hpp"
 #include "net/tcp.hpp"
+#include "support/relay.hpp"
 #include "support/test_cluster.hpp"
 
 using namespace troupe;
@@ -101,6 +102,44 @@ BOOST_AUTO_TEST_CASE(batches_cross_a_link_and_both_ends_hear_of_its_loss) {
 
   near.send(link, protocol::batch<protocol::to_head>{"\177nonsense"});
   BOOST_TEST(eventually([&] { return near_side.losses == 1 && far_side.losses == 1; }));
+}
+
+BOOST_AUTO_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_not_been_seen) {
+  listening_member far_side;
+  listening_member near_side;
+  const folder files;
+  head::archive stored(files.path());
+  net::network far;
+  net::network near;
+  head::start_head(far, {stored, {}, {}});
+  head::start_member(far, far_side);
+  head::start_member(near, near_side);
+  const net::dialler keys("the cluster's secret");
+  const auto inside = unused_address();
+  const net::listener door(net::listen_on(config::parse_address(inside).value()), keys,
+                           [&](net::purpose, std::unique_ptr<net::stream> caller) {
+                             far.adopt(far.reserve_link(), std::move(caller), false);
+                           });
+  const auto dial = [&](const std::string& address) {
+    const auto link = near.reserve_link();
+    near.adopt(link, keys.dial(config::parse_address(address).value(), net::purpose::node_link),
+               true);
+    return link;
+  };
+  const auto outside = unused_address();
+  relay wire(outside, inside);
+  const auto old_link = dial(outside);
+  near.send_one<protocol::to_head>(old_link, protocol::join{{.name = "b", .address = "b:1"}});
+  BOOST_REQUIRE(eventually([&] { return near_side.members == 1; }));
+  wire.cut(true);
+  near.close(old_link);
+  BOOST_REQUIRE(eventually([&] { return near_side.losses == 1; }));
+
+  near_side.members = 0;
+  const auto new_link = dial(inside);
+  near.send_one<protocol::to_head>(new_link, protocol::join{{.name = "c", .address = "c:1"}});
+  BOOST_TEST(eventually([&] { return far_side.losses == 1 && near_side.members == 1; }));
+  BOOST_TEST(near_side.losses == 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_silent_peer_is_dropped_even_before_the_handshake) {
