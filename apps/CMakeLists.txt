@@ -2,7 +2,8 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(troupe_program
-  troupe/main.cpp troupe/config_verbs.cpp troupe/lifecycle.cpp troupe/local_nodes.cpp
+  troupe/main.cpp troupe/config_verbs.cpp troupe/coordination_verbs.cpp troupe/hosts.cpp
+  troupe/launch.cpp troupe/launched_rank.cpp troupe/lifecycle.cpp troupe/local_nodes.cpp
   troupe/node_verb.cpp troupe/orders.cpp troupe/remote_host.cpp troupe/status.cpp troupe/survey.cpp)
 set_target_properties(troupe_program PROPERTIES OUTPUT_NAME troupe)
 target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11 nlohmann_json::nlohmann_json)
@@ -14,14 +15,15 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-foreach(example hello ep uts wordcount bank crash tally)
+foreach(example hello ep uts wordcount bank crash tally jacobi)
   add_executable(${example} examples/${example}.cpp)
   target_link_libraries(${example} PRIVATE troupe::troupe)
   troupe_strict(${example})
 endforeach()
 target_link_libraries(uts PRIVATE OpenSSL::Crypto)
 
-add_executable(troupe_bench bench/main.cpp bench/overheads.cpp bench/objects.cpp bench/workloads.cpp)
+add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp bench/objects.cpp
+  bench/workloads.cpp)
 target_include_directories(troupe_bench PRIVATE examples)
 target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
 troupe_strict(troupe_bench)

@@ -37,7 +37,7 @@ add_subdirectory(fuzz)
 target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
-foreach(name tasks objects actors errors recovery)
+foreach(name tasks objects actors errors recovery gangs)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT 600)
 endforeach()
@@ -72,7 +72,7 @@ set_target_properties(test_private_library PROPERTIES
 add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
-add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally
+add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi
   test_driver test_tenant test_overload test_unloadable test_failing_service)
 
 foreach(name install compile_errors)

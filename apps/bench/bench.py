@@ -39,12 +39,13 @@ CASES = (
     Case("Start to first result", "first_result", "ms", RAY, 30),
     Case("Large put, 256 MiB", "large_put", "GiB/s", "memcpy", 0.5),
     Case("Large object, node to node", "transfer", "GiB/s", "plain_tls", 0.4),
+    Case("Barrier among 16 ranks", "barrier", "/s", "mpi_barrier", 0.5),
     Case("ep class A", "ep", "ms", "ep_threads", 0.9),
     Case("uts T1", "uts_t1", "ms", "uts_t1_thread", 1.3),
     Case("uts T3", "uts_t3", "ms", "uts_t3_thread", 1.3),
 )
 EMBEDDED_RUNS = [case.name for case in CASES if case.peer == RAY and case.unit == "/s"]
-EMBEDDED_RUNS += ["revival", "large_put", "ep", "uts"]
+EMBEDDED_RUNS += ["revival", "large_put", "barrier", "ep", "uts"]
 
 
 def two_node_config(folder: Path) -> Path:
@@ -75,14 +76,28 @@ def measure_troupe(programs: Path) -> Samples:
             run([programs / "troupe", "down"], env)
 
 
+def run_isolated(python: Path | str, script: str) -> str:
+    """Runs a peer's script in a network namespace that has loopback alone."""
+    isolate = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
+    return run([*isolate, python, Path(__file__).with_name(script)], os.environ)
+
+
+def measure_mpi() -> Samples:
+    print("measuring Open MPI", file=sys.stderr)
+    try:
+        return dict(json.loads(run_isolated(sys.executable, "mpi_peer.py")))
+    except (OSError, RuntimeError, subprocess.TimeoutExpired) as problem:
+        print(f"Skipped Open MPI: {problem}")
+        return {}
+
+
 def measure_ray(python: Path | None) -> dict[str, Samples | str]:
     """Each API's samples, or why it was skipped."""
     if python is None:
         return dict.fromkeys(RAY_APIS, "it is not installed, or was not asked for")
     print("measuring Ray, which takes a few minutes", file=sys.stderr)
-    isolate = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
     try:
-        report = run([*isolate, python, Path(__file__).with_name("ray_peer.py")], os.environ)
+        report = run_isolated(python, "ray_peer.py")
     except (OSError, RuntimeError, subprocess.TimeoutExpired) as problem:
         return dict.fromkeys(RAY_APIS, str(problem))
     return dict(json.loads(report))
@@ -107,7 +122,7 @@ def report(troupe: Samples, ray: dict[str, Samples | str]) -> bool:
             median(found[case.name]) if isinstance(found, dict) and case.name in found else None
             for found in sources
         ]
-        peers.append(median(troupe[case.peer]) if case.peer != RAY else None)
+        peers.append(median(troupe[case.peer]) if case.peer in troupe else None)
         best = max((rate for rate in peers if rate is not None), default=None)
         missed = best is not None and own / best < case.target
         all_met = all_met and not missed
@@ -136,7 +151,7 @@ def main() -> None:
         troupe = measure_troupe(options.programs)
     except (OSError, RuntimeError) as problem:
         sys.exit(f"bench: {problem}")
-    sys.exit(0 if report(troupe, measure_ray(options.ray)) else 1)
+    sys.exit(0 if report(troupe | measure_mpi(), measure_ray(options.ray)) else 1)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ void run(const example::arguments& given) {
                                                 {"small_put", small_put},
                                                 {"large_put", large_put},
                                                 {"transfer", transfer},
+                                                {"barrier", barrier},
                                                 {"ep", ep_class_a},
                                                 {"uts", uts_trees}};
   if (given.size() != 1 || !cases.contains(given[0])) {

@@ -50,6 +50,7 @@ void small_put();
 void large_put();
 /// Needs a cluster with nodes "a" and "b".
 void transfer();
+void barrier();
 void ep_class_a();
 void uts_trees();
 

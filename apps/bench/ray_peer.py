@@ -6,7 +6,6 @@ namespace that has loopback alone. bench.py starts it in one, with the Python th
 
 import json
 import os
-import socket
 import subprocess
 import sys
 import sysconfig
@@ -16,7 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from samples import Samples, first_results, gather, run
+from samples import Samples, first_results, gather, run, use_loopback_alone
 
 PEERS = Path(__file__).resolve().parent / "peers"
 HOST = "127.0.0.1"
@@ -93,9 +92,7 @@ def attempt(measure: Callable[[Mapping[str, str]], Samples]) -> Samples | str:
 
 
 def main() -> None:
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        sys.exit("Ray may run only in a network namespace that has loopback alone")
-    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    use_loopback_alone("Ray")
     json.dump({"Ray C++": attempt(measure_cpp), "Ray Python": attempt(measure_python)}, sys.stdout)
 
 

@@ -1,6 +1,8 @@
 """Runs the programs that take samples, and gathers what they print."""
 
+import socket
 import subprocess
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -22,6 +24,13 @@ def run(command: Command, env: Mapping[str, str]) -> str:
             f"{Path(command[0]).name} exited with {done.returncode}: {done.stderr.strip()[-500:]}"
         )
     return done.stdout
+
+
+def use_loopback_alone(peer: str) -> None:
+    """Exits unless this is a network namespace with nothing else."""
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        sys.exit(f"{peer} may run only in a network namespace that has loopback alone")
+    subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
 def gather(command: Command, env: Mapping[str, str]) -> Samples:

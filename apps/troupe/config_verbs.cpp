@@ -31,16 +31,22 @@ cpus = 2
 
 } // namespace
 
-void init(const std::filesystem::path& file) {
+bool write_if_absent(const std::filesystem::path& file, std::string_view text) {
   const auto shown = printable(file.string());
-  if (std::error_code ignored; !std::filesystem::exists(file, ignored)) {
-    std::filesystem::create_directories(file.parent_path(), ignored);
-    const auto made = checked(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
-                              "cannot write " + shown);
-    if (!write_at(made.get(), starting_config, 0))
-      throw_errno("cannot write " + shown);
-    fmt::print("wrote {}\n", shown);
-  }
+  std::error_code ignored;
+  if (std::filesystem::exists(file, ignored))
+    return false;
+  std::filesystem::create_directories(file.parent_path(), ignored);
+  const auto made = checked(::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                            "cannot write " + shown);
+  if (!write_at(made.get(), text, 0))
+    throw_errno("cannot write " + shown);
+  fmt::print("wrote {}\n", shown);
+  return true;
+}
+
+void init(const std::filesystem::path& file) {
+  write_if_absent(file, starting_config);
   const auto cluster = config::load_cluster(file);
   fmt::print("{} the secret {}\n", make_secret(cluster) ? "wrote" : "kept",
              printable(cluster.secret_file.string()));
@@ -60,7 +66,8 @@ void check(const config::cluster& cluster, bool as_json) {
                      {"gpus", each.gpus},
                      {"store", each.store.value_or(default_store_bytes())},
                      {"resources", each.resources},
-                     {"ssh", each.ssh}});
+                     {"ssh", each.ssh},
+                     {"max_slots", each.max_slots ? json(*each.max_slots) : json()}});
   print_json({{"cluster",
                {{"name", cluster.name},
                 {"head", cluster.head},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include <fmt/core.h>
@@ -16,6 +17,19 @@ namespace troupe::cli {
                                 const std::string& rule) {
   throw error(
       fmt::format("{} is {}; it {}", flag, quoted_text(text.substr(0, limits::name_bytes)), rule));
+}
+
+/// The command line as a whole makes no sense.
+struct usage_error : error {
+  using error::error;
+};
+
+inline std::optional<int> count_in(const char* flag, const std::optional<std::string>& text,
+                                   int most, int least = 0) {
+  const auto number = text ? parse_count(*text, most) : std::nullopt;
+  if (text && (!number || *number < least))
+    refuse(flag, *text, fmt::format("must be a whole number from {} to {}", least, most));
+  return number;
 }
 
 inline std::chrono::milliseconds time_in(const char* flag, const std::string& text,

@@ -1,3 +1,4 @@
+#include <cctype>
 #include <cstdio>
 #include <exception>
 #include <string>
@@ -8,9 +9,12 @@
 #include <troupe/errors.hpp>
 
 #include "config/choice.hpp"
+#include "coordination_verbs.hpp"
 #include "core/descriptor.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
+#include "flags.hpp"
+#include "launch.hpp"
 #include "net/tcp.hpp"
 #include "verbs.hpp"
 
@@ -29,6 +33,13 @@ struct typed {
   std::optional<std::string> address;
   std::optional<std::string> timeout;
   std::vector<std::string> names;
+  cli::host_flags hosts;
+  std::optional<std::string> port;
+  cli::launch_flags launch;
+  cli::coordination_flags coordination;
+  /// What `take_operands` has kept from the parser.
+  std::vector<std::string> operands;
+  int status = 0;
   bool json = false;
   bool cancel = false;
 
@@ -36,6 +47,12 @@ struct typed {
     if (cluster.head)
       throw CLI::ValidationError("this verb needs a config, and takes no --head");
     return cluster.file.value_or(environment("TROUPE_CLUSTER").value_or("cluster.toml"));
+  }
+
+  void write_config_for_hosts() const {
+    if (const auto listed = hosts_in(hosts))
+      cli::write_config_for(*listed, cli::count_in("--port", port, UINT16_MAX, 1).value_or(7101),
+                            file());
   }
 
   config::cluster chosen(bool needs_file = false) const {
@@ -49,10 +66,95 @@ struct typed {
   }
 };
 
+/// Adds options whose values are kept as text, so that their errors are ours.
+auto adder_for(CLI::App& verb) {
+  return [&verb](const char* flag, std::optional<std::string>& value, const char* kind,
+                 const char* help) { verb.add_option(flag, value, help)->type_name(kind); };
+}
+
+void add_host_flags(CLI::App& verb, typed& given) {
+  const auto add = adder_for(verb);
+  add("--hostfile,--machinefile", given.hosts.hostfile, "FILE",
+      "The hosts of an Open MPI hostfile");
+  add("-H,--host", given.hosts.list, "LIST", "These hosts, such as a:2,b");
+}
+
+void add_launch_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.launch;
+  const auto add = adder_for(verb);
+  verb.add_option("command", given.operands, "The program and its arguments, after any --");
+  add("-n,--np", flags.ranks, "N", "How many ranks (default: one for each free slot)");
+  add("--nodes", flags.nodes, "M", "On exactly this many nodes");
+  add("--map-by", flags.map_by, "slot|node",
+      "Fill each node in turn (default), or give each one rank in turn");
+  verb.add_flag("--oversubscribe", flags.oversubscribe, "Let ranks share CPUs if too few are free");
+  add_host_flags(verb, given);
+  add("--cpus", flags.cpus, "N", "For each rank (default: 1)");
+  add("--gpus", flags.gpus, "N", "For each rank");
+  verb.add_flag("--wait", flags.wait, "Wait for slots that others have");
+  add("--timeout", flags.timeout, "TIME", "Wait for them for this long");
+  add("--restarts", flags.restarts, "N", "Start all ranks again after a failure, this many times");
+  verb.add_flag("--dry-run", flags.dry_run, "Print each rank's node, and run nothing");
+  verb.add_flag("--json", given.json, "With --dry-run: print JSON");
+  verb.footer("Example: troupe launch -n 4 --map-by node -- ./solver --steps 100");
+}
+
+void add_kv_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.coordination;
+  const auto add = adder_for(verb);
+  verb.add_option("action", given.operands,
+                  "put KEY [VALUE] (default: the input), get KEY, list [KEY] or delete KEY");
+  add("--group", flags.group, "NAME", "That group's keys, in place of the cluster's");
+  add("--timeout", flags.timeout, "TIME", "Fail after this long");
+  verb.add_flag("--replace", flags.replace, "For put: even if the key has a value");
+  verb.add_flag("--no-wait", flags.no_wait, "For get: fail if the key has no value yet");
+  verb.add_flag("--raw", flags.raw, "For get: add no newline");
+  verb.add_flag("--json", given.json, "For list: print JSON, with the values");
+  verb.footer("Example: troupe kv put run/7/address 10.0.0.2:9000");
+}
+
+void add_barrier_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.coordination;
+  const auto add = adder_for(verb);
+  verb.add_option("id", given.operands, "Names the barrier");
+  add("--rank", flags.rank, "N", "Which caller this is, from 0 (default: TROUPE_RANK)");
+  add("--size", flags.size, "N", "How many must call (default: TROUPE_SIZE)");
+  add("--group", flags.group, "NAME", "Names those callers (default: TROUPE_GROUP, or ranks-SIZE)");
+  add("--generation", flags.generation, "N", "Which use of the id this is, as in a loop");
+  add("--timeout", flags.timeout, "TIME", "Fail after this long, and name who is missing");
+  verb.footer(
+      "Example: troupe launch -n 4 -- sh -c './prepare && troupe barrier ready && ./solve'");
+}
+
+/// Takes the operands out of a verb's words, as the parser would read some, such as "[a,b]", as
+/// syntax of its own. With `to_end`, all that follows the first is one too.
+std::vector<std::string> take_operands(const CLI::App& verb, std::vector<std::string>& words,
+                                       bool to_end) {
+  std::vector<std::string> options{words.front()};
+  std::vector<std::string> operands;
+  bool only_operands = false;
+  for (auto word = words.begin() + 1; word != words.end(); ++word) {
+    if (only_operands || word->size() < 2 || word->front() != '-' ||
+        std::isdigit(static_cast<unsigned char>(word->at(1))) != 0) {
+      operands.push_back(*word);
+      only_operands = only_operands || to_end;
+    } else if (*word == "--") {
+      only_operands = true;
+    } else {
+      // mpirun takes its long options with one dash too.
+      options.push_back(verb.get_option_no_throw('-' + *word) != nullptr ? '-' + *word : *word);
+      const auto* known = verb.get_option_no_throw(options.back());
+      if (known != nullptr && known->get_items_expected_max() > 0 && word + 1 != words.end())
+        options.push_back(*++word);
+    }
+  }
+  words = std::move(options);
+  return operands;
+}
+
 void add_node_flags(CLI::App& verb, typed& given) {
   auto& flags = given.node;
-  const auto add = [&](const char* flag, std::optional<std::string>& value, const char* kind,
-                       const char* help) { verb.add_option(flag, value, help)->type_name(kind); };
+  const auto add = adder_for(verb);
   add("--name", flags.name, "NAME",
       "Its name in the config, or with --head any (default: the host's)");
   add("--drain-on-stop", flags.drain_on_stop, "TIME",
@@ -68,6 +170,7 @@ void add_node_flags(CLI::App& verb, typed& given) {
   add("--store", flags.store, "SIZE", "With --head: its shared memory (default: 30% of memory)");
   add("--resources", flags.resources, "LIST",
       "With --head: its custom resources, such as ssd=1,licence=4");
+  add("--max-slots", flags.max_slots, "N", "With --head: the most slots that allocations may have");
   add("--state-dir", given.cluster.state_dir, "FOLDER",
       "With --head: for its files (default: ~/.local/state/troupe)");
 }
@@ -94,13 +197,22 @@ void add_verbs(CLI::App& app, typed& given) {
     return with_cluster(app.add_subcommand(name, help)->callback(action));
   };
 
-  verb("init", "Make the secret, and a starting config if there is none",
-       [&] { cli::init(given.file()); });
+  auto* init = verb("init", "Make the secret, and a starting config if there is none", [&] {
+    given.write_config_for_hosts();
+    cli::init(given.file());
+  });
   verb("check", "Validate a config", [&] {
     cli::check(given.chosen(true), given.json);
   })->add_flag("--json", given.json, "Print the config resolved");
-  verb("up", "Start the nodes that are missing, here or over ssh, and wait for them to join",
-       [&] { cli::up(given.chosen(true)); });
+  auto* up = verb(
+      "up", "Start the nodes that are missing, here or over ssh, and wait for them to join", [&] {
+        given.write_config_for_hosts();
+        cli::up(given.chosen(true));
+      });
+  for (auto* each : {init, up}) {
+    add_host_flags(*each, given);
+    adder_for (*each)("--port", given.port, "N", "With those: each node's port (default: 7101)");
+  }
   verb("down", "Stop the nodes of the config", [&] { cli::down(given.chosen(true)); });
   // Those four need a config.
   for (auto* each : app.get_subcommands({}))
@@ -117,6 +229,25 @@ void add_verbs(CLI::App& app, typed& given) {
   verb("ping", "Succeed if a node answers, and has joined since it started", [&] {
     cli::ping(given.chosen(), given.address);
   })->add_option("address", given.address, "The node's host:port (default: the head's)");
+
+  add_launch_flags(*verb("launch", "Run a program as ranks, each in a slot of its own",
+                         [&] {
+                           given.status = cli::launch(given.cluster, given.launch, given.hosts,
+                                                      given.operands, given.json);
+                         }),
+                   given);
+  add_kv_flags(
+      *verb("kv", "Put, get, list or delete the cluster's keys",
+            [&] { cli::kv(given.cluster, given.coordination, given.operands, given.json); }),
+      given);
+  add_barrier_flags(*verb("barrier", "Wait until all ranks have come this far",
+                          [&] { cli::barrier(given.cluster, given.coordination, given.operands); }),
+                    given);
+  auto* groups = verb("groups", "List the coordination groups",
+                      [&] { cli::groups(given.cluster, given.coordination, given.json); });
+  groups->add_flag("--json", given.json, "Print JSON");
+  adder_for (*groups)("--remove", given.coordination.remove, "NAME",
+                      "Remove that one, with its keys and barriers");
 
   auto* drain = verb("drain", "Have a node hand over its actors and objects, and leave", [&] {
     given.cancel ? cli::cancel_drain(given.chosen(), given.target)
@@ -157,21 +288,28 @@ int run(int argc, char** argv) {
     words.emplace_back("--help");
   }
   std::string command = "troupe";
+  const auto misused = [&](const std::exception& problem) {
+    fmt::print(stderr, "troupe: {}; see `{} --help`\n", printable(problem.what()), command);
+    return usage_status;
+  };
   try {
     if (!words.empty() && !words[0].starts_with('-')) {
       if (app.get_subcommands([&](CLI::App* each) { return each->check_name(words[0]); }).empty())
         throw CLI::ValidationError("unknown verb " + quoted_text(words[0]));
       command += ' ' + words[0];
+      if (words[0] == "launch" || words[0] == "kv" || words[0] == "barrier")
+        given.operands = take_operands(*app.get_subcommand(words[0]), words, words[0] == "launch");
     }
     app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& problem) {
-    fmt::print(stderr, "troupe: {}; see `{} --help`\n", printable(problem.what()), command);
-    return usage_status;
+    return misused(problem);
+  } catch (const cli::usage_error& problem) {
+    return misused(problem);
   }
   if (!app.get_subcommands().empty())
-    return 0;
+    return given.status;
   fmt::print(stderr, "{}", app.help());
   return usage_status;
 }

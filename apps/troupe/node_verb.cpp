@@ -1,12 +1,10 @@
 // `node`, for a node of the config or one that joins by the head's address.
-#include <array>
 #include <climits>
 #include <sstream>
 
-#include <unistd.h>
-
 #include "core/machine.hpp"
 #include "flags.hpp"
+#include "hosts.hpp"
 #include "node/daemon.hpp"
 #include "verbs.hpp"
 
@@ -21,12 +19,7 @@ struct setting {
   setting(const std::optional<std::string>& given, const char* flag, const char* variable)
       : source(given ? flag : variable), text(given ? given : environment(variable)) {}
 
-  std::optional<int> count(int most) const {
-    const auto number = text ? parse_count(*text, most) : std::nullopt;
-    if (text && !number)
-      refuse(source, *text, fmt::format("must be a whole number from 0 to {}", most));
-    return number;
-  }
+  std::optional<int> count(int most) const { return count_in(source, text, most); }
 
   /// Either part may be left out.
   config::address address() const {
@@ -42,12 +35,6 @@ struct setting {
     refuse(source, *text, "must be host:port, host or :port, with an IPv6 host in brackets");
   }
 };
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  ::gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
-}
 
 resource_map resources_in(const setting& list) {
   resource_map all;
@@ -65,10 +52,6 @@ resource_map resources_in(const setting& list) {
   return all;
 }
 
-bool is_loopback(const std::string& host) {
-  return host == "localhost" || host == "::1" || host.starts_with("127.");
-}
-
 config::node joining_node(const config::cluster& cluster, const setting& name,
                           const node_flags& flags) {
   config::node self{
@@ -76,7 +59,9 @@ config::node joining_node(const config::cluster& cluster, const setting& name,
       .address = setting(flags.address, "--address", "TROUPE_ADDRESS").address(),
       .cpus = setting(flags.cpus, "--cpus", "TROUPE_CPUS").count(limits::cpus_on_node),
       .gpus = setting(flags.gpus, "--gpus", "TROUPE_GPUS").count(limits::gpus_on_node).value_or(0),
-      .resources = resources_in({flags.resources, "--resources", "TROUPE_RESOURCES"})};
+      .resources = resources_in({flags.resources, "--resources", "TROUPE_RESOURCES"}),
+      .max_slots =
+          setting(flags.max_slots, "--max-slots", "TROUPE_MAX_SLOTS").count(limits::slots)};
   if (!config::is_node_name(self.name))
     refuse(name.text ? name.source : "this host's name", self.name, config::node_name_rule);
   const setting listen(flags.listen, "--listen", "TROUPE_LISTEN");
@@ -109,7 +94,8 @@ void run_node(config::cluster cluster, const node_flags& flags) {
   const setting name(flags.name, "--name", "TROUPE_NAME");
   if (cluster.file.empty())
     return node::run_daemon(cluster, joining_node(cluster, name, flags));
-  if (flags.address || flags.listen || flags.cpus || flags.gpus || flags.store || flags.resources)
+  if (flags.address || flags.listen || flags.cpus || flags.gpus || flags.store || flags.resources ||
+      flags.max_slots)
     throw error(
         "a node of a config gets its address and resources there; give --head to join without one");
   if (!name.text)

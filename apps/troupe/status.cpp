@@ -7,12 +7,11 @@
 #include "node/daemon.hpp"
 #include "node/description.hpp"
 #include "survey.hpp"
+#include "table.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
 namespace {
-
-using table = std::vector<std::vector<std::string>>;
 
 constexpr std::size_t short_id = 8;
 
@@ -35,6 +34,7 @@ json node_json(const config::cluster& cluster, const node_report& report) {
               {"workers", status.workers}};
   result.update(amounts(status.total));
   result["free"] = amounts(status.free);
+  result["reserved_slots"] = status.reserved_slots;
   result["finished"] = status.finished;
   result["store"] = {{"capacity", status.store_capacity},
                      {"objects", status.store_objects},
@@ -127,17 +127,8 @@ std::string cell(const json& value) {
 void print_table(const table& rows) {
   if (rows.size() < 2)
     return;
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows)
-    for (std::size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], row[i].size());
   fmt::print("\n");
-  for (const auto& row : rows) {
-    std::string line;
-    for (std::size_t i = 0; i < row.size(); ++i)
-      line += fmt::format("{:<{}}  ", row[i], widths[i]);
-    fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
-  }
+  print_rows(rows);
 }
 
 std::vector<std::string> node_row(const json& node) {
@@ -154,6 +145,8 @@ std::vector<std::string> node_row(const json& node) {
   for (const auto& item : node["resources"].items())
     left += fmt::format(", {}/{} {}", cell(free["resources"][item.key()]), cell(item.value()),
                         printable(item.key()));
+  if (node["reserved_slots"] != 0)
+    left += fmt::format(" ({} reserved)", counted(node["reserved_slots"], "slot"));
   const auto& store = node["store"];
   auto stored = format_size(store["bytes"]) + " of " + format_size(store["capacity"]);
   if (store["spilled_bytes"] != 0)

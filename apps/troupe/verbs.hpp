@@ -20,10 +20,13 @@ struct node_flags {
   std::optional<std::string> gpus;
   std::optional<std::string> store;
   std::optional<std::string> resources;
+  std::optional<std::string> max_slots;
   std::optional<std::string> node_timeout;
   std::optional<std::string> drain_on_stop;
 };
 
+/// False if there is such a file already.
+bool write_if_absent(const std::filesystem::path& file, std::string_view text);
 void init(const std::filesystem::path& file);
 void check(const config::cluster& cluster, bool json);
 void run_node(config::cluster cluster, const node_flags& flags);

@@ -143,6 +143,8 @@ def held_by(pid: int) -> list[str]:
             target, blocks = os.readlink(entry), entry.stat().st_blocks
         except OSError:
             continue
+        if "troupe-secret" in target:
+            continue
         if "troupe-blame" in target or (target.endswith("(deleted)") and blocks > 0):
             found.append(f"holds {target}, of {blocks} blocks")
     return found

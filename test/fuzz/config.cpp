@@ -1,9 +1,10 @@
-// Cluster files.
+// Cluster files and hostfiles.
 #include <set>
 
 #include <troupe/errors.hpp>
 
 #include "config/cluster.hpp"
+#include "config/hostfile.hpp"
 #include "core/limits.hpp"
 #include "core/text.hpp"
 #include "fuzz/targets.hpp"
@@ -13,7 +14,25 @@ namespace {
 
 using namespace troupe;
 
+template <class Parse> bool check_hosts(Parse parse) try {
+  std::set<std::string> names;
+  for (const auto& each : parse().hosts) {
+    require(names.insert(each.name).second, "a host is listed once");
+    require(!each.name.starts_with('-') && !each.user.starts_with('-') &&
+                (each.name + each.user).find_first_of("\"\\ ") == std::string::npos,
+            "a host's name is safe in a config and as an argument");
+    require(!each.max_slots || each.slots <= each.max_slots, "slots are within max_slots");
+  }
+  return true;
+} catch (const error& problem) {
+  require(printable(problem.what()) == problem.what(), "an error is one printable line");
+  return false;
+}
+
 bool check(std::string_view bytes) {
+  const bool is_hostfile =
+      check_hosts([&] { return troupe::config::parse_hostfile(bytes, "hosts"); });
+  const bool is_list = check_hosts([&] { return troupe::config::parse_host_list(bytes); });
   troupe::config::cluster cluster;
   try {
     cluster = troupe::config::parse_cluster(bytes, "/etc/troupe/cluster.toml");
@@ -21,7 +40,7 @@ bool check(std::string_view bytes) {
     const std::string message = problem.what();
     require(message.starts_with("/etc/troupe/cluster.toml:"), "an error names the file");
     require(printable(message) == message, "an error is one printable line");
-    return false;
+    return is_hostfile || is_list;
   }
   std::set<std::filesystem::path> folders;
   for (const auto& each : cluster.nodes) {
@@ -37,7 +56,8 @@ bool check(std::string_view bytes) {
 }
 
 std::vector<std::string> samples() {
-  return {R"(node = [{name = "a", address = "[::1]:1"}, {name = 'b', address = "host:2"}])",
+  return {"a slots=2 max_slots=4 # one\r\nme@b\tcpu = 1 port=22\n^c\n[::1]\na", "a:2,[::1]:3,^b,a",
+          R"(node = [{name = "a", address = "[::1]:1"}, {name = 'b', address = "host:2"}])",
           "\xef\xbb\xbf[cluster]\r\n"
           R"(name = "demo"
 head = "b"

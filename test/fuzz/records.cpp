@@ -1,6 +1,7 @@
 // All that the flat codec reads. An input's first byte chooses what the rest is taken for.
 #include <functional>
 
+#include "coordination/service.hpp"
 #include "fuzz/targets.hpp"
 #include "head/registry.hpp"
 #include "lineage/call_log.hpp"
@@ -45,6 +46,48 @@ void read_head_entry(std::string_view bytes) {
   require(to_bytes(head::key_in(key)) == key, "a key survives a round trip");
 }
 
+struct no_effects final : coordinator::effects {
+  void tell(link_id, outbox<co::from_service>& news) override { news = {}; }
+  void close_link(link_id) override {}
+  void commit(const std::vector<head::change>& changes) override {
+    for (const auto& [key, value] : changes)
+      value ? void(disk[key] = *value) : void(disk.erase(key));
+  }
+  std::uint64_t new_incarnation() override { return 1; }
+
+  std::map<std::string, std::string> disk;
+};
+
+/// Users' own arguments reach this service unchecked, so these are carried out too.
+void serve_calls(std::string_view bytes) {
+  no_effects outside;
+  coordinator::service first;
+  first.start({}, outside);
+  first.receive(link_id{1}, bytes);
+  first.set_time(instant(std::chrono::minutes(1)));
+  first.tick();
+  first.link_lost(link_id{1});
+  first.flush();
+  coordinator::service second;
+  try {
+    for (const auto& [key, value] : outside.disk)
+      second.load(key, value);
+  } catch (const codec::malformed&) {
+    require(false, "the service reads what it has stored");
+  }
+}
+
+void read_coordination_row(std::string_view bytes) {
+  using namespace coordinator;
+  service loaded;
+  loaded.load(codec::encode(row_key{row_kind::group, "g"}),
+              codec::encode(stored_group{{{{"job", 2}}, 1000}}));
+  codec::decoder in(bytes);
+  in.next<row_key>();
+  const auto length = bytes.size() - in.left();
+  loaded.load(bytes.substr(0, length), bytes.substr(length));
+}
+
 constexpr std::array readers{read_batch<from_client>,
                              read_batch<to_client>,
                              read_batch<to_home>,
@@ -63,7 +106,12 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<order>,
                              read_one<drain_news>,
                              read_one<home_setup>,
-                             read_head_entry};
+                             read_head_entry,
+                             serve_calls,
+                             read_batch<co::from_service>,
+                             read_coordination_row,
+                             read_one<gang_note>,
+                             read_one<gang_news>};
 
 bool check(std::string_view bytes) try {
   if (!bytes.empty())
@@ -92,6 +140,7 @@ std::vector<std::string> samples() {
                        .inputs = {id, id},
                        .arguments = "arguments"};
   const portable_call call{task_kind::call, {"N6methodE", 1, "add"}, {"one", "two"}};
+  const co::caller member{"g", 0, {"job", 0}, 5};
   std::vector<std::string> all{
       batch_of<from_client>(submit{spec, route::any}, done{id, result, 7}, worker_status{}),
       batch_of<to_client>(run_task{spec, {result, nullptr}, 1, true, std::make_shared<rerun>()}),
@@ -100,7 +149,8 @@ std::vector<std::string> samples() {
       batch_of<from_home>(assign{spec, {result}, 0, false}, located{id, node.address, nullptr}),
       batch_of<to_supervisors>(child_exited{{id, id}, exit_kind::failed, cause}),
       batch_of<to_head>(join{node}, subscribe{}, request{id, id, call, spec.settings},
-                        progress{{{1, result, 2}}, result}),
+                        progress{{{1, result, 2}}, result},
+                        want_slots{id, 1, {.hosts = {{"a", 2}}}, {{"a", {}}}}),
       batch_of<from_head>(members{{node, node}}),
       result->bytes,
       codec::encode(node_status{.workers = {1, 2}, .jobs = {{.actors = {{id, "named", 3}}}}}),
@@ -114,7 +164,20 @@ std::vector<std::string> samples() {
       codec::encode(drain_news{drain_report{1, 2}}),
       codec::encode(home_setup{version, "secret", node.address, {node}}),
       to_bytes(head::entry_key{head::entry_kind::call, id, 1}) +
-          codec::encode(head::stored_call{id, call})};
+          codec::encode(head::stored_call{id, call}),
+      batch_of<co::to_service>(
+          co::greet{id, 1, 0, {}},
+          co::ask<co::create_group>{1, member, 0, {{{"job", 2}}, 1000, 1000}},
+          co::ask<co::join_group>{2, member}, co::ask<co::arrive>{3, member, 10, {{"b", 1}}},
+          co::ask<co::wait_for_all>{4, member}, co::ask<co::get_key>{5, member, 0, {"a"}},
+          co::ask<co::put_key>{6, member, 0, {"a/b", co::pack(1)}}, co::forget{5},
+          co::ask<co::shut_down>{7, member}),
+      batch_of<co::from_service>(co::reply{1, {}, co::pack(1)},
+                                 co::alarm{5, {co::code::aborted, "no"}}),
+      codec::encode(coordinator::row_key{coordinator::row_kind::member, "g", {}, 1}) +
+          codec::encode(coordinator::stored_member{.devices = {{"gpu"}}}),
+      codec::encode(gang_note{.verb = gang_verb::finish, .sent = {{1, 2}}}),
+      codec::encode(gang_news{rank_failure{1, "threw"}, "address", 3})};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

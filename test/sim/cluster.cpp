@@ -1,5 +1,7 @@
 #include "sim/cluster.hpp"
 
+#include "sim/coordinator.hpp"
+
 namespace sim {
 
 using namespace protocol;
@@ -28,6 +30,7 @@ void daemon::be_head() {
                                          [](const std::string&) {},
                                          keeps});
   });
+  make<coordinator>(*this, all_.coordination_disk);
   on_death = [&role] { role.kill_homes(); };
   send_one<to_head>(link_id::self, join{self_});
 }

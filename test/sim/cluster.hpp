@@ -75,6 +75,7 @@ public:
   /// Of detached actors.
   std::vector<driver*> homes;
   disk head_disk;
+  disk coordination_disk;
 
   /// Does nothing if the node is running.
   void start(member& which);

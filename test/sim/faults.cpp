@@ -120,6 +120,7 @@ void faults::kill(std::size_t which) {
   const bool returns = which < lasting_ || choice_.percent(50);
   const bool vanishes = choice_.percent(30);
   allowed_.node_losses = true;
+  allowed_.lost_nodes.insert(victim.about.name);
   takes_out(length);
   lasts(length,
         fmt::format("node {} {}{}", victim.about.name, vanishes ? "loses power" : "is killed",
@@ -201,6 +202,7 @@ void faults::follow_drain(daemon& run, instant deadline) {
         world::violation(run.name + " is told that it has drained, but still has work");
     world::trace("has drained");
     run.drained = true;
+    allowed_.lost_nodes.insert(run.name);
     run.kill();
     if (!allowed_.node_losses)
       require_copies();
@@ -263,6 +265,7 @@ void faults::reset_links() {
   if (&other == &driver.machine)
     return;
   allowed_.node_losses = true;
+  allowed_.lost_nodes.insert(other.name);
   takes_out(0s);
   lasts(0s, fmt::format("the connections from {} to {} are reset", driver.name, other.name));
   driver.reset_links(other);

@@ -36,23 +36,26 @@ head::head(station& here, disk& stored, launcher launch)
   here.on_link_lost(queue_, [this](link_id link) { step([&] { state_.link_lost(link); }); });
 }
 
-/// In two steps, so that the head can die with a commit made and nobody told.
-void head::commit(const std::vector<troupe::head::change>& changes) {
-  here_.after(world::luck().spread(50us, 5ms), [this, &changes] {
-    const bool full = here_.machine.disk_full > 0;
+void write_to(disk& stored, station& here, const std::vector<troupe::head::change>& changes,
+              const std::function<void(const std::string&)>& done) {
+  here.after(world::luck().spread(50us, 5ms), [&stored, &here, &changes, done] {
+    const bool full = here.machine.disk_full > 0;
     for (const auto& [key, value] : full ? std::vector<troupe::head::change>() : changes) {
       if (value)
-        stored_[key] = *value;
+        stored[key] = *value;
       else
-        stored_.erase(key);
+        stored.erase(key);
     }
     world::trace("{} {} changes", full ? "cannot store" : "stores", changes.size());
-    here_.after(world::luck().spread(50us, 5ms), [this, full] {
-      step([&] {
-        state_.committed(full ? "the head cannot write its state: the disk is full" : "");
-      });
+    here.after(world::luck().spread(50us, 5ms), [done, full] {
+      done(full ? "the head cannot write its state: the disk is full" : "");
     });
   });
+}
+
+void head::commit(const std::vector<troupe::head::change>& changes) {
+  write_to(stored_, here_, changes,
+           [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
 }
 
 void head::start_home(const home_order& order) {

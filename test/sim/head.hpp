@@ -10,6 +10,11 @@ namespace sim {
 /// What outlasts the head's process.
 using disk = std::map<std::string, std::string>;
 
+/// Calls `done` with the problem, or with nothing. That is a step of its own, so that the head can
+/// die with a commit made and nobody told.
+void write_to(disk& stored, station& here, const std::vector<troupe::head::change>& changes,
+              const std::function<void(const std::string&)>& done);
+
 /// The product's head, in a simulated node.
 class head final : troupe::head::effects {
 public:

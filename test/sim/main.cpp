@@ -23,6 +23,7 @@ struct request {
   double seconds = 0;
   unsigned jobs = std::max(1U, std::thread::hardware_concurrency());
   std::uint64_t most_failures = 10;
+  int members = 0;
   bool trace = false;
 };
 
@@ -64,15 +65,15 @@ void use_large_pages() {
   ::madvise(start, static_cast<std::size_t>(static_cast<char*>(::sbrk(0)) - start), MADV_HUGEPAGE);
 }
 
-void run_seed(std::uint64_t seed, bool trace, totals& sum) {
+void run_seed(std::uint64_t seed, const request& wanted, totals& sum) {
   std::array<int, 2> errors{};
   if (::pipe(errors.data()) != 0)
     throw std::runtime_error("cannot make a pipe");
   const pid_t child = in_child([&] {
     ::dup2(errors[1], STDERR_FILENO);
-    ::alarm(trace ? 0 : 120);
+    ::alarm(wanted.trace ? 0 : 120);
     use_large_pages();
-    const auto got = sim::simulate(seed, trace);
+    const auto got = sim::simulate(seed, wanted.trace, wanted.members);
     ++sum.passed;
     sum.excused += got.excused ? 1 : 0;
     sum.faults += got.faults;
@@ -106,7 +107,7 @@ int run(const request& wanted) {
         const auto next = sum.claimed++;
         if (wanted.seeds != 0 && next >= wanted.seeds)
           return;
-        run_seed(wanted.first + next, wanted.trace, sum);
+        run_seed(wanted.first + next, wanted, sum);
       }
     });
   }
@@ -144,6 +145,9 @@ int main(int argc, char** argv) {
   app.add_option("--failures", wanted.most_failures, "Stop after this many violations")
       ->capture_default_str()
       ->check(CLI::PositiveNumber);
+  app.add_option("--members", wanted.members,
+                 "Give every seed a group of this many members, and an allocation of as many slots")
+      ->check(CLI::Range(1, 10'000));
   app.add_flag("--trace", wanted.trace, "Print every fault, record and log line");
   CLI11_PARSE(app, argc, argv);
   if (wanted.seeds == 0 && wanted.seconds == 0)

@@ -8,6 +8,7 @@
 
 #include "net/pulse.hpp"
 #include "protocol/batch.hpp"
+#include "protocol/coordination.hpp"
 #include "sim/host.hpp"
 #include "sim/trace.hpp"
 #include "sim/world.hpp"
@@ -95,7 +96,8 @@ private:
   std::map<link_id, link_end> links_;
   std::tuple<route<protocol::from_client>, route<protocol::to_client>, route<protocol::to_home>,
              route<protocol::from_home>, route<protocol::to_head>, route<protocol::from_head>,
-             route<protocol::to_supervisors>>
+             route<protocol::to_supervisors>, route<protocol::co::to_service>,
+             route<protocol::co::from_service>>
       routes_;
   std::vector<std::function<void(link_id)>> mourners_;
   ticker heart_{*this, [this] { beat(); }};

@@ -34,3 +34,5 @@ plant_bug(acknowledged_unstored head/office.cpp "writing_ = true;"
   "writing_ = true; for (auto& [link, news] : storing_->news) outside_.tell(link, news);")
 plant_bug(receipts_not_loaded head/registry_actors.cpp "case entry_kind::receipt:" "case entry_kind::receipt: return;")
 plant_bug(drain_leaves_objects lineage/tracker_drains.cpp "left.objects = sole_copies.size();" "sole_copies.clear();")
+plant_bug(share_not_checked scheduler/scheduler_shares.cpp "earlier || (" "true || (")
+plant_bug(insert_repeated coordination/desk.cpp "store(receipt_row(client, call.number), pack(next));" "")

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +15,8 @@ struct allowance {
   int kills = 0;
   /// A job may have lost a node.
   bool node_losses = false;
+  /// Those that have ended, or had their links reset.
+  std::set<std::string> lost_nodes;
   bool full_disk = false;
   /// For how long some node may have been out of reach.
   span outage{};

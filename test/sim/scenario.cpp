@@ -3,7 +3,9 @@
 #include "core/limits.hpp"
 #include "sim/books.hpp"
 #include "sim/faults.hpp"
+#include "sim/meeting.hpp"
 #include "sim/program.hpp"
+#include "sim/tenants.hpp"
 #include "sim/threads.hpp"
 
 namespace sim {
@@ -51,8 +53,8 @@ std::string leftover_on(node& any, bool jobs_ended) {
 
 class scenario {
 public:
-  explicit scenario(std::uint64_t seed) : choice_(mix(seed, 1)) {
-    const int count = choice_.pick({0, 1, 2, 2, 3, 3, 3, 4, 5});
+  scenario(std::uint64_t seed, int crowd) : choice_(mix(seed, 1)) {
+    const int count = std::max(choice_.pick({0, 1, 2, 2, 3, 3, 3, 4, 5}), crowd > 0 ? 1 : 0);
     const auto lasting = static_cast<std::size_t>(choice_.between(std::min(count, 1), count));
     const protocol::node_description own{count > 0 ? "driver" : "local",
                                          {},
@@ -65,20 +67,37 @@ public:
           cluster::member{{name}, {name, name + ":1", machine_size(choice_)}, store_size(choice_)});
       cluster_.start(added);
       means_.nodes.push_back(name);
-      if (cluster_.members.size() <= lasting)
+      tenancy_.cpus[name] = added.about.total.cpus;
+      if (cluster_.members.size() <= lasting) {
         offer(added.about.total);
+        tenancy_.lasting += added.about.total.cpus;
+      }
     }
     const bool has_books = count > 0 && choice_.percent(25);
     if (has_books)
-      start_books(own, dice(mix(seed, 3)));
+      start_extra("clerk", own, [this, luck = dice(mix(seed, 3))](std::string& awaiting) {
+        keep_books(luck, allowed_, awaiting);
+      });
+    dice services(mix(seed, 4));
+    const int tenants =
+        crowd > 0 || (count > 0 && services.percent(15)) ? services.between(1, 3) : 0;
+    for (int i = 1; i <= tenants; ++i)
+      start_extra(fmt::format("tenant{}", i), own,
+                  [this, luck = dice(services.bits()), slots = i == 1 ? crowd : 0](
+                      std::string& awaiting) { rent_slots(luck, tenancy_, slots, awaiting); });
     start_job("driver", own);
+    const int members = crowd > 0                           ? crowd
+                        : count > 0 && services.percent(15) ? services.between(1, 12)
+                                                            : 0;
+    if (members > 0)
+      meeting_ = &make<meeting>(dice(services.bits()), cluster_, members, allowed_);
     if (count > 0 && choice_.percent(15)) {
       means_.gpus = 0;
       start_job("driver2", own);
     }
     faults_ = &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
                             10 * static_cast<int>(jobs_.front().judge->program.size()) +
-                                (has_books ? 400 : 20),
+                                (has_books ? 400 : 20) + 100 * tenants + 20 * members,
                             allowed_);
     watch();
   }
@@ -112,11 +131,14 @@ private:
     });
   }
 
-  void start_books(const protocol::node_description& own, dice choice) {
-    clerk_ = &make<driver>(cluster_, make<host>(host{"clerk"}),
-                           driver::settings{own, gib, lineage_bytes, [](const std::string&) {}});
-    clerk_awaits_ = "the clerk never started";
-    thread::start(*clerk_, [this, choice] { keep_books(choice, allowed_, clerk_awaits_); });
+  void start_extra(const std::string& name, const protocol::node_description& own,
+                   const std::function<void(std::string&)>& program) {
+    auto& added = extras_.emplace_back();
+    added.process =
+        &make<driver>(cluster_, make<host>(host{name}),
+                      driver::settings{own, gib, lineage_bytes, [](const std::string&) {}});
+    added.awaiting = name + " never started";
+    thread::start(*added.process, [&added, program] { program(added.awaiting); });
   }
 
   /// What keeps the run from being over, or nothing.
@@ -124,8 +146,11 @@ private:
     for (const auto& each : jobs_)
       if (!each.done && each.process->alive())
         return each.awaiting.empty() ? "the driver never ended" : each.awaiting;
-    if (!clerk_awaits_.empty())
-      return clerk_awaits_;
+    for (const auto& each : extras_)
+      if (!each.awaiting.empty())
+        return each.awaiting;
+    if (auto problem = meeting_ != nullptr ? meeting_->unfinished() : ""; !problem.empty())
+      return problem;
     faults_->stop();
     // A receipt whose confirmation was lost with a link stays for an hour.
     for (const auto& [key, value] : cluster_.head_disk)
@@ -135,13 +160,11 @@ private:
     if (std::any_of(cluster_.homes.begin(), cluster_.homes.end(),
                     [](const driver* each) { return each->alive(); }))
       return "a detached actor's home is left";
-    if (const auto kept = clerk_ != nullptr && clerk_->alive() ? clerk_->records->leftovers() : "";
-        !kept.empty())
-      return "the clerk still has records:" + kept;
-    for (const auto& each : jobs_)
-      if (const auto kept = each.process->alive() ? each.process->records->leftovers() : "";
-          !kept.empty())
-        return each.process->name + " still has records:" + kept;
+    for (const auto* all : {&extras_, &jobs_})
+      for (const auto& each : *all)
+        if (const auto kept = each.process->alive() ? each.process->records->leftovers() : "";
+            !kept.empty())
+          return each.process->name + " still has records:" + kept;
     for (auto* each : cluster_.nodes())
       if (auto problem = leftover_on(*each, drivers_ended_); !problem.empty())
         return problem;
@@ -162,8 +185,8 @@ private:
         world::tally().excused = world::tally().excused || each.judge->excused();
         each.process->kill();
       }
-      if (clerk_ != nullptr)
-        clerk_->kill();
+      for (const auto& each : extras_)
+        each.process->kill();
       problem = outstanding();
     }
     if (problem.empty())
@@ -182,8 +205,10 @@ private:
   means means_;
   allowance allowed_;
   std::deque<job> jobs_;
-  driver* clerk_ = nullptr;
-  std::string clerk_awaits_;
+  /// Programs that check themselves, and so have no judge.
+  std::deque<job> extras_;
+  tenancy tenancy_{allowed_};
+  meeting* meeting_ = nullptr;
   span computing_{};
   faults* faults_ = nullptr;
   bool drivers_ended_ = false;
@@ -191,9 +216,9 @@ private:
 
 } // namespace
 
-outcome simulate(std::uint64_t seed, bool tracing) {
+outcome simulate(std::uint64_t seed, bool tracing, int crowd) {
   world::begin(seed, tracing);
-  make<scenario>(seed);
+  make<scenario>(seed, crowd);
   world::run();
   return world::tally();
 }

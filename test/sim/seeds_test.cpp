@@ -25,6 +25,11 @@ BOOST_AUTO_TEST_CASE(the_first_seeds_break_no_guarantee) {
   BOOST_TEST(done.status == 0, done.out);
 }
 
+BOOST_AUTO_TEST_CASE(nor_do_they_with_a_thousand_members_and_slots) {
+  const auto done = simulate(1, 20, {"--members", "1000"});
+  BOOST_TEST(done.status == 0, done.out);
+}
+
 BOOST_AUTO_TEST_CASE(seeds_that_once_failed_pass) {
   std::istringstream lines(read_file(SOURCES "/test/sim/regressions.txt"));
   int seeds = 0;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "protocol/coordination.hpp"
 
 namespace sim {
 namespace {
@@ -35,7 +36,8 @@ template <class Enum> std::string word(Enum which, std::initializer_list<const c
 }
 
 std::string shown(const task_kind& kind) {
-  return word(kind, {"task", "construct", "call", "stop", "supervise", "resume", "detach"});
+  return word(kind,
+              {"task", "construct", "call", "stop", "supervise", "resume", "detach", "allocate"});
 }
 std::string shown(const blame& verdict) {
   return word(verdict, {"bystander", "suspect", "culprit"});
@@ -53,7 +55,8 @@ std::string shown(const ending& how) {
 
 std::string shown(const question& about) {
   return word(about, {"find", "nodes", "events", "cancel", "stalled", "close", "reconstruct",
-                      "recall", "secure", "mishap", "echo", "find_own", "can_detach"});
+                      "recall", "secure", "mishap", "echo", "find_own", "can_detach", "lost_slots",
+                      "release_slots", "gang"});
 }
 
 std::string shown(const failure& cause) {
@@ -91,7 +94,7 @@ template <class T> std::string shown(const T& field) {
     const auto number = static_cast<std::uint64_t>(field);
     return number >> 32U != 0 ? fmt::format("~{:04x}", (number ^ number >> 16U) & 0xffffU)
                               : std::to_string(number);
-  } else if constexpr (requires { field.get(); }) {
+  } else if constexpr (requires { *field; }) {
     return field ? shown(*field) : "-";
   } else if constexpr (requires { field.first; }) {
     return shown(field.first) + '=' + shown(field.second);
@@ -115,7 +118,8 @@ template <class Channel> std::vector<std::string> lines_of(const batch<Channel>&
   std::vector<std::string> lines;
   Channel::read(message.records, [&](const auto& record) {
     const auto type = demangle(typeid(record).name());
-    lines.push_back(type.substr(type.rfind(':') + 1) + ' ' + shown(record));
+    lines.push_back(type.substr(type.rfind(':') + 1, type.find('>') - type.rfind(':') - 1) + ' ' +
+                    shown(record));
   });
   return lines;
 }
@@ -127,5 +131,7 @@ template std::vector<std::string> lines_of(const batch<from_home>&);
 template std::vector<std::string> lines_of(const batch<to_head>&);
 template std::vector<std::string> lines_of(const batch<from_head>&);
 template std::vector<std::string> lines_of(const batch<to_supervisors>&);
+template std::vector<std::string> lines_of(const batch<co::to_service>&);
+template std::vector<std::string> lines_of(const batch<co::from_service>&);
 
 } // namespace sim

@@ -91,6 +91,20 @@ void ticker::set_period(span period) {
     arm();
 }
 
+void alarm_clock::set(instant now, instant deadline) {
+  if (deadline == instant::max())
+    return;
+  const auto delay = std::clamp<span>(deadline - now, 1ms, 500ms);
+  if (world::now() + delay >= due_)
+    return;
+  owner_.after(delay, [this, due = due_ = world::now() + delay] {
+    if (due != due_)
+      return;
+    due_ = instant::max();
+    fired_();
+  });
+}
+
 void ticker::arm() {
   owner_.after(period_, [this, setting = setting_] {
     if (setting != setting_)

@@ -81,6 +81,19 @@ private:
   std::uint64_t setting_ = 0;
 };
 
+/// Calls back by a deadline, and twice a second while there is one, as a waking clock needs.
+class alarm_clock {
+public:
+  alarm_clock(process& owner, action fired) : owner_(owner), fired_(std::move(fired)) {}
+  /// Both are by the caller's own clock. The end of time is no deadline.
+  void set(instant now, instant deadline);
+
+private:
+  process& owner_;
+  action fired_;
+  instant due_ = instant::max();
+};
+
 struct outcome {
   /// Of every message and its time. Two runs of one seed have the same.
   std::uint64_t fingerprint = 0;

@@ -4,6 +4,9 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include <troupe/allocation.hpp>
 
 namespace troupe {
 
@@ -29,6 +32,8 @@ struct task_options {
   bool retry_exceptions = false;
   /// How long one attempt may run before it is killed. Zero sets no limit.
   duration timeout{};
+  /// It runs in that slot of an allocation, which must fit it, in place of `node`.
+  troupe::slot slot{};
 };
 
 /// What becomes of an actor's state when it is restarted.
@@ -81,6 +86,8 @@ struct actor_options {
   /// Saves the state after this many calls, and at no other time. Unset leaves it to Troupe.
   std::optional<int> checkpoint_every{};
   troupe::restart restart = troupe::restart::transient;
+  /// As for a task. A detached actor cannot have one.
+  troupe::slot slot{};
 };
 
 /// How a supervisor restarts its children. `supervise` throws `error` for a negative number.
@@ -98,6 +105,43 @@ struct supervisor_options {
   std::optional<troupe::restart> restart{};
   /// Shown in errors and logs.
   std::string name{};
+};
+
+/// How consecutive slots are spread over nodes.
+enum class map_by {
+  /// A node is filled before the next is begun.
+  slot,
+  /// Each node gets one in turn.
+  node,
+};
+
+/// A node that an allocation may use, as a line of a hostfile gives it.
+struct host {
+  std::string name{};
+  /// It is taken to have this many CPUs, even if it has fewer.
+  std::optional<int> slots{};
+  /// It gets no more slots than this, even if oversubscribed.
+  std::optional<int> max_slots{};
+};
+
+/// Which slots to reserve.
+struct allocation_options {
+  /// Zero for all that are free.
+  int slots = 0;
+  /// They are on exactly this many nodes. Zero leaves that open.
+  int nodes = 0;
+  troupe::map_by map_by = troupe::map_by::slot;
+  /// Whether slots may share CPUs when too few are free. They never share anything else.
+  bool oversubscribe = false;
+  /// What each slot has.
+  int cpus = 1;
+  int gpus = 0;
+  resource_map resources{};
+  /// Only these nodes, in this order. Empty for all.
+  std::vector<host> hosts{};
+  /// Whether to wait for slots that others have, and for how long. A timeout implies a wait.
+  bool wait = false;
+  duration timeout{};
 };
 
 } // namespace troupe

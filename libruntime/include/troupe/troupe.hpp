@@ -2,6 +2,7 @@
 #pragma once
 
 #include <troupe/actor.hpp>
+#include <troupe/allocation.hpp>
 #include <troupe/context.hpp>
 #include <troupe/errors.hpp>
 #include <troupe/options.hpp>

@@ -33,12 +33,10 @@ std::vector<entry*> entries_of(const std::vector<const handle*>& targets) {
   return entries;
 }
 
-const function_info& registered(const request& call) {
-  const auto* info = find_function(call.function);
-  if (info == nullptr)
-    throw error("a function in a library that was loaded after start-up cannot run remotely; link "
-                "the program with that library");
-  return *info;
+/// The request holds the allocation, so that its slots are not freed under the work.
+void hold_slot(const slot& chosen, request& call) {
+  if (chosen.of)
+    call.arguments.handles.push_back(access::target(chosen.of));
 }
 
 found_actor look_up(client& self, question where, std::string_view name) {
@@ -95,26 +93,32 @@ bool will_detach(const actor_options* options, const handle* supervisor) {
     return false;
   if (supervisor != nullptr)
     throw error("a detached actor cannot be the child of a supervisor, which ends with its job");
+  if (options->slot.of)
+    throw error("a detached actor cannot be in an allocation, which ends with its job");
   return client::current()->ask<bool>({.about = question::can_detach});
 }
 
 handle submit(request& call, const task_options* options) {
   const auto self = client::current();
-  registered(call);
+  api::require_registered(call);
+  if (options != nullptr)
+    hold_slot(options->slot, call);
   return self->submit({.settings = options != nullptr ? api::settings_from(*options) : nullptr},
                       call);
 }
 
 handle spawn(request& call, const actor_options* options, const handle* supervisor) {
   const auto self = client::current();
-  const auto settings =
-      api::settings_from(options != nullptr ? *options : actor_options{},
-                         registered(call).save != nullptr, add_child(supervisor, call), call.apart);
+  const auto settings = api::settings_from(options != nullptr ? *options : actor_options{},
+                                           api::require_registered(call).save != nullptr,
+                                           add_child(supervisor, call), call.apart);
   if (call.apart) {
     const auto stored = self->submit({.kind = task_kind::detach, .settings = settings}, call);
     open(stored, std::nullopt);
     return self->adopt(detached_id(stored.id()));
   }
+  if (options != nullptr)
+    hold_slot(options->slot, call);
   auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
   // The home has refused the name if it is another's. Nobody has it if ours has died already.
   if (const auto owner = settings->name.empty()
@@ -133,7 +137,7 @@ handle supervise(const supervisor_options& options, const handle* parent) {
 }
 
 handle call(request& call, const handle& actor) {
-  registered(call);
+  api::require_registered(call);
   const auto& target = entry_of(actor, "actor handle");
   return target.owner->submit({.kind = task_kind::call, .actor = target.id}, call);
 }

@@ -9,7 +9,6 @@
 #include "core/time.hpp"
 
 namespace troupe::api {
-namespace {
 
 void check_count(std::string_view what, int count) {
   if (count < 0)
@@ -22,7 +21,13 @@ std::uint64_t checked_duration(std::string_view what, duration length) {
   return static_cast<std::uint64_t>(bounded(length).count());
 }
 
-} // namespace
+const detail::function_info& require_registered(const detail::request& call) {
+  const auto* info = find_function(call.function);
+  if (info == nullptr)
+    throw error("a function in a library that was loaded after start-up cannot run remotely; link "
+                "the program with that library");
+  return *info;
+}
 
 void check_name(std::string_view what, std::string_view name) {
   if (name.size() > limits::name_bytes)
@@ -53,7 +58,8 @@ std::shared_ptr<const protocol::task_settings> settings_from(const task_options&
                                .node = options.node,
                                .retries = options.retries,
                                .retry_exceptions = options.retry_exceptions,
-                               .timeout_ns = checked_duration("timeout", options.timeout)};
+                               .timeout_ns = checked_duration("timeout", options.timeout),
+                               .slot = {options.slot.of.id(), options.slot.index}};
   return made == protocol::task_settings{}
              ? nullptr
              : std::make_shared<protocol::task_settings>(std::move(made));
@@ -84,7 +90,8 @@ settings_from(const actor_options& options, bool serialisable, actor_id supervis
                .state = state,
                .by_default = !options.recover && !serialisable,
                .checkpoint_every = static_cast<std::uint64_t>(options.checkpoint_every.value_or(0)),
-               .detached = detached}});
+               .detached = detached},
+      .slot = {options.slot.of.id(), options.slot.index}});
 }
 
 std::shared_ptr<const protocol::task_settings> settings_from(const supervisor_options& options,

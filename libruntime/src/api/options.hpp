@@ -10,6 +10,10 @@
 
 namespace troupe::api {
 
+void check_count(std::string_view what, int count);
+/// In nanoseconds.
+std::uint64_t checked_duration(std::string_view what, duration length);
+const detail::function_info& require_registered(const detail::request& call);
 void check_name(std::string_view what, std::string_view name);
 
 resources checked_resources(int cpus, int gpus, const resource_map& custom);

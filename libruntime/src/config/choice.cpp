@@ -1,5 +1,10 @@
 #include "config/choice.hpp"
 
+#include <cstdlib>
+
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include <troupe/errors.hpp>
 
 #include "config/secret.hpp"
@@ -42,6 +47,25 @@ std::optional<cluster> choose_cluster(const choice& given) {
   if (const auto text = environment("TROUPE_SECRET"); text && !given.secret_file)
     chosen.secret = parse_secret(*text, "in TROUPE_SECRET");
   return chosen;
+}
+
+std::optional<cluster> choose_coordinator(const choice& given) {
+  const auto head = environment(coordinator_variable);
+  if (given.file || given.head || !head)
+    return choose_cluster(given);
+  auto chosen = cluster_at(*head, coordinator_variable);
+  chosen.secret_file = either(given.secret_file, coordinator_secret_variable).value_or("");
+  return chosen;
+}
+
+descriptor advertise_coordinator(const address& head, const std::string& secret) {
+  auto file = anonymous_file("troupe-secret", 0);
+  if (!write_at(file.get(), secret, 0))
+    throw_errno("cannot hand on the secret");
+  ::setenv(coordinator_variable, to_string(head).c_str(), 1);
+  ::setenv(coordinator_secret_variable,
+           fmt::format("/proc/{}/fd/{}", ::getpid(), file.get()).c_str(), 1);
+  return file;
 }
 
 } // namespace troupe::config

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "config/cluster.hpp"
+#include "core/descriptor.hpp"
 
 namespace troupe::config {
 
@@ -19,5 +20,16 @@ struct choice {
 
 /// Gives nothing if neither a file nor a head is named. Throws `error`.
 std::optional<cluster> choose_cluster(const choice& given);
+
+/// The same for coordination, where what a node advertises comes before the other variables.
+std::optional<cluster> choose_coordinator(const choice& given);
+
+/// Tells this process's children where the coordination service is, by their environment. They read
+/// the secret from a file in memory, which lasts as long as the result. Throws `error`.
+descriptor advertise_coordinator(const address& head, const std::string& secret);
+
+/// What those two go by.
+constexpr const char* coordinator_variable = "TROUPE_COORDINATOR";
+constexpr const char* coordinator_secret_variable = "TROUPE_COORDINATOR_SECRET_FILE";
 
 } // namespace troupe::config

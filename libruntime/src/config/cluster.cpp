@@ -14,7 +14,8 @@ namespace {
 
 node read_node(const toml::table& table, const std::filesystem::path& file) {
   const section unnamed(table, "[[node]]", file);
-  unnamed.allow_only({"name", "address", "listen", "cpus", "gpus", "store", "resources", "ssh"});
+  unnamed.allow_only(
+      {"name", "address", "listen", "cpus", "gpus", "store", "resources", "ssh", "max_slots"});
   const auto name = unnamed.name("name");
   if (!name)
     unnamed.refuse("name", "[[node]] needs a name");
@@ -34,7 +35,8 @@ node read_node(const toml::table& table, const std::filesystem::path& file) {
           .gpus = keys.count("gpus", limits::gpus_on_node).value_or(0),
           .store = keys.size("store"),
           .resources = keys.amounts("resources"),
-          .ssh = keys.label("ssh").value_or(where->host)};
+          .ssh = keys.label("ssh").value_or(where->host),
+          .max_slots = keys.count("max_slots", limits::slots)};
 }
 
 std::vector<node> read_nodes(const toml::table& root, const std::filesystem::path& file) {
@@ -56,14 +58,6 @@ std::vector<node> read_nodes(const toml::table& root, const std::filesystem::pat
                                          added.name, where));
   }
   return nodes;
-}
-
-std::string names_of(const std::vector<node>& nodes) {
-  constexpr std::size_t most_shown = 10;
-  std::string names;
-  for (std::size_t i = 0; i < std::min(nodes.size(), most_shown); ++i)
-    names += (i == 0 ? "" : ", ") + nodes[i].name;
-  return nodes.size() > most_shown ? names + ", ..." : names;
 }
 
 std::string as_folder(std::string name) {
@@ -102,9 +96,13 @@ void refuse_deep_keys(std::string_view text, const std::filesystem::path& file) 
 
 } // namespace
 
-cluster parse_cluster(std::string_view text, const std::filesystem::path& file) {
+void refuse_wide_text(std::string_view text, const std::filesystem::path& file) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
     throw error(printable(file.string()) + ": the file is UTF-16; save it as UTF-8");
+}
+
+cluster parse_cluster(std::string_view text, const std::filesystem::path& file) {
+  refuse_wide_text(text, file);
   refuse_deep_keys(text, file);
   toml::table root;
   try {
@@ -148,8 +146,8 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   return result;
 }
 
-std::string read_config(const std::filesystem::path& file) {
-  const auto trouble = "cannot read config " + printable(file.string());
+std::string read_config(const std::filesystem::path& file, const char* kind) {
+  const auto trouble = fmt::format("cannot read {} {}", kind, printable(file.string()));
   auto text = read_all(checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC), trouble).get(),
                        limits::config_bytes + 1, trouble);
   if (text.size() > limits::config_bytes)
@@ -176,6 +174,14 @@ std::string describe_head(const cluster& all) {
   return all.head.empty()
              ? fmt::format("the cluster at its head ({})", where)
              : fmt::format("cluster {} at its head, node {} ({})", all.name, all.head, where);
+}
+
+std::string names_of(const std::vector<node>& nodes) {
+  constexpr std::size_t most_shown = 10;
+  std::string names;
+  for (std::size_t i = 0; i < std::min(nodes.size(), most_shown); ++i)
+    names += (i == 0 ? "" : ", ") + nodes[i].name;
+  return nodes.size() > most_shown ? names + ", ..." : names;
 }
 
 const node& node_named(const cluster& all, std::string_view name) {

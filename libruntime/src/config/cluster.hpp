@@ -28,6 +28,8 @@ struct node {
   resource_map resources{};
   /// The destination for ssh.
   std::string ssh{};
+  /// The most slots that allocations may have there together.
+  std::optional<int> max_slots{};
 };
 
 /// A checked config file, whose paths are absolute. A cluster that is known only by its head's
@@ -51,8 +53,12 @@ struct cluster {
 /// Throws `error`, with one line that names the file, the place and the cause.
 cluster load_cluster(const std::filesystem::path& file);
 cluster parse_cluster(std::string_view text, const std::filesystem::path& file);
-std::string read_config(const std::filesystem::path& file);
+std::string read_config(const std::filesystem::path& file, const char* kind = "config");
+/// Throws `error` if the text is UTF-16.
+void refuse_wide_text(std::string_view text, const std::filesystem::path& file);
 
+/// The first few, for a message.
+std::string names_of(const std::vector<node>& nodes);
 /// Throws `error`, naming the nodes that there are.
 const node& node_named(const cluster& all, std::string_view name);
 inline const node& head_of(const cluster& all) { return node_named(all, all.head); }

@@ -62,10 +62,11 @@ function_id function_named(const portable_name& name, function_id constructor, b
 
 std::string function_name(function_id id) {
   const auto* info = find_function(id);
-  if (info == nullptr)
-    return {};
+  return info == nullptr ? "" : name_in_label(info->label);
+}
+
+std::string name_in_label(std::string_view label) {
   // Both compilers end the label with "[... X = name]".
-  const std::string_view label = info->label;
   const auto start = label.find("= ") + 2;
   std::string name(label.substr(start, label.size() - start - 1));
   if (name.find("<lambda") != std::string::npos || name.ends_with("{}"))

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include <troupe/detail/bridge.hpp>
 
@@ -23,6 +24,9 @@ const detail::function_info* find_function(function_id id);
 
 /// For display only, as two functions may share a name. Empty if there is none.
 std::string function_name(function_id id);
+
+/// The same, from what `detail::label` gives.
+std::string name_in_label(std::string_view label);
 
 /// Names a method or constructor across executables.
 struct portable_name {

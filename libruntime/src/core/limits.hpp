@@ -37,6 +37,8 @@ constexpr std::uint32_t task_depth = 10'000;
 constexpr std::size_t blocked_tasks = 20'000;
 constexpr int cpus_on_node = 65'536;
 constexpr int gpus_on_node = 1024;
+/// In one allocation.
+constexpr int slots = 100'000;
 
 /// Unless the config has a `node_timeout`.
 constexpr std::chrono::seconds node_silence{3};

@@ -38,6 +38,8 @@ int start_process(process_plan plan, const std::string& trouble) {
   ::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   for (std::size_t i = 0; i < moved.size(); ++i)
     ::posix_spawn_file_actions_adddup2(&files, moved[i].get(), plan.inherited[i].second);
+  if (!plan.folder.empty())
+    ::posix_spawn_file_actions_addchdir_np(&files, plan.folder.c_str());
   ::posix_spawn_file_actions_addclosefrom_np(&files, past_last);
 
   posix_spawnattr_t attributes;

@@ -21,6 +21,8 @@ struct process_plan {
   std::vector<std::string> variables = own_environment();
   /// What the child has to itself.
   enum class apart { nothing, group, session } has = apart::group;
+  /// Where it starts. Empty for where this process is.
+  std::filesystem::path folder{};
 };
 
 /// Starts a child with no signal blocked or ignored, and gives its pid. Throws `error`, whose text

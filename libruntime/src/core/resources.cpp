@@ -1,6 +1,7 @@
 #include "core/resources.hpp"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "core/text.hpp"
 
@@ -20,6 +21,17 @@ resources& operator-=(resources& total, const resources& less) {
   for (const auto& [name, amount] : less.custom)
     total.custom[name] -= amount;
   return total;
+}
+
+resources operator*(resources each, int times) {
+  const auto scale = [&](int& amount) {
+    amount = static_cast<int>(std::min<std::int64_t>(std::int64_t{amount} * times, 1'000'000'000));
+  };
+  scale(each.cpus);
+  scale(each.gpus);
+  for (auto& [name, amount] : each.custom)
+    scale(amount);
+  return each;
 }
 
 int amount_of(const resources& all, const std::string& custom_name) {

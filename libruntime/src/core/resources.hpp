@@ -18,6 +18,9 @@ struct resources {
 resources& operator+=(resources& total, const resources& more);
 resources& operator-=(resources& total, const resources& less);
 
+/// An amount that would overflow becomes a thousand million.
+resources operator*(resources each, int times);
+
 bool fits(const resources& need, const resources& room);
 
 /// Whether everything but the CPUs fits.

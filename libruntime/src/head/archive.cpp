@@ -22,7 +22,7 @@ archive::archive(const fs::path& folder) : programs_(folder / "programs") {
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw error("another head is using " + shown);
   sync_path(folder.parent_path());
-  state_ = open_sqlite(folder / "state.db");
+  state_ = open_sqlite(folder / "state.db", {format_version, "detached actors"});
   state_->read_all(
       [this](std::string_view key, std::string_view value) { loaded_.load(key, value); });
 }

@@ -15,7 +15,8 @@ public:
   head_shell(caf::actor_config& settings, net::network& owner, head_parts parts,
              head_access& way_in)
       : service(settings, owner), parts_(std::move(parts)),
-        state_(parts_.folder.take_loaded(), clock_.now(), *this), ticker_(make_ticker()) {
+        state_(parts_.folder.take_loaded(), clock_.now(), *this, parts_.node_order),
+        ticker_(make_ticker()) {
     homes_.emplace(owner, parts_.homes,
                    [this](actor_id id, std::uint64_t run, const std::string& how) {
                      step([&] { state_.home_exited(id, run, how); });
@@ -62,12 +63,7 @@ private:
 
   void commit(const std::vector<change>& changes) override {
     writer_.run([this, &changes] {
-      std::string problem;
-      try {
-        parts_.folder.commit(changes);
-      } catch (const std::exception& thrown) {
-        problem = thrown.what();
-      }
+      const auto problem = problem_in([&] { parts_.folder.commit(changes); });
       net.post([this, problem] { step([&] { state_.committed(problem); }); });
     });
   }

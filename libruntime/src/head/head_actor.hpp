@@ -15,6 +15,8 @@ struct head_parts {
   /// Where this node has the executable of that hash.
   std::function<std::filesystem::path(const std::string&)> executable;
   protocol::home_setup homes;
+  /// That of the config.
+  std::vector<std::string> node_order{};
 };
 
 /// Call these on the network's thread, before that stops.

@@ -17,18 +17,24 @@ void send_one(effects& outside, link_id link, const Record& record) {
 
 } // namespace
 
-office::office(registry stored, instant now, effects& outside)
-    : outside_(outside), actors_(std::move(stored)) {
+office::office(registry stored, instant now, effects& outside, std::vector<std::string> node_order)
+    : outside_(outside), actors_(std::move(stored)), slots_(std::move(node_order)) {
   actors_.start(now);
 }
 
 void office::on(link_id from, join&& record) {
   if (auto reason = members_.join(from, std::move(record.node)))
     send_one<from_head>(outside_, from, join_refused{std::move(*reason)});
+  else
+    slots_.follow(members_.current().nodes);
 }
 
 void office::on(link_id from, subscribe&& record) {
-  homes_.insert(from);
+  // It tells of its slots again, and its old link may linger.
+  for (const auto& [link, job] : homes_)
+    if (job == record.job.job)
+      slots_.release(link);
+  homes_[from] = record.job.job;
   greet(from);
   members_.subscribe(from);
   actors_.on(from, std::move(record));
@@ -51,8 +57,11 @@ std::string office::keep_executable(const std::string& hash) {
 void office::greet(link_id home) { send_one<to_home>(outside_, home, head_reached{trouble_}); }
 
 void office::link_lost(link_id link) {
-  homes_.erase(link);
   members_.link_lost(link);
+  if (homes_.erase(link) > 0)
+    slots_.release(link);
+  else
+    slots_.follow(members_.current().nodes);
   actors_.link_lost(link);
 }
 
@@ -71,6 +80,8 @@ void office::carry_out(const order& wish, std::function<void(const std::string&)
 void office::flush() {
   members_.flush(
       [this](link_id link, const members& news) { send_one<from_head>(outside_, link, news); });
+  for (const auto& [link, answer] : slots_.serve())
+    send_one<to_home>(outside_, link, answer);
   if (storing_)
     return;
   storing_ = actors_.take();
@@ -89,7 +100,7 @@ void office::committed(const std::string& problem) {
       observe::write_log(level::info, "the head can write its state again");
     else
       observe::log(level::error, "{}; detached actors wait until it can", problem);
-    for (const auto home : homes_)
+    for (const auto& [home, job] : homes_)
       greet(home);
   }
   if (problem.empty())

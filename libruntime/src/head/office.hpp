@@ -7,6 +7,7 @@
 
 #include "head/membership.hpp"
 #include "head/registry.hpp"
+#include "slots/allocator.hpp"
 
 namespace troupe::head {
 
@@ -31,20 +32,23 @@ protected:
 };
 
 /// The head. Nothing that follows from a change leaves it before that change is stored, and all
-/// that happens during one commit shares the next. Membership never waits for the disk. Does no I/O
-/// and reads no clock.
+/// that happens during one commit shares the next. Membership and slots never wait for the disk.
+/// Does no I/O and reads no clock.
 ///
 /// Give it records and events, then `flush`.
 class office {
 public:
-  /// `stored` has been loaded.
-  office(registry stored, instant now, effects& outside);
+  /// `stored` has been loaded. Slots are handed out in `node_order`.
+  office(registry stored, instant now, effects& outside, std::vector<std::string> node_order = {});
 
   template <class Record> void receive(link_id from, Record&& record) {
     if constexpr (std::is_same_v<Record, protocol::join> ||
                   std::is_same_v<Record, protocol::subscribe> ||
                   std::is_same_v<Record, protocol::request>)
       on(from, std::forward<Record>(record));
+    else if constexpr (std::is_same_v<Record, protocol::want_slots> ||
+                       std::is_same_v<Record, protocol::have_slots>)
+      slots_.on(from, std::forward<Record>(record));
     else
       actors_.on(from, std::forward<Record>(record));
   }
@@ -80,7 +84,9 @@ private:
   effects& outside_;
   membership members_;
   registry actors_;
-  std::set<link_id> homes_;
+  slots::allocator slots_;
+  /// Each with its job.
+  std::map<link_id, object_id> homes_;
 
   /// What is being stored, and who waits for that and for the next.
   std::optional<commitment> storing_;

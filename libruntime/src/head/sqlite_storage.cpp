@@ -10,7 +10,6 @@
 #include "core/codec.hpp"
 #include "core/descriptor.hpp"
 #include "core/text.hpp"
-#include "head/formats.hpp"
 
 namespace troupe::head {
 namespace {
@@ -28,7 +27,8 @@ sqlite3_int64 checksum_of(std::string_view key, std::string_view value) {
 
 class database final : public storage {
 public:
-  database(const fs::path& file, const fs::path& shown) : shown_(printable(shown.string())) {
+  database(const fs::path& file, const fs::path& shown, file_kind kind)
+      : shown_(printable(shown.string())), kind_(kind) {
     sqlite3* opened = nullptr;
     const int code = sqlite3_open_v2(file.c_str(), &opened, SQLITE_OPEN_READWRITE, nullptr);
     connection_.reset(opened);
@@ -45,17 +45,17 @@ public:
         "PRAGMA auto_vacuum = FULL; BEGIN; PRAGMA application_id = {}; PRAGMA user_version = {}; "
         "CREATE TABLE state(key BLOB PRIMARY KEY, value BLOB NOT NULL, checksum INTEGER NOT NULL); "
         "COMMIT",
-        application_id, format_version));
+        application_id, kind_.format_version));
   }
 
   void verify() {
     if (answer_to("PRAGMA application_id") != std::to_string(application_id))
       damaged("it is empty, or not Troupe's");
     if (const auto version = answer_to("PRAGMA user_version");
-        version != std::to_string(format_version))
+        version != std::to_string(kind_.format_version))
       throw error(fmt::format("the head's state in {} has format {}, and this release of Troupe "
                               "reads up to {}; run a later one",
-                              shown_, version, format_version));
+                              shown_, version, kind_.format_version));
     if (const auto finding = answer_to("PRAGMA integrity_check(1)"); finding != "ok")
       damaged(finding);
   }
@@ -102,8 +102,8 @@ private:
 
   [[noreturn]] void damaged(const std::string& how) const {
     throw error(fmt::format("the head's state in {} is damaged ({}), and is left as it is; restore "
-                            "it from a copy, or move it away to start without its detached actors",
-                            shown_, printable(how)));
+                            "it from a copy, or move it away to start without its {}",
+                            shown_, printable(how), kind_.contents));
   }
 
   void check(int code) const {
@@ -150,18 +150,19 @@ private:
   }
 
   std::string shown_;
+  file_kind kind_;
   const char* doing_ = "read";
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> connection_{nullptr, &sqlite3_close};
 };
 
 /// Whole or not at all, so that an empty file always means damage.
-void create(const fs::path& file) {
+void create(const fs::path& file, file_kind kind) {
   const auto trouble = "the head cannot write its state in " + printable(file.string());
   const auto draft = fs::path(file) += ".new";
   std::error_code ignored;
   fs::remove(fs::path(draft) += "-journal", ignored);
   checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), trouble);
-  database(draft, file).create();
+  database(draft, file, kind).create();
   // One that is left belongs to a file that has been moved away.
   for (auto journal : {draft, file})
     fs::remove(journal += "-journal", ignored);
@@ -171,10 +172,10 @@ void create(const fs::path& file) {
 
 } // namespace
 
-std::unique_ptr<storage> open_sqlite(const fs::path& file) {
+std::unique_ptr<storage> open_sqlite(const fs::path& file, file_kind kind) {
   if (std::error_code ignored; fs::symlink_status(file, ignored).type() == fs::file_type::not_found)
-    create(file);
-  auto opened = std::make_unique<database>(file, file);
+    create(file, kind);
+  auto opened = std::make_unique<database>(file, file, kind);
   opened->verify();
   return opened;
 }

@@ -1,5 +1,5 @@
 /// The head's state in an SQLite file. Its `user_version` is the format's version, and its one
-/// table is `state(key, value, checksum)`. `formats.hpp` says what the keys hold.
+/// table is `state(key, value, checksum)`. Each service's `formats.hpp` says what its keys hold.
 #pragma once
 
 #include <filesystem>
@@ -9,8 +9,15 @@
 
 namespace troupe::head {
 
+/// Which of the head's files it is.
+struct file_kind {
+  int format_version;
+  /// What would be lost with it, such as "detached actors".
+  const char* contents;
+};
+
 /// Makes the file if there is none. Throws `error` if it is damaged, or from a later release, and
 /// then leaves it as it is.
-std::unique_ptr<storage> open_sqlite(const std::filesystem::path& file);
+std::unique_ptr<storage> open_sqlite(const std::filesystem::path& file, file_kind kind);
 
 } // namespace troupe::head

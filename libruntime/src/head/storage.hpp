@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -27,5 +28,15 @@ public:
   /// Makes all of the changes or none, and returns once a loss of power would not undo them.
   virtual void commit(const std::vector<change>& changes) = 0;
 };
+
+/// Runs `write`, and gives the text of what it throws, or nothing.
+template <class Write> std::string problem_in(Write write) {
+  try {
+    write();
+    return {};
+  } catch (const std::exception& thrown) {
+    return thrown.what();
+  }
+}
 
 } // namespace troupe::head

@@ -44,6 +44,13 @@ std::optional<node_index> placement::index_of(link_id link) const {
   return found == by_link_.end() ? std::nullopt : std::optional(found->second);
 }
 
+std::optional<node_index> placement::index_of(const std::string& name) const {
+  for (node_index index = 0; index < nodes_.size(); ++index)
+    if (nodes_[index].alive && nodes_[index].about.runs_work && nodes_[index].about.name == name)
+      return index;
+  return std::nullopt;
+}
+
 std::optional<node_index> placement::choose(const task_settings& wishes,
                                             const locality& inputs) const {
   std::optional<node_index> best;
@@ -57,6 +64,7 @@ std::optional<node_index> placement::choose(const task_settings& wishes,
     bool crowded = false;
     if (needs_devices(wishes.needs)) {
       auto room = node.about.total;
+      room -= node.usage.reserved;
       crowded = !devices_fit(wishes.needs, room -= node.promised);
     }
     const auto here = inputs.find(index);
@@ -86,16 +94,21 @@ std::optional<node_index> placement::last_resort(const resources& needs) const {
   return std::nullopt;
 }
 
-void placement::occupy(node_index node, const resources& needs) {
+void placement::occupy(node_index node, const task_settings& work) {
   ++nodes_[node].occupants;
-  if (needs_devices(needs))
-    nodes_[node].promised += needs;
+  if (needs_devices(work.needs))
+    nodes_[node].promised += work.needs;
+  if (work.slot.allocation != object_id{})
+    ++nodes_[node].occupants_of_share[work.slot.allocation];
 }
 
-void placement::vacate(node_index node, const resources& needs) {
+void placement::vacate(node_index node, const task_settings& work) {
   --nodes_[node].occupants;
-  if (needs_devices(needs))
-    nodes_[node].promised -= needs;
+  if (needs_devices(work.needs))
+    nodes_[node].promised -= work.needs;
+  if (auto& inside = nodes_[node].occupants_of_share;
+      work.slot.allocation != object_id{} && --inside.at(work.slot.allocation) == 0)
+    inside.erase(work.slot.allocation);
 }
 
 std::optional<std::string> placement::why_never(const resources& needs) const {

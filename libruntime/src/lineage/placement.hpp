@@ -25,6 +25,8 @@ struct node_record {
   /// they need.
   std::uint64_t occupants = 0;
   resources promised;
+  std::map<object_id, std::uint64_t> occupants_of_share;
+  protocol::node_usage usage;
 
   /// The idle node for which this one has been asked to shed work.
   std::optional<node_index> shedding_for;
@@ -55,6 +57,8 @@ public:
   node_index add(link_id link, protocol::node_description about);
   void remove(node_index node);
   std::optional<node_index> index_of(link_id link) const;
+  /// Among those that run work.
+  std::optional<node_index> index_of(const std::string& name) const;
 
   node_record& operator[](node_index node) { return nodes_[node]; }
   std::vector<node_record>& all() { return nodes_; }
@@ -65,12 +69,13 @@ public:
   bool has_room_for(const resources& needs) const;
   /// A node that is draining, and fits.
   std::optional<node_index> last_resort(const resources& needs) const;
-  void occupy(node_index node, const resources& needs);
-  void vacate(node_index node, const resources& needs);
+  void occupy(node_index node, const protocol::task_settings& work);
+  void vacate(node_index node, const protocol::task_settings& work);
 
   /// Why no configured node could ever fit `needs`, or nothing if one could.
   std::optional<std::string> why_never(const resources& needs) const;
   bool is_configured(const std::string& name) const;
+  const std::vector<protocol::node_description>& configured() const { return configured_; }
   std::vector<protocol::node_description> working() const;
 
   /// Asks the busiest nodes to shed work for those that are idle, and draining ones for any.

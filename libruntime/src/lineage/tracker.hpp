@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "core/time.hpp"
+#include "lineage/allocations.hpp"
+#include "lineage/gang_board.hpp"
 #include "lineage/head_line.hpp"
 #include "lineage/placement.hpp"
 #include "lineage/records.hpp"
@@ -311,6 +313,15 @@ private:
   void move_copies(node_index node, const std::vector<object_record*>& objects,
                    protocol::drain_report& left);
 
+  // Allocations and gangs.
+  void on(node_index from, protocol::node_usage&& record);
+  void on(node_index from, protocol::share_news&& record);
+  void from_head(link_id link, protocol::slots_answer&& record);
+  /// False if none was ready to settle.
+  bool settle_allocations();
+  void end_allocation(object_id id);
+  protocol::gang_news tell_board(object_id gang, protocol::gang_note note);
+
   // Requests to detached actors.
   void from_head(link_id link, protocol::head_reached&& record);
   void from_head(link_id link, protocol::directory&& record);
@@ -378,6 +389,9 @@ private:
   std::map<std::uint64_t, std::function<void()>> echoes_;
   std::uint64_t last_echo_ = 0;
   std::unique_ptr<kept_actor> kept_;
+
+  allocations allocations_{nodes_, head_, now_};
+  std::map<object_id, gang_board> gangs_;
 
   std::map<std::string, std::vector<protocol::event_logged>> events_;
   std::vector<task_id> unplaced_;

@@ -69,7 +69,7 @@ void tracker::place_actor(object_record& object, node_index node) {
 
 void tracker::unplace_actor(actor_record& actor) {
   if (const auto node = std::exchange(actor.node, std::nullopt))
-    nodes_.vacate(*node, settings_of(actor.origin).needs);
+    nodes_.vacate(*node, settings_of(actor.origin));
 }
 
 void tracker::end_reservation(actor_record& actor) {

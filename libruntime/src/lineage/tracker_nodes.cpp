@@ -44,6 +44,7 @@ void tracker::link_lost(link_id link) {
     outside_.warn(fmt::format("node {} is lost", name));
   lost_nodes_.push_back({name, nodes_[lost].has_drained()});
   nodes_[lost].about.runs_work = false;
+  allocations_.node_lost(lost);
 
   // The wait for a node that has drained starts when it leaves.
   const bool was_draining = nodes_[lost].about.drain != 0;
@@ -99,6 +100,7 @@ void tracker::tick() {
     if (nodes_[node].about.drain != 0)
       hand_over(node);
   expire_requests();
+  allocations_.tick();
   nodes_.forget_refusals();
   answer_late_locates(false);
   expire_unplaced();

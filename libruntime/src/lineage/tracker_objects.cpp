@@ -153,7 +153,7 @@ void tracker::propagate() {
       const auto id = maybe_unused_.back();
       maybe_unused_.pop_back();
       collect(id);
-    } else {
+    } else if (!settle_allocations()) {
       return;
     }
   }
@@ -168,6 +168,8 @@ void tracker::collect(object_id id) {
     actor->fate = failed_value(actor->death_by("has stopped, as its last handle was dropped"));
     return leave(*object, parting::calm);
   }
+  if (object->maker_kind == task_kind::allocate)
+    end_allocation(id);
   if (object->step != 0)
     hand_to_journal(*object);
   if (object->kept && !object->placeholder)

@@ -55,6 +55,13 @@ void tracker::on(node_index from, query&& record) {
     return recall_mishap(by, record);
   case question::secure:
     return ask_to_secure(by, record.id);
+  case question::lost_slots:
+    return reply(by, allocations_.lost_slots(record.id));
+  case question::release_slots:
+    allocations_.release(record.id);
+    return reply(by, true);
+  case question::gang:
+    return reply(by, tell_board(record.id, codec::decode<gang_note>(record.name)));
   case question::close:
     propagate();
     for (const auto& [id, object] : objects_)
@@ -144,6 +151,8 @@ void tracker::explain_wait(object_id awaited) {
       return report_wait(awaited, *at,
                          fmt::format("needs {}, and every node that has as much is down",
                                      describe(settings_of(task.spec).needs)));
+    if (task.spec.kind == task_kind::allocate)
+      return report_wait(awaited, *at, allocations_.describe_wait(at->id));
     if (is_detached(task.spec.actor))
       return head_.answers() ? void()
                              : report_wait(awaited, *at,

@@ -77,6 +77,7 @@ void tracker::send_request(object_record& call) {
 
 void tracker::from_head(link_id link, head_reached&& record) {
   head_.reached(link, std::move(record.trouble), now_);
+  allocations_.head_changed();
   answer_echoes_if_silent();
 }
 
@@ -103,6 +104,7 @@ void tracker::flush_to_head() {
 
 void tracker::head_lost() {
   head_.lost(now_);
+  allocations_.head_changed();
   answer_echoes_if_silent();
 }
 

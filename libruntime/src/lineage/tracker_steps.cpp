@@ -142,7 +142,8 @@ void tracker::hand_to_journal(object_record& child) {
     return;
   const auto& result = child.contents;
   const bool is_put = child.maker == no_function && child.maker_kind == task_kind::function;
-  const bool has_identity = child.actor || child.maker_kind == task_kind::supervise;
+  const bool has_identity = child.actor || child.maker_kind == task_kind::supervise ||
+                            child.maker_kind == task_kind::allocate;
   const bool writable = !is_put && !has_identity && !is_stored(result) && result->contains.empty();
   if (writable && (child.once || is_failure(result) || result->bytes.size() <= worth_writing)) {
     steps->write(settings_.disk, {child.step, child.digest, result});

@@ -43,13 +43,15 @@ void tracker::on(node_index from, submitted&& record) {
     if (record.placed) {
       task.state = task_state::placed;
       task.node = from;
-      nodes_.occupy(from, settings_of(task.spec).needs);
+      nodes_.occupy(from, settings_of(task.spec));
     } else if (is_call(task.spec.kind)) {
       order_call(object);
     } else if (task.spec.kind == task_kind::construct) {
       create_actor(object);
     } else if (task.spec.kind == task_kind::supervise) {
       create_supervisor(object);
+    } else if (task.spec.kind == task_kind::allocate) {
+      allocations_.begin(object.id, codec::decode<slot_wish>(task.spec.arguments));
     } else {
       schedule(object);
     }
@@ -148,6 +150,12 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
     else
       end_reservation(*object.actor);
   }
+  if (!target && wishes.slot.allocation != object_id{}) {
+    const auto [node, refusal] = allocations_.place(task.spec);
+    if (refusal)
+      return fail(object, failed_value(*refusal));
+    target = node;
+  }
   // To queue for another node's GPUs would hide it from a draining node that has its own to spare.
   if (!target &&
       !(object.actor && nodes_.last_resort(wishes.needs) && !nodes_.has_room_for(wishes.needs))) {
@@ -168,7 +176,7 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
   task.state = task_state::placed;
   const auto node = task.node = target.value();
   ++nodes_[node].assigned;
-  nodes_.occupy(node, wishes.needs);
+  nodes_.occupy(node, wishes);
   if (object.actor)
     place_actor(object, node);
   else
@@ -236,7 +244,7 @@ object_record* tracker::task_on(node_index node, task_id id) const {
 void tracker::take_back(object_record& object) {
   auto& task = *object.task;
   if (std::exchange(task.state, task_state::waiting) == task_state::placed && !object.actor)
-    nodes_.vacate(task.node, settings_of(task.spec).needs);
+    nodes_.vacate(task.node, settings_of(task.spec));
 }
 
 void tracker::on(node_index from, surrendered&& record) {

@@ -39,7 +39,8 @@ struct network::system {
   guardian* keeper = nullptr;
   std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_home>,
              taker<protocol::from_home>, taker<protocol::to_head>, taker<protocol::from_head>,
-             taker<protocol::to_supervisors>>
+             taker<protocol::to_supervisors>, taker<protocol::co::to_service>,
+             taker<protocol::co::from_service>>
       routes;
   std::vector<caf::typed_actor<protocol::takes_link_loss>> services;
 };
@@ -82,9 +83,13 @@ protected:
     try {
       Channel::read(message.records, handler);
     } catch (const codec::malformed&) {
-      observe::write_log(level::error, "closing a link that sent a malformed message");
-      net.close(message.link);
+      refuse_malformed(message.link);
     }
+  }
+
+  void refuse_malformed(link_id from) {
+    observe::write_log(level::error, "closing a link that sent a malformed message");
+    net.close(from);
   }
 
   /// A timer that sends this actor `tick`. That has no sender, or one that is left unread at the

@@ -26,6 +26,8 @@ enum class purpose : std::uint8_t {
   status,
   /// From the `troupe` program.
   order,
+  /// From one rank of a gang to another.
+  rank,
 };
 
 /// The first words of each end. Every release must be able to read them, to name a mismatch.

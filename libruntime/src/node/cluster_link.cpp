@@ -1,23 +1,20 @@
 #include "node/cluster_link.hpp"
 
 #include <algorithm>
-#include <thread>
 
 #include <sys/socket.h>
 
 #include "config/secret.hpp"
 #include "node/description.hpp"
+#include "node/head_dialling.hpp"
 #include "observe/log.hpp"
-#include "protocol/errors.hpp"
 
 namespace troupe::node {
 
 using namespace protocol;
-using namespace std::chrono_literals;
 
 namespace {
 
-constexpr auto retry_pause = 250ms;
 constexpr const char* the_head = "";
 
 } // namespace
@@ -32,27 +29,10 @@ cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_
 void cluster_link::connect(net::network& net) {
   net_ = &net;
   head::start_member(net, *this);
-  const auto unreachable = [&](const std::string& cause) {
-    raise({.kind = failure_kind::cluster_unreachable,
-           .text = fmt::format("cannot reach {}: {}", describe_head(cluster_), cause),
-           .node = cluster_.head});
-  };
-  // The head may be starting at this very moment.
-  for (const auto deadline = steady_clock::now() + limits::node_silence;;
-       std::this_thread::sleep_for(50ms)) {
-    try {
-      dial(the_head, head_of(cluster_).address);
-      break;
-    } catch (const net::link_error& problem) {
-      if (!problem.not_listening)
-        unreachable(problem.what());
-      if (steady_clock::now() > deadline)
-        unreachable(std::string(problem.what()) + "; start it with `troupe up`");
-    }
-  }
+  reach_head(cluster_, [this] { dial(the_head, head_of(cluster_).address); });
   std::unique_lock lock(mutex_);
   if (!changed_.wait_for(lock, limits::node_silence, [&] { return heard_members_; }))
-    unreachable(not_the_head);
+    head_unreachable(cluster_, not_the_head);
   changed_.wait_for(lock, limits::driver_silence, [&] {
     return std::all_of(peers_.begin(), peers_.end(), [](const auto& item) {
       return !item.second.listed || item.second.opened || !item.second.problem.empty();

@@ -8,9 +8,13 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include "config/choice.hpp"
 #include "config/secret.hpp"
+#include "coordination/coordination_actor.hpp"
+#include "coordination/service.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
+#include "head/sqlite_storage.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
 #include "node/joiner.hpp"
@@ -29,6 +33,25 @@ using namespace std::chrono_literals;
 constexpr int nudge = SIGUSR1;
 constexpr auto drain_poll = 50ms;
 
+/// The coordination service, as its file has it.
+struct stored_coordination {
+  explicit stored_coordination(const std::filesystem::path& file)
+      : disk(head::open_sqlite(file, {coordinator::format_version, "keys and groups"})) {
+    disk->read_all(
+        [this](std::string_view key, std::string_view value) { state.load(key, value); });
+  }
+
+  std::unique_ptr<head::storage> disk;
+  coordinator::service state;
+};
+
+std::vector<std::string> node_order(const config::cluster& cluster) {
+  std::vector<std::string> names(cluster.nodes.size());
+  std::transform(cluster.nodes.begin(), cluster.nodes.end(), names.begin(),
+                 [](const auto& each) { return each.name; });
+  return names;
+}
+
 class daemon {
 public:
   daemon(const config::cluster& cluster, const config::node& self)
@@ -36,6 +59,11 @@ public:
         secret_(load_secret(cluster)), dialler_(secret_), lock_(take_lock(cluster, self)),
         socket_(net::listen_on(self.listen)), bound_(net::local_address(socket_.get())),
         archive_(is_head_ ? std::make_unique<head::archive>(cluster.state_dir / "head") : nullptr),
+        coordination_(is_head_ ? std::make_unique<stored_coordination>(cluster.state_dir / "head" /
+                                                                       "coordination.db")
+                               : nullptr),
+        advertised_(config::advertise_coordinator(
+            is_head_ ? nearby(bound_) : head_of(cluster).address, secret_)),
         executables_(directory_of(cluster, self) / "executables"),
         store_(self.store.value_or(default_store_bytes()), directory_of(cluster, self)),
         transfers_(store_, dialler_), joiner_(cluster, dialler_) {
@@ -44,13 +72,16 @@ public:
     scheduler_ = scheduler::start_scheduler(
         net_, {about, store_, &transfers_, path_of,
                [this](const open_job& job, bool open) { job_changed(job, open); }});
-    if (is_head_)
+    if (is_head_) {
+      coordinator::start_service(net_, coordination_->state, *coordination_->disk);
       head_ = head::start_head(
-          net_, {*archive_,
-                 path_of,
-                 {version, secret_, to_string(nearby(bound_)), configured_nodes(cluster),
-                  static_cast<std::uint32_t>(cluster.node_timeout.count()),
-                  directory_of(cluster, self)}});
+          net_,
+          {*archive_,
+           path_of,
+           {version, secret_, to_string(nearby(bound_)), configured_nodes(cluster),
+            static_cast<std::uint32_t>(cluster.node_timeout.count()), directory_of(cluster, self)},
+           node_order(cluster)});
+    }
     joiner_.start(net_, is_head_, [this](const std::string& host) { return description(host); });
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {
@@ -124,6 +155,8 @@ private:
       return caller->send(status());
     case net::purpose::order:
       return carry_out(caller->receive<order>(), *caller);
+    case net::purpose::rank:
+      return;
     }
   }
 
@@ -243,6 +276,8 @@ private:
   descriptor socket_;
   config::address bound_;
   std::unique_ptr<head::archive> archive_;
+  std::unique_ptr<stored_coordination> coordination_;
+  descriptor advertised_;
   executable_cache executables_;
   store::object_store store_;
   store::transfers transfers_;

@@ -14,7 +14,9 @@ inline protocol::node_description describe(const config::node& node, int cpus) {
   return {node.name,
           to_string(node.address),
           {node.cpus.value_or(cpus), node.gpus, node.resources},
-          true};
+          true,
+          0,
+          node.max_slots};
 }
 
 /// The nodes that may come, each as large as it might be.

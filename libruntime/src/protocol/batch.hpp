@@ -14,6 +14,7 @@
 #include "core/limits.hpp"
 #include "protocol/head.hpp"
 #include "protocol/records.hpp"
+#include "protocol/slots.hpp"
 #include "protocol/supervision.hpp"
 
 namespace troupe::protocol {
@@ -48,26 +49,28 @@ struct from_client : channel<submit, done, release, hold, watch, put, worker_sta
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor> {};
 
-struct to_home : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened,
-                         interrupted, surrendered, locate, copied, query, error_read, overdue,
-                         explanation, actor_ended, call_aborted, event_logged, output, observed,
-                         checkpointed, replayed, exiting, not_copied, crowded_out, child_order,
-                         supervisor_ended, save_follows, draining, stop_ordered, job_stopped,
-                         head_reached, directory, answered, head_echoed, adopt, delivered> {};
+struct to_home
+    : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened, interrupted,
+              surrendered, locate, copied, query, error_read, overdue, explanation, actor_ended,
+              call_aborted, event_logged, output, observed, checkpointed, replayed, exiting,
+              not_copied, crowded_out, child_order, supervisor_ended, save_follows, draining,
+              stop_ordered, job_stopped, head_reached, directory, answered, head_echoed, adopt,
+              delivered, node_usage, share_news, slots_answer> {};
 
 /// Those of `to_home` that come from the head, and not from a node.
-using head_to_home = channel<head_reached, directory, answered, head_echoed, adopt, delivered>;
+using head_to_home =
+    channel<head_reached, directory, answered, head_echoed, adopt, delivered, slots_answer>;
 
-struct from_home
-    : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task, retire_actor,
-              output_printed, explain, secure_object, unreserve, drain_report> {};
+struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
+                           retire_actor, output_printed, explain, secure_object, unreserve,
+                           drain_report, hold_share, drop_share> {};
 
 /// It never leaves the driver.
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,
                                 child_order, supervisor_ended, log_line> {};
 
-struct to_head
-    : channel<join, subscribe, request, confirm, head_echo, home_ready, progress, observed> {};
+struct to_head : channel<join, subscribe, request, confirm, head_echo, home_ready, progress,
+                         observed, want_slots, have_slots> {};
 
 struct from_head : channel<members, join_refused> {};
 

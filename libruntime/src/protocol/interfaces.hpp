@@ -7,6 +7,7 @@
 #include <caf/typed_actor.hpp>
 
 #include "protocol/batch.hpp"
+#include "protocol/coordination.hpp"
 
 namespace troupe::protocol {
 
@@ -30,7 +31,8 @@ using takes_time = caf::reacts_to<tick>;
 /// One in each process. Only gateways talk across links, so no actor's handle is ever relayed.
 using gateway_actor =
     caf::typed_actor<takes<from_client>, takes<to_client>, takes<to_home>, takes<from_home>,
-                     takes<to_head>, takes<from_head>, caf::reacts_to<hello>, takes_link_loss>;
+                     takes<to_head>, takes<from_head>, takes<co::to_service>,
+                     takes<co::from_service>, caf::reacts_to<hello>, takes_link_loss>;
 
 using scheduler_actor =
     caf::typed_actor<takes<from_client>, takes<from_home>, takes_link_loss, takes_time>;
@@ -39,6 +41,9 @@ using worker_actor = caf::typed_actor<takes<to_client>, takes_link_loss, takes_t
 using supervision_actor = caf::typed_actor<takes<to_supervisors>, takes_link_loss, takes_time>;
 using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss, takes_time>;
 using member_actor = caf::typed_actor<takes<from_head>, takes_link_loss>;
+using coordinator_actor = caf::typed_actor<takes<co::to_service>, takes_link_loss, takes_time>;
+using coordination_client_actor =
+    caf::typed_actor<takes<co::from_service>, takes_link_loss, takes_time>;
 
 } // namespace troupe::protocol
 

@@ -29,6 +29,7 @@ struct node_description {
   bool runs_work = true;
   /// While it drains: the number of that drain. Otherwise zero.
   std::uint32_t drain = 0;
+  std::optional<int> max_slots{};
 };
 
 // From a client to its scheduler, and passed on to the home.
@@ -72,6 +73,11 @@ enum class question : std::uint8_t {
   find_own,
   /// Whether the job has a head to keep detached actors.
   can_detach,
+  /// These two are about the allocation `id`.
+  lost_slots,
+  release_slots,
+  /// A `gang_note`, for the board of the gang whose first allocation is `id`.
+  gang,
 };
 
 struct query {

@@ -71,6 +71,7 @@ struct node_status {
   std::optional<drain_report> left{};
   /// Only from the head.
   std::optional<head_status> head{};
+  int reserved_slots = 0;
 };
 
 enum class instruction : std::uint8_t {

@@ -13,6 +13,8 @@ std::string subject(task_kind kind, function_id function, const std::string& nam
   const auto shown = name.empty() ? function_name(function) : printable(name);
   if (kind == task_kind::supervise)
     return shown.empty() ? "a supervisor" : "supervisor " + shown;
+  if (kind == task_kind::allocate)
+    return shown.empty() ? "an allocation" : shown;
   if (shown.empty())
     return {};
   return (kind == task_kind::function ? "task "

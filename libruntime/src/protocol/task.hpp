@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,8 @@ enum class task_kind : std::uint8_t {
   resume,
   /// Has the head make a detached actor.
   detach,
+  /// Reserves slots.
+  allocate,
 };
 
 /// Whether it takes its turn among an actor's calls.
@@ -57,6 +60,17 @@ struct supervisor_rules {
   std::uint64_t backoff_ns = 0;
 };
 
+struct slot_choice {
+  /// Zero for none.
+  object_id allocation{};
+  /// Unset for any.
+  std::optional<int> index{};
+  /// It fails if the slot is gone, in place of running elsewhere.
+  bool strict = false;
+
+  friend bool operator==(const slot_choice&, const slot_choice&) = default;
+};
+
 /// The options that differ from a plain task's.
 struct task_settings {
   std::string name{};
@@ -68,6 +82,7 @@ struct task_settings {
   /// For an actor: it shares its process with no other.
   bool isolated = false;
   recovery_plan plan{};
+  slot_choice slot{};
 
   friend bool operator==(const task_settings&, const task_settings&) = default;
 };

@@ -29,6 +29,8 @@ struct shape {
   bool pinned = false;
   /// They may use what is reserved for their job.
   bool entitled = false;
+  /// The allocation that they draw on, for as long as the node has a share of it.
+  object_id share{};
 
   friend bool operator==(const shape&, const shape&) = default;
 };

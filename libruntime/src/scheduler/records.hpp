@@ -125,6 +125,24 @@ struct actor {
   std::vector<protocol::assign> calls;
 };
 
+/// This node's slots of one allocation. They are pooled.
+struct share {
+  protocol::hold_share terms;
+  instant asked_at;
+  bool admitted = false;
+  bool ready = false;
+  /// Worked out afresh by each `dispatch`.
+  resources free{};
+
+  resources amount() const { return terms.each * terms.slots; }
+};
+
+/// The GPUs and custom resources of an actor that is restarting, and the share that they are of.
+struct reservation {
+  resources devices;
+  object_id share;
+};
+
 struct job {
   link_id home{};
   protocol::open_job about;
@@ -139,8 +157,9 @@ struct job {
   std::set<actor_id> hungry_actors;
   /// Calls that an earlier incarnation may have started, whose outcome is for the home to judge.
   id_set rerun_calls;
-  /// The GPUs and custom resources of actors that are restarting, which new work must not take.
-  std::map<actor_id, resources> reserved;
+  /// New work must not take these.
+  std::map<actor_id, reservation> reserved;
+  std::map<object_id, share> shares;
   instant last_complaint{};
   /// Objects whose waiting tasks have yet to hear, so that a long chain costs no stack.
   std::vector<object_id> newly_resolved;
@@ -163,6 +182,8 @@ struct job {
   std::uint64_t assigned = 0;
   std::uint64_t fetching = 0;
   std::optional<protocol::node_load> reported;
+  protocol::node_usage usage_reported;
+  instant usage_reported_at{};
 
   /// The home's last word on a drain.
   protocol::drain_report left;

@@ -81,6 +81,7 @@ public:
       send(stopped_.back(), last);
     }
     for (auto& [link, each] : jobs_) {
+      report_usage(*each);
       report_load(*each);
       if (!each->out.empty())
         send(link, each->out);
@@ -185,10 +186,30 @@ private:
 
   // Reservations.
   static void on(job& from, protocol::unreserve&& record);
-  static void reserve(job& owner, actor_id id, resources needs);
+  static void reserve(job& owner, actor_id id, const shape& kind);
   bool has_room(const job& owner, const shape& kind) const;
   void report_crowding(job& owner);
   void feed_hungry_actors(bool had_a_turn);
+
+  // Shares of allocations.
+  void on(job& from, protocol::hold_share&& record);
+  static void on(job& from, protocol::drop_share&& record);
+  /// Null unless it is ready.
+  static const share* share_of(const job* owner, object_id id);
+  /// What is free in that share, or if there is none outside all shares.
+  resources& account_of(job* owner, object_id id);
+  void open_accounts();
+  /// The CPUs that such work could take now.
+  int cpus_for(const job& owner, const shape& kind) const;
+  /// Whether such work is to get its CPUs from among those that are in no share.
+  bool wants_common_cpus(const job& owner, const shape& kind) const;
+  static bool has_rival_in_share(const client& worker);
+  /// Empty if it is ready, why not if it is refused, and nothing if it must wait.
+  std::optional<std::string> verdict_on_share(const share& asked) const;
+  /// True if the accounts have changed.
+  bool settle_shares();
+  void note_usage(const client& worker);
+  void report_usage(job& owner);
 
   // Dispatch.
   void dispatch();
@@ -241,7 +262,13 @@ private:
   std::vector<link_id> stopped_;
 
   // Worked out afresh by each `dispatch`.
+  /// Outside all shares.
   resources free_;
+  /// The shares that are admitted, and whether any of those is not ready.
+  resources reserved_;
+  int reserved_slots_ = 0;
+  bool shares_pending_ = false;
+  protocol::node_usage usage_;
   std::size_t blocked_ = 0;
   std::size_t starting_ = 0;
 

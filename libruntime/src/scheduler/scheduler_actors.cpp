@@ -42,12 +42,13 @@ void scheduler::feed_hungry_actors(bool had_a_turn) {
       auto& host = *target.host;
       const bool busy = host.active() || host.status.blocked > 0;
       if (busy ? host.expiring
-               : host.expiring != had_a_turn || host.lease.needs.cpus > free_.cpus) {
+               : host.expiring != had_a_turn ||
+                     host.lease.needs.cpus > cpus_for(*owner, host.lease)) {
         ++next;
         continue;
       }
       if (!busy) {
-        free_.cpus -= host.lease.needs.cpus;
+        account_of(owner.get(), host.lease.share).cpus -= host.lease.needs.cpus;
         host.leased_at = now_;
         host.expiring = false;
       }
@@ -91,7 +92,7 @@ void scheduler::end_actor(job& owner, const actor_ended& news) {
     erase(owner, *constructor);
   if (auto* host = owner.actors.at(news.id)->host) {
     --host->actors;
-    reserve(owner, news.id, host->lease.needs);
+    reserve(owner, news.id, host->lease);
     if (host->lease.use == lane::lone_actor)
       kill(*host);
   }

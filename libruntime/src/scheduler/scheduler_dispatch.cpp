@@ -64,6 +64,8 @@ void scheduler::dispatch() {
       owner->starved_since.reset();
   }
   take_stock();
+  if (settle_shares())
+    take_stock();
   feed_hungry_actors(false);
   for (bool started = !wanting.empty(); started;) {
     std::sort(wanting.begin(), wanting.end(), [](const job* a, const job* b) {
@@ -111,25 +113,31 @@ void scheduler::set_memory_short(bool is_short) {
 }
 
 void scheduler::take_stock() {
-  free_ = self_.total;
+  open_accounts();
+  usage_ = {};
   blocked_ = 0;
   starting_ = 0;
   for (auto& [link, owner] : jobs_) {
     owner->cpus_used = 0;
-    for (const auto& [id, devices] : owner->reserved)
-      free_ -= devices;
+    for (const auto& [id, kept] : owner->reserved) {
+      account_of(owner.get(), kept.share) -= kept.devices;
+      if (share_of(owner.get(), kept.share) == nullptr)
+        usage_.held += kept.devices;
+    }
   }
   for (auto* worker : workers_) {
     if (worker->retiring && worker->idle())
       kill(*worker);
     const int cpus = worker->cpus_used();
-    free_.cpus -= cpus;
+    auto& account = account_of(worker->owner, worker->lease.share);
+    account.cpus -= cpus;
     if (needs_devices(worker->lease.needs) && (!worker->idle() || worker->killed)) {
-      free_ -= worker->lease.needs;
-      free_.cpus += worker->lease.needs.cpus;
+      account -= worker->lease.needs;
+      account.cpus += worker->lease.needs.cpus;
     }
-    if (worker->owner != nullptr)
+    if (worker->owner != nullptr && &account == &free_)
       worker->owner->cpus_used += cpus;
+    note_usage(*worker);
     if (!worker->hosts_actors())
       blocked_ += worker->status.blocked * (worker->lease.use == lane::lone_task ? lone_weight : 1);
     starting_ += worker->heard_from ? 0 : 1;
@@ -162,7 +170,8 @@ bool scheduler::start(job& owner, ready_queue& queue) {
   };
   if (owner.broken)
     return refuse(failure_kind::worker_crashed, *owner.broken);
-  if (chosen.spec.kind == task_kind::function) {
+  // Work in a share is never held back, as the ranks of a gang wait for each other.
+  if (chosen.spec.kind == task_kind::function && share_of(&owner, queue.kind().share) == nullptr) {
     // At the limit, tasks wait while the blocked ones are draining, and awaited ones have a
     // reserve.
     if (chosen.urgent ? blocked_ >= limits::blocked_tasks / 10 * 11
@@ -172,7 +181,8 @@ bool scheduler::start(job& owner, ready_queue& queue) {
                                 self_.name, limits::blocked_tasks));
     // Each job goes on with one task, since waiting for memory that none will free would be a hang.
     const auto runs = [&](const client* each) {
-      return each->owner == &owner && !each->hosts_actors() && each->active();
+      return each->owner == &owner && !each->hosts_actors() && each->active() &&
+             share_of(&owner, each->lease.share) == nullptr;
     };
     if (memory_short_ && std::any_of(workers_.begin(), workers_.end(), runs))
       return false;
@@ -195,14 +205,14 @@ bool scheduler::start(job& owner, ready_queue& queue) {
   worker->lease = queue.kind();
   worker->leased_at = worker->last_progress = now_;
   worker->expiring = false;
-  free_ -= worker->lease.needs;
+  account_of(&owner, worker->lease.share) -= worker->lease.needs;
   owner.cpus_used += worker->lease.needs.cpus;
   owner.last_served = ++last_sequence_;
   owner.starved_since.reset();
   send_task(*worker, chosen);
   if (auto* made = worker->hosts_actors() ? lookup(owner.actors, chosen.spec.id) : nullptr) {
     if (const auto kept = owner.reserved.extract(chosen.spec.id))
-      free_ += kept.mapped();
+      account_of(&owner, kept.mapped().share) += kept.mapped().devices;
     made->host = worker;
     ++worker->actors;
     send_calls(*made);
@@ -212,7 +222,8 @@ bool scheduler::start(job& owner, ready_queue& queue) {
 
 bool scheduler::reserves_cpus(job& owner) {
   const auto lacks_only_cpus = [&](const ready_queue& queue) {
-    return queue.kind().needs.cpus > free_.cpus && devices_fit(queue.kind().needs, free_);
+    return queue.kind().needs.cpus > free_.cpus && devices_fit(queue.kind().needs, free_) &&
+           wants_common_cpus(owner, queue.kind());
   };
   if (owner.cpus_used > 0 || oldest_head(owner, lacks_only_cpus) == nullptr)
     return false;
@@ -235,22 +246,29 @@ void scheduler::send_task(client& worker, task& chosen) {
 }
 
 std::uint64_t scheduler::rival_of(const client& worker) const {
-  const auto lacks_only_cpus = [&](const ready_queue& queue) {
+  const auto lacks_only_cpus = [&](const job& of, const ready_queue& queue) {
     return queue.kind().needs.cpus > std::max(free_.cpus, 0) &&
-           devices_fit(queue.kind().needs, free_);
+           devices_fit(queue.kind().needs, free_) && wants_common_cpus(of, queue.kind());
   };
   auto& owner = *worker.owner;
+  if (share_of(&owner, worker.lease.share) != nullptr)
+    return has_rival_in_share(worker) ? 0 : no_rival;
+  if (reserved_slots_ > 0 && cpus_for(owner, worker.lease) < 0)
+    return 0;
   for (const auto& [link, other] : jobs_) {
     const auto waits = [&, &actors = other->actors](actor_id id) {
       return !actors.at(id)->host->active();
     };
+    const auto starves = [&, &of = *other](const ready_queue& queue) {
+      return lacks_only_cpus(of, queue);
+    };
     if (std::any_of(other->hungry_actors.begin(), other->hungry_actors.end(), waits) ||
         (other.get() != &owner && other->cpus_used < owner.cpus_used &&
-         oldest_head(*other, lacks_only_cpus) != nullptr))
+         oldest_head(*other, starves) != nullptr))
       return 0;
   }
   const auto* own = oldest_head(owner, [&](const ready_queue& queue) {
-    return !same_lease(queue.kind(), worker.lease) && lacks_only_cpus(queue) &&
+    return !same_lease(queue.kind(), worker.lease) && lacks_only_cpus(owner, queue) &&
            queue.kind().needs.cpus <= std::max(free_.cpus, 0) + worker.lease.needs.cpus;
   });
   return own != nullptr ? own->sequence : no_rival;
@@ -313,8 +331,8 @@ void scheduler::recall_for_idle_cpus() {
       return;
     // Tasks that need no CPU would go round in circles once their workers are all busy.
     const int cpus = worker->lease.needs.cpus;
-    if (cpus > 0 && cpus <= free_.cpus &&
-        worker->spare() > (fullest != nullptr ? fullest->spare() : 0))
+    if (cpus > 0 && worker->spare() > (fullest != nullptr ? fullest->spare() : 0) &&
+        cpus <= cpus_for(*worker->owner, worker->lease))
       fullest = worker;
   }
   const auto same = [&](const ready_queue& queue) {

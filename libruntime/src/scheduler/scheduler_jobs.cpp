@@ -122,9 +122,12 @@ void scheduler::on(job& from, explain&& record) {
           ? "is fetching its arguments to node " + self_.name
           : fmt::format("needs {} and is queued on node {}, where {}",
                         describe(settings_of(slow->spec).needs), self_.name,
-                        !devices_fit(settings_of(slow->spec).needs, free_) ? "other work holds them"
-                        : memory_short_                                    ? "memory is short"
-                                        : describe(free_) + " are free")});
+                        share_of(&from, shape_of(*slow).share) != nullptr ? "its slots are in use"
+                        : !devices_fit(settings_of(slow->spec).needs, free_)
+                            ? "other work holds them"
+                        : memory_short_       ? "memory is short"
+                        : reserved_slots_ > 0 ? "allocations have " + describe(reserved_)
+                                              : describe(free_) + " are free")});
 }
 
 void scheduler::on(job& from, shed&& record) {
@@ -138,8 +141,8 @@ void scheduler::answer_shed(job& owner) {
   std::vector<task_id> given;
   for (auto& queue : owner.queues) {
     // What needs nothing is not queued for want of room, and would be passed round for ever.
-    if (queue.kind().pinned || queue.kind().needs == resources{} ||
-        !fits(queue.kind().needs, *owner.shed_room))
+    if (queue.kind().pinned || share_of(&owner, queue.kind().share) != nullptr ||
+        queue.kind().needs == resources{} || !fits(queue.kind().needs, *owner.shed_room))
       continue;
     for (auto left = (queue.size() + 1) / 2; left > 0 && given.size() < most_shed; --left) {
       auto& last = *queue.back();
@@ -170,7 +173,10 @@ void scheduler::answer_shed(job& owner) {
 void scheduler::report_load(job& owner) {
   node_load load{.free = free_, .received = owner.assigned};
   // Tasks whose inputs are on their way will soon want the CPUs that look idle.
-  load.free.cpus = rationed() ? 0 : std::max(0, free_.cpus - static_cast<int>(owner.fetching));
+  load.free.cpus =
+      rationed()
+          ? 0
+          : std::max(0, cpus_for(owner, {.needs = {.cpus = 1}}) - static_cast<int>(owner.fetching));
   for (const auto& queue : owner.queues)
     load.queued += queue.size();
   for (const auto* worker : workers_) {
@@ -235,6 +241,7 @@ node_status scheduler::status() const {
                   .store_objects = stored.objects,
                   .store_bytes = stored.memory_bytes,
                   .spilled_bytes = stored.disk_bytes};
+  all.reserved_slots = reserved_slots_;
   if (self_.drain != 0)
     all.left = left_to_drain();
   for (const auto* worker : workers_)

@@ -138,7 +138,7 @@ void scheduler::grant(client& to, std::uint64_t token, const store::block_ptr& b
              codec::encode(block ? block_grant{block->address, nullptr} : block_grant{0, failed})});
 }
 
-void scheduler::on(client& from, allocate&& record) {
+void scheduler::on(client& from, protocol::allocate&& record) {
   const auto block = objects_.allocate(record.size, record.on_disk);
   grant(from, record.token, block,
         block ? nullptr

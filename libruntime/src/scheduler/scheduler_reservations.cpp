@@ -6,20 +6,22 @@ namespace troupe::scheduler {
 using namespace protocol;
 using namespace std::chrono_literals;
 
-void scheduler::reserve(job& owner, actor_id id, resources needs) {
-  needs.cpus = 0;
-  if (needs_devices(needs))
-    owner.reserved[id] = std::move(needs);
+void scheduler::reserve(job& owner, actor_id id, const shape& kind) {
+  if (needs_devices(kind.needs))
+    owner.reserved[id] = {{0, kind.needs.gpus, kind.needs.custom}, kind.share};
 }
 
 void scheduler::on(job& from, unreserve&& record) { from.reserved.erase(record.id); }
 
 bool scheduler::has_room(const job& owner, const shape& kind) const {
-  if (!kind.entitled)
+  if (!kind.entitled && owner.shares.empty())
     return fits(kind.needs, free_);
-  auto room = free_;
-  for (const auto& [id, devices] : owner.reserved)
-    room += devices;
+  const auto* own = share_of(&owner, kind.share);
+  auto room = own != nullptr ? own->free : free_;
+  room.cpus = cpus_for(owner, kind);
+  for (const auto& [id, kept] : owner.reserved)
+    if (kind.entitled && share_of(&owner, kept.share) == own)
+      room += kept.devices;
   return fits(kind.needs, room);
 }
 
@@ -30,15 +32,22 @@ void scheduler::report_crowding(job& owner) {
     if (!queue.kind().entitled || queue.size() == 0)
       continue;
     const auto& needs = queue.kind().needs;
-    auto room = self_.total;
+    const auto* own = share_of(&owner, queue.kind().share);
+    const auto is_rival = [&](const client& host) {
+      return share_of(host.owner, host.lease.share) == own;
+    };
+    auto room = own != nullptr ? own->amount() : self_.total;
+    if (own == nullptr)
+      room -= reserved_;
     for (const auto* worker : workers_)
-      if (worker->actors > 0)
+      if (worker->actors > 0 && is_rival(*worker))
         room -= worker->lease.needs;
     if (devices_fit(needs, room))
       continue;
     crowded_out news{queue.front()->spec.id, {}};
     for (const auto& [id, each] : owner.actors)
-      if (each->host != nullptr && devices_overlap(needs, each->host->lease.needs))
+      if (each->host != nullptr && is_rival(*each->host) &&
+          devices_overlap(needs, each->host->lease.needs))
         news.holders.push_back(id);
     owner.out.add(news);
     owner.last_complaint = now_;

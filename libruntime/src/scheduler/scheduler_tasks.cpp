@@ -16,7 +16,7 @@ bool scheduler::stays_here(const job& owner, const task_spec& spec) const {
   // A task that may start only once must be known to the home before it does.
   if (!self_.runs_work || self_.drain != 0 || spec.kind != task_kind::function ||
       wishes.retries == 0 || !fits(wishes.needs, self_.total) ||
-      (!wishes.node.empty() && wishes.node != self_.name))
+      wishes.slot.allocation != object_id{} || (!wishes.node.empty() && wishes.node != self_.name))
     return false;
   return std::all_of(spec.inputs.begin(), spec.inputs.end(), [&](object_id id) {
     const auto* input = lookup(owner.entries, id);
@@ -82,7 +82,7 @@ void scheduler::on(job& from, assign&& record) {
   // An actor that crashed in its constructor has a reservation that the home does not know of.
   added.entitled = (added.again && added.again->entitled) || from.reserved.contains(added.spec.id);
   if (added.spec.kind == task_kind::construct && added.entitled)
-    reserve(from, added.spec.id, settings_of(added.spec).needs);
+    reserve(from, added.spec.id, shape_of(added));
   // Whoever waits for an object to be rebuilt is not waiting for its ref.
   added.urgent = added.again || (result != nullptr && result->urged);
   advance(from, added);
@@ -166,14 +166,16 @@ void scheduler::advance(job& owner, task& pending, bool in_front) {
 shape scheduler::shape_of(const task& any) const {
   const auto& wishes = settings_of(any.spec);
   const bool devices = needs_devices(wishes.needs);
+  const auto in_share = devices || wishes.needs.cpus > 0 ? wishes.slot.allocation : object_id{};
   const auto use =
       any.spec.kind == task_kind::construct
           ? (any.alone || wishes.isolated || devices || wishes.needs.cpus > 0 ? lane::lone_actor
                                                                               : lane::shared_actors)
-          : (any.alone || devices || wishes.retries == 0 || wishes.timeout_ns > 0
+          : (any.alone || devices || wishes.retries == 0 || wishes.timeout_ns > 0 ||
+                     in_share != object_id{}
                  ? lane::lone_task
                  : lane::shared_tasks);
-  return {use, wishes.needs, wishes.node == self_.name, devices && any.entitled};
+  return {use, wishes.needs, wishes.node == self_.name, devices && any.entitled, in_share};
 }
 
 void scheduler::on(client& from, done&& record) {

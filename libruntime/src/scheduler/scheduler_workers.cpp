@@ -262,7 +262,10 @@ void scheduler::lose_actors(client& worker, const worker_exit& report) {
 std::chrono::milliseconds scheduler::tick_period() const {
   const auto has_ready = [](const auto& item) {
     const auto& queues = item.second->queues;
+    const auto& shares = item.second->shares;
     return !item.second->hungry_actors.empty() ||
+           std::any_of(shares.begin(), shares.end(),
+                       [](auto& each) { return !each.second.ready; }) ||
            std::any_of(queues.begin(), queues.end(), [](auto& queue) { return queue.size() > 0; });
   };
   const bool pressing = std::any_of(jobs_.begin(), jobs_.end(), has_ready) ||

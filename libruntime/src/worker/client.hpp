@@ -264,7 +264,6 @@ private:
   bool repeat_mishap(std::uint64_t subject);
   void record_mishap(std::uint64_t subject, const protocol::failure& cause, bool fatal);
   std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
-  static std::string take_bytes(detail::writer& written);
   protocol::route route_for(const protocol::task_spec& spec,
                             const std::vector<entry*>& inputs) const;
   bool over_budget(const backlog& owed) const {

@@ -112,15 +112,6 @@ std::pair<store::block, std::shared_ptr<const void>> client::take_block(const bl
            }}};
 }
 
-std::string client::take_bytes(detail::writer& written) {
-  if (written.loans.empty())
-    return std::move(written.own);
-  std::string bytes;
-  bytes.reserve(written.size());
-  for_each_piece(written, [&](std::string_view piece) { bytes += piece; });
-  return bytes;
-}
-
 packed_value client::pack(detail::writer& written, std::uint64_t digest) {
   auto made = std::make_shared<value>();
   made->contains = ids_of(written.handles);
@@ -135,7 +126,7 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest) {
   const auto find_room = [&](bool on_disk) {
     session held(*this);
     const auto grant =
-        codec::decode<block_grant>(exchange(held, allocate{0, written.size(), on_disk}));
+        codec::decode<block_grant>(exchange(held, protocol::allocate{0, written.size(), on_disk}));
     held.unlock();
     return take_block(grant, written.size());
   };

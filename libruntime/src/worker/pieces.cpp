@@ -25,4 +25,13 @@ std::uint64_t digest_of(const detail::writer& value) {
   return XXH3_64bits_digest(state.get()) | 1U;
 }
 
+std::string take_bytes(detail::writer& written) {
+  if (written.loans.empty())
+    return std::move(written.own);
+  std::string bytes;
+  bytes.reserve(written.size());
+  for_each_piece(written, [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
 } // namespace troupe::worker

@@ -20,6 +20,9 @@ template <class Visit> void for_each_piece(const detail::writer& value, Visit vi
   visit(own.substr(done));
 }
 
+/// All of them in one run. The writer may be left without its own.
+std::string take_bytes(detail::writer& written);
+
 /// Equal bytes hash alike, however they are cut into runs. Never zero.
 std::uint64_t digest_of(const detail::writer& value);
 std::uint64_t digest_of(std::string_view bytes);

@@ -30,6 +30,10 @@ std::string digits(const std::string& bytes) {
                      fmt::join(std::vector<unsigned char>(bytes.begin(), bytes.end()), ""));
 }
 
+auto open_state(const std::string& file) {
+  return head::open_sqlite(file, {head::format_version, "detached actors"});
+}
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(formats_test)
@@ -46,8 +50,8 @@ BOOST_AUTO_TEST_CASE(version_1_has_these_entries) {
   BOOST_TEST(digits(to_bytes(head::entry_key{head::entry_kind::call, {1, 2}, 3})) ==
              "63000000000000000100000000000000020000000000000003");
   BOOST_TEST(digits(codec::encode(head::stored_actor{settings, "type", call, "program", "hash"})) ==
-             "046e616d650102010373736403046e6f646504010501000201010601047479706502026964ac020573686"
-             "f776e0402036f6e65000770726f6772616d0468617368");
+             "046e616d650102010373736403046e6f646504010501000201010601000000"
+             "047479706502026964ac020573686f776e0402036f6e65000770726f6772616d0468617368");
   BOOST_TEST(digits(codec::encode(observed{{}, 1, 2, "a"})) == "0001020161");
   BOOST_TEST(digits(codec::encode(head::stored_call{{1, 2}, call, 7})) ==
              "010100000000000000020000000000000002026964ac020573686f776e0402036f6e650007");
@@ -85,19 +89,18 @@ BOOST_AUTO_TEST_CASE(version_1_names_code_and_types_so) {
 BOOST_AUTO_TEST_CASE(a_file_of_a_later_format_is_refused_and_left_alone) {
   const test::folder files;
   const auto file = files / "state.db";
-  head::open_sqlite(file)->commit({{"key", "value"}});
+  open_state(file)->commit({{"key", "value"}});
   auto bytes = test::read_file(file);
   // The last byte of SQLite's user_version.
   ++bytes.at(63);
   std::ofstream(file) << bytes;
-  BOOST_TEST(
-      test::contains(test::message_of<error>([&] { head::open_sqlite(file); }), "has format 2"));
+  BOOST_TEST(test::contains(test::message_of<error>([&] { open_state(file); }), "has format 2"));
   BOOST_TEST((test::read_file(file) == bytes));
 }
 
 BOOST_AUTO_TEST_CASE(a_write_that_fails_at_the_end_of_a_commit_names_its_cause) {
   const test::folder files;
-  const auto stored = head::open_sqlite(files / "state.db");
+  const auto stored = open_state(files / "state.db");
   rlimit usual{};
   ::getrlimit(RLIMIT_FSIZE, &usual);
   // There is room for the journal, but not for the value.
@@ -121,7 +124,7 @@ BOOST_AUTO_TEST_CASE(no_changed_byte_of_a_file_changes_what_is_read) {
   changes.reserve(stored.size());
   for (const auto& [key, value] : stored)
     changes.push_back({key, value});
-  head::open_sqlite(file)->commit(changes);
+  open_state(file)->commit(changes);
   const auto whole = test::read_file(file);
   int refused = 0;
   for (std::size_t at = 0; at < whole.size(); ++at) {
@@ -133,7 +136,7 @@ BOOST_AUTO_TEST_CASE(no_changed_byte_of_a_file_changes_what_is_read) {
     std::ofstream(file) << bytes;
     try {
       std::map<std::string, std::string> read;
-      head::open_sqlite(file)->read_all([&](auto key, auto value) { read.emplace(key, value); });
+      open_state(file)->read_all([&](auto key, auto value) { read.emplace(key, value); });
       BOOST_TEST((read == stored), "byte " << at);
     } catch (const error&) {
       ++refused;

@@ -22,6 +22,7 @@ namespace troupe {
 template <class T> class ref;
 template <class T> class actor;
 class supervisor;
+class allocation;
 } // namespace troupe
 
 namespace troupe::detail {
@@ -100,7 +101,8 @@ template <class T> constexpr form form_of() {
     return form::bytes;
   else if constexpr (number_vector<T> || is_a<T, std::basic_string>)
     return form::numbers;
-  else if constexpr (is_a<T, ref> || is_a<T, actor> || std::is_same_v<T, supervisor>)
+  else if constexpr (is_a<T, ref> || is_a<T, actor> || std::is_same_v<T, supervisor> ||
+                     std::is_same_v<T, allocation>)
     return form::handle;
   else if constexpr (std::is_array_v<T> || is_std_array<T>)
     return form::array;

@@ -1,0 +1,250 @@
+#include "launched_rank.hpp"
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+#include <map>
+#include <thread>
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/codec.hpp"
+#include "core/descriptor.hpp"
+#include "core/limits.hpp"
+#include "core/process.hpp"
+#include "core/text.hpp"
+#include "core/time.hpp"
+
+namespace troupe::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto news_period = 100ms;
+
+int unread_in(int pipe) {
+  int count = 0;
+  return ::ioctl(pipe, FIONREAD, &count) == 0 ? count : 0;
+}
+
+/// Passes one of the program's streams on to this worker's own, with a tag before each line. The
+/// node reads that pipe whole, so a write that fits in it is never mixed with another rank's.
+class tagger {
+public:
+  tagger(int rank, int target) : tag_(fmt::format("[{}] ", rank)), target_(target) {
+    std::array<int, 2> ends{};
+    if (::pipe2(ends.data(), O_CLOEXEC) != 0)
+      throw_errno("cannot make a pipe");
+    source_ = descriptor(ends[0]);
+    inlet = descriptor(ends[1]);
+  }
+
+  /// For the program.
+  descriptor inlet;
+
+  int source() const { return source_.get(); }
+
+  void read_some(std::size_t most = longest_line) {
+    std::array<char, longest_line> buffer; // Not cleared, as this is hot.
+    const auto count = ::read(source(), buffer.data(), std::min(most, buffer.size()));
+    if (count == 0)
+      source_ = {};
+    for (std::string_view text(buffer.data(),
+                               static_cast<std::size_t>(std::max(count, ssize_t{0})));
+         !text.empty();) {
+      const auto piece = text.substr(0, std::min(text.find('\n'), longest_line - line_.size()));
+      line_ += piece;
+      text.remove_prefix(piece.size());
+      if (!text.empty())
+        end_line();
+      text.remove_prefix(text.starts_with('\n') ? 1 : 0);
+    }
+    flush();
+  }
+
+  /// Takes only what is there now, as the program may have left a process that writes for ever.
+  void finish() {
+    for (auto left = static_cast<std::size_t>(unread_in(source())); left > 0;
+         left -= std::min(left, longest_line))
+      read_some(left);
+    if (!line_.empty())
+      end_line();
+    flush();
+    await_node();
+  }
+
+private:
+  static constexpr std::size_t longest_line = 60 * limits::kib;
+
+  void end_line() {
+    if (lines_.size() + tag_.size() + line_.size() >= PIPE_BUF)
+      flush();
+    lines_ += tag_ + std::exchange(line_, {}) + '\n';
+  }
+
+  void flush() {
+    if (lines_.size() > PIPE_BUF)
+      await_node();
+    for (std::string_view rest = lines_; !rest.empty();) {
+      const auto count = ::write(target_, rest.data(), rest.size());
+      if (count < 0 && errno != EINTR)
+        break;
+      rest.remove_prefix(static_cast<std::size_t>(std::max(count, ssize_t{0})));
+    }
+    lines_.clear();
+  }
+
+  void await_node() const {
+    while (unread_in(target_) > 0)
+      std::this_thread::sleep_for(200us);
+  }
+
+  std::string tag_;
+  int target_;
+  descriptor source_;
+  std::string line_;
+  std::string lines_;
+};
+
+std::vector<std::string> variables_for(const gang& ranks, const launch_plan& plan) {
+  std::map<std::string, std::string> all;
+  for (const auto& layer : {own_environment(), plan.variables})
+    for (const auto& each : layer)
+      all[each.substr(0, each.find('='))] = each.substr(each.find('=') + 1);
+  const auto& peers = ranks.peers();
+  const auto self = peers.begin() + ranks.rank();
+  const auto is_local = [&](const peer& each) { return each.node == self->node; };
+  all["TROUPE_RANK"] = std::to_string(ranks.rank());
+  all["TROUPE_SIZE"] = std::to_string(ranks.size());
+  all["TROUPE_NODE"] = self->node;
+  all["TROUPE_LOCAL_RANK"] = std::to_string(std::count_if(peers.begin(), self, is_local));
+  all["TROUPE_LOCAL_SIZE"] = std::to_string(std::count_if(peers.begin(), peers.end(), is_local));
+  all["TROUPE_GENERATION"] = std::to_string(plan.generation);
+  all["TROUPE_GROUP"] = plan.group;
+  // The program is looked for in this process's own.
+  if (const auto path = all.find("PATH"); path != all.end())
+    ::setenv("PATH", path->second.c_str(), 1);
+  std::vector<std::string> listed;
+  listed.reserve(all.size());
+  for (const auto& [name, value] : all)
+    listed.push_back(fmt::format("{}={}", name, value));
+  return listed;
+}
+
+/// The program shares this worker's process group, so whatever ends the worker ends all of it.
+class rank_process {
+public:
+  rank_process(gang& ranks, const launch_plan& plan)
+      : ranks_(ranks), plan_(plan), streams_{tagger(ranks.rank(), STDOUT_FILENO),
+                                             tagger(ranks.rank(), STDERR_FILENO)} {
+    for (const int signal : forwarded_signals())
+      std::signal(signal, SIG_IGN);
+  }
+
+  bool asked_to_end() const { return asked_to_end_; }
+  bool told_of_failure() const { return told_of_failure_; }
+
+  rank_exit run() {
+    const auto where = "on node " + this_task::node();
+    std::error_code ignored;
+    const bool has_folder = std::filesystem::is_directory(plan_.folder, ignored);
+    int pid = 0;
+    try {
+      pid = start_process(
+          {plan_.words.front(),
+           plan_.words,
+           {{streams_[0].inlet.get(), STDOUT_FILENO}, {streams_[1].inlet.get(), STDERR_FILENO}},
+           variables_for(ranks_, plan_),
+           process_plan::apart::nothing,
+           has_folder ? plan_.folder : ""},
+          "cannot start");
+    } catch (const error& problem) {
+      const bool missing = std::string_view(problem.what()).ends_with(errno_text(ENOENT));
+      return {
+          ranks_.rank(), missing ? 127 : 126,
+          fmt::format("{} {}{}", where, problem.what(),
+                      has_folder ? "" : "; that node has no folder " + printable(plan_.folder))};
+    }
+    const int status = attend(pid);
+    return {ranks_.rank(), WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
+            where + ' ' + describe_exit(status)};
+  }
+
+private:
+  int attend(int pid) {
+    const descriptor ended(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+    for (auto& each : streams_)
+      each.inlet = {};
+    int status = 0;
+    for (instant next_news{}; ::waitpid(pid, &status, WNOHANG) != pid;) {
+      std::array<pollfd, 3> watched{{{streams_[0].source(), POLLIN, 0},
+                                     {streams_[1].source(), POLLIN, 0},
+                                     {ended.get(), POLLIN, 0}}};
+      ::poll(watched.data(), watched.size(), news_period.count());
+      for (std::size_t i = 0; i < streams_.size(); ++i)
+        if (watched.at(i).revents != 0)
+          streams_.at(i).read_some();
+      if (steady_clock::now() >= next_news) {
+        pass_on_news();
+        next_news = steady_clock::now() + news_period;
+      }
+    }
+    for (auto& each : streams_)
+      each.finish();
+    return status;
+  }
+
+  void pass_on_news() {
+    for (const auto signals = events(signals_key); passed_on_ < signals.size(); ++passed_on_) {
+      const int signal = std::stoi(signals[passed_on_].value);
+      asked_to_end_ = asked_to_end_ || asks_to_end(signal);
+      if (passed_on_ >= before_start_ || asks_to_end(signal))
+        ::kill(0, signal);
+    }
+    try {
+      ranks_.check();
+    } catch (const rank_failed&) {
+      if (!std::exchange(told_of_failure_, true))
+        ::kill(0, SIGTERM);
+    }
+  }
+
+  gang& ranks_;
+  const launch_plan& plan_;
+  std::array<tagger, 2> streams_;
+  /// Those that came before the program count only if they ask it to end.
+  std::size_t before_start_ = events(signals_key).size();
+  std::size_t passed_on_ = 0;
+  bool asked_to_end_ = false;
+  bool told_of_failure_ = false;
+};
+
+} // namespace
+
+bool asks_to_end(int signal) { return signal != SIGUSR1 && signal != SIGUSR2; }
+
+const std::vector<int>& forwarded_signals() {
+  static const std::vector all{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+  return all;
+}
+
+rank_exit run_rank(gang& ranks, const launch_plan& plan) {
+  // That ends whatever the program leaves running.
+  this_task::retire_worker();
+  rank_process program(ranks, plan);
+  log_event(plan.group, std::to_string(ranks.size()));
+  auto result = program.run();
+  if (result.status == 0 || program.asked_to_end() || program.told_of_failure())
+    return result;
+  log_event(exits_key(plan), codec::encode(result));
+  throw error(result.how);
+}
+
+} // namespace troupe::cli

@@ -1,0 +1,110 @@
+/// What stands between <troupe/coordination.hpp> and a client's session.
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <thread>
+
+#include <troupe/coordination.hpp>
+
+#include "coordination/session.hpp"
+#include "node/coordination_link.hpp"
+
+namespace troupe::coordination::detail {
+
+class connection : public node::coordination_link {
+public:
+  using coordination_link::coordination_link;
+};
+
+/// What a member has heard, and the thread that tells its handler.
+class presence {
+public:
+  explicit presence(member_id id) : id(std::move(id)) {}
+  presence(const presence&) = delete;
+  presence& operator=(const presence&) = delete;
+  ~presence();
+
+  const member_id id;
+
+  /// It may outlive this.
+  coordinator::session::listener listener() const;
+  std::optional<status> failure() const;
+  void set_handler(std::function<void(const status&)> handler);
+
+private:
+  struct hearsay {
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::optional<status> failure;
+    std::shared_ptr<const std::function<void(const status&)>> handler;
+    std::deque<status> untold;
+    bool ended = false;
+  };
+
+  static void tell_handler(const std::shared_ptr<hearsay>& heard);
+
+  std::shared_ptr<hearsay> heard_ = std::make_shared<hearsay>();
+  std::thread teller_;
+};
+
+template <class Result> std::future<Result> refused(status why) {
+  std::promise<Result> result;
+  result.set_exception(std::make_exception_ptr(call_failed(std::move(why))));
+  return result.get_future();
+}
+
+/// Makes a call, whose result is `convert(reply)` unless it fails.
+template <class What, class Convert>
+auto call(const origin& from, What what, const call_options& how, Convert convert) {
+  using result = decltype(convert(protocol::co::reply{}));
+  struct flight {
+    std::promise<result> promise;
+    std::optional<std::stop_callback<std::function<void()>>> on_stop;
+    bool over = false;
+  };
+  static const status stopped{code::cancelled, "the call was cancelled"};
+  if (!from.line)
+    throw error("this coordination object has been moved from");
+  if (how.stop.stop_requested())
+    return refused<result>(stopped);
+  const auto own = std::make_shared<flight>();
+  auto future = own->promise.get_future();
+  const auto complete = [own, convert](const protocol::co::reply& answer) {
+    own->over = true;
+    own->on_stop.reset();
+    // Moved out, so that the last use of a failure is the caller's.
+    auto promise = std::move(own->promise);
+    try {
+      if (!answer.outcome.ok())
+        throw call_failed(answer.outcome);
+      if constexpr (std::is_void_v<result>) {
+        convert(answer);
+        promise.set_value();
+      } else {
+        promise.set_value(convert(answer));
+      }
+    } catch (...) {
+      promise.set_exception(std::current_exception());
+    }
+  };
+  // Nothing here owns the connection, which therefore never ends on its own thread.
+  from.line->post(
+      [line = from.line.get(), own, complete, how, what = std::move(what),
+       who = protocol::co::caller{.group = from.group, .incarnation = from.incarnation}](
+          coordinator::session& state) mutable {
+        const auto number = state.call(who, std::move(what), bounded(how.timeout), complete);
+        if (!own->over && how.stop.stop_possible())
+          own->on_stop.emplace(how.stop, [line, number] {
+            line->post([number](coordinator::session& later) { later.abandon(number, stopped); });
+          });
+      });
+  return future;
+}
+
+template <class What>
+std::future<void> call(const origin& from, What what, const call_options& how) {
+  return call(from, std::move(what), how, [](const protocol::co::reply&) {});
+}
+
+} // namespace troupe::coordination::detail

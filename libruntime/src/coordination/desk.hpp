@@ -1,0 +1,119 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "coordination/formats.hpp"
+#include "coordination/outflow.hpp"
+#include "head/storage.hpp"
+
+namespace troupe::coordinator {
+
+/// What the service needs done outside itself.
+class effects {
+public:
+  virtual void tell(link_id link, outbox<from_service>& news) = 0;
+  virtual void close_link(link_id link) = 0;
+  /// Must lead to `committed`. The changes stay as they are until then.
+  virtual void commit(const std::vector<head::change>& changes) = 0;
+  /// Random, and never zero.
+  virtual std::uint64_t new_incarnation() = 0;
+
+protected:
+  ~effects() = default;
+};
+
+/// A call that has not been answered.
+struct ticket {
+  link_id link;
+  std::uint64_t number;
+
+  auto operator<=>(const ticket&) const = default;
+};
+
+/// Stands between the service's state and its clients. Nothing that follows from a change leaves
+/// before that change is stored, and a call that is sent again counts once.
+class desk {
+public:
+  /// Throws `codec::malformed`.
+  void load_receipt(const row_key& row, std::string_view value);
+  void start(effects& outside) { outside_ = &outside; }
+
+  void on(link_id from, greet record);
+  void on(link_id from, forget record);
+  void on(link_id from, resume) { out_.resumed(from); }
+  void link_lost(link_id link);
+  /// False for a link that its client has replaced.
+  bool knows(link_id link) const { return lines_.contains(link); }
+  /// False if there is nothing to do for the call, as it has been carried out already.
+  bool admit(ticket call);
+
+  void store(const row_key& row, bytes_ptr value) {
+    changes_[codec::encode(row)] = std::move(value);
+  }
+  void erase(const row_key& row) { store(row, nullptr); }
+  /// Counts bytes against the service's limit, or gives why not.
+  status charge(std::size_t bytes, std::size_t in_place_of = 0);
+  /// For bytes that are stored already, whatever the limit.
+  void note_loaded(std::size_t bytes) { charged_ += bytes; }
+  void refund(std::size_t bytes) { charged_ -= bytes; }
+
+  /// For a call that may as well be carried out again.
+  void answer(ticket call, status outcome, bytes_ptr value = {},
+              std::vector<listed_key> entries = {});
+  /// For one that may not.
+  void acknowledge(ticket call, status outcome = {}, bytes_ptr value = {});
+  /// Lets a call wait. `withdraw` runs if its client gives up or goes before it is answered. False
+  /// if it has been refused instead.
+  bool park(ticket call, std::function<void()> withdraw);
+  void raise(link_id link, alarm news);
+
+  /// `problem` is empty on success. Otherwise call `retry` later.
+  void committed(const std::string& problem);
+  bool needs_retry() const { return storing_ && !writing_; }
+  void retry();
+  void flush();
+
+  bool needs_sweeps() const { return receipts_.size() > present_.size() || !spent_.empty(); }
+  void sweep();
+
+private:
+  struct line {
+    object_id client;
+    std::uint64_t connection;
+    std::map<std::uint64_t, std::function<void()>> parked{};
+  };
+  struct client_receipts {
+    std::map<std::uint64_t, reply> replies;
+    std::uint64_t sweeps_absent = 0;
+  };
+  using held_items = std::vector<std::pair<link_id, outflow::item>>;
+
+  void hold(ticket call, reply next);
+  void spend(object_id client, std::uint64_t number);
+  void greet_back(link_id link);
+  void release(held_items& items);
+
+  effects* outside_ = nullptr;
+  std::map<link_id, line> lines_;
+  std::map<object_id, link_id> present_;
+  /// Every client that is present has an entry, if an empty one.
+  std::map<object_id, client_receipts> receipts_;
+  std::size_t charged_ = 0;
+
+  /// For the next commit. A null value erases.
+  std::map<std::string, bytes_ptr> changes_;
+  /// Receipts to erase, which are worth no commit of their own.
+  std::vector<row_key> spent_;
+  held_items held_;
+  /// What is being stored, and what waits for that.
+  std::optional<std::vector<head::change>> storing_;
+  held_items storing_held_;
+  bool writing_ = false;
+  /// Why the last commit failed.
+  std::string trouble_;
+  outflow out_;
+};
+
+} // namespace troupe::coordinator

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "coordination/key_space.hpp"
+#include "coordination/roster.hpp"
+
+namespace troupe::coordinator {
+
+/// A group's members, keys and barriers. `group_members.cpp` has who is connected and who has
+/// failed, and `group_barriers.cpp` the calls that wait for each other.
+///
+/// An arrival counts only while its call waits, and is not stored: after a restart the clients
+/// send those calls again, and the barrier forms anew with the time that they have left.
+class group {
+public:
+  /// `now` is the service's, and moves.
+  group(std::string name, stored_group stored, desk& front, const instant& now);
+  group(const group&) = delete;
+  group& operator=(const group&) = delete;
+
+  /// Throws `codec::malformed`.
+  void load(const row_key& row, std::string_view value);
+  /// Once all is loaded.
+  void start();
+
+  const stored_group& stored() const { return stored_; }
+  key_space& keys() { return keys_; }
+  std::vector<coordination::member_report> report() const;
+  coordination::group_summary summary() const;
+  bool all_have_left() const;
+
+  /// Gives the caller's rank, or why it is none of the members.
+  std::pair<rank, status> identify(const caller& from) const;
+
+  // For a caller that has been identified.
+
+  void on(ticket call, rank member, const ask<join_group>& wish);
+  void on(ticket call, rank member, const ask<heartbeat>& wish);
+  void on(link_id link, rank member, const beat& sign);
+  void on(ticket call, rank member, const ask<report_error>& wish);
+  void on(ticket call, rank member, const ask<reset_member>& wish);
+  void on(ticket call, rank member, const ask<shut_down>& wish);
+  void on(ticket call, rank member, const ask<wait_for_all>& wish);
+  void on(ticket call, rank member, const ask<arrive>& wish);
+  void on(ticket call, rank member, const ask<cancel_barrier>& wish);
+
+  /// When `tick` has something to do, or the end of time.
+  instant next_deadline() const;
+  void tick();
+
+  void touch() { idle_sweeps_ = 0; }
+  bool needs_sweeps() const { return !stored_.rules.keep || !finished_.empty(); }
+  /// True once it has been out of use for long enough to go.
+  bool sweep();
+  /// Erases all that it has stored, and tells all who depend on it.
+  void close(const status& why);
+
+private:
+  using member_state = coordination::member_state;
+
+  struct member_record : stored_member {
+    /// By which it was last heard.
+    link_id link = link_id::self;
+    /// For one that is connected, of its next heartbeat. For one that has just disconnected, of
+    /// those that may still be on their way.
+    std::optional<instant> deadline{};
+  };
+
+  struct open_barrier {
+    /// Sorted. Empty for all members.
+    std::vector<rank> members;
+    std::chrono::nanoseconds patience;
+    instant deadline;
+    std::map<rank, std::set<ticket>> arrived{};
+  };
+
+  struct finished_barrier : stored_barrier {
+    std::uint64_t sweep = 0;
+  };
+
+  // group_members.cpp
+  member_state state_of(rank member) const;
+  std::string name_of(rank member) const { return to_string(roster_.id_of(member)); }
+  void save(rank member);
+  void set_deadline(rank member, std::optional<std::chrono::nanoseconds> after);
+  /// Why the caller, which has joined, no longer speaks for that member, or nothing.
+  status check_superseded(rank member, const caller& from) const;
+  status hear(link_id link, rank member, const caller& from);
+  bytes_ptr pack_welcome() const;
+  void fail(rank member, code why, std::string message, bool reported = false);
+  void mark_failed(rank member, status cause);
+  void disconnect(rank member, bool for_good);
+  void expire_members();
+
+  // group_barriers.cpp
+  void enter(ticket call, rank member, const barrier_name& name, std::vector<rank> members,
+             std::chrono::nanoseconds patience);
+  void withdraw(const barrier_name& name, rank member, ticket call);
+  /// `what` cannot go on, because of that member.
+  status broken_by(rank member, const std::string& what) const;
+  /// The same, if any of those members has failed or left.
+  status check_present(const std::vector<rank>& members, const std::string& what) const;
+  std::vector<rank> absent_from(const open_barrier& barrier) const;
+  void finish(barrier_name name, const status& outcome);
+  void finish_shutdown(const open_barrier& barrier, const status& outcome);
+  void break_barriers(rank member);
+  void forget_oldest_barrier();
+  void release_roll_call(const status& outcome, const bytes_ptr& devices = {});
+  void leave_roll_call(ticket call);
+  void expire_barriers();
+
+  std::string name_;
+  stored_group stored_;
+  desk& front_;
+  const instant& now_;
+  roster roster_;
+  key_space keys_;
+  std::uint64_t sweeps_ = 0;
+  std::uint64_t idle_sweeps_ = 0;
+
+  /// Only those that have ever differed from a new one.
+  std::map<rank, member_record> members_;
+  std::set<std::pair<instant, rank>> member_deadlines_;
+  /// Those that are connected, and have had no news of a failure.
+  std::set<rank> unaware_;
+  /// Those that have failed, or have shut down.
+  std::set<rank> gone_;
+
+  std::map<barrier_name, open_barrier> open_;
+  std::set<std::pair<instant, barrier_name>> barrier_deadlines_;
+  std::map<barrier_name, finished_barrier> finished_;
+  std::map<std::uint64_t, barrier_name> finished_order_;
+
+  /// The calls of `wait_for_all`, and their deadlines.
+  std::map<ticket, instant> roll_call_;
+  std::set<std::pair<instant, ticket>> roll_call_deadlines_;
+  rank with_devices_ = 0;
+  std::size_t device_bytes_ = 0;
+};
+
+/// What devices count for against the limits.
+std::size_t weight_of(const std::vector<std::string>& devices);
+
+} // namespace troupe::coordinator

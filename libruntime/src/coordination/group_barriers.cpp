@@ -1,0 +1,258 @@
+// The calls that wait for each other: barriers, a shutdown together, and `wait_for_all`.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "coordination/group.hpp"
+#include "core/text.hpp"
+
+namespace troupe::coordinator {
+namespace {
+
+constexpr const char* roll_call_name = "wait_for_all";
+
+status check_barrier_id(const std::string& id) {
+  if (!id.empty() && id.size() <= limits::name_bytes)
+    return {};
+  return {code::invalid_argument, fmt::format("a barrier's id must have 1 to {} bytes, not {}",
+                                              limits::name_bytes, id.size())};
+}
+
+bool takes_part(const std::vector<rank>& members, rank member) {
+  return members.empty() || std::binary_search(members.begin(), members.end(), member);
+}
+
+} // namespace
+
+void group::on(ticket call, rank member, const ask<arrive>& wish) {
+  const auto& name = wish.what.at;
+  for (const auto& problem : {check_barrier_id(name.id), check_superseded(member, wish.from)})
+    if (!problem.ok())
+      return front_.answer(call, problem);
+  if (const auto over = finished_.find(name); over != finished_.end())
+    return front_.answer(call, over->second.outcome, pack(true));
+  const auto spoil = [&](const std::string& cause) {
+    const status outcome{code::invalid_argument,
+                         fmt::format("{} called {} {}", name_of(member), describe(name), cause),
+                         wish.from.member};
+    finish(name, outcome);
+    front_.acknowledge(call, outcome);
+  };
+  std::set<rank> named;
+  for (const auto& id : wish.what.members) {
+    const auto each = roster_.rank_of(id);
+    if (!each)
+      return spoil("with " + to_string(id) + ", which is not a member");
+    named.insert(*each);
+  }
+  std::vector<rank> members;
+  if (named.size() < roster_.size())
+    members.assign(named.begin(), named.end());
+  if (!takes_part(members, member))
+    return spoil("without taking part in it");
+  if (const auto begun = open_.find(name); begun != open_.end() && begun->second.members != members)
+    return spoil("with other members than its first caller gave");
+  enter(call, member, name, std::move(members), from_ms(wish.patience_ms));
+}
+
+void group::enter(ticket call, rank member, const barrier_name& name, std::vector<rank> members,
+                  std::chrono::nanoseconds patience) {
+  if (!front_.park(call, [this, name, member, call] { withdraw(name, member, call); }))
+    return;
+  const auto deadline = patience.count() > 0 ? now_ + patience : instant::max();
+  const auto [place, first] =
+      open_.try_emplace(name, open_barrier{std::move(members), patience, deadline});
+  auto& barrier = place->second;
+  barrier.arrived[member].insert(call);
+  if (first) {
+    barrier_deadlines_.emplace(deadline, name);
+    if (const auto problem = check_present(barrier.members, describe(name)); !problem.ok())
+      return finish(name, problem);
+  }
+  if (barrier.arrived.size() == (barrier.members.empty() ? roster_.size() : barrier.members.size()))
+    finish(name, {});
+}
+
+void group::withdraw(const barrier_name& name, rank member, ticket call) {
+  auto& barrier = open_.at(name);
+  auto& calls = barrier.arrived.at(member);
+  calls.erase(call);
+  if (calls.empty())
+    barrier.arrived.erase(member);
+  if (barrier.arrived.empty()) {
+    barrier_deadlines_.erase({barrier.deadline, name});
+    open_.erase(name);
+  }
+}
+
+void group::on(ticket call, rank member, const ask<cancel_barrier>& wish) {
+  const auto& name = wish.what.which;
+  for (const auto& problem : {check_barrier_id(name.id), check_superseded(member, wish.from)})
+    if (!problem.ok())
+      return front_.answer(call, problem);
+  if (finished_.contains(name))
+    return front_.answer(call, {code::failed_precondition, describe(name) + " has finished"});
+  finish(name,
+         {code::cancelled, name_of(member) + " cancelled " + describe(name), wish.from.member});
+  front_.acknowledge(call);
+}
+
+status group::broken_by(rank member, const std::string& what) const {
+  const auto& own = members_.at(member);
+  return {code::internal,
+          fmt::format("{} cannot pass: {}", what,
+                      own.state == member_state::failed
+                          ? describe(own.error)
+                          : name_of(member) + (own.left ? " has shut down" : " was reset")),
+          roster_.id_of(member)};
+}
+
+status group::check_present(const std::vector<rank>& members, const std::string& what) const {
+  std::optional<rank> left;
+  for (const auto member : gone_) {
+    // One that has shut down may have done so only because another failed.
+    if (takes_part(members, member) && state_of(member) == member_state::failed)
+      return broken_by(member, what);
+    if (takes_part(members, member) && !left)
+      left = member;
+  }
+  return left ? broken_by(*left, what) : status{};
+}
+
+std::vector<rank> group::absent_from(const open_barrier& barrier) const {
+  std::vector<rank> absent;
+  for (rank member = 0; member < roster_.size(); ++member)
+    if (takes_part(barrier.members, member) && !barrier.arrived.contains(member))
+      absent.push_back(member);
+  return absent;
+}
+
+void group::finish(barrier_name name, const status& outcome) {
+  if (const auto ended = open_.extract(name)) {
+    barrier_deadlines_.erase({ended.mapped().deadline, name});
+    for (const auto& [member, calls] : ended.mapped().arrived)
+      for (const auto each : calls)
+        front_.acknowledge(each, outcome);
+    if (name.id.empty())
+      return finish_shutdown(ended.mapped(), outcome);
+  }
+  if (finished_.size() >= limits::finished_barriers)
+    forget_oldest_barrier();
+  const stored_barrier stored{outcome,
+                              finished_order_.empty() ? 0 : finished_order_.rbegin()->first + 1};
+  front_.store({row_kind::barrier, name_, name.id, name.generation}, pack(stored));
+  finished_[name] = {stored, sweeps_};
+  finished_order_[stored.order] = std::move(name);
+}
+
+void group::finish_shutdown(const open_barrier& barrier, const status& outcome) {
+  std::vector<rank> ended;
+  ended.reserve(roster_.size());
+  for (const auto& [member, calls] : barrier.arrived) {
+    disconnect(member, true);
+    ended.push_back(member);
+  }
+  if (outcome.code == code::deadline_exceeded) {
+    for (const auto member : absent_from(barrier)) {
+      if (state_of(member) == member_state::connected) {
+        mark_failed(member, {code::internal, outcome.message, roster_.id_of(member)});
+        ended.push_back(member);
+      }
+    }
+  }
+  for (const auto member : ended)
+    break_barriers(member);
+}
+
+void group::break_barriers(rank member) {
+  std::vector<std::pair<barrier_name, status>> broken;
+  for (const auto& [name, barrier] : open_)
+    if (takes_part(barrier.members, member))
+      broken.emplace_back(name, broken_by(member, describe(name)));
+  if (!roll_call_.empty())
+    release_roll_call(broken_by(member, roll_call_name));
+  // The shutdown comes last, as it breaks others in turn.
+  for (auto each = broken.rbegin(); each != broken.rend(); ++each)
+    finish(each->first, each->second);
+}
+
+void group::forget_oldest_barrier() {
+  const auto oldest = finished_order_.extract(finished_order_.begin());
+  front_.erase({row_kind::barrier, name_, oldest.mapped().id, oldest.mapped().generation});
+  finished_.erase(oldest.mapped());
+}
+
+void group::on(ticket call, rank member, const ask<wait_for_all>& wish) {
+  if (auto problem = check_superseded(member, wish.from); !problem.ok())
+    return front_.answer(call, std::move(problem));
+  if (auto& own = members_[member]; !own.devices) {
+    const auto bytes = weight_of(wish.what.devices);
+    if (device_bytes_ + bytes > limits::device_bytes)
+      return front_.answer(call,
+                           {code::resource_exhausted,
+                            fmt::format("the devices of group {} are over the limit of {}",
+                                        quoted_text(name_), format_size(limits::device_bytes))});
+    if (auto problem = front_.charge(bytes); !problem.ok())
+      return front_.answer(call, std::move(problem));
+    device_bytes_ += bytes;
+    ++with_devices_;
+    own.devices = wish.what.devices;
+    save(member);
+  }
+  if (!front_.park(call, [this, call] { leave_roll_call(call); }))
+    return;
+  const auto patience = wish.patience_ms > 0 ? from_ms(wish.patience_ms) : limits::wait_for_all;
+  roll_call_deadlines_.emplace(roll_call_[call] = now_ + patience, call);
+  if (with_devices_ < roster_.size()) {
+    if (const auto problem = check_present({}, roll_call_name); !problem.ok())
+      release_roll_call(problem);
+    return;
+  }
+  std::vector<coordination::device> all;
+  for (const auto& [owner, each] : members_)
+    for (const auto& description : *each.devices)
+      all.push_back({roster_.id_of(owner), description});
+  release_roll_call({}, pack(all));
+}
+
+void group::release_roll_call(const status& outcome, const bytes_ptr& devices) {
+  roll_call_deadlines_.clear();
+  for (const auto& [call, deadline] : std::exchange(roll_call_, {})) {
+    if (outcome.ok())
+      front_.answer(call, {}, devices);
+    else
+      front_.acknowledge(call, outcome);
+  }
+}
+
+void group::leave_roll_call(ticket call) {
+  roll_call_deadlines_.erase({roll_call_.extract(call).mapped(), call});
+}
+
+void group::expire_barriers() {
+  while (!barrier_deadlines_.empty() && barrier_deadlines_.begin()->first <= now_) {
+    const auto name = barrier_deadlines_.begin()->second;
+    const auto& barrier = open_.at(name);
+    const auto absent = absent_from(barrier);
+    finish(name, {code::deadline_exceeded,
+                  fmt::format("{} timed out after {} without {}", describe(name),
+                              in_seconds(barrier.patience), roster_.names_of(absent)),
+                  roster_.id_of(absent.front())});
+  }
+  std::vector<rank> absent;
+  while (!roll_call_deadlines_.empty() && roll_call_deadlines_.begin()->first <= now_) {
+    if (absent.empty())
+      for (rank member = 0; member < roster_.size(); ++member)
+        if (const auto found = members_.find(member);
+            found == members_.end() || !found->second.devices)
+          absent.push_back(member);
+    const auto call = roll_call_deadlines_.begin()->second;
+    leave_roll_call(call);
+    front_.answer(call,
+                  {code::deadline_exceeded,
+                   fmt::format("{} timed out without {}", roll_call_name, roster_.names_of(absent)),
+                   roster_.id_of(absent.front())});
+  }
+}
+
+} // namespace troupe::coordinator

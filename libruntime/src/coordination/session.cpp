@@ -1,0 +1,206 @@
+#include "coordination/session.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace troupe::coordinator {
+namespace {
+
+/// How long past its timeout a call waits for the service to say who is missing.
+constexpr std::chrono::seconds verdict_wait{1};
+
+} // namespace
+
+void session::add_member(const caller& who, listener hear) {
+  members_.emplace(who.incarnation, membership{who, std::move(hear)});
+}
+
+void session::drop_member(std::uint64_t incarnation) {
+  schedule_beat(members_.at(incarnation), instant::max());
+  members_.erase(incarnation);
+}
+
+instant session::deadline_of(const pending& each) {
+  if (each.timeout.count() == 0)
+    return instant::max();
+  return each.started + each.timeout +
+         (each.kind == call_kind::gathering ? verdict_wait : std::chrono::seconds());
+}
+
+std::uint64_t session::begin(pending next, std::chrono::nanoseconds timeout) {
+  const auto number = newest_;
+  next.started = now_;
+  next.timeout = timeout;
+  auto& added = calls_.emplace(number, std::move(next)).first->second;
+  deadlines_.emplace(deadline_of(added), number);
+  if (const auto own = members_.find(added.incarnation);
+      added.kind == call_kind::awaiting && own != members_.end() && !own->second.failure.ok())
+    abandon(number, own->second.failure);
+  else if (!away_since_)
+    transmit(added);
+  return number;
+}
+
+void session::transmit(pending& each) {
+  const std::chrono::nanoseconds least{1};
+  each.write(out_, each.timeout.count() == 0
+                       ? 0
+                       : to_ms(std::max(least, each.started + each.timeout - now_)));
+  each.sent = true;
+}
+
+session::pending session::take(std::uint64_t number) {
+  auto taken = std::move(calls_.extract(number).mapped());
+  deadlines_.erase({deadline_of(taken), number});
+  return taken;
+}
+
+void session::abandon(std::uint64_t number, const status& why) {
+  if (!calls_.contains(number))
+    return;
+  const auto taken = take(number);
+  // It may have been sent by an earlier link, and have a receipt.
+  out_.add(forget{number});
+  taken.done({number, why});
+}
+
+void session::abandon_all(const status& why) {
+  while (!calls_.empty())
+    abandon(calls_.begin()->first, why);
+}
+
+void session::linked(link_id link) {
+  link_lost(link_);
+  link_ = link;
+  problem_ = "it has not answered";
+  greet hello{id_, ++connections_, newest_, {}};
+  hello.pending.reserve(calls_.size());
+  for (const auto& [number, each] : calls_)
+    hello.pending.push_back(number);
+  out_ = {};
+  out_.add(hello);
+}
+
+void session::link_lost(link_id link) {
+  if (link != link_ || link == link_id::self)
+    return;
+  link_ = link_id::self;
+  problem_ = "its link was lost";
+  away_since_ = away_since_.value_or(now_);
+  for (auto& [number, each] : calls_)
+    each.sent = false;
+}
+
+void session::receive(link_id from, std::string_view records) {
+  if (from == link_)
+    from_service::read(records, [this](const auto& record) { on(record); });
+}
+
+void session::on(const reached& news) {
+  if (news.trouble.empty()) {
+    away_since_.reset();
+    for (auto& [number, each] : calls_)
+      if (!each.sent)
+        transmit(each);
+  } else {
+    away_since_ = away_since_.value_or(now_);
+    problem_ = news.trouble;
+  }
+  // Behind the calls, of which one may be a member's last.
+  for (auto& [incarnation, own] : members_)
+    if (own.next_beat != instant::max())
+      schedule_beat(own, now_);
+}
+
+void session::on(const reply& answer) {
+  if (answer.kept)
+    out_.add(forget{answer.number});
+  const auto found = calls_.find(answer.number);
+  if (found == calls_.end())
+    return;
+  if (const auto own = members_.find(found->second.incarnation); own != members_.end()) {
+    if (found->second.kind == call_kind::joining && answer.outcome.ok())
+      set_joined(own->second, unpack<welcome>(answer));
+    else if (found->second.kind == call_kind::leaving)
+      set_joined(own->second, {});
+  }
+  take(answer.number).done(answer);
+}
+
+void session::set_joined(membership& own, const welcome& terms) {
+  own.who.group_incarnation = terms.group_incarnation;
+  own.period = from_ms(terms.heartbeat_ms) / 2;
+  // At once, as the reply may be old, and news for the member may have gone by an earlier link.
+  schedule_beat(own, terms.group_incarnation != 0 ? now_ : instant::max());
+  if (!std::exchange(own.failure, {}).ok())
+    own.hear({});
+}
+
+void session::schedule_beat(membership& own, instant at) {
+  beats_.erase({std::exchange(own.next_beat, at), own.who.incarnation});
+  if (at != instant::max())
+    beats_.emplace(at, own.who.incarnation);
+}
+
+void session::on(const alarm& news) {
+  const auto found = members_.find(news.incarnation);
+  if (found == members_.end() || found->second.who.group_incarnation == 0 ||
+      !found->second.failure.ok())
+    return;
+  found->second.failure = news.cause;
+  found->second.hear(news.cause);
+  std::vector<std::uint64_t> hopeless;
+  for (const auto& [number, each] : calls_)
+    if (each.incarnation == news.incarnation && each.kind == call_kind::awaiting)
+      hopeless.push_back(number);
+  for (const auto number : hopeless)
+    abandon(number, news.cause);
+}
+
+instant session::giving_up() const {
+  if (!away_since_ || calls_.empty())
+    return instant::max();
+  return std::max(*away_since_, calls_.begin()->second.started) + limits::placement_wait;
+}
+
+instant session::next_deadline() const {
+  return std::min({deadlines_.empty() ? instant::max() : deadlines_.begin()->first,
+                   beats_.empty() ? instant::max() : beats_.begin()->first, giving_up()});
+}
+
+void session::tick() {
+  while (!deadlines_.empty() && deadlines_.begin()->first <= now_) {
+    const auto number = deadlines_.begin()->second;
+    const auto& late = calls_.at(number);
+    const auto waited = in_seconds(late.timeout);
+    abandon(number,
+            {code::deadline_exceeded,
+             away_since_ ? fmt::format("the head was of no use for {}: {}", waited, problem_)
+             : late.kind == call_kind::awaiting
+                 ? fmt::format("key {} did not appear within {}", quoted_text(late.awaited), waited)
+                 : "the call did not finish within " + waited});
+  }
+  while (giving_up() <= now_)
+    abandon(calls_.begin()->first,
+            {code::unavailable, fmt::format("the head was of no use for {}: {}",
+                                            in_seconds(limits::placement_wait), problem_)});
+  while (!beats_.empty() && beats_.begin()->first <= now_) {
+    auto& own = members_.at(beats_.begin()->second);
+    out_.add(beat{own.who});
+    schedule_beat(own, now_ + std::max<std::chrono::nanoseconds>(
+                                  own.period, limits::least_heartbeat_timeout / 2));
+  }
+}
+
+void session::flush() {
+  tick();
+  if (link_ == link_id::self)
+    out_ = {};
+  else if (!out_.empty())
+    send_(link_, out_);
+}
+
+} // namespace troupe::coordinator

@@ -1,0 +1,229 @@
+#include "gang/mesh.hpp"
+
+#include <algorithm>
+
+#include <poll.h>
+
+#include "protocol/errors.hpp"
+
+namespace troupe::gangs {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+using state = net::stream::state;
+
+namespace {
+
+constexpr auto longest_pause = 500ms;
+/// How long the board has to explain a link that is of no use, before the link itself is blamed.
+constexpr auto benefit_of_doubt = 10s;
+constexpr auto worth_logging = 10s;
+
+std::string header_for(heading about, std::size_t size) {
+  const message_header header{about, size};
+  return {reinterpret_cast<const char*>(&header), sizeof header};
+}
+
+std::string mismatch(int own, const heading& expected, int other, const heading& found) {
+  if (found.of != expected.of)
+    return fmt::format("rank {} is in {}, but rank {} is in {}; all ranks must make the same "
+                       "collective calls, in the same order",
+                       own, name_of(expected.of), other, name_of(found.of));
+  if (found.root != expected.root)
+    return fmt::format("rank {} is in a broadcast from rank {}, but rank {} in one from rank {}",
+                       own, expected.root, other, found.root);
+  return fmt::format("in {}, rank {} expects another type than rank {} has sent",
+                     expected.of == call::send ? "receive" : name_of(expected.of), own, other);
+}
+
+} // namespace
+
+const char* name_of(call kind) {
+  constexpr std::array names{"send", "barrier", "broadcast", "all_gather", "all_reduce", "save"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+void mesh::vigil::note_broken(std::string why) {
+  problem = std::move(why);
+  if (broken_since)
+    return;
+  next_look = broken_since.emplace(steady_clock::now());
+  pause = 1ms;
+}
+
+mesh::mesh(board_line board, std::vector<peer> peers, const std::string& secret)
+    : board_(std::move(board)), peers_(std::move(peers)) {
+  const auto& self = peers_.at(static_cast<std::size_t>(board_.rank()));
+  const bool spans_nodes = std::any_of(peers_.begin(), peers_.end(),
+                                       [&](const peer& each) { return each.node != self.node; });
+  tell_board(
+      {.verb = gang_verb::announce, .address = door_.emplace(self, spans_nodes, secret).address()});
+}
+
+void mesh::require_sound() const {
+  if (failure_)
+    throw rank_failed(failure_->rank, describe(*failure_));
+}
+
+gang_news mesh::tell_board(gang_note note) {
+  require_sound();
+  auto news = board_.tell(std::move(note));
+  if (news.failure) {
+    failure_ = news.failure;
+    // This has the ranks that wait for this one look at the board at once.
+    outlets_.clear();
+    inlets_.clear();
+    strangers_.clear();
+    door_.reset();
+  }
+  require_sound();
+  if (worker::current_context != nullptr && worker::current_context->notice_cancel())
+    raise({.kind = failure_kind::cancelled, .text = "the gang has been cancelled"});
+  return news;
+}
+
+void mesh::finish() {
+  gang_note note{.verb = gang_verb::finish};
+  for (const auto& [to, each] : outlets_)
+    note.sent[to] = each.messages;
+  // A rank that has caught `rank_failed` may still return.
+  board_.tell(std::move(note));
+}
+
+std::optional<gang_news> mesh::look(vigil& waiting) {
+  const auto now = steady_clock::now();
+  if (now < waiting.next_look)
+    return std::nullopt;
+  gang_note note{.peer = waiting.peer};
+  if (waiting.broken_since && now - *waiting.broken_since >= benefit_of_doubt) {
+    note.verb = gang_verb::fail;
+    note.failure = {waiting.peer,
+                    fmt::format("on node {} is out of reach of rank {}: {}",
+                                peers_.at(static_cast<std::size_t>(waiting.peer)).node,
+                                board_.rank(), waiting.problem)};
+  }
+  auto news = tell_board(std::move(note));
+  if (now - waiting.begun >= worth_logging && news.address.empty() &&
+      !std::exchange(waiting.logged, true))
+    worker::client::current()->tell(log_line{
+        level::warn, fmt::format("rank {} is still waiting after 10 s for rank {} to start",
+                                 board_.rank(), waiting.peer)});
+  waiting.next_look = steady_clock::now() + waiting.pause;
+  waiting.pause = std::min(2 * waiting.pause, longest_pause);
+  return news;
+}
+
+void mesh::pump(const vigil& waiting, int writable) {
+  const auto bells = door_.value().bells();
+  std::vector<pollfd> watched{{bells[0], POLLIN, 0}, {bells[1], POLLIN, 0}, {writable, POLLOUT, 0}};
+  const auto first_inlet = watched.size();
+  watched.reserve(first_inlet + inlets_.size() + strangers_.size());
+  for (const auto& [from, each] : inlets_)
+    watched.push_back({each.socket(writable < 0 && from == waiting.peer), POLLIN, 0});
+  for (const auto& each : strangers_)
+    watched.push_back({each.socket(false), POLLIN, 0});
+  const auto left =
+      std::chrono::ceil<std::chrono::milliseconds>(waiting.next_look - steady_clock::now());
+  if (::poll(watched.data(), watched.size(), static_cast<int>(std::max(left, 0ms).count())) <= 0)
+    return;
+  auto seen = watched.begin() + static_cast<std::ptrdiff_t>(first_inlet);
+  for (auto& [from, each] : inlets_)
+    if ((seen++)->revents != 0)
+      each.read();
+  if (watched[0].revents != 0 || watched[1].revents != 0)
+    for (auto& caller : door_.value().accept())
+      strangers_.emplace_back(std::move(caller));
+  strangers_.remove_if([&](inlet& each) {
+    each.read();
+    const auto sender = each.sender();
+    if (!sender)
+      return each.closed();
+    inlets_[*sender] = std::move(each);
+    return true;
+  });
+}
+
+void mesh::refuse_late(int to, call in) const {
+  throw error(fmt::format("rank {} is in {} with rank {}, which has returned", board_.rank(),
+                          name_of(in), to));
+}
+
+std::unique_ptr<net::stream> mesh::dial(int to, call in) {
+  vigil waiting{.peer = to, .pause = 1ms, .next_look = {}};
+  for (;; pump(waiting)) {
+    const auto news = look(waiting);
+    if (news && news->last_message)
+      refuse_late(to, in);
+    if (!news || news->address.empty())
+      continue;
+    try {
+      return door_.value().dial(peers_.at(static_cast<std::size_t>(to)), news->address);
+    } catch (const net::link_error& problem) {
+      waiting.note_broken(problem.what());
+    }
+  }
+}
+
+void mesh::write(int to, call in, net::stream& link, std::string_view bytes) {
+  for (std::optional<vigil> waiting; !bytes.empty();) {
+    const auto [count, now] = link.write_some(bytes);
+    bytes.remove_prefix(count);
+    if (now == state::open)
+      continue;
+    if (!waiting)
+      waiting = vigil{to};
+    if (now == state::closed)
+      waiting->note_broken("its link was closed");
+    pump(*waiting, now == state::closed ? -1 : link.socket());
+    if (const auto news = look(*waiting); news && news->last_message && now == state::closed)
+      refuse_late(to, in);
+  }
+}
+
+void mesh::send(int to, heading about, std::string_view bytes) {
+  require_sound();
+  if (to == board_.rank())
+    return inlets_[to].add({about, std::string(bytes)});
+  auto start = header_for(about, bytes.size());
+  if (!outlets_.contains(to)) {
+    auto link = dial(to, about.of);
+    outlets_[to].link = std::move(link);
+    start.insert(0, header_for({call::hello, board_.rank()}, 0));
+  }
+  // A short message leaves in one piece.
+  const auto front = bytes.substr(0, 16 * limits::kib - start.size());
+  auto& out = outlets_.at(to);
+  ++out.messages;
+  write(to, about.of, *out.link, start += front);
+  write(to, about.of, *out.link, bytes.substr(front.size()));
+}
+
+std::string mesh::receive(int from, heading expected) {
+  require_sound();
+  vigil waiting{from};
+  std::optional<std::uint64_t> last_message;
+  for (std::uint64_t heard = 0;;) {
+    auto& source = inlets_[from];
+    source.read(expected.of);
+    if (auto next = source.take(expected.of)) {
+      if (next->about != expected)
+        throw error(mismatch(board_.rank(), expected, from, next->about));
+      return std::move(next->bytes);
+    }
+    if (from == board_.rank())
+      throw error(fmt::format("rank {} would wait for ever to receive from itself", from));
+    if (last_message == source.messages())
+      throw error(fmt::format("rank {} waits in {} for rank {}, which has returned", board_.rank(),
+                              expected.of == call::send ? "receive" : name_of(expected.of), from));
+    if (heard != source.bytes_read())
+      waiting.broken_since.reset();
+    heard = source.bytes_read();
+    if (source.closed() || last_message)
+      waiting.note_broken(source.closed() ? "its link was closed" : "what it sent has not come");
+    pump(waiting);
+    if (const auto news = look(waiting))
+      last_message = news->last_message;
+  }
+}
+
+} // namespace troupe::gangs

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "gang/board_line.hpp"
+#include "gang/door.hpp"
+#include "gang/inlet.hpp"
+
+namespace troupe::gangs {
+
+/// Such as "all_reduce".
+const char* name_of(call kind);
+
+/// One rank's links to the others. Each carries one direction, and is made by its first message.
+/// While a call waits, it reads from all, so that no two ranks wait for each other to read.
+///
+/// A closed link does not tell which rank failed first. The board does, so calls that wait ask it.
+class mesh {
+public:
+  /// Throws `error`.
+  mesh(board_line board, std::vector<peer> peers, const std::string& secret);
+
+  const board_line& board() const { return board_; }
+  const std::vector<peer>& peers() const { return peers_; }
+
+  // These throw `rank_failed`, or `error` if the ranks' calls do not match.
+  void send(int to, heading about, std::string_view bytes);
+  std::string receive(int from, heading expected);
+  protocol::gang_news tell_board(protocol::gang_note note);
+  void finish();
+
+private:
+  struct outlet {
+    std::unique_ptr<net::stream> link;
+    std::uint64_t messages = 0;
+  };
+
+  /// One wait for one rank.
+  struct vigil {
+    int peer;
+    instant begun = steady_clock::now();
+    std::chrono::milliseconds pause{50};
+    instant next_look = begun + pause;
+    /// Since when its link has been of no use, and why.
+    std::optional<instant> broken_since{};
+    std::string problem{};
+    bool logged = false;
+
+    void note_broken(std::string why);
+  };
+
+  void require_sound() const;
+  /// Waits until something has come or `writable` is, but only until the next look at the board.
+  void pump(const vigil& waiting, int writable = -1);
+  /// Gives nothing if that is not due yet.
+  std::optional<protocol::gang_news> look(vigil& waiting);
+  std::unique_ptr<net::stream> dial(int to, call in);
+  void write(int to, call in, net::stream& link, std::string_view bytes);
+  [[noreturn]] void refuse_late(int to, call in) const;
+
+  board_line board_;
+  std::vector<peer> peers_;
+  std::optional<door> door_;
+  std::map<int, outlet> outlets_;
+  std::map<int, inlet> inlets_;
+  /// Those that have yet to say hello.
+  std::list<inlet> strangers_;
+  std::optional<protocol::rank_failure> failure_;
+};
+
+} // namespace troupe::gangs

@@ -1,0 +1,135 @@
+// A rank's calls. Collectives go up and down a binomial tree, in which each rank's subtree is a run
+// of consecutive ranks. So they take log2(size) steps, and combine values in rank order.
+#include "gang/rank.hpp"
+
+#include <bit>
+
+#include "gang/mesh.hpp"
+#include "protocol/errors.hpp"
+
+namespace troupe::gangs {
+namespace {
+
+using namespace protocol;
+using detail::parcel;
+
+class rank_state final : public detail::rank_port {
+public:
+  rank_state(board_line board, std::vector<peer> peers, const std::string& secret)
+      : links_(std::move(board), std::move(peers), secret) {}
+
+  int rank() const override { return links_.board().rank(); }
+  int generation() const override { return links_.board().generation(); }
+  const std::vector<peer>& peers() const override { return links_.peers(); }
+
+  void barrier() override { meet({call::barrier}); }
+
+  std::string broadcast(parcel value, int root) override {
+    require_rank("broadcast from", root);
+    return descend({call::broadcast, root, value.type}, std::move(value.bytes));
+  }
+
+  std::vector<std::string> all_gather(parcel value) override {
+    std::string run = codec::encode(value.bytes);
+    const auto whole = reduce(
+        {call::all_gather, 0, value.type}, [&](const std::string& next) { run += next; },
+        [&] { return std::move(run); });
+    std::vector<std::string> parts;
+    parts.reserve(peers().size());
+    for (codec::decoder in(whole); !in.empty();)
+      parts.push_back(in.next<std::string>());
+    return parts;
+  }
+
+  std::string all_reduce(const parcel& kind, const std::function<void(const std::string&)>& absorb,
+                         const std::function<std::string()>& own) override {
+    return reduce({call::all_reduce, 0, kind.type}, absorb, own);
+  }
+
+  void send(int to, const parcel& value) override {
+    require_rank("send to", to);
+    links_.send(to, {call::send, 0, value.type}, value.bytes);
+  }
+
+  std::string receive(int from, std::uint64_t type) override {
+    require_rank("receive from", from);
+    return links_.receive(from, {call::send, 0, type});
+  }
+
+  void save(detail::writer& state) override {
+    const auto self = worker::client::current();
+    const auto kept = self->put(state);
+    if (is_stored(kept.get()->contents))
+      if (const auto problem = self->ask<value_ptr>({.about = question::secure, .id = kept.id()}))
+        raise(failure_in(*problem));
+    links_.tell_board({.verb = gang_verb::save, .state = kept.id()});
+    meet({call::save});
+  }
+
+  void restore(std::uint64_t type, const std::function<void(detail::reader&)>& load) override {
+    const auto id = links_.tell_board({.verb = gang_verb::restore}).state;
+    if (id == object_id{})
+      return;
+    const auto self = worker::client::current();
+    const auto kept = self->adopt(id);
+    const auto bytes = self->open(*kept.get(), std::nullopt);
+    detail::reader in(bytes.data);
+    if (in.number<std::uint64_t>() != type)
+      throw error(fmt::format("rank {} restores another type than it has saved", rank()));
+    load(in);
+  }
+
+  void check() override { links_.tell_board({}); }
+  void finish() override { links_.finish(); }
+
+private:
+  int size() const { return static_cast<int>(peers().size()); }
+
+  void require_rank(const char* action, int other) const {
+    if (other < 0 || other >= size())
+      throw error(fmt::format("cannot {} rank {}, as the gang's ranks are 0 to {}", action, other,
+                              size() - 1));
+  }
+
+  /// How many places the subtree at `place` spans, of which some may be past the end.
+  int span_of(int place) const {
+    return place != 0 ? place & -place : static_cast<int>(std::bit_ceil(peers().size()));
+  }
+
+  template <class Absorb, class Own> std::string reduce(heading about, Absorb absorb, Own own) {
+    const int span = span_of(rank());
+    for (int step = 1; step < span && rank() + step < size(); step *= 2)
+      absorb(links_.receive(rank() + step, about));
+    auto bytes = own();
+    if (rank() != 0)
+      links_.send(rank() - span, about, bytes);
+    return descend(about, std::move(bytes));
+  }
+
+  std::string descend(heading about, std::string bytes) {
+    const int place = (rank() - about.root + size()) % size();
+    const auto rank_at = [&](int other) { return (other + about.root) % size(); };
+    if (place != 0)
+      bytes = links_.receive(rank_at(place - span_of(place)), about);
+    for (int step = span_of(place) / 2; step > 0; step /= 2)
+      if (place + step < size())
+        links_.send(rank_at(place + step), about, bytes);
+    return bytes;
+  }
+
+  void meet(heading about) {
+    reduce(
+        about, [](const std::string&) {}, [] { return std::string(); });
+  }
+
+  mesh links_;
+};
+
+} // namespace
+
+std::unique_ptr<detail::rank_port> open_rank(board_line board, std::vector<peer> peers,
+                                             const std::string& secret) {
+  return std::make_unique<rank_state>(std::move(board), std::move(peers), secret);
+}
+
+} // namespace troupe::gangs

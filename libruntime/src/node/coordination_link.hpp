@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "config/cluster.hpp"
+#include "coordination/coordination_actor.hpp"
+#include "net/tcp.hpp"
+
+namespace troupe::node {
+
+/// A coordination client's session, and its link to the head, which it dials again when that is
+/// lost. Thread-safe, but not for destroying on its own network's thread.
+class coordination_link {
+public:
+  /// Throws `cluster_unreachable`, or `error` if the secret cannot be read.
+  explicit coordination_link(config::cluster cluster);
+  coordination_link(const coordination_link&) = delete;
+  coordination_link& operator=(const coordination_link&) = delete;
+  ~coordination_link() { stop(); }
+
+  /// Runs `action` later, on the network's thread. The destructor lets those that are posted run.
+  void post(std::function<void(coordinator::session&)> action);
+
+private:
+  void dial();
+  void keep_dialled();
+  void stop();
+
+  config::cluster cluster_;
+  net::dialler dialler_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  /// `self` while there is none.
+  link_id link_ = link_id::self;
+  bool heard_ = false;
+  bool stopping_ = false;
+  net::network net_;
+  coordinator::session_access session_;
+  thread_pool threads_;
+};
+
+} // namespace troupe::node

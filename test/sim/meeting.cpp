@@ -1,0 +1,183 @@
+#include "sim/meeting.hpp"
+
+#include "coordination/session.hpp"
+
+namespace sim {
+
+using namespace protocol::co;
+using troupe::coordinator::session;
+
+namespace {
+
+constexpr std::uint64_t heartbeat_ms = 10'000;
+constexpr auto call_timeout = 40s;
+
+std::string key_of(int round, int index) { return fmt::format("{}/{}", round, index); }
+
+} // namespace
+
+/// A process with a client of the service.
+class meeting::attendee final : public station {
+public:
+  attendee(int number, host& machine, cluster& around)
+      : station(fmt::format("attendee{}", number), machine), around_(around) {
+    serve<from_service>(queue_, [this](const protocol::batch<from_service>& message) {
+      step([&](session& own) { own.receive(message.link, message.records); });
+    });
+    on_link_lost(queue_, [this](link_id lost) {
+      link_ = link_ == lost ? std::nullopt : link_;
+      step([&](session& own) { own.link_lost(lost); });
+    });
+    after(0s, [this] { dial(); });
+    every(250ms, [this] { dial(); });
+  }
+
+  void post(const std::function<void(session&)>& deed) {
+    after(world::luck().spread(10us, 20ms), [this, deed] { step(deed); });
+  }
+
+  /// Ends the link a moment later, so that replies are lost with it.
+  void drop_link() {
+    after(world::luck().spread(10us, 10ms), [this] { link_ ? close(*link_) : void(); });
+  }
+
+private:
+  void step(const std::function<void(session&)>& deed) {
+    const auto now = clock_.now();
+    state_.set_time(now);
+    deed(state_);
+    state_.flush();
+    alarm_.set(now, state_.next_deadline());
+  }
+
+  void dial() {
+    auto& head = *around_.members.front().running;
+    if (link_ || !can_dial(head))
+      return;
+    const auto made =
+        connect(head, troupe::limits::node_silence, troupe::limits::driver_silence).first;
+    link_ = made;
+    step([&](session& own) { own.linked(made); });
+  }
+
+  cluster& around_;
+  mailbox queue_{*this};
+  troupe::waking_clock clock_;
+  session state_{troupe::random_id(), clock_.now(),
+                 [this](link_id link, auto& news) { send(link, news); }};
+  alarm_clock alarm_{*this, [this] { step([](session&) {}); }};
+  std::optional<link_id> link_;
+};
+
+struct meeting::member {
+  attendee& process;
+  caller who;
+};
+
+meeting::meeting(dice choice, cluster& around, int members, const allowance& faults)
+    : choice_(choice), faults_(faults), size_(members) {
+  std::vector<attendee*> processes(
+      static_cast<std::size_t>(choice_.between(1, size_ > 100 ? 40 : 4)));
+  for (int number = 0; auto& each : processes)
+    each = &make<attendee>(++number, choice_.pick(around.drivers)->machine, around);
+  for (int index = 0; index < size_; ++index) {
+    playing_.insert(index);
+    play(make<member>(
+        member{*choice_.pick(processes), {"all", 0, {"job", index}, choice_.bits() | 1U}}));
+  }
+}
+
+std::string meeting::unfinished() const {
+  return playing_.empty() ? "" : fmt::format("member {} never finished", *playing_.begin());
+}
+
+template <class What, class Then> void meeting::call(member& one, What what, Then then) {
+  one.process.post([=, this, &one](session& own) {
+    if constexpr (std::is_same_v<What, arrive>)
+      ++arrivals_.at(what.at.generation);
+    own.call(one.who, what, call_timeout,
+             [=, this, &one, done = false](const reply& answer) mutable {
+               if (std::exchange(done, true))
+                 world::violation("a call of " + to_string(one.who.member) + " completed twice");
+               answer.outcome.ok() ? then(answer) : fail(one, answer.outcome);
+             });
+    if (choice_.between(1, 20 * size_) == 1)
+      one.process.drop_link();
+  });
+}
+
+void meeting::play(member& one) {
+  one.process.as_itself([&] {
+    one.process.post([this, &one](session& own) {
+      own.add_member(one.who, [](const status&) {});
+      const create_group rules{
+          {{"job", size_}}, heartbeat_ms, leave_together_ ? 40'000U : 0U, false, true};
+      call(one, rules, [this, &one](const reply&) {
+        call(one, join_group{}, [this, &one](const reply&) {
+          call(one, wait_for_all{{std::to_string(one.who.member.index)}},
+               [this, &one](const reply& answer) {
+                 const auto devices = unpack<std::vector<troupe::coordination::device>>(answer);
+                 const auto place = static_cast<std::size_t>(one.who.member.index);
+                 if (std::ssize(devices) != size_ ||
+                     devices[place].description != std::to_string(place))
+                   world::violation(to_string(one.who.member) + " was given the wrong devices");
+                 play_round(one, 0);
+               });
+        });
+      });
+    });
+  });
+}
+
+void meeting::play_round(member& one, int round) {
+  const int index = one.who.member.index;
+  if (round == rounds_)
+    return call(one, shut_down{}, [this, &one](const reply&) { end(one); });
+  if (mishap_ != mishap::none && index == culprit_ && round == fatal_round_) {
+    world::trace("member {} plays its mishap", index);
+    if (mishap_ == mishap::report)
+      return call(one, report_error{code::data_loss, "lost"},
+                  [this, &one](const reply&) { end(one); });
+    return mishap_ == mishap::death ? end(one) : void(playing_.erase(index));
+  }
+  const auto own_key = key_of(round, index);
+  const auto next_key = key_of(round, (index + 1) % size_);
+  const auto read_next = [=, this, &one](const reply&) {
+    if (arrivals_.at(static_cast<std::size_t>(round)) != size_)
+      world::violation(
+          fmt::format("member {} passed barrier {} before all had come", index, round));
+    call(one, get_key{next_key, false}, [=, this, &one](const reply& answer) {
+      if (*answer.value != next_key)
+        world::violation("key " + next_key + " has another value");
+      play_round(one, round + 1);
+    });
+  };
+  call(one, put_key{own_key, std::make_shared<const std::string>(own_key)},
+       [=, this, &one](const reply&) {
+         call(one, arrive{{"step", static_cast<std::uint64_t>(round)}}, read_next);
+       });
+}
+
+void meeting::fail(member& one, const status& cause) {
+  const auto expected = mishap_ == mishap::absence ? code::deadline_exceeded : code::internal;
+  const bool planned = mishap_ != mishap::none && cause.code == expected &&
+                       cause.origin == member_id{"job", culprit_};
+  // Heartbeats that are held up for half of the timeout come too late.
+  const bool allowed = (faults_.outage >= 4s || faults_.full_disk) &&
+                       cause.code != code::already_exists && cause.code != code::not_found &&
+                       cause.code != code::invalid_argument;
+  if (!planned && !allowed)
+    world::violation(fmt::format("{} got {}: {}", to_string(one.who.member), to_string(cause.code),
+                                 cause.message));
+  world::tally().excused = world::tally().excused || !planned;
+  end(one);
+}
+
+void meeting::end(member& one) {
+  one.process.post([this, &one](session& own) {
+    own.drop_member(one.who.incarnation);
+    playing_.erase(one.who.member.index);
+  });
+}
+
+} // namespace sim
