@@ -126,9 +126,10 @@ private:
   std::set<std::string> excluded_;
 };
 
-std::string_view take_until(std::string_view& text, char end) {
-  const auto part = text.substr(0, text.find(end));
-  text.remove_prefix(std::min(part.size() + 1, text.size()));
+std::string_view take_until(std::string_view& text, std::string_view ends) {
+  const auto part = text.substr(0, text.find_first_of(ends));
+  text.remove_prefix(part.size());
+  text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
   return part;
 }
 
@@ -147,7 +148,7 @@ host_list parse_hostfile(std::string_view text, const std::filesystem::path& fil
   try {
     while (!text.empty()) {
       ++number;
-      auto line = take_until(text, '\n');
+      auto line = take_until(text, "\r\n");
       line = line.substr(0, line.find('#'));
       const auto word = take_word(line, "");
       if (word.empty())
@@ -168,7 +169,7 @@ host_list parse_hostfile(std::string_view text, const std::filesystem::path& fil
 host_list parse_host_list(std::string_view text) try {
   list_builder all;
   while (!text.empty()) {
-    auto item = take_until(text, ',');
+    auto item = take_until(text, ",");
     auto word = take_word(item, "");
     if (!item.empty())
       throw error("its hosts need commas between them");
