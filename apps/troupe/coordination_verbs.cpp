@@ -69,6 +69,8 @@ void kv(const config::choice& where, const coordination_flags& flags,
   if (const std::size_t most = action == "put" ? 3 : 2; operands.size() > most)
     throw usage_error(quoted_text(operands[most].substr(0, limits::name_bytes)) +
                       " is one argument too many");
+  if ((flags.replace && action != "put") || ((flags.no_wait || flags.raw) && action != "get"))
+    throw usage_error("--replace is for put alone, and --no-wait and --raw for get");
   const coordination::call_options how{timeout_in(flags)};
   const auto key = operands.size() > 1 ? operands[1] : "/";
   auto value = operands.size() > 2 ? operands[2]
@@ -100,9 +102,14 @@ void barrier(const config::choice& where, const coordination_flags& flags,
   const int rank = own_number("--rank", flags.rank, "TROUPE_RANK", 0);
   const auto generation = count_in("--generation", flags.generation, INT_MAX).value_or(0);
   const auto timeout = timeout_in(flags);
-  const auto all = connect(where).group(
-      flags.group.value_or(environment("TROUPE_GROUP").value_or(fmt::format("ranks-{}", size))));
-  all.create({.jobs = {{coordination::ranks_job, size}}}, {timeout});
+  const auto service = connect(where);
+  const auto launch = environment("TROUPE_GROUP");
+  const auto all =
+      service.group(flags.group.value_or(launch.value_or(fmt::format("ranks-{}", size))));
+  if (launch && flags.group.value_or(*launch) == *launch && !flags.size && !flags.rank)
+    service.launched_member({timeout});
+  else
+    all.create({.jobs = {{coordination::ranks_job, size}}}, {timeout});
   all.member({coordination::ranks_job, rank})
       .barrier(operands[0],
                {.generation = static_cast<std::uint64_t>(generation), .timeout = timeout});

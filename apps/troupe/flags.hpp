@@ -13,16 +13,16 @@
 
 namespace troupe::cli {
 
-[[noreturn]] inline void refuse(const char* flag, const std::string& text,
-                                const std::string& rule) {
-  throw error(
-      fmt::format("{} is {}; it {}", flag, quoted_text(text.substr(0, limits::name_bytes)), rule));
-}
-
-/// The command line as a whole makes no sense.
+/// The command line makes no sense.
 struct usage_error : error {
   using error::error;
 };
+
+[[noreturn]] inline void refuse(const char* flag, const std::string& text,
+                                const std::string& rule) {
+  throw usage_error(
+      fmt::format("{} is {}; it {}", flag, quoted_text(text.substr(0, limits::name_bytes)), rule));
+}
 
 inline std::optional<int> count_in(const char* flag, const std::optional<std::string>& text,
                                    int most, int least = 0) {

@@ -61,8 +61,7 @@ std::string node_table(const config::listed_host& one, int port, bool has_other_
 } // namespace
 
 std::optional<config::host_list> hosts_in(const host_flags& flags) {
-  const auto file =
-      flags.hostfile ? std::optional(config::load_hostfile(*flags.hostfile)) : std::nullopt;
+  auto file = flags.hostfile ? std::optional(config::load_hostfile(*flags.hostfile)) : std::nullopt;
   if (!flags.list)
     return file;
   const auto list = config::parse_host_list(*flags.list);

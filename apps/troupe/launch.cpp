@@ -9,7 +9,6 @@
 
 #include <unistd.h>
 
-#include <troupe/coordination.hpp>
 #include <troupe/runtime.hpp>
 
 #include "api/allocation.hpp"
@@ -18,9 +17,11 @@
 #include "core/process.hpp"
 #include "flags.hpp"
 #include "json.hpp"
+#include "launch_groups.hpp"
 #include "launched_rank.hpp"
 #include "node/description.hpp"
 #include "node/lone_coordinator.hpp"
+#include "observe/printer.hpp"
 #include "slots/mapping.hpp"
 #include "survey.hpp"
 #include "table.hpp"
@@ -120,6 +121,15 @@ std::vector<std::string> map_on_paper(const gang_options& options,
                                : throw error("the launch " + found.problem);
 }
 
+/// The job ends with this process, and its ranks are killed.
+void exit_if_output_is_lost() {
+  const int problem = observe::printer::output_problem();
+  if (problem != 0 && problem != EPIPE)
+    fmt::print(stderr, "troupe: cannot write the output: {}\n", errno_text(problem));
+  if (problem != 0)
+    ::_exit(problem == EPIPE ? 128 + SIGPIPE : 1);
+}
+
 /// Passes this process's signals on to the ranks. Make it before any other thread.
 class signal_relay {
 public:
@@ -132,9 +142,11 @@ public:
     ::pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
     thread_ = std::jthread([this](const std::stop_token& stop) {
       constexpr timespec moment{0, std::chrono::nanoseconds(20ms).count()};
-      while (!stop.stop_requested())
-        if (const int signal = ::sigtimedwait(&signals_, nullptr, &moment); signal > 0)
+      for (bool last = false; !last; exit_if_output_is_lost()) {
+        last = stop.stop_requested();
+        if (const int signal = last ? 0 : ::sigtimedwait(&signals_, nullptr, &moment); signal > 0)
           pass_on(signal);
+      }
     });
   }
 
@@ -180,6 +192,12 @@ rank_exit run_once(const gang_options& options, const launch_plan& plan) {
     const auto failed =
         std::find_if(exits.begin(), exits.end(), [](auto& each) { return each.status != 0; });
     return failed != exits.end() ? *failed : rank_exit{};
+  } catch (const unschedulable& problem) {
+    const std::string text = problem.what();
+    const auto subject = "gang " + printable(options.name);
+    const bool may_wait = text.ends_with(" free") && !options.wait;
+    throw error((text.starts_with(subject) ? "the launch" + text.substr(subject.size()) : text) +
+                (may_wait ? "; --wait waits for them" : ""));
   } catch (const rank_failed& problem) {
     for (const auto& each : events(exits_key(plan)))
       if (codec::decode<rank_exit>(each.value).rank == problem.rank())
@@ -190,20 +208,10 @@ rank_exit run_once(const gang_options& options, const launch_plan& plan) {
   }
 }
 
-/// Its keys and barriers would otherwise stay for an hour.
-void remove_groups(const config::choice& where, const std::vector<std::string>& groups) try {
-  const coordination::client service({where.file, where.head, where.secret_file});
-  for (const auto& each : groups)
-    service.group(each).remove({.timeout = 2s});
-} catch (const error&) {
-  return;
-}
-
 int run_with_restarts(gang_options options, launch_plan plan, int restarts, signal_relay& signals,
-                      std::vector<std::string>& groups) {
-  const auto id = to_string(random_id()).substr(0, 12);
+                      launch_groups& groups) {
   for (;; ++plan.generation) {
-    plan.group = groups.emplace_back(fmt::format("launch-{}-{}", id, plan.generation));
+    plan.group = groups.next();
     signals.aim_at(plan.group);
     const auto failure = run_once(options, plan);
     signals.aim_at({});
@@ -229,7 +237,9 @@ int launch(config::choice where, const launch_flags& flags, const host_flags& ho
   const int restarts = count_in("--restarts", flags.restarts, 1'000'000).value_or(0);
   const auto listed = hosts_in(hosts);
   if (command.empty() && !flags.dry_run)
-    throw error("give a program to launch, as in `troupe launch -n 2 -- hostname`");
+    throw usage_error("give a program to launch, as in `troupe launch -n 2 -- hostname`");
+  if (json && !flags.dry_run)
+    throw usage_error("--json needs --dry-run");
   if (std::error_code ignored;
       !choose_cluster(where) && exists(std::filesystem::path("cluster.toml"), ignored))
     where.file = "cluster.toml";
@@ -256,11 +266,8 @@ int launch(config::choice where, const launch_flags& flags, const host_flags& ho
     return 0;
   }
   options.name = command.front().substr(0, limits::name_bytes / 2);
-  std::vector<std::string> groups;
-  const int status = run_with_restarts(options, plan, restarts, signals, groups);
-  if (cluster)
-    remove_groups(where, groups);
-  return status;
+  launch_groups groups(where);
+  return run_with_restarts(options, plan, restarts, signals, groups);
 }
 
 } // namespace troupe::cli

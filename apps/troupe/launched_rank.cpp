@@ -164,7 +164,7 @@ public:
            variables_for(ranks_, plan_),
            process_plan::apart::nothing,
            has_folder ? plan_.folder : ""},
-          "cannot start");
+          "cannot start its program");
     } catch (const error& problem) {
       const bool missing = std::string_view(problem.what()).ends_with(errno_text(ENOENT));
       return {
@@ -207,6 +207,9 @@ private:
       asked_to_end_ = asked_to_end_ || asks_to_end(signal);
       if (passed_on_ >= before_start_ || asks_to_end(signal))
         ::kill(0, signal);
+      // One that is stopped would never see it.
+      if (asks_to_end(signal))
+        ::kill(0, SIGCONT);
     }
     try {
       ranks_.check();

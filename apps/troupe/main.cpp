@@ -319,7 +319,10 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   fill_standard_streams();
   try {
-    return run(argc, argv);
+    const int status = run(argc, argv);
+    if (std::fflush(stdout) != 0)
+      throw_errno("cannot write the output");
+    return status;
   } catch (const std::exception& problem) {
     std::fprintf(stderr, "troupe: %s\n", printable(problem.what()).c_str());
     return 1;

@@ -5,9 +5,14 @@
 #include "support/test_cluster.hpp"
 
 using namespace test;
+
+BOOST_AUTO_TEST_SUITE(coordination_test)
+
 using namespace troupe::coordination;
 
 namespace {
+
+constexpr const char* troupe_path = PROGRAMS "/troupe";
 
 struct with_head : cluster {
   with_head() : cluster({"cpus = 2", "cpus = 2"}) { all.create({.jobs = {{"worker", 2}}}); }
@@ -25,8 +30,6 @@ template <class Body> std::string code_of(Body body) {
 }
 
 } // namespace
-
-BOOST_AUTO_TEST_SUITE(coordination_test)
 
 BOOST_FIXTURE_TEST_CASE(members_keys_and_a_barrier_in_progress_outlast_the_head, with_head) {
   auto first = all.member({"worker", 0});
@@ -103,10 +106,42 @@ BOOST_FIXTURE_TEST_CASE(calls_end_at_a_deadline_a_stop_or_their_clients_end, wit
   BOOST_TEST(code_of([&] { stopped.get(); }) == "cancelled");
   BOOST_TEST(code_of([&] { orphan.get(); }) == "cancelled");
   BOOST_TEST(code_of([&] { all.keys().get("never", {.timeout = 20ms}); }) == "deadline_exceeded");
+  BOOST_TEST(code_of([&] { all.keys().get("never", {.timeout = -1s}); }) == "deadline_exceeded");
   BOOST_TEST(has_waiting(0));
   kill("a");
   BOOST_TEST(code_of([&] { all.keys().insert("k", "v", {.timeout = 100ms}); }) ==
              "deadline_exceeded");
+}
+
+BOOST_FIXTURE_TEST_CASE(a_deadline_is_kept_under_steady_traffic, with_head) {
+  auto first = all.member({"worker", 0});
+  auto barrier = first.barrier_async("b", {.timeout = 100ms});
+  while (barrier.wait_for(0s) == std::future_status::timeout)
+    service.keys().names("none");
+  BOOST_TEST(contains(message_of<call_failed>([&] { barrier.get(); }), "without worker/1"));
+}
+
+BOOST_FIXTURE_TEST_CASE(many_calls_can_be_stopped_as_they_expire, with_head) {
+  std::stop_source source;
+  std::vector<std::future<std::string>> calls(30'000);
+  for (auto& each : calls)
+    each = all.keys().get_async("never", {.timeout = 1s, .stop = source.get_token()});
+  calls.front().wait();
+  source.request_stop();
+  for (auto& each : calls)
+    BOOST_REQUIRE((each.wait_for(patience) == std::future_status::ready));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_launchs_keys_outlast_its_members, with_head) {
+  auto self = service.group("own").member({ranks_job, 0});
+  service.group("own").create({.jobs = {{ranks_job, 1}}});
+  self.join();
+  self.keys().insert("result", "7");
+  self.shutdown();
+  auto as_rank = environment();
+  as_rank.insert({{"TROUPE_GROUP", "own"}, {"TROUPE_RANK", "0"}, {"TROUPE_SIZE", "1"}});
+  BOOST_TEST(run({"troupe", "kv", "get", "--no-wait", "--group", "own", "result"}, as_rank).out ==
+             "7\n");
 }
 
 BOOST_FIXTURE_TEST_CASE(a_cache_has_one_client_for_each_target, with_head) {
@@ -159,12 +194,27 @@ BOOST_FIXTURE_TEST_CASE(launched_scripts_meet_with_or_without_a_cluster, with_he
                           $0 kv list --group $TROUPE_GROUP r | wc -l)";
   for (const auto& variables : {environment(), test::variables{{"TROUPE_CPUS", "3"}}}) {
     const auto done =
-        run({"troupe", "launch", "-n", "3", "sh", "-c", script, PROGRAMS "/troupe"}, variables);
+        run({"troupe", "launch", "-n", "3", "sh", "-c", script, troupe_path}, variables);
     BOOST_TEST(done.status == 0, done.err);
     for (const char* line : {"[0] 3\n", "[1] 3\n", "[2] 3\n"})
       BOOST_TEST(contains(done.out, line));
   }
   BOOST_TEST(service.groups().size() == 1U);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_rank_that_first_calls_while_the_head_is_down_waits_for_it, with_head) {
+  const folder files;
+  const char* script = "echo up; until [ -e $1 ]; do sleep 0.02; done; $0 barrier b --timeout 1s";
+  process launcher({"troupe", "launch", "--host", "b", "sh", "-c",
+                    script + std::string("; $0 barrier c"), troupe_path, files / "go"},
+                   environment());
+  BOOST_REQUIRE(eventually([&] { return !launcher.out().empty(); }));
+  kill("a");
+  std::ofstream(files / "go") << "";
+  BOOST_REQUIRE(eventually([&] { return !launcher.err().empty(); }));
+  BOOST_TEST(contains(launcher.err(), "the head was of no use for 1 s"));
+  start("a");
+  BOOST_TEST(launcher.wait().status == 0);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_damaged_file_stops_the_head_and_is_left_alone, with_head) {

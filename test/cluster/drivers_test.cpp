@@ -20,10 +20,6 @@ std::vector<int> printed_pids(const process& driver, std::size_t count) {
   return pids;
 }
 
-bool all_end(const std::vector<int>& pids) {
-  return eventually([&] { return std::none_of(pids.begin(), pids.end(), is_alive); });
-}
-
 void check_output(const variables& environment) {
   std::string expected;
   for (int i = 0; i < 50; ++i)

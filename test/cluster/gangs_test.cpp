@@ -119,7 +119,7 @@ BOOST_FIXTURE_TEST_CASE(a_rank_may_submit_and_a_task_may_run_a_gang, job) {
     return ranks.all_reduce(submit<[](int x) { return x * x; }>(ranks.rank()).get(), std::plus());
   };
   const auto outer = [](const tally& runs) {
-    const auto sums = run_gang<square_sum>(of(4));
+    auto sums = run_gang<square_sum>(of(4));
     runs.add();
     if (runs.count() == 1)
       ::raise(SIGKILL);

@@ -44,10 +44,6 @@ std::vector<int> pids_in(const process& launcher) {
   return pids;
 }
 
-bool all_end(const std::vector<int>& pids) {
-  return eventually([&] { return std::none_of(pids.begin(), pids.end(), is_alive); });
-}
-
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(launch_test)
@@ -56,11 +52,9 @@ BOOST_AUTO_TEST_CASE(each_rank_knows_its_place_and_its_output_is_tagged) {
   const cluster nodes;
   auto environment = nodes.environment();
   environment["GREETING"] = "hi there";
-  const auto done =
-      run(launching({"-np", "3", "sh", "-c",
-                     "echo $TROUPE_RANK/$TROUPE_SIZE $TROUPE_NODE "
-                     "$TROUPE_LOCAL_RANK/$TROUPE_LOCAL_SIZE; printf %s \"$GREETING\" >&2"}),
-          environment);
+  const char* script = "echo $TROUPE_RANK/$TROUPE_SIZE $TROUPE_NODE "
+                       "$TROUPE_LOCAL_RANK/$TROUPE_LOCAL_SIZE; printf %s \"$GREETING\" >&2";
+  const auto done = run(launching({"-np", "3", "sh", "-c", script}), environment);
   BOOST_TEST(done.status == 0);
   BOOST_TEST(sorted_lines(done.out) == (words{"[0] 0/3 a 0/2", "[1] 1/3 a 1/2", "[2] 2/3 b 0/1"}));
   BOOST_TEST(sorted_lines(done.err) == (words{"[0] hi there", "[1] hi there", "[2] hi there"}));
@@ -70,8 +64,9 @@ BOOST_AUTO_TEST_CASE(each_rank_knows_its_place_and_its_output_is_tagged) {
   BOOST_TEST(map_of({"--host", "^c,^a"}, environment) == "bb");
   BOOST_TEST(
       contains(map_of({"--host", "a,z"}, environment), "host z is not a node of the cluster"));
-  BOOST_TEST(
-      contains(run(launching({"-n", "7", "true"}), environment).err, "needs 7 slots, and finds 6"));
+  BOOST_TEST(contains(run(launching({"-n", "7", "true"}), environment).err,
+                      "the launch needs 7 slots, and finds 6"));
+  BOOST_TEST(run(launching({"-n", "x", "true"})).status == 2);
 }
 
 BOOST_AUTO_TEST_CASE(arguments_arrive_as_typed) {
@@ -112,6 +107,28 @@ BOOST_AUTO_TEST_CASE(the_status_is_that_of_the_first_to_fail_and_the_others_are_
   BOOST_TEST(missing.status == 127);
   BOOST_TEST(contains(missing.err, "no-such-program: No such file"));
   BOOST_TEST(run(launching({"/dev/null"})).status == 126);
+}
+
+BOOST_AUTO_TEST_CASE(a_launch_ends_when_its_output_cannot_be_written) {
+  const auto shell = [](const std::string& rest) {
+    return run({"/bin/bash", "-o", "pipefail", "-c", PROGRAMS "/troupe launch " + rest}, two_cpus);
+  };
+  BOOST_TEST(shell("yes | head -1").status == 128 + SIGPIPE);
+  for (const char* rest : {"echo a >/dev/full", "--dry-run >/dev/full"}) {
+    const auto done = shell(rest);
+    BOOST_TEST(done.status == 1);
+    BOOST_TEST(contains(done.err, "cannot write the output: No space left"));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_stopped_rank_is_woken_to_end) {
+  process launcher(
+      launching({"-n", "1", "sh", "-c", "trap 'exit 5' TERM; echo $$; kill -STOP $$"}));
+  BOOST_REQUIRE(has_lines(launcher, 1));
+  const auto state = "/proc/" + std::to_string(pids_in(launcher).at(0)) + "/stat";
+  BOOST_REQUIRE(eventually([&] { return contains(read_file(state), ") T "); }));
+  launcher.signal(SIGTERM);
+  BOOST_TEST(launcher.wait().status == 5);
 }
 
 BOOST_AUTO_TEST_CASE(signals_reach_every_rank) {

@@ -29,7 +29,7 @@ template <class Parse> bool check_hosts(Parse parse) try {
   return false;
 }
 
-bool check(std::string_view bytes) {
+bool check_config(std::string_view bytes) {
   const bool is_hostfile =
       check_hosts([&] { return troupe::config::parse_hostfile(bytes, "hosts"); });
   const bool is_list = check_hosts([&] { return troupe::config::parse_host_list(bytes); });
@@ -55,7 +55,7 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-std::vector<std::string> samples() {
+std::vector<std::string> sample_config() {
   return {"a slots=2 max_slots=4 # one\r\nme@b\tcpu = 1 port=22\n^c\n[::1]\na", "a:2,[::1]:3,^b,a",
           R"(node = [{name = "a", address = "[::1]:1"}, {name = 'b', address = "host:2"}])",
           "\xef\xbb\xbf[cluster]\r\n"
@@ -81,6 +81,6 @@ resources = { ssd = 1, "caf\u00e9" = 2 }
 
 } // namespace
 
-const target config{"config", check, samples};
+const target config{"config", check_config, sample_config};
 
 } // namespace fuzz

@@ -65,7 +65,7 @@ void serve_calls(std::string_view bytes) {
   first.start({}, outside);
   first.receive(link_id{1}, bytes);
   first.set_time(instant(std::chrono::minutes(1)));
-  first.tick();
+  first.flush();
   first.link_lost(link_id{1});
   first.flush();
   coordinator::service second;
@@ -113,7 +113,7 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<gang_note>,
                              read_one<gang_news>};
 
-bool check(std::string_view bytes) try {
+bool check_records(std::string_view bytes) try {
   if (!bytes.empty())
     readers.at(static_cast<unsigned char>(bytes[0]) % readers.size())(bytes.substr(1));
   return !bytes.empty();
@@ -129,7 +129,7 @@ template <class Channel, class... Records> std::string batch_of(const Records&..
   return bytes;
 }
 
-std::vector<std::string> samples() {
+std::vector<std::string> sample_records() {
   const object_id id{1, 2};
   const failure cause{.text = "no", .name = "parse", .node = "a", .signal = 11, .stack = "at f"};
   const auto result = failed_value(cause);
@@ -185,6 +185,6 @@ std::vector<std::string> samples() {
 
 } // namespace
 
-const target records{"records", check, samples};
+const target records{"records", check_records, sample_records};
 
 } // namespace fuzz

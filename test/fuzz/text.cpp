@@ -97,7 +97,7 @@ bool scribbled_page(std::string_view bytes) {
 constexpr std::array parsers{size,  count,        address, escapes,        secret,
                              setup, kernel_files, stack,   scribbled_page, time};
 
-bool check(std::string_view bytes) try {
+bool check_text(std::string_view bytes) try {
   return !bytes.empty() &&
          parsers.at(static_cast<unsigned char>(bytes[0]) % parsers.size())(bytes.substr(1));
 } catch (const error&) {
@@ -106,7 +106,7 @@ bool check(std::string_view bytes) try {
   return false;
 }
 
-std::vector<std::string> samples() {
+std::vector<std::string> sample_text() {
   const std::string frames =
       "_ZN6troupe6worker7crashedEi\t\n_Z5parsei\tparse.cpp:7\n_ZN6troupe6detail3runEv\t\n_"
       "ZN6troupe6worker6invokeEv\t\n";
@@ -128,6 +128,6 @@ std::vector<std::string> samples() {
 
 } // namespace
 
-const target text{"text", check, samples};
+const target text{"text", check_text, sample_text};
 
 } // namespace fuzz

@@ -70,7 +70,7 @@ const auto constructor = detail::register_function(
      }});
 
 /// The input is a checkpoint without its checksum, which no mutation would get past.
-bool check(std::string_view bytes) {
+bool check_values(std::string_view bytes) {
   detail::writer sealed;
   sealed.copy(bytes.data(), bytes.size());
   sealed.number(worker::digest_of(bytes));
@@ -86,7 +86,7 @@ bool check(std::string_view bytes) {
   return true;
 }
 
-std::vector<std::string> samples() {
+std::vector<std::string> sample_values() {
   const everything value{true,
                          {1, 2, 3},
                          {true, false},
@@ -109,6 +109,6 @@ std::vector<std::string> samples() {
 
 } // namespace
 
-const target values{"values", check, samples};
+const target values{"values", check_values, sample_values};
 
 } // namespace fuzz

@@ -13,7 +13,7 @@ template <class Event> void coordinator::step(Event event) {
 }
 
 coordinator::coordinator(station& here, disk& stored)
-    : here_(here), stored_(stored), alarm_(here, [this] { step([this] { state_.tick(); }); }) {
+    : here_(here), stored_(stored), alarm_(here, [this] { step([] {}); }) {
   for (const auto& [key, value] : stored)
     state_.load(key, value);
   step([this] { state_.start(clock_.now(), *this); });

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "core/arguments.hpp"
+#include "support/checks.hpp"
 
 namespace test {
 
@@ -61,6 +62,10 @@ bool is_alive(int pid) {
   const auto line = read_file("/proc/" + std::to_string(pid) + "/stat");
   const auto name_end = line.rfind(") ");
   return name_end != std::string::npos && line[name_end + 2] != 'Z';
+}
+
+bool all_end(const std::vector<int>& pids) {
+  return eventually([&] { return std::none_of(pids.begin(), pids.end(), is_alive); });
 }
 
 std::vector<int> children_of(int pid) {

@@ -47,6 +47,9 @@ inline finished run(std::vector<std::string> words, const variables& extra = {})
 /// False for a zombie too.
 bool is_alive(int pid);
 
+/// Waits for that.
+bool all_end(const std::vector<int>& pids);
+
 std::vector<int> children_of(int pid);
 
 } // namespace test

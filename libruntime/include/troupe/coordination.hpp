@@ -251,7 +251,9 @@ private:
 /// made from them, share it. When the last of those goes, unfinished calls fail with `cancelled`.
 class client {
 public:
-  /// Throws `cluster_unreachable`, or `error` if no cluster is named or its config is bad.
+  /// Throws `error` if no cluster is named or its config is bad. Throws `cluster_unreachable` if
+  /// the head does not answer, but not in that cluster's own tasks and ranks, whose calls wait for
+  /// it.
   explicit client(const client_options& options = {});
 
   /// The keys of the whole cluster, which stay until they are erased.

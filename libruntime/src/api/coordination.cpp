@@ -128,7 +128,7 @@ std::future<std::vector<device>> member::wait_for_all_async(std::vector<std::str
                                                             const call_options& how) {
   const duration longest = limits::wait_for_all;
   return call(from_, co::wait_for_all{std::move(devices)},
-              {how.timeout.count() > 0 ? std::min(how.timeout, longest) : longest, how.stop},
+              {how.timeout.count() != 0 ? std::min(how.timeout, longest) : longest, how.stop},
               co::unpack<std::vector<device>>);
 }
 
@@ -181,7 +181,9 @@ std::future<std::vector<member_report>> group::report_async(const call_options& 
 }
 
 client::client(const client_options& options)
-    : line_(std::make_shared<detail::connection>(cluster_for(options))) {}
+    : line_(std::make_shared<detail::connection>(cluster_for(options),
+                                                 !options.cluster && !options.head &&
+                                                     environment(config::coordinator_variable))) {}
 
 group client::group(std::string name) const {
   if (auto problem = coordinator::check_group_name(name); !problem.ok())
@@ -200,7 +202,14 @@ member client::launched_member(const call_options& how) const {
     throw error("TROUPE_GROUP, TROUPE_RANK and TROUPE_SIZE are not all set; start this program "
                 "with `troupe launch`, or create a group");
   const auto all = group(*name);
-  all.create({.jobs = {{ranks_job, *size}}}, how);
+  try {
+    // Not `create` alone, which would start afresh a group whose members have all shut down.
+    all.keys().names(coordinator::unused_key, how);
+  } catch (const call_failed& problem) {
+    if (problem.code() != code::not_found)
+      throw;
+    all.create({.jobs = {{ranks_job, *size}}}, how);
+  }
   return all.member({ranks_job, *rank});
 }
 
@@ -209,8 +218,13 @@ std::future<std::vector<group_summary>> client::groups_async(const call_options&
 }
 
 const client& client_cache::get(const client_options& target) {
-  const std::lock_guard lock(mutex_);
-  return clients_.try_emplace(target, target).first->second;
+  std::unique_lock lock(mutex_);
+  if (const auto known = clients_.find(target); known != clients_.end())
+    return known->second;
+  lock.unlock();
+  const client made(target);
+  lock.lock();
+  return clients_.try_emplace(target, made).first->second;
 }
 
 } // namespace troupe::coordination

@@ -93,7 +93,10 @@ auto call(const origin& from, What what, const call_options& how, Convert conver
       [line = from.line.get(), own, complete, how, what = std::move(what),
        who = protocol::co::caller{.group = from.group, .incarnation = from.incarnation}](
           coordinator::session& state) mutable {
-        const auto number = state.call(who, std::move(what), bounded(how.timeout), complete);
+        // Zero would set no limit.
+        const auto timeout =
+            how.timeout.count() < 0 ? std::chrono::nanoseconds(1) : bounded(how.timeout);
+        const auto number = state.call(who, std::move(what), timeout, complete);
         if (!own->over && how.stop.stop_possible())
           own->on_stop.emplace(how.stop, [line, number] {
             line->post([number](coordinator::session& later) { later.abandon(number, stopped); });

@@ -68,7 +68,7 @@ public:
             [this](protocol::link_lost lost) { run([&] { state_.link_lost(lost.link); }); },
             [this](protocol::tick) {
               note_tick();
-              run([this] { state_.tick(); });
+              run([] {});
             }};
   }
 
@@ -99,7 +99,7 @@ private:
   coordinator::service& state_;
   head::storage& disk_;
   std::unique_ptr<net::timer> sweeper_;
-  thread_pool writer_;
+  thread_pool writer_{{.most_threads = 1, .resident = true}};
 };
 
 class session_shell final : public punctual_shell<protocol::coordination_client_actor> {

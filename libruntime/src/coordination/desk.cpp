@@ -134,6 +134,10 @@ void desk::raise(link_id link, alarm news) {
     held_.emplace_back(link, std::move(news));
 }
 
+void desk::tell_terms(ticket call, barrier_time time) {
+  held_.emplace_back(call.link, barrier_terms{call.number, time});
+}
+
 void desk::flush() {
   if (!storing_ && changes_.empty()) {
     release(held_);

@@ -68,6 +68,7 @@ public:
   /// if it has been refused instead.
   bool park(ticket call, std::function<void()> withdraw);
   void raise(link_id link, alarm news);
+  void tell_terms(ticket call, barrier_time time);
 
   /// `problem` is empty on success. Otherwise call `retry` later.
   void committed(const std::string& problem);

@@ -44,7 +44,7 @@ void group::load(const row_key& row, std::string_view value) {
 
 void group::start() {
   for (const auto& [member, each] : members_)
-    if (each.state == member_state::connected)
+    if (each.state != member_state::failed && each.incarnation != 0)
       set_deadline(member, from_ms(stored_.rules.heartbeat_ms) + limits::redial_grace);
 }
 
@@ -116,7 +116,7 @@ void group::close(const status& why) {
   release_roll_call(why);
   for (const auto& [name, barrier] : open_)
     for (const auto& [member, calls] : barrier.arrived)
-      for (const auto each : calls)
+      for (const auto& [each, own_deadline] : calls)
         front_.acknowledge(each, why);
   while (!finished_order_.empty())
     forget_oldest_barrier();

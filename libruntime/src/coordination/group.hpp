@@ -12,7 +12,7 @@ namespace troupe::coordinator {
 /// failed, and `group_barriers.cpp` the calls that wait for each other.
 ///
 /// An arrival counts only while its call waits, and is not stored: after a restart the clients
-/// send those calls again, and the barrier forms anew with the time that they have left.
+/// send those calls again, and the barrier forms anew with the deadline that they were told.
 class group {
 public:
   /// `now` is the service's, and moves.
@@ -71,9 +71,18 @@ private:
   struct open_barrier {
     /// Sorted. Empty for all members.
     std::vector<rank> members;
-    std::chrono::nanoseconds patience;
-    instant deadline;
-    std::map<rank, std::set<ticket>> arrived{};
+    std::chrono::nanoseconds patience{};
+    instant deadline = instant::max();
+    /// Its deadline has come from a caller that was at it before a restart.
+    bool resumed = false;
+    /// Each call's own deadline. The end of time if the barrier's binds it.
+    std::map<rank, std::map<ticket, instant>> arrived{};
+    std::set<std::tuple<instant, rank, ticket>> own_deadlines{};
+
+    instant next_deadline() const {
+      return own_deadlines.empty() ? deadline
+                                   : std::min(deadline, std::get<0>(*own_deadlines.begin()));
+    }
   };
 
   struct finished_barrier : stored_barrier {
@@ -88,7 +97,8 @@ private:
   /// Why the caller, which has joined, no longer speaks for that member, or nothing.
   status check_superseded(rank member, const caller& from) const;
   status hear(link_id link, rank member, const caller& from);
-  bytes_ptr pack_welcome() const;
+  bytes_ptr pack_welcome(bool again = false) const;
+  status first_failure() const;
   void fail(rank member, code why, std::string message, bool reported = false);
   void mark_failed(rank member, status cause);
   void disconnect(rank member, bool for_good);
@@ -96,7 +106,8 @@ private:
 
   // group_barriers.cpp
   void enter(ticket call, rank member, const barrier_name& name, std::vector<rank> members,
-             std::chrono::nanoseconds patience);
+             std::uint64_t patience_ms, const std::optional<barrier_time>& told);
+  void tell_terms(const open_barrier& barrier, ticket call, instant own_deadline);
   void withdraw(const barrier_name& name, rank member, ticket call);
   /// `what` cannot go on, because of that member.
   status broken_by(rank member, const std::string& what) const;

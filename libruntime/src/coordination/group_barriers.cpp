@@ -52,37 +52,58 @@ void group::on(ticket call, rank member, const ask<arrive>& wish) {
     return spoil("without taking part in it");
   if (const auto begun = open_.find(name); begun != open_.end() && begun->second.members != members)
     return spoil("with other members than its first caller gave");
-  enter(call, member, name, std::move(members), from_ms(wish.patience_ms));
+  enter(call, member, name, std::move(members), wish.patience_ms, wish.told);
 }
 
 void group::enter(ticket call, rank member, const barrier_name& name, std::vector<rank> members,
-                  std::chrono::nanoseconds patience) {
+                  std::uint64_t patience_ms, const std::optional<barrier_time>& told) {
   if (!front_.park(call, [this, name, member, call] { withdraw(name, member, call); }))
     return;
-  const auto deadline = patience.count() > 0 ? now_ + patience : instant::max();
-  const auto [place, first] =
-      open_.try_emplace(name, open_barrier{std::move(members), patience, deadline});
+  const auto after = [this](std::uint64_t ms) {
+    return ms > 0 ? now_ + from_ms(ms) : instant::max();
+  };
+  const auto [place, first] = open_.try_emplace(name, open_barrier{std::move(members)});
   auto& barrier = place->second;
-  barrier.arrived[member].insert(call);
-  if (first) {
-    barrier_deadlines_.emplace(deadline, name);
-    if (const auto problem = check_present(barrier.members, describe(name)); !problem.ok())
-      return finish(name, problem);
+  barrier_deadlines_.erase({barrier.next_deadline(), name});
+  if (first || (told && !barrier.resumed)) {
+    barrier.resumed = told.has_value();
+    barrier.patience = from_ms(told ? told->whole_ms : patience_ms);
+    barrier.deadline = after(told ? told->left_ms : patience_ms);
+    for (const auto& [other, calls] : barrier.arrived)
+      for (const auto& [each, own_deadline] : calls)
+        tell_terms(barrier, each, own_deadline);
   }
+  const auto own_deadline = after(told && told->binds ? 0 : patience_ms);
+  barrier.arrived[member][call] = own_deadline;
+  barrier.own_deadlines.emplace(own_deadline, member, call);
+  barrier_deadlines_.emplace(barrier.next_deadline(), name);
+  if (const auto problem = first ? check_present(barrier.members, describe(name)) : status{};
+      !problem.ok())
+    return finish(name, problem);
   if (barrier.arrived.size() == (barrier.members.empty() ? roster_.size() : barrier.members.size()))
-    finish(name, {});
+    return finish(name, {});
+  tell_terms(barrier, call, own_deadline);
+}
+
+void group::tell_terms(const open_barrier& barrier, ticket call, instant own_deadline) {
+  const std::chrono::nanoseconds least{1};
+  front_.tell_terms(
+      call,
+      {barrier.deadline == instant::max() ? 0 : to_ms(std::max(least, barrier.deadline - now_)),
+       to_ms(barrier.patience), barrier.deadline <= own_deadline});
 }
 
 void group::withdraw(const barrier_name& name, rank member, ticket call) {
   auto& barrier = open_.at(name);
+  barrier_deadlines_.erase({barrier.next_deadline(), name});
   auto& calls = barrier.arrived.at(member);
-  calls.erase(call);
+  barrier.own_deadlines.erase({calls.extract(call).mapped(), member, call});
   if (calls.empty())
     barrier.arrived.erase(member);
-  if (barrier.arrived.empty()) {
-    barrier_deadlines_.erase({barrier.deadline, name});
+  if (barrier.arrived.empty())
     open_.erase(name);
-  }
+  else
+    barrier_deadlines_.emplace(barrier.next_deadline(), name);
 }
 
 void group::on(ticket call, rank member, const ask<cancel_barrier>& wish) {
@@ -129,9 +150,9 @@ std::vector<rank> group::absent_from(const open_barrier& barrier) const {
 
 void group::finish(barrier_name name, const status& outcome) {
   if (const auto ended = open_.extract(name)) {
-    barrier_deadlines_.erase({ended.mapped().deadline, name});
+    barrier_deadlines_.erase({ended.mapped().next_deadline(), name});
     for (const auto& [member, calls] : ended.mapped().arrived)
-      for (const auto each : calls)
+      for (const auto& [each, own_deadline] : calls)
         front_.acknowledge(each, outcome);
     if (name.id.empty())
       return finish_shutdown(ended.mapped(), outcome);
@@ -185,6 +206,8 @@ void group::forget_oldest_barrier() {
 void group::on(ticket call, rank member, const ask<wait_for_all>& wish) {
   if (auto problem = check_superseded(member, wish.from); !problem.ok())
     return front_.answer(call, std::move(problem));
+  // Once it has passed, it gives the same list whatever happens.
+  const bool has_passed = with_devices_ == roster_.size();
   if (auto& own = members_[member]; !own.devices) {
     const auto bytes = weight_of(wish.what.devices);
     if (device_bytes_ + bytes > limits::device_bytes)
@@ -203,11 +226,10 @@ void group::on(ticket call, rank member, const ask<wait_for_all>& wish) {
     return;
   const auto patience = wish.patience_ms > 0 ? from_ms(wish.patience_ms) : limits::wait_for_all;
   roll_call_deadlines_.emplace(roll_call_[call] = now_ + patience, call);
-  if (with_devices_ < roster_.size()) {
-    if (const auto problem = check_present({}, roll_call_name); !problem.ok())
-      release_roll_call(problem);
+  if (const auto problem = has_passed ? status{} : check_present({}, roll_call_name); !problem.ok())
+    return release_roll_call(problem);
+  if (with_devices_ < roster_.size())
     return;
-  }
   std::vector<coordination::device> all;
   for (const auto& [owner, each] : members_)
     for (const auto& description : *each.devices)
@@ -234,10 +256,17 @@ void group::expire_barriers() {
     const auto name = barrier_deadlines_.begin()->second;
     const auto& barrier = open_.at(name);
     const auto absent = absent_from(barrier);
-    finish(name, {code::deadline_exceeded,
-                  fmt::format("{} timed out after {} without {}", describe(name),
-                              in_seconds(barrier.patience), roster_.names_of(absent)),
-                  roster_.id_of(absent.front())});
+    const auto lacking = [&](const std::string& how) {
+      return status{code::deadline_exceeded, how + " without " + roster_.names_of(absent),
+                    roster_.id_of(absent.front())};
+    };
+    if (barrier.deadline == barrier.next_deadline()) {
+      finish(name, lacking(describe(name) + " timed out after " + in_seconds(barrier.patience)));
+      continue;
+    }
+    const auto [at, member, call] = *barrier.own_deadlines.begin();
+    front_.answer(call, lacking("this call timed out at " + describe(name) + ", which is still"));
+    withdraw(name, member, call);
   }
   std::vector<rank> absent;
   while (!roll_call_deadlines_.empty() && roll_call_deadlines_.begin()->first <= now_) {

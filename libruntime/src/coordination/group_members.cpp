@@ -25,8 +25,15 @@ void group::set_deadline(rank member, std::optional<std::chrono::nanoseconds> af
     member_deadlines_.emplace(deadline.emplace(now_ + *after), member);
 }
 
-bytes_ptr group::pack_welcome() const {
-  return pack(welcome{stored_.incarnation, stored_.rules.heartbeat_ms});
+bytes_ptr group::pack_welcome(bool again) const {
+  return pack(welcome{stored_.incarnation, stored_.rules.heartbeat_ms, again});
+}
+
+status group::first_failure() const {
+  for (const auto member : gone_)
+    if (state_of(member) == member_state::failed && !roster_.is_recoverable(member))
+      return members_.at(member).error;
+  return {};
 }
 
 status group::check_superseded(rank member, const caller& from) const {
@@ -48,17 +55,21 @@ void group::on(ticket call, rank member, const ask<join_group>& wish) {
                                fmt::format("{} has failed, and cannot join until it is reset: {}",
                                            name_of(member), describe(own.error)),
                                own.error.origin});
-  if (own.state != member_state::connected) {
+  const bool again = own.state == member_state::connected;
+  if (!again) {
+    // One that comes back takes part in a recovery, in which the others may not be reset yet.
+    own.news = own.incarnation == 0 && !stored_.rules.rejoin ? first_failure() : status{};
     own.state = member_state::connected;
     own.incarnation = wish.from.incarnation;
-    own.error = own.news = {};
+    own.error = {};
     own.left = false;
     gone_.erase(member);
-    unaware_.insert(member);
+    if (own.news.ok())
+      unaware_.insert(member);
     save(member);
   }
   hear(call.link, member, wish.from);
-  front_.acknowledge(call, {}, pack_welcome());
+  front_.acknowledge(call, {}, pack_welcome(again));
 }
 
 status group::hear(link_id link, rank member, const caller& from) {
@@ -126,7 +137,7 @@ void group::on(ticket call, rank member, const ask<shut_down>& wish) {
   if (state_of(member) == member_state::disconnected)
     return front_.answer(call, {code::failed_precondition, name_of(member) + " is not connected"});
   if (stored_.rules.shutdown_ms > 0)
-    return enter(call, member, {}, {}, from_ms(stored_.rules.shutdown_ms));
+    return enter(call, member, {}, {}, stored_.rules.shutdown_ms, wish.told);
   disconnect(member, true);
   break_barriers(member);
   front_.acknowledge(call);

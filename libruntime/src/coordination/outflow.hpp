@@ -14,7 +14,7 @@ namespace troupe::coordinator {
 /// they are sent, so a thousand clients that wait for a large one cost the head a few copies.
 class outflow {
 public:
-  using item = std::variant<reply, alarm>;
+  using item = std::variant<reply, barrier_terms, alarm>;
   using sender = std::function<void(link_id, outbox<from_service>&)>;
 
   void add(link_id link, item next);

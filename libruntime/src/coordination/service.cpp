@@ -93,7 +93,7 @@ void service::receive(link_id from, std::string_view records) {
   to_service::read(records, [&](auto record) { this->on(from, std::move(record)); });
 }
 
-void service::on(link_id from, beat sign) {
+void service::on(link_id from, const beat& sign) {
   if (!front_.knows(from))
     return;
   const auto [own, missing] = group_of(sign.from);
@@ -176,6 +176,11 @@ void service::tick() {
     each.tick();
     note_deadlines(each);
   }
+}
+
+void service::flush() {
+  tick();
+  front_.flush();
 }
 
 void service::sweep() {

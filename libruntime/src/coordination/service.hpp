@@ -24,12 +24,11 @@ public:
   void link_lost(link_id link) { front_.link_lost(link); }
   /// `problem` is empty on success.
   void committed(const std::string& problem);
-  void flush() { front_.flush(); }
+  void flush();
 
   void set_time(instant now) { now_ = now; }
-  /// No later than this, `tick` must be called. The end of time if there is no need.
+  /// No later than this, `flush` must be called. The end of time if there is no need.
   instant next_deadline() const { return next_deadline_; }
-  void tick();
   /// While this holds, `sweep` must be called once a `sweep_period`.
   bool needs_sweeps() const { return sweeps_wanted_ || front_.needs_sweeps(); }
   void sweep();
@@ -41,7 +40,7 @@ private:
     front_.on(from, std::move(record));
   }
   template <class What> void on(link_id from, ask<What> wish);
-  void on(link_id from, beat sign);
+  void on(link_id from, const beat& sign);
 
   void carry_out(ticket call, ask<create_group> wish);
   void carry_out(ticket call, const ask<remove_group>& wish);
@@ -52,6 +51,7 @@ private:
   std::pair<group*, status> group_of(const caller& from);
   group_table::iterator remove(group_table::iterator doomed);
   void note_deadlines(const group& changed);
+  void tick();
 
   effects* outside_ = nullptr;
   instant now_{};

@@ -45,10 +45,14 @@ std::uint64_t session::begin(pending next, std::chrono::nanoseconds timeout) {
 }
 
 void session::transmit(pending& each) {
-  const std::chrono::nanoseconds least{1};
-  each.write(out_, each.timeout.count() == 0
-                       ? 0
-                       : to_ms(std::max(least, each.started + each.timeout - now_)));
+  const auto left_of = [this](instant start, std::chrono::nanoseconds length) {
+    const std::chrono::nanoseconds least{1};
+    return length.count() == 0 ? 0 : to_ms(std::max(least, start + length - now_));
+  };
+  auto told = each.told;
+  if (told)
+    told->left_ms = left_of(each.told_at, from_ms(told->left_ms));
+  each.write(out_, left_of(each.started, each.timeout), told);
   each.sent = true;
 }
 
@@ -130,12 +134,19 @@ void session::on(const reply& answer) {
   take(answer.number).done(answer);
 }
 
+void session::on(const barrier_terms& news) {
+  if (const auto found = calls_.find(news.number); found != calls_.end()) {
+    found->second.told = news.time;
+    found->second.told_at = now_;
+  }
+}
+
 void session::set_joined(membership& own, const welcome& terms) {
   own.who.group_incarnation = terms.group_incarnation;
   own.period = from_ms(terms.heartbeat_ms) / 2;
   // At once, as the reply may be old, and news for the member may have gone by an earlier link.
   schedule_beat(own, terms.group_incarnation != 0 ? now_ : instant::max());
-  if (!std::exchange(own.failure, {}).ok())
+  if (!terms.again && !std::exchange(own.failure, {}).ok())
     own.hear({});
 }
 

@@ -29,7 +29,8 @@ public:
   /// A `timeout` of zero sets no limit. Gives the call's number, for `abandon`.
   template <class What>
   std::uint64_t call(caller from, What what, std::chrono::nanoseconds timeout, completion done) {
-    pending next{.incarnation = from.incarnation, .kind = kind_of(what), .done = std::move(done)};
+    pending next{.incarnation = from.incarnation, .kind = kind_of(what)};
+    next.done = std::move(done);
     if constexpr (std::is_same_v<What, get_key>)
       next.awaited = what.key;
     if (const auto own = members_.find(from.incarnation); own != members_.end())
@@ -38,8 +39,10 @@ public:
     if (next.kind == call_kind::joining)
       from.group_incarnation = 0;
     next.write = [wish = ask<What>{++newest_, std::move(from), 0, std::move(what)}](
-                     outbox<to_service>& out, std::uint64_t patience_ms) mutable {
+                     outbox<to_service>& out, std::uint64_t patience_ms,
+                     std::optional<barrier_time> told) mutable {
       wish.patience_ms = patience_ms;
+      wish.told = told;
       out.add(wish);
     };
     return begin(std::move(next), timeout);
@@ -75,12 +78,14 @@ private:
   struct pending {
     std::uint64_t incarnation;
     call_kind kind;
-    completion done;
+    completion done{};
     std::string awaited{};
-    std::function<void(outbox<to_service>&, std::uint64_t)> write{};
+    std::function<void(outbox<to_service>&, std::uint64_t, std::optional<barrier_time>)> write{};
     instant started{};
     std::chrono::nanoseconds timeout{};
     bool sent = false;
+    std::optional<barrier_time> told{};
+    instant told_at{};
   };
 
   struct membership {
@@ -108,6 +113,7 @@ private:
   void transmit(pending& each);
   pending take(std::uint64_t number);
   void on(const reply& answer);
+  void on(const barrier_terms& news);
   void on(const alarm& news);
   void on(const reached& news);
   void on(pause) { out_.add(resume{}); }

@@ -32,6 +32,9 @@ inline std::uint64_t to_ms(std::chrono::nanoseconds length) {
   return static_cast<std::uint64_t>(std::chrono::ceil<std::chrono::milliseconds>(length).count());
 }
 
+/// Listing the keys below it shows whether a group exists, and counts as a use of it.
+constexpr const char* unused_key = "troupe/none";
+
 /// The service is swept this often, and counts sweeps to see what is past its retention.
 constexpr std::chrono::minutes sweep_period{1};
 constexpr std::uint64_t retained_sweeps = limits::coordination_retention / sweep_period;

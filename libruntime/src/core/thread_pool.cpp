@@ -155,7 +155,9 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
       lock.unlock();
       spin.until([&] { return self->called.load(); });
       lock.lock();
-      self->wake.wait_for(lock, idle_life, [&] { return self->called || stopping; });
+      const auto wanted = [&] { return self->called || stopping; };
+      if (!self->wake.wait_for(lock, idle_life, wanted) && chosen.resident && threads == 1)
+        self->wake.wait(lock, wanted);
     } while (self->called);
     std::erase(sleepers, self);
     leave();
@@ -171,6 +173,8 @@ thread_pool::thread_pool() : thread_pool(settings{}) {}
 
 thread_pool::thread_pool(settings chosen) : state_(std::make_shared<state>()) {
   state_->chosen = std::move(chosen);
+  if (state_->chosen.resident)
+    run([] {});
 }
 
 void thread_pool::run(std::function<void()> job) {

@@ -35,6 +35,8 @@ public:
     /// Whether jobs are slow only because they queue for the same lock. More threads would make
     /// them slower still, so while this holds, only ten are added a second.
     std::function<bool()> jammed{};
+    /// One thread starts at once and stays, so that no job depends on the system granting another.
+    bool resident = false;
   };
 
   thread_pool();

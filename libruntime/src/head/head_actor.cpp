@@ -84,7 +84,7 @@ private:
   office state_;
   std::unique_ptr<net::timer> ticker_;
   std::optional<home_processes> homes_;
-  thread_pool writer_;
+  thread_pool writer_{{.most_threads = 1, .resident = true}};
 };
 
 class member_shell final : public net::service<member_actor> {

@@ -147,9 +147,12 @@ void allocations::claim(object_id id, record& claimant, std::vector<std::string>
     each.node = *node;
   }
   const auto& wish = claimant.wish;
+  std::map<std::string, std::optional<int>> listed;
+  for (const auto& each : wish.hosts)
+    listed[each.name] = each.slots;
   for (const auto& [name, each] : parts)
-    nodes_[each.node].out.add(hold_share{id, claimant.round, each.slots, wish.each,
-                                         wish.oversubscribe || !wish.hosts.empty()});
+    nodes_[each.node].out.add(
+        hold_share{id, claimant.round, each.slots, wish.each, wish.oversubscribe, listed[name]});
   claimant.nodes = std::move(nodes);
   claimant.parts = std::move(parts);
   claimant.at = phase::clearing;

@@ -9,7 +9,7 @@
 
 namespace troupe::node {
 
-coordination_link::coordination_link(config::cluster cluster)
+coordination_link::coordination_link(config::cluster cluster, bool inside)
     : cluster_(std::move(cluster)), dialler_(load_secret(cluster_)) {
   session_ = coordinator::start_session(net_, {[this] {
                                                  const std::lock_guard lock(mutex_);
@@ -22,6 +22,10 @@ coordination_link::coordination_link(config::cluster cluster)
                                                    link_ = link_id::self;
                                                  changed_.notify_all();
                                                }});
+  if (inside) {
+    threads_.run([this] { keep_dialled(); });
+    return;
+  }
   try {
     reach_head(cluster_, [this] { dial(); });
     threads_.run([this] { keep_dialled(); });
@@ -37,7 +41,21 @@ coordination_link::coordination_link(config::cluster cluster)
 }
 
 void coordination_link::post(std::function<void(coordinator::session&)> action) {
-  net_.post([this, action = std::move(action)] { session_(action); });
+  {
+    const std::lock_guard lock(mutex_);
+    posted_.push_back(std::move(action));
+    if (posted_.size() > 1)
+      return;
+  }
+  net_.post([this] {
+    std::unique_lock lock(mutex_);
+    const auto actions = std::exchange(posted_, {});
+    lock.unlock();
+    session_([&](coordinator::session& own) {
+      for (const auto& each : actions)
+        each(own);
+    });
+  });
 }
 
 void coordination_link::dial() {

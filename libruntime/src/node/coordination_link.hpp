@@ -13,13 +13,15 @@ namespace troupe::node {
 /// lost. Thread-safe, but not for destroying on its own network's thread.
 class coordination_link {
 public:
-  /// Throws `cluster_unreachable`, or `error` if the secret cannot be read.
-  explicit coordination_link(config::cluster cluster);
+  /// Throws `cluster_unreachable`, or `error` if the secret cannot be read. A process that runs
+  /// `inside` the cluster knows that there is a head, so if that is down its calls wait for it.
+  coordination_link(config::cluster cluster, bool inside);
   coordination_link(const coordination_link&) = delete;
   coordination_link& operator=(const coordination_link&) = delete;
   ~coordination_link() { stop(); }
 
   /// Runs `action` later, on the network's thread. The destructor lets those that are posted run.
+  /// Never blocks, as that thread may be waiting for the caller.
   void post(std::function<void(coordinator::session&)> action);
 
 private:
@@ -35,6 +37,7 @@ private:
   link_id link_ = link_id::self;
   bool heard_ = false;
   bool stopping_ = false;
+  std::vector<std::function<void(coordinator::session&)>> posted_;
   net::network net_;
   coordinator::session_access session_;
   thread_pool threads_;

@@ -1,5 +1,6 @@
 #include "observe/printer.hpp"
 
+#include <cerrno>
 #include <chrono>
 #include <cstdio>
 
@@ -10,8 +11,9 @@ void printer::print(int stream, std::string text, std::function<void()> printed)
   thread_.run([this, stream, text = std::move(text), printed = std::move(printed)] {
     // Through stdio, so that it takes its place among the driver's own buffered output.
     std::FILE* file = stream == 1 ? stdout : stderr;
-    std::fwrite(text.data(), 1, text.size(), file);
-    std::fflush(file);
+    if ((std::fwrite(text.data(), 1, text.size(), file) < text.size() || std::fflush(file) != 0) &&
+        file == stdout)
+      output_problem_ = errno;
     printed();
     const std::lock_guard lock(mutex_);
     ++printed_;

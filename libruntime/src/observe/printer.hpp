@@ -25,7 +25,11 @@ public:
   /// Waits for everything, then stops the thread.
   void finish();
 
+  /// The `errno` of the last write to this process's standard output that failed, or zero.
+  static int output_problem() { return output_problem_; }
+
 private:
+  static inline std::atomic<int> output_problem_ = 0;
   std::atomic<std::uint64_t> accepted_ = 0;
   std::atomic<std::uint64_t> printed_ = 0;
   /// The last count given up on, so that a stall costs one wait and not one for each result.

@@ -48,6 +48,8 @@ struct heartbeat {};
 struct welcome {
   std::uint64_t group_incarnation;
   std::uint64_t heartbeat_ms;
+  /// It was connected already.
+  bool again = false;
 };
 /// A vector of `device`.
 struct wait_for_all {
@@ -95,12 +97,22 @@ struct erase_keys {
   std::string key;
 };
 
+/// A barrier's deadline, as one of its callers has it. Both times are zero for none.
+struct barrier_time {
+  std::uint64_t left_ms = 0;
+  std::uint64_t whole_ms = 0;
+  /// It comes no later than the caller's own.
+  bool binds = true;
+};
+
 template <class What> struct ask {
   std::uint64_t number = 0;
   caller from{};
   /// What is left of its timeout. Zero for none.
   std::uint64_t patience_ms = 0;
   What what{};
+  /// What is left of the last `barrier_terms`, if it is sent again.
+  std::optional<barrier_time> told{};
 };
 
 /// The first record of a link.
@@ -140,6 +152,12 @@ struct reply {
   bool kept = false;
 };
 
+/// That call waits at a barrier. Its callers keep the deadline for a head that restarts.
+struct barrier_terms {
+  std::uint64_t number;
+  barrier_time time;
+};
+
 /// That incarnation of a member has failed, or must know that another has.
 struct alarm {
   std::uint64_t incarnation;
@@ -170,6 +188,6 @@ struct to_service
               ask<report_error>, ask<reset_member>, ask<shut_down>, ask<arrive>,
               ask<cancel_barrier>, ask<put_key>, ask<get_key>, ask<list_keys>, ask<erase_keys>> {};
 
-struct from_service : channel<reply, alarm, reached, pause> {};
+struct from_service : channel<reply, barrier_terms, alarm, reached, pause> {};
 
 } // namespace troupe::protocol::co

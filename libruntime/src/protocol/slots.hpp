@@ -53,6 +53,8 @@ struct hold_share {
   resources each;
   /// It may take more CPUs than the node has.
   bool overcommits;
+  /// The slots that a list of hosts has given the node, in place of its CPUs.
+  std::optional<int> listed_cpus{};
 };
 
 struct drop_share {

@@ -57,6 +57,7 @@ void scheduler::open_accounts() {
         if (each.admitted != earlier)
           continue;
         auto room = self_.total;
+        room.cpus = each.terms.listed_cpus.value_or(room.cpus);
         room -= reserved_;
         if (earlier || ((each.terms.overcommits ? devices_fit : fits)(each.amount(), room) &&
                         reserved_slots_ + each.terms.slots <= self_.max_slots.value_or(INT_MAX)))

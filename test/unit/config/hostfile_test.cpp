@@ -28,9 +28,7 @@ BOOST_AUTO_TEST_CASE(a_line_has_a_host_with_its_user_and_counts) {
 BOOST_AUTO_TEST_CASE(files_read_the_same_however_they_are_saved) {
   for (const char* text :
        {"a slots=2\r\nb slots=3\r\n", "a slots=2 # first\rb slots=3\r",
-        "\ta\tslots=2\t\nb   slots = 3",
-        "\xef\xbb\xbf"
-        "a slots=2\nb slots=3",
+        "\ta\tslots=2\t\nb   slots = 3", "\357\273\277a slots=2\nb slots=3",
         "# nodes\n\na slots=2# first\n  \r\n  # b slots=9\nb slots=3 # slots=4\n\n"})
     BOOST_TEST((read(text) == read("a slots=2\nb slots=3\n")), text);
   BOOST_TEST(read("a slots=2\nb slots=3\n").size() == 2U);

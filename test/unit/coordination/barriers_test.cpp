@@ -107,7 +107,12 @@ BOOST_AUTO_TEST_CASE(finished_barriers_are_kept_for_an_hour_and_up_to_a_count) {
   join_all();
   const auto rows = disk.size();
   const auto alone = [&](std::uint64_t round) { return arrive{{"b", round}, {first.member}}; };
-  for (std::uint64_t round = 0; round < troupe::limits::finished_barriers + 500; ++round)
+  ask(first, cancel_barrier{{"b", 500}});
+  for (std::uint64_t round = 501; round < troupe::limits::finished_barriers + 500; ++round)
+    ask(first, alone(round));
+  sweep(59min);
+  BOOST_TEST(ask(first, alone(500)).outcome() == "cancelled");
+  for (std::uint64_t round = 0; round < 500; ++round)
     ask(first, alone(round));
   BOOST_TEST(disk.size() <= rows + troupe::limits::finished_barriers + 1);
   sweep(62min);
@@ -123,6 +128,48 @@ BOOST_AUTO_TEST_CASE(a_barrier_in_progress_outlasts_a_restart_with_the_time_it_h
   BOOST_TEST(passes.outcome() == "ok");
   pass(20s);
   BOOST_TEST(expires.outcome() == "deadline_exceeded");
+}
+
+BOOST_AUTO_TEST_CASE(the_deadline_is_the_same_whoever_is_first_after_a_restart) {
+  for (std::uint64_t round = 0; const auto timeout : {0s, 60s, 1000s}) {
+    const auto& early = ask(first, arrive{{"b", ++round}}, 60s);
+    pass(50s);
+    const auto& late = ask(second, arrive{{"b", round}}, timeout);
+    // So that the one who fixed the deadline is not there to bring it back.
+    client.abandon(early.number, {code::cancelled, ""});
+    for (int times = 0; times < 2; ++times) {
+      pass(2s);
+      restart();
+    }
+    pass(6s - 1ms);
+    BOOST_TEST(late.outcome() == "waiting");
+    pass(1ms);
+    BOOST_TEST(contains(late.message(), "timed out after 60 s without"));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_caller_with_less_time_leaves_alone_and_is_told_who_is_missing) {
+  const std::vector three{first.member, second.member, chief.member};
+  const auto& early = ask(first, arrive{{"b"}, three}, 60s);
+  const auto& hasty = ask(second, arrive{{"b"}, three}, 2s);
+  pass(1s);
+  restart();
+  pass(1s);
+  BOOST_TEST(hasty.message() ==
+             "this call timed out at barrier 'b', which is still without chief/0");
+  const auto& stopped = ask(chief, arrive{{"b"}, three});
+  client.abandon(stopped.number, {code::cancelled, ""});
+  ask(second, arrive{{"b"}, three});
+  BOOST_TEST(early.outcome() == "waiting");
+  ask(chief, arrive{{"b"}, three});
+  BOOST_TEST(early.outcome() == "ok");
+}
+
+BOOST_AUTO_TEST_CASE(a_reset_breaks_a_barrier) {
+  join_all();
+  const auto& early = ask(first, of_workers("b"));
+  ask(second, reset_member{});
+  BOOST_TEST(early.message() == "barrier 'b' cannot pass: worker/1 was reset");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

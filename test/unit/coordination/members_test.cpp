@@ -1,3 +1,5 @@
+#include <troupe/coordination.hpp>
+
 #include "unit/coordination/rig.hpp"
 
 using namespace test;
@@ -12,7 +14,7 @@ BOOST_AUTO_TEST_CASE(an_outsider_is_refused_and_disturbs_nobody) {
     for (const auto* call :
          {&ask(who, join_group{}), &ask(who, heartbeat{}), &ask(who, wait_for_all{}),
           &ask(who, report_error{code::internal, "no"}), &ask(who, reset_member{}),
-          &ask(who, shut_down{})})
+          &ask(who, shut_down{}), &ask(who, arrive{{"b"}}), &ask(who, cancel_barrier{{"b"}})})
       BOOST_TEST(call->outcome() == "invalid_argument");
   BOOST_TEST(states() == "cccc");
   BOOST_TEST(heard[chief.incarnation].empty());
@@ -47,6 +49,7 @@ BOOST_AUTO_TEST_CASE(with_rejoin_only_one_that_was_unavailable_may_join_directly
 
 BOOST_AUTO_TEST_CASE(heartbeats_go_at_half_the_timeout_and_silence_fails_a_member) {
   join_all();
+  BOOST_TEST((troupe::coordination::group_options{}.heartbeat_timeout == 10s));
   BOOST_TEST((client.next_deadline() == now + 5s));
   pass(60s);
   client.drop_member(first.incarnation);
@@ -134,6 +137,31 @@ BOOST_AUTO_TEST_CASE(a_failure_reaches_all_who_are_connected_unless_its_job_is_r
   BOOST_TEST((cause.code == code::data_loss && cause.origin == first.member && cause.reported));
   BOOST_TEST(cause.message == "loud");
   BOOST_TEST(heard[second.incarnation].empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_failure_fails_wait_for_all_for_early_and_late_alike) {
+  join_all();
+  const auto& early = ask(first, wait_for_all{});
+  ask(second, wait_for_all{});
+  ask(spare, wait_for_all{});
+  ask(second, report_error{code::data_loss, "lost"});
+  BOOST_TEST(early.outcome() == "internal");
+  BOOST_TEST(ask(chief, wait_for_all{}).outcome() == "internal");
+  for (const auto& who : {chief, spare, first})
+    BOOST_TEST(heard[who.incarnation].size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_latecomer_hears_of_a_failure_once_and_one_that_comes_back_does_not) {
+  ask(first, join_group{});
+  ask(first, report_error{code::data_loss, "lost"});
+  ask(second, join_group{});
+  BOOST_TEST(ask(second, get_key{"address"}).outcome() == "data_loss");
+  heard[second.incarnation].clear();
+  ask(second, join_group{});
+  BOOST_TEST(heard[second.incarnation].empty());
+  ask(second, reset_member{});
+  ask(second, join_group{});
+  BOOST_TEST(ask(second, get_key{"address"}).outcome() == "waiting");
 }
 
 BOOST_AUTO_TEST_CASE(news_of_a_failure_that_was_lost_comes_again_after_a_restart) {

@@ -103,7 +103,6 @@ struct coordination_rig : troupe::coordinator::effects {
       now = std::clamp(std::min(client.next_deadline(), service_->next_deadline()), now + 1ms, end);
       client.set_time(now);
       service_->set_time(now);
-      service_->tick();
       settle();
     }
   }

@@ -156,7 +156,7 @@ BOOST_AUTO_TEST_CASE(a_home_that_cannot_start_fails_the_calls_and_keeps_the_stat
 
 BOOST_AUTO_TEST_CASE(a_call_that_ends_every_home_fails_in_the_end) {
   from(caller, call(2));
-  for (std::uint64_t link = 10; link < 30; ++link) {
+  for (std::uint32_t link = 10; link < 30; ++link) {
     state->home_exited(kept, homes.back().run, "was killed");
     state->flush();
     store();

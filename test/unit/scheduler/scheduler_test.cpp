@@ -374,4 +374,17 @@ BOOST_AUTO_TEST_CASE(an_idle_node_keeps_ticking_until_it_can_say_that_its_memory
   BOOST_TEST(n.state.tick_period().count() > 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_share_must_fit_beside_the_others_in_the_cpus_or_the_listed_slots) {
+  node n({.cpus = 2});
+  const auto granted = [&](int number, int slots, std::optional<int> listed) {
+    n.from_home(hold_share{id(number), 0, slots, {.cpus = 1}, false, listed}, other_home);
+    n.pass(std::chrono::seconds(1));
+    return n.sent.take<share_news>(other_home).at(0).problem.empty();
+  };
+  n.from_home(hold_share{id(1), 0, 2, {.cpus = 1}, false});
+  BOOST_TEST(!granted(2, 1, std::nullopt));
+  BOOST_TEST(!granted(3, 1, 2));
+  BOOST_TEST(granted(4, 1, 3));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

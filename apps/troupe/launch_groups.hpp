@@ -1,0 +1,35 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <troupe/coordination.hpp>
+
+#include "config/choice.hpp"
+
+namespace troupe::cli {
+
+/// Names a coordination group for each start of a launch, which its ranks make if they want it. The
+/// latest is kept from expiring, and all are removed at the end.
+class launch_groups {
+public:
+  explicit launch_groups(const config::choice& where);
+  launch_groups(const launch_groups&) = delete;
+  launch_groups& operator=(const launch_groups&) = delete;
+  ~launch_groups();
+
+  std::string next();
+
+private:
+  void keep_latest(const std::stop_token& stop);
+
+  coordination::client_options service_;
+  std::string id_;
+  std::mutex mutex_;
+  std::vector<std::string> names_;
+  std::jthread keeper_;
+};
+
+} // namespace troupe::cli
