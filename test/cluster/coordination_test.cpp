@@ -211,8 +211,8 @@ BOOST_FIXTURE_TEST_CASE(a_rank_that_first_calls_while_the_head_is_down_waits_for
   BOOST_REQUIRE(eventually([&] { return !launcher.out().empty(); }));
   kill("a");
   std::ofstream(files / "go") << "";
-  BOOST_REQUIRE(eventually([&] { return !launcher.err().empty(); }));
-  BOOST_TEST(contains(launcher.err(), "the head was of no use for 1 s"));
+  BOOST_REQUIRE(
+      eventually([&] { return launcher.err().find("no use for 1 s") != std::string::npos; }));
   start("a");
   BOOST_TEST(launcher.wait().status == 0);
 }
