@@ -93,9 +93,10 @@ protected:
   }
 
   /// A timer that sends this actor `tick`. That has no sender, or one that is left unread at the
-  /// end would keep the actor from being freed.
+  /// end would keep the actor from being freed. An actor's own `anon_send` does name it as sender.
   std::unique_ptr<timer> make_ticker() {
-    return std::make_unique<timer>(net, [this] { this->anon_send(this, protocol::tick{}); });
+    return std::make_unique<timer>(
+        net, [this] { caf::anon_send(caf::actor_cast<Interface>(this), protocol::tick{}); });
   }
 
   network& net;
