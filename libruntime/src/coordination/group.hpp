@@ -78,6 +78,8 @@ private:
     /// Each call's own deadline. The end of time if the barrier's binds it.
     std::map<rank, std::map<ticket, instant>> arrived{};
     std::set<std::tuple<instant, rank, ticket>> own_deadlines{};
+    /// Those that came, and left at their own deadlines.
+    std::set<rank> gave_up{};
 
     instant next_deadline() const {
       return own_deadlines.empty() ? deadline

@@ -254,8 +254,12 @@ void group::leave_roll_call(ticket call) {
 void group::expire_barriers() {
   while (!barrier_deadlines_.empty() && barrier_deadlines_.begin()->first <= now_) {
     const auto name = barrier_deadlines_.begin()->second;
-    const auto& barrier = open_.at(name);
-    const auto absent = absent_from(barrier);
+    auto& barrier = open_.at(name);
+    auto absent = absent_from(barrier);
+    // Equal timeouts end a moment apart, and the first to end are not to blame.
+    const auto has_come = [&](rank member) { return barrier.gave_up.contains(member); };
+    if (!std::all_of(absent.begin(), absent.end(), has_come))
+      std::erase_if(absent, has_come);
     const auto lacking = [&](const std::string& how) {
       return status{code::deadline_exceeded, how + " without " + roster_.names_of(absent),
                     roster_.id_of(absent.front())};
@@ -266,6 +270,7 @@ void group::expire_barriers() {
     }
     const auto [at, member, call] = *barrier.own_deadlines.begin();
     front_.answer(call, lacking("this call timed out at " + describe(name) + ", which is still"));
+    barrier.gave_up.insert(member);
     withdraw(name, member, call);
   }
   std::vector<rank> absent;

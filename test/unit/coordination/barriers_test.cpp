@@ -165,6 +165,14 @@ BOOST_AUTO_TEST_CASE(a_caller_with_less_time_leaves_alone_and_is_told_who_is_mis
   BOOST_TEST(early.outcome() == "ok");
 }
 
+BOOST_AUTO_TEST_CASE(one_that_came_and_ran_out_of_time_is_not_blamed_for_one_that_never_came) {
+  const std::vector three{first.member, second.member, chief.member};
+  const auto& early = ask(first, arrive{{"b"}, three}, 60s);
+  ask(chief, arrive{{"b"}, three}, 59s);
+  pass(60s);
+  BOOST_TEST(early.message() == "barrier 'b' timed out after 60 s without worker/1");
+}
+
 BOOST_AUTO_TEST_CASE(a_reset_breaks_a_barrier) {
   join_all();
   const auto& early = ask(first, of_workers("b"));
