@@ -15,7 +15,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
-foreach(example hello ep uts wordcount bank crash tally jacobi)
+foreach(example hello ep uts wordcount bank crash tally jacobi train)
   add_executable(${example} examples/${example}.cpp)
   target_link_libraries(${example} PRIVATE troupe::troupe)
   troupe_strict(${example})
@@ -23,7 +23,7 @@ endforeach()
 target_link_libraries(uts PRIVATE OpenSSL::Crypto)
 
 add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp bench/objects.cpp
-  bench/workloads.cpp)
+  bench/pipelines.cpp bench/workloads.cpp)
 target_include_directories(troupe_bench PRIVATE examples)
 target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
 troupe_strict(troupe_bench)

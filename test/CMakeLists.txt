@@ -37,7 +37,7 @@ add_subdirectory(fuzz)
 target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
-foreach(name tasks objects actors errors recovery gangs)
+foreach(name tasks objects actors errors recovery gangs data)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT 600)
 endforeach()
@@ -50,6 +50,12 @@ target_link_libraries(test_driver PRIVATE troupe::troupe)
 add_executable(test_tenant cluster/tenant.cpp)
 target_link_libraries(test_tenant PRIVATE troupe::troupe)
 target_compile_options(test_tenant PRIVATE -O0)
+
+# Another program, which shares data jobs with the tests.
+add_executable(test_reader cluster/reader.cpp)
+target_include_directories(test_reader PRIVATE .)
+target_link_libraries(test_reader PRIVATE troupe::troupe)
+target_compile_options(test_reader PRIVATE -O0)
 
 add_executable(test_overload cluster/overload.cpp)
 target_include_directories(test_overload PRIVATE .)
@@ -72,8 +78,8 @@ set_target_properties(test_private_library PROPERTIES
 add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
-add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi
-  test_driver test_tenant test_overload test_unloadable test_failing_service)
+add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi train
+  test_reader test_driver test_tenant test_overload test_unloadable test_failing_service)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from corpus import write_corpus
 from samples import Samples, first_results, gather, run
 
 RAY = "Ray"
+MPI_BARRIER = "mpi_barrier"
 RAY_APIS = ("Ray C++", "Ray Python")
 
 
@@ -39,13 +41,15 @@ CASES = (
     Case("Start to first result", "first_result", "ms", RAY, 30),
     Case("Large put, 256 MiB", "large_put", "GiB/s", "memcpy", 0.5),
     Case("Large object, node to node", "transfer", "GiB/s", "plain_tls", 0.4),
-    Case("Barrier among 16 ranks", "barrier", "/s", "mpi_barrier", 0.5),
+    Case("Barrier among 16 ranks", "barrier", "/s", MPI_BARRIER, 0.5),
+    Case("Lines through map and batch", "lines", "GiB/s", "lines_loop", 0.7),
+    Case("The same, beside Ray Data", "lines", "GiB/s", RAY, 10),
     Case("ep class A", "ep", "ms", "ep_threads", 0.9),
     Case("uts T1", "uts_t1", "ms", "uts_t1_thread", 1.3),
     Case("uts T3", "uts_t3", "ms", "uts_t3_thread", 1.3),
 )
 EMBEDDED_RUNS = [case.name for case in CASES if case.peer == RAY and case.unit == "/s"]
-EMBEDDED_RUNS += ["revival", "large_put", "barrier", "ep", "uts"]
+EMBEDDED_RUNS += ["revival", "large_put", "barrier", "lines", "ep", "uts"]
 
 
 def two_node_config(folder: Path) -> Path:
@@ -122,7 +126,8 @@ def report(troupe: Samples, ray: dict[str, Samples | str]) -> bool:
             median(found[case.name]) if isinstance(found, dict) and case.name in found else None
             for found in sources
         ]
-        peers.append(median(troupe[case.peer]) if case.peer in troupe else None)
+        lacks_baseline = case.peer == RAY or (case.peer == MPI_BARRIER and case.peer not in troupe)
+        peers.append(None if lacks_baseline else median(troupe[case.peer]))
         best = max((rate for rate in peers if rate is not None), default=None)
         missed = best is not None and own / best < case.target
         all_met = all_met and not missed
@@ -147,11 +152,14 @@ def main() -> None:
     parser.add_argument("programs", type=Path, help="the build's bin folder")
     parser.add_argument("--ray", type=Path, metavar="PYTHON", help="a Python that has Ray")
     options = parser.parse_args()
-    try:
-        troupe = measure_troupe(options.programs)
-    except (OSError, RuntimeError) as problem:
-        sys.exit(f"bench: {problem}")
-    sys.exit(0 if report(troupe | measure_mpi(), measure_ray(options.ray)) else 1)
+    with tempfile.TemporaryDirectory(dir=options.programs.resolve().parent) as corpus:
+        os.environ["CORPUS"] = corpus
+        try:
+            write_corpus(Path(corpus))
+            troupe = measure_troupe(options.programs)
+        except (OSError, RuntimeError) as problem:
+            sys.exit(f"bench: {problem}")
+        sys.exit(0 if report(troupe | measure_mpi(), measure_ray(options.ray)) else 1)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ void run(const example::arguments& given) {
                                                 {"large_put", large_put},
                                                 {"transfer", transfer},
                                                 {"barrier", barrier},
+                                                {"lines", corpus_lines},
                                                 {"ep", ep_class_a},
                                                 {"uts", uts_trees}};
   if (given.size() != 1 || !cases.contains(given[0])) {

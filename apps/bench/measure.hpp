@@ -51,6 +51,8 @@ void large_put();
 /// Needs a cluster with nodes "a" and "b".
 void transfer();
 void barrier();
+/// Reads the text files in the folder that CORPUS names.
+void corpus_lines();
 void ep_class_a();
 void uts_trees();
 

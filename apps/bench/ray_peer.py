@@ -79,6 +79,8 @@ def measure_python(env: Mapping[str, str]) -> Samples:
     cases = [sys.executable, str(PEERS / "ray_cases.py")]
     with head(env):
         samples = gather([*cases, f"{HOST}:{PORT}"], env)
+    with head(env):
+        samples |= gather([sys.executable, PEERS / "ray_lines.py", f"{HOST}:{PORT}"], env)
     return samples | first_results([*cases, "first_result"], env, 3)
 
 

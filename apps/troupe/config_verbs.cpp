@@ -77,6 +77,13 @@ void check(const config::cluster& cluster, bool as_json) {
                 {"drain_on_stop", duration(cluster.drain_on_stop).count()},
                 {"ssh_command", cluster.ssh_command},
                 {"remote_dir", cluster.remote_dir}}},
+              {"data",
+               {{"workers", cluster.data.workers},
+                {"worker_timeout", duration(cluster.data.worker_timeout).count()},
+                {"reader_timeout", duration(cluster.data.reader_timeout).count()},
+                {"keep_unused", cluster.data.keep_unused.count() < 0
+                                    ? json()
+                                    : json(duration(cluster.data.keep_unused).count())}}},
               {"nodes", nodes}});
 }
 

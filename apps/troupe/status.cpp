@@ -85,13 +85,42 @@ json detached_json(const std::vector<node_report>& reports) {
   return all;
 }
 
+json data_json(const node_report* head) {
+  const auto known = head != nullptr ? head->status->head->data : data::overview{};
+  json all{{"datasets", json::array()}, {"jobs", json::array()}};
+  for (const auto& each : known.datasets)
+    all["datasets"].push_back({{"id", each.id},
+                               {"fingerprint", fmt::format("{:016x}", each.fingerprint)},
+                               {"pipeline", each.metadata.description}});
+  for (const auto& each : known.iterations) {
+    all["jobs"].push_back({{"id", static_cast<std::uint64_t>(each.job)},
+                           {"name", each.options.name},
+                           {"dataset", each.options.dataset},
+                           {"sharding", to_string(each.options.sharding)},
+                           {"epoch", each.repetition},
+                           {"state", !each.problem.empty() ? "failed"
+                                     : each.finished       ? "finished"
+                                     : each.clients == 0   ? "waiting"
+                                                           : "running"},
+                           {"readers", each.clients},
+                           {"workers", each.tasks},
+                           {"elements", each.elements},
+                           {"splits_done", each.splits_done},
+                           {"splits", each.splits ? json(*each.splits) : json()}});
+    if (!each.problem.empty())
+      all["jobs"].back()["problem"] = each.problem;
+  }
+  return all;
+}
+
 json status_json(const config::cluster& cluster, const std::vector<node_report>& reports) {
   const auto* head = head_among(reports);
   json all{{"cluster", head != nullptr ? head->status->cluster : cluster.name},
            {"nodes", json::array()},
            {"jobs", json::array()},
            {"actors", json::array()},
-           {"detached", detached_json(reports)}};
+           {"detached", detached_json(reports)},
+           {"data", data_json(head)}};
   std::map<object_id, protocol::job_status> jobs;
   for (const auto& report : reports) {
     all["nodes"].push_back(node_json(cluster, report));
@@ -166,6 +195,27 @@ void print_detached(const json& all) {
   print_table(rows);
 }
 
+void print_data(const json& all) {
+  table datasets{{"DATASET", "PIPELINE"}};
+  for (const auto& each : all["datasets"])
+    datasets.push_back({cell(each["id"]), cell(each["pipeline"])});
+  print_table(datasets);
+  table jobs{{"DATA JOB", "DATASET", "SHARDING", "EPOCH", "STATE", "READERS", "WORKERS", "ELEMENTS",
+              "SPLITS", ""}};
+  for (const auto& each : all["jobs"]) {
+    const auto name = cell(each["name"]);
+    jobs.push_back({name.empty() ? '#' + cell(each["id"]) : name, cell(each["dataset"]),
+                    cell(each["sharding"]), cell(each["epoch"]), cell(each["state"]),
+                    cell(each["readers"]), cell(each["workers"]), cell(each["elements"]),
+                    each["sharding"] != "dynamic" ? "-"
+                    : each["splits"].is_null()
+                        ? cell(each["splits_done"])
+                        : cell(each["splits_done"]) + '/' + cell(each["splits"]),
+                    cell(each.value("problem", ""))});
+  }
+  print_table(jobs);
+}
+
 void print_text(const json& all) {
   fmt::print("cluster {}\n", cell(all["cluster"]));
   table nodes{{"NODE", "STATE", "ADDRESS", "PID", "WORKERS", "FINISHED", "FREE", "STORE", ""}};
@@ -184,6 +234,7 @@ void print_text(const json& all) {
                         cell(actor["node"]), cell(actor["pid"])});
   print_table(actors);
   print_detached(all["detached"]);
+  print_data(all["data"]);
 }
 
 } // namespace

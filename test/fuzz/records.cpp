@@ -2,12 +2,15 @@
 #include <functional>
 
 #include "coordination/service.hpp"
+#include "data/dispatch.hpp"
+#include "data/recipe.hpp"
 #include "fuzz/targets.hpp"
 #include "head/registry.hpp"
 #include "lineage/call_log.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/home_setup.hpp"
 #include "protocol/status.hpp"
+#include "support/fake_disk.hpp"
 
 namespace fuzz {
 namespace {
@@ -49,26 +52,27 @@ void read_head_entry(std::string_view bytes) {
 struct no_effects final : coordinator::effects {
   void tell(link_id, outbox<co::from_service>& news) override { news = {}; }
   void close_link(link_id) override {}
-  void commit(const std::vector<head::change>& changes) override {
-    for (const auto& [key, value] : changes)
-      value ? void(disk[key] = *value) : void(disk.erase(key));
-  }
+  void commit(const std::vector<head::change>& changes) override { test::commit_to(disk, changes); }
   std::uint64_t new_incarnation() override { return 1; }
 
   std::map<std::string, std::string> disk;
 };
 
-/// Users' own arguments reach this service unchecked, so these are carried out too.
-void serve_calls(std::string_view bytes) {
+struct plain_dispatch : data::dispatch {
+  plain_dispatch() : dispatch({.workers = {"a", "b"}, .client_timeout_ms = 30'000}) {}
+};
+
+/// Users' own arguments reach these services unchecked, so they are carried out too.
+template <class Service> void serve_calls(std::string_view bytes) {
   no_effects outside;
-  coordinator::service first;
+  Service first;
   first.start({}, outside);
   first.receive(link_id{1}, bytes);
   first.set_time(instant(std::chrono::minutes(1)));
   first.flush();
   first.link_lost(link_id{1});
   first.flush();
-  coordinator::service second;
+  Service second;
   try {
     for (const auto& [key, value] : outside.disk)
       second.load(key, value);
@@ -107,11 +111,14 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<drain_news>,
                              read_one<home_setup>,
                              read_head_entry,
-                             serve_calls,
+                             serve_calls<coordinator::service>,
                              read_batch<co::from_service>,
                              read_coordination_row,
                              read_one<gang_note>,
-                             read_one<gang_news>};
+                             read_one<gang_news>,
+                             serve_calls<plain_dispatch>,
+                             read_one<data::recipe>,
+                             read_one<ds::parcel>};
 
 bool check_records(std::string_view bytes) try {
   if (!bytes.empty())
@@ -127,6 +134,26 @@ template <class Channel, class... Records> std::string batch_of(const Records&..
   std::string bytes;
   out.drain([&](const auto& piece) { bytes += piece.records; });
   return bytes;
+}
+
+std::string dispatcher_calls() {
+  // As the dispatcher numbers them, with `no_effects` for its chance.
+  const data::job_id job{1};
+  const data::task_id task{3U << 20U};
+  const data::client_id client{4U << 20U};
+  std::uint64_t number = 0;
+  const auto asking = [&](auto what) { return co::ask<decltype(what)>{++number, {}, 0, what}; };
+  return batch_of<ds::to_dispatcher>(
+      co::greet{{1, 2}, 1, 0, {}},
+      asking(ds::register_dataset{co::pack(1), {.splits = {2}, .endless = true}, "d"}),
+      asking(ds::worker_heartbeat{{.name = "a"}}),
+      asking(ds::get_or_create_job{{.dataset = "d", .name = "j", .consumers = 2}}),
+      asking(ds::get_or_create_iteration{{job}}), asking(ds::get_split{{task, 0, 0, client}}),
+      asking(ds::worker_heartbeat{{.name = "b"}}),
+      asking(ds::client_heartbeat{{client, {{{}, 1}}, {task}}}),
+      asking(ds::maybe_remove_task{task, 0, 1}), asking(ds::worker_update{{task, true, {1}}}),
+      asking(ds::worker_died{"", "a", "no"}), asking(ds::get_overview{}),
+      asking(ds::release_client{{client}}), asking(ds::remove_dataset{"e"}));
 }
 
 std::vector<std::string> sample_records() {
@@ -177,7 +204,10 @@ std::vector<std::string> sample_records() {
       codec::encode(coordinator::row_key{coordinator::row_kind::member, "g", {}, 1}) +
           codec::encode(coordinator::stored_member{.devices = {{"gpu"}}}),
       codec::encode(gang_note{.verb = gang_verb::finish, .sent = {{1, 2}}}),
-      codec::encode(gang_news{rank_failure{1, "threw"}, "address", 3})};
+      codec::encode(gang_news{rank_failure{1, "threw"}, "address", 3}),
+      dispatcher_calls(),
+      codec::encode(data::recipe{.steps = {{.label = "range", .count = 5, .files = {{"f", 1}}}}}),
+      codec::encode(ds::parcel{.lease = data::lease{}, .thrown = cause})};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

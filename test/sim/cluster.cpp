@@ -1,6 +1,8 @@
 #include "sim/cluster.hpp"
 
-#include "sim/coordinator.hpp"
+#include "coordination/service.hpp"
+#include "data/dispatch.hpp"
+#include "sim/services.hpp"
 
 namespace sim {
 
@@ -30,7 +32,11 @@ void daemon::be_head() {
                                          [](const std::string&) {},
                                          keeps});
   });
-  make<coordinator>(*this, all_.coordination_disk);
+  using troupe::coordinator::service;
+  make<service_carrier<co::to_service, service>>(*this, all_.coordination_disk, make<service>());
+  using troupe::data::dispatch;
+  make<service_carrier<ds::to_dispatcher, dispatch>>(*this, all_.data_disk,
+                                                     make<dispatch>(all_.data_rules));
   on_death = [&role] { role.kill_homes(); };
   send_one<to_head>(link_id::self, join{self_});
 }

@@ -76,6 +76,8 @@ public:
   std::vector<driver*> homes;
   disk head_disk;
   disk coordination_disk;
+  disk data_disk;
+  troupe::data::service_config data_rules;
 
   /// Does nothing if the node is running.
   void start(member& which);

@@ -1,5 +1,7 @@
 #include "sim/head.hpp"
 
+#include "support/fake_disk.hpp"
+
 namespace sim {
 
 using namespace protocol;
@@ -40,12 +42,8 @@ void write_to(disk& stored, station& here, const std::vector<troupe::head::chang
               const std::function<void(const std::string&)>& done) {
   here.after(world::luck().spread(50us, 5ms), [&stored, &here, &changes, done] {
     const bool full = here.machine.disk_full > 0;
-    for (const auto& [key, value] : full ? std::vector<troupe::head::change>() : changes) {
-      if (value)
-        stored[key] = *value;
-      else
-        stored.erase(key);
-    }
+    if (!full)
+      test::commit_to(stored, changes);
     world::trace("{} {} changes", full ? "cannot store" : "stores", changes.size());
     here.after(world::luck().spread(50us, 5ms), [done, full] {
       done(full ? "the head cannot write its state: the disk is full" : "");

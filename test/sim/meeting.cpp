@@ -1,7 +1,5 @@
 #include "sim/meeting.hpp"
 
-#include "coordination/session.hpp"
-
 namespace sim {
 
 using namespace protocol::co;
@@ -16,59 +14,6 @@ std::string key_of(int round, int index) { return fmt::format("{}/{}", round, in
 
 } // namespace
 
-/// A process with a client of the service.
-class meeting::attendee final : public station {
-public:
-  attendee(int number, host& machine, cluster& around)
-      : station(fmt::format("attendee{}", number), machine), around_(around) {
-    serve<from_service>(queue_, [this](const protocol::batch<from_service>& message) {
-      step([&](session& own) { own.receive(message.link, message.records); });
-    });
-    on_link_lost(queue_, [this](link_id lost) {
-      link_ = link_ == lost ? std::nullopt : link_;
-      step([&](session& own) { own.link_lost(lost); });
-    });
-    after(0s, [this] { dial(); });
-    every(250ms, [this] { dial(); });
-  }
-
-  void post(const std::function<void(session&)>& deed) {
-    after(world::luck().spread(10us, 20ms), [this, deed] { step(deed); });
-  }
-
-  /// Ends the link a moment later, so that replies are lost with it.
-  void drop_link() {
-    after(world::luck().spread(10us, 10ms), [this] { link_ ? close(*link_) : void(); });
-  }
-
-private:
-  void step(const std::function<void(session&)>& deed) {
-    const auto now = clock_.now();
-    state_.set_time(now);
-    deed(state_);
-    state_.flush();
-    alarm_.set(now, state_.next_deadline());
-  }
-
-  void dial() {
-    auto& head = *around_.members.front().running;
-    if (link_ || !can_dial(head))
-      return;
-    const auto made =
-        connect(head, troupe::limits::node_silence, troupe::limits::driver_silence).first;
-    link_ = made;
-    step([&](session& own) { own.linked(made); });
-  }
-
-  cluster& around_;
-  mailbox queue_{*this};
-  troupe::waking_clock clock_;
-  session state_{troupe::random_id(), clock_.now(),
-                 [this](link_id link, auto& news) { send(link, news); }};
-  alarm_clock alarm_{*this, [this] { step([](session&) {}); }};
-  std::optional<link_id> link_;
-};
-
 struct meeting::member {
   attendee& process;
   caller who;
@@ -79,7 +24,8 @@ meeting::meeting(dice choice, cluster& around, int members, const allowance& fau
   std::vector<attendee*> processes(
       static_cast<std::size_t>(choice_.between(1, size_ > 100 ? 40 : 4)));
   for (int number = 0; auto& each : processes)
-    each = &make<attendee>(++number, choice_.pick(around.drivers)->machine, around);
+    each = &make<attendee>(fmt::format("attendee{}", ++number),
+                           choice_.pick(around.drivers)->machine, around);
   for (int index = 0; index < size_; ++index) {
     playing_.insert(index);
     play(make<member>(

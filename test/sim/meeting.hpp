@@ -3,8 +3,8 @@
 #include <deque>
 #include <set>
 
-#include "sim/cluster.hpp"
 #include "sim/referee.hpp"
+#include "sim/services.hpp"
 
 namespace sim {
 
@@ -20,7 +20,7 @@ public:
   std::string unfinished() const;
 
 private:
-  class attendee;
+  using attendee = service_client<protocol::co::to_service>;
   struct member;
   enum class mishap { none, death, absence, report };
 

@@ -8,7 +8,7 @@
 
 #include "net/pulse.hpp"
 #include "protocol/batch.hpp"
-#include "protocol/coordination.hpp"
+#include "protocol/data.hpp"
 #include "sim/host.hpp"
 #include "sim/trace.hpp"
 #include "sim/world.hpp"
@@ -97,7 +97,7 @@ private:
   std::tuple<route<protocol::from_client>, route<protocol::to_client>, route<protocol::to_home>,
              route<protocol::from_home>, route<protocol::to_head>, route<protocol::from_head>,
              route<protocol::to_supervisors>, route<protocol::co::to_service>,
-             route<protocol::co::from_service>>
+             route<protocol::co::from_service>, route<protocol::ds::to_dispatcher>>
       routes_;
   std::vector<std::function<void(link_id)>> mourners_;
   ticker heart_{*this, [this] { beat(); }};

@@ -36,3 +36,6 @@ plant_bug(receipts_not_loaded head/registry_actors.cpp "case entry_kind::receipt
 plant_bug(drain_leaves_objects lineage/tracker_drains.cpp "left.objects = sole_copies.size();" "sole_copies.clear();")
 plant_bug(share_not_checked scheduler/scheduler_shares.cpp "earlier || (" "true || (")
 plant_bug(insert_repeated coordination/desk.cpp "store(receipt_row(client, call.number), pack(next));" "")
+plant_bug(split_not_reissued data/dispatch_splits.cpp "held.task = {};" "")
+plant_bug(resumed_split_repeats data/ledger.cpp "end) - arrived.first;" "end) * 0;")
+plant_bug(lease_not_stored data/dispatch_splits.cpp "save(run, split);\n  save(run);" "save(run);")

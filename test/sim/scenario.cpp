@@ -5,6 +5,7 @@
 #include "sim/faults.hpp"
 #include "sim/meeting.hpp"
 #include "sim/program.hpp"
+#include "sim/reading.hpp"
 #include "sim/tenants.hpp"
 #include "sim/threads.hpp"
 
@@ -61,6 +62,8 @@ public:
                                          count > 0 ? troupe::resources{} : machine_size(choice_),
                                          count == 0};
     offer(own.total);
+    dice data_choice(mix(seed, 5));
+    cluster_.data_rules = reading::rules_for(data_choice, count);
     for (int i = 0; i < count; ++i) {
       const std::string name(1, static_cast<char>('a' + i));
       auto& added = cluster_.members.emplace_back(
@@ -91,13 +94,16 @@ public:
                                                             : 0;
     if (members > 0)
       meeting_ = &make<meeting>(dice(services.bits()), cluster_, members, allowed_);
+    if (count > 0 && crowd == 0 && data_choice.percent(20))
+      reading_ = &make<reading>(data_choice, cluster_, allowed_);
     if (count > 0 && choice_.percent(15)) {
       means_.gpus = 0;
       start_job("driver2", own);
     }
     faults_ = &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
                             10 * static_cast<int>(jobs_.front().judge->program.size()) +
-                                (has_books ? 400 : 20) + 100 * tenants + 20 * members,
+                                (has_books ? 400 : 20) + 100 * tenants + 20 * members +
+                                (reading_ != nullptr ? 200 : 0),
                             allowed_);
     watch();
   }
@@ -150,6 +156,8 @@ private:
       if (!each.awaiting.empty())
         return each.awaiting;
     if (auto problem = meeting_ != nullptr ? meeting_->unfinished() : ""; !problem.empty())
+      return problem;
+    if (auto problem = reading_ != nullptr ? reading_->unfinished() : ""; !problem.empty())
       return problem;
     faults_->stop();
     // A receipt whose confirmation was lost with a link stays for an hour.
@@ -209,6 +217,7 @@ private:
   std::deque<job> extras_;
   tenancy tenancy_{allowed_};
   meeting* meeting_ = nullptr;
+  reading* reading_ = nullptr;
   span computing_{};
   faults* faults_ = nullptr;
   bool drivers_ended_ = false;

@@ -1,6 +1,6 @@
 // What the product asks of the operating system. These take the place of the library's own
-// thread_pool.cpp, waiter.cpp, backing.cpp and log.cpp when the simulator is linked, and the linker
-// sends three system functions here. Everything above them is the product's code.
+// thread_pool.cpp, condition.cpp, waiter.cpp, backing.cpp and log.cpp when the simulator is linked,
+// and the linker sends three system functions here. Everything above them is the product's code.
 #include <cstring>
 #include <map>
 
@@ -8,6 +8,7 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/condition.hpp"
 #include "core/thread_pool.hpp"
 #include "observe/log.hpp"
 #include "sim/network.hpp"
@@ -55,6 +56,24 @@ void thread_pool::run(std::function<void()> job) {
 }
 void thread_pool::stop() {}
 std::size_t thread_pool::stack_used() { return sim::thread::stack_used(); }
+
+namespace {
+/// Each sleeper is known by the address of its lock, which is on its own stack.
+auto& sleepers_at = sim::make<std::map<const condition*, std::vector<const void*>>>();
+} // namespace
+
+void condition::sleep(held& lock, instant deadline) {
+  sleepers_at[this].push_back(&lock);
+  lock.unlock();
+  sim::thread::sleep(&lock, deadline);
+  std::erase(sleepers_at[this], &lock);
+  lock.lock();
+}
+
+void condition::notify_all() {
+  for (const auto* each : sleepers_at[this])
+    sim::thread::wake(each);
+}
 
 void worker::waiter::wake(void* address) { sim::thread::wake(address); }
 void worker::waiter::sleep_until(instant deadline) { sim::thread::sleep(&marked_, deadline); }

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
-#include "protocol/coordination.hpp"
+#include "protocol/data.hpp"
 
 namespace sim {
 namespace {
@@ -133,5 +133,6 @@ template std::vector<std::string> lines_of(const batch<from_head>&);
 template std::vector<std::string> lines_of(const batch<to_supervisors>&);
 template std::vector<std::string> lines_of(const batch<co::to_service>&);
 template std::vector<std::string> lines_of(const batch<co::from_service>&);
+template std::vector<std::string> lines_of(const batch<ds::to_dispatcher>&);
 
 } // namespace sim

@@ -8,13 +8,13 @@
 #include <troupe/coordination.hpp>
 
 #include "coordination/session.hpp"
-#include "node/coordination_link.hpp"
+#include "node/service_link.hpp"
 
 namespace troupe::coordination::detail {
 
-class connection : public node::coordination_link {
+class connection : public node::service_link<protocol::co::to_service> {
 public:
-  using coordination_link::coordination_link;
+  using service_link::service_link;
 };
 
 /// What a member has heard, and the thread that tells its handler.

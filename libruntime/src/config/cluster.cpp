@@ -4,6 +4,7 @@
 #include <cctype>
 #include <climits>
 #include <map>
+#include <set>
 
 #include "config/section.hpp"
 #include "core/descriptor.hpp"
@@ -60,6 +61,29 @@ std::vector<node> read_nodes(const toml::table& root, const std::filesystem::pat
   return nodes;
 }
 
+data_service read_data(const toml::table& table, const std::filesystem::path& file) {
+  const section keys(table, "[data]", file);
+  keys.allow_only({"workers", "worker_timeout", "reader_timeout", "keep_unused"});
+  data_service result;
+  result.workers = keys.words("workers", R"(["a", "b"])").value_or(result.workers);
+  std::set<std::string_view> seen;
+  for (const auto& name : result.workers)
+    if (!is_node_name(name) || !seen.insert(name).second)
+      keys.refuse("workers",
+                  fmt::format("{} in the workers of [data] {}",
+                              quoted_text(name.substr(0, limits::name_bytes)),
+                              is_node_name(name) ? "is listed twice" : "is no node's name"));
+  result.worker_timeout =
+      keys.time("worker_timeout", shortest_node_timeout).value_or(result.worker_timeout);
+  result.reader_timeout =
+      keys.time("reader_timeout", shortest_node_timeout).value_or(result.reader_timeout);
+  result.keep_unused =
+      table["keep_unused"] == "forever"
+          ? std::chrono::milliseconds(-1)
+          : keys.time("keep_unused", shortest_node_timeout).value_or(result.keep_unused);
+  return result;
+}
+
 std::string as_folder(std::string name) {
   std::replace_if(
       name.begin(), name.end(),
@@ -112,10 +136,12 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
                             printable(problem.description()), hint_for(problem.description())));
   }
   const section top(root, "the file", file);
-  top.allow_only({"cluster", "node"});
-  root.emplace<toml::table>("cluster");
-  if (!root["cluster"].is_table())
-    top.refuse("cluster", "cluster must be a table, written [cluster]");
+  top.allow_only({"cluster", "node", "data"});
+  for (const auto* name : {"cluster", "data"}) {
+    root.emplace<toml::table>(name);
+    if (!root[name].is_table())
+      top.refuse(name, fmt::format("{0} must be a table, written [{0}]", name));
+  }
   const section keys(*root["cluster"].as_table(), "[cluster]", file);
   keys.allow_only({"name", "head", "state_dir", "secret_file", "node_timeout", "drain_on_stop",
                    "ssh_command", "remote_dir"});
@@ -131,13 +157,15 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   result.node_timeout = std::chrono::ceil<std::chrono::seconds>(
       keys.time("node_timeout", shortest_node_timeout).value_or(result.node_timeout));
   result.drain_on_stop = keys.time("drain_on_stop", {}).value_or(result.drain_on_stop);
-  result.ssh_command = keys.command("ssh_command").value_or(result.ssh_command);
+  result.ssh_command =
+      keys.words("ssh_command", R"(["ssh", "-p", "2222"])").value_or(result.ssh_command);
   result.remote_dir =
       keys.path("remote_dir").value_or(".local/share/troupe/" + as_folder(result.name));
   if (result.remote_dir.find_first_of(":;") != std::string::npos)
     keys.refuse("remote_dir",
                 "remote_dir may not hold ':' or ';', as libraries are loaded from it");
   result.nodes = read_nodes(root, file);
+  result.data = read_data(*root["data"].as_table(), file);
   result.head = keys.name("head").value_or(result.nodes.front().name);
   if (std::none_of(result.nodes.begin(), result.nodes.end(),
                    [&](const node& one) { return one.name == result.head; }))

@@ -32,6 +32,16 @@ struct node {
   std::optional<int> max_slots{};
 };
 
+/// The table `[data]`.
+struct data_service {
+  /// The nodes that static sharding counts, in order. Empty for those of the file that have CPUs.
+  std::vector<std::string> workers{};
+  std::chrono::milliseconds worker_timeout = std::chrono::seconds(10);
+  std::chrono::milliseconds reader_timeout = std::chrono::minutes(2);
+  /// Negative for never.
+  std::chrono::milliseconds keep_unused = std::chrono::minutes(5);
+};
+
 /// A checked config file, whose paths are absolute. A cluster that is known only by its head's
 /// address has no file and no name, and one node, which has no name either.
 struct cluster {
@@ -48,6 +58,7 @@ struct cluster {
   /// On other hosts, from the user's home unless it is absolute.
   std::string remote_dir{};
   std::vector<node> nodes{};
+  data_service data{};
 };
 
 /// Throws `error`, with one line that names the file, the place and the cause.

@@ -71,20 +71,21 @@ public:
     return result;
   }
 
-  std::optional<std::vector<std::string>> command(std::string_view key) const {
+  std::optional<std::vector<std::string>> words(std::string_view key,
+                                                std::string_view example) const {
     const auto* found = table_.get(key);
     if (found == nullptr)
       return std::nullopt;
-    std::vector<std::string> words;
+    std::vector<std::string> all;
     if (const auto* list = found->as_array())
-      std::transform(list->begin(), list->end(), std::back_inserter(words),
+      std::transform(list->begin(), list->end(), std::back_inserter(all),
                      [](const toml::node& word) { return word.value_or(std::string()); });
-    if (words.empty() || std::any_of(words.begin(), words.end(), [](const auto& word) {
+    if (all.empty() || std::any_of(all.begin(), all.end(), [](const auto& word) {
           return word.empty() || word.find('\0') != std::string::npos;
         }))
-      refuse(key, fmt::format(R"({} in {} must be a list of words, such as ["ssh", "-p", "2222"])",
-                              key, title_));
-    return words;
+      refuse(key,
+             fmt::format("{} in {} must be a list of words, such as {}", key, title_, example));
+    return all;
   }
 
   std::optional<std::chrono::milliseconds> time(std::string_view key,

@@ -1,152 +1,15 @@
 #include "coordination/coordination_actor.hpp"
 
 #include "coordination/service.hpp"
-#include "coordination/session.hpp"
-#include "core/thread_pool.hpp"
-#include "net/service.hpp"
+#include "coordination/shells.hpp"
 
 namespace troupe::coordinator {
-namespace {
-
-using protocol::batch;
-
-/// Carries events to a state machine that has deadlines, and wakes it for each to the millisecond.
-template <class Interface> class punctual_shell : public net::service<Interface> {
-public:
-  punctual_shell(caf::actor_config& settings, net::network& owner)
-      : net::service<Interface>(settings, owner), ticker_(this->make_ticker()) {}
-
-protected:
-  template <class Machine, class Event> void step(Machine& state, Event event) {
-    const auto now = clock.now();
-    state.set_time(now);
-    event();
-    state.flush();
-    // A waking clock must be read every second.
-    const auto wake = state.next_deadline() == instant::max()
-                          ? instant::max()
-                          : std::min(state.next_deadline(), now + std::chrono::milliseconds(500));
-    if (wake >= armed_for_ && armed_for_ > now)
-      return;
-    armed_for_ = wake;
-    ticker_->set_period({});
-    if (wake != instant::max())
-      ticker_->set_period(std::max(std::chrono::ceil<std::chrono::milliseconds>(wake - now),
-                                   std::chrono::milliseconds(1)));
-  }
-
-  /// A batch that cannot be read costs only its link.
-  template <class Machine, class Channel> void take(Machine& state, const batch<Channel>& message) {
-    try {
-      state.receive(message.link, message.records);
-    } catch (const codec::malformed&) {
-      this->refuse_malformed(message.link);
-    }
-  }
-
-  void note_tick() { armed_for_ = {}; }
-  void stop_ticking() { ticker_.reset(); }
-
-  waking_clock clock;
-
-private:
-  std::unique_ptr<net::timer> ticker_;
-  instant armed_for_ = instant::max();
-};
-
-class service_shell final : public punctual_shell<protocol::coordinator_actor>, effects {
-public:
-  service_shell(caf::actor_config& settings, net::network& owner, coordinator::service& state,
-                head::storage& disk)
-      : punctual_shell(settings, owner), state_(state), disk_(disk),
-        sweeper_(std::make_unique<net::timer>(owner, [this] { run([this] { state_.sweep(); }); })) {
-    run([this] { state_.start(clock.now(), *this); });
-  }
-
-  behavior_type make_behavior() override {
-    return {[this](const batch<to_service>& message) { run([&] { take(state_, message); }); },
-            [this](protocol::link_lost lost) { run([&] { state_.link_lost(lost.link); }); },
-            [this](protocol::tick) {
-              note_tick();
-              run([] {});
-            }};
-  }
-
-  void on_exit() override {
-    writer_.stop();
-    sweeper_.reset();
-    stop_ticking();
-  }
-
-private:
-  template <class Event> void run(Event event) {
-    step(state_, event);
-    sweeper_->set_period(state_.needs_sweeps() ? sweep_period : std::chrono::minutes());
-  }
-
-  void tell(link_id link, outbox<from_service>& news) override { net.send(link, news); }
-  void close_link(link_id link) override { net.close(link); }
-  std::uint64_t new_incarnation() override { return random_id().high | 1U; }
-
-  void commit(const std::vector<head::change>& changes) override {
-    writer_.run([this, &changes] {
-      net.post([this, problem = head::problem_in([&] { disk_.commit(changes); })] {
-        run([&] { state_.committed(problem); });
-      });
-    });
-  }
-
-  coordinator::service& state_;
-  head::storage& disk_;
-  std::unique_ptr<net::timer> sweeper_;
-  thread_pool writer_{{.most_threads = 1, .resident = true}};
-};
-
-class session_shell final : public punctual_shell<protocol::coordination_client_actor> {
-public:
-  session_shell(caf::actor_config& settings, net::network& owner, session_events events,
-                session_access& way_in)
-      : punctual_shell(settings, owner), events_(std::move(events)),
-        state_(random_id(), clock.now(), [this](link_id link, auto& out) { net.send(link, out); }) {
-    way_in = [this](const auto& action) { step(state_, [&] { action(state_); }); };
-  }
-
-  behavior_type make_behavior() override {
-    return {[this](const batch<from_service>& message) {
-              step(state_, [&] { take(state_, message); });
-              events_.heard();
-            },
-            [this](protocol::link_lost lost) {
-              step(state_, [&] { state_.link_lost(lost.link); });
-              events_.link_lost(lost.link);
-            },
-            [this](protocol::tick) {
-              note_tick();
-              step(state_, [] {});
-            }};
-  }
-
-  void on_exit() override {
-    state_.abandon_all({code::cancelled, "the call's client was destroyed"});
-    stop_ticking();
-  }
-
-private:
-  session_events events_;
-  session state_;
-};
-
-} // namespace
 
 void start_service(net::network& net, service& loaded, head::storage& disk) {
-  net::start_service<service_shell, to_service>(net, "the coordination service", loaded, disk);
+  net::start_service<service_shell<protocol::coordinator_actor, to_service, service>, to_service>(
+      net, "the coordination service", loaded, disk);
 }
 
-session_access start_session(net::network& net, session_events events) {
-  session_access way_in;
-  net::start_service<session_shell, from_service>(net, "a coordination client", std::move(events),
-                                                  way_in);
-  return way_in;
-}
+template session_access<to_service> start_session<to_service>(net::network&, session_events);
 
 } // namespace troupe::coordinator

@@ -2,20 +2,21 @@
 
 #include <functional>
 
+#include "coordination/session.hpp"
 #include "head/storage.hpp"
 #include "net/network.hpp"
 
 namespace troupe::coordinator {
 
 class service;
-class session;
 
 /// Makes this process the cluster's coordination service. `loaded` has read all of `disk`. Both
 /// must outlive the network's `stop`.
 void start_service(net::network& net, service& loaded, head::storage& disk);
 
 /// Runs an action on the session. Call it on the network's thread, before that stops.
-using session_access = std::function<void(const std::function<void(session&)>&)>;
+template <class Channel>
+using session_access = std::function<void(const std::function<void(basic_session<Channel>&)>&)>;
 
 /// These are called on the network's thread.
 struct session_events {
@@ -24,6 +25,7 @@ struct session_events {
 };
 
 /// Makes this network one client. When it stops, unfinished calls fail with `cancelled`.
-session_access start_session(net::network& net, session_events events);
+template <class Channel>
+session_access<Channel> start_session(net::network& net, session_events events);
 
 } // namespace troupe::coordinator

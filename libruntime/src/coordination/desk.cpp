@@ -162,9 +162,9 @@ void desk::committed(const std::string& problem) {
   writing_ = false;
   if (std::exchange(trouble_, problem) != problem) {
     if (problem.empty())
-      observe::write_log(level::info, "the coordination service can write its state again");
+      observe::log(level::info, "{} can write its state again", service_);
     else
-      observe::log(level::error, "{}; coordination waits until it can", problem);
+      observe::log(level::error, "{}; {} waits until it can", problem, service_);
     for (const auto& [link, each] : lines_)
       greet_back(link);
   }

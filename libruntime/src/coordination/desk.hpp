@@ -32,10 +32,13 @@ struct ticket {
   auto operator<=>(const ticket&) const = default;
 };
 
-/// Stands between the service's state and its clients. Nothing that follows from a change leaves
+/// Stands between a service's state and its clients. Nothing that follows from a change leaves
 /// before that change is stored, and a call that is sent again counts once.
 class desk {
 public:
+  /// The name is for the log.
+  explicit desk(const char* service) : service_(service) {}
+
   /// Throws `codec::malformed`.
   void load_receipt(const row_key& row, std::string_view value);
   void start(effects& outside) { outside_ = &outside; }
@@ -49,8 +52,12 @@ public:
   /// False if there is nothing to do for the call, as it has been carried out already.
   bool admit(ticket call);
 
+  /// A key that starts as those of receipts do is the desk's own. A null value erases.
+  void store_under(std::string key, bytes_ptr value) {
+    changes_[std::move(key)] = std::move(value);
+  }
   void store(const row_key& row, bytes_ptr value) {
-    changes_[codec::encode(row)] = std::move(value);
+    store_under(codec::encode(row), std::move(value));
   }
   void erase(const row_key& row) { store(row, nullptr); }
   /// Counts bytes against the service's limit, or gives why not.
@@ -72,8 +79,11 @@ public:
 
   /// `problem` is empty on success. Otherwise call `retry` later.
   void committed(const std::string& problem);
+  bool is_storing() const { return storing_.has_value(); }
   bool needs_retry() const { return storing_ && !writing_; }
   void retry();
+  /// While this holds, clients send no calls.
+  bool in_trouble() const { return !trouble_.empty(); }
   void flush();
 
   bool needs_sweeps() const { return receipts_.size() > present_.size() || !spent_.empty(); }
@@ -96,6 +106,7 @@ private:
   void greet_back(link_id link);
   void release(held_items& items);
 
+  const char* service_;
   effects* outside_ = nullptr;
   std::map<link_id, line> lines_;
   std::map<object_id, link_id> present_;

@@ -58,7 +58,7 @@ private:
   instant next_deadline_ = instant::max();
   instant next_retry_{};
   bool sweeps_wanted_ = false;
-  desk front_;
+  desk front_{"the coordination service"};
   key_space shared_keys_{{}, front_};
   group_table groups_;
 };

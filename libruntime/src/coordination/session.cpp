@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "protocol/data.hpp"
 
 namespace troupe::coordinator {
 namespace {
@@ -14,23 +15,24 @@ constexpr std::chrono::seconds verdict_wait{1};
 
 } // namespace
 
-void session::add_member(const caller& who, listener hear) {
+template <class Channel> void basic_session<Channel>::add_member(const caller& who, listener hear) {
   members_.emplace(who.incarnation, membership{who, std::move(hear)});
 }
 
-void session::drop_member(std::uint64_t incarnation) {
+template <class Channel> void basic_session<Channel>::drop_member(std::uint64_t incarnation) {
   schedule_beat(members_.at(incarnation), instant::max());
   members_.erase(incarnation);
 }
 
-instant session::deadline_of(const pending& each) {
+template <class Channel> instant basic_session<Channel>::deadline_of(const pending& each) {
   if (each.timeout.count() == 0)
     return instant::max();
   return each.started + each.timeout +
          (each.kind == call_kind::gathering ? verdict_wait : std::chrono::seconds());
 }
 
-std::uint64_t session::begin(pending next, std::chrono::nanoseconds timeout) {
+template <class Channel>
+std::uint64_t basic_session<Channel>::begin(pending next, std::chrono::nanoseconds timeout) {
   const auto number = newest_;
   next.started = now_;
   next.timeout = timeout;
@@ -44,7 +46,7 @@ std::uint64_t session::begin(pending next, std::chrono::nanoseconds timeout) {
   return number;
 }
 
-void session::transmit(pending& each) {
+template <class Channel> void basic_session<Channel>::transmit(pending& each) {
   const auto left_of = [this](instant start, std::chrono::nanoseconds length) {
     const std::chrono::nanoseconds least{1};
     return length.count() == 0 ? 0 : to_ms(std::max(least, start + length - now_));
@@ -56,13 +58,14 @@ void session::transmit(pending& each) {
   each.sent = true;
 }
 
-session::pending session::take(std::uint64_t number) {
+template <class Channel> auto basic_session<Channel>::take(std::uint64_t number) -> pending {
   auto taken = std::move(calls_.extract(number).mapped());
   deadlines_.erase({deadline_of(taken), number});
   return taken;
 }
 
-void session::abandon(std::uint64_t number, const status& why) {
+template <class Channel>
+void basic_session<Channel>::abandon(std::uint64_t number, const status& why) {
   if (!calls_.contains(number))
     return;
   const auto taken = take(number);
@@ -71,12 +74,12 @@ void session::abandon(std::uint64_t number, const status& why) {
   taken.done({number, why});
 }
 
-void session::abandon_all(const status& why) {
+template <class Channel> void basic_session<Channel>::abandon_all(const status& why) {
   while (!calls_.empty())
     abandon(calls_.begin()->first, why);
 }
 
-void session::linked(link_id link) {
+template <class Channel> void basic_session<Channel>::linked(link_id link) {
   link_lost(link_);
   link_ = link;
   problem_ = "it has not answered";
@@ -88,7 +91,7 @@ void session::linked(link_id link) {
   out_.add(hello);
 }
 
-void session::link_lost(link_id link) {
+template <class Channel> void basic_session<Channel>::link_lost(link_id link) {
   if (link != link_ || link == link_id::self)
     return;
   link_ = link_id::self;
@@ -98,12 +101,13 @@ void session::link_lost(link_id link) {
     each.sent = false;
 }
 
-void session::receive(link_id from, std::string_view records) {
+template <class Channel>
+void basic_session<Channel>::receive(link_id from, std::string_view records) {
   if (from == link_)
     from_service::read(records, [this](const auto& record) { on(record); });
 }
 
-void session::on(const reached& news) {
+template <class Channel> void basic_session<Channel>::on(const reached& news) {
   if (news.trouble.empty()) {
     away_since_.reset();
     for (auto& [number, each] : calls_)
@@ -119,7 +123,7 @@ void session::on(const reached& news) {
       schedule_beat(own, now_);
 }
 
-void session::on(const reply& answer) {
+template <class Channel> void basic_session<Channel>::on(const reply& answer) {
   if (answer.kept)
     out_.add(forget{answer.number});
   const auto found = calls_.find(answer.number);
@@ -134,14 +138,15 @@ void session::on(const reply& answer) {
   take(answer.number).done(answer);
 }
 
-void session::on(const barrier_terms& news) {
+template <class Channel> void basic_session<Channel>::on(const barrier_terms& news) {
   if (const auto found = calls_.find(news.number); found != calls_.end()) {
     found->second.told = news.time;
     found->second.told_at = now_;
   }
 }
 
-void session::set_joined(membership& own, const welcome& terms) {
+template <class Channel>
+void basic_session<Channel>::set_joined(membership& own, const welcome& terms) {
   own.who.group_incarnation = terms.group_incarnation;
   own.period = from_ms(terms.heartbeat_ms) / 2;
   // At once, as the reply may be old, and news for the member may have gone by an earlier link.
@@ -150,13 +155,13 @@ void session::set_joined(membership& own, const welcome& terms) {
     own.hear({});
 }
 
-void session::schedule_beat(membership& own, instant at) {
+template <class Channel> void basic_session<Channel>::schedule_beat(membership& own, instant at) {
   beats_.erase({std::exchange(own.next_beat, at), own.who.incarnation});
   if (at != instant::max())
     beats_.emplace(at, own.who.incarnation);
 }
 
-void session::on(const alarm& news) {
+template <class Channel> void basic_session<Channel>::on(const alarm& news) {
   const auto found = members_.find(news.incarnation);
   if (found == members_.end() || found->second.who.group_incarnation == 0 ||
       !found->second.failure.ok())
@@ -171,18 +176,18 @@ void session::on(const alarm& news) {
     abandon(number, news.cause);
 }
 
-instant session::giving_up() const {
+template <class Channel> instant basic_session<Channel>::giving_up() const {
   if (!away_since_ || calls_.empty())
     return instant::max();
   return std::max(*away_since_, calls_.begin()->second.started) + limits::placement_wait;
 }
 
-instant session::next_deadline() const {
+template <class Channel> instant basic_session<Channel>::next_deadline() const {
   return std::min({deadlines_.empty() ? instant::max() : deadlines_.begin()->first,
                    beats_.empty() ? instant::max() : beats_.begin()->first, giving_up()});
 }
 
-void session::tick() {
+template <class Channel> void basic_session<Channel>::tick() {
   while (!deadlines_.empty() && deadlines_.begin()->first <= now_) {
     const auto number = deadlines_.begin()->second;
     const auto& late = calls_.at(number);
@@ -200,18 +205,22 @@ void session::tick() {
                                             in_seconds(limits::placement_wait), problem_)});
   while (!beats_.empty() && beats_.begin()->first <= now_) {
     auto& own = members_.at(beats_.begin()->second);
-    out_.add(beat{own.who});
+    if constexpr (Channel::template has<beat>)
+      out_.add(beat{own.who});
     schedule_beat(own, now_ + std::max<std::chrono::nanoseconds>(
                                   own.period, limits::least_heartbeat_timeout / 2));
   }
 }
 
-void session::flush() {
+template <class Channel> void basic_session<Channel>::flush() {
   tick();
   if (link_ == link_id::self)
     out_ = {};
   else if (!out_.empty())
     send_(link_, out_);
 }
+
+template class basic_session<to_service>;
+template class basic_session<protocol::ds::to_dispatcher>;
 
 } // namespace troupe::coordinator

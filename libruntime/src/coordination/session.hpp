@@ -8,18 +8,18 @@
 
 namespace troupe::coordinator {
 
-/// A client's side of coordination: its unanswered calls, and its members' heartbeats. Every call
-/// completes exactly once. Does no I/O and reads no clock.
+/// A client's side of one of the head's services: its unanswered calls, which go by `Channel`, and
+/// its members' heartbeats. Every call completes exactly once. Does no I/O and reads no clock.
 ///
 /// Give it calls, records and events, then `flush`. Callbacks may make further calls.
-class session {
+template <class Channel> class basic_session {
 public:
   using completion = std::function<void(const reply&)>;
   /// Hears a member's first failure since it joined, and `ok` when that is over.
   using listener = std::function<void(const status&)>;
-  using sender = std::function<void(link_id, outbox<to_service>&)>;
+  using sender = std::function<void(link_id, outbox<Channel>&)>;
 
-  session(object_id id, instant now, sender send)
+  basic_session(object_id id, instant now, sender send)
       : id_(id), now_(now), away_since_(now), send_(std::move(send)) {}
 
   /// From now on a caller with that incarnation stands for this one.
@@ -39,7 +39,7 @@ public:
     if (next.kind == call_kind::joining)
       from.group_incarnation = 0;
     next.write = [wish = ask<What>{++newest_, std::move(from), 0, std::move(what)}](
-                     outbox<to_service>& out, std::uint64_t patience_ms,
+                     outbox<Channel>& out, std::uint64_t patience_ms,
                      std::optional<barrier_time> told) mutable {
       wish.patience_ms = patience_ms;
       wish.told = told;
@@ -80,7 +80,7 @@ private:
     call_kind kind;
     completion done{};
     std::string awaited{};
-    std::function<void(outbox<to_service>&, std::uint64_t, std::optional<barrier_time>)> write{};
+    std::function<void(outbox<Channel>&, std::uint64_t, std::optional<barrier_time>)> write{};
     instant started{};
     std::chrono::nanoseconds timeout{};
     bool sent = false;
@@ -129,7 +129,7 @@ private:
   std::optional<instant> away_since_;
   std::string problem_ = "it has not answered";
   sender send_;
-  outbox<to_service> out_;
+  outbox<Channel> out_;
 
   std::uint64_t newest_ = 0;
   std::map<std::uint64_t, pending> calls_;
@@ -137,5 +137,7 @@ private:
   std::map<std::uint64_t, membership> members_;
   std::set<std::pair<instant, std::uint64_t>> beats_;
 };
+
+using session = basic_session<to_service>;
 
 } // namespace troupe::coordinator

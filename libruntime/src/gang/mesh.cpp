@@ -56,8 +56,8 @@ mesh::mesh(board_line board, std::vector<peer> peers, const std::string& secret)
   const auto& self = peers_.at(static_cast<std::size_t>(board_.rank()));
   const bool spans_nodes = std::any_of(peers_.begin(), peers_.end(),
                                        [&](const peer& each) { return each.node != self.node; });
-  tell_board(
-      {.verb = gang_verb::announce, .address = door_.emplace(self, spans_nodes, secret).address()});
+  const auto& own = door_.emplace(self.host, spans_nodes ? &dialler_.emplace(secret) : nullptr);
+  tell_board({.verb = gang_verb::announce, .address = own.address()});
 }
 
 void mesh::require_sound() const {
@@ -157,7 +157,10 @@ std::unique_ptr<net::stream> mesh::dial(int to, call in) {
     if (!news || news->address.empty())
       continue;
     try {
-      return door_.value().dial(peers_.at(static_cast<std::size_t>(to)), news->address);
+      const auto& other = peers_.at(static_cast<std::size_t>(to));
+      return other.node == peers_.at(static_cast<std::size_t>(board_.rank())).node
+                 ? net::dial_door_locally(news->address)
+                 : net::dial_door(dialler_.value(), other.host, news->address, net::purpose::rank);
     } catch (const net::link_error& problem) {
       waiting.note_broken(problem.what());
     }

@@ -5,9 +5,11 @@
 #include <optional>
 #include <vector>
 
+#include <troupe/gang_types.hpp>
+
 #include "gang/board_line.hpp"
-#include "gang/door.hpp"
 #include "gang/inlet.hpp"
+#include "net/door.hpp"
 
 namespace troupe::gangs {
 
@@ -63,7 +65,9 @@ private:
 
   board_line board_;
   std::vector<peer> peers_;
-  std::optional<door> door_;
+  /// With the gang's own secret. Only a gang on several nodes has it, and opens ports.
+  std::optional<net::dialler> dialler_;
+  std::optional<net::door> door_;
   std::map<int, outlet> outlets_;
   std::map<int, inlet> inlets_;
   /// Those that have yet to say hello.

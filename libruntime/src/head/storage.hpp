@@ -29,6 +29,13 @@ public:
   virtual void commit(const std::vector<change>& changes) = 0;
 };
 
+/// For a service whose state ends with its process.
+class no_storage final : public storage {
+public:
+  void read_all(const visitor&) override {}
+  void commit(const std::vector<change>&) override {}
+};
+
 /// Runs `write`, and gives the text of what it throws, or nothing.
 template <class Write> std::string problem_in(Write write) {
   try {

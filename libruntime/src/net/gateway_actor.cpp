@@ -106,6 +106,7 @@ public:
             [this](batch<from_head>& message) { arrived(message); },
             [this](batch<co::to_service>& message) { arrived(message); },
             [this](batch<co::from_service>& message) { arrived(message); },
+            [this](batch<ds::to_dispatcher>& message) { arrived(message); },
             [this](hello greeting) { greeted(greeting.mark); },
             [this](link_lost lost) { forget(lost); }};
   }
@@ -296,6 +297,7 @@ network::system::system() {
       .add_message_type<batch<from_head>>("h>")
       .add_message_type<batch<co::to_service>>(">k")
       .add_message_type<batch<co::from_service>>("k>")
+      .add_message_type<batch<ds::to_dispatcher>>(">d")
       .add_message_type<hello>("hi");
   const signals_blocked quiet;
   caf = std::make_unique<caf::actor_system>(config);
@@ -379,6 +381,7 @@ template void network::send(link_id, batch<from_head>);
 template void network::send(link_id, batch<to_supervisors>);
 template void network::send(link_id, batch<co::to_service>);
 template void network::send(link_id, batch<co::from_service>);
+template void network::send(link_id, batch<ds::to_dispatcher>);
 
 std::unique_ptr<watch> network::watch_readable(descriptor source, std::function<void()> readable) {
   const int number = source.get();

@@ -40,7 +40,7 @@ struct network::system {
   std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_home>,
              taker<protocol::from_home>, taker<protocol::to_head>, taker<protocol::from_head>,
              taker<protocol::to_supervisors>, taker<protocol::co::to_service>,
-             taker<protocol::co::from_service>>
+             taker<protocol::co::from_service>, taker<protocol::ds::to_dispatcher>>
       routes;
   std::vector<caf::typed_actor<protocol::takes_link_loss>> services;
 };

@@ -86,6 +86,8 @@ public:
   progress write_some(std::string_view bytes);
 
   // These wait, and throw `link_error`.
+  /// For a plain socket.
+  void await_readable() const { await(state::wants_read, steady_clock::now() + patience); }
   void read(char* into, std::size_t count);
   void write(std::string_view bytes);
   template <class T> void send(const T& record) { send_frame(codec::encode(record)); }

@@ -105,7 +105,7 @@ std::unique_ptr<stream> dialler::dial(const config::address& where, purpose why)
   made->secure(keys_, true);
   made->send(greeting{protocol::version, why, release()});
   if (const auto theirs = made->receive<greeting>(); theirs.version != protocol::version)
-    throw link_error(mismatch_with(theirs));
+    throw other_release(mismatch_with(theirs));
   return made;
 }
 

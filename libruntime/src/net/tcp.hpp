@@ -28,6 +28,8 @@ enum class purpose : std::uint8_t {
   order,
   /// From one rank of a gang to another.
   rank,
+  /// From a reader to a data worker.
+  elements,
 };
 
 /// The first words of each end. Every release must be able to read them, to name a mismatch.
@@ -35,6 +37,12 @@ struct greeting {
   std::uint32_t version;
   purpose why;
   std::string release;
+};
+
+/// The other end speaks another version of the protocol.
+class other_release : public link_error {
+public:
+  using link_error::link_error;
 };
 
 /// Such as "0.1.0".

@@ -14,6 +14,8 @@
 #include "coordination/service.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
+#include "data/dispatch.hpp"
+#include "data/dispatcher_actor.hpp"
 #include "head/sqlite_storage.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
@@ -33,16 +35,29 @@ using namespace std::chrono_literals;
 constexpr int nudge = SIGUSR1;
 constexpr auto drain_poll = 50ms;
 
-/// The coordination service, as its file has it.
-struct stored_coordination {
-  explicit stored_coordination(const std::filesystem::path& file)
-      : disk(head::open_sqlite(file, {coordinator::format_version, "keys and groups"})) {
+/// One of the head's services, as its file has it.
+template <class Service> struct stored {
+  template <class... Settings>
+  stored(const std::filesystem::path& file, head::file_kind kind, Settings... chosen)
+      : disk(head::open_sqlite(file, kind)), state(std::move(chosen)...) {
     disk->read_all(
         [this](std::string_view key, std::string_view value) { state.load(key, value); });
   }
 
   std::unique_ptr<head::storage> disk;
-  coordinator::service state;
+  Service state;
+};
+
+/// What only the head has.
+struct services {
+  explicit services(const config::cluster& cluster)
+      : coordination(cluster.state_dir / "head" / "coordination.db",
+                     {coordinator::format_version, "keys and groups"}),
+        data(cluster.state_dir / "head" / "data.db",
+             {data::format_version, "datasets and data jobs"}, data::rules_of(cluster)) {}
+
+  stored<coordinator::service> coordination;
+  stored<data::dispatch> data;
 };
 
 std::vector<std::string> node_order(const config::cluster& cluster) {
@@ -59,9 +74,7 @@ public:
         secret_(load_secret(cluster)), dialler_(secret_), lock_(take_lock(cluster, self)),
         socket_(net::listen_on(self.listen)), bound_(net::local_address(socket_.get())),
         archive_(is_head_ ? std::make_unique<head::archive>(cluster.state_dir / "head") : nullptr),
-        coordination_(is_head_ ? std::make_unique<stored_coordination>(cluster.state_dir / "head" /
-                                                                       "coordination.db")
-                               : nullptr),
+        services_(is_head_ ? std::make_unique<services>(cluster) : nullptr),
         advertised_(config::advertise_coordinator(
             is_head_ ? nearby(bound_) : head_of(cluster).address, secret_)),
         executables_(directory_of(cluster, self) / "executables"),
@@ -73,7 +86,9 @@ public:
         net_, {about, store_, &transfers_, path_of,
                [this](const open_job& job, bool open) { job_changed(job, open); }});
     if (is_head_) {
-      coordinator::start_service(net_, coordination_->state, *coordination_->disk);
+      coordinator::start_service(net_, services_->coordination.state,
+                                 *services_->coordination.disk);
+      data::start_dispatcher(net_, services_->data.state, *services_->data.disk);
       head_ = head::start_head(
           net_,
           {*archive_,
@@ -156,6 +171,7 @@ private:
     case net::purpose::order:
       return carry_out(caller->receive<order>(), *caller);
     case net::purpose::rank:
+    case net::purpose::elements:
       return;
     }
   }
@@ -247,7 +263,7 @@ private:
       node_status part;
       scheduler_([&](auto& state) { part = state.status(); });
       if (is_head_)
-        part.head = head_.status();
+        part.head.emplace(head_.status()).data = services_->data.state.overview();
       return part;
     });
     auto [joined, has_ever_joined, problem] = joiner_.status();
@@ -276,7 +292,7 @@ private:
   descriptor socket_;
   config::address bound_;
   std::unique_ptr<head::archive> archive_;
-  std::unique_ptr<stored_coordination> coordination_;
+  std::unique_ptr<services> services_;
   descriptor advertised_;
   executable_cache executables_;
   store::object_store store_;

@@ -58,9 +58,15 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
     if (const auto net = weak.lock())
       net->post([this] { worker::flush_client(*net_, link_id::self, *client_); });
   };
-  client_ = std::make_shared<worker::client>(
-      worker::client::settings{self.name, {}, store_.bytes(), post_flush, printer_});
+  worker::client::settings own{self.name, {}, store_.bytes(), post_flush, printer_};
+  if (chosen.cluster)
+    own.cluster = std::make_shared<const config::cluster>(*chosen.cluster);
+  else if (start_embedded_dispatcher != nullptr)
+    own.dispatcher = "troupe-data-" + to_string(job.job);
+  client_ = std::make_shared<worker::client>(own);
   try {
+    if (!own.dispatcher.empty())
+      dispatcher_ = start_embedded_dispatcher(own.dispatcher);
     supervision::start_supervision(*net_);
     lineage::start_tracker(*net_,
                            {.configured = std::move(configured),
@@ -80,7 +86,7 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
                             }});
     scheduler::start_scheduler(*net_, {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
                                        [](const std::string&) { return "/proc/self/exe"; },
-                                       [](const open_job&, bool) {}});
+                                       [](const open_job&, bool) {}, own.dispatcher});
     worker::start_worker_actor(*net_, link_id::self, client_, std::nullopt);
     net_->send_one<from_home>(link_id::self, job);
     if (cluster_)

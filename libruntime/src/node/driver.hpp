@@ -11,6 +11,10 @@
 
 namespace troupe::node {
 
+/// Serves at that Unix socket while the result lives. A program that uses the data service sets it
+/// before `main`, so that no other pays for it.
+inline std::shared_ptr<void> (*start_embedded_dispatcher)(const std::string& socket) = nullptr;
+
 /// All that a job keeps in its driver: the home, an embedded node and the driver's own client.
 class driver {
 public:
@@ -40,6 +44,7 @@ private:
   void stop();
 
   store::object_store store_;
+  std::shared_ptr<void> dispatcher_;
   std::shared_ptr<observe::printer> printer_ = std::make_shared<observe::printer>();
   std::unique_ptr<cluster_link> cluster_;
   /// Shared, as a user's thread may be about to post to it when the driver ends.

@@ -7,10 +7,8 @@
 
 namespace troupe::node {
 
-struct lone_coordinator::parts final : head::storage {
-  void read_all(const visitor&) override {}
-  void commit(const std::vector<head::change>&) override {}
-
+struct lone_coordinator::parts {
+  head::no_storage disk;
   std::string secret = to_string(random_id()) + to_string(random_id());
   descriptor socket = net::listen_on({"127.0.0.1"});
   descriptor secret_file = config::advertise_coordinator(net::local_address(socket.get()), secret);
@@ -22,7 +20,7 @@ struct lone_coordinator::parts final : head::storage {
 
 lone_coordinator::lone_coordinator() : parts_(std::make_unique<parts>()) {
   auto& net = parts_->net;
-  coordinator::start_service(net, parts_->service, *parts_);
+  coordinator::start_service(net, parts_->service, parts_->disk);
   parts_->listener.emplace(std::move(parts_->socket), parts_->dialler,
                            [&net](net::purpose why, std::unique_ptr<net::stream> caller) {
                              if (why == net::purpose::driver_link)

@@ -20,7 +20,7 @@
 namespace troupe::protocol {
 
 /// Changes whenever a record does. Both ends of a link must agree on it.
-constexpr std::uint32_t version = 5;
+constexpr std::uint32_t version = 6;
 
 /// The records that one kind of batch may hold.
 template <class... Records> struct channel {

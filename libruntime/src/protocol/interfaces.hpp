@@ -7,7 +7,7 @@
 #include <caf/typed_actor.hpp>
 
 #include "protocol/batch.hpp"
-#include "protocol/coordination.hpp"
+#include "protocol/data.hpp"
 
 namespace troupe::protocol {
 
@@ -32,7 +32,8 @@ using takes_time = caf::reacts_to<tick>;
 using gateway_actor =
     caf::typed_actor<takes<from_client>, takes<to_client>, takes<to_home>, takes<from_home>,
                      takes<to_head>, takes<from_head>, takes<co::to_service>,
-                     takes<co::from_service>, caf::reacts_to<hello>, takes_link_loss>;
+                     takes<co::from_service>, takes<ds::to_dispatcher>, caf::reacts_to<hello>,
+                     takes_link_loss>;
 
 using scheduler_actor =
     caf::typed_actor<takes<from_client>, takes<from_home>, takes_link_loss, takes_time>;
@@ -42,8 +43,9 @@ using supervision_actor = caf::typed_actor<takes<to_supervisors>, takes_link_los
 using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss, takes_time>;
 using member_actor = caf::typed_actor<takes<from_head>, takes_link_loss>;
 using coordinator_actor = caf::typed_actor<takes<co::to_service>, takes_link_loss, takes_time>;
-using coordination_client_actor =
-    caf::typed_actor<takes<co::from_service>, takes_link_loss, takes_time>;
+using dispatcher_actor = caf::typed_actor<takes<ds::to_dispatcher>, takes_link_loss, takes_time>;
+/// A client of either.
+using service_client_actor = caf::typed_actor<takes<co::from_service>, takes_link_loss, takes_time>;
 
 } // namespace troupe::protocol
 

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <troupe/data_types.hpp>
+
 #include "protocol/records.hpp"
 
 namespace troupe::protocol {
@@ -46,6 +48,7 @@ struct head_status {
   std::vector<detached_status> detached{};
   /// As in `head_reached`.
   std::string trouble{};
+  data::overview data{};
 };
 
 struct node_status {

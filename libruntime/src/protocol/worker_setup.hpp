@@ -22,6 +22,8 @@ struct worker_setup {
   std::vector<int> gpus{};
   bool has_spill_file = false;
   std::string spill_note{};
+  /// The socket of an embedded node's data dispatcher.
+  std::string dispatcher{};
 };
 
 std::string to_digits(const worker_setup& setup);

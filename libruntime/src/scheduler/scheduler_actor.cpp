@@ -89,9 +89,10 @@ private:
   }
 
   process start_worker(const open_job& job, const std::vector<int>& gpus) override {
-    const auto [link, pid] = processes_.start({parts_.executable(job.executable), job.name,
-                                               parts_.self.name, gpus, parts_.self.total.gpus > 0},
-                                              *parts_.store.bytes());
+    const auto [link, pid] =
+        processes_.start({parts_.executable(job.executable), job.name, parts_.self.name, gpus,
+                          parts_.self.total.gpus > 0, parts_.dispatcher},
+                         *parts_.store.bytes());
     return {link, pid};
   }
 

@@ -20,6 +20,8 @@ struct node_parts {
   std::function<std::filesystem::path(const std::string&)> executable;
   /// Told of each job as it opens (true) and closes (false).
   std::function<void(const protocol::open_job&, bool)> job_changed;
+  /// As in `worker_setup`.
+  std::string dispatcher{};
 };
 
 class scheduler;

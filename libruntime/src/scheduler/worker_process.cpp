@@ -41,8 +41,9 @@ std::string visible_devices(const std::vector<int>& gpus) {
 
 std::vector<std::string> environment_for(const worker_process::plan& how,
                                          const store::backing& store) {
-  const worker_setup setup{version,  how.node_name,           ::getpid(),
-                           how.gpus, store.spill_file() >= 0, store.spill_note()};
+  const worker_setup setup{version,       how.node_name,           ::getpid(),
+                           how.gpus,      store.spill_file() >= 0, store.spill_note(),
+                           how.dispatcher};
   std::vector<std::string> all{fmt::format("{}={}", worker_variable, to_digits(setup))};
   const std::string_view devices = "CUDA_VISIBLE_DEVICES=";
   if (how.node_has_gpus)

@@ -24,6 +24,7 @@ public:
     std::vector<int> gpus;
     /// Whether to hide from it the GPUs that it does not hold.
     bool node_has_gpus;
+    std::string dispatcher;
   };
 
   enum class condition { running, stopped, exited };

@@ -21,6 +21,10 @@
 #include "worker/context.hpp"
 #include "worker/pieces.hpp"
 
+namespace troupe::config {
+struct cluster;
+}
+
 namespace troupe::worker {
 class client;
 }
@@ -128,6 +132,10 @@ public:
     std::shared_ptr<observe::printer> printer;
     std::uint64_t backlog_bytes = limits::backlog_bytes;
     std::uint64_t unconfirmed_bytes = limits::unconfirmed_bytes;
+    /// As in `worker_setup`.
+    std::string dispatcher{};
+    /// In a cluster's driver. Its workers have the head's address in their environment.
+    std::shared_ptr<const config::cluster> cluster{};
   };
 
   explicit client(settings chosen) : settings_(std::move(chosen)) {}
@@ -149,6 +157,11 @@ public:
                          std::optional<duration> timeout);
   bool cancel(entry& target);
   void retire_worker();
+  /// Throws `cancelled` if the job has ended, or the calling task has been cancelled.
+  void check_interrupt() {
+    const session held(*this);
+    throw_if_interrupted();
+  }
 
   template <class Payload> Payload ask(protocol::query question) {
     session held(*this);

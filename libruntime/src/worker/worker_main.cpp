@@ -36,8 +36,12 @@ descriptor inherit(int number) {
   link_id node{};
   std::shared_ptr<client> self;
   self = std::make_shared<client>(
-      client::settings{setup.node, setup.gpus, std::move(store),
-                       [&] { net.post([&] { flush_client(net, node, *self); }); }, nullptr});
+      client::settings{.node = setup.node,
+                       .gpus = setup.gpus,
+                       .store = std::move(store),
+                       .post_flush = [&] { net.post([&] { flush_client(net, node, *self); }); },
+                       .printer = nullptr,
+                       .dispatcher = setup.dispatcher});
   client::make_current(self);
   executor tasks(self, page,
                  [&](thread_pool& threads) { return make_actor_spawner(net, threads); });

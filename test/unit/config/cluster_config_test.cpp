@@ -68,10 +68,23 @@ BOOST_AUTO_TEST_CASE(every_key_of_the_cluster_is_read_as_people_save_it) {
   BOOST_TEST(read.nodes[1].store.value() == 2'000'000'000U);
 }
 
+BOOST_AUTO_TEST_CASE(every_key_of_the_data_service_is_read) {
+  const auto read =
+      parse_cluster(std::string(one_node) + "[data]\nworkers = ['b', 'a']\nworker_timeout = '3s'\n"
+                                            "reader_timeout = '1min'\nkeep_unused = 'forever'",
+                    "c.toml")
+          .data;
+  BOOST_TEST(read.workers == (std::vector<std::string>{"b", "a"}));
+  BOOST_TEST(read.worker_timeout.count() == 3000);
+  BOOST_TEST(read.reader_timeout.count() == 60'000);
+  BOOST_TEST(read.keep_unused.count() < 0);
+}
+
 BOOST_AUTO_TEST_CASE(the_reference_page_has_every_key) {
   const auto page = read_file(SOURCES "/docs/configuration.md");
-  for (const char* table : {"[cluster]", "[[node]]"}) {
-    const auto message = refusal(std::string(table) + "\nzzzzzzzzzzzzzzzzzzzz = 1");
+  for (const char* table : {"[cluster]", "[[node]]", "[data]"}) {
+    const auto message = refusal(std::string(table) + "\nzzzzzzzzzzzzzzzzzzzz = 1\n" +
+                                 std::string(one_node).substr(10));
     const std::string lead = "the keys are ";
     BOOST_REQUIRE(contains(message, lead));
     std::istringstream keys(message.substr(message.find(lead) + lead.size()));
@@ -115,6 +128,11 @@ BOOST_AUTO_TEST_CASE(each_mistake_is_named_with_its_line) {
       {"[cluster]\nnode_timeout = '1s'", "from 2 s"},
       {"[cluster]\ndrain_on_stop = '-1s'", "a time such as"},
       {"[cluster]\nssh_command = 'ssh -p 22'", "a list of words"},
+      {base + "[[data]]", "written [data]"},
+      {base + "[data]\nworkers = 3", "c.toml:6: workers in [data] must be a list"},
+      {base + "[data]\nworkers = ['a', 'a']", "'a' in the workers of [data] is listed twice"},
+      {base + "[data]\nworkers = ['h:1']", "is no node's name"},
+      {base + "[data]\nkeep_unused = 'never'", "keep_unused in [data] must be a time"},
       {base + base.substr(10), "c.toml:6: duplicate node name 'a'"},
       {base + "[[node]]\nname = \"b\"\naddress = \"host:1\"",
        "nodes a and b have the same address"},

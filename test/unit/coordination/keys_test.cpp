@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "support/digits.hpp"
 #include "unit/coordination/rig.hpp"
 
 using namespace test;
@@ -131,10 +132,6 @@ BOOST_AUTO_TEST_CASE(version_1_stores_these_rows) {
   deaf = true;
   ask(chief, insertion("k"));
   std::string rows;
-  const auto digits = [](const std::string& bytes) {
-    return fmt::format("{:02x}",
-                       fmt::join(std::vector<unsigned char>(bytes.begin(), bytes.end()), ""));
-  };
   for (const auto& [key, value] : disk)
     rows += digits(key) + ' ' + digits(value) + '\n';
   BOOST_TEST(rows ==

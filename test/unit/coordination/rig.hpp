@@ -6,6 +6,7 @@
 #include "coordination/service.hpp"
 #include "coordination/session.hpp"
 #include "support/checks.hpp"
+#include "support/fake_disk.hpp"
 
 namespace test {
 
@@ -132,8 +133,7 @@ struct coordination_rig : troupe::coordinator::effects {
         service_->receive(link_, records);
       service_->flush();
       if (writing_ != nullptr && !slow_disk) {
-        for (const auto& [key, value] : *std::exchange(writing_, nullptr))
-          value ? void(disk[key] = *value) : void(disk.erase(key));
+        commit_to(disk, *std::exchange(writing_, nullptr));
         service_->committed({});
         busy = true;
       }

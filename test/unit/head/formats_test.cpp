@@ -12,6 +12,7 @@
 #include "core/codec.hpp"
 #include "head/sqlite_storage.hpp"
 #include "support/checks.hpp"
+#include "support/digits.hpp"
 #include "support/folder.hpp"
 
 using namespace troupe;
@@ -25,10 +26,7 @@ struct stored_sample {
 
 namespace {
 
-std::string digits(const std::string& bytes) {
-  return fmt::format("{:02x}",
-                     fmt::join(std::vector<unsigned char>(bytes.begin(), bytes.end()), ""));
-}
+using test::digits;
 
 auto open_state(const std::string& file) {
   return head::open_sqlite(file, {head::format_version, "detached actors"});

@@ -29,6 +29,8 @@ public:
   std::vector<handle> handles;
   /// The cereal archive at work, if any. Its callers may pass temporaries, so nothing is borrowed.
   void* archive = nullptr;
+  /// False if what is written does not last, so that all must be copied.
+  bool borrows = true;
 
   std::size_t size() const { return own.size() + borrowed_; }
 
@@ -43,7 +45,7 @@ public:
     number<std::uint64_t>(count);
     own.append((0 - size()) % alignof(T), '\0');
     const std::size_t bytes = count * sizeof(T);
-    if (bytes < smallest_loan || archive != nullptr)
+    if (bytes < smallest_loan || archive != nullptr || !borrows)
       return copy(data, bytes);
     loans.push_back({own.size(), {reinterpret_cast<const char*>(data), bytes}});
     borrowed_ += bytes;

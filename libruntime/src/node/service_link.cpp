@@ -1,27 +1,41 @@
-#include "node/coordination_link.hpp"
+#include "node/service_link.hpp"
 
 #include <future>
 
 #include "config/secret.hpp"
-#include "coordination/session.hpp"
+#include "net/door.hpp"
 #include "node/description.hpp"
 #include "node/head_dialling.hpp"
+#include "protocol/data.hpp"
 
 namespace troupe::node {
 
-coordination_link::coordination_link(config::cluster cluster, bool inside)
+template <class Channel> void service_link<Channel>::start_session() {
+  const auto heard = [this] {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(heard_, true))
+      changed_.notify_all();
+  };
+  const auto lost = [this](link_id link) {
+    const std::lock_guard lock(mutex_);
+    if (link_ == link)
+      link_ = link_id::self;
+    changed_.notify_all();
+  };
+  session_ = coordinator::start_session<Channel>(net_, {heard, lost});
+}
+
+template <class Channel>
+service_link<Channel>::service_link(std::string local_name)
+    : cluster_{.node_timeout = {}}, local_name_(std::move(local_name)), dialler_("") {
+  start_session();
+  threads_.run([this] { keep_dialled(); });
+}
+
+template <class Channel>
+service_link<Channel>::service_link(config::cluster cluster, bool inside)
     : cluster_(std::move(cluster)), dialler_(load_secret(cluster_)) {
-  session_ = coordinator::start_session(net_, {[this] {
-                                                 const std::lock_guard lock(mutex_);
-                                                 if (!std::exchange(heard_, true))
-                                                   changed_.notify_all();
-                                               },
-                                               [this](link_id lost) {
-                                                 const std::lock_guard lock(mutex_);
-                                                 if (link_ == lost)
-                                                   link_ = link_id::self;
-                                                 changed_.notify_all();
-                                               }});
+  start_session();
   if (inside) {
     threads_.run([this] { keep_dialled(); });
     return;
@@ -40,7 +54,7 @@ coordination_link::coordination_link(config::cluster cluster, bool inside)
   }
 }
 
-void coordination_link::post(std::function<void(coordinator::session&)> action) {
+template <class Channel> void service_link<Channel>::post(std::function<void(session&)> action) {
   {
     const std::lock_guard lock(mutex_);
     posted_.push_back(std::move(action));
@@ -51,34 +65,40 @@ void coordination_link::post(std::function<void(coordinator::session&)> action) 
     std::unique_lock lock(mutex_);
     const auto actions = std::exchange(posted_, {});
     lock.unlock();
-    session_([&](coordinator::session& own) {
+    session_([&](session& own) {
       for (const auto& each : actions)
         each(own);
     });
   });
 }
 
-void coordination_link::dial() {
+template <class Channel> void service_link<Channel>::dial() {
   std::shared_ptr connection = std::make_shared<std::unique_ptr<net::stream>>(
-      dialler_.dial(head_of(cluster_).address, net::purpose::driver_link));
+      local_name_.empty() ? dialler_.dial(head_of(cluster_).address, net::purpose::driver_link)
+                          : net::dial_locally(local_name_));
   const auto link = net_.reserve_link();
   {
     const std::lock_guard lock(mutex_);
     link_ = link;
   }
   // In one step, so that the session cannot hear of the link's loss before it hears of the link.
-  post([this, link, connection](coordinator::session& own) {
+  post([this, link, connection](session& own) {
     net_.adopt(link, std::move(*connection), true, cluster_.node_timeout);
     own.linked(link);
   });
 }
 
-void coordination_link::keep_dialled() {
+template <class Channel> void service_link<Channel>::keep_dialled() {
   std::unique_lock lock(mutex_);
   while (changed_.wait(lock, [this] { return stopping_ || link_ == link_id::self; }), !stopping_) {
     lock.unlock();
     try {
       dial();
+    } catch (const net::other_release& problem) {
+      post([cause =
+                "the head cannot serve this program: " + std::string(problem.what())](auto& own) {
+        own.abandon_all({coordination::code::failed_precondition, cause});
+      });
     } catch (const std::exception& problem) {
       post([cause = std::string(problem.what())](auto& own) { own.dial_failed(cause); });
     }
@@ -87,7 +107,7 @@ void coordination_link::keep_dialled() {
   }
 }
 
-void coordination_link::stop() {
+template <class Channel> void service_link<Channel>::stop() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
@@ -101,5 +121,8 @@ void coordination_link::stop() {
   drained->get_future().wait();
   net_.stop();
 }
+
+template class service_link<protocol::co::to_service>;
+template class service_link<protocol::ds::to_dispatcher>;
 
 } // namespace troupe::node

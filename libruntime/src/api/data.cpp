@@ -1,0 +1,201 @@
+// From a user's dataset to a reader of it.
+#include <future>
+
+#include <troupe/data.hpp>
+#include <troupe/troupe.hpp>
+
+#include "api/data_crew.hpp"
+#include "core/text.hpp"
+#include "data/files.hpp"
+#include "data/intake.hpp"
+#include "data/packer.hpp"
+#include "data/pipeline.hpp"
+#include "node/data_site.hpp"
+#include "protocol/errors.hpp"
+#include "worker/client.hpp"
+
+namespace troupe::data {
+namespace {
+
+struct file_listing {
+  std::vector<listed_file> files;
+  status problem;
+};
+
+/// A task, as the driver's host may lack the files.
+std::string list_on_node(const std::string& source) {
+  try {
+    return codec::encode(file_listing{list_files(codec::decode<step>(source)), {}});
+  } catch (const failed& problem) {
+    const auto node = this_task::node();
+    return codec::encode(file_listing{
+        {}, {problem.code(), problem.what() + (node == "local" ? "" : " (on node " + node + ')')}});
+  }
+}
+
+/// Runs `action` outside the calling task, whose rerun is not to be held to the same steps.
+template <class Action> auto unrecorded(Action action) {
+  if (worker::current_context == nullptr)
+    return action();
+  return std::async(std::launch::async, action).get();
+}
+
+bool is_on_cluster() { return worker::client::current()->about().dispatcher.empty(); }
+
+crew_name crew_of_published(const std::string& id, bool may_start) {
+  return is_on_cluster() ? crew_name{"dataset " + id, true, may_start} : crew_name{};
+}
+
+const step* published_in(const detail::typed_recipe& what) {
+  const auto* first = what.steps ? &what.steps->steps.front() : nullptr;
+  return first != nullptr && first->kind == step_kind::published ? first : nullptr;
+}
+
+recipe listed_on_nodes(const detail::typed_recipe& what) {
+  auto whole = with_output(what);
+  for (auto& each : whole.steps) {
+    if (!reads_files(each))
+      continue;
+    auto found = codec::decode<file_listing>(
+        submit<list_on_node>({.name = "listing files", .cpus = 0}, codec::encode(each)).get());
+    if (!found.problem.ok())
+      throw failed(found.problem.code, found.problem.message);
+    each.files = std::move(found.files);
+  }
+  return whole;
+}
+
+std::string enter(site& here, const recipe& whole, std::uint64_t layout, std::string id) {
+  auto definition = protocol::co::pack(whole);
+  check_definition(definition->size());
+  auto metadata = pipeline::metadata_of(whole);
+  metadata.element_layout = layout;
+  return here.ask(ds::register_dataset{std::move(definition), std::move(metadata), std::move(id)});
+}
+
+void check_options(const read_options& options) {
+  const auto check_range = [](const char* what, std::int64_t given, std::int64_t least,
+                              std::int64_t most) {
+    if (given < least || given > most)
+      refuse(code::invalid_argument, "{} is {}; it must be from {} to {}", what, given, least,
+             most);
+  };
+  check_range("epoch", options.epoch, 0, INT64_MAX);
+  check_range("threads", options.threads, 0, limits::lanes);
+  check_range("prefetch", options.prefetch, 2, limits::prefetch);
+  check_name("a job's name", options.job);
+  check_name("a trainer's id", options.trainer);
+  if (options.timeout != duration::zero() && !(options.timeout >= config::shortest_node_timeout))
+    refuse(code::invalid_argument, "a reader's timeout must be zero, or at least {} s",
+           config::shortest_node_timeout.count());
+  if ((options.cache != 0) == options.trainer.empty())
+    refuse(code::invalid_argument, "a cache for trainers needs both its size and a trainer's id");
+  if (options.consumers > 1 && options.job.empty())
+    refuse(code::invalid_argument,
+           "consumers need a job with a name, by which they find each other");
+}
+
+intake::settings prepare(site& here, const detail::typed_recipe& what,
+                         const read_options& options) {
+  intake::settings made{.options = options,
+                        .job = {.name = options.job,
+                                .sharding = options.sharding,
+                                .targets = options.targets,
+                                .consumers = options.consumers,
+                                .cache = options.cache},
+                        .id = {},
+                        .node = {},
+                        .machine = machine_name(),
+                        .summon_workers = {},
+                        .check_interrupt = {}};
+  auto& job = made.job;
+  crew_name crew;
+  if (const auto* known = published_in(what)) {
+    job.dataset = known->label;
+    if (here.ask(ds::get_metadata{job.dataset}).element_layout != what.layout)
+      refuse(code::invalid_argument, "dataset {} has elements of another type",
+             shown_name(job.dataset));
+    crew = crew_of_published(job.dataset, false);
+  } else {
+    const auto whole = listed_on_nodes(what);
+    // Any worker would find the same fault, but only once it had started.
+    if (is_static(job.sharding))
+      shard_of(whole, job.sharding,
+               std::max(static_cast<int>(here.ask(ds::get_config{}).workers.size()), 1), 0);
+    job.dataset = enter(here, whole, what.layout, {});
+    if (!job.name.empty() && is_on_cluster())
+      crew.shared = fmt::format("job {} on dataset {}", job.name, job.dataset);
+  }
+  job.pool = summon(crew);
+  made.id = here.ask(ds::get_or_create_job{job});
+  made.summon_workers = [crew] { summon(crew); };
+  return made;
+}
+
+/// A pipeline on the reader's own thread.
+class local_inflow final : public detail::inflow {
+public:
+  local_inflow(recipe whole, std::uint64_t epoch)
+      : steps_(std::move(whole), "local"), chunks_(steps_.open(epoch, never_), 0) {}
+
+  bool next(detail::delivery& into) override {
+    if (current_.about.last)
+      return false;
+    current_ = chunks_.next({.elements = 1});
+    into = {*current_.bytes, current_.about.count};
+    return true;
+  }
+  void close(std::uint64_t) noexcept override {}
+
+private:
+  std::atomic<bool> never_ = false;
+  pipeline steps_;
+  packer chunks_;
+  chunk current_;
+};
+
+} // namespace
+
+std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
+                                             const read_options& options) {
+  check_options(options);
+  const auto here = process_site::of_job();
+  auto chosen = unrecorded([&] { return prepare(*here, what, options); });
+  const auto self = worker::client::current();
+  if (!self->about().printer)
+    chosen.node = self->about().node;
+  chosen.check_interrupt = [self] { self->check_interrupt(); };
+  return std::make_unique<intake>(here, std::move(chosen));
+}
+
+std::unique_ptr<detail::inflow> detail::open_here(const typed_recipe& what, std::uint64_t epoch) {
+  auto whole = with_output(what);
+  for (auto& each : whole.steps)
+    if (reads_files(each))
+      each.files = list_files(each);
+  return std::make_unique<local_inflow>(std::move(whole), epoch);
+}
+
+void detail::publish(const typed_recipe& what, std::string id) {
+  if (id.empty())
+    refuse(code::invalid_argument, "a published dataset needs an id");
+  const auto here = process_site::of_job();
+  unrecorded([&] {
+    auto whole = listed_on_nodes(what);
+    // Plain reads of the same steps would otherwise share it, and fail when it is withdrawn.
+    whole.steps.back().label = "publish";
+    enter(*here, whole, what.layout, id);
+    summon(crew_of_published(id, true));
+  });
+}
+
+void withdraw(const std::string& id) {
+  const auto here = process_site::of_job();
+  unrecorded([&] {
+    if (is_on_cluster())
+      dismiss(crew_of_published(id, false));
+    here->ask(ds::remove_dataset{id});
+  });
+}
+
+} // namespace troupe::data

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "head/storage.hpp"
+#include "net/network.hpp"
+
+namespace troupe::data {
+
+class dispatch;
+
+/// Makes this process the dispatcher. `loaded` has read all of `disk`. Both must outlive the
+/// network's `stop`.
+void start_dispatcher(net::network& net, dispatch& loaded, head::storage& disk);
+
+} // namespace troupe::data

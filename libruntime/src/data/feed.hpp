@@ -1,0 +1,54 @@
+#pragma once
+
+#include "data/pipeline.hpp"
+#include "data/site.hpp"
+#include "data/stock.hpp"
+
+namespace troupe::data {
+
+/// A stock, and the making of its elements. Thread-safe.
+class feed {
+public:
+  /// `first` is the fetch that has called for it.
+  feed(site& here, task_definition task, fetch first, bool stands_in);
+
+  /// Runs until the elements end or fail, or until `stop`. `load` gives the task's pipeline.
+  void
+  produce(const std::function<std::shared_ptr<const pipeline>(const std::atomic<bool>&)>& load);
+  void stop();
+
+  /// Waits for up to `fetch_wait`.
+  chunk serve(const fetch& wish);
+  bool is_spent();
+  void forget_clients(const std::function<bool(client_id)>& is_gone);
+
+private:
+  void produce_splits(const pipeline& steps);
+  /// Throws `failed` with `cancelled` once it is stopped.
+  void pour(detail::cursor_ptr elements, std::uint64_t skip, const std::optional<lease>& held);
+  void note_starved(bool starved);
+  void close(chunk why);
+
+  site& here_;
+  task_definition task_;
+  fetch first_;
+  std::atomic<bool> stopped_ = false;
+  std::mutex mutex_;
+  condition changed_;
+  std::unique_ptr<stock> stock_;
+};
+
+/// Repeats a call for as long as the head is out of reach.
+template <class What>
+typename What::result insist(site& here, const What& what, const std::atomic<bool>& stop) {
+  for (;;) {
+    try {
+      return here.ask(what, &stop);
+    } catch (const failed& problem) {
+      if (problem.code() != code::unavailable)
+        throw;
+    }
+  }
+}
+
+} // namespace troupe::data

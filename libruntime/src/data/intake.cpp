@@ -1,0 +1,132 @@
+// Handing out elements, and the client's beginning and end.
+#include "data/intake.hpp"
+
+#include <algorithm>
+
+#include "observe/log.hpp"
+#include "protocol/errors.hpp"
+
+namespace troupe::data {
+namespace {
+
+iteration_request request_for(const intake::settings& chosen) {
+  return {chosen.id, static_cast<std::uint64_t>(chosen.options.epoch), chosen.options.consumer,
+          static_cast<std::int64_t>(coordinator::to_ms(bounded(chosen.options.timeout)))};
+}
+
+} // namespace
+
+intake::intake(std::shared_ptr<site> here, settings chosen)
+    : here_(std::move(here)), settings_(std::move(chosen)),
+      client_(here_->ask(ds::get_or_create_iteration{request_for(settings_)}).client) {
+  threads_.run([this] { keep_reporting(); });
+}
+
+void intake::finish_delivery(std::uint64_t unread) {
+  const auto done = std::exchange(delivered_, std::nullopt);
+  if (!done)
+    return;
+  const auto& about = done->contents.about;
+  elements_ += about.count - done->skip - unread;
+  if (about.lease)
+    ledger_.mark_read(about, about.count - unread);
+  if (about.last)
+    hurry();
+}
+
+std::deque<intake::arrival>::iterator intake::due() {
+  if (!is_coordinated())
+    return arrivals_.begin();
+  const auto first = std::min_element(arrivals_.begin(), arrivals_.end(),
+                                      [](auto& a, auto& b) { return a.turn < b.turn; });
+  const auto comes_earlier = [&](const auto& each) {
+    return !each.second.ended && std::pair(each.second.round, each.first) < first->turn;
+  };
+  return first == arrivals_.end() || std::any_of(sources_.begin(), sources_.end(), comes_earlier)
+             ? arrivals_.end()
+             : first;
+}
+
+bool intake::is_at_end() const {
+  if (!news_ || !arrivals_.empty())
+    return false;
+  if (news_->finished)
+    return true;
+  if (leases_to_clients(settings_.job))
+    return news_->drained && !settings_.options.stay;
+  // A task whose worker has yet to register may turn out to be local.
+  const auto is_done = [&](const task_info& task) {
+    const auto own = sources_.find(task.id);
+    return own != sources_.end()
+               ? own->second.ended
+               : task.complete || !task.worker.door.empty() || !settings_.node.empty();
+  };
+  const bool any_ended = std::any_of(sources_.begin(), sources_.end(), [](const auto& each) {
+    return each.second.listed && each.second.ended;
+  });
+  return !is_coordinated() && any_ended &&
+         std::all_of(news_->tasks.begin(), news_->tasks.end(), is_done);
+}
+
+bool intake::next(detail::delivery& into) {
+  std::unique_lock lock(mutex_);
+  finish_delivery(0);
+  const auto has_news = [this] { return due() != arrivals_.end() || problem_ || is_at_end(); };
+  while (!arrived_.wait_for(lock, std::chrono::milliseconds(200), has_news)) {
+    lock.unlock();
+    settings_.check_interrupt();
+    lock.lock();
+  }
+  const auto first = due();
+  if (first == arrivals_.end() && problem_ && problem_->thrown)
+    protocol::raise(*problem_->thrown);
+  if (first == arrivals_.end() && problem_)
+    throw failed(problem_->problem.code, problem_->problem.message);
+  if (first == arrivals_.end())
+    return false;
+  const auto& taken = delivered_.emplace(std::move(*first));
+  arrivals_.erase(first);
+  if (taken.from->queued-- == static_cast<std::size_t>(settings_.options.prefetch))
+    lanes_stirred_.notify_all();
+  into = {taken.contents.bytes ? std::string_view(*taken.contents.bytes) : "",
+          taken.contents.about.count, taken.skip};
+  return true;
+}
+
+void intake::fail(chunk why) {
+  if (!problem_ && !stopping_)
+    problem_ = std::move(why.about);
+  arrived_.notify_all();
+  lanes_stirred_.notify_all();
+  hurry();
+}
+
+void intake::close(std::uint64_t unread) noexcept {
+  std::unique_lock lock(mutex_);
+  if (stopping_.exchange(true))
+    return;
+  finish_delivery(unread);
+  for (const auto& [id, from] : sources_)
+    for (const auto& each : from.lanes)
+      if (each.by)
+        each.by->close();
+  lanes_stirred_.notify_all();
+  hurry();
+  const auto last = report();
+  // With other readers to come, its last positions are worth waiting for a head that is down.
+  const bool is_shared = !settings_.job.name.empty();
+  const auto patience =
+      is_shared && !problem_ ? limits::placement_wait : limits::grace_after_cancel;
+  lock.unlock();
+  try {
+    if (is_shared)
+      here_->ask(ds::release_client{last}, nullptr, patience);
+    else
+      here_->ask(ds::remove_job{settings_.id}, nullptr, patience);
+  } catch (const std::exception& problem) {
+    observe::log(level::debug, "a data reader could not take its leave: {}", problem.what());
+  }
+  threads_.stop();
+}
+
+} // namespace troupe::data

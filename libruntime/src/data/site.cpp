@@ -1,0 +1,36 @@
+#include "data/site.hpp"
+
+namespace troupe::data {
+
+protocol::co::reply site::await(starter start, const std::atomic<bool>* stop) {
+  struct flight {
+    /// Belongs to the session's thread.
+    std::uint64_t number = 0;
+    std::mutex mutex;
+    condition landed;
+    std::optional<protocol::co::reply> reply;
+  };
+  const auto call = std::make_shared<flight>();
+  post([call, start = std::move(start)](session& own) {
+    call->number = start(own, [call](const protocol::co::reply& answer) {
+      const std::lock_guard lock(call->mutex);
+      call->reply = answer;
+      call->landed.notify_all();
+    });
+  });
+  std::unique_lock lock(call->mutex);
+  const auto has_landed = [&] { return call->reply.has_value(); };
+  while (stop != nullptr &&
+         !call->landed.wait_for(lock, std::chrono::milliseconds(100), has_landed)) {
+    if (*stop) {
+      lock.unlock();
+      const status why{code::cancelled, "the call was cancelled"};
+      post([call, why](session& own) { own.abandon(call->number, why); });
+      return {0, why};
+    }
+  }
+  call->landed.wait(lock, has_landed);
+  return std::move(call->reply).value();
+}
+
+} // namespace troupe::data

@@ -1,0 +1,60 @@
+/// What workers and readers need of their process, which the simulator can stand in for.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+
+#include "coordination/session.hpp"
+#include "core/condition.hpp"
+#include "data/words.hpp"
+
+namespace troupe::data {
+
+/// A connection from a reader to a worker. All but `close` are for one thread, and throw
+/// `net::link_error` or `codec::malformed`.
+class line {
+public:
+  virtual ~line() = default;
+
+  /// For the reader. It gives up on a worker that is silent for `line_silence`.
+  virtual chunk exchange(const fetch& wish) = 0;
+
+  /// For the worker. It waits for as long as the reader likes.
+  virtual fetch await_fetch() = 0;
+  virtual void answer(const chunk& reply) = 0;
+
+  /// Ends the waits at both ends.
+  virtual void close() = 0;
+};
+
+/// Thread-safe.
+class site {
+public:
+  using session = coordinator::basic_session<ds::to_dispatcher>;
+
+  virtual ~site() = default;
+
+  /// Throws `net::link_error`.
+  virtual std::unique_ptr<line> dial(const worker_info& worker, bool shared_memory) = 0;
+
+  /// Calls the dispatcher. Throws `failed`, with `cancelled` soon after `stop` is set.
+  template <class What>
+  typename What::result ask(What what, const std::atomic<bool>* stop = nullptr,
+                            std::chrono::nanoseconds timeout = {}) {
+    return ds::result_of<What>(await(
+        [what = std::move(what), timeout](session& own, session::completion done) {
+          return own.call({}, what, timeout, std::move(done));
+        },
+        stop));
+  }
+
+private:
+  using starter = std::function<std::uint64_t(session&, session::completion)>;
+
+  /// Runs `action` later, and in order.
+  virtual void post(std::function<void(session&)> action) = 0;
+  protocol::co::reply await(starter start, const std::atomic<bool>* stop);
+};
+
+} // namespace troupe::data
