@@ -207,14 +207,14 @@ public:
 
     /// The element may be moved from.
     T& operator*() const {
-      owner_->fill();
-      owner_->handed_out_ = true;
+      if (owner_->fill())
+        owner_->state_ = state::handed_out;
       return owner_->current_.value();
     }
     T* operator->() const { return &**this; }
     iterator& operator++() {
       owner_->fill();
-      owner_->current_.reset();
+      owner_->state_ = state::passed;
       return *this;
     }
     void operator++(int) { ++*this; }
@@ -232,15 +232,15 @@ public:
     in_ = other.in_;
     left_ = other.left_;
     current_ = std::move(other.current_);
-    handed_out_ = other.handed_out_;
+    state_ = other.state_;
     return *this;
   }
   /// Leaves the elements that it has not handed out to the job's other readers.
   ~reader() { close(); }
 
   iterator begin() {
-    if (handed_out_)
-      current_.reset();
+    if (state_ == state::handed_out)
+      state_ = state::passed;
     return iterator(*this);
   }
   std::default_sentinel_t end() const { return {}; }
@@ -248,16 +248,21 @@ public:
   /// Empty at the end.
   std::optional<T> next() {
     begin();
-    fill();
+    if (!fill())
+      return std::nullopt;
+    state_ = state::passed;
     return std::exchange(current_, std::nullopt);
   }
 
 private:
+  /// That of `current_`. One that has only been compared with the end is still unread.
+  enum class state : std::uint8_t { unread, handed_out, passed };
+
   bool fill() {
-    while (!current_ && from_) {
+    while (state_ == state::passed && from_) {
       if (left_ > 0) {
-        current_.emplace(troupe::detail::read<T>(in_));
-        handed_out_ = false;
+        detail::read_over(in_, current_);
+        state_ = state::unread;
         --left_;
       } else if (detail::delivery more; from_->next(more)) {
         in_ = detail::reader(more.bytes);
@@ -265,22 +270,22 @@ private:
           troupe::detail::read<T>(in_);
       } else {
         close();
+        current_.reset();
       }
     }
-    return current_.has_value();
+    return state_ != state::passed;
   }
 
   void close() noexcept {
     if (const auto open = std::move(from_))
-      open->close(left_ + (current_ && !handed_out_ ? 1 : 0));
+      open->close(left_ + (state_ == state::unread ? 1 : 0));
   }
 
   std::unique_ptr<detail::inflow> from_;
   detail::reader in_{{}};
   std::uint64_t left_ = 0;
   std::optional<T> current_;
-  /// False while `current_` has only been compared with the end.
-  bool handed_out_ = false;
+  state state_ = state::passed;
 };
 
 /// Has the job's nodes produce the elements, which come in no fixed order. By default each comes

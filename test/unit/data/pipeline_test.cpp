@@ -155,6 +155,17 @@ BOOST_AUTO_TEST_CASE(the_splits_of_any_pipeline_have_the_elements_of_the_whole) 
   }
 }
 
+BOOST_AUTO_TEST_CASE(strings_reuse_only_small_memory_and_keep_nothing_of_earlier_ones) {
+  const texts given{std::string(100'000, 'a'), "b", std::string(50, 'c'), "", "e"};
+  auto from = read_here(from_vector(given).map<[](std::string text) { return text; }>().batch(2));
+  std::vector<texts> got;
+  for (const auto& batch : from) {
+    got.push_back(batch);
+    BOOST_TEST((batch[0].capacity() < 100'000) == (got.size() > 1));
+  }
+  BOOST_TEST((got == std::vector<texts>{{given[0], "b"}, {given[2], ""}, {"e"}}));
+}
+
 BOOST_AUTO_TEST_CASE(splits_end_with_batches_where_positions_are_known) {
   const auto batches = range(0, 100, {.split_size = 7}).shard(2, 1).map<plus>(1).batch(3).repeat(2);
   BOOST_TEST((by_splits(batches) == whole_of(batches)));

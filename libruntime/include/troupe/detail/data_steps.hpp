@@ -70,6 +70,31 @@ template <class Out, class Given> void assign(void* into, Given&& given) {
     static_cast<Out*>(into)->assign(given.begin(), given.end());
 }
 
+/// Most of a line's cost is its memory, so that goes round from one element to the next. A long
+/// one's does not, or each place in a batch would end up as large as the longest.
+inline std::string& reusable(std::string& spent) {
+  if (spent.capacity() > 4096)
+    std::string().swap(spent);
+  return spent;
+}
+
+/// Reads an element in place of the last.
+template <class T> void read_over(reader& in, std::optional<T>& last) {
+  if constexpr (std::is_same_v<T, std::string>) {
+    troupe::detail::read_into(in, reusable(last ? *last : last.emplace()));
+  } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+    auto& batch = last ? *last : last.emplace();
+    const auto count = in.number<std::uint64_t>();
+    in.expect(count);
+    batch.resize(count);
+    for (auto& each : batch)
+      troupe::detail::read_into(in, reusable(each));
+  } else {
+    last.reset();
+    last.emplace(troupe::detail::read<T>(in));
+  }
+}
+
 template <auto Function, class In, class... Bound>
 class mapping final : public calling<Function, In, Bound...> {
 public:
@@ -77,6 +102,8 @@ public:
   using element = owning<typename mapping::result>;
 
   bool next(void* into) override {
+    if constexpr (std::is_same_v<In, std::string> && std::is_same_v<element, std::string>)
+      this->current.swap(reusable(*static_cast<std::string*>(into)));
     if (!this->input->next(&this->current))
       return false;
     detail::assign<element>(into, this->call(std::move(this->current)));
@@ -150,7 +177,11 @@ public:
 
   bool next(void* into) override {
     auto& batch = *static_cast<std::vector<T>*>(into);
-    batch.clear();
+    std::size_t filled = 0;
+    if constexpr (std::is_same_v<T, std::string>)
+      while (filled < std::min(batch.size(), from.count) && pull(&reusable(batch[filled])))
+        ++filled;
+    batch.resize(filled);
     batch.reserve(std::min<std::uint64_t>(from.count, 4096));
     while (batch.size() < from.count && pull(&current_))
       batch.push_back(std::move(current_));
