@@ -170,6 +170,11 @@ void reading::read(data_site& own, int number) {
 void reading::take(int reader, const numbers& batch) {
   for (const auto each : batch) {
     world::trace("reads {}", each);
+    // So that kills fall in the middle of splits.
+    if (kills_on_reading_ > 0 && choice_.percent(10)) {
+      --kills_on_reading_;
+      world::after(0s, [this] { choice_.pick(workers_)->here.kill(); });
+    }
     auto& own = consumed_[reader];
     own.push_back(each);
     if (manner_ == manner::rounds) {

@@ -46,6 +46,7 @@ private:
                        ? choice_.pick({mishap::none, mishap::leaving, mishap::death})
                        : mishap::none;
   int fatal_batch_ = choice_.between(1, 10);
+  int kills_on_reading_ = choice_.between(0, 6);
   std::size_t rounds_ = static_cast<std::size_t>(choice_.between(1, 60));
   troupe::data::recipe recipe_;
 
