@@ -202,7 +202,13 @@ void print_data(const json& all) {
   print_table(datasets);
   table jobs{{"DATA JOB", "DATASET", "SHARDING", "EPOCH", "STATE", "READERS", "WORKERS", "ELEMENTS",
               "SPLITS", ""}};
+  std::map<std::uint64_t, const json*> last_finished;
+  for (const auto& each : all["jobs"])
+    if (each["state"] == "finished")
+      last_finished[each["id"].get<std::uint64_t>()] = &each;
   for (const auto& each : all["jobs"]) {
+    if (each["state"] == "finished" && last_finished.at(each["id"].get<std::uint64_t>()) != &each)
+      continue;
     const auto name = cell(each["name"]);
     jobs.push_back({name.empty() ? '#' + cell(each["id"]) : name, cell(each["dataset"]),
                     cell(each["sharding"]), cell(each["epoch"]), cell(each["state"]),

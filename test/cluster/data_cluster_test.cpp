@@ -124,6 +124,10 @@ BOOST_FIXTURE_TEST_CASE(programs_share_a_job_and_leave_nothing_behind, running) 
   BOOST_TEST(!printed_by(other).empty());
   BOOST_TEST(in_order(begun + next_of(own) + printed_by(other)) == counting(shared_data::size));
   BOOST_TEST(status()["data"]["jobs"].at(0)["elements"] == shared_data::size);
+  all_of(shared_data::numbers(), {.job = "shared", .epoch = 1});
+  const auto text = troupe({"status"}).out;
+  BOOST_TEST(text.find("  finished  ") == text.rfind("  finished  "));
+  BOOST_TEST(contains(text, "dynamic   1      finished"));
   BOOST_TEST(
       eventually([&] { return status()["detached"].empty() && nodes_with_workers().empty(); }));
 }

@@ -77,10 +77,14 @@ data_service read_data(const toml::table& table, const std::filesystem::path& fi
       keys.time("worker_timeout", shortest_node_timeout).value_or(result.worker_timeout);
   result.reader_timeout =
       keys.time("reader_timeout", shortest_node_timeout).value_or(result.reader_timeout);
-  result.keep_unused =
-      table["keep_unused"] == "forever"
-          ? std::chrono::milliseconds(-1)
-          : keys.time("keep_unused", shortest_node_timeout).value_or(result.keep_unused);
+  try {
+    result.keep_unused =
+        table["keep_unused"] == "forever"
+            ? std::chrono::milliseconds(-1)
+            : keys.time("keep_unused", shortest_node_timeout).value_or(result.keep_unused);
+  } catch (const error& problem) {
+    throw error(problem.what() + std::string(", or \"forever\""));
+  }
   return result;
 }
 

@@ -132,7 +132,7 @@ BOOST_AUTO_TEST_CASE(each_mistake_is_named_with_its_line) {
       {base + "[data]\nworkers = 3", "c.toml:6: workers in [data] must be a list"},
       {base + "[data]\nworkers = ['a', 'a']", "'a' in the workers of [data] is listed twice"},
       {base + "[data]\nworkers = ['h:1']", "is no node's name"},
-      {base + "[data]\nkeep_unused = 'never'", "keep_unused in [data] must be a time"},
+      {base + "[data]\nkeep_unused = 'never'", "24 h, or \"forever\""},
       {base + base.substr(10), "c.toml:6: duplicate node name 'a'"},
       {base + "[[node]]\nname = \"b\"\naddress = \"host:1\"",
        "nodes a and b have the same address"},
