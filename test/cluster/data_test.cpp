@@ -45,10 +45,21 @@ BOOST_AUTO_TEST_CASE(each_element_comes_once_for_each_repetition) {
   BOOST_TEST((all_of(batches, {.sharding = sharding::dynamic}) == expected));
   BOOST_TEST((all_of(batches, {.targets = data::target_workers::local}) == expected));
   BOOST_TEST(all_of(data::range(0)).empty());
-  BOOST_TEST(all_of(data::range(20).filter<[](auto) { return false; }>().repeat()).empty());
   BOOST_TEST(all_of(data::range(3).map<[](auto number) { return number + 1; }>()) ==
              (numbers{1, 2, 3}));
   BOOST_TEST(data::dispatcher().overview().iterations.empty());
+}
+
+BOOST_AUTO_TEST_CASE(an_empty_pass_ends_a_dataset_without_end_however_it_is_read) {
+  const auto nothing = data::range(20).filter<[](auto) { return false; }>().repeat();
+  for (const auto mode : {sharding::dynamic, sharding::off}) {
+    BOOST_TEST(all_of(nothing, {.sharding = mode}).empty());
+    BOOST_TEST(
+        all_of(nothing, {.sharding = mode, .job = to_string(mode), .cache = 100, .trainer = "t"})
+            .empty());
+    BOOST_TEST(contains(failure_of([&] { all_of(nothing, {.sharding = mode, .consumers = 1}); }),
+                        "a pass of this one is empty"));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(large_elements_come_whole_by_either_way) {

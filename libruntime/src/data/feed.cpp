@@ -15,8 +15,12 @@ void feed::produce(
   try {
     const auto steps = load(stopped_);
     if (task_.job.sharding == sharding::dynamic)
-      return produce_splits(*steps);
-    pour(steps->open(task_.repetition, stopped_), first_.resume_at, std::nullopt);
+      produce_splits(*steps);
+    else
+      pour(steps->open(task_.repetition, stopped_), first_.resume_at, std::nullopt);
+    if (task_.job.consumers != 0)
+      refuse(code::failed_precondition,
+             "coordinated reads need a dataset without end, and a pass of this one is empty");
     close(notice(parcel_kind::end));
   } catch (const std::exception&) {
     close(stopped_ ? notice(parcel_kind::unknown_task) : present_failure());
@@ -41,25 +45,33 @@ void feed::produce_splits(const pipeline& steps) {
       throw;
     }
   };
+  // The dispatcher learns that a pass is empty only from a client's reports.
+  bool may_be_empty = !for_client;
   while (!stopped_) {
     const auto reply = tell(ds::get_split{request});
     const bool moved_on = std::exchange(request.repetition, reply.repetition) != reply.repetition;
     note_starved(!reply.granted && !moved_on);
     if (const auto& held = reply.granted) {
       request.after = held->serial;
-      pour(steps.open(task_.repetition, stopped_, held->split), held->position,
-           for_client ? held : std::nullopt);
+      if (pour(steps.open(task_.repetition, stopped_, held->split), held->position,
+               for_client ? held : std::nullopt))
+        may_be_empty = false;
       if (!for_client)
         tell(ds::worker_update{{task_.id, false, {held->serial}}});
+      if (held->split.repetition > 0 && std::exchange(may_be_empty, false) &&
+          packer(steps.open(task_.repetition, stopped_), 0).next({.elements = 1}).about.count == 0)
+        return;
     } else if (!moved_on) {
       std::unique_lock lock(mutex_);
       changed_.wait_for(lock, idle_pause, [this] { return stopped_.load(); });
     }
   }
+  throw failed(code::cancelled, "its elements are no longer wanted");
 }
 
-void feed::pour(detail::cursor_ptr elements, std::uint64_t skip, const std::optional<lease>& held) {
+bool feed::pour(detail::cursor_ptr elements, std::uint64_t skip, const std::optional<lease>& held) {
   packer chunks(std::move(elements), skip);
+  bool any = false;
   std::unique_lock lock(mutex_);
   for (bool last = false; !last;) {
     changed_.wait(lock, [this] { return stopped_ || stock_->has_room(); });
@@ -70,11 +82,13 @@ void feed::pour(detail::cursor_ptr elements, std::uint64_t skip, const std::opti
     auto made = chunks.next(limit);
     made.about.lease = held;
     last = made.about.last;
+    any = any || made.about.count > 0;
     lock.lock();
     if (made.about.count > 0 || held)
       stock_->add(std::move(made));
     changed_.notify_all();
   }
+  return any;
 }
 
 void feed::note_starved(bool starved) {

@@ -23,9 +23,11 @@ public:
   void forget_clients(const std::function<bool(client_id)>& is_gone);
 
 private:
+  // These throw `failed` with `cancelled` once it is stopped.
+  /// Returns only if the pipeline has no elements.
   void produce_splits(const pipeline& steps);
-  /// Throws `failed` with `cancelled` once it is stopped.
-  void pour(detail::cursor_ptr elements, std::uint64_t skip, const std::optional<lease>& held);
+  /// Says whether there were any.
+  bool pour(detail::cursor_ptr elements, std::uint64_t skip, const std::optional<lease>& held);
   void note_starved(bool starved);
   void close(chunk why);
 

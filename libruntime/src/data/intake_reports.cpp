@@ -142,8 +142,10 @@ void intake::watch_workers() {
     refuse(code::unavailable, "no data worker has answered for {}{}",
            coordinator::in_seconds(limits::placement_wait), line_problem_);
   // It may take longer than this client may be silent.
-  if (now - last_summons_ > between_summons && !stopping_ && !std::exchange(summoning_, true))
+  if (now - last_summons_ > between_summons && !stopping_ && !std::exchange(summoning_, true)) {
+    last_summons_ = now;
     threads_.run([this] { summon_workers(); });
+  }
 }
 
 void intake::summon_workers() {
@@ -155,8 +157,10 @@ void intake::summon_workers() {
   }
   const std::lock_guard lock(mutex_);
   summoning_ = false;
+  // The two are equal once a worker has answered.
+  const bool is_needed = !answered_ && last_summons_ != last_answer_;
   last_summons_ = clock_.now();
-  if (problem)
+  if (problem && is_needed)
     fail(std::move(*problem));
 }
 

@@ -67,7 +67,7 @@ public:
                                  wish.consumer, size_));
     if (!served_round_ || wish.round > *served_round_) {
       auto& asked = waiting_[wish.consumer];
-      asked = std::max(asked, wish.round);
+      asked = std::max(asked, place{wish.round, wish.number});
       if (waiting_.size() == size_)
         decide(now);
     }
@@ -83,39 +83,48 @@ public:
   }
 
 private:
+  struct place {
+    std::uint64_t round = 0;
+    /// The rounds before it that had elements.
+    std::uint64_t filled = 0;
+
+    auto operator<=>(const place&) const = default;
+  };
+
   /// They differ after this worker has restarted in the middle of a round, which those who are
   /// behind then get alone.
   void decide(instant now) {
     constexpr std::chrono::seconds lateness{1};
     const auto [least, most] = std::minmax_element(
         waiting_.begin(), waiting_.end(), [](auto& a, auto& b) { return a.second < b.second; });
-    const auto round = least->second;
-    const bool together = round == most->second;
-    const bool is_late = starved || now - all_here_since_.value_or(now) >= lateness;
+    const auto round = least->second.round;
+    const bool together = round == most->second.round;
+    const bool others_skipped = !together && least->second.filled == most->second.filled;
+    const bool is_late = together && now - all_here_since_.value_or(now) >= lateness;
     all_here_since_ = all_here_since_.value_or(now);
     std::optional<chunk> instead;
     if (together && leaving_)
       instead = notice(parcel_kind::leave);
-    else if (ready_.size() < size_ && together && is_late && !ending)
+    else if (others_skipped || (ready_.size() < size_ && (starved || is_late) && !ending))
       instead = notice(parcel_kind::skipped);
     else if (ready_.size() < size_)
       return;
     served_round_ = round;
     served_.clear();
     for (const auto& [consumer, asked] : waiting_)
-      if (asked == round)
+      if (asked.round == round)
         served_[consumer] = instead ? *instead : ready_[static_cast<std::size_t>(consumer)];
     if (!instead)
       ready_.erase(ready_.begin(), ready_.begin() + static_cast<std::ptrdiff_t>(size_));
-    std::erase_if(waiting_, [&](const auto& each) { return each.second == round; });
+    std::erase_if(waiting_, [&](const auto& each) { return each.second.round == round; });
     all_here_since_.reset();
   }
 
   std::size_t size_;
   bool leaving_;
   std::deque<chunk> ready_;
-  /// The round that each consumer asks for.
-  std::map<int, std::uint64_t> waiting_;
+  /// What each consumer asks for.
+  std::map<int, place> waiting_;
   std::optional<instant> all_here_since_;
   std::optional<std::uint64_t> served_round_;
   std::map<int, chunk> served_;

@@ -41,8 +41,8 @@ struct shelf {
   std::string by(unsigned client, unsigned number, std::string trainer = "") {
     return get({.client = client_id{client}, .number = number, .trainer = std::move(trainer)});
   }
-  std::string in_round(unsigned round, int consumer) {
-    return get({.round = round, .consumer = consumer});
+  std::string in_round(unsigned round, int consumer, unsigned skipped = 0) {
+    return get({.number = round - skipped, .round = round, .consumer = consumer});
   }
 };
 
@@ -105,6 +105,15 @@ BOOST_AUTO_TEST_CASE(a_restarted_worker_serves_the_earlier_round_to_the_laggards
     BOOST_TEST(rounds.in_round(8, 0) == "waits");
     BOOST_TEST(rounds.in_round(8, 1) == (leaving ? "leave" : "3"));
     BOOST_TEST(rounds.in_round(8, 0) == (leaving ? "leave" : "2"));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(laggards_skip_a_round_that_the_others_skipped_or_that_nothing_can_fill) {
+  for (const bool starved : {false, true}) {
+    shelf rounds{make_rounds(2, false), starved};
+    rounds.held->set_starved(starved);
+    BOOST_TEST(rounds.in_round(8, 0, starved ? 0 : 1) == "waits");
+    BOOST_TEST(rounds.in_round(7, 1) == "skipped");
   }
 }
 
