@@ -41,7 +41,7 @@ BOOST_FIXTURE_TEST_CASE(each_element_comes_once_while_workers_nodes_and_the_head
         {.job = "named", .threads = 1, .prefetch = 2}}) {
     auto from = data::read(shared_data::numbers().repeat(2), options);
     auto got = next_of(from, 300);
-    for (const auto& each : status("c")["workers"])
+    for (const auto node = status("c"); const auto& each : node["workers"])
       ::kill(each.get<int>(), SIGKILL);
     got = got + next_of(from, 600);
     for (const auto* name : {"b", "a", "c", "a"}) {

@@ -62,6 +62,12 @@ BOOST_AUTO_TEST_CASE(an_empty_pass_ends_a_dataset_without_end_however_it_is_read
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_reader_may_move_to_another_thread_and_end_there) {
+  auto from = data::read(data::range(5));
+  BOOST_TEST(in_order(std::async(std::launch::async, [&] { return next_of(from); }).get()) ==
+             counting(5));
+}
+
 BOOST_AUTO_TEST_CASE(large_elements_come_whole_by_either_way) {
   for (const bool shared_memory : {true, false})
     BOOST_TEST((all_of(data::range(2).map<padded>(5'000'000), {.shared_memory = shared_memory}) ==

@@ -51,6 +51,12 @@ BOOST_AUTO_TEST_CASE(the_log_has_unread_errors_and_tasks_lines_and_no_false_alar
   BOOST_TEST(contains(nodes.node("a").err(), "from a task"));
 }
 
+BOOST_AUTO_TEST_CASE(a_runtime_may_end_on_another_thread) {
+  std::optional<troupe::runtime> runtime(std::in_place, alone(1));
+  std::thread([&] { runtime.reset(); }).join();
+  BOOST_TEST(contains(message_of<troupe::error>([] { troupe::put(1); }), "no troupe::runtime"));
+}
+
 BOOST_AUTO_TEST_CASE(a_long_wait_says_what_it_is_waiting_for) {
   const process driver({"test_driver", "stuck"}, {{"TROUPE_CPUS", "1"}});
   BOOST_TEST(eventually([&] { return !driver.err().empty(); }));

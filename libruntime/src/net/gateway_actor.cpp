@@ -301,6 +301,8 @@ network::system::system() {
       .add_message_type<hello>("hi");
   const signals_blocked quiet;
   caf = std::make_unique<caf::actor_system>(config);
+  // Otherwise this thread holds CAF's logger, and any other that ends the system waits for it.
+  caf::logger::set_current_actor_system(nullptr);
 }
 
 network::network() : system_(std::make_unique<system>()) {
