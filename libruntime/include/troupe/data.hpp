@@ -301,8 +301,8 @@ template <class T> reader<T> read_here(const dataset<T>& elements, std::uint64_t
 
 /// Has the cluster keep a dataset, and this executable with it, so that programs which lack its
 /// code can read it. Throws `failed` if another dataset has the id.
-template <class T> void publish(const dataset<T>& elements, std::string id) {
-  detail::publish(elements.typed(), std::move(id));
+template <class T> void publish(const dataset<T>& elements, const std::string& id) {
+  detail::publish(elements.typed(), id);
 }
 
 /// It can be read, but takes no further steps.

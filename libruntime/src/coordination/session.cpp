@@ -104,7 +104,7 @@ template <class Channel> void basic_session<Channel>::link_lost(link_id link) {
 template <class Channel>
 void basic_session<Channel>::receive(link_id from, std::string_view records) {
   if (from == link_)
-    from_service::read(records, [this](const auto& record) { on(record); });
+    from_service::read(records, [this](const auto& record) { this->on(record); });
 }
 
 template <class Channel> void basic_session<Channel>::on(const reached& news) {

@@ -27,7 +27,7 @@ public:
   void drop_member(std::uint64_t incarnation);
 
   /// A `timeout` of zero sets no limit. Gives the call's number, for `abandon`.
-  template <class What>
+  template <class What> // NOLINTNEXTLINE(performance-unnecessary-value-param): `done` is moved.
   std::uint64_t call(caller from, What what, std::chrono::nanoseconds timeout, completion done) {
     pending next{.incarnation = from.incarnation, .kind = kind_of(what)};
     next.done = std::move(done);

@@ -198,7 +198,7 @@ public:
 
   bool next(void* into) override {
     for (slot more; window_.size() < from.count && pull(&more.element);)
-      window_.push_back(std::move(more));
+      window_.push_back(std::exchange(more, {}));
     if (window_.empty())
       return false;
     std::swap(window_[draw(from.seed, window_.size())], window_.back());
