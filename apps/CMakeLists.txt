@@ -27,3 +27,5 @@ add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp b
 target_include_directories(troupe_bench PRIVATE examples)
 target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
 troupe_strict(troupe_bench)
+# So that its step is vectorised, as the one that Ray Data runs is.
+set_source_files_properties(bench/pipelines.cpp PROPERTIES COMPILE_OPTIONS -O3)

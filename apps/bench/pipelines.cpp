@@ -4,8 +4,8 @@
 
 #include <troupe/data.hpp>
 
-#include "core/machine.hpp"
 #include "measure.hpp"
+#include "core/machine.hpp"
 
 namespace bench {
 namespace {
@@ -33,17 +33,18 @@ struct text_seen {
 
 text_seen by_plain_loop(const std::filesystem::path& folder) {
   text_seen seen;
-  std::vector<std::string> batch;
+  std::vector<std::string> batch(batch_lines);
+  std::size_t filled = 0;
   for (const auto& file : std::filesystem::directory_iterator(folder)) {
     std::ifstream in(file.path());
-    for (std::string line; std::getline(in, line);) {
-      batch.push_back(in_capitals(line));
-      if (std::ssize(batch) == batch_lines) {
+    while (std::getline(in, batch[filled])) {
+      batch[filled] = in_capitals(std::move(batch[filled]));
+      filled = (filled + 1) % batch.size();
+      if (filled == 0)
         seen.add(batch);
-        batch.clear();
-      }
     }
   }
+  batch.resize(filled);
   seen.add(batch);
   return seen;
 }
