@@ -136,7 +136,8 @@ def held_by(pid: int) -> list[str]:
     found = [
         f"maps {line.split(maxsplit=5)[5]}"
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines()
-        if line.endswith("(deleted)") and "troupe-store" not in line
+        # The second is ThreadSanitizer's own.
+        if line.endswith("(deleted)") and not re.search(r"troupe-store|/tsan\.rodata\.", line)
     ]
     for entry in Path(f"/proc/{pid}/fd").iterdir():
         try:

@@ -189,7 +189,8 @@ BOOST_FIXTURE_TEST_CASE(lines_are_the_same_wherever_the_splits_fall, corpus) {
 }
 
 BOOST_FIXTURE_TEST_CASE(a_line_of_100_mb_belongs_to_the_split_where_it_starts, corpus) {
-  const texts expected{"first", std::string(100'000'000, 'x'), "last"};
+  texts expected{"first", "", "last"};
+  expected[1].resize(100'000'000, 'x');
   const auto file = add("long", expected[0] + '\n' + expected[1] + "\r\n" + expected[2]);
   for (const std::int64_t bytes : {0, 100'000, 100'000'007})
     BOOST_TEST((by_splits(lines(file, {.split_size = bytes})) == expected));
