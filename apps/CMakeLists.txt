@@ -23,7 +23,7 @@ endforeach()
 target_link_libraries(uts PRIVATE OpenSSL::Crypto)
 
 add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp bench/objects.cpp
-  bench/pipelines.cpp bench/workloads.cpp)
+  bench/pipelines.cpp bench/stencil.cpp bench/workloads.cpp)
 target_include_directories(troupe_bench PRIVATE examples)
 target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
 troupe_strict(troupe_bench)

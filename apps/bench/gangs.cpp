@@ -1,6 +1,6 @@
 #include <troupe/gang.hpp>
 
-#include "measure.hpp"
+#include "cases.hpp"
 
 namespace bench {
 namespace {

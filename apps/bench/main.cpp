@@ -2,8 +2,8 @@
 
 #include <troupe/troupe.hpp>
 
+#include "cases.hpp"
 #include "example.hpp"
-#include "measure.hpp"
 
 namespace {
 
@@ -19,7 +19,10 @@ void run(const example::arguments& given) {
                                                 {"first_result", first_result},
                                                 {"small_put", small_put},
                                                 {"large_put", large_put},
+                                                {"tasks_remote", tasks_remote},
+                                                {"calls_remote", calls_remote},
                                                 {"transfer", transfer},
+                                                {"stencil", stencil},
                                                 {"barrier", barrier},
                                                 {"lines", corpus_lines},
                                                 {"ep", ep_class_a},

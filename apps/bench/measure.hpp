@@ -1,11 +1,14 @@
-/// Troupe's side of the benchmark. Each case prints a line a sample: "sample", its name, its rate.
+/// Timing, for Troupe and for peers in C++17. Each case prints a line a sample: "sample", its name,
+/// its rate.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <functional>
 #include <initializer_list>
 #include <stdexcept>
+#include <vector>
 
 namespace bench {
 
@@ -16,11 +19,14 @@ struct contender {
   std::function<void()> body;
 };
 
-inline void record(const char* name, double amount, const std::function<void()>& body) {
+inline double seconds_of(const std::function<void()>& body) {
   const auto start = std::chrono::steady_clock::now();
   body();
-  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  std::printf("sample %s %f\n", name, amount / took.count());
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+}
+
+inline void record(const char* name, double amount, const std::function<void()>& body) {
+  std::printf("sample %s %f\n", name, amount / seconds_of(body));
 }
 
 /// Runs each once to warm it, then all in turn, so that a noisy spell hits them alike.
@@ -33,27 +39,33 @@ inline void measure(double amount, std::initializer_list<contender> contenders,
       record(each.name, amount, each.body);
 }
 
+/// Times each of `count` round trips. Gives their rate, and as NAME_p50 and NAME_p99 the rates that
+/// match those percentiles.
+inline void record_trips(const char* name, std::size_t count, const std::function<void()>& trip) {
+  std::vector<double> times(count);
+  record(name, static_cast<double>(count), [&] {
+    for (auto& each : times)
+      each = seconds_of(trip);
+  });
+  std::sort(times.begin(), times.end());
+  for (const std::size_t percent : {50U, 99U})
+    std::printf("sample %s_p%zu %f\n", name, percent, 1 / times[count * percent / 100]);
+}
+
+/// As `measure`, where each body is one round trip.
+inline void measure_trips(std::size_t count, std::initializer_list<contender> contenders,
+                          int samples = usual_samples) {
+  for (const auto& each : contenders)
+    for (std::size_t trip = 0; trip < count; ++trip)
+      each.body();
+  for (int sample = 0; sample < samples; ++sample)
+    for (const auto& each : contenders)
+      record_trips(each.name, count, each.body);
+}
+
 inline void require(bool holds) {
   if (!holds)
     throw std::runtime_error("a case gave a wrong result");
 }
-
-void tasks_together();
-void tasks_serial();
-void chain();
-void calls_together();
-void calls_serial();
-void actors();
-void revival();
-void first_result();
-void small_put();
-void large_put();
-/// Needs a cluster with nodes "a" and "b".
-void transfer();
-void barrier();
-/// Reads the text files in the folder that CORPUS names.
-void corpus_lines();
-void ep_class_a();
-void uts_trees();
 
 } // namespace bench

@@ -1,4 +1,4 @@
-"""Measures Open MPI's barrier, and prints its samples as JSON. bench.py starts it in a network
+"""Measures Open MPI, and prints its samples as JSON. bench.py starts it in a network
 namespace that has loopback alone."""
 
 import json
@@ -8,30 +8,31 @@ import sys
 import tempfile
 from pathlib import Path
 
-from samples import gather, run, use_loopback_alone
+from samples import Samples, gather, run, use_loopback_alone
 
-SOURCE = Path(__file__).resolve().parent / "peers" / "mpi_barrier.c"
-# Over TCP, and yielding when idle, as there are more ranks than cores.
-SETTINGS = {
-    "pml": "ob1",
-    "btl": "tcp,self",
-    "btl_tcp_if_include": "lo",
-    "oob_tcp_if_include": "lo",
-    "mpi_yield_when_idle": "1",
-    "plm": "isolated",
-}
+PEERS = Path(__file__).resolve().parent / "peers"
+COMMON = {"pml": "ob1", "oob_tcp_if_include": "lo", "plm": "isolated"}
+# For more ranks than cores.
+YIELDING_TCP = {"btl": "tcp,self", "btl_tcp_if_include": "lo", "mpi_yield_when_idle": "1"}
+SHARED_MEMORY = {"btl": "vader,self", "mpi_yield_when_idle": "0"}
+
+
+def measure(source: str, ranks: int, settings: dict[str, str]) -> Samples:
+    env = os.environ | {f"OMPI_MCA_{name}": value for name, value in (COMMON | settings).items()}
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "program"
+        run(["mpicc", "-O2", PEERS / source, "-o", program], env)
+        launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(ranks)]
+        return gather([*launch, program], env)
 
 
 def main() -> None:
     use_loopback_alone("Open MPI")
     if not (shutil.which("mpicc") and shutil.which("mpirun")):
         sys.exit("it is not installed")
-    env = {**os.environ, **{f"OMPI_MCA_{name}": value for name, value in SETTINGS.items()}}
-    with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder) / "barrier"
-        run(["mpicc", "-O2", SOURCE, "-o", program], env)
-        launch = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "16"]
-        json.dump(gather([*launch, program], env), sys.stdout)
+    samples = measure("mpi_barrier.c", 16, YIELDING_TCP)
+    samples |= measure("mpi_stencil.c", len(os.sched_getaffinity(0)), SHARED_MEMORY)
+    json.dump(samples, sys.stdout)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@
 
 #include <troupe/troupe.hpp>
 
+#include "cases.hpp"
 #include "core/ids.hpp"
-#include "measure.hpp"
 #include "net/tcp.hpp"
 
 namespace bench {

@@ -2,17 +2,19 @@
 #include <csignal>
 #include <thread>
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <troupe/troupe.hpp>
 
-#include "measure.hpp"
+#include "cases.hpp"
+#include "core/descriptor.hpp"
 
 namespace bench {
 namespace {
 
 constexpr long many = 200'000;
-constexpr long few = 5000;
+constexpr std::size_t few = 5000;
 
 long next(long x) { return x + 1; }
 
@@ -22,10 +24,31 @@ struct counter {
   int pid() const { return ::getpid(); }
 };
 
-} // namespace
+/// A thread that answers each number with the next, over a Unix socket with blocking reads.
+class echo {
+public:
+  echo() {
+    std::array<int, 2> ends{};
+    require(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) == 0);
+    near_ = troupe::descriptor(ends[0]);
+    thread_ = std::jthread([far = troupe::descriptor(ends[1])] {
+      for (long x = 0; ::read(far.get(), &x, sizeof x) > 0;)
+        require(::write(far.get(), &++x, sizeof x) > 0);
+    });
+  }
 
-void tasks_together() {
-  measure(many, {{"tasks_together", [] {
+  long next(long x) const {
+    require(::write(near_.get(), &x, sizeof x) > 0 && ::read(near_.get(), &x, sizeof x) > 0);
+    return x;
+  }
+
+private:
+  std::jthread thread_;
+  troupe::descriptor near_;
+};
+
+void measure_tasks(const char* name) {
+  measure(many, {{name, [] {
                     std::vector<troupe::ref<long>> refs;
                     for (long i = 0; i < many; ++i)
                       refs.push_back(troupe::submit<next>(i));
@@ -33,11 +56,23 @@ void tasks_together() {
                   }}});
 }
 
+void measure_calls(const char* name, const troupe::actor<counter>& sum) {
+  long total = 0;
+  measure(many, {{name, [&] {
+                    std::vector<troupe::ref<long>> refs;
+                    for (long i = 0; i < many; ++i)
+                      refs.push_back(sum.call<&counter::add>(1));
+                    require(troupe::get(refs).back() == (total += many));
+                  }}});
+}
+
+} // namespace
+
+void tasks_together() { measure_tasks("tasks_together"); }
+void tasks_remote() { measure_tasks("tasks_remote"); }
+
 void tasks_serial() {
-  measure(few, {{"tasks_serial", [] {
-                   for (long i = 0; i < few; ++i)
-                     require(troupe::submit<next>(i).get() == i + 1);
-                 }}});
+  measure_trips(few, {{"tasks_serial", [] { require(troupe::submit<next>(1).get() == 2); }}});
 }
 
 void chain() {
@@ -49,24 +84,16 @@ void chain() {
                   }}});
 }
 
-void calls_together() {
-  const auto sum = troupe::spawn<counter>();
-  long total = 0;
-  measure(many, {{"calls_together", [&] {
-                    std::vector<troupe::ref<long>> refs;
-                    for (long i = 0; i < many; ++i)
-                      refs.push_back(sum.call<&counter::add>(1));
-                    require(troupe::get(refs).back() == (total += many));
-                  }}});
-}
+void calls_together() { measure_calls("calls_together", troupe::spawn<counter>()); }
+void calls_remote() { measure_calls("calls_remote", troupe::spawn<counter>({.node = "b"})); }
 
 void calls_serial() {
   const auto sum = troupe::spawn<counter>();
+  const echo socket;
   long total = 0;
-  measure(few, {{"calls_serial", [&] {
-                   for (long i = 0; i < few; ++i)
-                     require(sum.call<&counter::add>(1).get() == ++total);
-                 }}});
+  measure_trips(few,
+                {{"calls_serial", [&] { require(sum.call<&counter::add>(1).get() == ++total); }},
+                 {"socket_trip", [&] { require(socket.next(1) == 2); }}});
 }
 
 void actors() {

@@ -4,7 +4,7 @@
 
 #include <troupe/data.hpp>
 
-#include "measure.hpp"
+#include "cases.hpp"
 #include "core/machine.hpp"
 
 namespace bench {

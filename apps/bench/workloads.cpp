@@ -3,8 +3,8 @@
 #include <climits>
 #include <future>
 
+#include "cases.hpp"
 #include "ep.hpp"
-#include "measure.hpp"
 #include "uts.hpp"
 
 namespace bench {

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
     for (int i = 0; i < barriers; ++i)
       MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0 && sample > 0)
-      printf("sample mpi_barrier %f\n", barriers / (MPI_Wtime() - start));
+      printf("sample barrier %f\n", barriers / (MPI_Wtime() - start));
   }
   return MPI_Finalize();
 }

@@ -2,38 +2,28 @@
 // shared library that its workers load. Prints one line a sample: the case, then its rate.
 #include <chrono>
 #include <csignal>
-#include <cstdio>
-#include <stdexcept>
 #include <string>
 #include <thread>
 #include <vector>
 
 #include <ray/api.h>
+#include <sched.h>
 #include <unistd.h>
 
-namespace {
+#include "../measure.hpp"
+#include "stencil.h"
 
-void require(bool holds) {
-  if (!holds)
-    throw std::runtime_error("a case gave a wrong result");
-}
-
-template <class Body> void record(const char* name, double amount, Body body) {
-  const auto start = std::chrono::steady_clock::now();
-  body();
-  const std::chrono::duration<double> took = std::chrono::steady_clock::now() - start;
-  std::printf("sample %s %f\n", name, amount / took.count());
-}
+using namespace bench;
 
 constexpr int samples = 5;
 
-template <class Body> void measure(const char* name, double amount, Body body) {
-  body(); // Warms the workers.
-  for (int sample = 0; sample < samples; ++sample)
-    record(name, amount, body);
+void measure(const char* name, double amount, std::function<void()> body, int times = samples) {
+  bench::measure(amount, {{name, std::move(body)}}, times);
 }
 
-} // namespace
+long cell(long turns, long left, long own, long right) {
+  return stencil_cell(turns, left, own, right);
+}
 
 long next(long x) { return x + 1; }
 
@@ -45,7 +35,30 @@ struct counter {
 
 counter* make_counter() { return new counter; }
 
-RAY_REMOTE(next, make_counter, &counter::add, &counter::pid);
+RAY_REMOTE(cell, next, make_counter, &counter::add, &counter::pid);
+
+void stencil(long microseconds) {
+  cpu_set_t cores;
+  require(::sched_getaffinity(0, sizeof cores, &cores) == 0);
+  const long width = CPU_COUNT(&cores);
+  const long turns = stencil_turns(microseconds);
+  const long steps = stencil_steps(microseconds, 2000);
+  std::vector<long> scratch(2 * width);
+  const long expected = stencil_expected(scratch.data(), width, steps);
+  std::vector<ray::ObjectRef<long>> first;
+  for (long i = 0; i < width; ++i)
+    first.push_back(ray::Task(next).Remote(i - 1));
+  const auto run = [&] {
+    auto cells = first;
+    auto later = cells;
+    for (long step = 0; step < steps; ++step, cells.swap(later))
+      for (long i = 0; i < width; ++i)
+        later[i] = ray::Task(cell).Remote(turns, cells[(i + width - 1) % width], cells[i],
+                                          cells[(i + 1) % width]);
+    require(*ray::Get(cells).front() == expected);
+  };
+  measure(("stencil_" + std::to_string(microseconds)).c_str(), steps * microseconds * 1e-6, run, 3);
+}
 
 int main(int argc, char** argv) {
   ray::RayConfig config;
@@ -59,16 +72,16 @@ int main(int argc, char** argv) {
       refs.push_back(ray::Task(next).Remote(i));
     require(*ray::Get(refs).back() == many);
   });
-  measure("tasks_serial", few, [] {
-    for (long i = 0; i < few; ++i)
-      require(*ray::Task(next).Remote(i).Get() == i + 1);
-  });
+  measure_trips(few, {{"tasks_serial", [] { require(*ray::Task(next).Remote(1L).Get() == 2); }}},
+                samples);
   measure("chain", few, [] {
     auto last = ray::Task(next).Remote(0L);
     for (long i = 1; i < few; ++i)
       last = ray::Task(next).Remote(last);
     require(*last.Get() == few);
   });
+  for (long microseconds = 512; microseconds <= 16'384; microseconds *= 2)
+    stencil(microseconds);
 
   auto sum = ray::Actor(make_counter).Remote();
   long total = 0;
@@ -78,10 +91,10 @@ int main(int argc, char** argv) {
       refs.push_back(sum.Task(&counter::add).Remote(1L));
     require(*ray::Get(refs).back() == (total += many));
   });
-  measure("calls_serial", few, [&] {
-    for (long i = 0; i < few; ++i)
-      require(*sum.Task(&counter::add).Remote(1L).Get() == ++total);
-  });
+  measure_trips(
+      few,
+      {{"calls_serial", [&] { require(*sum.Task(&counter::add).Remote(1L).Get() == ++total); }}},
+      samples);
   measure("small_put", many, [] {
     ray::ObjectRef<long> last;
     for (long i = 1; i <= many; ++i)

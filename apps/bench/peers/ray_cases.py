@@ -5,6 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
+from itertools import count
 from typing import Any
 
 import ray
@@ -17,6 +18,14 @@ SAMPLES = 5
 
 def step(x: int) -> int:
     return x + 1
+
+
+def cell(seconds: float, left: int, own: int, right: int) -> int:
+    """As in stencil.h."""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        pass
+    return (left + 2 * own + 3 * right + 1) % 1_000_003
 
 
 class Counter:
@@ -32,6 +41,7 @@ class Counter:
 
 
 remote_step: Any = ray.remote(step)
+remote_cell: Any = ray.remote(cell)
 remote_counter: Any = ray.remote(Counter)
 
 
@@ -43,12 +53,6 @@ def require(holds: bool) -> None:
 def tasks_together() -> int:
     require(ray.get([remote_step.remote(i) for i in range(MANY)])[-1] == MANY)
     return MANY
-
-
-def tasks_serial() -> int:
-    for i in range(FEW):
-        require(ray.get(remote_step.remote(i)) == i + 1)
-    return FEW
 
 
 def chain() -> int:
@@ -65,10 +69,24 @@ def calls_together(counter: Any) -> int:
     return MANY
 
 
-def calls_serial(counter: Any) -> int:
-    totals = [ray.get(counter.add.remote(1)) for _ in range(FEW)]
-    require(totals[-1] - totals[0] == FEW - 1)
-    return FEW
+def stencil(microseconds: int) -> None:
+    width = len(os.sched_getaffinity(0))
+    steps = 200_000 // microseconds
+
+    def cells_by(make: Callable[..., Any], seconds: float) -> list[Any]:
+        cells: list[Any] = list(range(width))
+        for _ in range(steps):
+            cells = [
+                make(seconds, cells[i - 1], cells[i], cells[(i + 1) % width]) for i in range(width)
+            ]
+        return cells
+
+    def run() -> float:
+        require(ray.get(cells_by(remote_cell.remote, microseconds * 1e-6)) == expected)
+        return steps * microseconds * 1e-6
+
+    expected = cells_by(cell, 0)
+    measure(f"stencil_{microseconds}", run, 3)
 
 
 def small_put() -> int:
@@ -96,9 +114,22 @@ def revival() -> None:
         print("sample", "revival", 1 / (time.perf_counter() - start), flush=True)
 
 
-def measure(name: str, body: Callable[[], int]) -> None:
+def measure_trips(name: str, trip: Callable[[], bool]) -> None:
+    for sample in range(SAMPLES + 1):
+        times = []
+        for _ in range(FEW):
+            start = time.perf_counter()
+            require(trip())
+            times.append(time.perf_counter() - start)
+        if sample > 0:  # The first warms the workers.
+            print("sample", name, FEW / sum(times))
+            for percent in (50, 99):
+                print("sample", f"{name}_p{percent}", 1 / sorted(times)[FEW * percent // 100])
+
+
+def measure(name: str, body: Callable[[], float], samples: int = SAMPLES) -> None:
     body()  # Warms the workers.
-    for _ in range(SAMPLES):
+    for _ in range(samples):
         start = time.perf_counter()
         amount = body()
         print("sample", name, amount / (time.perf_counter() - start), flush=True)
@@ -114,10 +145,13 @@ def main(target: str) -> None:
     ray.init(address=target, _node_ip_address="127.0.0.1")
     counter = remote_counter.remote()
     measure("tasks_together", tasks_together)
-    measure("tasks_serial", tasks_serial)
+    measure_trips("tasks_serial", lambda: ray.get(remote_step.remote(1)) == 2)
     measure("chain", chain)
     measure("calls_together", lambda: calls_together(counter))
-    measure("calls_serial", lambda: calls_serial(counter))
+    totals = count(ray.get(counter.add.remote(1)) + 1)
+    measure_trips("calls_serial", lambda: ray.get(counter.add.remote(1)) == next(totals))
+    for power in range(9, 15):
+        stencil(2**power)
     measure("small_put", small_put)
     measure("actors", actors)
     revival()

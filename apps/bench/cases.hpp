@@ -1,0 +1,30 @@
+/// Troupe's side of the benchmark.
+#pragma once
+
+#include "measure.hpp"
+
+namespace bench {
+
+void tasks_together();
+void tasks_serial();
+void chain();
+void calls_together();
+void calls_serial();
+void actors();
+void revival();
+void first_result();
+void small_put();
+void large_put();
+void stencil();
+void barrier();
+/// Reads the text files in the folder that CORPUS names.
+void corpus_lines();
+void ep_class_a();
+void uts_trees();
+
+// These need a cluster with nodes "a" and "b".
+void tasks_remote();
+void calls_remote();
+void transfer();
+
+} // namespace bench

@@ -1,0 +1,79 @@
+"""The benchmark's rows, and what each is held against."""
+
+from dataclasses import dataclass
+
+TROUPE = "Troupe"
+RAY_APIS = ("Ray C++", "Ray Python")
+ERLANG = "Erlang, two nodes"
+MPI = "Open MPI"
+
+
+@dataclass(frozen=True)
+class Peer:
+    """The fastest of some systems. They name their samples as Troupe does, unless `name` is set."""
+
+    title: str
+    systems: tuple[str, ...]
+    name: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    name: str
+    unit: str
+    peer: Peer
+    target: float | None
+
+
+def floor(title: str, name: str) -> Peer:
+    """One that is measured in turn with Troupe, by the same program."""
+    return Peer(title, (TROUPE,), name)
+
+
+def ray(name: str | None = None) -> Peer:
+    return Peer("Ray", RAY_APIS, name)
+
+
+OTP = Peer(ERLANG, (ERLANG,))
+SOCKET = floor("a raw socket", "socket_trip")
+
+CASES = (
+    Case("Empty tasks, together", "tasks_together", "/s", ray(), 100),
+    Case("Empty tasks, together, on two nodes", "tasks_remote", "/s", ray("tasks_together"), 50),
+    Case("Empty tasks, one at a time", "tasks_serial", "/s", ray(), 15),
+    Case("A chain of dependent tasks", "chain", "/s", ray(), 100),
+    Case("Actor calls, together", "calls_together", "/s", ray(), 100),
+    Case("Actor calls, together", "calls_together", "/s", OTP, 5),
+    Case("Actor calls, together, on two nodes", "calls_remote", "/s", ray("calls_together"), 50),
+    Case(
+        "Actor calls, together, on two nodes",
+        "calls_remote",
+        "/s",
+        Peer(ERLANG, (ERLANG,), "calls_together"),
+        2.5,
+    ),
+    Case("Actor calls, one at a time", "calls_serial", "/s", ray(), 10),
+    Case("Actor calls, one at a time", "calls_serial", "/s", OTP, None),
+    Case("Actor calls, one at a time", "calls_serial", "/s", SOCKET, None),
+    Case("Small put", "small_put", "/s", ray(), 500),
+    Case("Actors created and called once", "actors", "/s", ray(), 10_000),
+    Case("Actor back after SIGKILL", "revival", "ms", ray(), 20),
+    Case("Start to first result", "first_result", "ms", ray(), 100),
+    Case("Smallest task at 50% efficiency", "smallest_task", "µs", ray(), 20),
+    Case("Smallest task at 50% efficiency", "smallest_task", "µs", Peer(MPI, (MPI,)), None),
+    Case("Barrier among 16 ranks, by sockets", "barrier", "/s", Peer(MPI, (MPI,)), 0.5),
+    Case("Large put, 256 MiB", "large_put", "GiB/s", floor("memcpy", "memcpy"), 0.8),
+    Case("Large object, node to node", "transfer", "GiB/s", floor("plain TLS", "plain_tls"), 0.8),
+    Case("Lines through map and batch", "lines", "GiB/s", floor("one loop", "lines_loop"), 0.7),
+    Case("Lines through map and batch", "lines", "GiB/s", ray(), 10),
+    Case("ep class A", "ep", "ms", floor("plain threads", "ep_threads"), 0.98),
+    Case("uts T1", "uts_t1", "ms", floor("one thread", "uts_t1_thread"), 1.8),
+    Case("uts T3", "uts_t3", "ms", floor("one thread", "uts_t3_thread"), 1.8),
+)
+
+LATENCIES = (
+    ("A task", "tasks_serial"),
+    ("A call", "calls_serial"),
+    ("A raw socket", "socket_trip"),
+)
