@@ -11,11 +11,15 @@ target_link_libraries(test_support PUBLIC
 # Tests wait on processes far more than they compute, and compile twice as fast this way.
 target_compile_options(test_support PUBLIC -O0)
 
-# Each file is one suite of its own name, and each suite one ctest test.
+# Each file is one suite of its own name, and each suite one ctest test. Further arguments are
+# headers to precompile.
 function(troupe_tests program folder)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   add_executable(${program} ${files})
   target_link_libraries(${program} PRIVATE test_support)
+  if(ARGN)
+    target_precompile_headers(${program} PRIVATE ${ARGN})
+  endif()
   foreach(file IN LISTS files)
     cmake_path(GET file STEM suite)
     string(REGEX REPLACE "_test$" "" name ${suite})
@@ -24,8 +28,8 @@ function(troupe_tests program folder)
   endforeach()
 endfunction()
 
-troupe_tests(unit_tests unit)
-troupe_tests(cluster_tests cluster)
+troupe_tests(unit_tests unit <boost/test/unit_test.hpp> <protocol/batch.hpp>)
+troupe_tests(cluster_tests cluster <support/test_cluster.hpp> <troupe/troupe.hpp>)
 
 add_subdirectory(sim)
 troupe_tests(sim_tests sim)

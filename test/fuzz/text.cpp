@@ -9,6 +9,7 @@
 #include "core/cgroup.hpp"
 #include "core/text.hpp"
 #include "fuzz/targets.hpp"
+#include "net/frames.hpp"
 #include "observe/stack.hpp"
 #include "protocol/batch.hpp"
 #include "scheduler/worker_exit.hpp"
@@ -94,8 +95,17 @@ bool scribbled_page(std::string_view bytes) {
   return true;
 }
 
-constexpr std::array parsers{size,  count,        address, escapes,        secret,
-                             setup, kernel_files, stack,   scribbled_page, time};
+bool framing(std::string_view bytes) {
+  std::vector<char> again;
+  const auto used =
+      net::read_frames(bytes, [&](std::string_view records) { net::append_frame(again, records); });
+  require(std::string_view(again.data(), again.size()) == bytes.substr(0, used),
+          "frames survive a round trip");
+  return used > 0;
+}
+
+constexpr std::array parsers{size,         count, address,        escapes, secret, setup,
+                             kernel_files, stack, scribbled_page, time,    framing};
 
 bool check_text(std::string_view bytes) try {
   return !bytes.empty() &&
@@ -110,6 +120,9 @@ std::vector<std::string> sample_text() {
   const std::string frames =
       "_ZN6troupe6worker7crashedEi\t\n_Z5parsei\tparse.cpp:7\n_ZN6troupe6detail3runEv\t\n_"
       "ZN6troupe6worker6invokeEv\t\n";
+  std::vector<char> framed;
+  for (const char* records : {"first", "", "third"})
+    net::append_frame(framed, records);
   std::vector<std::string> all{
       "1.5 GiB",
       "42",
@@ -120,7 +133,8 @@ std::vector<std::string> sample_text() {
       "4:cpu,memory:/a/b\n0::/\noom_kill 3\n",
       frames,
       std::string(100, '\1'),
-      "1.5 min"};
+      "1.5 min",
+      {framed.data(), framed.size()}};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

@@ -1,13 +1,14 @@
 find_package(CLI11 REQUIRED)
 
 # Objects, and not an archive, so that system.cpp's definitions are found before the library's.
-add_library(simulator OBJECT books.cpp cluster.cpp data_site.cpp faults.cpp head.cpp home.cpp
-  main.cpp meeting.cpp network.cpp node.cpp plan.cpp program.cpp reading.cpp referee.cpp scenario.cpp
-  system.cpp tenants.cpp threads.cpp trace.cpp worker.cpp world.cpp)
+add_library(simulator OBJECT books.cpp cluster.cpp data_site.cpp faults.cpp fleet.cpp head.cpp
+  home.cpp main.cpp meeting.cpp network.cpp node.cpp plan.cpp program.cpp reading.cpp referee.cpp
+  scenario.cpp system.cpp tenants.cpp threads.cpp trace.cpp worker.cpp world.cpp)
 target_include_directories(simulator PUBLIC ..)
 target_link_libraries(simulator PUBLIC troupe_internals PRIVATE CLI11::CLI11)
 target_compile_options(simulator PRIVATE -O1 -Wno-missing-field-initializers)
-set_source_files_properties(main.cpp trace.cpp PROPERTIES COMPILE_OPTIONS -O0)
+target_precompile_headers(simulator PRIVATE <sim/network.hpp> <troupe/troupe.hpp>)
+set_source_files_properties(main.cpp trace.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 target_link_options(simulator INTERFACE
   LINKER:--wrap=_ZNSt6chrono3_V212steady_clock3nowEv,--wrap=getrandom,--wrap=pthread_mutex_trylock
   LINKER:-z,now)

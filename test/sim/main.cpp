@@ -12,7 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/process.hpp"
 #include "core/text.hpp"
+#include "sim/fleet.hpp"
 #include "sim/scenario.hpp"
 
 namespace {
@@ -149,7 +151,21 @@ int main(int argc, char** argv) {
                  "Give every seed a group of this many members, and an allocation of as many slots")
       ->check(CLI::Range(1, 10'000));
   app.add_flag("--trace", wanted.trace, "Print every fault, record and log line");
+  int fleet = 0;
+  int task_microseconds = 10'000;
+  auto* const measures =
+      app.add_option("--fleet", fleet, "In place of seeds, measure one job on this many nodes")
+          ->check(CLI::Range(1, 2000));
+  app.add_option("--task-us", task_microseconds, "How long each of its tasks computes")
+      ->capture_default_str()
+      ->check(CLI::PositiveNumber)
+      ->needs(measures);
   CLI11_PARSE(app, argc, argv);
+  if (fleet > 0) {
+    const pid_t child =
+        in_child([&] { sim::simulate_fleet(fleet, std::chrono::microseconds(task_microseconds)); });
+    return troupe::await_process(child) == 0 ? 0 : 1;
+  }
   if (wanted.seeds == 0 && wanted.seconds == 0)
     wanted.seeds = 1;
   if (wanted.trace)

@@ -30,6 +30,15 @@ BOOST_AUTO_TEST_CASE(nor_do_they_with_a_thousand_members_and_slots) {
   BOOST_TEST(done.status == 0, done.out);
 }
 
+BOOST_AUTO_TEST_CASE(a_task_takes_no_more_messages_on_ten_times_the_nodes) {
+  const auto messages_on = [](const char* nodes) {
+    const auto done = run({"simulate", "--fleet", nodes});
+    BOOST_REQUIRE_MESSAGE(done.status == 0, done.err);
+    return std::stod(done.out.substr(std::string("sample messages ").size()));
+  };
+  BOOST_TEST(messages_on("200") <= 1.1 * messages_on("20"));
+}
+
 BOOST_AUTO_TEST_CASE(seeds_that_once_failed_pass) {
   std::istringstream lines(read_file(SOURCES "/test/sim/regressions.txt"));
   int seeds = 0;

@@ -76,7 +76,9 @@ void condition::notify_all() {
 }
 
 void worker::waiter::wake(void* address) { sim::thread::wake(address); }
-void worker::waiter::sleep_until(instant deadline) { sim::thread::sleep(&marked_, deadline); }
+void worker::waiter::sleep_until(instant deadline, const poller&) {
+  sim::thread::sleep(&marked_, deadline);
+}
 
 void observe::write_log(level, std::string_view text) { sim::world::trace("logs: {}", text); }
 

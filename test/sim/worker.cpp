@@ -53,11 +53,16 @@ template <class Event> void client_carrier::step(Event event) {
 client_carrier::client_carrier(station& here, link_id node, std::string node_name,
                                std::vector<int> gpus, std::shared_ptr<troupe::store::backing> store)
     : here_(here), node_(node) {
-  here.client = std::make_shared<troupe::worker::client>(troupe::worker::client::settings{
+  troupe::worker::client::settings chosen{
       std::move(node_name), std::move(gpus), std::move(store),
-      [this] { here_.after(world::jitter(), [this] { flush(); }); }, nullptr,
-      world::luck().percent(10) ? 20'000 : troupe::limits::backlog_bytes,
-      world::luck().percent(10) ? 2000 : troupe::limits::unconfirmed_bytes});
+      [this] { here_.after(world::jitter(), [this] { flush(); }); }, nullptr};
+  if (!world::calm() && world::luck().percent(10))
+    chosen.backlog_bytes = 20'000;
+  if (!world::calm() && world::luck().percent(10))
+    chosen.unconfirmed_bytes = 2000;
+  if (!world::calm() && world::luck().percent(30))
+    chosen.window = 1;
+  here.client = std::make_shared<troupe::worker::client>(std::move(chosen));
   here.serve<to_client>(queue_, [this](const batch<to_client>& message) {
     step([&](session& held) {
       to_client::read(message.records, [&](auto record) {

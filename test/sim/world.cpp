@@ -28,6 +28,7 @@ struct {
   instant now = dawn;
   dice luck{0};
   span slowest_wake{};
+  bool calm = false;
   std::vector<event> events;
   std::uint64_t scheduled = 0;
   process* current = nullptr;
@@ -120,6 +121,11 @@ void world::begin(std::uint64_t seed, bool tracing) {
   only.tracing = tracing;
 }
 
+void world::make_calm() {
+  only.calm = true;
+  only.slowest_wake = 20us;
+}
+
 void world::run() {
   while (!only.ended) {
     if (only.events.empty() || only.scheduled > most_events)
@@ -137,6 +143,7 @@ void world::end() { only.ended = true; }
 instant world::now() { return only.now; }
 dice& world::luck() { return only.luck; }
 span world::jitter() { return only.luck.spread(1us, only.slowest_wake); }
+bool world::calm() { return only.calm; }
 process* world::current() { return only.current; }
 outcome& world::tally() { return only.tally; }
 bool world::tracing() { return only.tracing; }

@@ -116,6 +116,9 @@ instant now();
 dice& luck();
 /// How long one thread takes to wake for another.
 span jitter();
+/// For measuring: threads wake quickly, and no budget is shrunk to try its edge.
+void make_calm();
+bool calm();
 /// Runs `deed` outside any process.
 void after(span delay, action deed);
 /// Null outside any.

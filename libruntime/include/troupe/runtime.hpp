@@ -25,6 +25,9 @@ struct runtime_options {
   /// Bytes that the driver may keep only to rebuild lost objects (TROUPE_LINEAGE, or else 256 MiB).
   /// Past that, it copies objects to itself instead.
   std::optional<std::uint64_t> lineage{};
+  /// Bytes of unfinished work at which the driver's `submit` and `call` block (TROUPE_BACKLOG, or
+  /// else 256 MiB).
+  std::optional<std::uint64_t> backlog{};
 };
 
 /// One job. Make it in `main` or below, before any other use of Troupe.

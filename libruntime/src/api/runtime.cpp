@@ -50,6 +50,11 @@ node::driver::settings resolve(const runtime_options& options) {
       size_setting(options.store, "runtime_options::store", "TROUPE_STORE", default_store_bytes());
   chosen.lineage_bytes = size_setting(options.lineage, "runtime_options::lineage", "TROUPE_LINEAGE",
                                       limits::lineage_bytes);
+  // A budget grows in eighths when its work is stuck.
+  chosen.backlog_bytes =
+      std::max<std::uint64_t>(size_setting(options.backlog, "runtime_options::backlog",
+                                           "TROUPE_BACKLOG", limits::backlog_bytes),
+                              4 * limits::kib);
   // Not /tmp by default, which is often memory.
   chosen.spill_directory = environment("TROUPE_SPILL_DIR")
                                .value_or(environment("TMPDIR").value_or(

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 #include <cstring>
 #include <map>
@@ -18,6 +17,8 @@
 
 #include <troupe/object_id.hpp>
 
+#include "core/pool.hpp"
+
 namespace troupe::codec {
 
 /// The bytes are not what this version of Troupe writes.
@@ -28,35 +29,52 @@ struct malformed : std::runtime_error {
 template <class T>
 concept integer = std::is_integral_v<T> || std::is_enum_v<T>;
 
-/// Appends to a string. The bytes are all there once the encoder is destroyed: it gathers small
-/// fields first, as appending each by itself would cost several times as much.
+/// Appends to a string, which has the right length again once the encoder is destroyed. It makes
+/// room ahead, as appending each field by itself would cost several times as much.
 class encoder {
 public:
-  explicit encoder(std::string& bytes) : bytes_(bytes) {}
+  explicit encoder(std::string& bytes) : encoder(bytes, bytes.size()) {}
+  /// Goes on from where `suspend` left off.
+  encoder(std::string& bytes, std::size_t used)
+      : bytes_(bytes), at_(bytes.data() + used), end_(bytes.data() + bytes.size()) {}
   encoder(const encoder&) = delete;
   encoder& operator=(const encoder&) = delete;
-  ~encoder() { spill(); }
 
-  template <integer T> void put(T number) {
+  ~encoder() {
+    if (at_ != end_)
+      bytes_.resize(used());
+  }
+
+  /// Ends the work, but leaves the string its room. Gives the length that is in use.
+  std::size_t suspend() {
+    end_ = at_;
+    return used();
+  }
+
+  template <integer T> [[gnu::always_inline]] void put(T number) {
     constexpr std::size_t longest_varint = 10;
     char* at = room(longest_varint);
     auto rest = static_cast<std::uint64_t>(number);
     for (; rest >= 0x80; rest >>= 7U)
       *at++ = static_cast<char>(rest | 0x80U);
     *at++ = static_cast<char>(rest);
-    gathered_ = static_cast<std::size_t>(at - small_.data());
+    at_ = at;
   }
 
-  void put(const object_id& id) {
+  [[gnu::always_inline]] void put(const object_id& id) {
+    char* const at = room(1 + sizeof id);
     const bool present = id != object_id{};
-    put(present);
-    if (present)
-      append(&id, sizeof id);
+    *at = present ? 1 : 0;
+    std::memcpy(at + 1, &id, sizeof id);
+    at_ = at + 1 + (present ? sizeof id : 0);
   }
 
   void put(const std::string& text) {
     put(text.size());
-    append(text.data(), text.size());
+    if (text.size() <= static_cast<std::size_t>(end_ - at_))
+      at_ = std::copy(text.begin(), text.end(), at_);
+    else
+      append_long(text);
   }
 
   template <class T> void put(const std::vector<T>& list) { put_all(list); }
@@ -88,30 +106,20 @@ private:
       put(*maybe);
   }
 
-  char* room(std::size_t size) {
-    if (gathered_ + size > small_.size())
-      spill();
-    return small_.data() + gathered_;
+  std::size_t used() const { return static_cast<std::size_t>(at_ - bytes_.data()); }
+
+  [[gnu::always_inline]] char* room(std::size_t size) {
+    if (static_cast<std::size_t>(end_ - at_) < size) [[unlikely]]
+      grow();
+    return at_;
   }
 
-  void append(const void* data, std::size_t size) {
-    if (size > small_.size()) {
-      spill();
-      bytes_.append(static_cast<const char*>(data), size);
-    } else {
-      std::memcpy(room(size), data, size);
-      gathered_ += size;
-    }
-  }
-
-  void spill() {
-    bytes_.append(small_.data(), gathered_);
-    gathered_ = 0;
-  }
+  void grow();
+  void append_long(const std::string& text);
 
   std::string& bytes_;
-  std::size_t gathered_ = 0;
-  std::array<char, 256> small_;
+  char* at_;
+  char* end_;
 };
 
 /// Reads into values that start out empty. Throws `malformed`.
@@ -122,42 +130,30 @@ public:
   bool empty() const { return at_ == end_; }
   std::size_t left() const { return static_cast<std::size_t>(end_ - at_); }
 
-  template <class T> T next() {
+  template <class T> [[gnu::always_inline]] T next() {
     T value{};
     get(value);
     return value;
   }
 
-  template <integer T> void get(T& number) {
-    std::uint64_t bits = 0;
-    for (unsigned shift = 0;; shift += 7) {
-      const auto byte = static_cast<std::uint8_t>(*take(1));
-      if (shift > 63)
-        throw malformed();
-      bits |= static_cast<std::uint64_t>(byte & 0x7fU) << shift;
-      if (byte < 0x80)
-        break;
-    }
-    number = static_cast<T>(bits);
+  template <integer T> [[gnu::always_inline]] void get(T& number) {
+    const auto first = static_cast<std::uint8_t>(*take(1));
+    number = static_cast<T>(first < 0x80 ? first : rest_of_varint(first));
   }
 
-  void get(object_id& id) {
+  [[gnu::always_inline]] void get(object_id& id) {
     if (next<bool>())
       std::memcpy(&id, take(sizeof id), sizeof id);
   }
 
   void get(std::string& text) {
     if (const auto size = count(); size > 0)
-      text.assign(take(size), size);
+      text.append(take(size), size);
   }
 
-  template <class T> void get(std::vector<T>& list) {
-    // An element may take hundreds of times its bytes, so a count alone earns only so much room.
-    constexpr std::size_t most_trusted = 4096;
-    auto left = count();
-    list.reserve(std::min(left, most_trusted));
-    for (; left > 0; --left)
-      get(list.emplace_back());
+  template <class T> [[gnu::always_inline]] void get(std::vector<T>& list) {
+    if (const auto size = count(); size > 0)
+      get_elements(list, size);
   }
 
   template <class K, class V> void get(std::map<K, V>& map) {
@@ -170,12 +166,9 @@ public:
       get(maybe.emplace());
   }
 
-  template <class T> void get(std::shared_ptr<const T>& maybe) {
-    if (!next<bool>())
-      return;
-    auto made = std::make_shared<T>();
-    get(*made);
-    maybe = std::move(made);
+  template <class T> [[gnu::always_inline]] void get(std::shared_ptr<const T>& maybe) {
+    if (next<bool>())
+      maybe = next_shared<T>();
   }
 
   template <class T>
@@ -185,17 +178,40 @@ public:
   }
 
 private:
+  std::uint64_t rest_of_varint(std::uint8_t first);
+  [[noreturn]] static void refuse();
+
+  template <class T> void get_elements(std::vector<T>& list, std::size_t size) {
+    // An element may take hundreds of times its bytes, so a count alone earns only so much room.
+    constexpr std::size_t most_trusted = 4096;
+    list.reserve(std::min(size, most_trusted));
+    for (; size > 0; --size)
+      get(list.emplace_back());
+  }
+
+  template <class T> std::shared_ptr<const T> next_shared() {
+    auto made = make_pooled<T>();
+    get(*made);
+    // All that are blank share one, which has no count to keep.
+    if constexpr (requires { made->is_blank(); }) {
+      static const auto* const blank = new T;
+      if (made->is_blank())
+        return {std::shared_ptr<const T>(), blank};
+    }
+    return made;
+  }
+
   /// A number of elements, each of which takes at least a byte.
-  std::size_t count() {
+  [[gnu::always_inline]] std::size_t count() {
     const auto size = next<std::size_t>();
     if (size > left())
-      throw malformed();
+      refuse();
     return size;
   }
 
-  const char* take(std::size_t size) {
+  [[gnu::always_inline]] const char* take(std::size_t size) {
     if (size > left())
-      throw malformed();
+      refuse();
     at_ += size;
     return at_ - size;
   }

@@ -70,7 +70,7 @@ template <class T> using id_map = boost::unordered_flat_map<object_id, T, id_has
 using id_set = boost::unordered_flat_set<object_id, id_hash>;
 
 /// The record under `key` in a map of unique pointers, or null.
-template <class Map, class Key> auto* lookup(const Map& map, const Key& key) {
+template <class Map, class Key> inline auto* lookup(const Map& map, const Key& key) {
   const auto found = map.find(key);
   return found == map.end() ? nullptr : found->second.get();
 }

@@ -22,6 +22,8 @@ constexpr std::size_t text_bytes = 64 * kib;
 /// Larger values go through the store.
 constexpr std::size_t inline_bytes = 64 * kib;
 constexpr std::size_t backlog_bytes = 256 * mib;
+/// The driver's unfinished plain tasks that its job knows of, while that keeps the nodes busy.
+constexpr std::size_t plain_tasks_sent = 32'768;
 /// What a process may send before it makes sure that its home is keeping up.
 constexpr std::size_t unconfirmed_bytes = 32 * mib;
 /// What the home keeps of one task's steps, in case it is rerun.

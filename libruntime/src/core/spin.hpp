@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 
 #include <sched.h>
 
@@ -8,24 +9,30 @@
 
 namespace troupe {
 
+/// Calls `done` until that gives true, and does something of use in between.
+using poller = std::function<void(const std::function<bool()>& done)>;
+
 /// Polls briefly before a thread sleeps, while that has been paying off. Waking a thread on an
 /// idle core takes tens of microseconds in a virtual machine, which is most of a round trip.
 class adaptive_spin {
 public:
   static constexpr std::chrono::microseconds longest{300};
 
-  /// Whether `ready()` came true in time. Yields between polls, so it takes no core from real work.
-  template <class Ready> bool until(Ready ready) {
+  /// Whether `ready()` came true in time. With no `poll` it yields between tries, so that it takes
+  /// no core from real work.
+  template <class Ready> bool until(Ready ready, const poller& poll = {}) {
     if (rest_ > 0) {
       --rest_;
       return false;
     }
     const auto deadline = steady_clock::now() + longest;
     bool in_time = true;
-    while (in_time && !ready()) {
-      ::sched_yield();
-      in_time = steady_clock::now() < deadline;
-    }
+    const auto done = [&] { return !(in_time = steady_clock::now() < deadline) || ready(); };
+    if (poll)
+      poll(std::ref(done));
+    else
+      while (!done())
+        ::sched_yield();
     // A spin that overran was either too short, or lost its core to a busy thread for a whole
     // time slice, where a sleeper would have been woken at once. Each makes the next rest longer.
     rest_ = in_time ? 0 : penalty_;

@@ -11,8 +11,6 @@
 
 #include <pthread.h>
 
-#include "core/spin.hpp"
-
 namespace troupe {
 
 namespace {
@@ -153,7 +151,7 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
       self->called = false;
       sleepers.push_back(self);
       lock.unlock();
-      spin.until([&] { return self->called.load(); });
+      spin.until([&] { return self->called.load(); }, chosen.poll);
       lock.lock();
       const auto wanted = [&] { return self->called || stopping; };
       if (!self->wake.wait_for(lock, idle_life, wanted) && chosen.resident && threads == 1)

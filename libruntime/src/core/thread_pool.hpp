@@ -6,6 +6,8 @@
 #include <limits>
 #include <memory>
 
+#include "core/spin.hpp"
+
 namespace troupe {
 
 /// Blocks all but the fatal signals while it lives. Threads started meanwhile inherit that, so
@@ -37,6 +39,8 @@ public:
     std::function<bool()> jammed{};
     /// One thread starts at once and stays, so that no job depends on the system granting another.
     bool resident = false;
+    /// How an idle thread passes the moment before it sleeps.
+    poller poll{};
   };
 
   thread_pool();

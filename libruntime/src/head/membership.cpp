@@ -18,8 +18,9 @@ std::optional<std::string> membership::join(link_id from, protocol::node_descrip
     return fmt::format("a node named {} is at {} already, and names must differ", node.name,
                        namesake->second.address);
   nodes_[from] = std::move(node);
-  listeners_.insert(from);
-  stale_ = listeners_;
+  // A node hears only that it has joined. Telling all of each would take the cube of their number.
+  stale_.insert(from);
+  stale_.insert(listeners_.begin(), listeners_.end());
   return std::nullopt;
 }
 
@@ -36,7 +37,7 @@ void membership::link_lost(link_id link) {
       observe::log(level::info, "node {} has left", lost.mapped().name);
     else
       observe::log(level::warn, "node {} is lost", lost.mapped().name);
-    stale_ = listeners_;
+    stale_.insert(listeners_.begin(), listeners_.end());
   }
 }
 

@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include <boost/container/deque.hpp>
+#include <boost/container/devector.hpp>
+#include <boost/iterator/indirect_iterator.hpp>
 
 #include "lineage/journal.hpp"
 
@@ -58,10 +59,10 @@ public:
   bool empty() const { return segments_.empty(); }
   number oldest() const { return oldest_; }
   number past_newest() const { return oldest_ + segments_.size(); }
-  segment& operator[](number which) { return segments_[which - oldest_]; }
-  segment& newest() { return segments_.back(); }
-  auto begin() { return segments_.begin(); }
-  auto end() { return segments_.end(); }
+  segment& operator[](number which) { return *segments_[which - oldest_]; }
+  segment& newest() { return *segments_.back(); }
+  auto begin() { return boost::make_indirect_iterator(segments_.begin()); }
+  auto end() { return boost::make_indirect_iterator(segments_.end()); }
 
   void add(segment&& next);
   /// Adds to the newest segment's weight.
@@ -82,10 +83,8 @@ public:
   void cut(number before);
 
 private:
-  /// In small blocks, as most actors have two or three.
-  boost::container::deque<segment, void,
-                          boost::container::deque_options_t<boost::container::block_size<2>>>
-      segments_;
+  /// Not a deque, whose blocks would be most of what an idle actor costs.
+  boost::container::devector<std::unique_ptr<segment>> segments_;
   number oldest_ = 0;
   std::uint64_t weight_ = 0;
 };

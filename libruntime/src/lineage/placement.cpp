@@ -39,11 +39,6 @@ void placement::remove(node_index node) {
   nodes_[node] = {};
 }
 
-std::optional<node_index> placement::index_of(link_id link) const {
-  const auto found = by_link_.find(link);
-  return found == by_link_.end() ? std::nullopt : std::optional(found->second);
-}
-
 std::optional<node_index> placement::index_of(const std::string& name) const {
   for (node_index index = 0; index < nodes_.size(); ++index)
     if (nodes_[index].alive && nodes_[index].about.runs_work && nodes_[index].about.name == name)
@@ -152,14 +147,22 @@ std::vector<node_description> placement::working() const {
 }
 
 void placement::balance() {
-  if (std::none_of(nodes_.begin(), nodes_.end(), [](auto& node) { return node.load.queued > 0; }))
-    return;
+  // This runs for every batch, so it must not pair each node with each while all are busy.
+  std::vector<node_index> with_queues;
+  bool draining = false;
   for (node_index index = 0; index < nodes_.size(); ++index) {
+    if (const auto& node = nodes_[index]; node.load.queued > 0 && !node.shedding_for) {
+      with_queues.push_back(index);
+      draining = draining || node.about.drain != 0;
+    }
+  }
+  for (node_index index = 0; index < nodes_.size() && !with_queues.empty(); ++index) {
     auto& thief = nodes_[index];
-    if (!thief.takes_work() || thief.stealing || thief.assigned != thief.load.received)
+    if ((thief.load.free.cpus <= 0 && !draining) || !thief.takes_work() || thief.stealing ||
+        thief.assigned != thief.load.received)
       continue;
     node_record* victim = nullptr;
-    for (node_index other = 0; other < nodes_.size(); ++other) {
+    for (const auto other : with_queues) {
       auto& node = nodes_[other];
       if (other != index && !node.shedding_for &&
           (thief.load.free.cpus > 0 || node.about.drain != 0) &&

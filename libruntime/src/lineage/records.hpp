@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/pool.hpp"
 #include "core/time.hpp"
 #include "lineage/call_log.hpp"
 #include "lineage/node_set.hpp"
@@ -122,7 +123,7 @@ struct replay_plan {
   bool errand = false;
 };
 
-struct actor_record {
+struct actor_record final : pooled<actor_record> {
   /// The constructor's spec. It has its arguments for as long as it may run again.
   protocol::task_spec origin;
   actor_phase phase = actor_phase::starting;
@@ -145,7 +146,7 @@ struct actor_record {
   protocol::value_ptr death;
 
   /// Unfinished calls in the order that they run, and how many of those were cancelled.
-  std::deque<task_id> admitted;
+  boost::container::devector<task_id> admitted;
   std::size_t cancelled = 0;
   /// How many at the back of `admitted` have yet to go to its node, and the size of the others.
   std::size_t unsent = 0;
@@ -243,7 +244,7 @@ struct object_lineage {
 
 /// In use until it is settled, no node holds it, and nothing in the home pins it. Then it goes,
 /// unless some lineage still names it, in which case it lies dormant until a sweep finds none.
-struct object_record {
+struct object_record final : pooled<object_record> {
   object_id id;
   protocol::value_ptr contents;
   /// Set while it runs, for the first time or to rebuild something.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/id_table.hpp"
 #include "core/time.hpp"
 #include "lineage/allocations.hpp"
 #include "lineage/gang_board.hpp"
@@ -90,7 +91,7 @@ public:
   }
 
   /// Dormant ones included.
-  const id_map<std::unique_ptr<object_record>>& objects() const { return objects_; }
+  const id_table<std::unique_ptr<object_record>>& objects() const { return objects_; }
 
 private:
   // Objects.
@@ -99,7 +100,7 @@ private:
   void on(node_index from, protocol::watch&& record);
   void on(node_index from, protocol::stored&& record);
   void on(node_index from, protocol::error_read&& record);
-  object_record* find(object_id id) const { return lookup(objects_, id); }
+  object_record* find(object_id id) const { return objects_.find(id); }
   /// The record, and whether it is new (or was only a placeholder).
   std::pair<object_record&, bool> create(object_id id);
   /// For something that is about to be held or pinned.
@@ -374,7 +375,7 @@ private:
   placement nodes_;
   effects& outside_;
   instant now_{};
-  id_map<std::unique_ptr<object_record>> objects_;
+  id_table<std::unique_ptr<object_record>> objects_;
   std::map<std::string, actor_id> names_;
   std::map<actor_id, supervisor_record> supervisors_;
   protocol::outbox<protocol::to_supervisors> to_supervisors_;
@@ -395,6 +396,7 @@ private:
 
   std::map<std::string, std::vector<protocol::event_logged>> events_;
   std::vector<task_id> unplaced_;
+  std::shared_ptr<const protocol::task_settings> last_actor_settings_;
   std::set<std::string> unknown_nodes_;
   struct departure {
     std::string name;

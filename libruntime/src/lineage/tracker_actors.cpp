@@ -24,6 +24,12 @@ object_record* tracker::actor_on(node_index node, actor_id id) const {
 void tracker::create_actor(object_record& object) {
   object.actor = std::make_unique<actor_record>();
   auto& actor = *object.actor;
+  // Actors are often made by the thousand, with the same options.
+  if (auto& settings = object.task->spec.settings;
+      settings && last_actor_settings_ && *settings == *last_actor_settings_)
+    settings = last_actor_settings_;
+  else
+    last_actor_settings_ = settings;
   actor.origin = object.task->spec;
   const auto& plan = actor.plan();
   if (plan.state == recover::state)

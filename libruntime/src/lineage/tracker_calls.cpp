@@ -116,6 +116,8 @@ void tracker::call_ended(const task_record& call) {
     for (order.pop_front(); actor->cancelled > 0; --actor->cancelled, order.pop_front())
       if (const auto* next = find(order.front()); next != nullptr && next->task)
         break;
+  if (constexpr std::size_t modest = 64; order.empty() && order.capacity() > modest)
+    order.shrink_to_fit();
   actor->unsent = std::min(actor->unsent, order.size());
   actor->bytes_sent -= call.bytes_sent;
   send_calls(*actor);
@@ -163,7 +165,9 @@ object_record* tracker::take_back_calls(actor_record& actor, const actor_ended& 
 
 void tracker::fail_calls(object_record& object) {
   auto& actor = *object.actor;
-  auto calls = std::exchange(actor.admitted, {});
+  std::vector<task_id> calls(actor.admitted.begin(), actor.admitted.end());
+  actor.admitted.clear();
+  actor.admitted.shrink_to_fit();
   actor.unsent = 0;
   for (const auto& [caller, held] : std::exchange(actor.held, {}))
     calls.insert(calls.end(), held.begin(), held.end());

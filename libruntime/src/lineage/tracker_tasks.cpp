@@ -36,7 +36,7 @@ void tracker::on(node_index from, submitted&& record) {
     settle(object, std::move(known));
     object.unread = false;
   } else if (fresh) {
-    auto made = std::make_shared<task_record>();
+    auto made = make_pooled<task_record>();
     made->spec = std::move(record.spec);
     made->repeated = record.repeats;
     auto& task = begin_task(object, std::move(made));

@@ -1,13 +1,14 @@
 // The network: CAF's settings, the gateway actor that owns this process's links, and its guardian.
 #include <map>
 #include <optional>
-#include <thread>
 
 #include <caf/io/basp_broker.hpp>
 #include <unistd.h>
 
 #include "core/invariant.hpp"
 #include "core/thread_pool.hpp"
+#include "net/caf_backend.hpp"
+#include "net/frames.hpp"
 #include "net/pulse.hpp"
 #include "net/service.hpp"
 #include "net/stream_scribe.hpp"
@@ -39,13 +40,13 @@ private:
   caf::actor_system& system_;
 };
 
-event_loop& loop_of(network::system& shared) {
-  return static_cast<event_loop&>(shared.caf->middleman().backend());
+caf_backend& backend_of(network::system& shared) {
+  return static_cast<caf_backend&>(shared.caf->middleman().backend());
 }
 
-bool on_network_thread(network::system& shared) {
-  return loop_of(shared).thread_id() == std::this_thread::get_id();
-}
+event_loop& loop_of(network::system& shared) { return backend_of(shared).loop; }
+
+bool on_network_thread(network::system& shared) { return loop_of(shared).is_inside(); }
 
 template <class Channel>
 void deliver(network::system& shared, link_id from, batch<Channel> message) {
@@ -114,7 +115,7 @@ public:
   void on_exit() override {
     shared_.links = nullptr;
     for (auto& [id, each] : links_)
-      each.scribe->hang_up();
+      each.carrier->hang_up();
     links_.clear();
     senders_.clear();
     heartbeat_.reset();
@@ -125,12 +126,11 @@ public:
              std::chrono::seconds silence) {
     auto& added = links_[id];
     added.life = pulse(silence);
-    added.scribe = caf::make_counted<stream_scribe>(
-        loop_of(shared_), id, std::move(connected),
-        [self = caf::actor_cast<gateway_actor>(this), id] { caf::anon_send(self, link_lost{id}); });
+    added.carrier = std::make_shared<wire>(loop_of(shared_), std::move(connected));
+    auto scribe = added.scribe =
+        caf::make_counted<stream_scribe>(backend_of(shared_), id, added.carrier, mourner_of(id));
     if (added.life.wanted())
       heartbeat_->set_period(pulse::period);
-    caf::io::scribe_ptr scribe = added.scribe;
     if (!dialled)
       return caf::anon_send(protocol_, caf::publish_atom::value, std::move(scribe), gateway_port,
                             caf::strong_actor_ptr(ctrl()), std::set<std::string>{});
@@ -147,15 +147,41 @@ public:
             [this, id](const caf::error&) { close(id); });
   }
 
+  template <class Incoming> void adopt_local(link_id id, std::shared_ptr<stream> connected) {
+    auto& added = links_[id];
+    auto& carrier =
+        *(added.carrier = std::make_shared<wire>(loop_of(shared_), std::move(connected)));
+    const auto end = [&carrier, mourn = mourner_of(id)] {
+      carrier.close();
+      mourn();
+    };
+    const auto arrived = [this, id, end](std::string_view bytes) -> std::size_t {
+      try {
+        return read_frames(bytes, [&](std::string_view records) {
+          deliver(shared_, id, batch<Incoming>{std::string(records)});
+        });
+      } catch (const codec::malformed&) {
+        refuse_malformed(id);
+        end();
+        return 0;
+      }
+    };
+    carrier.open(arrived, end);
+  }
+
   void close(link_id id) {
     if (const auto found = links_.find(id); found != links_.end())
-      found->second.scribe->hang_up();
+      found->second.carrier->hang_up();
   }
 
   template <class Channel> void transmit(link_id id, batch<Channel> message) {
     const auto found = links_.find(id);
     if (found == links_.end())
       return;
+    if (auto& carrier = *found->second.carrier; !found->second.scribe) {
+      append_frame(carrier.unsent(), message.records);
+      return carrier.flush();
+    }
     if (found->second.peer)
       send_in_parts(found->second, std::move(message));
     else
@@ -165,7 +191,9 @@ public:
 
 private:
   struct link {
-    caf::intrusive_ptr<stream_scribe> scribe;
+    std::shared_ptr<wire> carrier;
+    /// Null on a link between a node and its worker.
+    caf::io::scribe_ptr scribe;
     gateway_actor peer;
     /// What was sent before the handshake ended.
     std::vector<std::function<void()>> early;
@@ -177,6 +205,11 @@ private:
     std::uint32_t sent = 0;
     std::uint32_t received = 0;
   };
+
+  std::function<void()> mourner_of(link_id id) {
+    return
+        [self = caf::actor_cast<gateway_actor>(this), id] { caf::anon_send(self, link_lost{id}); };
+  }
 
   template <class Message> void send_on(link& open, Message message) {
     message.mark = {open.name, open.sent++};
@@ -206,7 +239,7 @@ private:
     if (mark.number == open.received++)
       return from->second;
     // CAF has sent some by a connection that was dead.
-    open.scribe->hang_up();
+    open.carrier->hang_up();
     senders_.erase(from);
     return std::nullopt;
   }
@@ -232,7 +265,7 @@ private:
     if (peer && mark.number == 0 && (earlier == nullptr || earlier->name < mark.link)) {
       // A process dials again only when it has given up on its link.
       if (earlier != nullptr)
-        earlier->scribe->hang_up();
+        earlier->carrier->hang_up();
       auto& routes = caf::actor_cast<caf::io::basp_broker*>(protocol_)->instance.tbl();
       if (const auto connection = routes.lookup_direct(peer->node()))
         connect(static_cast<link_id>(connection->id()), peer, mark.link);
@@ -262,8 +295,8 @@ private:
     for (auto& [id, each] : links_) {
       if (!each.life.wanted())
         continue;
-      if (!each.life.beat(each.scribe->take_heard()))
-        each.scribe->hang_up();
+      if (!each.life.beat(each.carrier->take_heard()))
+        each.carrier->hang_up();
       else if (each.peer)
         send_on(each, hello{});
     }
@@ -276,16 +309,31 @@ private:
   std::map<const caf::actor_control_block*, link_id> senders_;
 };
 
+namespace {
+
+/// At once, if this is the network's thread.
+template <class Action> void with_gateway(network& owner, Action action) {
+  auto run = [&shared = owner.actors(), action = std::move(action)] {
+    if (shared.links != nullptr)
+      action(*shared.links);
+  };
+  if (on_network_thread(owner.actors()))
+    run();
+  else
+    owner.post(std::move(run));
+}
+
+} // namespace
+
 network::system::system() {
   // Only `set`, as `parse` would read a file from the working directory. One sharing thread does
   // not poll, and with no deserialisation workers a message crosses no thread on its way in.
   config.set("scheduler.policy", caf::atom("sharing"));
   config.set("scheduler.max-threads", 1);
-  config.set("scheduler.max-throughput", 300);
   config.set("middleman.workers", 0);
   config.set("middleman.attach-utility-actors", true);
   config.set("logger.inline-output", true);
-  config.load<caf::io::middleman>();
+  config.load<caf::io::middleman, caf_backend>();
   config.module_factories.emplace_back(
       [](caf::actor_system& own) { return new random_identity(own); });
   // Types travel by these names.
@@ -343,19 +391,38 @@ void network::post(std::function<void()> action) {
   });
 }
 
+void network::post_and_serve(std::function<void()> action) {
+  loop_of(*system_).post_and_serve([this, action = std::move(action)] {
+    if (!system_->stopped)
+      action();
+  });
+}
+
+void network::serve_until(const std::function<bool()>& done) {
+  loop_of(*system_).serve_until(done);
+}
+
+void network::run_on_own_thread(std::function<void()> action) {
+  loop_of(*system_).run_on_own_thread(std::move(action));
+}
+
 link_id network::reserve_link() { return static_cast<link_id>(++system_->last_link); }
 
 void network::adopt(link_id link, std::unique_ptr<stream> connected, bool dialled,
                     std::chrono::seconds silence) {
-  auto action = [this, link, owned = std::shared_ptr(std::move(connected)), dialled, silence] {
-    if (system_->links != nullptr)
-      system_->links->adopt(link, owned, dialled, silence);
-  };
-  if (on_network_thread(*system_))
-    action();
-  else
-    post(std::move(action));
+  with_gateway(*this, [=, owned = std::shared_ptr(std::move(connected))](gateway& links) {
+    links.adopt(link, owned, dialled, silence);
+  });
 }
+
+template <class Incoming> void network::adopt_local(link_id link, descriptor socket) {
+  with_gateway(*this, [link, owned = std::make_shared<stream>(std::move(socket))](gateway& links) {
+    links.adopt_local<Incoming>(link, owned);
+  });
+}
+
+template void network::adopt_local<from_client>(link_id, descriptor);
+template void network::adopt_local<to_client>(link_id, descriptor);
 
 void network::close(link_id link) {
   post([this, link] {

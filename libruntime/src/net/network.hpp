@@ -22,8 +22,8 @@ public:
 
 /// A process's actor system and its links to other processes.
 ///
-/// All of the runtime's actors are brokers, which share the one thread that does the I/O, so a
-/// message between them wakes nobody. None of them may block. Thread-safe.
+/// All of the runtime's actors are brokers, which share the one `event_loop` that does the I/O, so
+/// a message between them wakes nobody. None of them may block. Thread-safe.
 class network {
 public:
   struct system;
@@ -41,6 +41,9 @@ public:
   /// after hearing nothing for that long. The link can be sent to at once.
   void adopt(link_id link, std::unique_ptr<stream> connected, bool dialled,
              std::chrono::seconds silence = {});
+
+  /// The same for the socket between a node and its worker, which brings only one channel.
+  template <class Incoming> void adopt_local(link_id link, descriptor socket);
 
   /// An id for `adopt`, given first so that the caller can be ready for whatever the link brings.
   link_id reserve_link();
@@ -63,6 +66,11 @@ public:
 
   /// Runs `action` later, on the network's thread.
   void post(std::function<void()> action);
+
+  // As those of `event_loop`.
+  void post_and_serve(std::function<void()> action);
+  void serve_until(const std::function<bool()>& done);
+  void run_on_own_thread(std::function<void()> action);
 
   /// Only on the network's thread.
   std::unique_ptr<watch> watch_readable(descriptor source, std::function<void()> readable);

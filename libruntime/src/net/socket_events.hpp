@@ -1,74 +1,48 @@
-/// Our descriptors in CAF's event loop. Includes CAF, and belongs to gateway_actor.cpp.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <utility>
 
-#include <caf/io/network/default_multiplexer.hpp>
-#include <caf/io/network/event_handler.hpp>
+#include <fcntl.h>
+#include <sys/epoll.h>
 
+#include "net/event_loop.hpp"
 #include "net/network.hpp"
 
 namespace troupe::net {
 
-using event_loop = caf::io::network::default_multiplexer;
-
-/// Calls back when a descriptor is ready. `owner` is whatever keeps the descriptor open.
+/// Calls back when a descriptor is ready, and makes that non-blocking. `owner` is whatever keeps
+/// the descriptor open.
 class socket_events final : public watch {
 public:
   socket_events(event_loop& loop, int socket, std::shared_ptr<void> owner,
-                std::function<void()> readable, std::function<void()> writable = nullptr)
-      : handler_(std::make_shared<handler>(loop, socket)) {
-    handler_->owner = std::move(owner);
-    handler_->readable = std::move(readable);
-    handler_->writable = std::move(writable);
-    want(operation::read, true);
+                event_loop::action readable, event_loop::action writable = nullptr)
+      : loop_(loop), handler_(std::make_shared<event_loop::handler>(event_loop::handler{
+                         socket, std::move(owner), std::move(readable), std::move(writable)})) {
+    ::fcntl(socket, F_SETFL, ::fcntl(socket, F_GETFL) | O_NONBLOCK);
+    want(EPOLLIN, true);
   }
 
   socket_events(const socket_events&) = delete;
   socket_events& operator=(const socket_events&) = delete;
 
-  /// The loop applies changes after its current round, and may still name the handler until then.
+  /// The loop may name the handler, or be in it, until its current round ends.
   ~socket_events() override {
-    handler_->retired = true;
-    want(operation::read, false);
-    want(operation::write, false);
-    handler_->backend().post([kept = handler_] {});
+    loop_.want(*handler_, 0);
+    loop_.post([kept = std::move(handler_)] {});
   }
 
-  int source() const override { return handler_->fd(); }
-  void pause(bool paused) override { want(operation::read, !paused); }
-  void want_writable(bool wanted) { want(operation::write, wanted); }
+  int source() const override { return handler_->socket; }
+  void pause(bool paused) override { want(EPOLLIN, !paused); }
+  void want_writable(bool wanted) { want(EPOLLOUT, wanted); }
 
 private:
-  using operation = caf::io::network::operation;
-
-  struct handler final : caf::io::network::event_handler {
-    using event_handler::event_handler;
-    ~handler() override { fd_ = caf::io::network::invalid_native_socket; }
-
-    void handle_event(operation ready) override {
-      if (!retired)
-        (ready == operation::write ? writable : readable)();
-    }
-    void removed_from_loop(operation) override {}
-    void graceful_shutdown() override {}
-
-    std::shared_ptr<void> owner;
-    std::function<void()> readable;
-    std::function<void()> writable;
-    bool retired = false;
-  };
-
-  void want(operation kind, bool wanted) {
-    if (wanted)
-      handler_->backend().add(kind, handler_->fd(), handler_.get());
-    else
-      handler_->backend().del(kind, handler_->fd(), handler_.get());
+  void want(std::uint32_t kind, bool wanted) {
+    loop_.want(*handler_, wanted ? handler_->wanted | kind : handler_->wanted & ~kind);
   }
 
-  std::shared_ptr<handler> handler_;
+  event_loop& loop_;
+  std::shared_ptr<event_loop::handler> handler_;
 };
 
 } // namespace troupe::net

@@ -53,12 +53,21 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
     configured = configured_nodes(*chosen.cluster);
   }
   net_ = std::make_shared<net::network>();
-  const auto post_flush = [this, weak = std::weak_ptr(net_)] {
-    // What is posted runs only until the network stops, which is before `this` goes.
-    if (const auto net = weak.lock())
-      net->post([this] { worker::flush_client(*net_, link_id::self, *client_); });
+  const auto flush_by = [this, weak = std::weak_ptr(net_)](auto post) {
+    return [this, weak, post] {
+      // What is posted runs only until the network stops, which is before `this` goes.
+      if (const auto net = weak.lock())
+        (*net.*post)([this] { worker::flush_client(*net_, link_id::self, *client_); });
+    };
   };
-  worker::client::settings own{self.name, {}, store_.bytes(), post_flush, printer_};
+  worker::client::settings own{
+      self.name, {}, store_.bytes(), flush_by(&net::network::post), printer_};
+  own.backlog_bytes = chosen.backlog_bytes;
+  own.flush_here = flush_by(&net::network::post_and_serve);
+  own.poll = [weak = std::weak_ptr(net_)](const auto& done) {
+    if (const auto net = weak.lock())
+      net->serve_until(done);
+  };
   if (chosen.cluster)
     own.cluster = std::make_shared<const config::cluster>(*chosen.cluster);
   else if (start_embedded_dispatcher != nullptr)
@@ -117,6 +126,7 @@ void driver::stop() {
     cluster_->stop();
   net_->stop();
   printer_->finish();
+  empty_pools();
 }
 
 } // namespace troupe::node

@@ -24,6 +24,7 @@ public:
     resources own;
     std::uint64_t store_bytes = 0;
     std::uint64_t lineage_bytes = limits::lineage_bytes;
+    std::uint64_t backlog_bytes = limits::backlog_bytes;
     std::filesystem::path spill_directory;
     /// Set in the home of a detached actor, whose job has that actor's id.
     std::optional<protocol::home_ready> keeps;

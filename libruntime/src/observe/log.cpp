@@ -1,5 +1,6 @@
 #include "observe/log.hpp"
 
+#include <csignal>
 #include <memory>
 #include <optional>
 
@@ -30,11 +31,41 @@ spdlog::logger& logger() {
   return *only;
 }
 
+/// A log that cannot be written must not end the program, whichever thread writes it.
+class write_signals_dropped {
+public:
+  write_signals_dropped() {
+    sigset_t pending;
+    ::sigpending(&pending);
+    sigemptyset(&dropped_);
+    for (const int each : {SIGPIPE, SIGXFSZ})
+      if (sigismember(&pending, each) == 0)
+        sigaddset(&dropped_, each);
+    ::pthread_sigmask(SIG_BLOCK, &dropped_, &before_);
+  }
+  write_signals_dropped(const write_signals_dropped&) = delete;
+  write_signals_dropped& operator=(const write_signals_dropped&) = delete;
+
+  ~write_signals_dropped() {
+    for (const timespec at_once{}; ::sigtimedwait(&dropped_, nullptr, &at_once) > 0;) {
+    }
+    ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+  }
+
+private:
+  sigset_t dropped_{};
+  sigset_t before_{};
+};
+
 } // namespace
 
 void write_log(level severity, std::string_view text) {
   static_assert(static_cast<int>(level::critical) == spdlog::level::critical);
-  logger().log(static_cast<spdlog::level::level_enum>(severity), "{}", printable(text));
+  const auto theirs = static_cast<spdlog::level::level_enum>(severity);
+  if (!logger().should_log(theirs))
+    return;
+  const write_signals_dropped safely;
+  logger().log(theirs, "{}", printable(text));
 }
 
 void check_log_level() {

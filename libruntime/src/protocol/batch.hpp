@@ -103,6 +103,17 @@ struct tick {};
 /// Gathers the records for one link, in pieces that each make a message of modest size.
 template <class Channel> class outbox {
 public:
+  outbox() = default;
+  outbox(outbox&& other) noexcept { *this = std::move(other); }
+
+  outbox& operator=(outbox&& other) noexcept {
+    full_ = std::exchange(other.full_, {});
+    full_bytes_ = std::exchange(other.full_bytes_, 0);
+    open_ = std::exchange(other.open_, {});
+    used_ = std::exchange(other.used_, 0);
+    return *this;
+  }
+
   template <class Record> void add(const Record& record) { write<Record>(record); }
 
   /// Adds a record from its fields, which saves copying them into one.
@@ -112,34 +123,42 @@ public:
     write<Record>(fields...);
   }
 
-  bool empty() const { return open_.empty(); }
-  std::size_t size() const { return full_bytes_ + open_.size(); }
+  bool empty() const { return size() == 0; }
+  std::size_t size() const { return full_bytes_ + used_; }
 
   /// Calls `send(batch<Channel>)` for each piece, and leaves the outbox empty.
   template <class Send> void drain(Send&& send) {
     full_bytes_ = 0;
     for (auto& piece : std::exchange(full_, {}))
       send(batch<Channel>{std::move(piece)});
-    if (!open_.empty())
-      send(batch<Channel>{std::exchange(open_, {})});
+    if (used_ > 0)
+      send(batch<Channel>{close_piece()});
   }
 
 private:
   static constexpr std::size_t piece_bytes = 60 * limits::kib;
 
   template <class Record, class... Parts> void write(const Parts&... parts) {
-    if (open_.size() >= piece_bytes)
-      full_bytes_ += full_.emplace_back(std::exchange(open_, {})).size();
-    if (open_.empty())
-      open_.reserve(256);
-    codec::encoder out(open_);
+    if (used_ >= piece_bytes)
+      full_bytes_ += full_.emplace_back(close_piece()).size();
+    if (used_ == 0)
+      open_.resize(256);
+    codec::encoder out(open_, used_);
     out.put(Channel::template tag<Record>());
     (out.put(parts), ...);
+    used_ = out.suspend();
+  }
+
+  std::string close_piece() {
+    open_.resize(std::exchange(used_, 0));
+    return std::exchange(open_, {});
   }
 
   std::vector<std::string> full_;
   std::size_t full_bytes_ = 0;
+  /// Past its first `used_` bytes it has room for more.
   std::string open_;
+  std::size_t used_ = 0;
 };
 
 } // namespace troupe::protocol

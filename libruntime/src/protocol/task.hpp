@@ -165,6 +165,12 @@ struct value {
   std::vector<object_id> contains{};
   /// The hash of a stored value's bytes, if they may have to be made again. Otherwise zero.
   std::uint64_t digest = 0;
+
+  /// As is the result of a constructor, or of anything `void`.
+  bool is_blank() const {
+    return bytes.empty() && kind == value_kind::carried && contains.empty() && stored_size == 0 &&
+           digest == 0;
+  }
 };
 
 using value_ptr = std::shared_ptr<const value>;

@@ -13,9 +13,10 @@ using condition = worker_process::condition;
 
 std::pair<link_id, int> process_table::start(const worker_process::plan& how,
                                              const store::backing& store) {
-  auto process = std::make_unique<worker_process>(how, store);
+  std::unique_ptr<worker_process> process;
+  net_.run_on_own_thread([&] { process = std::make_unique<worker_process>(how, store); });
   const auto link = net_.reserve_link();
-  net_.adopt(link, std::make_unique<net::stream>(std::move(process->link)), false);
+  net_.adopt_local<protocol::from_client>(link, std::move(process->link));
   auto& added = workers_[link];
   for (std::size_t i = 0; i < added.output.size(); ++i)
     added.output.at(i) = net_.watch_readable(std::move(process->output.at(i)), [this, link] {

@@ -26,7 +26,7 @@ void ready_queue::remove(task& queued) {
 }
 
 task* ready_queue::member(task_id id) const {
-  auto* found = lookup(tasks_, id);
+  auto* found = tasks_.find(id);
   return found != nullptr && found->queue == this ? found : nullptr;
 }
 

@@ -8,6 +8,8 @@
 #include <memory>
 #include <vector>
 
+#include "core/id_table.hpp"
+#include "core/pool.hpp"
 #include "protocol/records.hpp"
 
 namespace troupe::scheduler {
@@ -40,7 +42,7 @@ enum class task_state : std::uint8_t { waiting, fetching, ready, dispatched };
 class ready_queue;
 
 /// A task or actor constructor that belongs to this node.
-struct task {
+struct task final : pooled<task> {
   protocol::task_spec spec;
   /// Null where a value has yet to come.
   std::vector<protocol::value_ptr> inputs;
@@ -65,7 +67,7 @@ struct task {
   protocol::value_ptr abort_cause;
 };
 
-using task_table = id_map<std::unique_ptr<task>>;
+using task_table = id_table<std::unique_ptr<task>>;
 
 /// One job's ready tasks of one shape: urgent ones first, then the deepest, so that recursion
 /// unwinds before it widens, and otherwise in order of arrival.

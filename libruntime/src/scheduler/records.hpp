@@ -13,6 +13,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "core/id_table.hpp"
 #include "core/time.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/worker_setup.hpp"
@@ -90,7 +91,7 @@ struct client {
 
 /// An object that something on this node holds or waits for. The node holds it at the home for as
 /// long as the entry lives.
-struct entry {
+struct entry final : pooled<entry> {
   struct holder {
     client* by;
     bool watching;
@@ -117,7 +118,7 @@ struct fetch {
   std::vector<std::pair<link_id, std::uint64_t>> readers;
 };
 
-struct actor {
+struct actor final : pooled<actor> {
   std::string name;
   /// Null until its constructor is dispatched.
   client* host = nullptr;
@@ -150,7 +151,7 @@ struct job {
 
   task_table tasks;
   std::list<ready_queue> queues;
-  id_map<std::unique_ptr<entry>> entries;
+  id_table<std::unique_ptr<entry>> entries;
   id_map<std::unique_ptr<fetch>> fetches;
   id_map<std::unique_ptr<actor>> actors;
   /// Actors that have calls waiting for a CPU.

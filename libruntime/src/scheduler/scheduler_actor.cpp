@@ -56,10 +56,7 @@ public:
               step([&] {
                 processes_.check(steady_clock::now());
                 state_->tick();
-                if (cooling_ && processes_.empty()) {
-                  parts_.store.objects().cool();
-                  cooling_ = false;
-                }
+                give_back_memory();
               });
             }};
   }
@@ -86,6 +83,18 @@ private:
     else if (period_ == 0ms && cooling_)
       period_ = 500ms;
     ticker_->set_period(period_);
+  }
+
+  void give_back_memory() {
+    if (clock_.real() - trimmed_at_ >= 1s) {
+      trimmed_at_ = clock_.real();
+      trim_pools();
+    }
+    if (!cooling_ || !processes_.empty())
+      return;
+    cooling_ = false;
+    parts_.store.objects().cool();
+    empty_pools();
   }
 
   process start_worker(const open_job& job, const std::vector<int>& gpus) override {
@@ -131,6 +140,7 @@ private:
   std::chrono::milliseconds period_{};
   /// A job has ended, and its pages go back to the system once no worker can be using them.
   bool cooling_ = false;
+  instant trimmed_at_{};
 };
 
 } // namespace

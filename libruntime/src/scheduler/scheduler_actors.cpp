@@ -88,7 +88,7 @@ void scheduler::on(client& from, actor_ended&& record) {
 }
 
 void scheduler::end_actor(job& owner, const actor_ended& news) {
-  if (auto* constructor = lookup(owner.tasks, news.id))
+  if (auto* constructor = owner.tasks.find(news.id))
     erase(owner, *constructor);
   if (auto* host = owner.actors.at(news.id)->host) {
     --host->actors;

@@ -307,11 +307,11 @@ void scheduler::feed(client& worker, std::size_t leases) {
 
 task* scheduler::follower_of(const client& worker) const {
   const auto& owner = *worker.owner;
-  const auto* result = lookup(owner.entries, worker.last_task);
+  const auto* result = owner.entries.find(worker.last_task);
   if (result == nullptr || result->contents || result->waiting.size() != 1)
     return nullptr;
-  const auto* maker = lookup(owner.tasks, worker.last_task);
-  auto* next = lookup(owner.tasks, result->waiting.front());
+  const auto* maker = owner.tasks.find(worker.last_task);
+  auto* next = owner.tasks.find(result->waiting.front());
   if (maker == nullptr || maker->again || maker->state != task_state::dispatched ||
       maker->worker != worker.link || next == nullptr || next->state != task_state::waiting ||
       next->missing != 1 || next->bounced || !same_lease(shape_of(*next), worker.lease))

@@ -111,7 +111,7 @@ void scheduler::set_output_paused(job& owner, bool paused) {
 }
 
 void scheduler::on(job& from, explain&& record) {
-  const auto* slow = lookup(from.tasks, record.id);
+  const auto* slow = from.tasks.find(record.id);
   if (slow == nullptr || slow->state == task_state::waiting ||
       (slow->state == task_state::dispatched && record.id == record.awaited))
     return;

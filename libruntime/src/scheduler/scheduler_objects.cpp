@@ -56,7 +56,7 @@ void scheduler::on(client& from, hold&& record) {
 }
 
 void scheduler::on(client& from, release&& record) {
-  auto* object = lookup(from.owner->entries, record.id);
+  auto* object = from.owner->entries.find(record.id);
   if (object == nullptr)
     return;
   if (const auto found = holder_in(*object, from); found != object->holders.end()) {
@@ -93,7 +93,7 @@ void scheduler::on(job& from, resolved&& record) {
 }
 
 void scheduler::resolve(job& owner, object_id id, const value_ptr& contents, const client* knows) {
-  auto* object = lookup(owner.entries, id);
+  auto* object = owner.entries.find(id);
   if (object == nullptr || object->contents)
     return;
   object->contents = contents;
@@ -230,7 +230,7 @@ void scheduler::end_fetch(job& owner, object_id id, const value_ptr& loss) {
     if (auto* reader = lookup(clients_, link))
       grant(*reader, token, block, loss);
   for (const auto each : ended->tasks) {
-    auto* pending = lookup(owner.tasks, each);
+    auto* pending = owner.tasks.find(each);
     if (pending == nullptr || pending->state != task_state::fetching)
       continue;
     if (loss) {

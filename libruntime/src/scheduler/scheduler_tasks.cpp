@@ -19,14 +19,14 @@ bool scheduler::stays_here(const job& owner, const task_spec& spec) const {
       wishes.slot.allocation != object_id{} || (!wishes.node.empty() && wishes.node != self_.name))
     return false;
   return std::all_of(spec.inputs.begin(), spec.inputs.end(), [&](object_id id) {
-    const auto* input = lookup(owner.entries, id);
+    const auto* input = owner.entries.find(id);
     return input != nullptr &&
-           (input->contents ? is_here(id, input->contents) : owner.tasks.contains(id));
+           (input->contents ? is_here(id, input->contents) : owner.tasks.find(id) != nullptr);
   });
 }
 
 void scheduler::note_step(const client& by, object_id parent) {
-  if (auto* taker = by.tasks > 0 ? lookup(by.owner->tasks, parent) : nullptr)
+  if (auto* taker = by.tasks > 0 ? by.owner->tasks.find(parent) : nullptr)
     taker->has_steps = true;
 }
 
@@ -45,7 +45,7 @@ void scheduler::on(client& from, submit&& record) {
   if (result.contents)
     from.out.add_fields<resolved>(spec.id, result.contents);
 
-  const bool placed = record.by != route::home && !owner.tasks.contains(spec.id) &&
+  const bool placed = record.by != route::home && owner.tasks.find(spec.id) == nullptr &&
                       (record.by == route::kept || stays_here(owner, spec));
   owner.out.add_fields<submitted>(spec, placed, record.by == route::home);
   if (!placed)
@@ -63,7 +63,7 @@ void scheduler::on(job& from, assign&& record) {
   if (is_call(record.spec.kind))
     return route_call(from, std::move(record));
   ++from.assigned;
-  if (from.tasks.contains(record.spec.id))
+  if (from.tasks.find(record.spec.id) != nullptr)
     return; // A rerun on this node has submitted it again, and that copy will do.
   if (from.actors.contains(record.spec.id))
     return from.out.add(actor_ended{record.spec.id,
@@ -72,12 +72,11 @@ void scheduler::on(job& from, assign&& record) {
                                      .text = "was started again while it was stopping",
                                      .node = self_.name}});
   if (record.spec.kind == task_kind::construct)
-    from.actors[record.spec.id] =
-        std::make_unique<actor>(actor{settings_of(record.spec).name, nullptr, {}});
+    (from.actors[record.spec.id] = std::make_unique<actor>())->name = settings_of(record.spec).name;
   auto& added = admit(from, std::move(record.spec), std::move(record.inputs));
   added.attempt = record.attempt;
   added.alone = record.alone;
-  const auto* result = lookup(from.entries, added.spec.id);
+  const auto* result = from.entries.find(added.spec.id);
   added.again = std::move(record.again);
   // An actor that crashed in its constructor has a reservation that the home does not know of.
   added.entitled = (added.again && added.again->entitled) || from.reserved.contains(added.spec.id);
@@ -112,9 +111,9 @@ task& scheduler::admit(job& owner, task_spec&& spec, std::vector<value_ptr>&& in
 void scheduler::deliver_inputs(job& owner) {
   while (!owner.newly_resolved.empty()) {
     for (const auto id : std::exchange(owner.newly_resolved, {})) {
-      auto& input = *owner.entries.at(id);
+      auto& input = owner.entries.at(id);
       for (const auto each : std::exchange(input.waiting, {})) {
-        auto* pending = lookup(owner.tasks, each);
+        auto* pending = owner.tasks.find(each);
         if (pending == nullptr)
           continue;
         for (std::size_t i = 0; i < pending->inputs.size(); ++i) {
@@ -183,7 +182,7 @@ void scheduler::on(client& from, done&& record) {
   from.last_progress = now_;
   const client* knows = nullptr;
   bool judged_here = true;
-  if (auto* ended = lookup(owner.tasks, record.id)) {
+  if (auto* ended = owner.tasks.find(record.id)) {
     if (ended->state != task_state::dispatched || ended->worker != from.link)
       return;
     const bool again = settings_of(ended->spec).retry_exceptions && is_failure(record.result) &&
@@ -213,7 +212,7 @@ void scheduler::on(client& from, returned&& record) {
   from.recalling = from.recalling && !record.answers_recall;
   // They come last first, so each goes in front of the one before.
   for (const auto id : record.ids) {
-    auto* back = lookup(from.owner->tasks, id);
+    auto* back = from.owner->tasks.find(id);
     if (back == nullptr || back->state != task_state::dispatched || back->worker != from.link)
       continue;
     detach(*from.owner, *back);
@@ -227,9 +226,9 @@ void scheduler::on(client& from, urge&& record) {
   for (std::vector wanted{record.id}; !wanted.empty();) {
     const auto id = wanted.back();
     wanted.pop_back();
-    if (auto* result = lookup(from.owner->entries, id))
+    if (auto* result = from.owner->entries.find(id))
       result->urged = true;
-    auto* awaited = lookup(from.owner->tasks, id);
+    auto* awaited = from.owner->tasks.find(id);
     if (awaited == nullptr || std::exchange(awaited->urgent, true))
       continue;
     if (awaited->queue != nullptr)
@@ -242,7 +241,7 @@ void scheduler::on(client& from, urge&& record) {
 void scheduler::on(job& from, abort_task&& record) {
   if (record.actor != actor_id{})
     return abort_call(from, record);
-  auto* doomed = lookup(from.tasks, record.id);
+  auto* doomed = from.tasks.find(record.id);
   if (doomed == nullptr)
     return;
   if (doomed->state != task_state::dispatched)

@@ -156,7 +156,7 @@ void scheduler::on(client& from, worker_status&& record) {
   if (from.lease.use != lane::lone_task || from.tasks == 0 || from.deadline || from.queued() > 0)
     return;
   // The clock starts now, so that the start of the process is not counted.
-  const auto timeout = settings_of(from.owner->tasks.at(from.last_task)->spec).timeout_ns;
+  const auto timeout = settings_of(from.owner->tasks.at(from.last_task).spec).timeout_ns;
   if (timeout > 0)
     from.deadline = now_ + std::chrono::nanoseconds(timeout);
 }
@@ -198,8 +198,9 @@ void scheduler::blame_tasks(client& worker, const worker_exit& report) {
   auto& owner = *worker.owner;
   std::vector<task*> left;
   for (auto next = owner.tasks.begin(); left.size() < worker.tasks; ++next)
-    if (next->second->state == task_state::dispatched && next->second->worker == worker.link)
-      left.push_back(next->second.get());
+    if (auto& each = *(*next).second;
+        each.state == task_state::dispatched && each.worker == worker.link)
+      left.push_back(&each);
   std::sort(left.begin(), left.end(), [](auto* a, auto* b) { return a->sequence > b->sequence; });
   id_map<bool> blocked;
   for (const auto& each : report.tasks)
@@ -237,7 +238,7 @@ void scheduler::lose_actors(client& worker, const worker_exit& report) {
   for (const auto id : lost) {
     if (!report.started) {
       // Nothing ran, but its calls went with the process, and only the home has them.
-      erase(owner, *owner.tasks.at(id));
+      erase(owner, owner.tasks.at(id));
       owner.actors.erase(id);
       owner.hungry_actors.erase(id);
       owner.out.add(surrendered{{id}, false});
@@ -307,7 +308,7 @@ void scheduler::tick(client& worker) {
                                longest_start.count(), self_.name);
     kill(worker);
   } else if (worker.deadline && now_ >= *worker.deadline) {
-    auto& late = *owner.tasks.at(worker.last_task);
+    auto& late = owner.tasks.at(worker.last_task);
     const duration limit = std::chrono::nanoseconds(settings_of(late.spec).timeout_ns);
     fail(owner, late,
          failure_here(

@@ -15,11 +15,13 @@
 #include <troupe/detail/bridge.hpp>
 #include <troupe/errors.hpp>
 
+#include "core/id_table.hpp"
 #include "observe/printer.hpp"
 #include "protocol/batch.hpp"
 #include "store/backing.hpp"
 #include "worker/context.hpp"
 #include "worker/pieces.hpp"
+#include "worker/reserve.hpp"
 
 namespace troupe::config {
 struct cluster;
@@ -27,11 +29,13 @@ struct cluster;
 
 namespace troupe::worker {
 class client;
-}
+/// Where one of the driver's plain tasks is. See client_reserve.cpp.
+enum class flood_stage : std::uint8_t { none, held_back, sent };
+} // namespace troupe::worker
 
 namespace troupe::detail {
 
-struct entry {
+struct entry final : pooled<entry> {
   /// Goes from one to zero, and from zero to one, only under the client's lock.
   std::atomic<std::uint32_t> count = 1;
   /// Once set, `contents` may be read without the lock.
@@ -41,6 +45,7 @@ struct entry {
   /// For messages, if this process submitted it.
   protocol::task_kind maker_kind = protocol::task_kind::function;
   function_id maker = no_function;
+  worker::flood_stage flood = worker::flood_stage::none;
   /// Its share of the backlog. While it has one, the client owns a count.
   std::uint64_t weight = 0;
   /// Whose backlog that is, if an actor's.
@@ -77,6 +82,7 @@ private:
   client& owner_;
   std::unique_lock<std::mutex> lock_;
   bool post_flush_ = false;
+  bool flush_here_ = false;
   boost::container::small_vector<void*, 2> sleepers_;
   std::vector<std::function<void()>> actions_;
 };
@@ -106,6 +112,8 @@ enum class haste : std::uint8_t {
   /// As soon as the node has acknowledged the batch before.
   paced,
   now,
+  /// The calling thread has nothing better to do, so it sends the record itself if it can.
+  here,
 };
 
 /// The kinds of answer that could have been others.
@@ -132,10 +140,15 @@ public:
     std::shared_ptr<observe::printer> printer;
     std::uint64_t backlog_bytes = limits::backlog_bytes;
     std::uint64_t unconfirmed_bytes = limits::unconfirmed_bytes;
+    std::size_t window = limits::plain_tasks_sent;
     /// As in `worker_setup`.
     std::string dispatcher{};
     /// In a cluster's driver. Its workers have the head's address in their environment.
     std::shared_ptr<const config::cluster> cluster{};
+    /// These two have the calling thread do the network's work, which saves waking another. The
+    /// first stands in for `post_flush`, and the second passes the start of a wait.
+    std::function<void()> flush_here{};
+    poller poll{};
   };
 
   explicit client(settings chosen) : settings_(std::move(chosen)) {}
@@ -276,6 +289,7 @@ private:
   /// Throws what an earlier run was thrown here. Otherwise says whether one went on from here.
   bool repeat_mishap(std::uint64_t subject);
   void record_mishap(std::uint64_t subject, const protocol::failure& cause, bool fatal);
+  object_id id_of(const handle& target) const;
   std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
   protocol::route route_for(const protocol::task_spec& spec,
                             const std::vector<entry*>& inputs) const;
@@ -292,6 +306,17 @@ private:
   void await_home();
   void require_open() const;
 
+  /// Whether the task is to be sent later. If so, its inputs are held until then.
+  bool hold_back(const protocol::task_spec& spec, entry& result, const std::vector<entry*>& inputs);
+  void send_oldest(session& held);
+  void fill_window(session& held);
+  /// Call before sending a record that names these.
+  void make_known(session& held, const std::vector<object_id>& ids);
+  /// The window widens while no node has a queue: the cluster is large, or those tasks wait.
+  void check_window(session& held);
+  void window_checked(session& held, bool stalled);
+  static constexpr std::uint64_t window_token = 0;
+
   void watch(session& held, entry& target);
   /// Waits until `count` of `pending` are ready. False at the deadline.
   bool await(session& held, const std::vector<entry*>& pending, std::size_t count,
@@ -306,7 +331,7 @@ private:
   template <class Record> std::string exchange(session& held, Record record) {
     require_open();
     record.token = ++last_token_;
-    send(held, record, haste::now);
+    send(held, record, haste::here);
     return await_answer(held, record.token);
   }
   std::string await_answer(session& held, std::uint64_t token);
@@ -321,7 +346,7 @@ private:
   std::atomic<int> contenders_ = 0;
   bool closed_ = false;
   std::string why_closed_;
-  id_map<entry*> entries_;
+  id_table<entry*> entries_;
   /// For the driver's threads, and those that tasks start.
   id_source stray_ids_{random_id()};
   boost::unordered_flat_set<waiter*> sleepers_;
@@ -339,6 +364,11 @@ private:
   std::atomic<bool> far_ahead_ = false;
 
   backlog backlog_;
+
+  reserve reserve_;
+  std::size_t window_ = settings_.window;
+  std::size_t in_window_ = 0;
+  bool checking_window_ = false;
 };
 
 /// Gives up the calling task's CPU while it lives. Make and destroy it with the lock held.

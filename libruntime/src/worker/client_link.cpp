@@ -42,8 +42,12 @@ void session::unlock() {
   for (const auto& each : actions_)
     each();
   actions_.clear();
-  if (std::exchange(post_flush_, false))
-    owner_.settings_.post_flush();
+  const auto& link = owner_.settings_;
+  const bool here = std::exchange(flush_here_, false) && link.flush_here;
+  if (!std::exchange(post_flush_, false))
+    return;
+  const no_context aside;
+  (here ? link.flush_here : link.post_flush)();
 }
 
 std::shared_ptr<client> client::current() {
@@ -70,6 +74,9 @@ void client::close(std::string why) {
   why_closed_ = std::move(why);
   for (auto* each : sleepers_)
     held.wake(*each);
+  while (!reserve_.empty())
+    for (const auto id : reserve_.pop().inputs)
+      drop_count(held, entries_.at(id));
   std::vector<entry*> pending;
   for (const auto& [id, each] : entries_)
     if (each->weight > 0)
@@ -87,11 +94,13 @@ void client::flush(session& held, haste when) {
   if (closed_ || (when == haste::none && out_.size() < worth_sending))
     return;
   flush_due_ = true;
-  if (!flush_posted_ && (when == haste::now || !awaiting_ack_))
+  held.flush_here_ = held.flush_here_ || when == haste::here;
+  if (!flush_posted_ && (when >= haste::now || !awaiting_ack_))
     flush_posted_ = held.post_flush_ = true;
 }
 
 void client::flush_stragglers(session& held) {
+  check_window(held);
   if (!out_.empty())
     flush(held, haste::paced);
 }
@@ -132,6 +141,8 @@ std::string client::await_answer(session& held, std::uint64_t token) {
 }
 
 void client::on(session& held, answer&& record) {
+  if (record.token == window_token)
+    return window_checked(held, codec::decode<bool>(record.payload));
   if (const auto asked = questions_.find(record.token); asked != questions_.end()) {
     asked->second->answer = std::move(record.payload);
     held.wake(asked->second->asker);

@@ -60,10 +60,10 @@ std::unique_ptr<entry> client::drop_count(session& held, entry& target) {
 }
 
 void client::settle(session& held, object_id id, const value_ptr& contents) {
-  const auto found = entries_.find(id);
-  if (found == entries_.end())
+  auto* const found = entries_.find(id);
+  if (found == nullptr)
     return;
-  auto& target = *found->second;
+  auto& target = *found;
   if (!target.contents) {
     target.contents = contents;
     target.ready.store(true, std::memory_order_release);
@@ -71,6 +71,10 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
       if (each->remaining > 0 && --each->remaining == 0)
         held.wake(*each);
     target.waiters.clear();
+  }
+  if (std::exchange(target.flood, flood_stage::none) == flood_stage::sent) {
+    --in_window_;
+    fill_window(held);
   }
   if (target.weight == 0)
     return;
@@ -86,17 +90,20 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
   drop_count(held, target);
 }
 
+object_id client::id_of(const handle& target) const {
+  if (target.get()->owner.get() != this)
+    throw error("a ref or actor of an earlier runtime cannot be used in this one");
+  return target.get()->id;
+}
+
 std::vector<object_id> client::ids_of(const std::vector<handle>& handles) const {
   if (handles.size() > limits::refs_in_value)
     throw error(fmt::format("a value holds {} refs, over the limit of {}", handles.size(),
                             limits::refs_in_value));
   std::vector<object_id> ids;
   ids.reserve(handles.size());
-  for (const auto& each : handles) {
-    if (each.get()->owner.get() != this)
-      throw error("a ref or actor of an earlier runtime cannot be used in this one");
-    ids.push_back(each.get()->id);
-  }
+  for (const auto& each : handles)
+    ids.push_back(id_of(each));
   return ids;
 }
 
@@ -113,7 +120,7 @@ std::pair<store::block, std::shared_ptr<const void>> client::take_block(const bl
 }
 
 packed_value client::pack(detail::writer& written, std::uint64_t digest) {
-  auto made = std::make_shared<value>();
+  auto made = make_pooled<value>();
   made->contains = ids_of(written.handles);
   if (written.size() <= limits::inline_bytes) {
     made->bytes = take_bytes(written);
@@ -191,6 +198,7 @@ handle client::put(detail::writer& value) {
     return muted_result(held);
   made = handle(acquire(taken.id).first);
   settle(held, made.id(), packed.contents);
+  make_known(held, packed.contents->contains);
   out_.add_fields<protocol::put>(
       made.id(), packed.contents, packed.block,
       provenance{journaled ? taken.parent : object_id{}, taken.number, digest});

@@ -30,11 +30,13 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   spec.function = call.function;
   std::uint64_t weight = task_overhead + call.arguments.size();
   std::vector<entry*> inputs;
+  inputs.reserve(call.inputs.size());
+  spec.inputs.reserve(call.inputs.size());
   for (const auto* each : call.inputs) {
     if (each->get() == nullptr)
       throw error("an empty ref was passed as an argument");
     inputs.push_back(each->get());
-    spec.inputs.push_back(ids_of({*each}).front());
+    spec.inputs.push_back(id_of(*each));
     if (inputs.back()->ready)
       weight += inputs.back()->contents->bytes.size();
   }
@@ -62,6 +64,9 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   spec.step = taken.number;
   if (spec.kind == task_kind::detach)
     spec.actor = detached_id(spec.id);
+  // The driver's first piece of work is likely to be waited for, and has nothing to be batched
+  // with.
+  const bool first = host_ == nullptr && backlog_.bytes == 0;
   const auto [result, fresh] = acquire(spec.id);
   result->watching = true;
   result->maker_kind = spec.kind;
@@ -77,9 +82,13 @@ handle client::submit(task_spec&& spec, detail::request& call) {
       parent->overdrawn = over_budget(owed);
     ++result->count;
   }
+  if (hold_back(spec, *result, inputs))
+    return handle(result);
+  make_known(held, spec.inputs);
+  make_known(held, spec.contains);
   const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::home;
   out_.add_fields<protocol::submit>(spec, by);
-  flush(held, haste::paced);
+  flush(held, first ? haste::here : haste::paced);
   if (by == route::kept) {
     std::vector<value_ptr> values(inputs.size());
     std::transform(inputs.begin(), inputs.end(), values.begin(),

@@ -5,6 +5,7 @@
 
 #include <troupe/errors.hpp>
 
+#include "observe/log.hpp"
 #include "protocol/errors.hpp"
 #include "worker/client.hpp"
 
@@ -35,9 +36,13 @@ bool client::sleep(session& held, waiter& sleeper, instant deadline, bool cancel
   if (running != nullptr)
     running->waiting = &sleeper;
   sleepers_.insert(&sleeper);
+  // A piece of the network's work can be long, and must not make a short timeout late.
+  const bool helps = deadline - steady_clock::now() > std::chrono::seconds(1);
+  held.flush_here_ = held.flush_here_ && helps;
   held.unlock();
-  while (!sleeper.marked() && steady_clock::now() < deadline)
-    sleeper.sleep_until(deadline);
+  const poller idly;
+  for (const no_context aside; !sleeper.marked() && steady_clock::now() < deadline;)
+    sleeper.sleep_until(deadline, helps ? settings_.poll : idly);
   held.lock();
   sleepers_.erase(&sleeper);
   if (running != nullptr)
@@ -66,7 +71,15 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
   if (!sleep(held, sleeper, std::min(deadline, explain_at), true) && explain_at < deadline) {
     const auto slow =
         std::find_if(pending.begin(), pending.end(), [](auto* each) { return !each->contents; });
-    send(held, overdue{(*slow)->id}, haste::paced);
+    if ((*slow)->flood == flood_stage::held_back)
+      held.later([maker = (*slow)->maker] {
+        observe::log(
+            level::warn,
+            "still waiting after 10 s for task {}, which is queued in the driver behind others",
+            function_name(maker));
+      });
+    else
+      send(held, overdue{(*slow)->id}, haste::paced);
     sleep(held, sleeper, deadline, true);
   }
   for (auto* each : pending) {
@@ -171,6 +184,7 @@ bool client::cancel(entry& target) {
     if (current_context != nullptr && current_context->muted)
       return false;
     watch(held, target);
+    make_known(held, {target.id});
     return codec::decode<bool>(exchange(held, query{.about = question::cancel, .id = target.id}));
   });
 }

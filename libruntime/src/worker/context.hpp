@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <utility>
 #include <vector>
 
 #include <troupe/detail/handle.hpp>
@@ -79,5 +80,17 @@ struct context {
 
 /// Null in the driver, and on threads that user code starts.
 inline thread_local context* current_context = nullptr;
+
+/// While it lives, what the thread does is not on behalf of its task or actor.
+class no_context {
+public:
+  no_context() = default;
+  no_context(const no_context&) = delete;
+  no_context& operator=(const no_context&) = delete;
+  ~no_context() { current_context = before_; }
+
+private:
+  context* before_ = std::exchange(current_context, nullptr);
+};
 
 } // namespace troupe::worker

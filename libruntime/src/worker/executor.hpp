@@ -76,7 +76,7 @@ private:
   void report(session& held, const protocol::run_task& order, const packed_value& result);
   void give_back(session& held, bool everything, bool answers_recall);
   /// Tells the node at once if the CPU has come free.
-  void flush(session& held) { client_->flush(held, running() == 0 ? haste::now : haste::paced); }
+  void flush(session& held) { client_->flush(held, running() == 0 ? haste::here : haste::paced); }
 
   // Actors, in executor_actors.cpp.
   void accept_call(protocol::run_task&& call);

@@ -9,7 +9,7 @@ using namespace protocol;
 void executor::accept_call(run_task&& call) {
   const auto& spec = call.spec;
   if (spec.kind == task_kind::construct) {
-    const auto made = actors_[spec.id] = std::make_shared<hosted_actor>(*client_, call);
+    const auto made = actors_[spec.id] = make_pooled<hosted_actor>(*client_, call);
     if (auto* slot = made->state.running().slot = take_slot())
       slot->actor = spec.id;
     // The two keep each other alive until the actor ends, and `mailbox` is cleared.

@@ -39,7 +39,8 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
       threads_({.stack_bytes = stack_bytes,
                 .prepare = prepare_thread,
                 .refused = no_more_threads,
-                .jammed = [this] { return client_->contenders() >= threads_in_a_jam; }}),
+                .jammed = [this] { return client_->contenders() >= threads_in_a_jam; },
+                .poll = client_->about().poll}),
       spawn_actor_(actors_on(threads_)) {
   client_->set_host(*this);
 }
@@ -125,7 +126,7 @@ void executor::run_tasks(run_queue::position first) {
     flush(held);
     if (tasks_.queued() < low_water_) {
       low_water_ = 0;
-      client_->flush(held, haste::now);
+      client_->flush(held, haste::here);
     }
   }
 }
@@ -194,7 +195,7 @@ void executor::block(session& held, context* blocked) {
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
   start_if_free(held);
-  client_->flush(held, haste::now);
+  client_->flush(held, haste::here);
 }
 
 void executor::unblock(session& held, context* blocked) {

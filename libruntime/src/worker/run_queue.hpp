@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/pool.hpp"
 #include "core/time.hpp"
 #include "protocol/records.hpp"
 #include "worker/context.hpp"
@@ -28,7 +29,8 @@ struct work {
 /// the largest. Does no I/O.
 class run_queue {
 public:
-  using position = std::list<work>::iterator;
+  using list = std::list<work, pool_allocator<work>>;
+  using position = list::iterator;
 
   void add(protocol::run_task&& order);
   void keep(protocol::run_task&& order);
@@ -43,7 +45,7 @@ public:
   std::vector<task_id> give_back(bool everything);
   bool remove_queued(task_id id);
 
-  std::list<work>& started() { return started_; }
+  list& started() { return started_; }
   std::size_t queued() const { return queued_.size(); }
   std::size_t spare() const { return queued_.size() - followers_; }
 
@@ -51,8 +53,8 @@ private:
   void unlist(const work& leaving);
   position start(position chosen);
 
-  std::list<work> queued_;
-  std::list<work> started_;
+  list queued_;
+  list started_;
   id_map<position> kept_;
   std::size_t followers_ = 0;
   /// The last of the node's tasks to finish.

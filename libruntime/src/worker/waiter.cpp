@@ -4,16 +4,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "core/spin.hpp"
-
 namespace troupe::worker {
 
 void waiter::wake(void* address) { ::syscall(SYS_futex, address, FUTEX_WAKE_PRIVATE, 1); }
 
-void waiter::sleep_until(instant deadline) {
+void waiter::sleep_until(instant deadline, const poller& poll) {
   thread_local adaptive_spin spin;
   if (deadline - steady_clock::now() > adaptive_spin::longest &&
-      spin.until([this] { return marked(); }))
+      spin.until([this] { return marked(); }, poll))
     return;
   constexpr std::int64_t billion = 1'000'000'000;
   const auto at = std::chrono::nanoseconds(deadline.time_since_epoch()).count();

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/spin.hpp"
 #include "core/time.hpp"
 
 namespace troupe::worker {
@@ -25,7 +26,7 @@ public:
   bool marked() const { return marked_.load(std::memory_order_acquire) != 0; }
 
   /// May return early.
-  void sleep_until(instant deadline);
+  void sleep_until(instant deadline, const poller& poll);
 
 private:
   std::atomic<std::uint32_t> marked_ = 0;

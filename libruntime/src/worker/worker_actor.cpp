@@ -31,6 +31,7 @@ public:
                 role_->node_lost();
             },
             [this](tick) {
+              trim_pools();
               // The link stays open if a child that the node forked has it.
               if (role_ && !role_->node_lives())
                 role_->node_lost();

@@ -27,7 +27,7 @@ descriptor inherit(int number) {
   const auto blame_file = inherit(blame_descriptor);
   const mapping shared(blame_file.get(), 0, sizeof(blame_page), true);
   auto& page = *reinterpret_cast<blame_page*>(shared.data());
-  auto connection = std::make_unique<net::stream>(inherit(link_descriptor));
+  auto connection = inherit(link_descriptor);
   auto store = std::make_shared<store::backing>(
       inherit(memory_descriptor), setup.has_spill_file ? inherit(spill_descriptor) : descriptor(),
       setup.spill_note);
@@ -35,13 +35,16 @@ descriptor inherit(int number) {
   net::network net;
   link_id node{};
   std::shared_ptr<client> self;
+  const auto flush = [&] { flush_client(net, node, *self); };
   self = std::make_shared<client>(
       client::settings{.node = setup.node,
                        .gpus = setup.gpus,
                        .store = std::move(store),
-                       .post_flush = [&] { net.post([&] { flush_client(net, node, *self); }); },
+                       .post_flush = [&] { net.post(flush); },
                        .printer = nullptr,
-                       .dispatcher = setup.dispatcher});
+                       .dispatcher = setup.dispatcher,
+                       .flush_here = [&] { net.post_and_serve(flush); },
+                       .poll = [&](const auto& done) { net.serve_until(done); }});
   client::make_current(self);
   executor tasks(self, page,
                  [&](thread_pool& threads) { return make_actor_spawner(net, threads); });
@@ -57,7 +60,7 @@ descriptor inherit(int number) {
                                    page.excused = 1;
                                    end_process_group();
                                  }});
-  net.adopt(node, std::move(connection), true);
+  net.adopt_local<to_client>(node, std::move(connection));
   self->about().post_flush(); // Tells the node that the process has started.
   for (;;)
     ::pause();

@@ -29,6 +29,20 @@ BOOST_AUTO_TEST_CASE(a_node_that_rejoins_survives_the_loss_of_its_old_link) {
   BOOST_TEST(counts == (std::vector<std::size_t>{0, 1, 1, 0}));
 }
 
+BOOST_AUTO_TEST_CASE(a_node_is_told_once_however_many_others_come_and_go) {
+  head::membership state;
+  std::vector<link_id> told;
+  const auto flush = [&] { state.flush([&](link_id link, const auto&) { told.push_back(link); }); };
+  state.join(link_id{1}, {.name = "a"});
+  state.join(link_id{2}, {.name = "b"});
+  state.join(link_id{3}, {.name = "c"});
+  state.link_lost(link_id{2});
+  flush();
+  state.join(link_id{4}, {.name = "d"});
+  flush();
+  BOOST_TEST((told == std::vector{link_id{1}, link_id{3}, link_id{4}}));
+}
+
 BOOST_AUTO_TEST_CASE(a_live_nodes_name_is_refused_at_another_address) {
   head::membership state;
   BOOST_TEST(!state.join(link_id{1}, {"b", "one:1"}));

@@ -138,6 +138,7 @@ BOOST_AUTO_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_not
   near_side.members = 0;
   const auto new_link = dial(inside);
   near.send_one<protocol::to_head>(new_link, protocol::join{{.name = "c", .address = "c:1"}});
+  near.send_one<protocol::to_head>(new_link, protocol::subscribe{{.job = random_id()}});
   BOOST_TEST(eventually([&] { return far_side.losses == 1 && near_side.members == 1; }));
   BOOST_TEST(near_side.losses == 1);
 }

@@ -46,9 +46,10 @@ BOOST_AUTO_TEST_CASE(a_plain_task_takes_a_few_dozen_bytes) {
 
 BOOST_AUTO_TEST_CASE(many_records_leave_in_order_in_modest_pieces) {
   outbox<from_client> out;
+  outbox<from_client> copy;
   for (int i = 0; i < 100'000; ++i)
-    out.add(hold{id(i)});
-  auto copy = out;
+    for (auto* each : {&out, &copy})
+      each->add(hold{id(i)});
   copy.drain([](const auto& piece) { BOOST_TEST(piece.records.size() < limits::mib); });
   transcript sent;
   sent(link_id::self, out);

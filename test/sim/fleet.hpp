@@ -1,0 +1,11 @@
+#pragma once
+
+#include "sim/world.hpp"
+
+namespace sim {
+
+/// Runs one job of independent tasks on that many nodes of two CPUs, with no faults. Prints the
+/// "messages" for each task and the CPUs' "efficiency". Call it once in a process.
+void simulate_fleet(int nodes, span task_time);
+
+} // namespace sim
