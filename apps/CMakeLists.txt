@@ -5,7 +5,8 @@ add_executable(troupe_program
   troupe/main.cpp troupe/config_verbs.cpp troupe/coordination_verbs.cpp troupe/hosts.cpp
   troupe/launch.cpp troupe/launch_groups.cpp troupe/launched_rank.cpp troupe/lifecycle.cpp troupe/local_nodes.cpp
   troupe/node_verb.cpp troupe/orders.cpp troupe/remote_host.cpp troupe/status.cpp troupe/survey.cpp)
-set_target_properties(troupe_program PROPERTIES OUTPUT_NAME troupe)
+set_target_properties(troupe_program PROPERTIES OUTPUT_NAME troupe
+  UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11 nlohmann_json::nlohmann_json)
 troupe_strict(troupe_program)
 install(TARGETS troupe_program)
@@ -23,7 +24,7 @@ endforeach()
 target_link_libraries(uts PRIVATE OpenSSL::Crypto)
 
 add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp bench/objects.cpp
-  bench/pipelines.cpp bench/stencil.cpp bench/workloads.cpp)
+  bench/pipelines.cpp bench/scale.cpp bench/stencil.cpp bench/usage.cpp bench/workloads.cpp)
 target_include_directories(troupe_bench PRIVATE examples)
 target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
 troupe_strict(troupe_bench)

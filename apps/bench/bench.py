@@ -3,16 +3,17 @@
 import argparse
 import json
 import os
-import socket
 import subprocess
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from cases import ERLANG, MPI, RAY_APIS, TROUPE
 from corpus import write_corpus
 from efficiency import plot, smallest_task
-from report import latency_table, speed_table
+from local_cluster import plain_environment, running_cluster
+from report import ceiling_table, latency_table, speed_table
 from samples import Samples, first_results, gather, run
 
 # Each system's samples, or why it was skipped.
@@ -24,39 +25,22 @@ EMBEDDED_RUNS = (
 )
 
 
-def two_node_config(folder: Path) -> Path:
-    with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        nodes = "".join(
-            f'[[node]]\nname = "{name}"\naddress = "127.0.0.1:{held.getsockname()[1]}"\n'
-            for name, held in (("a", a), ("b", b))
-        )
-    config = folder / "cluster.toml"
-    config.write_text(f'[cluster]\nname = "bench"\n{nodes}')
-    return config
-
-
 def measure_troupe(programs: Path) -> Samples:
-    env = {name: text for name, text in os.environ.items() if not name.startswith("TROUPE_")}
     bench = programs / "troupe_bench"
-    samples = first_results([bench, "first_result"], env, 15)
+    samples = first_results([bench, "first_result"], plain_environment(), 15)
 
-    def add(runs: str) -> None:
+    def add(runs: str, env: Mapping[str, str]) -> None:
         for name in runs.split():
             print(f"measuring {name}", file=sys.stderr)
             samples.update(gather([bench, name], env))
 
-    add(EMBEDDED_RUNS)
-    with tempfile.TemporaryDirectory() as folder:
-        env["TROUPE_CLUSTER"] = str(two_node_config(Path(folder)))
-        run([programs / "troupe", "up"], env)
-        try:
-            add("tasks_remote")
-            nodes = json.loads(run([programs / "troupe", "status", "--json"], env))["nodes"]
-            if not all(node["finished"] for node in nodes):
-                raise RuntimeError("one of the two nodes ran no task")
-            add("calls_remote transfer")
-        finally:
-            run([programs / "troupe", "down"], env)
+    add(EMBEDDED_RUNS, plain_environment())
+    with running_cluster(programs, 2) as env:
+        add("tasks_remote", env)
+        nodes = json.loads(run([programs / "troupe", "status", "--json"], env))["nodes"]
+        if not all(node["finished"] for node in nodes):
+            raise RuntimeError("one of the two nodes ran no task")
+        add("calls_remote home_cost transfer", env)
     return samples
 
 
@@ -102,7 +86,7 @@ def main() -> None:
     }
     (build / "efficiency.svg").write_text(plot(results))
     speeds, all_met = speed_table(results)
-    print(speeds, latency_table(results), sep="\n\n", end="\n\n")
+    print(speeds, latency_table(results), ceiling_table(results), sep="\n\n", end="\n\n")
     print(f"The plot is efficiency.svg, and all samples are in samples.json, both in {build}.")
     for system, found in outcomes.items():
         if isinstance(found, str):

@@ -22,9 +22,17 @@ void corpus_lines();
 void ep_class_a();
 void uts_trees();
 
-// These need a cluster with nodes "a" and "b".
+void queued_tasks(long count);
+void live_actors(long count);
+void dropped_refs(long count);
+void many_tasks(long count);
+void many_arguments(long count);
+void long_wait(long count);
+
+// These need a cluster with nodes "n1" and "n2".
 void tasks_remote();
 void calls_remote();
+void home_cost();
 void transfer();
 
 } // namespace bench

@@ -69,7 +69,9 @@ CASES = (
     Case("Lines through map and batch", "lines", "GiB/s", ray(), 10),
     Case("ep class A", "ep", "ms", floor("plain threads", "ep_threads"), 0.98),
     Case("uts T1", "uts_t1", "ms", floor("one thread", "uts_t1_thread"), 1.8),
+    Case("uts T1", "uts_t1", "ms", floor("perfect sharing", "uts_t1_cores"), None),
     Case("uts T3", "uts_t3", "ms", floor("one thread", "uts_t3_thread"), 1.8),
+    Case("uts T3", "uts_t3", "ms", floor("perfect sharing", "uts_t3_cores"), None),
 )
 
 LATENCIES = (

@@ -21,20 +21,31 @@ void run(const example::arguments& given) {
                                                 {"large_put", large_put},
                                                 {"tasks_remote", tasks_remote},
                                                 {"calls_remote", calls_remote},
+                                                {"home_cost", home_cost},
                                                 {"transfer", transfer},
                                                 {"stencil", stencil},
                                                 {"barrier", barrier},
                                                 {"lines", corpus_lines},
                                                 {"ep", ep_class_a},
                                                 {"uts", uts_trees}};
-  if (given.size() != 1 || !cases.contains(given[0])) {
+  const std::map<std::string, void (*)(long)> sized{
+      {"queued_tasks", queued_tasks},     {"live_actors", live_actors},
+      {"dropped_refs", dropped_refs},     {"many_tasks", many_tasks},
+      {"many_arguments", many_arguments}, {"long_wait", long_wait}};
+  if (!(given.size() == 1 && cases.contains(given[0])) &&
+      !(given.size() == 2 && sized.contains(given[0]))) {
     std::string usage = "usage: troupe_bench CASE, where CASE is one of";
     for (const auto& [name, body] : cases)
-      usage += ' ' + name;
+      usage += "\n  " + name;
+    for (const auto& [name, body] : sized)
+      usage += "\n  " + name + " COUNT";
     throw std::invalid_argument(usage);
   }
   const troupe::runtime runtime;
-  cases.at(given[0])();
+  if (given.size() == 1)
+    cases.at(given[0])();
+  else
+    sized.at(given[0])(example::number(given[1], 2L, 1'000'000'000L));
 }
 
 } // namespace

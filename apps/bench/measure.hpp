@@ -17,6 +17,8 @@ constexpr int usual_samples = 7;
 struct contender {
   const char* name;
   std::function<void()> body;
+  /// How many times it does the work.
+  int copies = 1;
 };
 
 inline double seconds_of(const std::function<void()>& body) {
@@ -36,7 +38,7 @@ inline void measure(double amount, std::initializer_list<contender> contenders,
     each.body();
   for (int sample = 0; sample < samples; ++sample)
     for (const auto& each : contenders)
-      record(each.name, amount, each.body);
+      record(each.name, amount * each.copies, each.body);
 }
 
 /// Times each of `count` round trips. Gives their rate, and as NAME_p50 and NAME_p99 the rates that

@@ -90,11 +90,11 @@ void transfer() {
   // Each sample needs an object that node b has never seen.
   std::vector<troupe::ref<numbers>> made;
   for (int i = 0; i <= usual_samples; ++i)
-    made.push_back(troupe::submit<large_vector>({.node = "a"}));
+    made.push_back(troupe::submit<large_vector>({.node = "n1"}));
   troupe::wait(made, made.size());
   measure(large_gib, {{"transfer",
                        [&] {
-                         require(troupe::submit<is_whole>({.node = "b"}, made.back()).get());
+                         require(troupe::submit<is_whole>({.node = "n2"}, made.back()).get());
                          made.pop_back();
                        }},
                       {"plain_tls", [&] { baseline.copy(); }}});

@@ -9,6 +9,7 @@
 
 #include "cases.hpp"
 #include "core/descriptor.hpp"
+#include "usage.hpp"
 
 namespace bench {
 namespace {
@@ -47,13 +48,15 @@ private:
   troupe::descriptor near_;
 };
 
+void run_tasks(long count) {
+  std::vector<troupe::ref<long>> refs;
+  for (long i = 0; i < count; ++i)
+    refs.push_back(troupe::submit<next>(i));
+  require(troupe::get(refs).back() == count);
+}
+
 void measure_tasks(const char* name) {
-  measure(many, {{name, [] {
-                    std::vector<troupe::ref<long>> refs;
-                    for (long i = 0; i < many; ++i)
-                      refs.push_back(troupe::submit<next>(i));
-                    require(troupe::get(refs).back() == many);
-                  }}});
+  measure(many, {{name, [] { run_tasks(many); }}});
 }
 
 void measure_calls(const char* name, const troupe::actor<counter>& sum) {
@@ -71,6 +74,26 @@ void measure_calls(const char* name, const troupe::actor<counter>& sum) {
 void tasks_together() { measure_tasks("tasks_together"); }
 void tasks_remote() { measure_tasks("tasks_remote"); }
 
+/// Tasks for each second of the driver's own CPU time.
+void home_cost() {
+  static constexpr long children = 1000;
+  const auto nested = [] {
+    std::vector<troupe::ref<void>> parents;
+    for (long i = 0; i < many / children; ++i)
+      parents.push_back(troupe::submit<run_tasks>(children));
+    troupe::get(parents);
+  };
+  for (const auto& each : {contender{"home_cost_flat", [] { run_tasks(many); }},
+                           contender{"home_cost_nested", nested}}) {
+    each.body();
+    for (int sample = 0; sample < usual_samples; ++sample) {
+      const double before = own_cpu_seconds();
+      each.body();
+      std::printf("sample %s %f\n", each.name, many / (own_cpu_seconds() - before));
+    }
+  }
+}
+
 void tasks_serial() {
   measure_trips(few, {{"tasks_serial", [] { require(troupe::submit<next>(1).get() == 2); }}});
 }
@@ -85,7 +108,7 @@ void chain() {
 }
 
 void calls_together() { measure_calls("calls_together", troupe::spawn<counter>()); }
-void calls_remote() { measure_calls("calls_remote", troupe::spawn<counter>({.node = "b"})); }
+void calls_remote() { measure_calls("calls_remote", troupe::spawn<counter>({.node = "n2"})); }
 
 void calls_serial() {
   const auto sum = troupe::spawn<counter>();

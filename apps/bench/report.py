@@ -70,3 +70,14 @@ def latency_table(results: Results) -> str:
                 whose = title if system == TROUPE else f"{title}, {system}"
                 rows.append([whose, *(figure(samples[f"{name}_p{at}"], "µs") for at in (50, 99))])
     return table(rows)
+
+
+def ceiling_table(results: Results) -> str:
+    """How many cores one job could keep busy, if nothing but its home held it back."""
+    lengths = {"100 µs": 1e-4, "1 ms": 1e-3, "10 ms": 1e-2}
+    rows = [["Submitted by", "The driver's CPU time for a task", *lengths]]
+    for title, name in (("The driver", "home_cost_flat"), ("Other tasks", "home_cost_nested")):
+        rates = results[TROUPE][name]
+        cores = [number(median(rates) * seconds) for seconds in lengths.values()]
+        rows.append([title, figure(rates, "µs"), *cores])
+    return table(rows)

@@ -9,17 +9,17 @@
 namespace bench {
 namespace {
 
-long cell(long turns, long left, long own, long right) {
-  return stencil_cell(turns, left, own, right);
+long cell(long microseconds, long left, long own, long right) {
+  return stencil_cell(microseconds, left, own, right);
 }
 
-long first_cell_after(long steps, std::size_t width, long turns) {
+long first_cell_after(long steps, std::size_t width, long microseconds) {
   std::vector<troupe::ref<long>> cells(width);
   for (long number = 0; auto& each : cells)
     each = troupe::put(number++);
   for (auto next = cells; steps > 0; --steps, cells.swap(next))
     for (std::size_t i = 0; i < width; ++i)
-      next[i] = troupe::submit<cell>(turns, cells[(i + width - 1) % width], cells[i],
+      next[i] = troupe::submit<cell>(microseconds, cells[(i + width - 1) % width], cells[i],
                                      cells[(i + 1) % width]);
   return troupe::get(cells).front();
 }
@@ -30,14 +30,13 @@ void stencil() {
   const long width = troupe::nodes().front().cpus;
   std::vector<long> scratch(2 * static_cast<std::size_t>(width));
   for (long microseconds = 1; microseconds <= 16'384; microseconds *= 2) {
-    const auto turns = stencil_turns(microseconds);
     const auto steps = stencil_steps(microseconds, 2000);
     const auto expected = stencil_expected(scratch.data(), width, steps);
     const auto name = "stencil_" + std::to_string(microseconds);
     measure(static_cast<double>(steps * microseconds) * 1e-6,
             {{name.c_str(),
               [&] {
-                require(first_cell_after(steps, static_cast<std::size_t>(width), turns) ==
+                require(first_cell_after(steps, static_cast<std::size_t>(width), microseconds) ==
                         expected);
               }}},
             3);

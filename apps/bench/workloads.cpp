@@ -29,12 +29,26 @@ long ep_on_threads(int pair_bits, int threads) {
   return total.accepted;
 }
 
-void uts_tree(const uts::tree& shape, long nodes, const char* name, const char* baseline) {
-  measure(1, {{name, [&] { require(uts::run(shape).nodes == nodes); }},
-              {baseline, [&] {
-                 std::vector frontier{uts::root_of(shape)};
-                 require(uts::explore(shape, frontier, LONG_MAX).nodes == nodes);
-               }}});
+void uts_tree(const uts::tree& shape, long nodes, const std::string& name) {
+  constexpr int samples = 21;
+  const auto alone = [&] {
+    std::vector frontier{uts::root_of(shape)};
+    require(uts::explore(shape, frontier, LONG_MAX).nodes == nodes);
+  };
+  // What sharing the work at no cost would give, on cores that may slow each other down.
+  const int cpus = troupe::nodes().front().cpus;
+  const auto on_each_core = [&] {
+    std::vector<std::future<void>> copies(static_cast<std::size_t>(cpus));
+    for (auto& each : copies)
+      each = std::async(std::launch::async, alone);
+    for (auto& each : copies)
+      each.get();
+  };
+  measure(1,
+          {{name.c_str(), [&] { require(uts::run(shape).nodes == nodes); }},
+           {(name + "_thread").c_str(), alone},
+           {(name + "_cores").c_str(), on_each_core, cpus}},
+          samples);
 }
 
 } // namespace
@@ -52,8 +66,8 @@ void ep_class_a() {
 }
 
 void uts_trees() {
-  uts_tree(uts::t1, 4'130'071, "uts_t1", "uts_t1_thread");
-  uts_tree(uts::t3, 4'112'897, "uts_t3", "uts_t3_thread");
+  uts_tree(uts::t1, 4'130'071, "uts_t1");
+  uts_tree(uts::t3, 4'112'897, "uts_t3");
 }
 
 } // namespace bench

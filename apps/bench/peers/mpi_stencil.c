@@ -5,7 +5,7 @@
 
 #include "stencil.h"
 
-static long cell_after(long steps, long turns, int rank, int width) {
+static long cell_after(long steps, long microseconds, int rank, int width) {
   const int before = (rank + width - 1) % width;
   const int after = (rank + 1) % width;
   long own = rank;
@@ -18,7 +18,7 @@ static long cell_after(long steps, long turns, int rank, int width) {
     MPI_Isend(&own, 1, MPI_LONG, after, 0, MPI_COMM_WORLD, &pending[2]);
     MPI_Isend(&own, 1, MPI_LONG, before, 1, MPI_COMM_WORLD, &pending[3]);
     MPI_Waitall(4, pending, MPI_STATUSES_IGNORE);
-    own = stencil_cell(turns, left, own, right);
+    own = stencil_cell(microseconds, left, own, right);
   }
   return own;
 }
@@ -31,14 +31,13 @@ int main(int argc, char** argv) {
   MPI_Comm_size(MPI_COMM_WORLD, &width);
   long* scratch = calloc(2 * (size_t)width, sizeof(long));
   for (long microseconds = 1; microseconds <= 16384; microseconds *= 2) {
-    const long turns = stencil_turns(microseconds);
     const long steps = stencil_steps(microseconds, 20000);
     const long expected = stencil_expected(scratch, width, steps);
     // The first is to warm up.
     for (int sample = 0; sample <= 3; ++sample) {
       MPI_Barrier(MPI_COMM_WORLD);
       const double start = MPI_Wtime();
-      if (cell_after(steps, turns, rank, width) != expected && rank == 0)
+      if (cell_after(steps, microseconds, rank, width) != expected && rank == 0)
         MPI_Abort(MPI_COMM_WORLD, 1);
       MPI_Barrier(MPI_COMM_WORLD);
       if (rank == 0 && sample > 0)

@@ -21,8 +21,8 @@ void measure(const char* name, double amount, std::function<void()> body, int ti
   bench::measure(amount, {{name, std::move(body)}}, times);
 }
 
-long cell(long turns, long left, long own, long right) {
-  return stencil_cell(turns, left, own, right);
+long cell(long microseconds, long left, long own, long right) {
+  return stencil_cell(microseconds, left, own, right);
 }
 
 long next(long x) { return x + 1; }
@@ -41,7 +41,6 @@ void stencil(long microseconds) {
   cpu_set_t cores;
   require(::sched_getaffinity(0, sizeof cores, &cores) == 0);
   const long width = CPU_COUNT(&cores);
-  const long turns = stencil_turns(microseconds);
   const long steps = stencil_steps(microseconds, 2000);
   std::vector<long> scratch(2 * width);
   const long expected = stencil_expected(scratch.data(), width, steps);
@@ -53,7 +52,7 @@ void stencil(long microseconds) {
     auto later = cells;
     for (long step = 0; step < steps; ++step, cells.swap(later))
       for (long i = 0; i < width; ++i)
-        later[i] = ray::Task(cell).Remote(turns, cells[(i + width - 1) % width], cells[i],
+        later[i] = ray::Task(cell).Remote(microseconds, cells[(i + width - 1) % width], cells[i],
                                           cells[(i + 1) % width]);
     require(*ray::Get(cells).front() == expected);
   };

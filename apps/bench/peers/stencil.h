@@ -5,36 +5,26 @@
 
 enum { stencil_modulus = 1000003 };
 
-// Uses the processor for a time that is proportional to `turns`.
-static inline void stencil_spin(long turns) {
-  unsigned long state = 1;
-  for (long turn = 0; turn < turns; ++turn) {
-    state = state * 3 + 1;
-    __asm__ volatile("" : "+r"(state));
-  }
-}
-
-static inline double stencil_cpu_seconds() {
+static inline long stencil_nanoseconds() {
   struct timespec now;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000L + now.tv_nsec;
 }
 
-// By the fastest of several tries, so that noise can only lower an efficiency.
-static inline long stencil_turns(long microseconds) {
-  const long turns = 5000000;
-  double least = 1;
-  for (int again = 0; again < 10; ++again) {
-    const double start = stencil_cpu_seconds();
-    stencil_spin(turns);
-    const double took = stencil_cpu_seconds() - start;
-    least = took < least ? took : least;
+// Uses the processor for that long, however fast it is just now. A gap between two readings of the
+// clock means that something else had the core, and does not count.
+static inline void stencil_spin(long microseconds) {
+  const long longest_reading = 2000;
+  long left = microseconds * 1000;
+  for (long last = stencil_nanoseconds(); left > 0;) {
+    const long now = stencil_nanoseconds();
+    left -= now - last < longest_reading ? now - last : 0;
+    last = now;
   }
-  return (long)((double)(turns * microseconds) * 1e-6 / least);
 }
 
-static inline long stencil_cell(long turns, long left, long own, long right) {
-  stencil_spin(turns);
+static inline long stencil_cell(long microseconds, long left, long own, long right) {
+  stencil_spin(microseconds);
   return (left + 2 * own + 3 * right + 1) % stencil_modulus;
 }
 

@@ -1,0 +1,167 @@
+"""Measures time and memory at a usual size and at ten times that, and prints tables."""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from local_cluster import plain_environment, running_cluster
+from report import number, table
+from samples import Samples, gather, run
+
+SOURCES = Path(__file__).resolve().parents[2]
+MIB = 2**20
+MOST_SLOWDOWN = 12
+# A flat line still wanders by this much.
+MOST_GROWTH = 1.1
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    name: str
+    usual: int
+    samples: int = 5
+    most_bytes_each: int | None = None
+    flat: bool = False
+
+
+ROWS = (
+    Row("Queued tasks", "queued_tasks", 1_000_000, 3, most_bytes_each=300),
+    Row("Live actors", "live_actors", 100_000, 3, most_bytes_each=4096),
+    Row("Tasks and calls, refs dropped", "dropped_refs", 10_000_000, 1, flat=True),
+    Row("Tasks, all read", "many_tasks", 200_000),
+    Row("Refs in one task's arguments", "many_arguments", 100_000),
+    Row("Refs in one `wait`", "long_wait", 200_000),
+)
+
+
+def verdict(target: str, met: bool) -> str:
+    return target if met else f"{target} **missed**"
+
+
+def sized(programs: Path, row: Row) -> list[str]:
+    env = plain_environment() | ({"TROUPE_BACKLOG": "8GiB"} if row.name == "queued_tasks" else {})
+    # In turn, so that a noisy spell hits both sizes alike.
+    pairs = [
+        [
+            gather([programs / "troupe_bench", row.name, str(count)], env)
+            for count in (row.usual, 10 * row.usual)
+        ]
+        for _ in range(row.samples)
+    ]
+    seconds, used = (
+        [median(pair[size][kind][0] for pair in pairs) for size in (0, 1)]
+        for kind in ("seconds", "bytes")
+    )
+    memory = [f"{number(each)} B each" if row.most_bytes_each else mebibytes(each) for each in used]
+    slowdown = seconds[1] / seconds[0]
+    targets = [verdict(f"{MOST_SLOWDOWN}x the time", slowdown <= MOST_SLOWDOWN)]
+    if row.most_bytes_each:
+        targets.append(verdict(f"{row.most_bytes_each:,} B each", used[1] <= row.most_bytes_each))
+    if row.flat:
+        targets.append(verdict("flat memory", used[1] <= used[0] * MOST_GROWTH))
+    return [
+        row.title,
+        f"{row.usual:,}: {number(seconds[0])} s, {memory[0]}",
+        f"{number(seconds[1])} s ({slowdown:.1f}x), {memory[1]}",
+        ", ".join(targets),
+    ]
+
+
+def mebibytes(amount: float) -> str:
+    return f"{number(amount / MIB)} MiB"
+
+
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
+
+
+def resident_bytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def real_nodes(programs: Path, count: int) -> tuple[str, float, float]:
+    """A job's figures, and then the most that any node uses when idle: of a core, and in bytes."""
+    settling, idling = 6, 10
+    with running_cluster(programs, count) as env:
+        rate = median(gather([programs / "troupe_bench", "tasks_remote"], env)["tasks_remote"])
+        nodes = json.loads(run([programs / "troupe", "status", "--json"], env))["nodes"]
+        pids = [node["pid"] for node in nodes]
+        time.sleep(settling)
+        before = [cpu_seconds(pid) for pid in pids]
+        time.sleep(idling)
+        busiest = max(cpu_seconds(pid) - start for pid, start in zip(pids, before, strict=True))
+        largest = max(map(resident_bytes, pids))
+    if not all(node["finished"] for node in nodes):
+        raise RuntimeError("a node ran no task")
+    return f"{number(rate)} tasks/s", busiest / idling, largest
+
+
+def fleet(programs: Path, nodes: int, task_microseconds: int) -> Samples:
+    sizes = ["--fleet", str(nodes), "--task-us", str(task_microseconds)]
+    return gather([programs / "simulate", *sizes], os.environ)
+
+
+def efficiencies(programs: Path) -> str:
+    rows = [["Simulated cores", "100 µs", "1 ms", "10 ms"]]
+    for nodes in (10, 100, 1000):
+        shares = (fleet(programs, nodes, 10**power)["efficiency"][0] for power in (2, 3, 4))
+        rows.append([f"{2 * nodes:,}", *(f"{share:.0%}" for share in shares)])
+    return table(rows)
+
+
+def clusters(programs: Path) -> list[list[str]]:
+    few, many = real_nodes(programs, 5), real_nodes(programs, 50)
+    idle = [f"{share:.2%} of a core, {mebibytes(used)}" for _, share, used in (few, many)]
+    quiet = all(share < 0.005 and used < 30 * MIB for _, share, used in (few, many))
+    sent = [fleet(programs, count, 10_000)["messages"][0] for count in (100, 1000)]
+    return [
+        ["Real nodes on one machine", f"5: {few[0]}", many[0], "50 nodes"],
+        ["The busiest of those, idle", *idle, verdict("0.5%, 30 MiB", quiet)],
+        [
+            "Simulated nodes",
+            f"100: {sent[0]:.2f} messages a task",
+            f"{sent[1]:.2f}",
+            verdict("no more messages", sent[1] <= sent[0] * MOST_GROWTH),
+        ],
+    ]
+
+
+def compiling() -> list[str]:
+    times = []
+    with tempfile.TemporaryDirectory() as folder:
+        source = ["-I", SOURCES / "libruntime/include", SOURCES / "apps/examples/hello.cpp"]
+        for _ in range(3):
+            start = time.perf_counter()
+            run(["g++", "-std=c++20", "-O2", "-c", *source, "-o", f"{folder}/hello.o"], os.environ)
+            times.append(time.perf_counter() - start)
+    took = median(times)
+    return ["Compiling the README's example", f"{number(took)} s", "-", verdict("4 s", took < 4)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the build's bin folder")
+    programs = parser.parse_args().programs
+    rows = [["Case", "At the usual size", "At ten times that", "Target"]]
+    try:
+        for row in ROWS:
+            print(f"measuring {row.name}", file=sys.stderr)
+            rows.append(sized(programs, row))
+        rows += [*clusters(programs), compiling()]
+        busy = efficiencies(programs)
+    except (OSError, RuntimeError) as problem:
+        sys.exit(f"bench: {problem}")
+    print(table(rows), busy, sep="\n\n")
+    sys.exit(1 if any("**missed**" in row[-1] for row in rows) else 0)
+
+
+if __name__ == "__main__":
+    main()

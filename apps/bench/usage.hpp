@@ -1,0 +1,17 @@
+/// What this process and its workers have used, by the kernel's own figures.
+#pragma once
+
+namespace bench {
+
+struct usage {
+  double resident_bytes = 0;
+  /// The sum of each process's own peak.
+  double peak_bytes = 0;
+};
+
+usage memory_in_use();
+
+/// Of this process alone, in user and system mode.
+double own_cpu_seconds();
+
+} // namespace bench
