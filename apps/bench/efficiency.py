@@ -25,7 +25,8 @@ def curve_of(samples: Samples) -> Curve:
 
 def smallest_task(samples: Samples) -> Samples:
     """As a rate: the size from which the efficiency stays at 50% or more. Between two sizes it is
-    interpolated on a logarithmic scale. Empty if the curve does not cross 50%."""
+    interpolated on a logarithmic scale. If no size is under 50%, it is the smallest that was tried.
+    Empty if the largest is."""
     curve = curve_of(samples)
     if not curve or curve[-1][1] < 0.5:
         return {}
@@ -33,7 +34,7 @@ def smallest_task(samples: Samples) -> Samples:
         if below < 0.5:
             size = smaller * (larger / smaller) ** ((0.5 - below) / (above - below))
             return {"smallest_task": [1e6 / size]}
-    return {}
+    return {"smallest_task": [1e6 / curve[0][0]]}
 
 
 def x_of(microseconds: float) -> int:

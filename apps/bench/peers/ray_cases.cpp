@@ -44,9 +44,10 @@ void stencil(long microseconds) {
   const long steps = stencil_steps(microseconds, 2000);
   std::vector<long> scratch(2 * width);
   const long expected = stencil_expected(scratch.data(), width, steps);
-  std::vector<ray::ObjectRef<long>> first;
+  // Assigned, as ObjectRef's move constructor lets go of its object for a moment.
+  std::vector<ray::ObjectRef<long>> first(width);
   for (long i = 0; i < width; ++i)
-    first.push_back(ray::Task(next).Remote(i - 1));
+    first[i] = ray::Task(next).Remote(i - 1);
   const auto run = [&] {
     auto cells = first;
     auto later = cells;
