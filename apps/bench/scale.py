@@ -137,7 +137,7 @@ def clusters(programs: Path) -> list[list[str]]:
 def compiling() -> list[str]:
     times = []
     with tempfile.TemporaryDirectory() as folder:
-        source = ["-I", SOURCES / "libruntime/include", SOURCES / "apps/examples/hello.cpp"]
+        source = [f"-I{SOURCES}/libruntime/include", f"{SOURCES}/apps/examples/hello.cpp"]
         for _ in range(3):
             start = time.perf_counter()
             run(["g++", "-std=c++20", "-O2", "-c", *source, "-o", f"{folder}/hello.o"], os.environ)

@@ -54,12 +54,13 @@ BOOST_AUTO_TEST_CASE(a_rolling_restart_under_load_fails_no_call_and_runs_nothing
   cluster nodes;
   const folder files;
   const tally runs{files / "runs"};
+  const tally calls{files / "calls"};
   const runtime job(nodes.options());
   std::vector<troupe::actor<witness>> actors;
   std::vector<troupe::ref<std::vector<long>>> kept;
   for (const char* node : {"a", "b", "c"}) {
     actors.push_back(
-        spawn<witness>(troupe::actor_options{.node = node, .checkpoint_every = 1'000'000}, runs));
+        spawn<witness>(troupe::actor_options{.node = node, .checkpoint_every = 1'000'000}, calls));
     kept.push_back(work::settled(
         submit<counted_numbers>(troupe::task_options{.node = node, .retries = 0}, runs)));
   }
@@ -89,7 +90,8 @@ BOOST_AUTO_TEST_CASE(a_rolling_restart_under_load_fails_no_call_and_runs_nothing
   load.get();
   for (const auto& each : kept)
     BOOST_TEST(submit<work::sum>(each).get(patience) == each_sum);
-  BOOST_TEST(runs.count() == static_cast<std::size_t>(3 + 8 * rounds));
+  BOOST_TEST(runs.count() == static_cast<std::size_t>(3 + 5 * rounds));
+  BOOST_TEST(calls.count() == static_cast<std::size_t>(3 * rounds));
 }
 
 BOOST_AUTO_TEST_CASE(a_running_task_finishes_and_queued_ones_go_elsewhere) {
