@@ -82,7 +82,8 @@ void tracker::answer_late_locates(bool all) {
 void tracker::send_location(node_index to, const locate& asked) {
   auto* object = find(asked.id);
   std::vector<std::string> sources;
-  if (object != nullptr && object->lost()) {
+  // A node that was to take it over from a draining one may ask after its last user has let go.
+  if (object != nullptr && object->lost() && (!object->dormant || is_driver(to))) {
     want_copy(*object);
     if (object->rebuilding() && object->lineage->seekers.empty())
       sought_.emplace_back(asked.id, now_);

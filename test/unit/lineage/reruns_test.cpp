@@ -47,6 +47,23 @@ value_ptr text(std::size_t size) {
 
 BOOST_FIXTURE_TEST_SUITE(reruns_test, parent_and_actor)
 
+BOOST_AUTO_TEST_CASE(a_late_request_for_a_copy_rebuilds_nothing_that_has_been_let_go) {
+  const auto large = std::make_shared<value>(value{.kind = value_kind::stored, .stored_size = 1});
+  submit(spec_with(10, {.node = "a"}));
+  from(a, finished{id(10), large, 1});
+  auto user = spec_with(11, {.node = "a"});
+  user.inputs = {id(10)};
+  submit(user);
+  from(a, finished{id(11), large, 2});
+  from(driver, release{id(10)});
+  BOOST_REQUIRE(state.objects().at(id(10)).dormant);
+  BOOST_REQUIRE(state.objects().at(id(10)).lost());
+  sent = {};
+  from(b, locate{id(10), 0});
+  BOOST_TEST(sent.take<assign>(a).empty());
+  BOOST_TEST(is_failure(sent.take<located>(b).at(0).loss));
+}
+
 BOOST_AUTO_TEST_CASE(dropped_results_go_to_disk_and_are_told_again) {
   for (std::uint64_t i = 1; i <= 1000; ++i)
     call_and_drop(i, text(i));
