@@ -14,7 +14,7 @@ namespace {
 
 constexpr long past_window = troupe::limits::plain_tasks_sent + 100;
 
-long unwrap(const ref<long>& inner) { return inner.get(); }
+long read_inner(const ref<long>& inner) { return inner.get(); }
 
 /// Every CPU is taken until `gate` opens, and the last hundred of `queued` are held back.
 struct jam {
@@ -56,10 +56,10 @@ BOOST_FIXTURE_TEST_CASE(they_can_be_named_in_every_way, jam) {
   const auto value_of = [](long which) { return 2 * (past_window - 100 + which); };
   BOOST_TEST(troupe::cancel(held_back(10)));
   const auto as_input = submit<square>(held_back(20));
-  const auto as_argument = submit<unwrap>(held_back(30));
+  const auto as_argument = submit<read_inner>(held_back(30));
   const auto in_a_value = troupe::put(held_back(40));
   const auto in_a_call = troupe::spawn<counter>().call<&counter::add>(held_back(50));
-  const auto later = submit<unwrap>(in_a_value);
+  const auto later = submit<read_inner>(in_a_value);
   queued = {held_back(10)};
   gate.add();
   BOOST_TEST(contains(error_in<troupe::cancelled>(queued[0]), "was cancelled"));
@@ -67,6 +67,21 @@ BOOST_FIXTURE_TEST_CASE(they_can_be_named_in_every_way, jam) {
   BOOST_TEST(as_argument.get(patience) == value_of(30));
   BOOST_TEST(later.get(patience) == value_of(40));
   BOOST_TEST(in_a_call.get(patience) == value_of(50));
+}
+
+BOOST_FIXTURE_TEST_CASE(results_that_only_the_driver_has_can_be_named_in_every_way, jam) {
+  gate.add();
+  troupe::get(queued, patience);
+  BOOST_TEST(!troupe::cancel(queued[10]));
+  BOOST_TEST(submit<square>(queued[20]).get(patience) == square(40));
+  BOOST_TEST(submit<square>(queued[20]).get(patience) == square(40));
+  BOOST_TEST(submit<read_inner>(queued[30]).get(patience) == 60);
+  const auto in_a_value = troupe::put(std::exchange(queued[40], {}));
+  BOOST_TEST(submit<read_inner>(in_a_value).get(patience) == 80);
+  BOOST_TEST(troupe::spawn<counter>().call<&counter::add>(queued[50]).get(patience) == 100);
+  for (auto& each : queued)
+    each = each.id() == troupe::object_id{} ? submit<square>(0) : submit<add>(each, 1);
+  BOOST_TEST(troupe::get(queued, patience).back() == 2 * past_window - 1);
 }
 
 BOOST_FIXTURE_TEST_CASE(they_are_cancelled_with_their_runtime, jam) {

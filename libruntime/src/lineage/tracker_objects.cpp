@@ -69,6 +69,10 @@ void tracker::on(node_index from, stored&& record) {
     object.digest = origin.digest;
     object.step = origin.step;
     settle(object, record.contents);
+  } else if (origin.parent == object_id{} && (!object.contents || is_failure(object.contents))) {
+    // The driver alone had this result, and its task has since been rerun for what it put.
+    object.contents = record.contents;
+    object.unread = false;
   }
   if (taker.object != nullptr) {
     const bool repeats = origin.step <= taker.progress->high;

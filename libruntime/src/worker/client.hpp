@@ -30,7 +30,7 @@ struct cluster;
 namespace troupe::worker {
 class client;
 /// Where one of the driver's plain tasks is. See client_reserve.cpp.
-enum class flood_stage : std::uint8_t { none, held_back, sent };
+enum class flood_stage : std::uint8_t { none, held_back, sent, only_here };
 } // namespace troupe::worker
 
 namespace troupe::detail {
@@ -310,6 +310,8 @@ private:
   bool hold_back(const protocol::task_spec& spec, entry& result, const std::vector<entry*>& inputs);
   void send_oldest(session& held);
   void fill_window(session& held);
+  /// One that was sent has its result.
+  void leave_window(session& held, entry& result);
   /// Call before sending a record that names these.
   void make_known(session& held, const std::vector<object_id>& ids);
   /// The window widens while no node has a queue: the cluster is large, or those tasks wait.

@@ -54,7 +54,7 @@ std::unique_ptr<entry> client::drop_count(session& held, entry& target) {
   const auto& contents = target.contents;
   const bool trivial = contents && contents->kind == value_kind::carried &&
                        contents->contains.empty() && !contents->bytes.empty();
-  if (!closed_)
+  if (!closed_ && target.flood != flood_stage::only_here)
     send(held, protocol::release{target.id}, trivial ? haste::none : haste::paced);
   return std::unique_ptr<entry>(&target);
 }
@@ -72,10 +72,8 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
         held.wake(*each);
     target.waiters.clear();
   }
-  if (std::exchange(target.flood, flood_stage::none) == flood_stage::sent) {
-    --in_window_;
-    fill_window(held);
-  }
+  if (target.flood == flood_stage::sent)
+    leave_window(held, target);
   if (target.weight == 0)
     return;
   const auto payer = std::move(target.payer);

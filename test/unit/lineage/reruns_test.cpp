@@ -64,6 +64,22 @@ BOOST_AUTO_TEST_CASE(a_late_request_for_a_copy_rebuilds_nothing_that_has_been_le
   BOOST_TEST(is_failure(sent.take<located>(b).at(0).loss));
 }
 
+BOOST_AUTO_TEST_CASE(a_result_that_the_driver_brings_back_outlasts_a_rerun_of_its_task) {
+  from(b, stored{child(1), in_store(1), 1, {id(1), 1, 0}});
+  from(a, hold{child(1)});
+  from(b, finished{id(1), text(3), 0});
+  from(driver, release{id(1)});
+  BOOST_REQUIRE(state.objects().find(id(1)) == nullptr);
+  lose(b);
+  sent = {};
+  from(a, locate{child(1), 0});
+  BOOST_REQUIRE(sent.take<assign>(a).size() == 1U);
+  from(driver, stored{id(1), text(3), 0});
+  from(a, finished{id(1), crash(), 0});
+  from(a, watch{id(1)});
+  BOOST_TEST(sent.take<resolved>(a).at(0).contents->bytes == "xxx");
+}
+
 BOOST_AUTO_TEST_CASE(dropped_results_go_to_disk_and_are_told_again) {
   for (std::uint64_t i = 1; i <= 1000; ++i)
     call_and_drop(i, text(i));
