@@ -9,6 +9,7 @@
 
 #include "cases.hpp"
 #include "core/descriptor.hpp"
+#include "trifles.hpp"
 #include "usage.hpp"
 
 namespace bench {
@@ -16,14 +17,6 @@ namespace {
 
 constexpr long many = 200'000;
 constexpr std::size_t few = 5000;
-
-long next(long x) { return x + 1; }
-
-struct counter {
-  long total = 0;
-  long add(long n) { return total += n; }
-  int pid() const { return ::getpid(); }
-};
 
 /// A thread that answers each number with the next, over a Unix socket with blocking reads.
 class echo {
@@ -48,12 +41,7 @@ private:
   troupe::descriptor near_;
 };
 
-void run_tasks(long count) {
-  std::vector<troupe::ref<long>> refs;
-  for (long i = 0; i < count; ++i)
-    refs.push_back(troupe::submit<next>(i));
-  require(troupe::get(refs).back() == count);
-}
+void run_tasks(long count) { require(troupe::get(submit_many(count)).back() == count); }
 
 void measure_tasks(const char* name) {
   measure(many, {{name, [] { run_tasks(many); }}});
@@ -62,10 +50,10 @@ void measure_tasks(const char* name) {
 void measure_calls(const char* name, const troupe::actor<counter>& sum) {
   long total = 0;
   measure(many, {{name, [&] {
-                    std::vector<troupe::ref<long>> refs;
+                    refs totals;
                     for (long i = 0; i < many; ++i)
-                      refs.push_back(sum.call<&counter::add>(1));
-                    require(troupe::get(refs).back() == (total += many));
+                      totals.push_back(sum.call<&counter::add>(1));
+                    require(troupe::get(totals).back() == (total += many));
                   }}});
 }
 
@@ -121,15 +109,15 @@ void calls_serial() {
 
 void actors() {
   constexpr long count = 20'000;
-  measure(count,
-          {{"actors", [] {
-              std::vector<troupe::actor<counter>> made;
-              std::vector<troupe::ref<long>> refs;
-              for (long i = 0; i < count; ++i)
-                refs.push_back(made.emplace_back(troupe::spawn<counter>()).call<&counter::add>(1));
-              for (const long total : troupe::get(refs))
-                require(total == 1);
-            }}});
+  measure(count, {{"actors", [] {
+                     std::vector<troupe::actor<counter>> made;
+                     refs totals;
+                     for (long i = 0; i < count; ++i)
+                       totals.push_back(
+                           made.emplace_back(troupe::spawn<counter>()).call<&counter::add>(1));
+                     for (const long total : troupe::get(totals))
+                       require(total == 1);
+                   }}});
 }
 
 /// From the kill of an idle actor's process to the result of its next call.

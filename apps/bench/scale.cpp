@@ -4,14 +4,11 @@
 #include <troupe/troupe.hpp>
 
 #include "cases.hpp"
+#include "trifles.hpp"
 #include "usage.hpp"
 
 namespace bench {
 namespace {
-
-using refs = std::vector<troupe::ref<long>>;
-
-long next(long x) { return x + 1; }
 
 long sum_of(const refs& parts) {
   long total = 0;
@@ -25,19 +22,6 @@ void occupy() {
   troupe::log_event("occupied", "");
   while (!troupe::this_task::cancel_requested())
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
-}
-
-struct counter {
-  long total = 0;
-  long add(long n) { return total += n; }
-};
-
-refs submit_many(long count) {
-  refs made;
-  made.reserve(static_cast<std::size_t>(count));
-  for (long i = 0; i < count; ++i)
-    made.push_back(troupe::submit<next>(i));
-  return made;
 }
 
 /// `body` gives the bytes.

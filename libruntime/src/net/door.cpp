@@ -17,7 +17,7 @@
 namespace troupe::net {
 namespace {
 
-constexpr const char* trouble = "cannot open a socket for other workers";
+constexpr const char* no_door = "cannot open a socket for other workers";
 
 struct whereabouts {
   std::string local_name;
@@ -25,7 +25,7 @@ struct whereabouts {
 };
 
 descriptor unix_socket() {
-  auto made = checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), trouble);
+  auto made = checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), no_door);
   make_room_for_descriptors(made.get());
   return made;
 }
@@ -56,7 +56,7 @@ void watch_closely(int socket) {
 descriptor listen_locally(const std::string& name) {
   auto socket = unix_socket();
   if (!use_name(::bind, socket.get(), name) || ::listen(socket.get(), SOMAXCONN) != 0)
-    throw_errno(trouble);
+    throw_errno(no_door);
   return socket;
 }
 
@@ -68,7 +68,7 @@ std::vector<descriptor> accept_locally(int listening) {
       callers.push_back(std::move(caller));
   }
   if (errno == EMFILE || errno == ENFILE)
-    throw_errno(trouble);
+    throw_errno(no_door);
   return callers;
 }
 
@@ -99,7 +99,7 @@ door::door(const std::string& host, const dialler* secrets) {
   whereabouts own{"troupe-door-" + to_string(random_id())};
   local_ = listen_locally(own.local_name);
   if (secrets != nullptr) {
-    bell_ = checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), trouble);
+    bell_ = checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), no_door);
     auto socket = listen_on({is_local({host}) ? host : ""});
     own.port = local_address(socket.get()).port;
     listener_.emplace(std::move(socket), *secrets, [this](purpose, std::unique_ptr<stream> caller) {

@@ -382,20 +382,20 @@ void network::stop() {
   system_->caf->await_all_actors_done();
 }
 
-void network::post(std::function<void()> action) {
-  if (system_->stopped)
-    return;
-  loop_of(*system_).post([this, action = std::move(action)] {
-    if (!system_->stopped)
+static auto unless_stopped(const network::system& all, std::function<void()> action) {
+  return [&all, action = std::move(action)] {
+    if (!all.stopped)
       action();
-  });
+  };
+}
+
+void network::post(std::function<void()> action) {
+  if (!system_->stopped)
+    loop_of(*system_).post(unless_stopped(*system_, std::move(action)));
 }
 
 void network::post_and_serve(std::function<void()> action) {
-  loop_of(*system_).post_and_serve([this, action = std::move(action)] {
-    if (!system_->stopped)
-      action();
-  });
+  loop_of(*system_).post_and_serve(unless_stopped(*system_, std::move(action)));
 }
 
 void network::serve_until(const std::function<bool()>& done) {

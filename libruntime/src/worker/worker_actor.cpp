@@ -31,7 +31,8 @@ public:
                 role_->node_lost();
             },
             [this](tick) {
-              trim_pools();
+              if (role_) // In a driver, the scheduler does this.
+                trim_pools();
               // The link stays open if a child that the node forked has it.
               if (role_ && !role_->node_lives())
                 role_->node_lost();
