@@ -10,8 +10,19 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-# That such a declaration is unused shows only in a unit's main file.
-USING = re.compile(r"^using [\w:]+;", re.MULTILINE)
+USING = re.compile(r"^using [\w:]+::(\w+);", re.MULTILINE)
+NO_CODE = re.compile(r'"(?:\\.|[^"\\\n])*"|//.*')
+
+
+def uses_its_declarations(source: Path) -> bool:
+    """clang-tidy finds an unused using-declaration only in a unit's main file."""
+    code = NO_CODE.sub("", source.read_text())
+    unused = [
+        name for name in USING.findall(code) if not re.search(rf"(?<![\w.])(?<!::){name}\b", code)
+    ]
+    for name in unused:
+        print(f"{source}: error: using-declaration '{name}' is unused", flush=True)
+    return not unused
 
 
 def tidy(database: Path, source: Path) -> tuple[bool, str]:
@@ -49,8 +60,7 @@ def main() -> int:
     units: dict[tuple[Path, str], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source = Path(entry["file"])
-        text = source.read_text()
-        alone = USING.search(text) or "int main(" in text
+        alone = "int main(" in source.read_text()
         units[source if alone else source.parent, entry["command"].split(" -o ")[0]].append(source)
     # The largest first, so that the cores finish together.
     order = sorted(units.items(), key=lambda item: -sum(each.stat().st_size for each in item[1]))
@@ -59,7 +69,8 @@ def main() -> int:
             pool.submit(check, build, number, command, sources)
             for number, ((_, command), sources) in enumerate(order)
         ]
-        return 0 if all([each.result() for each in checks]) else 1
+        passed = [uses_its_declarations(each) for sources in units.values() for each in sources]
+        return 0 if all(passed + [each.result() for each in checks]) else 1
 
 
 if __name__ == "__main__":

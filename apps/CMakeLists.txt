@@ -28,5 +28,6 @@ add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp b
 target_include_directories(troupe_bench PRIVATE examples)
 target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
 troupe_strict(troupe_bench)
+set_target_properties(troupe_bench PROPERTIES UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 # So that its step is vectorised, as the one that Ray Data runs is.
 set_source_files_properties(bench/pipelines.cpp PROPERTIES COMPILE_OPTIONS -O3)

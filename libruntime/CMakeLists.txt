@@ -3,16 +3,25 @@ add_library(troupe STATIC ${sources})
 add_library(troupe::troupe ALIAS troupe)
 troupe_strict(troupe)
 
-# The files of one large class compile as one. That takes a quarter of the time, and lets their
-# functions inline each other.
+# The files of one large class compile as one, and so do the rest of some folders. That takes a
+# quarter of the time, and lets their functions inline each other. In the other folders, a program
+# links only the files that it uses, or the simulator replaces some.
 option(TROUPE_UNITY "Compile related files as one" ON)
 set_target_properties(troupe PROPERTIES UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_MODE GROUP)
+set(classes "tracker|scheduler|client|executor|registry|dispatch|intake|group")
+set(folders "config|protocol|lineage|supervision|slots|head|coordination|data")
 foreach(source IN LISTS sources)
-  if(NOT source MATCHES "_actor.cpp$" AND
-     source MATCHES "/src/[a-z]+/(tracker|scheduler|client|executor|registry|dispatch|intake|group)(_[a-z]+)?.cpp$")
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
-    set_property(TARGET troupe APPEND PROPERTY TROUPE_PARTS_OF_${CMAKE_MATCH_1} ${source})
+  if(source MATCHES "_actor.cpp$")
+    continue()
+  elseif(source MATCHES "/src/[a-z]+/(${classes})(_[a-z]+)?.cpp$")
+    set(group ${CMAKE_MATCH_1})
+  elseif(source MATCHES "/src/(${folders})/[a-z_]+.cpp$")
+    set(group ${CMAKE_MATCH_1})
+  else()
+    continue()
   endif()
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  set_property(TARGET troupe APPEND PROPERTY TROUPE_PARTS_OF_${group} ${source})
 endforeach()
 
 target_compile_features(troupe PUBLIC cxx_std_20)

@@ -1,7 +1,20 @@
 find_package(Boost 1.81 REQUIRED COMPONENTS unit_test_framework)
 
+# A target's files in one folder compile as one. They share their headers and templates, which are
+# most of their time.
+function(troupe_unite target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_MODE GROUP)
+  get_target_property(files ${target} SOURCES)
+  foreach(file IN LISTS files)
+    cmake_path(ABSOLUTE_PATH file)
+    string(REGEX MATCH "([a-z]+)/[^/]+$" tail ${file})
+    set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${CMAKE_MATCH_1})
+  endforeach()
+endfunction()
+
 add_library(test_support STATIC support/main.cpp support/memory_cap.cpp support/process.cpp
   support/relay.cpp support/test_cluster.cpp)
+troupe_unite(test_support)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC
   BOOST_TEST_DYN_LINK PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCES="${PROJECT_SOURCE_DIR}")
@@ -16,6 +29,7 @@ target_compile_options(test_support PUBLIC -O0)
 function(troupe_tests program folder)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   add_executable(${program} ${files})
+  troupe_unite(${program})
   target_link_libraries(${program} PRIVATE test_support)
   if(ARGN)
     target_precompile_headers(${program} PRIVATE ${ARGN})

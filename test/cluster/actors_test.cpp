@@ -37,7 +37,7 @@ private:
   tally closed_;
 };
 
-struct relay {
+struct go_between {
   actor<counter> next;
   ref<long> bonus;
   long pass(long n) const { return next.call<&counter::add>(submit<add>(n, bonus)).get(); }
@@ -97,9 +97,9 @@ BOOST_AUTO_TEST_CASE(an_exception_or_a_failed_argument_leaves_the_actor_alive) {
 BOOST_AUTO_TEST_CASE(constructors_take_values_refs_and_handles) {
   BOOST_TEST(spawn<counter>(submit<square>(3)).call<&counter::value>().get() == 9);
   BOOST_TEST(spawn<resource>("disk", new_tally()).call<&resource::name>().get() == "disk!");
-  const auto chain = spawn<relay>(spawn<counter>(), submit<square>(10));
-  BOOST_TEST(chain.call<&relay::pass>(1).get() == 101);
-  BOOST_TEST(chain.call<&relay::pass>(2).get() == 203);
+  const auto chain = spawn<go_between>(spawn<counter>(), submit<square>(10));
+  BOOST_TEST(chain.call<&go_between::pass>(1).get() == 101);
+  BOOST_TEST(chain.call<&go_between::pass>(2).get() == 203);
   BOOST_TEST(spawn<doubled_counter>().call<&counter::add>(2).get() == 2);
 }
 

@@ -27,7 +27,7 @@ std::pair<std::int64_t, std::string> with_node(std::int64_t number) {
   return {number, troupe::this_task::node()};
 }
 
-numbers printed_by(const process& program) {
+integers printed_by(const process& program) {
   std::istringstream text(program.out());
   return {std::istream_iterator<std::int64_t>(text), {}};
 }

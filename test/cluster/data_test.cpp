@@ -29,7 +29,7 @@ std::int64_t crash_at_three(std::int64_t number) {
 }
 std::int64_t own_pid(std::int64_t) { return ::getpid(); }
 
-numbers read_in_rank(troupe::gang&, sharding mode) {
+integers read_in_rank(troupe::gang&, sharding mode) {
   return all_of(data::range(90), {.sharding = mode, .job = to_string(mode)});
 }
 
@@ -46,7 +46,7 @@ BOOST_AUTO_TEST_CASE(each_element_comes_once_for_each_repetition) {
   BOOST_TEST((all_of(batches, {.targets = data::target_workers::local}) == expected));
   BOOST_TEST(all_of(data::range(0)).empty());
   BOOST_TEST(all_of(data::range(3).map<[](auto number) { return number + 1; }>()) ==
-             (numbers{1, 2, 3}));
+             (integers{1, 2, 3}));
   BOOST_TEST(data::dispatcher().overview().iterations.empty());
 }
 
@@ -101,7 +101,7 @@ BOOST_AUTO_TEST_CASE(the_ranks_of_a_gang_share_a_job_or_read_their_own_nodes_sha
   const auto nodes = static_cast<int>(node_count());
   const troupe::gang_options one_each{.ranks = nodes, .map_by = troupe::map_by::node};
   const auto shared = troupe::run_gang<read_in_rank>(one_each, sharding::dynamic);
-  BOOST_TEST(in_order(std::accumulate(shared.begin(), shared.end(), numbers{}, test::operator+)) ==
+  BOOST_TEST(in_order(std::accumulate(shared.begin(), shared.end(), integers{}, test::operator+)) ==
              counting(90));
   const auto shards = troupe::run_gang<read_in_rank>(one_each, sharding::data);
   for (int rank = 0; rank < nodes; ++rank)
@@ -111,7 +111,7 @@ BOOST_AUTO_TEST_CASE(the_ranks_of_a_gang_share_a_job_or_read_their_own_nodes_sha
 
 BOOST_AUTO_TEST_CASE(a_reader_that_leaves_early_leaves_the_rest_and_each_epoch_is_whole) {
   const auto elements = data::range(1000).shuffle(50);
-  numbers got;
+  integers got;
   for (int reader = 0; reader < 3; ++reader) {
     auto from = data::read(elements, {.job = "shared"});
     for (const auto each : from)

@@ -28,7 +28,7 @@ nlohmann::json listed(const cluster& nodes) {
   return nlohmann::json::parse(nodes.troupe({"actors", "--json"}).out);
 }
 
-void restart(cluster& nodes, const std::vector<std::string>& names) {
+void restart_nodes(cluster& nodes, const std::vector<std::string>& names) {
   for (const auto& name : names)
     nodes.kill(name);
   for (const auto& name : names)
@@ -119,7 +119,7 @@ BOOST_AUTO_TEST_CASE(another_program_finds_it_after_its_driver_and_after_a_resta
     BOOST_TEST(
         find<book>("log").call<&book::enter>(troupe::submit<work::square>(3)).get(patience) == 2U);
   }
-  restart(nodes, {"a", "b"});
+  restart_nodes(nodes, {"a", "b"});
   BOOST_TEST(run({"test_tenant", "last", "log"}, nodes.environment()).out == "9\n");
   BOOST_TEST(listed(nodes)[0]["state"] == "alive");
   BOOST_TEST(listed(nodes)[0]["program"] == "test_tenant");
@@ -136,7 +136,7 @@ BOOST_AUTO_TEST_CASE(another_program_finds_it_after_its_driver_and_after_a_resta
   BOOST_TEST(contains(error_in<troupe::actor_died>(found.call<&book::read>()), "has been stopped"));
   BOOST_TEST(eventually(
       [&] { return !is_alive(home) && std::filesystem::is_empty(nodes.state("head/programs")); }));
-  restart(nodes, {"a"});
+  restart_nodes(nodes, {"a"});
   BOOST_TEST(listed(nodes).empty());
 }
 
@@ -228,7 +228,7 @@ BOOST_AUTO_TEST_CASE(a_failure_keeps_its_state_for_a_later_try) {
   const auto one = spawn<picky>(detached("one"), sour);
   BOOST_TEST(one.call<&picky::add>(5).get(patience) == 5);
   sour.add();
-  restart(nodes, {"a"});
+  restart_nodes(nodes, {"a"});
   BOOST_TEST(contains(error_in<troupe::actor_died>(one.call<&picky::add>(100)), "not now"));
   BOOST_TEST(listed(nodes)[0]["state"] == "failed");
   sour.add();
@@ -248,7 +248,7 @@ BOOST_AUTO_TEST_CASE(a_call_that_the_heads_death_cuts_short_is_told_the_same_and
   const auto log = spawn<book>(detached("log"));
   const auto passed = spawn<poller>(detached("poller"), log).call<&poller::pass_on>(runs, gate);
   BOOST_REQUIRE(eventually([&] { return !log.call<&book::read>().get(patience).empty(); }));
-  restart(nodes, {"a"});
+  restart_nodes(nodes, {"a"});
   gate.add();
   BOOST_TEST(passed.get(patience));
   BOOST_TEST(runs.count() == 2U);
@@ -263,7 +263,7 @@ BOOST_AUTO_TEST_CASE(a_constructor_that_the_heads_death_cuts_short_is_told_the_s
   const auto one = spawn<founder>(detached("founder"), gate);
   const auto entries = [] { return find<book>("log").call<&book::read>().get(patience).size(); };
   BOOST_REQUIRE(eventually([&] { return troupe::try_find<book>("log") && entries() > 0; }));
-  restart(nodes, {"a"});
+  restart_nodes(nodes, {"a"});
   gate.add();
   BOOST_TEST(one.call<&founder::has_founded>().get(patience));
   BOOST_TEST(entries() == 1U);
@@ -291,7 +291,7 @@ BOOST_AUTO_TEST_CASE(one_that_keeps_no_state_restarts_fresh_or_dies_with_the_hea
       spawn<counter>(troupe::actor_options{.detached = true, .recover = troupe::recover::none});
   for (const auto& each : {fresh, none})
     each.call<&counter::add>(1).get(patience);
-  restart(nodes, {"a"});
+  restart_nodes(nodes, {"a"});
   BOOST_TEST(fresh.call<&counter::value>().get(patience) == 10);
   BOOST_TEST(contains(error_in<troupe::actor_died>(none.call<&counter::value>()),
                       "when the head restarted"));

@@ -13,14 +13,14 @@ namespace {
 
 using column = std::vector<long>;
 /// Just too large to travel in a message.
-constexpr long large = 8200;
+constexpr long just_large = 8200;
 
 const troupe::task_options on_a{.node = "a"};
 const troupe::task_options on_b{.node = "b"};
 
 column make(const tally& runs) {
   runs.add();
-  return numbers(large);
+  return numbers(just_large);
 }
 
 column grow(column before, const tally& runs) {
@@ -44,7 +44,7 @@ struct maker {
 
   column next() {
     runs.add();
-    return column(large, ++made);
+    return column(just_large, ++made);
   }
   ref<column> stash() { return troupe::put(next()); }
   long count() const { return made; }
@@ -71,14 +71,14 @@ BOOST_FIXTURE_TEST_CASE(only_what_is_needed_is_rebuilt_and_once_however_many_ask
   const auto wanted = chain_on_b(3, runs);
   const auto unwanted = chain_on_b(2, others);
   const auto copied = chain_on_b(2, others);
-  BOOST_TEST(submit<sum>(on_a, copied).get() == sum_to(large) + 1);
+  BOOST_TEST(submit<sum>(on_a, copied).get() == sum_to(just_large) + 1);
   lose(nodes, {"b"});
   std::vector<ref<long>> readers(20);
   for (auto& each : readers)
     each = submit<sum>(wanted);
-  BOOST_TEST(sum(wanted.get(patience)) == sum_to(large) + 2);
-  BOOST_TEST(troupe::get(readers) == column(20, sum_to(large) + 2));
-  BOOST_TEST(sum(copied.get(patience)) == sum_to(large) + 1);
+  BOOST_TEST(sum(wanted.get(patience)) == sum_to(just_large) + 2);
+  BOOST_TEST(troupe::get(readers) == column(20, sum_to(just_large) + 2));
+  BOOST_TEST(sum(copied.get(patience)) == sum_to(just_large) + 1);
   BOOST_TEST(runs.count() == 6);
   BOOST_TEST(others.count() == 4);
 }
@@ -94,7 +94,7 @@ BOOST_FIXTURE_TEST_CASE(reconstruct_acts_only_on_what_is_lost, two_nodes) {
   BOOST_TEST(eventually([&] { return !troupe::reconstruct(object); }));
   BOOST_TEST(runs.count() == 2);
   gate.add();
-  BOOST_TEST(sum(object.get(patience)) + running.get(patience) == sum_to(large) + 7);
+  BOOST_TEST(sum(object.get(patience)) + running.get(patience) == sum_to(just_large) + 7);
   BOOST_TEST(runs.count() + others.count() == 3);
 }
 
@@ -105,7 +105,7 @@ BOOST_FIXTURE_TEST_CASE(a_put_is_rebuilt_after_its_task_and_that_tasks_parent_ar
   };
   const auto inner = submit<parent>(on_b, others, runs).get();
   lose(nodes, {"b"});
-  BOOST_TEST(submit<sum>(inner).get(patience) == sum_to(large));
+  BOOST_TEST(submit<sum>(inner).get(patience) == sum_to(just_large));
   BOOST_TEST(runs.count() == 2);
   BOOST_TEST(others.count() == 1);
 }
@@ -113,19 +113,19 @@ BOOST_FIXTURE_TEST_CASE(a_put_is_rebuilt_after_its_task_and_that_tasks_parent_ar
 BOOST_FIXTURE_TEST_CASE(a_rebuild_repeats_none_of_its_tasks_calls, two_nodes) {
   const auto total = spawn<counter>({.node = "a"});
   constexpr auto fill = [](const actor<counter>& target) {
-    return column(large, target.call<&counter::add>(5).get());
+    return column(just_large, target.call<&counter::add>(5).get());
   };
   const auto object = settled(submit<fill>(on_b, total));
   BOOST_TEST(total.call<&counter::add>(1).get() == 6);
   lose(nodes, {"b"});
-  BOOST_TEST(sum(object.get(patience)) == 5 * large);
+  BOOST_TEST(sum(object.get(patience)) == 5 * just_large);
   BOOST_TEST(total.call<&counter::value>().get() == 6);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_chain_of_ten_thousand_lost_objects_is_rebuilt, two_nodes) {
   const auto last = chain_on_b(10'000, runs);
   lose(nodes, {"b"});
-  BOOST_TEST(sum(last.get(5 * patience)) == sum_to(large) + 9999);
+  BOOST_TEST(sum(last.get(5 * patience)) == sum_to(just_large) + 9999);
   BOOST_TEST(runs.count() == 20'000);
 }
 
@@ -136,7 +136,7 @@ BOOST_FIXTURE_TEST_CASE(objects_that_share_a_chain_of_inputs_rebuild_it_once, tw
     link = settled(submit<grow>(on_b, link, runs));
   }
   lose(nodes, {"b"});
-  BOOST_TEST(sum(troupe::get(snapshots, patience).back()) == sum_to(large) + 100);
+  BOOST_TEST(sum(troupe::get(snapshots, patience).back()) == sum_to(just_large) + 100);
   BOOST_TEST(runs.count() == 101 + 100);
 }
 
@@ -148,7 +148,7 @@ BOOST_FIXTURE_TEST_CASE(an_actor_recovers_from_arguments_that_could_not_be_rebui
   const auto hungry = spawn<eater>({.node = "b", .checkpoint_every = 100});
   hungry.call<&eater::eat>(submit<make>({.node = "b", .retries = 0}, runs)).get();
   lose(nodes, {"b"});
-  BOOST_TEST(hungry.call<&eater::eat>(column{1}).get(patience) == sum_to(large) + 1);
+  BOOST_TEST(hungry.call<&eater::eat>(column{1}).get(patience) == sum_to(just_large) + 1);
   BOOST_TEST(runs.count() == 1);
 }
 
@@ -161,14 +161,14 @@ BOOST_FIXTURE_TEST_CASE(over_its_budget_lineage_is_cut_at_a_copy, two_nodes) {
   for (long i = 1; i < 2000; ++i)
     last = settled(submit<grow>(on_b, last, runs));
   lose(nodes, {"b"});
-  BOOST_TEST(sum(last.get(patience)) == sum_to(large) + 1999);
+  BOOST_TEST(sum(last.get(patience)) == sum_to(just_large) + 1999);
   BOOST_TEST(runs.count() < 2500);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_rebuild_that_comes_out_differently_is_caught, two_nodes) {
-  constexpr auto unsteady = [] { return column(large, ::getpid()); };
+  constexpr auto unsteady = [] { return column(just_large, ::getpid()); };
   const auto result = settled(submit<unsteady>(on_b));
-  const auto put = submit<[] { return troupe::put(column(large, ::getpid())); }>(on_b).get();
+  const auto put = submit<[] { return troupe::put(column(just_large, ::getpid())); }>(on_b).get();
   lose(nodes, {"b"});
   for (const auto& each : {result, put}) {
     BOOST_TEST(contains(error_in<troupe::object_lost>(each), "must be deterministic"));
@@ -189,8 +189,8 @@ BOOST_FIXTURE_TEST_CASE(what_an_actor_made_before_its_checkpoint_or_its_end_is_r
   lose(nodes, {"b"});
   BOOST_TEST(alive.call<&maker::count>().get(patience) == 12);
   BOOST_TEST(runs.count() == 12);
-  BOOST_TEST(submit<sum>(result).get(patience) + sum(put.get(patience)) == 3 * large);
-  BOOST_TEST(sum(legacy.get(patience)) == large);
+  BOOST_TEST(submit<sum>(result).get(patience) + sum(put.get(patience)) == 3 * just_large);
+  BOOST_TEST(sum(legacy.get(patience)) == just_large);
   BOOST_TEST(alive.call<&maker::count>().get(patience) == 12);
   BOOST_TEST(runs.count() == 14);
   BOOST_TEST(others.count() == 2);
@@ -206,7 +206,7 @@ BOOST_FIXTURE_TEST_CASE(results_in_use_are_copied_before_the_log_is_cut, two_nod
     source.call<&maker::count>().get();
   }
   lose(nodes, {"b"});
-  BOOST_TEST(sum(old.get(patience)) == large);
+  BOOST_TEST(sum(old.get(patience)) == just_large);
   BOOST_TEST(runs.count() == 1);
 }
 
@@ -214,7 +214,7 @@ BOOST_FIXTURE_TEST_CASE(a_rerun_repeats_no_call_of_its_own_or_of_its_children, j
   const auto total = spawn<counter>();
   constexpr auto parent = [](const actor<counter>& target) {
     constexpr auto child = [](const actor<counter>& same) {
-      return column(large, same.call<&counter::add>(1).get());
+      return column(just_large, same.call<&counter::add>(1).get());
     };
     long seen = 0;
     for (int i = 0; i < 100; ++i)

@@ -13,7 +13,7 @@
 namespace test {
 
 namespace data = troupe::data;
-using numbers = std::vector<std::int64_t>;
+using integers = std::vector<std::int64_t>;
 
 template <class T> std::vector<T> in_order(std::vector<T> all) {
   std::sort(all.begin(), all.end());
@@ -38,14 +38,14 @@ std::vector<T> all_of(const data::dataset<T>& elements, const data::read_options
 }
 
 /// Those below `end`, in order, each so many times.
-inline numbers counting(std::int64_t end, std::size_t times = 1) {
-  numbers all;
+inline integers counting(std::int64_t end, std::size_t times = 1) {
+  integers all;
   for (std::int64_t each = 0; each < end; ++each)
     all.insert(all.end(), times, each);
   return all;
 }
 
-inline numbers operator+(numbers first, const numbers& second) {
+inline integers operator+(integers first, const integers& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }

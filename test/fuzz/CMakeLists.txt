@@ -1,4 +1,5 @@
 add_library(fuzz_targets STATIC records.cpp values.cpp config.cpp text.cpp)
+troupe_unite(fuzz_targets)
 target_include_directories(fuzz_targets PUBLIC ..)
 target_link_libraries(fuzz_targets PUBLIC troupe_internals)
 

@@ -4,6 +4,7 @@ find_package(CLI11 REQUIRED)
 add_library(simulator OBJECT books.cpp cluster.cpp data_site.cpp faults.cpp fleet.cpp head.cpp
   home.cpp main.cpp meeting.cpp network.cpp node.cpp plan.cpp program.cpp reading.cpp referee.cpp
   scenario.cpp system.cpp tenants.cpp threads.cpp trace.cpp worker.cpp world.cpp)
+troupe_unite(simulator)
 target_include_directories(simulator PUBLIC ..)
 target_link_libraries(simulator PUBLIC troupe_internals PRIVATE CLI11::CLI11)
 target_compile_options(simulator PRIVATE -O1 -Wno-missing-field-initializers)

@@ -9,7 +9,7 @@ using troupe::head::home_order;
 
 namespace {
 
-troupe::head::registry load(const disk& stored) {
+troupe::head::registry load_registry(const disk& stored) {
   troupe::head::registry loaded;
   for (const auto& [key, value] : stored)
     loaded.load(key, value);
@@ -27,7 +27,7 @@ template <class Event> void head::step(Event event) {
 
 head::head(station& here, disk& stored, launcher launch)
     : here_(here), stored_(stored), launch_(std::move(launch)),
-      state_(load(stored), clock_.now(), *this),
+      state_(load_registry(stored), clock_.now(), *this),
       ticker_(here, [this] { step([this] { state_.tick(); }); }) {
   here.serve<to_head>(queue_, [this](const batch<to_head>& message) {
     step([&] {

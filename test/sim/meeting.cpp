@@ -3,7 +3,6 @@
 namespace sim {
 
 using namespace protocol::co;
-using troupe::coordinator::session;
 
 namespace {
 
@@ -38,7 +37,7 @@ std::string meeting::unfinished() const {
 }
 
 template <class What, class Then> void meeting::call(member& one, What what, Then then) {
-  one.process.post([=, this, &one](session& own) {
+  one.process.post([=, this, &one](troupe::coordinator::session& own) {
     if constexpr (std::is_same_v<What, arrive>)
       ++arrivals_.at(what.at.generation);
     own.call(one.who, what, call_timeout,
@@ -54,7 +53,7 @@ template <class What, class Then> void meeting::call(member& one, What what, The
 
 void meeting::play(member& one) {
   one.process.as_itself([&] {
-    one.process.post([this, &one](session& own) {
+    one.process.post([this, &one](troupe::coordinator::session& own) {
       own.add_member(one.who, [](const status&) {});
       const create_group rules{
           {{"job", size_}}, heartbeat_ms, leave_together_ ? 40'000U : 0U, false, true};
@@ -120,7 +119,7 @@ void meeting::fail(member& one, const status& cause) {
 }
 
 void meeting::end(member& one) {
-  one.process.post([this, &one](session& own) {
+  one.process.post([this, &one](troupe::coordinator::session& own) {
     own.drop_member(one.who.incarnation);
     playing_.erase(one.who.member.index);
   });
