@@ -45,10 +45,13 @@ endfunction()
 troupe_tests(unit_tests unit <boost/test/unit_test.hpp> <protocol/batch.hpp>)
 troupe_tests(cluster_tests cluster <support/test_cluster.hpp> <troupe/troupe.hpp>)
 
-add_subdirectory(sim)
-troupe_tests(sim_tests sim)
-add_dependencies(sim_tests simulate)
-set_tests_properties(sim.seeds PROPERTIES PROCESSORS 2)
+# The simulator has one thread, and fibers that this sanitizer cannot follow.
+if(NOT TROUPE_SANITIZE STREQUAL thread)
+  add_subdirectory(sim)
+  troupe_tests(sim_tests sim)
+  add_dependencies(sim_tests simulate)
+  set_tests_properties(sim.seeds PROPERTIES PROCESSORS 2)
+endif()
 
 add_subdirectory(chaos)
 add_subdirectory(fuzz)
@@ -115,8 +118,4 @@ endforeach()
 if(TROUPE_SANITIZE)
   # These take the programs where a sanitizer's libraries are not.
   set_tests_properties(package.install deploy.ssh deploy.compose PROPERTIES DISABLED ON)
-endif()
-if(TROUPE_SANITIZE STREQUAL thread)
-  # It has one thread, and fibers that this sanitizer cannot follow.
-  set_tests_properties(sim.seeds PROPERTIES DISABLED ON)
 endif()
