@@ -23,6 +23,10 @@ foreach(example hello ep uts wordcount bank crash tally jacobi train)
 endforeach()
 target_link_libraries(uts PRIVATE OpenSSL::Crypto)
 
+if(TROUPE_SANITIZE)
+  return()
+endif()
+
 add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp bench/objects.cpp
   bench/pipelines.cpp bench/scale.cpp bench/stencil.cpp bench/usage.cpp bench/workloads.cpp)
 target_include_directories(troupe_bench PRIVATE examples)
@@ -31,3 +35,7 @@ troupe_strict(troupe_bench)
 set_target_properties(troupe_bench PROPERTIES UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 # So that its step is vectorised, as the one that Ray Data runs is.
 set_source_files_properties(bench/pipelines.cpp PROPERTIES COMPILE_OPTIONS -O3)
+
+add_library(counting MODULE bench/counting.cpp)
+set_target_properties(counting PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+troupe_strict(counting)

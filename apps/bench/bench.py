@@ -11,8 +11,9 @@ from pathlib import Path
 
 from cases import ERLANG, MPI, RAY_APIS, TROUPE
 from corpus import write_corpus
+from counts import counts_table
 from efficiency import plot, smallest_task
-from local_cluster import plain_environment, running_cluster
+from local_cluster import plain_environment, running_cluster, working_nodes
 from report import ceiling_table, latency_table, speed_table
 from samples import Samples, first_results, gather, run
 
@@ -37,9 +38,7 @@ def measure_troupe(programs: Path) -> Samples:
     add(EMBEDDED_RUNS, plain_environment())
     with running_cluster(programs, 2) as env:
         add("tasks_remote", env)
-        nodes = json.loads(run([programs / "troupe", "status", "--json"], env))["nodes"]
-        if not all(node["finished"] for node in nodes):
-            raise RuntimeError("one of the two nodes ran no task")
+        working_nodes(programs, env)
         add("calls_remote home_cost transfer", env)
     return samples
 
@@ -86,7 +85,9 @@ def main() -> None:
     }
     (build / "efficiency.svg").write_text(plot(results))
     speeds, all_met = speed_table(results)
-    print(speeds, latency_table(results), ceiling_table(results), sep="\n\n", end="\n\n")
+    for each in speeds, latency_table(results), ceiling_table(results):
+        print(each, end="\n\n", flush=True)
+    print(counts_table(options.programs), end="\n\n")
     print(f"The plot is efficiency.svg, and all samples are in samples.json, both in {build}.")
     for system, found in outcomes.items():
         if isinstance(found, str):

@@ -26,6 +26,9 @@ void queued_tasks(long count);
 void live_actors(long count);
 void dropped_refs(long count);
 void many_tasks(long count);
+void many_calls(long count);
+void task_trips(long count);
+void call_trips(long count);
 void many_arguments(long count);
 void long_wait(long count);
 

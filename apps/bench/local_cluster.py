@@ -1,9 +1,10 @@
 """A cluster of nodes on this machine's loopback."""
 
+import json
 import os
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -36,3 +37,11 @@ def running_cluster(programs: Path, count: int) -> Iterator[dict[str, str]]:
             yield env
         finally:
             run([programs / "troupe", "down"], env)
+
+
+def working_nodes(programs: Path, env: Mapping[str, str]) -> list[int]:
+    """Their pids, from n1 on. Raises RuntimeError unless each has run a task."""
+    nodes = json.loads(run([programs / "troupe", "status", "--json"], env))["nodes"]
+    if not all(node["finished"] for node in nodes):
+        raise RuntimeError("a node ran no task")
+    return [node["pid"] for node in sorted(nodes, key=lambda node: int(node["name"][1:]))]

@@ -29,9 +29,11 @@ void run(const example::arguments& given) {
                                                 {"ep", ep_class_a},
                                                 {"uts", uts_trees}};
   const std::map<std::string, void (*)(long)> sized{
-      {"queued_tasks", queued_tasks},     {"live_actors", live_actors},
-      {"dropped_refs", dropped_refs},     {"many_tasks", many_tasks},
-      {"many_arguments", many_arguments}, {"long_wait", long_wait}};
+      {"queued_tasks", queued_tasks}, {"live_actors", live_actors},
+      {"dropped_refs", dropped_refs}, {"many_tasks", many_tasks},
+      {"many_calls", many_calls},     {"task_trips", task_trips},
+      {"call_trips", call_trips},     {"many_arguments", many_arguments},
+      {"long_wait", long_wait}};
   if (!(given.size() == 1 && cases.contains(given[0])) &&
       !(given.size() == 2 && sized.contains(given[0]))) {
     std::string usage = "usage: troupe_bench CASE, where CASE is one of";

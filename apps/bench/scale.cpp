@@ -95,6 +95,31 @@ void many_tasks(long count) {
   weigh_peak([&] { require(sum_of(submit_many(count)) == count * (count + 1) / 2); });
 }
 
+void many_calls(long count) {
+  weigh_peak([&] {
+    const auto sum = troupe::spawn<counter>();
+    refs totals(static_cast<std::size_t>(count));
+    for (auto& each : totals)
+      each = sum.call<&counter::add>(1);
+    require(troupe::get(totals).back() == count);
+  });
+}
+
+void task_trips(long count) {
+  weigh_peak([&] {
+    for (long i = 0; i < count; ++i)
+      require(troupe::submit<next>(i).get() == i + 1);
+  });
+}
+
+void call_trips(long count) {
+  weigh_peak([&] {
+    const auto sum = troupe::spawn<counter>();
+    for (long i = 0; i < count; ++i)
+      require(sum.call<&counter::add>(1).get() == i + 1);
+  });
+}
+
 void many_arguments(long count) {
   weigh_peak([&] {
     refs parts;

@@ -1,7 +1,6 @@
 """Measures time and memory at a usual size and at ten times that, and prints tables."""
 
 import argparse
-import json
 import os
 import sys
 import tempfile
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from local_cluster import plain_environment, running_cluster
+from local_cluster import plain_environment, running_cluster, working_nodes
 from report import number, table
 from samples import Samples, gather, run
 
@@ -87,21 +86,37 @@ def resident_bytes(pid: int) -> int:
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def real_nodes(programs: Path, count: int) -> tuple[str, float, float]:
-    """A job's figures, and then the most that any node uses when idle: of a core, and in bytes."""
+@dataclass(frozen=True)
+class Idle:
+    share_of_core: float
+    resident_bytes: int
+
+    def __str__(self) -> str:
+        return f"{self.share_of_core:.2%} of a core, {mebibytes(self.resident_bytes)}"
+
+
+def real_nodes(programs: Path, count: int) -> tuple[float, list[Idle]]:
+    """A job's tasks a second, and then what each node uses. The head is the first."""
     settling, idling = 6, 10
     with running_cluster(programs, count) as env:
         rate = median(gather([programs / "troupe_bench", "tasks_remote"], env)["tasks_remote"])
-        nodes = json.loads(run([programs / "troupe", "status", "--json"], env))["nodes"]
-        pids = [node["pid"] for node in nodes]
+        pids = working_nodes(programs, env)
         time.sleep(settling)
         before = [cpu_seconds(pid) for pid in pids]
         time.sleep(idling)
-        busiest = max(cpu_seconds(pid) - start for pid, start in zip(pids, before, strict=True))
-        largest = max(map(resident_bytes, pids))
-    if not all(node["finished"] for node in nodes):
-        raise RuntimeError("a node ran no task")
-    return f"{number(rate)} tasks/s", busiest / idling, largest
+        return rate, [
+            Idle((cpu_seconds(pid) - start) / idling, resident_bytes(pid))
+            for pid, start in zip(pids, before, strict=True)
+        ]
+
+
+def idle_row(title: str, sizes: list[list[Idle]]) -> list[str]:
+    most = [
+        Idle(max(each.share_of_core for each in nodes), max(each.resident_bytes for each in nodes))
+        for nodes in sizes
+    ]
+    quiet = all(each.share_of_core < 0.005 and each.resident_bytes < 30 * MIB for each in most)
+    return [title, *map(str, most), verdict("0.5%, 30 MiB", quiet)]
 
 
 def fleet(programs: Path, nodes: int, task_microseconds: int) -> Samples:
@@ -118,13 +133,17 @@ def efficiencies(programs: Path) -> str:
 
 
 def clusters(programs: Path) -> list[list[str]]:
-    few, many = real_nodes(programs, 5), real_nodes(programs, 50)
-    idle = [f"{share:.2%} of a core, {mebibytes(used)}" for _, share, used in (few, many)]
-    quiet = all(share < 0.005 and used < 30 * MIB for _, share, used in (few, many))
+    (first, few), (second, many) = real_nodes(programs, 5), real_nodes(programs, 50)
     sent = [fleet(programs, count, 10_000)["messages"][0] for count in (100, 1000)]
     return [
-        ["Real nodes on one machine", f"5: {few[0]}", many[0], "50 nodes"],
-        ["The busiest of those, idle", *idle, verdict("0.5%, 30 MiB", quiet)],
+        [
+            "Real nodes on one machine",
+            f"5: {number(first)} tasks/s",
+            f"{number(second)} tasks/s",
+            "50 nodes",
+        ],
+        idle_row("Their head, idle", [few[:1], many[:1]]),
+        idle_row("The busiest other node, idle", [few[1:], many[1:]]),
         [
             "Simulated nodes",
             f"100: {sent[0]:.2f} messages a task",
