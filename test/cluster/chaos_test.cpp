@@ -21,6 +21,10 @@ void check_under_fire(const std::vector<std::string>& words) {
     const auto running = [&] { return is_alive(program.pid()); };
     while (running() && round < rounds) {
       std::this_thread::sleep_for(20ms + 1ms * (random() % 150));
+      // On a slow machine one task meets many kills, and a fourth rightly fails it. The log may be
+      // one kill behind, so the remaining rounds go to the next run.
+      if (program.err().find("retry 2 of 3") != std::string::npos)
+        break;
       std::vector<std::string> names{"a", "b", "c"};
       std::shuffle(names.begin(), names.end(), random);
       const auto workers = children_of(nodes.node(names[0]).pid());
