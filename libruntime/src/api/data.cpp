@@ -57,7 +57,8 @@ recipe listed_on_nodes(const detail::typed_recipe& what) {
     if (!reads_files(each))
       continue;
     auto found = codec::decode<file_listing>(
-        submit<list_on_node>({.name = "listing files", .cpus = 0}, codec::encode(each)).get());
+        troupe::submit<list_on_node>({.name = "listing files", .cpus = 0}, codec::encode(each))
+            .get());
     if (!found.problem.ok())
       throw failed(found.problem.code, found.problem.message);
     each.files = std::move(found.files);
