@@ -23,6 +23,16 @@ target_link_libraries(test_support PUBLIC
   troupe_internals Boost::unit_test_framework nlohmann_json::nlohmann_json)
 # Tests wait on processes far more than they compute, and compile twice as fast this way.
 target_compile_options(test_support PUBLIC -O0)
+if(TROUPE_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # It takes a united file for a header, and so warns of each fixture in an anonymous namespace.
+  target_compile_options(test_support PUBLIC -Wno-subobject-linkage)
+endif()
+
+# When a suite counts as hung. Under ThreadSanitizer, the examples take ten times as long.
+set(suite_seconds 600)
+if(TROUPE_SANITIZE STREQUAL thread)
+  set(suite_seconds 1800)
+endif()
 
 # Each file is one suite of its own name, and each suite one ctest test. Further arguments are
 # headers to precompile.
@@ -38,7 +48,7 @@ function(troupe_tests program folder)
     cmake_path(GET file STEM suite)
     string(REGEX REPLACE "_test$" "" name ${suite})
     add_test(NAME ${folder}.${name} COMMAND ${program} --run_test=${suite})
-    set_tests_properties(${folder}.${name} PROPERTIES TIMEOUT 600)
+    set_tests_properties(${folder}.${name} PROPERTIES TIMEOUT ${suite_seconds})
   endforeach()
 endfunction()
 
@@ -60,7 +70,7 @@ target_link_libraries(unit_tests PRIVATE fuzz_targets)
 # The same programs must behave the same on three nodes.
 foreach(name tasks objects actors errors recovery gangs data)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
-  set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT 600)
+  set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
 endforeach()
 
 # A driver for tests to watch, and to kill.
