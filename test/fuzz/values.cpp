@@ -61,13 +61,7 @@ std::string bytes_of(const everything& value) {
   return joined(out);
 }
 
-const auto constructor = detail::register_function(
-    {.label = "[X = everything]",
-     .save = [](const void* self,
-                detail::writer& out) { detail::write(out, *static_cast<const everything*>(self)); },
-     .load = [](detail::reader& in) -> void* {
-       return new everything(detail::read<everything>(in));
-     }});
+function_id constructor() { return detail::constructor<everything>::id; }
 
 /// The input is a checkpoint without its checksum, which no mutation would get past.
 bool check_values(std::string_view bytes) {
@@ -76,7 +70,7 @@ bool check_values(std::string_view bytes) {
   sealed.number(worker::digest_of(bytes));
   std::unique_ptr<everything> loaded;
   try {
-    loaded.reset(static_cast<everything*>(worker::read_checkpoint(constructor, sealed.own)));
+    loaded.reset(static_cast<everything*>(worker::read_checkpoint(constructor(), sealed.own)));
   } catch (const error&) {
     return false;
   }
@@ -102,9 +96,13 @@ std::vector<std::string> sample_values() {
                          {1, 2},
                          std::queue(std::deque{1, 2}),
                          {"text", {1}, true}};
-  detail::writer out;
-  worker::write_checkpoint(constructor, &value, out);
-  return {joined(out).substr(0, out.size() - sizeof(std::uint64_t))};
+  std::vector<std::string> all;
+  for (const bool portable : {false, true}) {
+    detail::writer out;
+    worker::write_checkpoint(constructor(), &value, out, portable);
+    all.push_back(joined(out).substr(0, out.size() - sizeof(std::uint64_t)));
+  }
+  return all;
 }
 
 } // namespace
