@@ -30,8 +30,7 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_loads_whole_or_not_at_all) {
   const savings state{5, "me"};
   detail::writer out;
   worker::write_checkpoint(type, &state, out);
-  std::string bytes;
-  worker::for_each_piece(out, [&](std::string_view piece) { bytes += piece; });
+  auto bytes = worker::take_bytes(out);
   BOOST_TEST(bytes.substr(0, 12) == std::string("troupeck\1\0\0\0", 12));
   const std::unique_ptr<savings> loaded(
       static_cast<savings*>(worker::read_checkpoint(type, bytes)));
@@ -51,8 +50,9 @@ BOOST_AUTO_TEST_CASE(a_portable_checkpoint_is_refused_by_a_type_that_reads_only_
   const savings state{5, "me"};
   detail::writer out;
   worker::write_checkpoint(detail::constructor<savings>::id, &state, out, true);
+  const auto bytes = worker::take_bytes(out);
   const auto refusal = message_of<error>(
-      [&] { worker::read_checkpoint(detail::constructor<bare_savings>::id, out.own); });
+      [&] { worker::read_checkpoint(detail::constructor<bare_savings>::id, bytes); });
   BOOST_TEST(contains(refusal, "reads less than was saved"));
 }
 
