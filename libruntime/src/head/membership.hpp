@@ -19,6 +19,7 @@ public:
   void subscribe(link_id from);
   void link_lost(link_id link);
 
+  std::optional<link_id> link_of(const std::string& name) const;
   protocol::members current() const;
 
   /// Calls `send(link, members)` for everyone whose news is out of date.

@@ -23,16 +23,19 @@ office::office(registry stored, instant now, effects& outside, std::vector<std::
 }
 
 void office::on(link_id from, join&& record) {
+  const auto earlier = members_.link_of(record.node.name);
   if (auto reason = members_.join(from, std::move(record.node)))
-    send_one<from_head>(outside_, from, join_refused{std::move(*reason)});
-  else
-    slots_.follow(members_.current().nodes);
+    return send_one<from_head>(outside_, from, join_refused{std::move(*reason)});
+  // This may be a late word from before the node restarted. The live node then has to join again.
+  if (earlier && earlier != from)
+    outside_.close_link(*earlier);
+  slots_.follow(members_.current().nodes);
 }
 
 void office::on(link_id from, subscribe&& record) {
-  // It tells of its slots again, and its old link may linger.
+  // It tells of its slots again, and its old link may linger, or even speak last.
   for (const auto& [link, job] : homes_)
-    if (job == record.job.job)
+    if (job == record.job.job && link <= from)
       slots_.release(link);
   homes_[from] = record.job.job;
   greet(from);

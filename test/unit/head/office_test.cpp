@@ -17,6 +17,7 @@ struct desk : head::effects {
   std::map<std::string, std::string> disk;
   const std::vector<head::change>* writing = nullptr;
   std::vector<head::home_order> homes;
+  std::vector<link_id> closed;
   transcript sent;
   instant now{};
   std::optional<head::office> state;
@@ -69,7 +70,7 @@ struct desk : head::effects {
 
   void tell(link_id link, outbox<from_head>& news) override { sent(link, news); }
   void tell(link_id link, outbox<to_home>& news) override { sent(link, news); }
-  void close_link(link_id) override {}
+  void close_link(link_id link) override { closed.push_back(link); }
   void commit(const std::vector<head::change>& changes) override { writing = &changes; }
   void start_home(const head::home_order& order) override { homes.push_back(order); }
   void kill_home(const head::home_order&) override {}
@@ -185,6 +186,16 @@ BOOST_AUTO_TEST_CASE(members_hear_of_each_other_while_the_disk_is_full) {
   pass(1s);
   BOOST_TEST(sent.take<head_reached>(caller).at(0).trouble.empty());
   BOOST_TEST(sent.take<delivered>(home).size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_node_that_a_late_join_of_its_former_self_replaces_is_made_to_join_again) {
+  constexpr link_id former{3};
+  constexpr link_id present{4};
+  from(present, join{{"b", "b:1"}}, join{{"b", "b:1"}});
+  from(link_id{5}, join{{"b", "elsewhere:1"}});
+  BOOST_TEST(closed.empty());
+  from(former, join{{"b", "b:1"}});
+  BOOST_TEST((closed == std::vector{present}));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

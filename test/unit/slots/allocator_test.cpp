@@ -114,6 +114,19 @@ BOOST_AUTO_TEST_CASE(a_job_that_ends_or_comes_back_by_a_new_link_frees_its_slots
   BOOST_TEST(head.last_answer(link_id{103}) == "a");
 }
 
+BOOST_AUTO_TEST_CASE(a_late_greeting_on_a_jobs_former_link_frees_none_of_its_slots) {
+  quiet_head head;
+  constexpr link_id present{103};
+  head.from(link_id{1}, join{node_of("a", 2)});
+  head.from(present, subscribe{{id(100)}});
+  head.from(present, request_for(1, {.slots = 2}));
+  head.from(first_job, subscribe{{id(100)}});
+  head.lose(first_job);
+  head.from(second_job, subscribe{{id(200)}});
+  head.from(second_job, request_for(2, {.slots = 2}));
+  BOOST_TEST(head.last_answer(second_job) == "needs 2 slots, and finds 0");
+}
+
 BOOST_AUTO_TEST_CASE(a_new_node_is_appended_and_a_known_one_changed_in_place) {
   state.update(node_of("d", 1));
   state.update(node_of("a", 2));
