@@ -11,6 +11,8 @@ namespace {
 namespace data = troupe::data;
 using numbers = std::vector<std::int64_t>;
 
+constexpr auto reader_timeout = 20s;
+
 std::int64_t dawdle(std::int64_t number) {
   thread::spend(world::luck().spread(100us, 40ms));
   return number;
@@ -109,8 +111,12 @@ void reading::start_reader(int number) {
     try {
       read(own, number);
     } catch (const data::failed& problem) {
+      // A consumer that is silent for its timeout has left, and the others may learn so first.
+      const bool lacks_a_consumer = problem.code() == data::code::aborted &&
+                                    manner_ == manner::rounds && readers_ > 1 &&
+                                    faults_.outage >= reader_timeout;
       const bool may_fail = problem.code() == data::code::unavailable ||
-                            problem.code() == data::code::not_found || excused_;
+                            problem.code() == data::code::not_found || lacks_a_consumer || excused_;
       if (!may_fail || !(faults_.outage >= 10s || faults_.full_disk))
         world::violation(fmt::format("reader {} got: {}", number, problem.what()));
       world::tally().excused = excused_ = true;
@@ -133,7 +139,7 @@ data::intake& reading::open(data_site& own, int number) {
   return make<data::intake>(std::shared_ptr<data::site>(&own, [](data::site*) {}),
                             data::intake::settings{{.consumer = in_rounds ? number : 0,
                                                     .stay = number == 0,
-                                                    .timeout = 20s,
+                                                    .timeout = reader_timeout,
                                                     .prefetch = choice_.between(2, 4)},
                                                    job,
                                                    id,
