@@ -7,7 +7,8 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -119,11 +120,18 @@ def inspect(container: str) -> dict[str, Any]:
     return dict(json.loads(expect("", "docker", "inspect", container))[0])
 
 
+def works_in(container: str, *programs: str) -> bool:
+    listing = attempt("docker", "top", container, "-o", "pid,args")[1]
+    return all(f"{program} (troupe worker)" in listing for program in programs)
+
+
 class Load:
     """`bank` and `ep`, each in a container of its own, again and again until they are told."""
 
     SCRIPT = """trap 'last=1' TERM
-while [ -z "$last" ]; do "$@" || exit; done"""
+trap 'held=1' USR1
+trap 'held=' USR2
+while [ -z "$last" ]; do if [ -n "$held" ]; then sleep 0.1; else "$@" || exit; fi; done"""
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
@@ -154,14 +162,31 @@ while [ -z "$last" ]; do "$@" || exit; done"""
     def output(self, program: str) -> str:
         return (self.cluster.folder / program).read_text()
 
+    def signal(self, program: str, name: str) -> None:
+        expect("", "docker", "kill", f"--signal={name}", f"{self.cluster.image}-{program}")
+
+    @contextmanager
+    def starting_no_job(self, worker: str) -> Iterator[None]:
+        """Runs that have reached the cluster go on meanwhile."""
+
+        def is_starting(program: str) -> bool:
+            own = expect("", "docker", "top", f"{self.cluster.image}-{program}", "-o", "pid,comm")
+            return program in own.split() and not works_in(worker, program)
+
+        for program in self.running:
+            self.signal(program, "USR1")
+        eventually("no job is starting", lambda: not any(map(is_starting, self.running)))
+        yield
+        for program in self.running:
+            self.signal(program, "USR2")
+
     def await_work(self, container: str) -> None:
         """Returns while both programs have processes in that worker."""
 
         def has_both() -> bool:
             for program, each in self.running.items():
                 require(each.poll() is None, f"{program} has failed:\n{self.output(program)}")
-            listing = attempt("docker", "top", container, "-o", "pid,args")[1]
-            return all(f"{program} (troupe worker)" in listing for program in self.running)
+            return works_in(container, *self.running)
 
         eventually(f"both programs work in {container}", has_both)
 
@@ -170,7 +195,7 @@ while [ -z "$last" ]; do "$@" || exit; done"""
             ("bank", "every transfer appears exactly once"),
             ("ep", EP_ACCEPTED),
         ):
-            expect("", "docker", "kill", "--signal=TERM", f"{self.cluster.image}-{program}")
+            self.signal(program, "TERM")
             status = self.running[program].wait(2 * PATIENCE)
             text = self.output(program)
             results = text.count("accepted" if program == "ep" else "acknowledged")
@@ -230,10 +255,12 @@ def jobs_stay_right_through_faults(cluster: Cluster) -> None:
         expect("", "docker", *cure, victim)
         cluster.await_workers(3)
     load.await_work(third)
-    announce("the head is killed")
-    for verb in ("kill", "start"):
-        expect("", "docker", verb, cluster.containers("head")[0])
-    cluster.await_workers(3)
+    # No job can start while the head is down.
+    with load.starting_no_job(third):
+        announce("the head is killed")
+        for verb in ("kill", "start"):
+            expect("", "docker", verb, cluster.containers("head")[0])
+        cluster.await_workers(3)
     announce("scaling to four, and then to two")
     before = set(cluster.containers("worker"))
     cluster.scale(4)
