@@ -73,7 +73,11 @@ void group::enter(ticket call, rank member, const barrier_name& name, std::vecto
       for (const auto& [each, own_deadline] : calls)
         tell_terms(barrier, each, own_deadline);
   }
-  const auto own_deadline = after(told && told->binds ? 0 : patience_ms);
+  const bool is_bound = told && told->binds;
+  // Terms that were slow to reach a caller give too much time, and its own is known to be no less.
+  if (is_bound)
+    barrier.deadline = std::min(barrier.deadline, after(patience_ms));
+  const auto own_deadline = after(is_bound ? 0 : patience_ms);
   barrier.arrived[member][call] = own_deadline;
   barrier.own_deadlines.emplace(own_deadline, member, call);
   barrier_deadlines_.emplace(barrier.next_deadline(), name);

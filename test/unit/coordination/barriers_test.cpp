@@ -148,6 +148,15 @@ BOOST_AUTO_TEST_CASE(the_deadline_is_the_same_whoever_is_first_after_a_restart) 
   }
 }
 
+BOOST_AUTO_TEST_CASE(terms_that_came_late_do_not_put_the_deadline_past_the_callers_own) {
+  const auto& early = ask(first, of_workers("b"), 60s);
+  pass(10s);
+  tell_client(barrier_terms{early.number, {60'000, 60'000, true}});
+  restart();
+  pass(50s);
+  BOOST_TEST(early.message() == "barrier 'b' timed out after 60 s without worker/1");
+}
+
 BOOST_AUTO_TEST_CASE(a_caller_with_less_time_leaves_alone_and_is_told_who_is_missing) {
   const std::vector three{first.member, second.member, chief.member};
   const auto& early = ask(first, arrive{{"b"}, three}, 60s);

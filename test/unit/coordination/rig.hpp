@@ -126,6 +126,13 @@ struct coordination_rig : troupe::coordinator::effects {
     settle();
   }
 
+  template <class Record> void tell_client(const Record& record) {
+    troupe::protocol::outbox<co::from_service> one;
+    one.add(record);
+    tell(link_, one);
+    settle();
+  }
+
   void settle() {
     for (bool busy = true; std::exchange(busy, false);) {
       client.flush();
