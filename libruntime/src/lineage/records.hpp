@@ -170,6 +170,8 @@ struct actor_record final : pooled<actor_record> {
   bool progressed = false;
   /// Crashes since it last ended a call.
   int setbacks = 0;
+  /// Those of the errand that is under way.
+  int errand_setbacks = 0;
   /// Its next incarnation gets a process to itself, as it may be what kills them.
   bool suspect = false;
   bool warned_of_save = false;

@@ -144,8 +144,9 @@ void tracker::end_actor(object_record& object, const value_ptr& death, exit_kind
   actor.phase = actor_phase::gone;
   if (is_kept(object.id))
     kept_actor_ended(actor);
-  if (const auto named = names_.find(settings_of(actor.origin).name);
-      named != names_.end() && named->second == object.id) {
+  const auto named = names_.find(settings_of(actor.origin).name);
+  const bool was_named = named != names_.end() && named->second == object.id;
+  if (was_named) {
     names_.erase(named);
     unpin(object.id);
   }
@@ -157,6 +158,9 @@ void tracker::end_actor(object_record& object, const value_ptr& death, exit_kind
     settle(object, actor.death);
     // A supervisor has logged why, or it was asked for.
     object.unread = object.unread && how != exit_kind::obeyed;
+    // Whoever looks for its name learns only that there is no such actor.
+    if (was_named)
+      report_unread(object);
   }
   fail_calls(object);
   report_exit(actor, how, failure_in(*actor.death), excused);

@@ -53,8 +53,10 @@ bool tracker::start_errand(object_record& object) {
       wanted = wanted || product->rebuilding();
     }
   }
-  if (!wanted)
+  if (!wanted) {
+    actor.errand_setbacks = 0;
     return false;
+  }
   actor.replay = {.from = plan->from, .until = plan->until, .segment = plan->from, .errand = true};
   start_incarnation(object);
   return true;
@@ -63,7 +65,8 @@ bool tracker::start_errand(object_record& object) {
 void tracker::errand_ended(actor_record& actor, const actor_ended& news, bool asked) {
   const bool by_chance = news.how == ending::node_lost ||
                          (news.how == ending::crashed && news.verdict != blame::culprit &&
-                          ++actor.setbacks < most_coincidences);
+                          ++actor.errand_setbacks < 2 * most_coincidences);
+  actor.suspect = actor.suspect || actor.errand_setbacks >= most_coincidences;
   if (!asked && !by_chance)
     write_off(actor, actor.next_step, news.cause);
 }

@@ -215,4 +215,34 @@ BOOST_AUTO_TEST_CASE(a_moving_actor_is_cut_short_when_something_that_it_made_mus
   BOOST_TEST(!sent.take<retire_actor>(b).at(0).moves);
 }
 
+BOOST_AUTO_TEST_CASE(
+    a_replay_for_a_lost_object_outlasts_its_neighbours_crashes_but_not_endless_kills) {
+  const actor_ended killed{id(1), ending::crashed, failure_in(*crash())};
+  spawn(1);
+  call(2, 1, 100);
+  from(a, finished{id(1), carried(), 0}, finished{id(2), in_store(100'000), 1, 7},
+       checkpointed{id(1), carried()});
+  lose(a);
+  pass(1s);
+  from(b, finished{id(1), carried(), 0}, replayed{id(1)}, locate{id(2), 0});
+  sent = {};
+  from(b, actor_ended{id(1), ending::retired});
+  for (int deaths = 0; deaths < 8; ++deaths) {
+    BOOST_TEST(sent.take<assign>(b).at(0).alone == (deaths >= 4));
+    BOOST_TEST(sent.take<located>(b).empty());
+    from(b, killed);
+  }
+  BOOST_TEST(
+      contains(describe(failure_in(*sent.take<located>(b).at(0).loss)), "cannot be rebuilt"));
+}
+
+BOOST_AUTO_TEST_CASE(a_named_actor_that_cannot_start_is_logged_at_once_as_its_name_tells_nothing) {
+  auto named = spec_with(1, {.name = "clerk", .needs = {}, .node = "a"});
+  named.kind = task_kind::construct;
+  submit(named);
+  from(a,
+       actor_ended{id(1), ending::unable, {.kind = failure_kind::object_lost, .text = "no room"}});
+  BOOST_TEST(contains(warnings.at(0), "no room"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
