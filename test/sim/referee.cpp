@@ -49,8 +49,11 @@ bool referee::allows(const std::string& message) const {
   };
   const bool killed = faults_.kills > 0 && !says("SIGABRT");
   const bool has_no_lineage = says("is never rerun") || says("could not take a copy");
+  // A call that dies twice is left out, and so is the exit that it was to bring about.
+  const bool is_left_out =
+      says("for the second time") || (exit_repeated_ && says("outlived its exit"));
   return (killed && says(std::string(fragile) + " was killed by SIGKILL")) ||
-         (killed && faults_.kills + call_failures_ >= 2 && says("for the second time")) ||
+         (killed && faults_.kills + call_failures_ >= 2 && is_left_out) ||
          (killed && faults_.kills + task_failures_ >= 4 &&
           (says("has no retries left (retries = 3)") || says("a passing fault"))) ||
          (faults_.kills + actor_failures_ >= 4 && says("was given up after") &&
@@ -99,6 +102,8 @@ void referee::started(number code) {
   world::trace("runs {}", name(code));
   if (++notes_[code].starts > 1 && program[code].task.retries == 0)
     world::violation(name(code) + " has retries = 0, and started twice");
+  exit_repeated_ =
+      exit_repeated_ || (notes_[code].starts > 1 && program[code].ends == finish::exits);
   if (program[code].origin != code)
     world::violation(name(code) + " ran, though its argument has failed");
   if (program[code].expected == result::actor_died) {
@@ -138,7 +143,7 @@ bool referee::excuse(const std::string& message) {
 void referee::overhear(const std::string& line) {
   if (line.starts_with("further errors that nobody read"))
     excused_ = excused_ || faults_.kills > 0 || faults_.node_losses || faults_.full_disk;
-  if (line.starts_with("an error that nobody read") || line.starts_with("an actor has ended") ||
+  if (line.starts_with("an error that nobody read") ||
       line.starts_with(std::string("actor ") + fragile) ||
       line.find("could not be rebuilt") != std::string::npos)
     excuse(line);

@@ -70,6 +70,7 @@ private:
   int call_failures_ = 0;
   int actor_failures_ = 0;
   bool has_fragile_ = false;
+  bool exit_repeated_ = false;
   bool excused_ = false;
   std::vector<note> notes_;
   /// What is wrong unless an excused error has changed the course of things.
