@@ -4,7 +4,23 @@ using namespace troupe;
 using namespace troupe::protocol;
 using namespace test;
 
-BOOST_FIXTURE_TEST_SUITE(tracker_test, home)
+namespace {
+
+struct tracking : home {
+  /// Actor 1 made object 2, and now restarts on node b.
+  void lose_a_result_from_before_the_checkpoint() {
+    spawn(1);
+    call(2, 1, 100);
+    from(a, finished{id(1), carried(), 0}, finished{id(2), in_store(100'000), 1, 7},
+         checkpointed{id(1), carried()});
+    lose(a);
+    pass(1s);
+  }
+};
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(tracker_test, tracking)
 
 BOOST_AUTO_TEST_CASE(tasks_are_spread_by_load_once_their_inputs_exist) {
   submit(spec(1));
@@ -202,12 +218,7 @@ BOOST_AUTO_TEST_CASE(a_holder_that_is_out_of_reach_does_not_cost_an_object_its_l
 }
 
 BOOST_AUTO_TEST_CASE(a_moving_actor_is_cut_short_when_something_that_it_made_must_be_rebuilt) {
-  spawn(1);
-  call(2, 1, 100);
-  from(a, finished{id(1), carried(), 0}, finished{id(2), in_store(100'000), 1, 7},
-       checkpointed{id(1), carried()});
-  lose(a);
-  pass(1s);
+  lose_a_result_from_before_the_checkpoint();
   from(b, finished{id(1), carried(), 0}, replayed{id(1)}, draining{1});
   pass(1s);
   BOOST_TEST(sent.take<retire_actor>(b).at(0).moves);
@@ -218,12 +229,7 @@ BOOST_AUTO_TEST_CASE(a_moving_actor_is_cut_short_when_something_that_it_made_mus
 BOOST_AUTO_TEST_CASE(
     a_replay_for_a_lost_object_outlasts_its_neighbours_crashes_but_not_endless_kills) {
   const actor_ended killed{id(1), ending::crashed, failure_in(*crash())};
-  spawn(1);
-  call(2, 1, 100);
-  from(a, finished{id(1), carried(), 0}, finished{id(2), in_store(100'000), 1, 7},
-       checkpointed{id(1), carried()});
-  lose(a);
-  pass(1s);
+  lose_a_result_from_before_the_checkpoint();
   from(b, finished{id(1), carried(), 0}, replayed{id(1)}, locate{id(2), 0});
   sent = {};
   from(b, actor_ended{id(1), ending::retired});
