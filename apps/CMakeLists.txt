@@ -1,13 +1,10 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
-add_executable(troupe_program
-  troupe/main.cpp troupe/config_verbs.cpp troupe/coordination_verbs.cpp troupe/hosts.cpp
-  troupe/launch.cpp troupe/launch_groups.cpp troupe/launched_rank.cpp troupe/lifecycle.cpp troupe/local_nodes.cpp
-  troupe/node_verb.cpp troupe/orders.cpp troupe/remote_host.cpp troupe/status.cpp troupe/survey.cpp)
+file(GLOB verbs CONFIGURE_DEPENDS troupe/*.cpp)
+add_executable(troupe_program ${verbs})
 set_target_properties(troupe_program PROPERTIES OUTPUT_NAME troupe
   UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_BATCH_SIZE 0)
-target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(troupe_program PRIVATE troupe_internals CLI11::CLI11)
 troupe_strict(troupe_program)
 install(TARGETS troupe_program)
 

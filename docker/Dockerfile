@@ -12,7 +12,8 @@ RUN ./run programs /programs
 FROM $BASE
 RUN apt-get update \
  && apt-get install -y --no-install-recommends libcaf-core0.17 libcaf-io0.17 libspdlog1.10 \
-      libsqlite3-0 libssl3 libtomlplusplus3 libxxhash0 \
+      libsqlite3-0 libssl3 libtomlplusplus3 libxxhash0 libcpp-httplib0.11 \
+      libprometheus-cpp-core1.0 \
  && apt-get clean && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 7101 --user-group --home-dir /var/lib/troupe troupe \
  && install -d -o troupe -g troupe /var/lib/troupe /run/troupe
@@ -26,6 +27,6 @@ ENV TROUPE_HEAD=head:7101 \
     TROUPE_STATE_DIR=/var/lib/troupe \
     TROUPE_LISTEN=:7101 \
     TROUPE_DRAIN_ON_STOP=8s
-EXPOSE 7101
+EXPOSE 7100 7101
 HEALTHCHECK --interval=2s --timeout=5s --start-period=30s CMD ["troupe", "ping", "127.0.0.1:7101"]
 CMD ["troupe", "node"]

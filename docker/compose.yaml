@@ -23,6 +23,7 @@ services:
     command: [troupe, node, --config, /etc/troupe/head.toml, --name, head]
     ports:
       - 127.0.0.1:${TROUPE_PORT:-7101}:7101
+      - 127.0.0.1:${TROUPE_DASHBOARD_PORT:-7100}:7100
     volumes:
       - state:/var/lib/troupe
       # The head makes the secret when it first starts.

@@ -1,3 +1,5 @@
+find_package(nlohmann_json REQUIRED)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(troupe STATIC ${sources})
 add_library(troupe::troupe ALIAS troupe)
@@ -9,7 +11,7 @@ troupe_strict(troupe)
 option(TROUPE_UNITY "Compile related files as one" ON)
 set_target_properties(troupe PROPERTIES UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_MODE GROUP)
 set(classes "tracker|scheduler|client|executor|registry|dispatch|intake|group")
-set(folders "config|protocol|lineage|supervision|slots|head|coordination|data")
+set(folders "config|protocol|lineage|supervision|slots|head|coordination|data|history|dashboard")
 foreach(source IN LISTS sources)
   if(source MATCHES "_actor.cpp$")
     continue()
@@ -31,7 +33,8 @@ target_include_directories(troupe
   PRIVATE src)
 target_link_libraries(troupe
   PUBLIC Boost::headers cereal::cereal Threads::Threads
-  PRIVATE troupe::caf_io troupe::caf_core troupe::xxhash troupe::backtrace
+  PRIVATE troupe::caf_io troupe::caf_core troupe::xxhash troupe::backtrace troupe::cpp-httplib
+          troupe::prometheus-cpp-core $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
           OpenSSL::SSL SQLite::SQLite3 spdlog::spdlog tomlplusplus::tomlplusplus)
 
 # A worker runs the program's static initialisers, and then Troupe in place of main. The other two
@@ -48,10 +51,24 @@ set_source_files_properties(src/worker/crash_handler.cpp PROPERTIES
 set_source_files_properties(src/net/tcp.cpp PROPERTIES
   COMPILE_DEFINITIONS TROUPE_VERSION="${PROJECT_VERSION}")
 
+# httplib.h must be read as its library was built.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(httplib REQUIRED QUIET cpp-httplib)
+target_compile_options(troupe PRIVATE ${httplib_CFLAGS_OTHER})
+
+# The dashboard's page is part of the library.
+foreach(part html css js)
+  set(page ${CMAKE_CURRENT_SOURCE_DIR}/src/dashboard/page.${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+  file(READ ${page} text)
+  file(CONFIGURE OUTPUT made/page_${part}.inc CONTENT "R\"page(@text@)page\"\n" @ONLY)
+endforeach()
+target_include_directories(troupe PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/made)
+
 # For the troupe program, the benchmark and the tests, which reach past the public headers.
 add_library(troupe_internals INTERFACE)
 target_include_directories(troupe_internals INTERFACE src)
-target_link_libraries(troupe_internals INTERFACE troupe spdlog::spdlog)
+target_link_libraries(troupe_internals INTERFACE troupe spdlog::spdlog nlohmann_json::nlohmann_json)
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/troupe)

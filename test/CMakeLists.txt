@@ -18,9 +18,7 @@ troupe_unite(test_support)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC
   BOOST_TEST_DYN_LINK PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCES="${PROJECT_SOURCE_DIR}")
-find_package(nlohmann_json REQUIRED)
-target_link_libraries(test_support PUBLIC
-  troupe_internals Boost::unit_test_framework nlohmann_json::nlohmann_json)
+target_link_libraries(test_support PUBLIC troupe_internals Boost::unit_test_framework)
 # Tests wait on processes far more than they compute, and compile twice as fast this way.
 target_compile_options(test_support PUBLIC -O0)
 if(TROUPE_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -68,7 +66,7 @@ add_subdirectory(fuzz)
 target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
-foreach(name tasks objects actors errors recovery gangs data)
+foreach(name tasks objects actors errors recovery gangs data helpers)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
 endforeach()
@@ -87,6 +85,10 @@ add_executable(test_reader cluster/reader.cpp)
 target_include_directories(test_reader PRIVATE .)
 target_link_libraries(test_reader PRIVATE troupe::troupe)
 target_compile_options(test_reader PRIVATE -O0)
+
+add_executable(test_observed cluster/observed.cpp)
+target_link_libraries(test_observed PRIVATE troupe::troupe)
+target_compile_options(test_observed PRIVATE -O0)
 
 add_executable(test_overload cluster/overload.cpp)
 target_include_directories(test_overload PRIVATE .)
@@ -110,7 +112,7 @@ add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
 add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi train
-  test_reader test_driver test_tenant test_overload test_unloadable test_failing_service)
+  test_reader test_driver test_tenant test_observed test_overload test_unloadable test_failing_service)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}
@@ -124,6 +126,14 @@ foreach(name ssh compose)
   set_tests_properties(deploy.${name} PROPERTIES TIMEOUT 900 SKIP_RETURN_CODE 77
     ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/chaos)
 endforeach()
+
+add_test(NAME dashboard.pages
+  COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/dashboard/pages.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+set_tests_properties(dashboard.pages PROPERTIES TIMEOUT ${suite_seconds} SKIP_RETURN_CODE 77
+  ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/chaos:${CMAKE_CURRENT_SOURCE_DIR}/deploy)
+
+add_test(NAME docs.manual
+  COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/docs/manual.py ${CMAKE_CXX_COMPILER})
 
 if(TROUPE_SANITIZE)
   # These take the programs where a sanitizer's libraries are not.

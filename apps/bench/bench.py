@@ -13,6 +13,7 @@ from cases import ERLANG, MPI, RAY_APIS, TROUPE
 from corpus import write_corpus
 from counts import counts_table
 from efficiency import plot, smallest_task
+from history_cost import history_table
 from local_cluster import plain_environment, running_cluster, working_nodes
 from report import ceiling_table, latency_table, speed_table
 from samples import Samples, first_results, gather, run
@@ -87,12 +88,14 @@ def main() -> None:
     speeds, all_met = speed_table(results)
     for each in speeds, latency_table(results), ceiling_table(results):
         print(each, end="\n\n", flush=True)
+    history = history_table(options.programs)
+    print(history, end="\n\n")
     print(counts_table(options.programs), end="\n\n")
     print(f"The plot is efficiency.svg, and all samples are in samples.json, both in {build}.")
     for system, found in outcomes.items():
         if isinstance(found, str):
             print(f"Skipped {system}: {found}")
-    sys.exit(0 if all_met else 1)
+    sys.exit(0 if all_met and "**missed**" not in history else 1)
 
 
 if __name__ == "__main__":

@@ -76,7 +76,10 @@ void check(const config::cluster& cluster, bool as_json) {
                 {"node_timeout", duration(cluster.node_timeout).count()},
                 {"drain_on_stop", duration(cluster.drain_on_stop).count()},
                 {"ssh_command", cluster.ssh_command},
-                {"remote_dir", cluster.remote_dir}}},
+                {"remote_dir", cluster.remote_dir},
+                {"dashboard", !cluster.dashboard.on     ? "off"
+                              : cluster.dashboard.where ? to_string(*cluster.dashboard.where)
+                                                        : "on"}}},
               {"data",
                {{"workers", cluster.data.workers},
                 {"worker_timeout", duration(cluster.data.worker_timeout).count()},

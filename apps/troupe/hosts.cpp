@@ -21,8 +21,8 @@ bool means_here(const std::string& host) { return host == "localhost" || host ==
 bool is_on(const config::node& node, const std::string& host) {
   const auto& own = node.address.host;
   return own == host || node.ssh.substr(node.ssh.find('@') + 1) == host ||
-         (own.empty() ? means_here(host) || is_loopback(host)
-                      : means_here(host) && (means_here(own) || is_loopback(own)));
+         (own.empty() ? means_here(host) || config::is_loopback(host)
+                      : means_here(host) && (means_here(own) || config::is_loopback(own)));
 }
 
 std::vector<std::string> nodes_meant(const std::string& host,
@@ -42,7 +42,7 @@ std::string node_table(const config::listed_host& one, int port, bool has_other_
   std::replace_if(
       name.begin(), name.end(), [](char letter) { return letter == ':' || letter == '%'; }, '_');
   // Other hosts must be able to reach it.
-  const auto reached = has_other_hosts && is_loopback(one.name) ? host_name() : one.name;
+  const auto reached = has_other_hosts && config::is_loopback(one.name) ? host_name() : one.name;
   auto text = fmt::format("\n[[node]]\nname = \"{}\"\naddress = \"{}\"\n", name,
                           to_string(config::address{reached, static_cast<std::uint16_t>(port)}));
   if (one.slots)
@@ -72,10 +72,6 @@ std::string host_name() {
   std::array<char, HOST_NAME_MAX + 1> name{};
   ::gethostname(name.data(), HOST_NAME_MAX);
   return name.data();
-}
-
-bool is_loopback(const std::string& host) {
-  return host == "localhost" || host == "::1" || host.starts_with("127.");
 }
 
 std::vector<host> match_hosts(const config::host_list& wanted,
@@ -112,7 +108,7 @@ void write_config_for(const config::host_list& wanted, int port,
     throw error("no host is named, only some to exclude");
   const bool has_other_hosts =
       std::any_of(wanted.hosts.begin(), wanted.hosts.end(),
-                  [](const auto& each) { return !is_loopback(each.name); });
+                  [](const auto& each) { return !config::is_loopback(each.name); });
   std::string text = "[cluster]\nname = \"troupe\"   # its head is the first node\n";
   for (const auto& each : wanted.hosts)
     text += node_table(each, port, has_other_hosts);

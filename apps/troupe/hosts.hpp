@@ -20,7 +20,6 @@ struct host_flags {
 std::optional<config::host_list> hosts_in(const host_flags& flags);
 
 std::string host_name();
-bool is_loopback(const std::string& host);
 
 /// The nodes that the list means, by their names, their addresses or their ssh destinations. Throws
 /// `error` for a host that is none of them, or several.

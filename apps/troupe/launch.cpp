@@ -12,6 +12,7 @@
 #include <troupe/runtime.hpp>
 
 #include "api/allocation.hpp"
+#include "asking.hpp"
 #include "config/secret.hpp"
 #include "core/machine.hpp"
 #include "core/process.hpp"
@@ -23,7 +24,6 @@
 #include "node/lone_coordinator.hpp"
 #include "observe/printer.hpp"
 #include "slots/mapping.hpp"
-#include "survey.hpp"
 #include "table.hpp"
 
 namespace troupe::cli {

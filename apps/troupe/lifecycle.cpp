@@ -8,13 +8,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "asking.hpp"
 #include "config/secret.hpp"
 #include "core/text.hpp"
 #include "local_nodes.hpp"
 #include "node/description.hpp"
 #include "node/lock.hpp"
 #include "remote_host.hpp"
-#include "survey.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {

@@ -1,7 +1,9 @@
 #include <cctype>
 #include <cstdio>
 #include <exception>
+#include <map>
 #include <string>
+#include <tuple>
 
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
@@ -14,6 +16,7 @@
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "flags.hpp"
+#include "history_verbs.hpp"
 #include "launch.hpp"
 #include "net/tcp.hpp"
 #include "verbs.hpp"
@@ -37,6 +40,7 @@ struct typed {
   std::optional<std::string> port;
   cli::launch_flags launch;
   cli::coordination_flags coordination;
+  cli::history_flags history;
   /// What `take_operands` has kept from the parser.
   std::vector<std::string> operands;
   int status = 0;
@@ -96,7 +100,6 @@ void add_launch_flags(CLI::App& verb, typed& given) {
   add("--restarts", flags.restarts, "N", "Start all ranks again after a failure, this many times");
   verb.add_flag("--dry-run", flags.dry_run, "Print each rank's node, and run nothing");
   verb.add_flag("--json", given.json, "With --dry-run: print JSON");
-  verb.footer("Example: troupe launch -n 4 --map-by node -- ./solver --steps 100");
 }
 
 void add_kv_flags(CLI::App& verb, typed& given) {
@@ -110,7 +113,6 @@ void add_kv_flags(CLI::App& verb, typed& given) {
   verb.add_flag("--no-wait", flags.no_wait, "For get: fail if the key has no value yet");
   verb.add_flag("--raw", flags.raw, "For get: add no newline");
   verb.add_flag("--json", given.json, "For list: print JSON, with the values");
-  verb.footer("Example: troupe kv put run/7/address 10.0.0.2:9000");
 }
 
 void add_barrier_flags(CLI::App& verb, typed& given) {
@@ -122,8 +124,6 @@ void add_barrier_flags(CLI::App& verb, typed& given) {
   add("--group", flags.group, "NAME", "Names those callers (default: TROUPE_GROUP, or ranks-SIZE)");
   add("--generation", flags.generation, "N", "Which use of the id this is, as in a loop");
   add("--timeout", flags.timeout, "TIME", "Fail after this long, and name who is missing");
-  verb.footer(
-      "Example: troupe launch -n 4 -- sh -c './prepare && troupe barrier ready && ./solve'");
 }
 
 /// Takes the operands out of a verb's words, as the parser would read some, such as "[a,b]", as
@@ -173,6 +173,58 @@ void add_node_flags(CLI::App& verb, typed& given) {
   add("--max-slots", flags.max_slots, "N", "With --head: the most slots that allocations may have");
   add("--state-dir", given.cluster.state_dir, "FOLDER",
       "With --head: for its files (default: ~/.local/state/troupe)");
+}
+
+void add_history_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.history;
+  const auto add = adder_for(verb);
+  add("--job", flags.job, "JOB", "Its program's name, or 4 or more first digits of its id");
+  add("--file", flags.file, "FILE", "The job that wrote this TROUPE_HISTORY_FILE");
+  const auto& name = verb.get_name();
+  if (name == "timeline")
+    return;
+  verb.add_flag("--json", flags.json, "Print JSON");
+  if (name == "explain")
+    return void(verb.add_option("subject", flags.subject,
+                                "The id or name of a task, actor or object (default: all jobs)"));
+  verb.add_flag("-f,--follow", flags.follow, "Go on printing until the job ends");
+  add("-n,--tail", flags.tail, "N", "Start with only the last N");
+  add("--node", flags.node, "NAME", "Only that node's");
+  add("--grep", flags.text, "TEXT", "Only those that hold this text");
+  if (name == "events") {
+    add("--kind", flags.kind, "KIND", "Only event, failure, crash, recovery, rebuild or node");
+    add("--key", flags.key, "KEY", "Only those of log_event with that key");
+  } else {
+    add("--level", flags.level, "LEVEL", "Only log lines of that level or above, such as warn");
+    verb.add_flag("--system", flags.system, "The nodes' own logs, in place of a job's");
+  }
+}
+
+/// Every verb that is listed must have one.
+const char* example_of(const std::string& verb) {
+  static const std::map<std::string, const char*> examples{
+      {"init", "troupe init --config cluster.toml"},
+      {"check", "troupe check --config cluster.toml --json"},
+      {"up", "troupe up --host 10.0.0.1:8,10.0.0.2:8"},
+      {"down", "troupe down --config cluster.toml"},
+      {"node", "troupe node --head 10.0.0.1:7101 --secret-file secret --gpus 2"},
+      {"status", "troupe status --json"},
+      {"actors", "troupe actors --json"},
+      {"ping", "troupe ping 10.0.0.2:7101"},
+      {"launch", "troupe launch -n 4 --map-by node -- ./solver --steps 100"},
+      {"kv", "troupe kv put run/7/address 10.0.0.2:9000"},
+      {"barrier", "troupe launch -n 4 -- sh -c './prepare && troupe barrier ready && ./solve'"},
+      {"groups", "troupe groups --remove training"},
+      {"drain", "troupe drain b --timeout 5min"},
+      {"stop", "troupe stop my_program"},
+      {"upgrade", "troupe upgrade tally ./tally_v2"},
+      {"dashboard", "xdg-open \"$(troupe dashboard)\""},
+      {"jobs", "troupe jobs --json"},
+      {"explain", "troupe explain train_model"},
+      {"logs", "troupe logs --follow --node b --grep epoch"},
+      {"events", "troupe events --kind crash"},
+      {"timeline", "troupe timeline > trace.json   # for ui.perfetto.dev"}};
+  return examples.at(verb);
 }
 
 void add_verbs(CLI::App& app, typed& given) {
@@ -267,6 +319,26 @@ void add_verbs(CLI::App& app, typed& given) {
       ->required();
   upgrade->add_option("program", given.program, "The executable")->required();
 
+  verb("dashboard", "Print the dashboard's URL, with its token if it needs one",
+       [&] { cli::show_dashboard(given.chosen()); });
+  const auto where = [&] {
+    return cli::whereabouts{given.cluster, [&] { return given.chosen(); }};
+  };
+  auto* jobs = verb("jobs", "List the jobs that are running, and the latest that have ended",
+                    [&, where] { cli::show_jobs(where(), given.history); });
+  jobs->add_flag("--json", given.history.json, "Print JSON");
+  for (const auto& [name, help, action] :
+       {std::tuple("explain", "Say what a job, task or actor has done, and waits for",
+                   &cli::explain),
+        {"logs", "Print what a job has logged, and its tasks have printed", &cli::show_logs},
+        {"events", "Print a job's crashes and recoveries, and what it gave log_event",
+         &cli::show_events},
+        {"timeline", "Print a job's runs as Chrome trace JSON, for Perfetto", &cli::show_timeline}})
+    add_history_flags(*verb(name, help, [&, where, run = action] { run(where(), given.history); }),
+                      given);
+  for (auto* each : app.get_subcommands({}))
+    each->footer(std::string("Example: ") + example_of(each->get_name()));
+
   // An empty group hides them from the help.
   verb("start-here", "For `up`", [&] { cli::start_here(given.chosen(true), given.names); })
       ->group("")
@@ -274,6 +346,17 @@ void add_verbs(CLI::App& app, typed& given) {
   verb("stop-here", "For `down`", [&] { cli::stop_here(given.chosen(true), given.names); })
       ->group("")
       ->add_option("nodes", given.names);
+}
+
+void require_verb(CLI::App& app, const std::string& word) {
+  std::vector<std::string_view> names;
+  for (const auto* each : app.get_subcommands({}))
+    names.emplace_back(each->get_name());
+  if (std::find(names.begin(), names.end(), word) != names.end())
+    return;
+  const auto meant = nearest(word, names);
+  throw CLI::ValidationError("unknown verb " + quoted_text(word) +
+                             (meant ? " (did you mean " + quoted_text(*meant) + "?)" : ""));
 }
 
 int run(int argc, char** argv) {
@@ -294,8 +377,7 @@ int run(int argc, char** argv) {
   };
   try {
     if (!words.empty() && !words[0].starts_with('-')) {
-      if (app.get_subcommands([&](CLI::App* each) { return each->check_name(words[0]); }).empty())
-        throw CLI::ValidationError("unknown verb " + quoted_text(words[0]));
+      require_verb(app, words[0]);
       command += ' ' + words[0];
       if (words[0] == "launch" || words[0] == "kv" || words[0] == "barrier")
         given.operands = take_operands(*app.get_subcommand(words[0]), words, words[0] == "launch");

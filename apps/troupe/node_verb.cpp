@@ -68,7 +68,7 @@ config::node joining_node(const config::cluster& cluster, const setting& name,
   self.listen = listen.text ? listen.address() : self.address;
   // A node of a cluster on loopback opens no port to other hosts.
   if (const auto& head = head_of(cluster).address.host;
-      self.listen.host.empty() && is_loopback(head))
+      self.listen.host.empty() && config::is_loopback(head))
     self.listen.host = head;
   if (self.address.host.empty() && config::nearby(self.listen).host == self.listen.host)
     self.address.host = self.listen.host;

@@ -5,12 +5,12 @@
 
 #include <fmt/format.h>
 
+#include "asking.hpp"
 #include "config/secret.hpp"
 #include "flags.hpp"
-#include "node/daemon.hpp"
+#include "node/description.hpp"
 #include "node/executables.hpp"
 #include "protocol/home_setup.hpp"
-#include "survey.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 
 config::node live_node(const net::dialler& dialler, const config::cluster& cluster,
                        const std::string& name) {
-  const auto reports = survey(dialler, cluster);
+  const auto reports = node::survey(dialler, cluster);
   std::vector<std::string_view> names;
   for (const auto& each : reports) {
     if (each.node.name == name && each.status)
@@ -46,12 +46,10 @@ struct target {
 /// `word` is a name, or the start of an id.
 target find_target(const std::vector<node_report>& reports, const std::string& word,
                    bool only_detached) {
-  constexpr std::size_t shortest_id = 4;
   std::map<object_id, target> found;
   const auto consider = [&](object_id id, const std::string& name, const char* kind,
                             const order& wish, const config::node& node) {
-    if (word.empty() ||
-        (name != word && !(word.size() >= shortest_id && to_string(id).starts_with(word))))
+    if (!is_meant_by(word, name, id))
       return;
     const auto shown = fmt::format("{} {}{}", kind, name.empty() ? "" : printable(name) + ' ',
                                    '(' + to_string(id) + ')');
@@ -125,7 +123,7 @@ void cancel_drain(const config::cluster& cluster, const std::string& name) {
 
 void stop(const config::cluster& cluster, const std::string& word) {
   const net::dialler dialler(load_secret(cluster));
-  const auto reports = survey(dialler, cluster);
+  const auto reports = node::survey(dialler, cluster);
   require_answer(cluster, reports, true);
   const auto chosen = find_target(reports, word, false);
   // The first node to tell a job's driver has it leave all the others.
@@ -150,7 +148,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
       file.bytes().find(home_variable) == std::string_view::npos)
     throw error(printable(program.string()) + " is not a program that is linked with Troupe");
   const net::dialler dialler(load_secret(cluster));
-  const auto reports = survey(dialler, cluster);
+  const auto reports = node::survey(dialler, cluster);
   require_answer(cluster, reports, false);
   const auto chosen = find_target(reports, actor, true);
   const auto& head = chosen.nodes.front();

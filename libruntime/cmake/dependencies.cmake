@@ -7,7 +7,8 @@ find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-# These ship no CMake package. libbacktrace comes with GCC, in the compiler's own folders.
+# These ship no CMake package, or one that needs more than is used here. libbacktrace comes with
+# GCC, in the compiler's own folders.
 function(troupe_find_library name)
   if(NOT TARGET troupe::${name})
     find_library(TROUPE_${name}_LIBRARY ${name} HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
@@ -20,3 +21,5 @@ troupe_find_library(caf_core)
 troupe_find_library(caf_io)
 troupe_find_library(xxhash)
 troupe_find_library(backtrace)
+troupe_find_library(cpp-httplib)
+troupe_find_library(prometheus-cpp-core)

@@ -13,7 +13,8 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The library is static, so its users link with all that it does.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++, passwd, libboost1.81-dev, libcaf-dev, libcereal-dev, \
-libspdlog-dev, libsqlite3-dev, libssl-dev, libtomlplusplus-dev, libxxhash-dev")
+libcpp-httplib-dev, libspdlog-dev, libsqlite3-dev, libssl-dev, libtomlplusplus-dev, libxxhash-dev, \
+prometheus-cpp-dev")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cmake, make, openssh-client, pkgconf")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/postinst)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

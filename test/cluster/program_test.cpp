@@ -49,6 +49,19 @@ BOOST_AUTO_TEST_CASE(check_accepts_the_ready_files_and_prints_a_config_resolved)
   BOOST_TEST(resolved["nodes"][1]["listen"] == nodes.address("b"));
 }
 
+BOOST_AUTO_TEST_CASE(every_verb_has_help_with_an_example) {
+  const auto help = run({"troupe", "--help"}).out;
+  std::istringstream lines(help.substr(help.find("Subcommands:\n") + 13));
+  int verbs = 0;
+  for (std::string line; std::getline(lines, line) && !line.empty(); ++verbs) {
+    const auto verb = line.substr(2, line.find(' ', 2) - 2);
+    const auto own = run({"troupe", verb, "--help"}).out;
+    BOOST_TEST(contains(own.substr(own.find("\nExample: ")), "troupe " + verb));
+  }
+  BOOST_TEST(verbs == 21);
+  BOOST_TEST(contains(run({"troupe", "explian"}).err, "did you mean 'explain'?"));
+}
+
 BOOST_AUTO_TEST_CASE(up_starts_only_what_is_missing_and_down_stops_everything) {
   const managed nodes;
   BOOST_TEST(contains(nodes.troupe({"up"}).out, "2 started"));

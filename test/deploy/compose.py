@@ -14,7 +14,7 @@ from typing import Any
 
 from checkers import require
 from images import base_image, require_docker
-from steps import PATIENCE, SOURCES, announce, attempt, environment, eventually, expect
+from steps import PATIENCE, SOURCES, announce, attempt, environment, eventually, expect, fetch
 
 OVERRIDE = """networks:
   default:
@@ -81,7 +81,7 @@ class Cluster:
             folder / "override.yaml",
         ]
         # Port 0 is any free one.
-        self.settings = {"TROUPE_IMAGE": image, "TROUPE_PORT": "0"}
+        self.settings = {"TROUPE_IMAGE": image, "TROUPE_PORT": "0", "TROUPE_DASHBOARD_PORT": "0"}
 
     def compose(self, *words: str, part: str = "") -> str:
         return expect(part, *self.command, *words, settings=self.settings)
@@ -223,6 +223,12 @@ def it_starts_safe_and_healthy(cluster: Cluster) -> None:
             f"the limits of its cgroup are not in {node}",
         )
     cluster.compose("run", "-T", "--rm", "driver", "tally", "5", part="5")
+    cluster.compose("exec", "-T", "head", "troupe", "jobs", part="tally")
+    url = cluster.compose("exec", "-T", "head", "troupe", "dashboard")
+    metrics = f"http://{cluster.from_host()['TROUPE_HEAD'].replace(':7101', ':7100')}/metrics"
+    require(fetch(metrics)[0] == 401, "the dashboard needs no token")
+    _, text = fetch(metrics + url[url.index("?") :].strip())
+    require('troupe_node_up{node="head"} 1' in text, f"the metrics are {text}")
     expect("7\n", cluster.programs / "tally", "2", settings=cluster.from_host())
     # It reads a large object from the head, whose own name for itself means nothing here.
     expect(

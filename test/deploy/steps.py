@@ -3,6 +3,8 @@
 import os
 import subprocess
 import time
+import urllib.error
+import urllib.request
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -50,3 +52,19 @@ def eventually(what: str, holds: Callable[[], object]) -> None:
 
 def announce(text: str) -> None:
     print(time.strftime("%H:%M:%S"), text, flush=True)
+
+
+def fetch(
+    url: str, headers: Mapping[str, str] | None = None, body: bytes | None = None
+) -> tuple[int, str]:
+    """Gives the status, which is 0 if nothing listens, and the text."""
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        with opener.open(
+            urllib.request.Request(url, body, dict(headers or {})), None, PATIENCE
+        ) as reply:
+            return reply.status, reply.read().decode()
+    except urllib.error.HTTPError as refusal:
+        return refusal.code, refusal.read().decode()
+    except OSError as problem:
+        return 0, str(problem)

@@ -2,10 +2,14 @@
 #include <functional>
 
 #include "coordination/service.hpp"
+#include "dashboard/views.hpp"
 #include "data/dispatch.hpp"
 #include "data/recipe.hpp"
 #include "fuzz/targets.hpp"
 #include "head/registry.hpp"
+#include "history/file.hpp"
+#include "history/timeline.hpp"
+#include "history/waits.hpp"
 #include "lineage/call_log.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/home_setup.hpp"
@@ -92,6 +96,27 @@ void read_coordination_row(std::string_view bytes) {
   loaded.load(bytes.substr(0, length), bytes.substr(length));
 }
 
+/// A file's checksums would stop every mutation, so this also takes the bytes for a summary and a
+/// page.
+void read_history(std::string_view bytes) {
+  try {
+    history::from_bytes(bytes);
+  } catch (const error&) {
+    codec::decoder in(bytes);
+    history::parcel kept{in.next<history::summary>()};
+    kept.pages.push_back(std::make_shared<history::page>(in.next<history::page>()));
+    std::string trace;
+    write_timeline(kept, [&](std::string_view piece) { trace += piece; });
+    require(json::accept(trace), "a timeline is JSON");
+    dashboard::job_json(kept, {});
+  }
+}
+
+void read_account(std::string_view bytes) {
+  for (const auto& each : history::chains_in(codec::decode<account>(bytes)))
+    require(!lines_of(each).empty(), "a chain says something");
+}
+
 constexpr std::array readers{read_batch<from_client>,
                              read_batch<to_client>,
                              read_batch<to_home>,
@@ -118,7 +143,9 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<gang_news>,
                              serve_calls<plain_dispatch>,
                              read_one<data::recipe>,
-                             read_one<ds::parcel>};
+                             read_one<ds::parcel>,
+                             read_history,
+                             read_account};
 
 bool check_records(std::string_view bytes) try {
   if (!bytes.empty())
@@ -207,7 +234,14 @@ std::vector<std::string> sample_records() {
       codec::encode(gang_news{rank_failure{1, "threw"}, "address", 3}),
       dispatcher_calls(),
       codec::encode(data::recipe{.steps = {{.label = "range", .count = 5, .files = {{"f", 1}}}}}),
-      codec::encode(ds::parcel{.lease = data::lease{}, .thrown = cause})};
+      codec::encode(ds::parcel{.lease = data::lease{}, .thrown = cause}),
+      codec::encode(history::summary{.job = {.state = history::job_state::ended},
+                                     .nodes = {"a"},
+                                     .functions = {{.name = "f"}},
+                                     .members = {{id}}}) +
+          codec::encode(history::page{.records = codec::encode(history::span{
+                                          .id = id, .thread = 1, .length_ns = 5, .note = "no"})}),
+      codec::encode(account{1, {id}, {{id, "task", "waits", {id}}}})};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

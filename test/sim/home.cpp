@@ -5,6 +5,17 @@ namespace sim {
 using namespace protocol;
 using troupe::actor_id;
 
+namespace {
+
+/// Nothing reads it, but it is written under every fault.
+troupe::lineage::tracker::settings with_history(troupe::lineage::tracker::settings chosen) {
+  chosen.history.into =
+      std::make_shared<troupe::history::book>(troupe::history::job_entry{.budget = 4096});
+  return chosen;
+}
+
+} // namespace
+
 template <class Event> void home::track(Event event) {
   tracker_.set_time(clock_.now());
   event();
@@ -34,7 +45,7 @@ home::branch::branch(station& here, const supervisor_made& made)
 
 home::home(station& here, troupe::lineage::tracker::settings chosen,
            std::function<void(const std::string&)> warned)
-    : here_(here), warned_(std::move(warned)), tracker_(std::move(chosen), *this),
+    : here_(here), warned_(std::move(warned)), tracker_(with_history(std::move(chosen)), *this),
       switchboard_clock_(here, [this] { supervise([this] { switchboard_.tick(); }); }) {
   here.serve<to_home>(tracker_queue_, [this](const batch<to_home>& message) {
     track([&] {
@@ -44,7 +55,11 @@ home::home(station& here, troupe::lineage::tracker::settings chosen,
   });
   here.on_link_lost(tracker_queue_,
                     [this](link_id link) { track([&] { tracker_.link_lost(link); }); });
-  here.every(100ms, [this] { track([this] { tracker_.tick(); }); });
+  here.every(100ms, [this] {
+    track([this] { tracker_.tick(); });
+    if (++ticks_ % 8 == 1)
+      check_standings();
+  });
   here.serve<to_supervisors>(switchboard_queue_, [this](const batch<to_supervisors>& message) {
     supervise([&] {
       to_supervisors::read(message.records, [&](const auto& record) {
@@ -55,6 +70,15 @@ home::home(station& here, troupe::lineage::tracker::settings chosen,
       });
     });
   });
+}
+
+void home::check_standings() {
+  constexpr std::size_t most_checked = 200;
+  if (tracker_.objects().size() > most_checked)
+    return;
+  for (const auto& [id, each] : tracker_.objects())
+    if (tracker_.standing_of(id, {}).state.empty())
+      world::violation("the home cannot say what " + name_of(id) + " is doing");
 }
 
 std::string home::leftovers() const {

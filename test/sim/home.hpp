@@ -33,6 +33,8 @@ private:
     bool ended = false;
   };
 
+  /// `troupe explain` may come at any moment.
+  void check_standings();
   template <class Event> void track(Event event);
   template <class Event> void supervise(Event event);
 
@@ -65,6 +67,7 @@ private:
   mailbox switchboard_queue_{here_};
   ticker switchboard_clock_;
   std::map<troupe::actor_id, branch*> branches_;
+  int ticks_ = 0;
 };
 
 } // namespace sim

@@ -56,7 +56,7 @@ std::string shown(const ending& how) {
 std::string shown(const question& about) {
   return word(about, {"find", "nodes", "events", "cancel", "stalled", "close", "reconstruct",
                       "recall", "secure", "mishap", "echo", "find_own", "can_detach", "lost_slots",
-                      "release_slots", "gang"});
+                      "release_slots", "gang", "kill"});
 }
 
 std::string shown(const failure& cause) {
@@ -96,7 +96,7 @@ template <class T> std::string shown(const T& field) {
                               : std::to_string(number);
   } else if constexpr (requires { *field; }) {
     return field ? shown(*field) : "-";
-  } else if constexpr (requires { field.first; }) {
+  } else if constexpr (requires { field.second; }) {
     return shown(field.first) + '=' + shown(field.second);
   } else if constexpr (requires { field.begin(); }) {
     for (const auto& each : field)

@@ -59,7 +59,8 @@ std::vector<event> events(std::string_view key);
 
 enum class level { trace, debug, info, warn, error, critical };
 
-/// Writes one line to this node's log. The embedded node's log is standard error.
+/// Writes one line to this node's log, and to the job's history. The embedded node's log is
+/// standard error.
 void log(level severity, std::string_view text);
 
 } // namespace troupe

@@ -28,6 +28,17 @@ struct runtime_options {
   /// Bytes of unfinished work at which the driver's `submit` and `call` block (TROUPE_BACKLOG, or
   /// else 256 MiB).
   std::optional<std::uint64_t> backlog{};
+  /// Bytes of the job's past to keep, for the dashboard and the `troupe` program (TROUPE_HISTORY,
+  /// or else 16 MiB). Zero keeps none.
+  std::optional<std::uint64_t> history{};
+  /// A file to keep that in as well (TROUPE_HISTORY_FILE).
+  std::optional<std::string> history_file{};
+  /// Has the embedded node serve a dashboard: "on", "off" or "host:port" (TROUPE_DASHBOARD, or else
+  /// "off").
+  std::optional<std::string> dashboard{};
+  /// Runs all tasks and actors in this process, for a debugger or a sanitizer, whatever cluster is
+  /// named (TROUPE_IN_PROCESS=1). A crash then ends the program.
+  std::optional<bool> in_process{};
 };
 
 /// One job. Make it in `main` or below, before any other use of Troupe.

@@ -5,7 +5,9 @@
 #include <troupe/allocation.hpp>
 #include <troupe/context.hpp>
 #include <troupe/errors.hpp>
+#include <troupe/map.hpp>
 #include <troupe/options.hpp>
+#include <troupe/progress.hpp>
 #include <troupe/ref.hpp>
 #include <troupe/runtime.hpp>
 #include <troupe/supervisor.hpp>

@@ -3,6 +3,7 @@
 #include <troupe/detail/bridge.hpp>
 #include <troupe/errors.hpp>
 
+#include "api/entries.hpp"
 #include "api/options.hpp"
 #include "core/text.hpp"
 #include "protocol/errors.hpp"
@@ -14,24 +15,6 @@ using namespace protocol;
 using worker::client;
 
 namespace {
-
-entry& entry_of(const handle& target, const char* what = "ref") {
-  if (target.get() == nullptr)
-    throw error(fmt::format("the {} is empty: it was made by default, or moved from", what));
-  return *target.get();
-}
-
-/// All belong to one runtime, or this throws.
-std::vector<entry*> entries_of(const std::vector<const handle*>& targets) {
-  std::vector<entry*> entries;
-  entries.reserve(targets.size());
-  for (const auto* each : targets) {
-    entries.push_back(&entry_of(*each));
-    if (entries.back()->owner != entries.front()->owner)
-      throw error("refs of different runtimes cannot be waited for together");
-  }
-  return entries;
-}
 
 /// The request holds the allocation, so that its slots are not freed under the work.
 void hold_slot(const slot& chosen, request& call) {
@@ -189,6 +172,14 @@ std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t co
 bool cancel(const handle& target) {
   auto& found = entry_of(target);
   return found.owner->cancel(found);
+}
+
+void abandon(const std::vector<const handle*>& targets) {
+  const auto entries = entries_of(targets);
+  // From the back, so that none starts in the place of one that has just been cancelled.
+  for (auto next = entries.rbegin(); next != entries.rend(); ++next)
+    if (!(*next)->owner->cancel(**next))
+      (*next)->owner->tell(error_read{(*next)->id});
 }
 
 bool reconstruct(const handle& target) {

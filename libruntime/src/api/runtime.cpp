@@ -30,16 +30,33 @@ int count_setting(std::optional<int> given, const char* field, const char* varia
 }
 
 std::uint64_t size_setting(std::optional<std::uint64_t> given, const char* field,
-                           const char* variable, std::uint64_t otherwise) {
+                           const char* variable, std::uint64_t otherwise,
+                           std::uint64_t most = config::largest_store) {
   const auto text = given ? std::to_string(*given) : environment(variable);
   if (!text)
     return otherwise;
   const auto size = parse_size(*text);
-  if (!size || *size > config::largest_store)
-    throw error(fmt::format("{} is {}; it must be a size such as 2GiB, up to {}",
+  if (!size || *size > most)
+    throw error(fmt::format("{} is {}; it must be a size such as {}, up to {}",
                             given ? field : variable, quoted_text(*text),
-                            format_size(config::largest_store)));
+                            most > limits::gib ? "2GiB" : "64MiB", format_size(most)));
   return *size;
+}
+
+bool runs_in_process(std::optional<bool> given) {
+  const auto text = given ? std::to_string(int{*given}) : environment("TROUPE_IN_PROCESS");
+  if (text && text != "0" && text != "1")
+    throw error(fmt::format("TROUPE_IN_PROCESS is {}; it must be 1 or 0", quoted_text(*text)));
+  return text == "1";
+}
+
+config::dashboard dashboard_setting(const std::optional<std::string>& given) {
+  const auto text = (given ? given : environment("TROUPE_DASHBOARD")).value_or("off");
+  if (const auto chosen = config::parse_dashboard(text))
+    return *chosen;
+  throw error(fmt::format("{} is {}; it {}",
+                          given ? "runtime_options::dashboard" : "TROUPE_DASHBOARD",
+                          quoted_text(text.substr(0, limits::name_bytes)), config::dashboard_rule));
 }
 
 node::driver::settings resolve(const runtime_options& options) {
@@ -59,7 +76,14 @@ node::driver::settings resolve(const runtime_options& options) {
   chosen.spill_directory = environment("TROUPE_SPILL_DIR")
                                .value_or(environment("TMPDIR").value_or(
                                    ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp"));
-  chosen.cluster = config::choose_cluster({.file = options.cluster});
+  chosen.history.bytes = size_setting(options.history, "runtime_options::history", "TROUPE_HISTORY",
+                                      limits::history_bytes, limits::largest_history);
+  chosen.history.file =
+      options.history_file.value_or(environment("TROUPE_HISTORY_FILE").value_or(""));
+  chosen.history.dashboard = dashboard_setting(options.dashboard);
+  chosen.in_process = runs_in_process(options.in_process);
+  if (!chosen.in_process)
+    chosen.cluster = config::choose_cluster({.file = options.cluster});
   if (chosen.cluster)
     return chosen;
   chosen.own =

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include <arpa/inet.h>
 #include <fmt/core.h>
 
 #include "core/limits.hpp"
@@ -28,6 +29,12 @@ std::optional<address> parse_address(std::string_view text) {
   if (host.empty() || host.size() > limits::name_bytes || !plain || !port || *port == 0)
     return std::nullopt;
   return address{std::string(host), static_cast<std::uint16_t>(*port)};
+}
+
+bool is_loopback(const std::string& host) {
+  in_addr unused{};
+  return host == "localhost" || host == "::1" ||
+         (host.starts_with("127.") && ::inet_pton(AF_INET, host.c_str(), &unused) == 1);
 }
 
 address nearby(address bound) {

@@ -17,6 +17,9 @@ std::optional<address> parse_address(std::string_view text);
 
 std::string to_string(const address& where);
 
+/// Whether it is "localhost", or a loopback address in numbers.
+bool is_loopback(const std::string& host);
+
 /// Where processes of the same host reach a socket that is bound there.
 address nearby(address bound);
 

@@ -129,6 +129,13 @@ void refuse_wide_text(std::string_view text, const std::filesystem::path& file) 
     throw error(printable(file.string()) + ": the file is UTF-16; save it as UTF-8");
 }
 
+std::optional<dashboard> parse_dashboard(std::string_view text) {
+  if (text == "on" || text == "1" || text == "off" || text == "0")
+    return dashboard{text == "on" || text == "1"};
+  const auto where = parse_address(text);
+  return where ? std::optional(dashboard{true, where}) : std::nullopt;
+}
+
 cluster parse_cluster(std::string_view text, const std::filesystem::path& file) {
   refuse_wide_text(text, file);
   refuse_deep_keys(text, file);
@@ -148,7 +155,7 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   }
   const section keys(*root["cluster"].as_table(), "[cluster]", file);
   keys.allow_only({"name", "head", "state_dir", "secret_file", "node_timeout", "drain_on_stop",
-                   "ssh_command", "remote_dir"});
+                   "ssh_command", "remote_dir", "dashboard"});
 
   cluster result;
   result.file = std::filesystem::absolute(file);
@@ -168,6 +175,13 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   if (result.remote_dir.find_first_of(":;") != std::string::npos)
     keys.refuse("remote_dir",
                 "remote_dir may not hold ':' or ';', as libraries are loaded from it");
+  const auto wish = root["cluster"]["dashboard"];
+  const auto served = parse_dashboard(!wish               ? "on"
+                                      : wish.is_boolean() ? (wish == true ? "on" : "off")
+                                                          : wish.value_or(std::string()));
+  if (!served)
+    keys.refuse("dashboard", std::string("dashboard in [cluster] ") + dashboard_rule);
+  result.dashboard = served.value_or(dashboard{});
   result.nodes = read_nodes(root, file);
   result.data = read_data(*root["data"].as_table(), file);
   result.head = keys.name("head").value_or(result.nodes.front().name);

@@ -42,6 +42,16 @@ struct data_service {
   std::chrono::milliseconds keep_unused = std::chrono::minutes(5);
 };
 
+struct dashboard {
+  bool on = true;
+  /// Unset for port 7100 on loopback, or if that is taken any other.
+  std::optional<address> where{};
+};
+
+std::optional<dashboard> parse_dashboard(std::string_view text);
+constexpr const char* dashboard_rule =
+    R"(must be "on", "off", or an address such as "127.0.0.1:7100")";
+
 /// A checked config file, whose paths are absolute. A cluster that is known only by its head's
 /// address has no file and no name, and one node, which has no name either.
 struct cluster {
@@ -59,6 +69,7 @@ struct cluster {
   std::string remote_dir{};
   std::vector<node> nodes{};
   data_service data{};
+  config::dashboard dashboard{};
 };
 
 /// Throws `error`, with one line that names the file, the place and the cause.

@@ -1,6 +1,7 @@
 #include "core/ids.hpp"
 
 #include <atomic>
+#include <charconv>
 #include <ostream>
 
 #include <fmt/core.h>
@@ -33,6 +34,24 @@ object_id random_id() {
   object_id id;
   invariant(::getrandom(&id, sizeof id, 0) == sizeof id, "the kernel gives random bytes");
   return id;
+}
+
+std::optional<object_id> parse_id(std::string_view digits) {
+  constexpr std::size_t half = 16;
+  const auto read = [](const char* start, std::uint64_t& number) {
+    return std::from_chars(start, start + half, number, 16).ptr == start + half;
+  };
+  object_id id;
+  return digits.size() == 2 * half && read(digits.data(), id.high) &&
+                 read(digits.data() + half, id.low)
+             ? std::optional(id)
+             : std::nullopt;
+}
+
+bool is_meant_by(std::string_view word, std::string_view name, object_id id) {
+  constexpr std::size_t shortest_id = 4;
+  return !word.empty() &&
+         (word == name || (word.size() >= shortest_id && to_string(id).starts_with(word)));
 }
 
 std::string to_string(object_id id) { return fmt::format("{:016x}{:016x}", id.high, id.low); }

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string_view>
 
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
@@ -40,6 +42,12 @@ private:
 };
 
 object_id random_id();
+
+/// Reads what `to_string` gives, and nothing else.
+std::optional<object_id> parse_id(std::string_view digits);
+
+/// Whether a user's `word` is that name, or at least the first four digits of that id.
+bool is_meant_by(std::string_view word, std::string_view name, object_id id);
 
 /// A detached actor's id says that it is one, so that any job can use it without being told.
 constexpr std::uint64_t detached_mark = 0x6465746163686564U;

@@ -30,6 +30,16 @@ constexpr std::size_t unconfirmed_bytes = 32 * mib;
 constexpr std::size_t journal_bytes = 4 * gib;
 /// The default for what the home keeps only to rebuild lost objects.
 constexpr std::size_t lineage_bytes = 256 * mib;
+/// What a job keeps of its past: by default, at most, and for a detached actor.
+constexpr std::size_t history_bytes = 16 * mib;
+constexpr std::size_t largest_history = gib;
+constexpr std::size_t detached_history_bytes = 256 * kib;
+/// What the head keeps of jobs that have ended.
+constexpr std::size_t histories_kept = 100;
+constexpr std::size_t histories_bytes = 256 * mib;
+/// What a node keeps of its own log: in memory, and in each of two files.
+constexpr std::size_t recent_log_bytes = 256 * kib;
+constexpr std::size_t log_file_bytes = 16 * mib;
 /// The arguments of one call to a detached actor, or its result.
 constexpr std::size_t detached_value_bytes = 64 * mib;
 constexpr std::size_t detached_state_bytes = 256 * mib;

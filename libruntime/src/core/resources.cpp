@@ -57,12 +57,12 @@ bool fits(const resources& need, const resources& room) {
 }
 
 std::string describe(const resources& all) {
-  std::string text = counted(all.cpus, "cpu");
+  std::string others;
   if (all.gpus != 0)
-    text += ", " + counted(all.gpus, "gpu");
+    others += ", " + counted(all.gpus, "gpu");
   for (const auto& [name, amount] : all.custom)
-    text += ", " + std::to_string(amount) + ' ' + printable(name);
-  return text;
+    others += ", " + std::to_string(amount) + ' ' + printable(name);
+  return all.cpus == 0 && !others.empty() ? others.substr(2) : counted(all.cpus, "cpu") + others;
 }
 
 } // namespace troupe

@@ -89,6 +89,15 @@ std::string format_size(std::uint64_t bytes) {
   return fmt::format("{:.4g} {}", amount, units.at(unit));
 }
 
+std::string format_time(std::uint64_t nanoseconds) {
+  const auto amount = static_cast<double>(nanoseconds);
+  for (const auto& [unit, scale] :
+       {std::pair("h", 3600e9), {"min", 60e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}})
+    if (amount >= scale * 0.9995)
+      return fmt::format("{:.3g} {}", amount / scale, unit);
+  return fmt::format("{} ns", nanoseconds);
+}
+
 std::optional<std::uint64_t> parse_size(std::string_view text) {
   return parse_amount(text, {{"", 1},
                              {"B", 1},

@@ -24,6 +24,9 @@ std::string counted(std::int64_t count, std::string_view noun);
 /// Such as "1.5 GiB".
 std::string format_size(std::uint64_t bytes);
 
+/// Such as "1.5 ms".
+std::string format_time(std::uint64_t nanoseconds);
+
 /// Reads "2GiB", "1.5 GB" or "4096".
 std::optional<std::uint64_t> parse_size(std::string_view text);
 

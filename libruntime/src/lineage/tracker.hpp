@@ -9,9 +9,11 @@
 
 #include "core/id_table.hpp"
 #include "core/time.hpp"
+#include "history/recorder.hpp"
 #include "lineage/allocations.hpp"
 #include "lineage/gang_board.hpp"
 #include "lineage/head_line.hpp"
+#include "lineage/inquiries.hpp"
 #include "lineage/placement.hpp"
 #include "lineage/records.hpp"
 #include "protocol/batch.hpp"
@@ -37,7 +39,7 @@ protected:
 
 /// A job's home: every unfinished task, live object and actor of the job, and what it takes to make
 /// them again. It alone reruns tasks, orders actor calls and frees objects. Does no I/O and reads
-/// no clock.
+/// no clock, though its recorder reads one.
 ///
 /// Give it records and events, then `flush`. Its parts are in tracker_*.cpp.
 class tracker {
@@ -51,6 +53,7 @@ public:
     bool has_head = false;
     /// The bytes of an object, if the driver's own node has them.
     std::function<std::optional<std::string>(object_id)> read_own{};
+    history::recorder::settings history{};
   };
 
   tracker(settings chosen, effects& outside)
@@ -92,6 +95,8 @@ public:
 
   /// Dormant ones included.
   const id_table<std::unique_ptr<object_record>>& objects() const { return objects_; }
+  /// Call it after `flush`, with the id of an object that the job has, or zero for the driver.
+  protocol::standing standing_of(object_id id, const findings& found);
 
 private:
   // Objects.
@@ -371,10 +376,45 @@ private:
   /// Keeps a flood of one trouble from burying the log.
   void warn_sparingly(const std::string& text);
 
+  // Inquiries.
+  void on(node_index from, protocol::inquiry&& record);
+  void on(node_index from, protocol::node_activity&& record);
+  void on(node_index from, protocol::client_activity&& record);
+  void on(node_index from, protocol::workers_killed&& record);
+  void survey_nodes(std::function<void(const findings&)> then);
+  void end_surveys();
+  void kill_workers(const asker& by, object_id id);
+  void order_kills(const asker& by, object_id id);
+  void end_kills();
+
+  // Standings.
+  /// What an unfinished task waits for, as far as the home knows. It has no `state` if the task is
+  /// with a node or a detached actor.
+  protocol::standing hindrance_of(const object_record& object);
+  protocol::standing standing_of_task(const object_record& object, const findings& found);
+  protocol::standing standing_of_actor(const actor_record& actor);
+  protocol::standing standing_of_value(const object_record& object);
+  /// Zero if nothing unfinished or alive has that name.
+  object_id find_named(const std::string& name, const findings& found) const;
+  protocol::account account_of(const protocol::inquiry& about, const findings& found);
+
+  // History.
+  void on(node_index from, protocol::log_line&& record);
+  void warn(const std::string& text);
+  void record_run(node_index from, const task_record& task, const protocol::finished& record);
+  void record_interruption(const task_record& task, protocol::blame verdict,
+                           const protocol::value_ptr& cause);
+  void record_serving(actor_record& actor);
+  void record_ending(const actor_record& actor, const protocol::actor_ended& news);
+  void record_checkpoint(const protocol::checkpointed& record);
+  /// At its start, and at its end.
+  void record_rebuild(const object_record& object);
+
   settings settings_;
   placement nodes_;
   effects& outside_;
   instant now_{};
+  history::recorder history_{settings_.history};
   id_table<std::unique_ptr<object_record>> objects_;
   std::map<std::string, actor_id> names_;
   std::map<actor_id, supervisor_record> supervisors_;
@@ -395,6 +435,9 @@ private:
   std::map<object_id, gang_board> gangs_;
 
   std::map<std::string, std::vector<protocol::event_logged>> events_;
+  std::map<std::uint64_t, survey_round> surveys_;
+  std::map<std::uint64_t, kill_round> kills_;
+  std::uint64_t last_round_ = 0;
   std::vector<task_id> unplaced_;
   std::shared_ptr<const protocol::task_settings> last_actor_settings_;
   std::set<std::string> unknown_nodes_;

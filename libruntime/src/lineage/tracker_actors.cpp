@@ -31,6 +31,7 @@ void tracker::create_actor(object_record& object) {
   else
     last_actor_settings_ = settings;
   actor.origin = object.task->spec;
+  history_.member_for(actor.origin);
   const auto& plan = actor.plan();
   if (plan.state == recover::state)
     open_log(actor);
@@ -55,9 +56,9 @@ void tracker::warn_if_unrecoverable(const task_spec& constructor) {
     return;
   if (const auto [type, fresh] = unrecoverable_types_.insert(function_name(constructor.function));
       fresh)
-    outside_.warn(fmt::format("actor {} cannot be serialised, so it dies with its process; give it "
-                              "a serialize method, or set actor_options::recover",
-                              *type));
+    warn(fmt::format("actor {} cannot be serialised, so it dies with its process; give it "
+                     "a serialize method, or set actor_options::recover",
+                     *type));
 }
 
 void tracker::place_actor(object_record& object, node_index node) {
@@ -103,6 +104,8 @@ void tracker::constructed(object_record& object, value_ptr result) {
   else
     settle(object, std::move(result));
   send_calls(actor);
+  if (actor.phase == actor_phase::serving)
+    record_serving(actor);
   if (actor.phase != actor_phase::starting || actor.leaving)
     return end_if_drained(object);
   if (actor.log.empty())
@@ -114,6 +117,7 @@ void tracker::constructed(object_record& object, value_ptr result) {
 void tracker::serve(object_record& object) {
   auto& actor = *object.actor;
   actor.phase = actor_phase::serving;
+  record_serving(actor);
   actor.progress.reached = actor.next_step;
   if (actor.next_step == actor.progress.high)
     unpin_all(actor.progress);
@@ -141,6 +145,7 @@ void tracker::end_actor(object_record& object, const value_ptr& death, exit_kind
                         bool excused) {
   auto& actor = *object.actor;
   actor.death = death;
+  history_.member_ended(object.id);
   actor.phase = actor_phase::gone;
   if (is_kept(object.id))
     kept_actor_ended(actor);

@@ -70,6 +70,7 @@ void tracker::spell_out(object_record& object, actor_ended& news) {
 void tracker::incarnation_ended(object_record& object, actor_ended news) {
   auto& actor = *object.actor;
   spell_out(object, news);
+  record_ending(actor, news);
   const bool asked = std::exchange(actor.leaving, false);
   const bool moved = std::exchange(actor.moving, false) && news.how == ending::retired;
   const bool was_idle = actor.phase == actor_phase::serving && !object.task && !news.in_call;

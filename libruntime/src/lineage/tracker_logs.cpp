@@ -117,6 +117,7 @@ void tracker::on(node_index from, checkpointed&& record) {
   // The steps of a call that was cut short are in the newest segment, and its rerun needs them.
   if (actor->progress.high > actor->next_step)
     return;
+  record_checkpoint(record);
   auto& log = actor->log;
   if (const auto& steps = log.newest().steps)
     log.charge(steps->bytes());

@@ -14,9 +14,13 @@ void tracker::open_node(link_id link, node_description about) {
     return;
   if (const auto last = std::find_if(lost_nodes_.rbegin(), lost_nodes_.rend(),
                                      [&](const auto& each) { return each.name == about.name; });
-      last != lost_nodes_.rend() && !last->drained)
-    outside_.warn(fmt::format("node {} is back", about.name));
-  nodes_.add(link, std::move(about));
+      last != lost_nodes_.rend() && !last->drained) {
+    const auto text = fmt::format("node {} is back", about.name);
+    history_.note(history::mark_kind::node, {}, about.name, text);
+    warn(text);
+  }
+  const auto name = about.name;
+  history_.node_opened(nodes_.add(link, std::move(about)), name);
   place_unplaced();
   outside_.node_opened(link);
 }
@@ -24,11 +28,14 @@ void tracker::open_node(link_id link, node_description about) {
 void tracker::on(node_index from, node_load&& record) { nodes_[from].load = std::move(record); }
 
 void tracker::on(node_index from, output&& record) {
+  history_.printed(nodes_[from].about.name, record);
   outside_.print(nodes_[from].link, std::move(record));
 }
 
 void tracker::stop(const std::string& why) {
   stopped_ = true;
+  history_.logged({}, level::warn, why);
+  history_.publish();
   outside_.job_stopped(why);
 }
 
@@ -40,8 +47,11 @@ void tracker::link_lost(link_id link) {
     return;
   const node_index lost = *index;
   const auto name = nodes_[lost].about.name;
+  const auto news =
+      fmt::format("node {} {}", name, nodes_[lost].has_drained() ? "has drained" : "is lost");
+  history_.note(history::mark_kind::node, {}, name, news);
   if (!nodes_[lost].has_drained())
-    outside_.warn(fmt::format("node {} is lost", name));
+    warn(news);
   lost_nodes_.push_back({name, nodes_[lost].has_drained()});
   nodes_[lost].about.runs_work = false;
   allocations_.node_lost(lost);
@@ -107,6 +117,9 @@ void tracker::tick() {
   release_spares();
   report_slow_rebuilds();
   sweep_if_due();
+  end_surveys();
+  end_kills();
+  history_.publish();
 }
 
 void tracker::expire_unplaced() {

@@ -202,9 +202,9 @@ void tracker::report_unread(object_record& object) {
     return;
   const auto [text, fresh] = unread_errors_.insert(describe(failure_in(*object.contents)));
   if (fresh)
-    outside_.warn(unread_errors_.size() > most_unread_logged
-                      ? "further errors that nobody read are not logged"
-                      : "an error that nobody read: " + *text);
+    warn(unread_errors_.size() > most_unread_logged
+             ? "further errors that nobody read are not logged"
+             : "an error that nobody read: " + *text);
 }
 
 } // namespace troupe::lineage

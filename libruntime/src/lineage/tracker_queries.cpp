@@ -62,10 +62,13 @@ void tracker::on(node_index from, query&& record) {
     return reply(by, true);
   case question::gang:
     return reply(by, tell_board(record.id, codec::decode<gang_note>(record.name)));
+  case question::kill:
+    return kill_workers(by, record.id);
   case question::close:
     propagate();
     for (const auto& [id, object] : objects_)
       report_unread(*object);
+    history_.publish();
     return head_.was_used() ? after_echo(true, [this, by] { reply(by, true); }) : reply(by, true);
   }
 }
@@ -83,7 +86,8 @@ bool tracker::reconstruct(object_id id) {
   return object != nullptr && object->rebuilding();
 }
 
-void tracker::on(node_index, event_logged&& record) {
+void tracker::on(node_index from, event_logged&& record) {
+  history_.event(nodes_[from].about.name, record);
   auto& all = events_[record.key];
   all.push_back(std::move(record));
 }
@@ -136,41 +140,18 @@ void tracker::explain_wait(object_id awaited) {
   // Follows the first thing that each task lacks. The bound is for programs that wait in a cycle.
   const auto* at = find(awaited);
   for (auto steps = objects_.size(); at != nullptr && at->task && steps > 0; --steps) {
-    const auto& task = *at->task;
-    const auto& inputs = task.spec.inputs;
-    const auto lacking = std::find_if(inputs.begin(), inputs.end(), [&](object_id id) {
-      return !find(id)->contents || find(id)->lost();
-    });
-    if (lacking != inputs.end()) {
-      at = find(*lacking);
+    const auto why = hindrance_of(*at);
+    if (!why.awaits.empty()) {
+      at = find(why.awaits.front());
       continue;
     }
-    if (task.state == task_state::placed)
-      return nodes_[task.node].out.add(explain{awaited, at->id});
-    if (task.state == task_state::unplaced)
-      return report_wait(awaited, *at,
-                         fmt::format("needs {}, and every node that has as much is down",
-                                     describe(settings_of(task.spec).needs)));
-    if (task.spec.kind == task_kind::allocate)
-      return report_wait(awaited, *at, allocations_.describe_wait(at->id));
-    if (is_detached(task.spec.actor))
-      return head_.answers() ? void()
-                             : report_wait(awaited, *at,
-                                           head_.link() ? "waits, as " + head_.trouble()
-                                                        : "waits for the head, which is down");
-    // A call that has its inputs waits for the constructor, or for the call in front.
-    const auto& target = *find(task.spec.actor);
-    if (!target.actor)
-      return report_wait(awaited, *at, "waits for a supervisor's children to end");
-    if (!target.task && target.actor->phase != actor_phase::serving)
-      return report_wait(awaited, *at, "waits for its actor to be restarted");
-    const auto* next = target.task ? &target
-                       : task.state == task_state::admitted
-                           ? find(target.actor->admitted.front())
-                           : find(target.actor->held.at(task.spec.parent).front());
-    if (next == at)
-      return at->id == awaited ? void() : report_wait(awaited, *at, "is running");
-    at = next;
+    if (!why.state.empty())
+      report_wait(awaited, *at, why.state);
+    else if (at->task->state == task_state::placed)
+      nodes_[at->task->node].out.add(explain{awaited, at->id});
+    else if (at->id != awaited && !is_detached(at->task->spec.actor))
+      report_wait(awaited, *at, "is running");
+    return;
   }
 }
 
@@ -195,9 +176,9 @@ void tracker::warn_sparingly(const std::string& text) {
     warnings_ = 0;
   }
   if (++warnings_ <= most_in_a_spell)
-    outside_.warn(text);
+    warn(text);
   else if (warnings_ == most_in_a_spell + 1)
-    outside_.warn("more warnings follow, and are left out for up to 10 s");
+    warn("more warnings follow, and are left out for up to 10 s");
 }
 
 } // namespace troupe::lineage

@@ -40,6 +40,7 @@ void tracker::want_copy(object_record& lost) {
   auto& lineage = lost.more();
   if (lineage.loss || std::exchange(lineage.rebuilding, true))
     return;
+  record_rebuild(lost);
   pin(lost.id);
   to_remake_.push_back(lost.id);
 }
@@ -85,6 +86,7 @@ void tracker::end_rebuild(object_record& object) {
   lineage.owed = false;
   if (!std::exchange(lineage.rebuilding, false))
     return;
+  record_rebuild(object);
   std::exchange(lineage.seekers, {}).for_each([&](node_index node) {
     send_location(node, {object.id, 0});
   });

@@ -11,7 +11,7 @@ using namespace protocol;
 
 bool tracker::can_detach() {
   if (!settings_.has_head && !std::exchange(warned_of_detaching_, true))
-    outside_.warn("there is no cluster to keep a detached actor, so it ends with this program");
+    warn("there is no cluster to keep a detached actor, so it ends with this program");
   return settings_.has_head;
 }
 

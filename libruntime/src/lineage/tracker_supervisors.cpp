@@ -10,9 +10,13 @@ using namespace protocol;
 void tracker::create_supervisor(object_record& object) {
   const auto& spec = object.task->spec;
   const auto& wishes = settings_of(spec);
-  to_supervisors_.add(supervisor_made{{wishes.plan.supervisor, object.id, wishes.plan.restarts},
-                                      codec::decode<supervisor_rules>(spec.arguments),
-                                      wishes.name});
+  const auto rules = codec::decode<supervisor_rules>(spec.arguments);
+  to_supervisors_.add(supervisor_made{
+      {wishes.plan.supervisor, object.id, wishes.plan.restarts}, rules, wishes.name});
+  if (auto* shown = history_.member_for(spec)) {
+    shown->spread = rules.spread;
+    shown->state = history::member_state::alive;
+  }
   supervisors_[object.id];
   ++object.pins;
   settle(object, std::make_shared<value>());
@@ -32,6 +36,7 @@ void tracker::on(node_index, supervisor_ended&& record) {
   if (found == supervisors_.end() || found->second.end)
     return;
   found->second.end = std::move(record.cause);
+  history_.member_ended(record.id);
   for (const auto id : std::exchange(found->second.stops, {}))
     if (auto* call = find(id); call != nullptr && call->task)
       settle(*call, std::make_shared<value>());

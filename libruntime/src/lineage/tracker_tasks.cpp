@@ -62,6 +62,7 @@ void tracker::on(node_index from, submitted&& record) {
 
 task_record& tracker::begin_task(object_record& object, std::shared_ptr<task_record> task) {
   object.task = std::move(task);
+  history_.begun(object.task->spec);
   object.task->for_each_held([&](object_id id) { pin(id); });
   return *object.task;
 }
@@ -211,9 +212,10 @@ void tracker::assign_task(node_index node, object_record& object) {
 void tracker::on(node_index from, finished&& record) {
   auto* object = find(record.id);
   if (object != nullptr && object->actor) {
-    if (object->task && object->actor->node == from)
-      constructed(*object, std::move(record.result));
-    return;
+    if (!object->task || object->actor->node != from)
+      return;
+    record_run(from, *object->task, record);
+    return constructed(*object, std::move(record.result));
   }
   const auto digest = record.result->digest;
   if (object == nullptr || !object->task)
@@ -222,6 +224,7 @@ void tracker::on(node_index from, finished&& record) {
   auto& task = *object->task;
   if (task.progress.astray)
     record.result = task.extras->abort_cause;
+  record_run(from, task, record);
   if (object->contents) {
     offer_copy(from, record.id, record.serial, digest);
     return retire_task(*object, record.result, false);
@@ -281,6 +284,7 @@ void tracker::on(node_index from, interrupted&& record) {
 
 void tracker::retry(object_record& object, blame verdict, const value_ptr& cause) {
   auto& task = *object.task;
+  record_interruption(task, verdict, cause);
   take_back(object);
   auto& more = task.more();
   const int retries = settings_of(task.spec).retries;
@@ -344,6 +348,7 @@ void tracker::retire_task(object_record& object, const value_ptr& outcome, bool 
   if (!is_call(object.task->spec.kind))
     take_back(object);
   const auto task = std::move(object.task);
+  history_.ended(task->spec, is_failure(outcome));
   if (is_call(task->spec.kind))
     call_ended(*task);
   const bool is_recipe = task.use_count() > 1;

@@ -5,6 +5,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,6 +14,7 @@
 #include "core/ids.hpp"
 #include "core/process.hpp"
 #include "core/text.hpp"
+#include "observe/log.hpp"
 
 namespace troupe::net {
 namespace {
@@ -80,6 +82,38 @@ std::unique_ptr<stream> dial_locally(const std::string& name,
   if (!is_same_user(socket.get()))
     throw link_error("another user has its socket");
   return std::make_unique<stream>(std::move(socket), std::move(stop));
+}
+
+local_listener::local_listener(const std::string& name, handler serve)
+    : socket_(listen_locally(name)), serve_(std::move(serve)) {
+  thread_.run([this] { accept_all(); });
+}
+
+local_listener::~local_listener() {
+  stop_->fire();
+  thread_.stop();
+}
+
+void local_listener::accept_all() try {
+  for (;;) {
+    stop_->wait(socket_.get(), POLLIN, steady_clock::now() + std::chrono::hours(1));
+    std::vector<descriptor> callers;
+    try {
+      callers = accept_locally(socket_.get());
+    } catch (const error& problem) {
+      observe::write_log(level::warn, problem.what());
+      stop_->wait(-1, 0, steady_clock::now() + std::chrono::seconds(1));
+    }
+    for (auto& each : callers) {
+      try {
+        serve_(std::make_unique<stream>(std::move(each), stop_));
+      } catch (const std::exception& problem) {
+        observe::log(level::debug, "a connection ended: {}", problem.what());
+      }
+    }
+  }
+} catch (const link_error&) {
+  return; // Interrupted.
 }
 
 std::unique_ptr<stream> dial_door_locally(const std::string& address,

@@ -20,6 +20,27 @@ std::vector<descriptor> accept_locally(int listening);
 std::unique_ptr<stream> dial_locally(const std::string& name,
                                      std::shared_ptr<const interrupter> stop = nullptr);
 
+/// Hands on the callers of such a socket, one at a time, on a thread of its own.
+class local_listener {
+public:
+  /// What it throws is dropped. Its stream is interrupted when the listener ends.
+  using handler = std::function<void(std::unique_ptr<stream>)>;
+
+  /// Throws `error`.
+  local_listener(const std::string& name, handler serve);
+  local_listener(const local_listener&) = delete;
+  local_listener& operator=(const local_listener&) = delete;
+  ~local_listener();
+
+private:
+  void accept_all();
+
+  descriptor socket_;
+  handler serve_;
+  std::shared_ptr<const interrupter> stop_ = std::make_shared<interrupter>();
+  thread_pool thread_;
+};
+
 /// Both take a door's `address`, and throw `link_error`.
 std::unique_ptr<stream> dial_door_locally(const std::string& address,
                                           std::shared_ptr<const interrupter> stop = nullptr);

@@ -30,6 +30,11 @@ enum class purpose : std::uint8_t {
   rank,
   /// From a reader to a data worker.
   elements,
+  /// A driver sends the head its job's history.
+  history,
+  /// The caller reads histories from the head, or its own log from any node.
+  history_reader,
+  log_reader,
 };
 
 /// The first words of each end. Every release must be able to read them, to name a mismatch.

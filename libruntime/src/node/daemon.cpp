@@ -17,11 +17,16 @@
 #include "data/dispatch.hpp"
 #include "data/dispatcher_actor.hpp"
 #include "head/sqlite_storage.hpp"
+#include "net/await.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
+#include "node/head_history.hpp"
+#include "node/inquirer.hpp"
 #include "node/joiner.hpp"
 #include "node/lock.hpp"
 #include "observe/log.hpp"
+#include "observe/log_file.hpp"
+#include "observe/recent.hpp"
 #include "scheduler/scheduler.hpp"
 #include "scheduler/scheduler_actor.hpp"
 
@@ -97,6 +102,8 @@ public:
             static_cast<std::uint32_t>(cluster.node_timeout.count()), directory_of(cluster, self)},
            node_order(cluster)});
     }
+    if (is_head_)
+      history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_, scheduler_));
     joiner_.start(net_, is_head_, [this](const std::string& host) { return description(host); });
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {
@@ -112,6 +119,7 @@ public:
 
   ~daemon() {
     listener_.reset();
+    history_.reset();
     joiner_.stop();
     transfers_.stop();
     net_.stop();
@@ -122,7 +130,12 @@ public:
     std::optional<instant> deadline;
     for (bool draining = false;;) {
       constexpr timespec moment{0, std::chrono::nanoseconds(drain_poll).count()};
-      const int signal = ::sigtimedwait(&signals, nullptr, draining ? &moment : nullptr);
+      constexpr timespec log_check{2, 0};
+      const int signal = ::sigtimedwait(&signals, nullptr, draining ? &moment : &log_check);
+      observe::rotate(STDERR_FILENO, directory_of(cluster_, self_) / "node.log",
+                      limits::log_file_bytes);
+      if (signal < 0 && !draining)
+        continue;
       if (signal == SIGTERM && !deadline && cluster_.drain_on_stop > 0s) {
         deadline = steady_clock::now() + cluster_.drain_on_stop;
         terminating_ = true;
@@ -143,14 +156,6 @@ public:
   }
 
 private:
-  /// Runs `action` on the network's thread, from another, and gives its result.
-  template <class Action> auto await(Action action) {
-    const auto task = std::make_shared<std::packaged_task<decltype(action())()>>(std::move(action));
-    auto result = task->get_future();
-    net_.post([task] { (*task)(); });
-    return result.get();
-  }
-
   void serve(net::purpose why, std::unique_ptr<net::stream> caller) {
     switch (why) {
     case net::purpose::node_link:
@@ -170,6 +175,11 @@ private:
       return caller->send(status());
     case net::purpose::order:
       return carry_out(caller->receive<order>(), *caller);
+    case net::purpose::history:
+    case net::purpose::history_reader:
+      return history_ ? history_->serve(why, *caller) : void();
+    case net::purpose::log_reader:
+      return caller->send(observe::lines_after(caller->receive<std::int64_t>()));
     case net::purpose::rank:
     case net::purpose::elements:
       return;
@@ -193,7 +203,7 @@ private:
       quitting_ = true;
       return void(::kill(::getpid(), nudge));
     case instruction::stop:
-      return caller.send(await([&] {
+      return caller.send(net::await(net_, [&] {
         bool found = false;
         scheduler_([&](auto& state) { found = state.stop(wish.job.job, wish.actor); });
         return std::string(found ? "" : "it has ended");
@@ -209,7 +219,7 @@ private:
       return "node " + self_.name + " is not the head";
     const auto answer = std::make_shared<std::promise<std::string>>();
     auto result = answer->get_future();
-    await([&] {
+    net::await(net_, [&] {
       head_.carry_out(wish, [answer](const std::string& problem) { answer->set_value(problem); });
     });
     while (result.wait_for(drain_poll) != std::future_status::ready)
@@ -218,7 +228,7 @@ private:
   }
 
   void set_draining(bool on) {
-    await([&] {
+    net::await(net_, [&] {
       scheduler_([&](auto& state) { state.set_draining(on); });
       joiner_.announce();
     });
@@ -259,7 +269,7 @@ private:
   }
 
   node_status status() {
-    auto all = await([this] {
+    auto all = net::await(net_, [this] {
       node_status part;
       scheduler_([&](auto& state) { part = state.status(); });
       if (is_head_)
@@ -272,6 +282,8 @@ private:
     all.join_problem = std::move(problem);
     all.cluster = cluster_.name;
     all.pid = ::getpid();
+    if (all.head && history_)
+      all.head->dashboard = history_->dashboard();
     all.store_capacity = store_.bytes()->memory_bytes();
     return all;
   }
@@ -304,20 +316,11 @@ private:
   net::network net_;
   scheduler::access scheduler_;
   head::head_access head_;
+  std::optional<head_history> history_;
   std::optional<net::listener> listener_;
 };
 
 } // namespace
-
-std::string describe(const drain_report& left) {
-  std::vector<std::string> parts;
-  for (const auto& [count, noun] :
-       {std::pair(left.tasks, "task"), {left.actors, "actor"}, {left.objects, "object"}})
-    if (count > 0)
-      parts.push_back(counted(static_cast<std::int64_t>(count), noun));
-  return fmt::format("{}{}", fmt::join(parts, " and "),
-                     left.obstacle.empty() ? "" : "; " + printable(left.obstacle));
-}
 
 void run_daemon(const config::cluster& cluster, const config::node& self) {
   observe::check_log_level();

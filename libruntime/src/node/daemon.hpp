@@ -11,7 +11,4 @@ namespace troupe::node {
 /// to quit, or gets SIGTERM, SIGINT or SIGHUP. Throws `error` if it cannot start.
 void run_daemon(const config::cluster& cluster, const config::node& self);
 
-/// Such as "2 tasks and 1 actor".
-std::string describe(const protocol::drain_report& left);
-
 } // namespace troupe::node

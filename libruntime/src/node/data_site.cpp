@@ -2,7 +2,6 @@
 
 #include <fstream>
 
-#include <poll.h>
 #include <sys/stat.h>
 
 #include "config/choice.hpp"
@@ -10,9 +9,9 @@
 #include "data/dispatch.hpp"
 #include "data/dispatcher_actor.hpp"
 #include "data/socket_line.hpp"
+#include "net/await.hpp"
 #include "net/door.hpp"
 #include "node/driver.hpp"
-#include "observe/log.hpp"
 
 namespace troupe::data {
 namespace {
@@ -20,46 +19,27 @@ namespace {
 /// The dispatcher of an embedded node, which ends with its one job and so stores nothing.
 class embedded_dispatcher {
 public:
-  explicit embedded_dispatcher(const std::string& name) : socket_(net::listen_locally(name)) {
+  explicit embedded_dispatcher(const std::string& name) {
     start_dispatcher(net_, state_, disk_);
-    threads_.run([this] { accept_all(); });
+    listener_.emplace(name, [this](std::unique_ptr<net::stream> caller) {
+      net_.adopt(net_.reserve_link(), std::move(caller), false);
+    });
   }
-  embedded_dispatcher(const embedded_dispatcher&) = delete;
-  embedded_dispatcher& operator=(const embedded_dispatcher&) = delete;
 
-  ~embedded_dispatcher() {
-    stop_.fire();
-    threads_.stop();
-    net_.stop();
+  overview look() {
+    return net::await(net_, [this] { return state_.overview(); });
   }
 
 private:
-  void accept_all() try {
-    for (;;) {
-      stop_.wait(socket_.get(), POLLIN, steady_clock::now() + std::chrono::hours(1));
-      try {
-        for (auto& caller : net::accept_locally(socket_.get()))
-          net_.adopt(net_.reserve_link(), std::make_unique<net::stream>(std::move(caller)), false);
-      } catch (const error& problem) {
-        observe::write_log(level::warn, problem.what());
-        stop_.wait(-1, 0, steady_clock::now() + std::chrono::seconds(1));
-      }
-    }
-  } catch (const net::link_error&) {
-    return; // Interrupted.
-  }
-
-  descriptor socket_;
   head::no_storage disk_;
   dispatch state_{{.workers = {"local"}}};
-  net::interrupter stop_;
   net::network net_;
-  thread_pool threads_;
+  std::optional<net::local_listener> listener_;
 };
 
 [[maybe_unused]] const bool is_offered = [] {
-  node::start_embedded_dispatcher = [](const std::string& name) -> std::shared_ptr<void> {
-    return std::make_shared<embedded_dispatcher>(name);
+  node::start_embedded_dispatcher = [](const std::string& name) -> std::function<overview()> {
+    return [kept = std::make_shared<embedded_dispatcher>(name)] { return kept->look(); };
   };
   return true;
 }();

@@ -19,6 +19,9 @@ inline protocol::node_description describe(const config::node& node, int cpus) {
           node.max_slots};
 }
 
+/// Such as "2 tasks and 1 actor".
+std::string describe(const protocol::drain_report& left);
+
 /// The nodes that may come, each as large as it might be.
 inline std::vector<protocol::node_description> configured_nodes(const config::cluster& cluster) {
   std::vector<protocol::node_description> all;

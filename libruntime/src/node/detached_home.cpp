@@ -37,6 +37,7 @@ driver::settings settings_from(const std::string& bytes) {
           .own = {},
           .store_bytes = default_store_bytes(),
           .spill_directory = setup.spill_directory,
+          .history = {.bytes = limits::detached_history_bytes},
           .keeps = home_ready{setup.actor, setup.run},
           .preferred_node = setup.preferred_node,
           .head_lost = [] { ::_exit(1); }};

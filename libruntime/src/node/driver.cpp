@@ -7,9 +7,12 @@
 #include <troupe/errors.hpp>
 
 #include "lineage/tracker_actor.hpp"
+#include "net/await.hpp"
 #include "node/description.hpp"
+#include "node/inquirer.hpp"
+#include "node/worker_threads.hpp"
 #include "observe/log.hpp"
-#include "scheduler/scheduler_actor.hpp"
+#include "scheduler/scheduler.hpp"
 #include "supervision/supervisor_actor.hpp"
 #include "worker/worker_actor.hpp"
 
@@ -74,6 +77,7 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
     own.dispatcher = "troupe-data-" + to_string(job.job);
   client_ = std::make_shared<worker::client>(own);
   try {
+    history_.emplace(job, chosen.history);
     if (!own.dispatcher.empty())
       dispatcher_ = start_embedded_dispatcher(own.dispatcher);
     supervision::start_supervision(*net_);
@@ -82,7 +86,8 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
                             .lineage_bytes = chosen.lineage_bytes,
                             .disk = shelf_in(store_),
                             .has_head = chosen.cluster.has_value(),
-                            .read_own = [this](object_id id) { return store_.bytes_of(id); }},
+                            .read_own = [this](object_id id) { return store_.bytes_of(id); },
+                            .history = {history_->book(), [this] { return client_->held_back(); }}},
                            *printer_,
                            {[this](link_id link) {
                               if (cluster_ && link != link_id::self)
@@ -93,13 +98,19 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
                               client_->close(why);
                               cluster_->hang_up();
                             }});
-    scheduler::start_scheduler(*net_, {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
-                                       [](const std::string&) { return "/proc/self/exe"; },
-                                       [](const open_job&, bool) {}, own.dispatcher});
+    scheduler_ = scheduler::start_scheduler(
+        *net_,
+        {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
+         [](const std::string&) { return "/proc/self/exe"; }, [](const open_job&, bool) {},
+         own.dispatcher, chosen.in_process ? start_worker_threads : scheduler::worker_starter()});
     worker::start_worker_actor(*net_, link_id::self, client_, std::nullopt);
     net_->send_one<from_home>(link_id::self, job);
-    if (cluster_)
+    if (cluster_) {
       cluster_->connect(*net_);
+      history_->send_to(*chosen.cluster);
+    } else {
+      history_->serve(inquirer_for(*net_, scheduler_), [this] { return status(); });
+    }
     if (!chosen.preferred_node.empty())
       cluster_->await_node(chosen.preferred_node);
     if (chosen.keeps)
@@ -119,7 +130,21 @@ driver::~driver() {
   stop();
 }
 
+node_status driver::status() {
+  auto all = net::await(*net_, [this] {
+    node_status part;
+    scheduler_([&](auto& state) { part = state.status(); });
+    return part;
+  });
+  all.joined = true;
+  all.pid = ::getpid();
+  all.store_capacity = store_.bytes()->memory_bytes();
+  all.head.emplace().data = dispatcher_ ? dispatcher_() : data::overview{};
+  return all;
+}
+
 void driver::stop() {
+  history_.reset();
   client_->close();
   store_.freeze();
   if (cluster_)

@@ -7,13 +7,16 @@
 #include "config/cluster.hpp"
 #include "net/network.hpp"
 #include "node/cluster_link.hpp"
+#include "node/job_history.hpp"
+#include "scheduler/scheduler_actor.hpp"
 #include "worker/client.hpp"
 
 namespace troupe::node {
 
-/// Serves at that Unix socket while the result lives. A program that uses the data service sets it
-/// before `main`, so that no other pays for it.
-inline std::shared_ptr<void> (*start_embedded_dispatcher)(const std::string& socket) = nullptr;
+/// Serves at that Unix socket while the result lives, which says what it has. A program that uses
+/// the data service sets it before `main`, so that no other pays for it.
+inline std::function<data::overview()> (*start_embedded_dispatcher)(const std::string& socket) =
+    nullptr;
 
 /// All that a job keeps in its driver: the home, an embedded node and the driver's own client.
 class driver {
@@ -26,6 +29,9 @@ public:
     std::uint64_t lineage_bytes = limits::lineage_bytes;
     std::uint64_t backlog_bytes = limits::backlog_bytes;
     std::filesystem::path spill_directory;
+    job_history::settings history;
+    /// Workers are threads of this process.
+    bool in_process = false;
     /// Set in the home of a detached actor, whose job has that actor's id.
     std::optional<protocol::home_ready> keeps;
     /// Such a home waits a moment for this node, and must end when it loses the head.
@@ -43,14 +49,17 @@ public:
 
 private:
   void stop();
+  protocol::node_status status();
 
   store::object_store store_;
-  std::shared_ptr<void> dispatcher_;
+  std::function<data::overview()> dispatcher_;
   std::shared_ptr<observe::printer> printer_ = std::make_shared<observe::printer>();
   std::unique_ptr<cluster_link> cluster_;
   /// Shared, as a user's thread may be about to post to it when the driver ends.
   std::shared_ptr<net::network> net_;
   std::shared_ptr<worker::client> client_;
+  scheduler::access scheduler_;
+  std::optional<job_history> history_;
 };
 
 } // namespace troupe::node

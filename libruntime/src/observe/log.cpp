@@ -11,6 +11,7 @@
 
 #include "core/machine.hpp"
 #include "core/text.hpp"
+#include "observe/recent.hpp"
 
 namespace troupe::observe {
 namespace {
@@ -64,6 +65,7 @@ void write_log(level severity, std::string_view text) {
   const auto theirs = static_cast<spdlog::level::level_enum>(severity);
   if (!logger().should_log(theirs))
     return;
+  remember(severity, text);
   const write_signals_dropped safely;
   logger().log(theirs, "{}", printable(text));
 }

@@ -13,6 +13,7 @@
 #include "core/codec.hpp"
 #include "core/limits.hpp"
 #include "protocol/head.hpp"
+#include "protocol/inquiry.hpp"
 #include "protocol/records.hpp"
 #include "protocol/slots.hpp"
 #include "protocol/supervision.hpp"
@@ -20,7 +21,7 @@
 namespace troupe::protocol {
 
 /// Changes whenever a record does. Both ends of a link must agree on it.
-constexpr std::uint32_t version = 6;
+constexpr std::uint32_t version = 7;
 
 /// The records that one kind of batch may hold.
 template <class... Records> struct channel {
@@ -45,9 +46,10 @@ template <class... Records> struct channel {
 struct from_client : channel<submit, done, release, hold, watch, put, worker_status, urge, returned,
                              allocate, map_object, unpin, query, error_read, overdue, actor_ended,
                              call_aborted, event_logged, retiring, log_line, observed, checkpointed,
-                             replayed, reproduced, exiting, save_follows> {};
+                             replayed, reproduced, exiting, save_follows, client_activity> {};
 
-struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor> {};
+struct to_client
+    : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor, survey> {};
 
 struct to_home
     : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened, interrupted,
@@ -55,7 +57,8 @@ struct to_home
               call_aborted, event_logged, output, observed, checkpointed, replayed, exiting,
               not_copied, crowded_out, child_order, supervisor_ended, save_follows, draining,
               stop_ordered, job_stopped, head_reached, directory, answered, head_echoed, adopt,
-              delivered, node_usage, share_news, slots_answer> {};
+              delivered, node_usage, share_news, slots_answer, log_line, inquiry, node_activity,
+              client_activity, workers_killed> {};
 
 /// Those of `to_home` that come from the head, and not from a node.
 using head_to_home =
@@ -63,7 +66,7 @@ using head_to_home =
 
 struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
                            retire_actor, output_printed, explain, secure_object, unreserve,
-                           drain_report, hold_share, drop_share> {};
+                           drain_report, hold_share, drop_share, survey, account, kill_order> {};
 
 /// It never leaves the driver.
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,

@@ -78,6 +78,8 @@ enum class question : std::uint8_t {
   release_slots,
   /// A `gang_note`, for the board of the gang whose first allocation is `id`.
   gang,
+  /// As `kill_order`. Answered by a `kill_result`.
+  kill,
 };
 
 struct query {
@@ -234,12 +236,21 @@ struct put {
   provenance origin;
 };
 
+/// When and where a worker ran something. All zeros if none did.
+struct timing {
+  /// Since 1970.
+  std::int64_t start_ns = 0;
+  std::uint64_t length_ns = 0;
+  std::uint32_t thread = 0;
+};
+
 struct done {
   task_id id;
   value_ptr result;
   block_address block;
   /// Of the result, for a call that may be replayed. Zero if its method did not run.
   std::uint64_t digest = 0;
+  timing took{};
 };
 
 /// A replayed call has made its stored result again, or has failed to store it.
@@ -386,6 +397,7 @@ struct finished {
   copy_serial serial;
   /// As in `done`.
   std::uint64_t digest = 0;
+  timing took{};
 };
 
 /// A started task ended without a result.

@@ -49,6 +49,8 @@ struct head_status {
   /// As in `head_reached`.
   std::string trouble{};
   data::overview data{};
+  /// Where its dashboard is bound. Empty if it has none.
+  std::string dashboard{};
 };
 
 struct node_status {

@@ -7,9 +7,8 @@
 #include "core/text.hpp"
 
 namespace troupe::protocol {
-namespace {
 
-std::string subject(task_kind kind, function_id function, const std::string& name) {
+std::string subject_of(task_kind kind, function_id function, const std::string& name) {
   const auto shown = name.empty() ? function_name(function) : printable(name);
   if (kind == task_kind::supervise)
     return shown.empty() ? "a supervisor" : "supervisor " + shown;
@@ -22,8 +21,6 @@ std::string subject(task_kind kind, function_id function, const std::string& nam
                                       : "actor ") +
          shown;
 }
-
-} // namespace
 
 const task_settings& settings_of(const task_spec& spec) {
   static const auto* const plain = new task_settings;
@@ -46,12 +43,13 @@ failure portable(failure cause) {
 }
 
 std::string subject_of(const task_spec& spec) {
-  return spec.kind == task_kind::stop ? "the stop of an actor"
-                                      : subject(spec.kind, spec.function, settings_of(spec).name);
+  return spec.kind == task_kind::stop
+             ? "the stop of an actor"
+             : subject_of(spec.kind, spec.function, settings_of(spec).name);
 }
 
 std::string describe(const failure& cause) {
-  auto text = subject(cause.subject, cause.function, cause.name);
+  auto text = subject_of(cause.subject, cause.function, cause.name);
   if (!text.empty())
     text += ' ';
   if (cause.kind == failure_kind::task_failed)

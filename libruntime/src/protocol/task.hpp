@@ -147,6 +147,8 @@ failure portable(failure cause);
 
 /// Such as "task parse" or "actor counter", in a process of the job's executable.
 std::string subject_of(const task_spec& spec);
+/// A `name` that is not empty stands in for the function's. Empty if there is neither.
+std::string subject_of(task_kind kind, function_id function, const std::string& name);
 
 /// The whole message, with any stack on further lines, in a process of the job's executable.
 std::string describe(const failure& cause);

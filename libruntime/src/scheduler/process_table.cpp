@@ -9,16 +9,18 @@
 namespace troupe::scheduler {
 
 using namespace std::chrono_literals;
-using condition = worker_process::condition;
+using condition = running_worker::condition;
 
-std::pair<link_id, int> process_table::start(const worker_process::plan& how,
-                                             const store::backing& store) {
-  std::unique_ptr<worker_process> process;
-  net_.run_on_own_thread([&] { process = std::make_unique<worker_process>(how, store); });
+std::pair<link_id, int> process_table::start(const running_worker::plan& how,
+                                             const std::shared_ptr<store::backing>& store) {
+  std::unique_ptr<running_worker> process;
+  net_.run_on_own_thread([&] {
+    process = starter_ ? starter_(how, store) : std::make_unique<worker_process>(how, *store);
+  });
   const auto link = net_.reserve_link();
   net_.adopt_local<protocol::from_client>(link, std::move(process->link));
   auto& added = workers_[link];
-  for (std::size_t i = 0; i < added.output.size(); ++i)
+  for (std::size_t i = 0; i < added.output.size() && process->output.at(i); ++i)
     added.output.at(i) = net_.watch_readable(std::move(process->output.at(i)), [this, link] {
       read_output(link);
       tell_.woken();

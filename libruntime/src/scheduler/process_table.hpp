@@ -22,11 +22,13 @@ public:
     std::function<void()> woken;
   };
 
-  process_table(net::network& net, memory_watch& memory, listeners tell)
-      : net_(net), memory_(memory), tell_(std::move(tell)) {}
+  /// An empty `starter` stands for `worker_process`.
+  process_table(net::network& net, memory_watch& memory, worker_starter starter, listeners tell)
+      : net_(net), memory_(memory), starter_(std::move(starter)), tell_(std::move(tell)) {}
 
   /// Gives the link and the pid. Throws `error`.
-  std::pair<link_id, int> start(const worker_process::plan& how, const store::backing& store);
+  std::pair<link_id, int> start(const running_worker::plan& how,
+                                const std::shared_ptr<store::backing>& store);
   void kill(link_id worker);
   void pause_output(link_id worker, bool paused);
 
@@ -46,7 +48,7 @@ public:
 
 private:
   struct record {
-    std::unique_ptr<worker_process> process;
+    std::unique_ptr<running_worker> process;
     std::array<std::unique_ptr<net::watch>, 2> output;
     std::string last_words;
     std::optional<instant> stopped_since;
@@ -63,6 +65,7 @@ private:
 
   net::network& net_;
   memory_watch& memory_;
+  worker_starter starter_;
   listeners tell_;
   std::map<link_id, record> workers_;
   instant last_full_check_{};

@@ -189,6 +189,10 @@ struct job {
   /// The home's last word on a drain.
   protocol::drain_report left;
 
+  /// By token: who waits for the home's account, and the workers for whose end the home waits.
+  std::map<std::uint64_t, std::function<void(protocol::account)>> inquirers;
+  std::map<std::uint64_t, std::vector<link_id>> kills;
+
   std::uint64_t unprinted = 0;
   bool output_paused = false;
 };

@@ -98,16 +98,22 @@ public:
   /// Has a job's home stop an actor, or if that is zero the job. False if there is no such job.
   bool stop(object_id job_id, actor_id actor);
 
+  /// Passes that on to a job's home, which may never answer. False if there is no such job.
+  bool inquire(object_id job_id, protocol::inquiry about,
+               std::function<void(protocol::account)> answered);
+
   const protocol::node_description& self() const { return self_; }
   protocol::node_status status() const;
 
 private:
+  using job_table = std::map<link_id, std::unique_ptr<job>>;
+
   // Jobs.
+  job_table::iterator find_job(object_id id);
   void open(link_id home, protocol::open_job&& about);
   void on(job& from, protocol::answer&& record);
   void on(job& from, protocol::shed&& record);
   void on(job& from, protocol::output_printed&& record);
-  void on(job& from, protocol::explain&& record);
   static void on(job& from, protocol::drain_report&& record) { from.left = std::move(record); }
   void on(client& from, protocol::query&& record);
   void on(client& from, protocol::log_line&& record);
@@ -118,6 +124,18 @@ private:
   void report_load(job& owner);
   void answer_shed(job& owner);
   protocol::drain_report left_to_drain() const;
+
+  // Inquiries.
+  void on(job& from, protocol::explain&& record);
+  void on(job& from, protocol::survey&& record);
+  static void on(job& from, protocol::account&& record);
+  void on(job& from, protocol::kill_order&& record);
+  void on(client& from, protocol::client_activity&& record) { from.owner->out.add(record); }
+  /// Continues a sentence about a ready task.
+  std::string why_queued(const job& owner, const shape& kind) const;
+  /// Empty unless such work lacks GPUs or custom resources.
+  std::vector<protocol::resource_holder> holders_of(const job& asker, const shape& kind) const;
+  void report_kills(job& owner);
 
   // Objects.
   void on(client& from, protocol::hold&& record);
@@ -254,7 +272,7 @@ private:
   instant now_{};
   bool memory_short_ = false;
   std::optional<instant> memory_warned_;
-  std::map<link_id, std::unique_ptr<job>> jobs_;
+  job_table jobs_;
   /// A worker whose job has ended stays, without an owner, until its process has gone.
   std::map<link_id, std::unique_ptr<client>> clients_;
   std::vector<client*> workers_;
@@ -278,6 +296,7 @@ private:
   std::uint64_t last_sequence_ = 0;
   std::uint64_t finished_ = 0;
   std::uint32_t drains_ = 0;
+  std::uint64_t last_inquiry_ = 0;
 };
 
 } // namespace troupe::scheduler

@@ -18,7 +18,7 @@ public:
         state_(std::make_unique<scheduler>(parts_.self, parts_.store.objects(),
                                            static_cast<effects&>(*this))),
         processes_(
-            owner, memory_,
+            owner, memory_, parts_.starter,
             {[this](link_id link, output&& text) { state_->printed(link, std::move(text)); },
              [this](link_id link, const worker_exit& how) { state_->worker_exited(link, how); },
              [this] { step([] {}); }}),
@@ -101,7 +101,7 @@ private:
     const auto [link, pid] =
         processes_.start({parts_.executable(job.executable), job.name, parts_.self.name, gpus,
                           parts_.self.total.gpus > 0, parts_.dispatcher},
-                         *parts_.store.bytes());
+                         parts_.store.bytes());
     return {link, pid};
   }
 

@@ -5,6 +5,7 @@
 
 #include "net/network.hpp"
 #include "protocol/status.hpp"
+#include "scheduler/worker_process.hpp"
 #include "store/object_store.hpp"
 #include "store/transfers.hpp"
 
@@ -22,6 +23,8 @@ struct node_parts {
   std::function<void(const protocol::open_job&, bool)> job_changed;
   /// As in `worker_setup`.
   std::string dispatcher{};
+  /// Set if workers are not to be processes.
+  worker_starter starter{};
 };
 
 class scheduler;

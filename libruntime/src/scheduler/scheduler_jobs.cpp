@@ -25,14 +25,17 @@ bool differs(const node_load& a, const node_load& b) {
 
 } // namespace
 
+scheduler::job_table::iterator scheduler::find_job(object_id id) {
+  return std::find_if(jobs_.begin(), jobs_.end(),
+                      [&](const auto& item) { return item.second->about.job == id; });
+}
+
 void scheduler::open(link_id home, open_job&& about) {
   if (jobs_.contains(home))
     return;
   // After a partition the home has given up on this node, and restarted its work elsewhere, long
   // before the old link falls silent here. Nothing from that time may be seen again.
-  const auto stale = std::find_if(jobs_.begin(), jobs_.end(), [&](const auto& item) {
-    return item.second->about.job == about.job;
-  });
+  const auto stale = find_job(about.job);
   if (stale != jobs_.end()) {
     const auto old_link = stale->first;
     outside_.close_link(old_link);
@@ -85,6 +88,7 @@ void scheduler::on(job& from, answer&& record) {
 
 void scheduler::on(client& from, log_line&& record) {
   outside_.log(record.severity, fmt::format("{}: {}", from.owner->about.name, record.text));
+  from.owner->out.add(record);
 }
 
 void scheduler::printed(link_id worker, output&& text) {
@@ -108,26 +112,6 @@ void scheduler::set_output_paused(job& owner, bool paused) {
   for (const auto* worker : workers_)
     if (worker->owner == &owner)
       outside_.pause_output(worker->link, paused);
-}
-
-void scheduler::on(job& from, explain&& record) {
-  const auto* slow = from.tasks.find(record.id);
-  if (slow == nullptr || slow->state == task_state::waiting ||
-      (slow->state == task_state::dispatched && record.id == record.awaited))
-    return;
-  from.out.add(explanation{
-      record.awaited, record.id,
-      slow->state == task_state::dispatched ? "is running on node " + self_.name
-      : slow->state == task_state::fetching
-          ? "is fetching its arguments to node " + self_.name
-          : fmt::format("needs {} and is queued on node {}, where {}",
-                        describe(settings_of(slow->spec).needs), self_.name,
-                        share_of(&from, shape_of(*slow).share) != nullptr ? "its slots are in use"
-                        : !devices_fit(settings_of(slow->spec).needs, free_)
-                            ? "other work holds them"
-                        : memory_short_       ? "memory is short"
-                        : reserved_slots_ > 0 ? "allocations have " + describe(reserved_)
-                                              : describe(free_) + " are free")});
 }
 
 void scheduler::on(job& from, shed&& record) {
@@ -217,9 +201,7 @@ drain_report scheduler::left_to_drain() const {
 }
 
 bool scheduler::stop(object_id job_id, actor_id actor) {
-  const auto found = std::find_if(jobs_.begin(), jobs_.end(), [&](const auto& item) {
-    return item.second->about.job == job_id;
-  });
+  const auto found = find_job(job_id);
   if (found == jobs_.end())
     return false;
   if (actor != actor_id{}) {

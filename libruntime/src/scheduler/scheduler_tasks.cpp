@@ -203,7 +203,8 @@ void scheduler::on(client& from, done&& record) {
   }
   ++finished_;
   owner.out.add_fields<finished>(record.id, record.result,
-                                 seal(from, record.id, record.result, record.block), record.digest);
+                                 seal(from, record.id, record.result, record.block), record.digest,
+                                 record.took);
   if (judged_here)
     resolve(owner, record.id, record.result, knows);
 }

@@ -182,8 +182,11 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
     blame_tasks(*worker, report);
     release_all(*worker);
   }
+  auto* const owner = worker->owner;
   std::erase(workers_, worker);
   clients_.erase(link);
+  if (owner != nullptr)
+    report_kills(*owner);
 }
 
 void scheduler::note_failed_start(job& owner, const worker_exit& report) {

@@ -56,6 +56,14 @@ std::vector<std::string> environment_for(const worker_process::plan& how,
 
 } // namespace
 
+descriptor running_worker::make_link() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw_errno(trouble);
+  link = descriptor(ends[0]);
+  return descriptor(ends[1]);
+}
+
 worker_process::worker_process(const plan& how, const store::backing& store)
     : blame_(anonymous_file("troupe-blame", sizeof(blame_page))) {
   make_room_for_descriptors(blame_.get());
@@ -67,10 +75,7 @@ worker_process::worker_process(const plan& how, const store::backing& store)
     output.at(i) = descriptor(ends[0]);
     theirs.at(i) = descriptor(ends[1]);
   }
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
-    throw_errno(trouble);
-  link = descriptor(ends[0]);
-  theirs[2] = descriptor(ends[1]);
+  theirs[2] = make_link();
   std::vector<std::pair<int, int>> inherited{{theirs[0].get(), STDOUT_FILENO},
                                              {theirs[1].get(), STDERR_FILENO},
                                              {theirs[2].get(), link_descriptor},

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,9 +13,8 @@
 
 namespace troupe::scheduler {
 
-/// A worker's process, which leads a process group of its own so that whatever its tasks start
-/// can be ended with it.
-class worker_process {
+/// A worker that has been started, as its node sees it.
+class running_worker {
 public:
   struct plan {
     std::filesystem::path executable;
@@ -29,23 +29,43 @@ public:
 
   enum class condition { running, stopped, exited };
 
+  /// Kills it, and waits for that.
+  virtual ~running_worker() = default;
+
+  /// Our ends of its link, and of any standard output and error, for the caller to take.
+  descriptor link;
+  std::array<descriptor, 2> output;
+
+  virtual int pid() const = 0;
+  virtual condition check() const = 0;
+  virtual void kill() const = 0;
+  /// Once it has exited: reads what it left.
+  virtual worker_exit reap() = 0;
+
+protected:
+  /// Sets `link`, and gives the worker's end. Throws `error`.
+  descriptor make_link();
+};
+
+/// Throws `error`.
+using worker_starter = std::function<std::unique_ptr<running_worker>(
+    const running_worker::plan&, const std::shared_ptr<store::backing>&)>;
+
+/// A worker's process, which leads a process group of its own so that whatever its tasks start
+/// is ended with it.
+class worker_process final : public running_worker {
+public:
   /// Throws `error`.
   worker_process(const plan& how, const store::backing& store);
   worker_process(const worker_process&) = delete;
   worker_process& operator=(const worker_process&) = delete;
-  /// Kills and waits for the process, unless it has been reaped.
-  ~worker_process();
+  ~worker_process() override;
 
-  /// Our ends of its link, and of its standard output and error, for the caller to take.
-  descriptor link;
-  std::array<descriptor, 2> output;
-
-  int pid() const { return pid_; }
-  condition check() const;
-  /// Kills the whole group. Its id cannot have been reused, as the leader is not reaped yet.
-  void kill() const;
-  /// Once it has exited: ends its group, and reads what it left.
-  worker_exit reap();
+  int pid() const override { return pid_; }
+  condition check() const override;
+  /// The group's id cannot have been reused, as its leader is not reaped yet.
+  void kill() const override;
+  worker_exit reap() override;
 
 private:
   descriptor blame_;

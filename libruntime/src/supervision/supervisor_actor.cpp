@@ -135,7 +135,10 @@ private:
     send(stand_ins_.extract(exit.who.child).mapped(), codec::encode(exit));
   }
 
-  void log(level severity, const std::string& text) override { observe::write_log(severity, text); }
+  void log(level severity, const std::string& text) override {
+    observe::write_log(severity, text);
+    net.send_one<to_home>(link_id::self, log_line{severity, text});
+  }
 
   switchboard state_{*this};
   std::map<actor_id, branch_actor> branches_;

@@ -100,6 +100,7 @@ public:
   virtual void unblock(session& held, context* blocked) = 0;
   virtual protocol::worker_status status() const = 0;
   virtual void retire(session& held) = 0;
+  virtual std::vector<protocol::activity> activities() = 0;
 
 protected:
   ~task_host() = default;
@@ -117,7 +118,7 @@ enum class haste : std::uint8_t {
 };
 
 /// The kinds of answer that could have been others.
-enum class look : std::uint8_t { question, wait, timed_get, cancel, node, gpus, mishap };
+enum class look : std::uint8_t { question, wait, timed_get, cancel, node, gpus, mishap, arrivals };
 
 /// A value that is ready to send. If it is stored, its block stays pinned while this lives.
 struct packed_value {
@@ -149,13 +150,17 @@ public:
     /// first stands in for `post_flush`, and the second passes the start of a wait.
     std::function<void()> flush_here{};
     poller poll{};
+    /// What makes a time since 1970 of a steady one. Runs are timed only if it is set.
+    std::optional<std::chrono::nanoseconds> epoch{};
   };
 
   explicit client(settings chosen) : settings_(std::move(chosen)) {}
 
-  /// The process's client. Throws `error` if no runtime exists.
+  /// The calling thread's client, or else the process's. Throws `error` if no runtime exists.
   static std::shared_ptr<client> current();
   static void make_current(std::shared_ptr<client> only);
+  /// It must outlive the calling thread.
+  void adopt_thread();
 
   const settings& about() const { return settings_; }
 
@@ -170,6 +175,14 @@ public:
                          std::optional<duration> timeout);
   bool cancel(entry& target);
   void retire_worker();
+  /// Call before asking the home about it.
+  void make_known(const entry& target) {
+    session held(*this);
+    require_open();
+    make_known(held, {target.id});
+  }
+  /// By function: how many of the driver's tasks it has yet to send.
+  std::vector<std::uint64_t> held_back();
   /// Throws `cancelled` if the job has ended, or the calling task has been cancelled.
   void check_interrupt() {
     const session held(*this);
@@ -237,6 +250,9 @@ public:
   void on(session& held, protocol::resolved&& record) { settle(held, record.id, record.contents); }
   void on(session& held, protocol::answer&& record);
   void on(session& held, protocol::ack&& record);
+  void on(session& held, protocol::survey&& record);
+  /// What a blocked task or thread tells a survey. Call it with the lock held.
+  static protocol::activity activity_of(task_id id, const waiter* sleeper);
   /// Whether the session has made a flush necessary, which the caller then does by `collect`.
   static bool take_flush(session& held) { return std::exchange(held.post_flush_, false); }
   /// Asks for a flush if records have been waiting for company.
@@ -245,6 +261,7 @@ public:
 
 private:
   friend class session;
+  friend class arrivals;
   class blocked_scope;
 
   struct question_asked {
@@ -320,9 +337,10 @@ private:
   static constexpr std::uint64_t window_token = 0;
 
   void watch(session& held, entry& target);
-  /// Waits until `count` of `pending` are ready. False at the deadline.
-  bool await(session& held, const std::vector<entry*>& pending, std::size_t count,
-             instant deadline);
+  /// Waits until `count` of `pending` are ready, or something comes to `others`. False at the
+  /// deadline.
+  bool await(session& held, const std::vector<entry*>& pending, std::size_t count, instant deadline,
+             arrivals* others = nullptr);
   /// Whether each of `targets` is among the first `count` to be ready, as 0 or 1.
   std::string choose(const std::vector<entry*>& targets, std::size_t count, instant deadline);
   /// Sleeps until `sleeper` is marked. False at the deadline.

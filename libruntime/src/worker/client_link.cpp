@@ -21,6 +21,9 @@ registration& registered() {
   return *one;
 }
 
+/// In a driver that has its workers within it, each of their threads has its own.
+thread_local client* threads_own = nullptr;
+
 } // namespace
 
 session::session(client& owner) : owner_(owner), lock_(owner.mutex_, std::defer_lock) { lock(); }
@@ -51,6 +54,8 @@ void session::unlock() {
 }
 
 std::shared_ptr<client> client::current() {
+  if (threads_own != nullptr)
+    return threads_own->shared_from_this();
   const std::lock_guard lock(registered().mutex);
   if (!registered().only)
     throw error("no troupe::runtime exists; make one in main first");
@@ -61,6 +66,8 @@ void client::make_current(std::shared_ptr<client> only) {
   const std::lock_guard lock(registered().mutex);
   registered().only = std::move(only);
 }
+
+void client::adopt_thread() { threads_own = this; }
 
 void client::require_open() const {
   if (closed_)

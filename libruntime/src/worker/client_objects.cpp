@@ -6,6 +6,7 @@
 #include <troupe/errors.hpp>
 
 #include "protocol/errors.hpp"
+#include "worker/arrivals.hpp"
 #include "worker/client.hpp"
 
 namespace troupe::worker {
@@ -67,9 +68,11 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
   if (!target.contents) {
     target.contents = contents;
     target.ready.store(true, std::memory_order_release);
-    for (auto* each : target.waiters)
-      if (each->remaining > 0 && --each->remaining == 0)
-        held.wake(*each);
+    for (auto* each : target.waiters) {
+      auto* sleeper = each->collector != nullptr ? each->collector->note(target) : each;
+      if (sleeper != nullptr && sleeper->remaining > 0 && --sleeper->remaining == 0)
+        held.wake(*sleeper);
+    }
     target.waiters.clear();
   }
   if (target.flood == flood_stage::sent)
@@ -89,8 +92,12 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
 }
 
 object_id client::id_of(const handle& target) const {
-  if (target.get()->owner.get() != this)
-    throw error("a ref or actor of an earlier runtime cannot be used in this one");
+  if (const auto& owner = target.get()->owner; owner.get() != this)
+    throw error(
+        owner->host_ == nullptr && host_ == nullptr
+            ? "a ref or actor of an earlier runtime cannot be used in this one"
+            : "with in_process, a ref or actor must reach a task as an argument or a result, "
+              "and cannot be passed on by a thread that the task has started");
   return target.get()->id;
 }
 

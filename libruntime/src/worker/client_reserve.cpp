@@ -24,6 +24,11 @@ bool client::hold_back(const task_spec& spec, entry& result, const std::vector<e
   return true;
 }
 
+std::vector<std::uint64_t> client::held_back() {
+  const session held(*this);
+  return reserve_.counts();
+}
+
 void client::send_oldest(session& held) {
   const auto spec = reserve_.pop();
   entries_.at(spec.id).flood = flood_stage::sent;

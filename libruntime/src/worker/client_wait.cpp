@@ -7,6 +7,7 @@
 
 #include "observe/log.hpp"
 #include "protocol/errors.hpp"
+#include "worker/arrivals.hpp"
 #include "worker/client.hpp"
 
 namespace troupe::worker {
@@ -56,10 +57,17 @@ void client::watch(session& held, entry& target) {
 }
 
 bool client::await(session& held, const std::vector<entry*>& pending, std::size_t count,
-                   instant deadline) {
+                   instant deadline, arrivals* others) {
   throw_if_interrupted();
   waiter sleeper;
   sleeper.remaining = count;
+  sleeper.awaited = &pending;
+  const bool several = others != nullptr && others->lacking() > 1;
+  sleeper.on = deadline != instant::max() || several ? reliance::loose
+               : count == pending.size()             ? reliance::all
+                                                     : reliance::any;
+  if (others != nullptr)
+    others->sleeper = &sleeper;
   for (std::size_t i = 0; i < pending.size(); ++i) {
     watch(held, *pending[i]);
     pending[i]->waiters.push_back(&sleeper);
@@ -82,6 +90,8 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
       send(held, overdue{(*slow)->id}, haste::paced);
     sleep(held, sleeper, deadline, true);
   }
+  if (others != nullptr)
+    others->sleeper = nullptr;
   for (auto* each : pending) {
     auto& waiters = each->waiters;
     waiters.erase(std::remove(waiters.begin(), waiters.end(), &sleeper), waiters.end());
@@ -89,6 +99,34 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
   if (sleeper.remaining > 0)
     throw_if_interrupted();
   return sleeper.remaining == 0;
+}
+
+activity client::activity_of(task_id id, const waiter* sleeper) {
+  activity doing{id, true};
+  if (sleeper == nullptr || sleeper->awaited == nullptr)
+    return doing;
+  doing.on = sleeper->on;
+  for (const auto* each : *sleeper->awaited) {
+    if (each->contents)
+      continue;
+    if (doing.awaits.size() == most_awaits_listed) {
+      doing.on = doing.on == reliance::any ? reliance::loose : doing.on;
+      break;
+    }
+    doing.awaits.push_back(each->id);
+  }
+  return doing;
+}
+
+void client::on(session& held, survey&& record) {
+  client_activity news{record.token, {}};
+  if (host_ != nullptr)
+    news.started = host_->activities();
+  else
+    for (const auto* each : sleepers_)
+      if (each->awaited != nullptr)
+        news.started.push_back(activity_of({}, each));
+  send(held, news, haste::now);
 }
 
 detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout) {

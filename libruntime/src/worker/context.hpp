@@ -55,6 +55,8 @@ struct context {
 
   // Guarded by the client's lock.
   waiter* waiting = nullptr;
+  /// The child that is running on this one's thread.
+  task_id guest{};
   /// For an actor that has submitted anything.
   std::shared_ptr<backlog> submitted;
   protocol::blame_page::slot* slot = nullptr;

@@ -14,12 +14,18 @@ namespace troupe::worker {
 
 /// Runs a worker's tasks and actors on threads of its own. It runs one task at a time, and starts
 /// the next when that one ends or blocks; every actor that has calls gets a thread. All of its
-/// state is guarded by the client's lock. It lives until its process ends.
+/// state is guarded by the client's lock.
 class executor final : public task_host {
 public:
   /// `actors_on` gives the means to run users' actors on the executor's threads.
   executor(std::shared_ptr<client> owner, protocol::blame_page& page,
            const std::function<actor_spawner(thread_pool&)>& actors_on);
+
+  /// Waits for the user code that is running. Its client must be closed.
+  ~executor();
+
+  /// It starts nothing further, as if its process had been killed.
+  void halt(session&) { halted_ = true; }
 
   // For the network's thread. Call `end_batch` after the last record of each batch.
   void on(session& held, protocol::run_task&& record);
@@ -40,6 +46,7 @@ public:
   void unblock(session& held, context* blocked) override;
   protocol::worker_status status() const override;
   void retire(session& held) override;
+  std::vector<protocol::activity> activities() override;
 
 private:
   struct hosted_actor {
@@ -73,7 +80,7 @@ private:
   void run_tasks(run_queue::position first);
   void begin(work& starting);
   void finish(session& held, run_queue::position done, const outcome& made);
-  void report(session& held, const protocol::run_task& order, const packed_value& result);
+  void report(session& held, const protocol::run_task& order, const outcome& made);
   void give_back(session& held, bool everything, bool answers_recall);
   /// Tells the node at once if the CPU has come free.
   void flush(session& held) { client_->flush(held, running() == 0 ? haste::here : haste::paced); }
@@ -113,6 +120,7 @@ private:
   std::uint64_t task_ns_ = 0;
   bool keeping_ = true;
   bool retiring_ = false;
+  bool halted_ = false;
 };
 
 } // namespace troupe::worker

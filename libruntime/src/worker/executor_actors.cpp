@@ -1,10 +1,20 @@
-
-
 #include "worker/executor.hpp"
 
 namespace troupe::worker {
 
 using namespace protocol;
+
+executor::~executor() {
+  threads_.stop();
+  // A killed actor's destructor does not run. They stay reachable, so that no leak is reported.
+  static auto* const mutex = new std::mutex;
+  static auto* const abandoned = new std::vector<std::shared_ptr<void>>;
+  const std::lock_guard lock(*mutex);
+  for (const auto& [id, each] : actors_) {
+    each->mailbox = nullptr;
+    abandoned->push_back(each);
+  }
+}
 
 void executor::accept_call(run_task&& call) {
   const auto& spec = call.spec;
@@ -76,7 +86,7 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
   for (const auto& call : calls) {
     --queued_calls_;
     const auto id = call.spec.id;
-    if (target.ended ||
+    if (target.ended || halted_ ||
         (target.retired && (id != task_id{} || call.spec.kind != task_kind::stop)) ||
         (!target.cancelled.empty() && target.cancelled.erase(id) > 0))
       continue;
@@ -115,7 +125,8 @@ void executor::report(session& held, hosted_actor& target, const run_task& call,
   if (result.contents && target.state.running().confined)
     out.add(reproduced{call.spec.id, result.contents, result.block});
   else if (result.contents)
-    out.add_fields<protocol::done>(call.spec.id, result.contents, result.block, done.made.digest);
+    out.add_fields<protocol::done>(call.spec.id, result.contents, result.block, done.made.digest,
+                                   done.made.took);
   if (done.saved)
     out.add(*done.saved);
   if (call.spec.kind == task_kind::resume)

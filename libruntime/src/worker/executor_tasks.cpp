@@ -7,7 +7,6 @@
 namespace troupe::worker {
 
 using namespace protocol;
-using activity = blame_page::activity;
 
 namespace {
 
@@ -37,7 +36,11 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
                    const std::function<actor_spawner(thread_pool&)>& actors_on)
     : client_(std::move(owner)), page_(page),
       threads_({.stack_bytes = stack_bytes,
-                .prepare = prepare_thread,
+                .prepare =
+                    [this] {
+                      client_->adopt_thread();
+                      prepare_thread();
+                    },
                 .refused = no_more_threads,
                 .jammed = [this] { return client_->contenders() >= threads_in_a_jam; },
                 .poll = client_->about().poll}),
@@ -59,7 +62,7 @@ void executor::on(session& held, run_task&& record) {
 }
 
 std::optional<run_queue::position> executor::take_next(session& held) {
-  if (running() > 0)
+  if (running() > 0 || halted_)
     return std::nullopt;
   std::vector<task_id> bounced;
   const auto next = tasks_.start_next(bounced);
@@ -93,7 +96,7 @@ void executor::begin(work& starting) {
   free_slot(std::exchange(last_lone_slot_, nullptr));
   running.slot = take_slot();
   if (running.slot != nullptr)
-    *running.slot = {order.spec.id, activity::running, {}};
+    *running.slot = {order.spec.id, blame_page::activity::running, {}};
 }
 
 blame_page::slot* executor::take_slot() {
@@ -135,7 +138,7 @@ void executor::finish(session& held, run_queue::position done, const outcome& ma
   if (done->cancelled_at)
     --cancelled_;
   else
-    report(held, done->order, made.result);
+    report(held, done->order, made);
   if (done->order.alone)
     last_lone_slot_ = done->running.slot;
   else
@@ -143,9 +146,10 @@ void executor::finish(session& held, run_queue::position done, const outcome& ma
   tasks_.finish(done, done->cancelled_at ? nullptr : made.result.contents);
 }
 
-void executor::report(session& held, const run_task& order, const packed_value& result) {
+void executor::report(session& held, const run_task& order, const outcome& made) {
+  const auto& result = made.result;
   client_->out(held).add_fields<done>(order.spec.id, result.contents, result.block,
-                                      std::uint64_t{0});
+                                      std::uint64_t{0}, made.took);
   // With settings, the node may yet retry it or time it out. The home judges a rerun.
   if (!order.spec.settings && !order.again)
     client_->settle(held, order.spec.id, result.contents);
@@ -161,13 +165,15 @@ void executor::keep(task_spec&& spec, std::vector<value_ptr>&& inputs) {
 }
 
 bool executor::run_here(session& held, task_id id) {
-  const context* parent = current_context;
-  if (parent == nullptr || !parent->may_keep || thread_pool::stack_used() > stack_bytes / 2)
+  context* const parent = current_context;
+  if (parent == nullptr || halted_ || !parent->may_keep ||
+      thread_pool::stack_used() > stack_bytes / 2)
     return false;
   const auto child = tasks_.start_kept(id);
   if (!child)
     return false;
-  parent->mark(activity::blocked);
+  parent->mark(blame_page::activity::blocked);
+  parent->guest = id;
   begin(**child);
   held.unlock();
   void* no_actor = nullptr;
@@ -175,7 +181,8 @@ bool executor::run_here(session& held, task_id id) {
   held.lock();
   finish(held, *child, made);
   flush(held);
-  parent->mark(activity::running);
+  parent->guest = {};
+  parent->mark(blame_page::activity::running);
   if (made.result.pin || !made.handles.empty()) {
     held.unlock();
     made = {};
@@ -190,7 +197,7 @@ void executor::block(session& held, context* blocked) {
   } else {
     --running_;
     ++blocked_;
-    blocked->mark(activity::blocked);
+    blocked->mark(blame_page::activity::blocked);
   }
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
@@ -204,7 +211,7 @@ void executor::unblock(session& held, context* blocked) {
   } else {
     ++running_;
     --blocked_;
-    blocked->mark(activity::running);
+    blocked->mark(blame_page::activity::running);
   }
   client_->flush(held, haste::paced);
 }
@@ -216,6 +223,24 @@ worker_status executor::status() const {
           .spare = static_cast<std::uint32_t>(tasks_.spare()),
           .received = received_,
           .task_ns = task_ns_};
+}
+
+std::vector<activity> executor::activities() {
+  std::vector<activity> all;
+  const auto add = [&](task_id id, const context& running) {
+    if (running.guest != task_id{})
+      all.push_back({id, true, {running.guest}});
+    else if (running.slot != nullptr && running.slot->doing == blame_page::activity::blocked)
+      all.push_back(client::activity_of(id, running.waiting));
+    else
+      all.push_back({id});
+  };
+  for (const auto& each : tasks_.started())
+    add(each.order.spec.id, each.running);
+  for (const auto& [id, each] : actors_)
+    if (each->busy)
+      add(each->current, each->state.running());
+  return all;
 }
 
 void executor::on(session& held, recall&& record) {

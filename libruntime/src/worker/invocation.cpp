@@ -4,6 +4,7 @@
 
 #include <cxxabi.h>
 #include <stdio_ext.h>
+#include <unistd.h>
 
 #include <troupe/errors.hpp>
 
@@ -102,6 +103,8 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   context* const outer = std::exchange(current_context, &running);
   outcome made;
   bool started = false;
+  const auto& epoch = owner.about().epoch;
+  const auto start = epoch ? steady_clock::now() : instant();
   try {
     const auto* function = find_function(order.spec.function);
     if (function == nullptr)
@@ -118,6 +121,11 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     made.result.contents = failed_value(cause);
     // Only the type counts, as the text may name a node.
     made.digest = started ? digest_of("threw " + cause.exception_type) : 0;
+  }
+  if (epoch) {
+    thread_local const auto thread = static_cast<std::uint32_t>(::gettid());
+    made.took = {(start.time_since_epoch() + *epoch).count(),
+                 static_cast<std::uint64_t>((steady_clock::now() - start).count()), thread};
   }
   if (running.mishap) {
     made.result.contents = running.mishap;

@@ -15,6 +15,7 @@ struct outcome {
   bool ran = false;
   /// Of the result, for a call that ran and may be replayed. Otherwise zero.
   std::uint64_t digest = 0;
+  protocol::timing took{};
 };
 
 /// Runs a task, constructor or method on the calling thread as `running`, without the client's

@@ -20,6 +20,10 @@ public:
     if (pages_.empty() || pages_.back().size() >= page_bytes)
       pages_.emplace_back().reserve(page_bytes + limits::kib);
     codec::encoder(pages_.back()).put(spec);
+    const auto function = static_cast<std::size_t>(spec.function);
+    if (function >= counts_.size())
+      counts_.resize(function + 1);
+    ++counts_[function];
   }
 
   protocol::task_spec pop() {
@@ -28,8 +32,12 @@ public:
     taken_ = in.empty() ? 0 : pages_.front().size() - in.left();
     if (in.empty())
       pages_.pop_front();
+    --counts_[static_cast<std::size_t>(spec.function)];
     return spec;
   }
+
+  /// By function.
+  const std::vector<std::uint64_t>& counts() const { return counts_; }
 
 private:
   static constexpr std::size_t page_bytes = 60 * limits::kib;
@@ -37,6 +45,7 @@ private:
   std::deque<std::string> pages_;
   /// Of the first page.
   std::size_t taken_ = 0;
+  std::vector<std::uint64_t> counts_;
 };
 
 } // namespace troupe::worker

@@ -3,11 +3,17 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
+
+#include <troupe/detail/handle.hpp>
 
 #include "core/spin.hpp"
 #include "core/time.hpp"
+#include "protocol/inquiry.hpp"
 
 namespace troupe::worker {
+
+class arrivals;
 
 /// One thread's wait. Unlike a condition variable, it can be marked under a lock and woken after
 /// the lock is released, even if the waiter has gone by then.
@@ -15,6 +21,11 @@ class waiter {
 public:
   /// How many more events it needs. Guarded by the client's lock.
   std::size_t remaining = 1;
+  /// In a wait for refs: those, some of which may be ready by now, and what would end it.
+  const std::vector<detail::entry*>* awaited = nullptr;
+  protocol::reliance on = protocol::reliance::all;
+  /// Set if it is no thread's, and passes its events on to that.
+  arrivals* collector = nullptr;
 
   /// Gives the address to pass to `wake`.
   void* mark() {

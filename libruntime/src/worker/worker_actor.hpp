@@ -14,7 +14,7 @@ struct worker_role {
   executor& tasks;
   /// Asked twice a second: whether the node's process lives.
   std::function<bool()> node_lives;
-  /// Neither returns.
+  /// Both end the worker.
   std::function<void()> node_lost;
   std::function<void()> end_cancelled;
 };

@@ -10,7 +10,7 @@
 #include "core/machine.hpp"
 #include "core/memory.hpp"
 #include "worker/crash_handler.hpp"
-#include "worker/worker_actor.hpp"
+#include "worker/runner.hpp"
 
 namespace troupe::worker {
 namespace {
@@ -32,36 +32,11 @@ descriptor inherit(int number) {
       inherit(memory_descriptor), setup.has_spill_file ? inherit(spill_descriptor) : descriptor(),
       setup.spill_note);
 
-  net::network net;
-  link_id node{};
-  std::shared_ptr<client> self;
-  const auto flush = [&] { flush_client(net, node, *self); };
-  self = std::make_shared<client>(
-      client::settings{.node = setup.node,
-                       .gpus = setup.gpus,
-                       .store = std::move(store),
-                       .post_flush = [&] { net.post(flush); },
-                       .printer = nullptr,
-                       .dispatcher = setup.dispatcher,
-                       .flush_here = [&] { net.post_and_serve(flush); },
-                       .poll = [&](const auto& done) { net.serve_until(done); }});
-  client::make_current(self);
-  executor tasks(self, page,
-                 [&](thread_pool& threads) { return make_actor_spawner(net, threads); });
+  runner self(setup, std::move(store), page);
+  client::make_current(self.own_client());
   install_crash_handler(page);
-  page.started = 1;
-
-  // The service must be there before the first batch is, and it needs the link's id.
-  node = net.reserve_link();
-  start_worker_actor(net, node, self,
-                     worker_role{tasks, [&] { return ::getppid() == setup.node_pid; },
-                                 end_process_group,
-                                 [&] {
-                                   page.excused = 1;
-                                   end_process_group();
-                                 }});
-  net.adopt_local<to_client>(node, std::move(connection));
-  self->about().post_flush(); // Tells the node that the process has started.
+  self.serve(
+      std::move(connection), [&] { return ::getppid() == setup.node_pid; }, end_process_group);
   for (;;)
     ::pause();
 }

@@ -35,6 +35,20 @@ BOOST_AUTO_TEST_CASE(a_clusters_name_is_any_line_of_text) {
   BOOST_TEST(contains(refusal("[cluster]\nname = \"a\\nb\"" + nodes), "control character"));
 }
 
+BOOST_AUTO_TEST_CASE(the_dashboard_is_on_or_off_or_at_an_address) {
+  const auto with = [](const std::string& value) {
+    return "[cluster]\ndashboard = " + value + std::string(one_node).substr(9);
+  };
+  BOOST_TEST(parse_cluster(one_node, "c.toml").dashboard.on);
+  for (const char* off : {"false", "'off'"})
+    BOOST_TEST(!parse_cluster(with(off), "c.toml").dashboard.on);
+  const auto placed = parse_cluster(with("'[::]:80'"), "c.toml").dashboard;
+  BOOST_TEST(to_string(placed.where.value_or(address{})) == "[::]:80");
+  for (const char* wrong : {"7100", "0", "''", "'host'", "['a:1']"})
+    BOOST_TEST(contains(refusal(with(wrong)), "c.toml:2: dashboard in [cluster] must be"));
+  BOOST_TEST(!is_loopback("127.0.0.1.example.org"));
+}
+
 BOOST_AUTO_TEST_CASE(every_key_of_a_node_is_read) {
   const auto read = parse_cluster(std::string("\xef\xbb\xbf") + one_node +
                                       "listen = \"[::]:2\"\r\ncpus = 0\ngpus = 1\nstore = "

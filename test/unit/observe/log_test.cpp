@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "observe/recent.hpp"
 #include "support/checks.hpp"
 
 BOOST_AUTO_TEST_SUITE(log_test)
@@ -21,6 +22,16 @@ BOOST_AUTO_TEST_CASE(a_log_that_nobody_reads_does_not_end_the_program) {
   int status = -1;
   BOOST_REQUIRE_EQUAL(::waitpid(child, &status, 0), child);
   BOOST_TEST(status == 0);
+}
+
+BOOST_AUTO_TEST_CASE(only_the_end_of_the_log_is_kept_in_memory) {
+  using namespace troupe::observe;
+  for (int i = 0; i < 100'000; ++i)
+    remember(troupe::level::info, std::to_string(i));
+  const auto kept = lines_after(0);
+  BOOST_TEST(kept.size() < 10'000U);
+  BOOST_TEST(kept.back().text == "99999");
+  BOOST_TEST(lines_after(kept[kept.size() - 3].time).size() == 2U);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -89,6 +89,8 @@ void prefetch(const std::vector<const handle*>& targets);
 std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t count,
                        std::optional<duration> timeout);
 bool cancel(const handle& target);
+/// Cancels these, and has none of their errors logged as unread.
+void abandon(const std::vector<const handle*>& targets);
 bool reconstruct(const handle& target);
 
 } // namespace troupe::detail

@@ -86,6 +86,8 @@ template <class Self, auto Function, class Returned, class... Routes> struct rem
 
   static function_info describe() {
     function_info info{.run = &run, .label = label<Function>()};
+    if constexpr (requires { Function.stands_for(); })
+      info.label = Function.stands_for();
     if constexpr (!std::is_void_v<Self>) {
       constexpr auto layout =
           hash_of(layout_of<owning<Returned>>(), layout_of<typename Routes::stored>()...);

@@ -1,4 +1,4 @@
-/// Asking nodes how they are, and giving them orders.
+/// Asking nodes how they are.
 #pragma once
 
 #include <future>
@@ -11,7 +11,7 @@
 #include "net/tcp.hpp"
 #include "protocol/status.hpp"
 
-namespace troupe::cli {
+namespace troupe::node {
 
 /// A node's answer, or why there is none.
 struct node_report {
@@ -28,17 +28,8 @@ node_report ask_node(const net::dialler& dialler, const config::node& node);
 /// The config's nodes in its order, and then those that have joined without being in it.
 std::vector<node_report> survey(const net::dialler& dialler, const config::cluster& cluster);
 
-/// Throws `error` if the head, or with `any_will_do` every node, has failed to answer.
-void require_answer(const config::cluster& cluster, const std::vector<node_report>& reports,
-                    bool any_will_do);
 /// Null if it has not answered as the head.
 const node_report* head_among(const std::vector<node_report>& reports);
-
-/// Gives the connection, for what follows. Throws `error`, whose text starts with `trouble`.
-std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
-                                        const protocol::order& wish, const std::string& trouble);
-/// After `quit` or a drain. False if the node outlasts the few seconds that it has.
-bool await_exit(net::stream& node);
 
 /// Calls `action` for all items at once, so that slow ones cost one wait together.
 template <class Item, class Action>
@@ -55,4 +46,4 @@ auto side_by_side(const std::vector<Item>& items, Action action) {
   return results;
 }
 
-} // namespace troupe::cli
+} // namespace troupe::node

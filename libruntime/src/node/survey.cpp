@@ -1,11 +1,8 @@
-#include "survey.hpp"
+#include "node/survey.hpp"
 
 #include <algorithm>
 
-#include <fmt/core.h>
-#include <poll.h>
-
-namespace troupe::cli {
+namespace troupe::node {
 
 using namespace protocol;
 
@@ -58,33 +55,4 @@ const node_report* head_among(const std::vector<node_report>& reports) {
   return found == reports.end() ? nullptr : &*found;
 }
 
-void require_answer(const config::cluster& cluster, const std::vector<node_report>& reports,
-                    bool any_will_do) {
-  if (head_among(reports) != nullptr ||
-      (any_will_do && !cluster.file.empty() &&
-       std::any_of(reports.begin(), reports.end(), [](const auto& each) { return each.status; })))
-    return;
-  const auto& head = reports[static_cast<std::size_t>(&head_of(cluster) - cluster.nodes.data())];
-  throw error(
-      fmt::format("cannot reach {}: {}", describe_head(cluster),
-                  head.status ? "node " + head.node.name + " is not the head" : head.problem));
-}
-
-std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
-                                        const order& wish, const std::string& trouble) try {
-  auto connection = dialler.dial(node.address, net::purpose::order);
-  connection->patience = limits::driver_silence;
-  connection->send(wish);
-  if (const auto problem = connection->receive<std::string>(); !problem.empty())
-    throw net::link_error(problem);
-  return connection;
-} catch (const net::link_error& problem) {
-  throw error(trouble + ": " + problem.what());
-}
-
-bool await_exit(net::stream& node) {
-  return net::interrupter().wait(node.socket(), POLLRDHUP,
-                                 steady_clock::now() + std::chrono::seconds(6));
-}
-
-} // namespace troupe::cli
+} // namespace troupe::node

@@ -1,0 +1,23 @@
+/// What the verbs that ask nodes how they are, or give them orders, have in common.
+#pragma once
+
+#include "node/survey.hpp"
+
+namespace troupe::cli {
+
+using node::ask_node;
+using node::head_among;
+using node::node_report;
+using node::side_by_side;
+
+/// Throws `error` if the head, or with `any_will_do` every node, has failed to answer.
+void require_answer(const config::cluster& cluster, const std::vector<node_report>& reports,
+                    bool any_will_do);
+
+/// Gives the connection, for what follows. Throws `error`, whose text starts with `trouble`.
+std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
+                                        const protocol::order& wish, const std::string& trouble);
+/// After `quit` or a drain. False if the node outlasts the few seconds that it has.
+bool await_exit(net::stream& node);
+
+} // namespace troupe::cli

@@ -1,0 +1,170 @@
+// `dashboard`, `jobs`, `explain` and `timeline`.
+#include <sstream>
+
+#include "asking.hpp"
+#include "config/secret.hpp"
+#include "core/text.hpp"
+#include "dashboard/server.hpp"
+#include "dashboard/views.hpp"
+#include "history/story.hpp"
+#include "history/timeline.hpp"
+#include "json.hpp"
+#include "known_jobs.hpp"
+#include "table.hpp"
+
+namespace troupe::cli {
+namespace {
+
+using history::job_state;
+
+constexpr std::size_t most_chains_shown = 20;
+
+std::string length_of(const history::job_entry& job) {
+  const auto end = job.state == job_state::running ? history::now() : job.ended;
+  return format_time(end > job.started
+                         ? static_cast<std::uint64_t>(end) - static_cast<std::uint64_t>(job.started)
+                         : 0);
+}
+
+std::string state_of(const known_job& job) {
+  const auto& [id, program, state, started, ended, budget, tasks, crashes, recoveries] = job.entry;
+  auto text = fmt::format("{} {} {}", job.title(),
+                          state == job_state::running ? "has run for"
+                          : state == job_state::ended ? "ended after"
+                                                      : "lost its driver after",
+                          length_of(job.entry));
+  if (budget > 0)
+    text += fmt::format(": {} of {} tasks and calls finished, and {} failed", tasks.finished,
+                        tasks.submitted, tasks.failed);
+  return text;
+}
+
+void print_story(const known_job& job, const history::story& told) {
+  if (told.id == object_id{})
+    fmt::print("{}\n", state_of(job));
+  else
+    fmt::print("{}, in {}\n", printable(history::titled(told.subject, told.id)), job.title());
+  if (!told.past.empty())
+    fmt::print("\n");
+  for (const auto& each : told.past) {
+    fmt::print("{}  {}\n", shown_time(each.time), printable(each.text));
+    std::istringstream frames(each.stack);
+    for (std::string frame; std::getline(frames, frame);)
+      fmt::print("  {}\n", printable(frame));
+  }
+  for (const auto& each : told.lineage)
+    if (each.depth == 1)
+      fmt::print("{}It takes {}\n", &each == &told.lineage[1] ? "\n" : "",
+                 printable(history::titled(each.subject, each.id)));
+  for (std::size_t i = 0; i < std::min(told.now.size(), most_chains_shown); ++i) {
+    fmt::print("\n");
+    for (const auto& line : lines_of(told.now[i]))
+      fmt::print("{}\n", printable(line));
+  }
+  if (told.now.size() > most_chains_shown)
+    fmt::print("\nand {} more, which --json lists\n", told.now.size() - most_chains_shown);
+  for (const auto& each : told.notes)
+    fmt::print("\n{}\n", printable(each));
+}
+
+using job_story = std::pair<known_job, history::story>;
+
+/// Of the running jobs, or if there is none of the newest.
+std::vector<job_story> whole_stories(const std::vector<known_job>& jobs, bool asked_for) {
+  std::vector<job_story> all;
+  for (const auto& each : jobs) {
+    const auto& tasks = each.entry.tasks;
+    const bool rests = !asked_for && is_detached(each.entry.id) &&
+                       tasks.submitted == tasks.finished + tasks.failed;
+    if (each.entry.state == job_state::running && !rests)
+      all.emplace_back(each, tell(*each.source, each.entry, "").value_or(history::story{}));
+  }
+  if (all.empty() && !jobs.empty())
+    all.emplace_back(jobs.front(), history::story{.notes = {"No job is running."}});
+  return all;
+}
+
+std::vector<job_story> stories_of(std::vector<known_job> jobs, const std::string& word) {
+  std::stable_partition(jobs.begin(), jobs.end(),
+                        [](const auto& each) { return each.entry.state == job_state::running; });
+  // A function may have its program's name, and is then the likelier to be meant.
+  for (const auto& each : jobs)
+    if (auto told = tell(*each.source, each.entry, word))
+      return {{each, std::move(*told)}};
+  std::erase_if(jobs, [&](const known_job& each) {
+    return !is_meant_by(word, each.entry.program, each.entry.id);
+  });
+  if (jobs.empty())
+    throw error(
+        fmt::format("no job knows a task, actor or object by the name or id {}. An id takes "
+                    "all 32 digits, and a job keeps only its latest runs",
+                    quoted_text(word.substr(0, limits::name_bytes))));
+  return whole_stories(jobs, true);
+}
+
+} // namespace
+
+void show_dashboard(const config::cluster& cluster) {
+  const auto secret = load_secret(cluster);
+  const auto& head = head_of(cluster);
+  const auto report = ask_node(net::dialler(secret), head);
+  if (!report.status || !report.status->head)
+    throw error(fmt::format("cannot reach {}: {}", describe_head(cluster),
+                            report.status ? "that node is not the head" : report.problem));
+  const auto bound = config::parse_address(report.status->head->dashboard);
+  if (!bound)
+    throw error("the head serves no dashboard, as its config has `dashboard = \"off\"`");
+  if (config::is_loopback(bound->host) && !net::is_local(head.address))
+    fmt::print(stderr, "It is on the head's loopback, so first run: ssh -N -L {}:{} {}\n",
+               bound->port, to_string(*bound), head.ssh.empty() ? head.address.host : head.ssh);
+  fmt::print("{}\n", dashboard::url_for(*bound, head.address.host, secret));
+}
+
+void show_jobs(const whereabouts& where, const history_flags& flags) {
+  std::vector<history::job_entry> all;
+  for (auto& each : known_jobs(where, flags))
+    all.push_back(std::move(each.entry));
+  if (flags.json)
+    return print_json(dashboard::jobs_json(all));
+  table rows{{"JOB", "PROGRAM", "STATE", "STARTED", "TIME", "FINISHED", "FAILED", "CRASHES"}};
+  for (const auto& each : all)
+    rows.push_back({to_string(each.id).substr(0, 8),
+                    printable(each.program) + (is_detached(each.id) ? " (detached)" : ""),
+                    word_for(each.state), shown_time(each.started), length_of(each),
+                    fmt::format("{}/{}", each.tasks.finished, each.tasks.submitted),
+                    std::to_string(each.tasks.failed), std::to_string(each.crashes)});
+  print_rows(rows);
+}
+
+void explain(const whereabouts& where, const history_flags& flags) {
+  const auto jobs = known_jobs(where, flags);
+  if (jobs.empty())
+    throw error("no job has run on this cluster yet");
+  const auto word = flags.subject.value_or("");
+  const auto stories =
+      word.empty() ? whole_stories(jobs, flags.job.has_value()) : stories_of(jobs, word);
+  auto all = json::array();
+  for (const auto& [job, told] : stories) {
+    all.push_back({{"job", to_string(job.entry.id)}, {"program", job.entry.program}});
+    all.back().update(to_json(told));
+    if (flags.json)
+      continue;
+    fmt::print("{}", all.size() > 1 ? "\n" : "");
+    print_story(job, told);
+  }
+  if (flags.json)
+    print_json(all);
+}
+
+void show_timeline(const whereabouts& where, const history_flags& flags) {
+  using history::track;
+  const auto job = chosen_job(where, flags);
+  const auto kept = job.read(history::only({track::spans, track::marks, track::events}));
+  write_timeline(kept, [](std::string_view piece) { fmt::print("{}", piece); });
+  if (const auto dropped = kept.dropped(track::spans); dropped > 0)
+    fmt::print(stderr,
+               "troupe: the first {} runs of {} were not kept; TROUPE_HISTORY sets how much is\n",
+               dropped, job.title());
+}
+
+} // namespace troupe::cli

@@ -1,0 +1,73 @@
+#include <cstdio>
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <troupe/progress.hpp>
+
+#include "api/entries.hpp"
+#include "observe/progress_bar.hpp"
+#include "worker/arrivals.hpp"
+
+namespace troupe::detail {
+
+class arrival_order::state : public worker::arrivals {
+public:
+  using arrivals::arrivals;
+};
+
+arrival_order::arrival_order(const std::vector<const handle*>& targets)
+    : state_(targets.empty() ? nullptr : std::make_shared<state>(entries_of(targets))) {}
+
+std::vector<std::uint64_t> arrival_order::next() { return state_->next(); }
+
+namespace {
+
+/// Takes a line of the terminal while it lives.
+class terminal_bar {
+public:
+  terminal_bar(std::string_view label, std::size_t total) : bar_(label, total) {}
+  terminal_bar(const terminal_bar&) = delete;
+  terminal_bar& operator=(const terminal_bar&) = delete;
+  ~terminal_bar() { std::fputc('\n', stderr); }
+
+  void draw(std::size_t ready, std::size_t failed) {
+    winsize size{};
+    ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+    // The cursor goes back to the start, so that whatever else is printed covers the bar.
+    std::fprintf(
+        stderr, "\r%s\033[K\r",
+        bar_.line(ready, failed, steady_clock::now(), size.ws_col > 0 ? size.ws_col : 80).c_str());
+  }
+
+private:
+  observe::progress_bar bar_;
+};
+
+} // namespace
+
+void show_progress(const std::vector<const handle*>& targets, std::string_view label) {
+  if (targets.empty() || worker::current_context != nullptr || ::isatty(STDERR_FILENO) == 0)
+    return void(wait(targets, targets.size(), std::nullopt));
+  auto pending = entries_of(targets);
+  const auto owner = pending.front()->owner;
+  owner->prefetch(pending);
+  terminal_bar bar(label, targets.size());
+  for (std::size_t failed = 0;;) {
+    std::erase_if(pending, [&](const entry* each) {
+      const bool ready = each->ready.load(std::memory_order_acquire);
+      failed += ready && is_failure(each->contents) ? 1 : 0;
+      return ready;
+    });
+    bar.draw(targets.size() - pending.size(), failed);
+    if (pending.empty())
+      return;
+    // One at a time, which spares marking them all for each frame.
+    const auto next_frame = steady_clock::now() + std::chrono::milliseconds(100);
+    for (auto* each : pending)
+      if (!owner->wait({each}, 1, next_frame - steady_clock::now()).front())
+        break;
+  }
+}
+
+} // namespace troupe::detail

@@ -1,0 +1,28 @@
+#include <thread>
+
+#include <troupe/testing.hpp>
+
+#include "api/entries.hpp"
+
+namespace troupe {
+
+using namespace protocol;
+
+bool detail::kill_worker_of(const handle& target, const char* what) {
+  const auto& found = entry_of(target, what);
+  if (troupe::is_detached(found.id))
+    throw error("a detached actor is a job of its own, whose workers this one cannot kill");
+  found.owner->make_known(found);
+  for (;;) {
+    const auto result = found.owner->ask<kill_result>({.about = question::kill, .id = found.id});
+    if (!result.too_early)
+      return result.count > 0;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+int testing::kill_workers() {
+  return worker::client::current()->ask<kill_result>({.about = question::kill}).count;
+}
+
+} // namespace troupe

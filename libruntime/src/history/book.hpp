@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "history/records.hpp"
+
+namespace troupe::history {
+
+/// That track's part of a job's budget.
+std::uint64_t share_of(track which, std::uint64_t budget);
+
+/// One job's history. Past a track's share of the budget, its oldest pages go. Thread-safe.
+class book {
+public:
+  explicit book(job_entry job) : about_{std::move(job)} {}
+
+  void add(std::shared_ptr<const page> news);
+  void add(parcel news);
+  /// Changes nothing once the job is over.
+  void revise(summary about);
+  void close(job_state how);
+
+  job_entry job() const;
+  parcel since(const cursor& from) const;
+  /// Rises with every change.
+  std::uint64_t edition() const;
+
+private:
+  struct shelf {
+    std::deque<std::shared_ptr<const page>> pages;
+    std::uint64_t bytes = 0;
+  };
+
+  mutable std::mutex mutex_;
+  summary about_;
+  std::array<shelf, track_count> tracks_;
+  std::uint64_t edition_ = 1;
+};
+
+} // namespace troupe::history

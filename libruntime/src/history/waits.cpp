@@ -1,0 +1,131 @@
+#include "history/waits.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+#include "core/text.hpp"
+
+namespace troupe::history {
+namespace {
+
+using protocol::reliance;
+using protocol::standing;
+using standings = id_map<const standing*>;
+
+/// Those whose waits can never end. It starts from what waits for nothing, and frees all that this
+/// would let go on.
+id_set deadlocked(const standings& all) {
+  id_map<std::size_t> lacking;
+  id_map<std::vector<object_id>> waiters;
+  std::vector<object_id> freed;
+  for (const auto& [id, each] : all) {
+    std::size_t known = 0;
+    for (const auto other : each->awaits) {
+      if (all.contains(other)) {
+        waiters[other].push_back(id);
+        ++known;
+      }
+    }
+    if (known == 0 || each->on == reliance::loose ||
+        (each->on == reliance::any && known < each->awaits.size()))
+      freed.push_back(id);
+    else
+      lacking[id] = each->on == reliance::all ? known : 1;
+  }
+  while (!freed.empty()) {
+    const auto id = freed.back();
+    freed.pop_back();
+    for (const auto waiter : waiters[id]) {
+      if (const auto found = lacking.find(waiter); found != lacking.end() && --found->second == 0) {
+        lacking.erase(found);
+        freed.push_back(waiter);
+      }
+    }
+  }
+  id_set stuck;
+  for (const auto& [id, count] : lacking)
+    stuck.insert(id);
+  return stuck;
+}
+
+/// What best explains this one's wait, or null.
+const standing* next_after(const standing& at, const standings& all, const id_set& stuck) {
+  const standing* first = nullptr;
+  for (const auto id : at.awaits) {
+    const auto found = all.find(id);
+    if (found != all.end() && stuck.contains(id))
+      return found->second;
+    if (found != all.end() && first == nullptr)
+      first = found->second;
+  }
+  return first;
+}
+
+} // namespace
+
+std::vector<chain> chains_in(const protocol::account& said) {
+  standings all;
+  for (const auto& each : said.all)
+    all[each.id] = &each;
+  const auto stuck = deadlocked(all);
+  std::vector<chain> chains;
+  id_set shown;
+  std::map<std::tuple<std::string, std::string, bool>, std::size_t> kinds;
+  for (const auto root : said.roots) {
+    if (!all.contains(root) || shown.contains(root))
+      continue;
+    const auto* at = all.at(root);
+    const auto [kind, fresh] =
+        kinds.try_emplace({at->subject, at->state, stuck.contains(root)}, chains.size());
+    if (!fresh) {
+      ++chains[kind->second].alike;
+      continue;
+    }
+    auto& made = chains.emplace_back();
+    for (; at != nullptr && shown.insert(at->id).second; at = next_after(*at, all, stuck))
+      made.links.push_back(*at);
+    if (at == nullptr)
+      continue;
+    const auto again = std::find_if(made.links.begin(), made.links.end(),
+                                    [&](const standing& each) { return each.id == at->id; });
+    if (again != made.links.end() && stuck.contains(at->id))
+      made.back_to = static_cast<std::size_t>(again - made.links.begin());
+    else
+      made.joins = *at;
+  }
+  std::stable_partition(chains.begin(), chains.end(),
+                        [](const chain& each) { return each.back_to.has_value(); });
+  return chains;
+}
+
+std::string titled(const std::string& subject, object_id id) {
+  return id == object_id{} ? subject : fmt::format("{} ({})", subject, to_string(id));
+}
+
+std::vector<std::string> lines_of(const chain& reasons) {
+  constexpr std::size_t shown_at_each_end = 8;
+  const auto& links = reasons.links;
+  std::vector<std::string> lines;
+  for (std::size_t i = 0; i < links.size(); ++i) {
+    const auto* lead = i == 0 ? "" : "  -> ";
+    if (i < shown_at_each_end || i + shown_at_each_end >= links.size())
+      lines.push_back(lead + titled(links[i].subject, links[i].id) + ' ' + links[i].state);
+    else if (i == shown_at_each_end)
+      lines.push_back(fmt::format("{}{} more, each waiting for the next", lead,
+                                  links.size() - 2 * shown_at_each_end));
+  }
+  if (reasons.joins)
+    lines.push_back("  -> " + titled(reasons.joins->subject, reasons.joins->id) + ", as above");
+  if (reasons.back_to) {
+    const auto& first = links[*reasons.back_to];
+    lines.push_back("  -> " + titled(first.subject, first.id) + ", as above");
+    lines.emplace_back("This is a cycle of waits: nothing in it can ever finish.");
+  }
+  if (reasons.alike > 0)
+    lines.push_back(fmt::format("  and {} more like {}", reasons.alike, links.front().subject));
+  return lines;
+}
+
+} // namespace troupe::history

@@ -1,0 +1,42 @@
+#include "node/head_history.hpp"
+
+#include "node/status_json.hpp"
+#include "observe/log.hpp"
+
+namespace troupe::node {
+
+head_history::head_history(config::cluster cluster, const config::address& own,
+                           const std::string& secret, history::inquirer ask)
+    : cluster_(std::move(cluster)), dialler_(secret),
+      library_(cluster_.state_dir / "head" / "history", std::move(ask), {}) {
+  if (!cluster_.dashboard.on)
+    return;
+  const auto& shown = dashboard_.emplace(cluster_.dashboard, secret, library_, [this, own] {
+    // Its own host may not reach the head by the address that others use.
+    auto from_here = cluster_;
+    for (auto& each : from_here.nodes)
+      each.address = each.name == cluster_.head ? own : each.address;
+    auto reports = survey(dialler_, from_here);
+    for (auto& each : reports)
+      if (each.node.name == cluster_.head)
+        each.node.address = head_of(cluster_).address;
+    return status_json(cluster_, reports);
+  });
+  observe::log(level::info, "the dashboard listens on {}", to_string(shown.address()));
+}
+
+void head_history::serve(net::purpose why, net::stream& caller) {
+  if (why == net::purpose::history_reader)
+    return history::serve(library_, caller);
+  caller.patience = limits::driver_silence;
+  // Each receipt follows the parcel's effect, so the last follows the job's file.
+  bool owes_receipt = false;
+  library_.follow([&] {
+    if (std::exchange(owes_receipt, true))
+      caller.send(true);
+    return history::receive_parcel(caller);
+  });
+  caller.send(true);
+}
+
+} // namespace troupe::node

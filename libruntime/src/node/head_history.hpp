@@ -1,0 +1,33 @@
+#pragma once
+
+#include "config/cluster.hpp"
+#include "dashboard/server.hpp"
+#include "history/library.hpp"
+#include "net/tcp.hpp"
+
+namespace troupe::node {
+
+/// The head's library of histories, and the dashboard that shows it. Thread-safe.
+class head_history {
+public:
+  /// `own` is where this process reaches the head. Throws `error` if the dashboard's address cannot
+  /// be had.
+  head_history(config::cluster cluster, const config::address& own, const std::string& secret,
+               history::inquirer ask);
+  head_history(const head_history&) = delete;
+  head_history& operator=(const head_history&) = delete;
+  ~head_history() { dialler_.stop()->fire(); }
+
+  /// For a driver or a reader, until it has done.
+  void serve(net::purpose why, net::stream& caller);
+  /// Where that is bound, or empty.
+  std::string dashboard() const { return dashboard_ ? to_string(dashboard_->address()) : ""; }
+
+private:
+  config::cluster cluster_;
+  net::dialler dialler_;
+  history::library library_;
+  std::optional<dashboard::server> dashboard_;
+};
+
+} // namespace troupe::node

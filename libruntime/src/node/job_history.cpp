@@ -1,0 +1,132 @@
+#include "node/job_history.hpp"
+
+#include "config/secret.hpp"
+#include "history/file.hpp"
+#include "node/status_json.hpp"
+#include "observe/log.hpp"
+
+namespace troupe::node {
+
+using namespace std::chrono_literals;
+
+job_history::job_history(const protocol::open_job& job, settings chosen)
+    : settings_(std::move(chosen)),
+      book_(std::make_shared<history::book>(history::job_entry{.id = job.job,
+                                                               .program = job.name,
+                                                               .started = history::now(),
+                                                               .budget = settings_.bytes})) {
+  if (settings_.file.empty())
+    return;
+  // The program may change its directory.
+  std::error_code ignored;
+  settings_.file = std::filesystem::absolute(settings_.file, ignored);
+  history::save(book_->since({}), settings_.file);
+  threads_.run([this] { keep_file(); });
+}
+
+job_history::~job_history() {
+  dashboard_.reset();
+  listener_.reset();
+  book_->close(history::job_state::ended);
+  {
+    std::unique_lock lock(mutex_);
+    ended_ = true;
+    changed_.notify_all();
+    changed_.wait_for(lock, 2s, [this] { return !sending_; });
+  }
+  if (dialler_)
+    dialler_->stop()->fire();
+  threads_.stop();
+  if (settings_.file.empty())
+    return;
+  try {
+    history::save(book_->since({}), settings_.file);
+  } catch (const error& problem) {
+    observe::write_log(level::warn, problem.what());
+  }
+}
+
+bool job_history::pause(std::chrono::milliseconds length) {
+  std::unique_lock lock(mutex_);
+  return !changed_.wait_for(lock, length, [this] { return ended_; });
+}
+
+void job_history::keep_file() {
+  // So that a driver which is killed leaves most of its history. Each save is of all of it.
+  const auto period = 2s * (1 + settings_.bytes / (4 * limits::history_bytes));
+  for (std::uint64_t saved = 0; pause(period);) {
+    try {
+      if (const auto edition = book_->edition(); std::exchange(saved, edition) != edition)
+        history::save(book_->since({}), settings_.file);
+    } catch (const error& problem) {
+      observe::write_log(level::debug, problem.what()); // The last save reports it.
+    }
+  }
+}
+
+void job_history::send_to(const config::cluster& cluster) {
+  dialler_ = std::make_unique<net::dialler>(load_secret(cluster));
+  sending_ = true;
+  threads_.run([this, head = head_of(cluster).address] {
+    keep_sending(head, *dialler_);
+    const std::lock_guard lock(mutex_);
+    sending_ = false;
+    changed_.notify_all();
+  });
+}
+
+void job_history::keep_sending(const config::address& head, const net::dialler& dialler) {
+  constexpr auto heartbeat = 10s;
+  for (bool last_try = false;; last_try = !pause(1s)) {
+    try {
+      const auto connection = dialler.dial(head, net::purpose::history);
+      history::cursor sent{};
+      std::uint64_t edition_sent = 0;
+      for (auto sent_at = steady_clock::now();; pause(500ms)) {
+        const auto edition = book_->edition();
+        if (edition == edition_sent && steady_clock::now() - sent_at < heartbeat)
+          continue;
+        const auto news = book_->since(sent);
+        send_parcel(*connection, news);
+        // The receipt shows a head that has gone, and lets a reader follow this program at once.
+        connection->receive<bool>();
+        if (news.about.job.state != history::job_state::running)
+          return;
+        news.move_past(sent);
+        edition_sent = edition;
+        sent_at = steady_clock::now();
+      }
+    } catch (const std::exception& problem) {
+      observe::log(level::debug, "cannot send the job's history: {}", problem.what());
+    }
+    if (last_try)
+      return;
+  }
+}
+
+void job_history::serve(history::inquirer ask, std::function<protocol::node_status()> status) {
+  ask_ = std::move(ask);
+  try {
+    listener_.emplace(std::string(job_socket_prefix) + to_string(book_->job().id),
+                      [this](auto caller) { history::serve(*this, *caller); });
+  } catch (const error& problem) {
+    observe::write_log(level::debug, problem.what());
+  }
+  if (!settings_.dashboard.on)
+    return;
+  const auto secret = to_string(random_id());
+  const auto& shown =
+      dashboard_.emplace(settings_.dashboard, secret, static_cast<history::source&>(*this),
+                         [status = std::move(status), name = book_->job().program] {
+                           auto own = status();
+                           own.cluster = name;
+                           auto all =
+                               status_json({}, {{.node = {.name = own.name}, .status = own}});
+                           all["nodes"][0]["address"] = nullptr;
+                           return all;
+                         });
+  observe::log(level::info, "the dashboard is at {}",
+               dashboard::url_for(shown.address(), nearby(shown.address()).host, secret));
+}
+
+} // namespace troupe::node

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <condition_variable>
+#include <filesystem>
+
+#include "config/cluster.hpp"
+#include "dashboard/server.hpp"
+#include "history/book.hpp"
+#include "history/source.hpp"
+#include "net/door.hpp"
+#include "protocol/status.hpp"
+
+namespace troupe::node {
+
+/// With a job's id, it names the Unix socket of a driver that has no cluster.
+constexpr std::string_view job_socket_prefix = "troupe-job-";
+
+/// A driver's history, and all the ways by which it is seen. Each has a thread of its own, so none
+/// can hold the job up.
+class job_history final : history::source {
+public:
+  struct settings {
+    std::uint64_t bytes = limits::history_bytes;
+    /// Empty for none.
+    std::filesystem::path file{};
+    config::dashboard dashboard{.on = false};
+  };
+
+  /// Throws `error` if the file cannot be written.
+  job_history(const protocol::open_job& job, settings chosen);
+  /// Marks the job as ended, and gives the head a moment to hear of that.
+  ~job_history() override;
+
+  const std::shared_ptr<history::book>& book() const { return book_; }
+
+  /// Call one of these two. The second throws `error` if the dashboard's address cannot be had.
+  void send_to(const config::cluster& cluster);
+  void serve(history::inquirer ask, std::function<protocol::node_status()> status);
+
+private:
+  std::vector<history::job_entry> jobs() override { return {book_->job()}; }
+  history::parcel read(object_id, const history::cursor& from) override {
+    return book_->since(from);
+  }
+  protocol::account inquire(object_id job, const protocol::inquiry& about) override {
+    return ask_(job, about);
+  }
+
+  /// False, and at once, if the job has ended.
+  bool pause(std::chrono::milliseconds length);
+  void keep_file();
+  void keep_sending(const config::address& head, const net::dialler& dialler);
+
+  settings settings_;
+  std::shared_ptr<history::book> book_;
+  history::inquirer ask_;
+  std::optional<net::local_listener> listener_;
+  std::optional<dashboard::server> dashboard_;
+  std::unique_ptr<net::dialler> dialler_;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool ended_ = false;
+  bool sending_ = false;
+  thread_pool threads_;
+};
+
+} // namespace troupe::node

@@ -1,0 +1,46 @@
+#include "observe/recent.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <deque>
+#include <mutex>
+
+#include "core/limits.hpp"
+
+namespace troupe::observe {
+namespace {
+
+struct recent_lines {
+  std::mutex mutex;
+  std::deque<logged_line> lines;
+  std::size_t bytes = 0;
+};
+
+/// Never destroyed, as threads may log while their process exits.
+recent_lines& recent() {
+  static auto* const only = new recent_lines;
+  return *only;
+}
+
+} // namespace
+
+void remember(level severity, std::string_view text) {
+  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+  auto& [mutex, lines, bytes] = recent();
+  const std::lock_guard lock(mutex);
+  lines.push_back({std::max(now.count(), lines.empty() ? 0 : lines.back().time + 1), severity,
+                   std::string(text)});
+  bytes += sizeof(logged_line) + text.size();
+  for (; bytes > limits::recent_log_bytes && lines.size() > 1; lines.pop_front())
+    bytes -= sizeof(logged_line) + lines.front().text.size();
+}
+
+std::vector<logged_line> lines_after(std::int64_t time) {
+  const std::lock_guard lock(recent().mutex);
+  const auto& lines = recent().lines;
+  return {std::partition_point(lines.begin(), lines.end(),
+                               [&](const logged_line& each) { return each.time <= time; }),
+          lines.end()};
+}
+
+} // namespace troupe::observe

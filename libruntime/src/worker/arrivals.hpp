@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "worker/client.hpp"
+
+namespace troupe::worker {
+
+/// Gives out some refs as they become ready. Its work in all grows only with their number. One
+/// thread uses it at a time.
+class arrivals {
+public:
+  /// There is at least one, and all are of one client. They must outlive this.
+  explicit arrivals(std::vector<entry*> targets);
+  arrivals(const arrivals&) = delete;
+  arrivals& operator=(const arrivals&) = delete;
+  ~arrivals();
+
+  /// The places of at least one that it has not given before, of which there must be one.
+  std::vector<std::uint64_t> next();
+
+  // For the client, with its lock held.
+  /// Gives the thread to tell, or null.
+  waiter* note(entry& ready) {
+    fresh_.push_back(&ready);
+    return sleeper;
+  }
+  std::size_t lacking() const { return lacking_; }
+  waiter* sleeper = nullptr;
+
+private:
+  std::vector<std::uint64_t> take_fresh();
+
+  client& owner_;
+  std::vector<entry*> targets_;
+  /// Sorted, as a ref may stand in several places.
+  std::vector<std::pair<entry*, std::uint64_t>> places_;
+  std::vector<bool> given_;
+  std::size_t lacking_;
+  std::size_t first_lacking_ = 0;
+  std::vector<entry*> fresh_;
+  waiter ear_;
+};
+
+} // namespace troupe::worker

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "net/network.hpp"
+#include "worker/executor.hpp"
+
+namespace troupe::worker {
+
+/// All that a worker is, apart from its process.
+class runner {
+public:
+  /// `page` must outlive it.
+  runner(const protocol::worker_setup& setup, std::shared_ptr<store::backing> store,
+         protocol::blame_page& page);
+
+  const std::shared_ptr<client>& own_client() const { return client_; }
+
+  /// Takes work from its node until it calls `end`, which it does on the network's thread.
+  void serve(descriptor node, std::function<bool()> node_lives, const std::function<void()>& end);
+
+  /// Does what killing its process would, but for the user code that is running, whose waits throw
+  /// `cancelled`. Calls `look` while its page shows that moment. It may then be destroyed.
+  void halt(const std::function<void()>& look);
+
+private:
+  client::settings settings_for(const protocol::worker_setup& setup,
+                                std::shared_ptr<store::backing> store);
+
+  protocol::blame_page& page_;
+  net::network net_;
+  link_id node_ = net_.reserve_link();
+  std::shared_ptr<client> client_;
+  executor tasks_;
+};
+
+} // namespace troupe::worker
