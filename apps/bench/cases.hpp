@@ -31,6 +31,8 @@ void task_trips(long count);
 void call_trips(long count);
 void many_arguments(long count);
 void long_wait(long count);
+/// The floor of those: it only writes to that many pages.
+void new_pages(long count);
 
 // These need a cluster with nodes "n1" and "n2".
 void tasks_remote();

@@ -33,7 +33,7 @@ void run(const example::arguments& given) {
       {"dropped_refs", dropped_refs}, {"many_tasks", many_tasks},
       {"many_calls", many_calls},     {"task_trips", task_trips},
       {"call_trips", call_trips},     {"many_arguments", many_arguments},
-      {"long_wait", long_wait}};
+      {"long_wait", long_wait},       {"new_pages", new_pages}};
   if (!(given.size() == 1 && cases.contains(given[0])) &&
       !(given.size() == 2 && sized.contains(given[0]))) {
     std::string usage = "usage: troupe_bench CASE, where CASE is one of";

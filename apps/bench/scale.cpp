@@ -136,4 +136,13 @@ void long_wait(long count) {
   });
 }
 
+void new_pages(long count) {
+  constexpr std::size_t page = 4096;
+  weigh([&] {
+    const std::vector<char> bytes(static_cast<std::size_t>(count) * page, 1);
+    require(*static_cast<const volatile char*>(bytes.data()) == 1);
+    return static_cast<double>(bytes.size());
+  });
+}
+
 } // namespace bench

@@ -21,6 +21,13 @@ void require_answer(const config::cluster& cluster, const std::vector<node_repor
                   head.status ? "node " + head.node.name + " is not the head" : head.problem));
 }
 
+std::vector<node_report> answered_survey(const net::dialler& dialler,
+                                         const config::cluster& cluster, bool any_will_do) {
+  auto reports = node::survey(dialler, cluster);
+  require_answer(cluster, reports, any_will_do);
+  return reports;
+}
+
 std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
                                         const order& wish, const std::string& trouble) try {
   auto connection = dialler.dial(node.address, net::purpose::order);

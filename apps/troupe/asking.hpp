@@ -13,6 +13,9 @@ using node::side_by_side;
 /// Throws `error` if the head, or with `any_will_do` every node, has failed to answer.
 void require_answer(const config::cluster& cluster, const std::vector<node_report>& reports,
                     bool any_will_do);
+/// Asks all nodes, and throws likewise.
+std::vector<node_report> answered_survey(const net::dialler& dialler,
+                                         const config::cluster& cluster, bool any_will_do);
 
 /// Gives the connection, for what follows. Throws `error`, whose text starts with `trouble`.
 std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,

@@ -16,7 +16,7 @@ namespace troupe::cli {
 namespace {
 
 coordination::client connect(const config::choice& where) {
-  const auto file = config::choose_coordinator(where) ? where.file : "cluster.toml";
+  const auto file = config::choose_coordinator(where) ? where.file : default_config;
   return coordination::client({file, where.head, where.secret_file});
 }
 

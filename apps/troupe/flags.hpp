@@ -13,6 +13,8 @@
 
 namespace troupe::cli {
 
+constexpr const char* default_config = "cluster.toml";
+
 /// The command line makes no sense.
 struct usage_error : error {
   using error::error;

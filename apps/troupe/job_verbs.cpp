@@ -1,6 +1,4 @@
 // `dashboard`, `jobs`, `explain` and `timeline`.
-#include <sstream>
-
 #include "asking.hpp"
 #include "config/secret.hpp"
 #include "core/text.hpp"
@@ -27,13 +25,15 @@ std::string length_of(const history::job_entry& job) {
 }
 
 std::string state_of(const known_job& job) {
-  const auto& [id, program, state, started, ended, budget, tasks, crashes, recoveries] = job.entry;
+  const auto state = job.entry.state;
+  const auto& tasks = job.entry.tasks;
   auto text = fmt::format("{} {} {}", job.title(),
-                          state == job_state::running ? "has run for"
-                          : state == job_state::ended ? "ended after"
-                                                      : "lost its driver after",
+                          state == job_state::running  ? "has run for"
+                          : state == job_state::ended  ? "ended after"
+                          : state == job_state::failed ? "failed after"
+                                                       : "lost its driver after",
                           length_of(job.entry));
-  if (budget > 0)
+  if (job.entry.budget > 0)
     text += fmt::format(": {} of {} tasks and calls finished, and {} failed", tasks.finished,
                         tasks.submitted, tasks.failed);
   return text;
@@ -44,13 +44,15 @@ void print_story(const known_job& job, const history::story& told) {
     fmt::print("{}\n", state_of(job));
   else
     fmt::print("{}, in {}\n", printable(history::titled(told.subject, told.id)), job.title());
+  if (told.id == object_id{} && !job.entry.problem.empty()) {
+    fmt::print("\n");
+    print_stack(job.entry.problem);
+  }
   if (!told.past.empty())
     fmt::print("\n");
   for (const auto& each : told.past) {
     fmt::print("{}  {}\n", shown_time(each.time), printable(each.text));
-    std::istringstream frames(each.stack);
-    for (std::string frame; std::getline(frames, frame);)
-      fmt::print("  {}\n", printable(frame));
+    print_stack(each.stack);
   }
   for (const auto& each : told.lineage)
     if (each.depth == 1)
@@ -128,7 +130,7 @@ void show_jobs(const whereabouts& where, const history_flags& flags) {
     return print_json(dashboard::jobs_json(all));
   table rows{{"JOB", "PROGRAM", "STATE", "STARTED", "TIME", "FINISHED", "FAILED", "CRASHES"}};
   for (const auto& each : all)
-    rows.push_back({to_string(each.id).substr(0, 8),
+    rows.push_back({to_string(each.id).substr(0, short_id),
                     printable(each.program) + (is_detached(each.id) ? " (detached)" : ""),
                     word_for(each.state), shown_time(each.started), length_of(each),
                     fmt::format("{}/{}", each.tasks.finished, each.tasks.submitted),

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include <fmt/chrono.h>
 
 #include "config/secret.hpp"
 #include "core/text.hpp"
+#include "flags.hpp"
 #include "history/file.hpp"
 #include "node/job_history.hpp"
+#include "table.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -72,7 +75,7 @@ std::vector<known_job> jobs_here() {
       add_jobs(all, history::remote_source(connect));
     } catch (const net::link_error& problem) {
       fmt::print(stderr, "troupe: the driver of job {} does not answer: {}\n",
-                 printable(name.substr(node::job_socket_prefix.size(), 8)), problem.what());
+                 printable(name.substr(node::job_socket_prefix.size(), short_id)), problem.what());
     }
   }
   std::sort(all.begin(), all.end(),
@@ -90,7 +93,7 @@ std::vector<known_job> all_jobs(const whereabouts& where, const history_flags& f
     return jobs_of(*named);
   if (all = jobs_here(); !all.empty())
     return all;
-  if (std::error_code ignored; !std::filesystem::exists("cluster.toml", ignored))
+  if (std::error_code ignored; !std::filesystem::exists(default_config, ignored))
     throw error(
         "no program of yours is running alone on this machine, and no cluster is named. "
         "For a program that has ended, set TROUPE_HISTORY_FILE when it runs, and give --file");
@@ -100,7 +103,8 @@ std::vector<known_job> all_jobs(const whereabouts& where, const history_flags& f
 } // namespace
 
 std::string known_job::title() const {
-  return fmt::format("job {} ({})", printable(entry.program), to_string(entry.id).substr(0, 8));
+  return fmt::format("job {} ({})", printable(entry.program),
+                     to_string(entry.id).substr(0, short_id));
 }
 
 history::parcel known_job::read(const history::cursor& from) const {
@@ -135,6 +139,12 @@ std::string shown_time(history::timestamp time) {
   constexpr std::int64_t billion = 1'000'000'000;
   time = std::max<history::timestamp>(time, 0);
   return fmt::format("{:%F %T}.{:03}", fmt::localtime(time / billion), time % billion / 1'000'000);
+}
+
+void print_stack(const std::string& stack) {
+  std::istringstream frames(stack);
+  for (std::string frame; std::getline(frames, frame);)
+    fmt::print("  {}\n", printable(frame));
 }
 
 } // namespace troupe::cli

@@ -29,5 +29,6 @@ known_job chosen_job(const whereabouts& where, const history_flags& flags);
 
 /// In local time, such as "2026-01-31 12:00:01.123".
 std::string shown_time(history::timestamp time);
+void print_stack(const std::string& stack);
 
 } // namespace troupe::cli

@@ -241,8 +241,8 @@ int launch(config::choice where, const launch_flags& flags, const host_flags& ho
   if (json && !flags.dry_run)
     throw usage_error("--json needs --dry-run");
   if (std::error_code ignored;
-      !choose_cluster(where) && exists(std::filesystem::path("cluster.toml"), ignored))
-    where.file = "cluster.toml";
+      !choose_cluster(where) && exists(std::filesystem::path(default_config), ignored))
+    where.file = default_config;
   const auto cluster = choose_cluster(where);
   if (const auto paper = flags.dry_run ? nodes_on_paper(cluster, listed) : std::nullopt) {
     options.hosts = listed ? match_hosts(*listed, *paper) : options.hosts;

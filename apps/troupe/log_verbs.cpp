@@ -47,7 +47,9 @@ class listing {
 public:
   explicit listing(const history_flags& flags)
       : flags_(flags), tail_(count_in("--tail", flags.tail, INT32_MAX)),
-        least_(flags.level ? place_among(level_names, "--level", *flags.level) : 0) {
+        least_(flags.level ? place_among(level_names, "--level",
+                                         flags.level == "warning" ? "warn" : *flags.level)
+                           : 0) {
     if (flags.kind)
       place_among(kind_names, "--kind", *flags.kind);
   }
@@ -91,9 +93,7 @@ private:
     fmt::print("{} {} {}: {}{}\n", shown_time(one.time),
                one.node.empty() ? "-" : printable(one.node), one.kind, printable(one.text),
                one.more.contains("id") ? " (" + one.more["id"].get<std::string>() + ')' : "");
-    std::istringstream frames(one.stack);
-    for (std::string frame; std::getline(frames, frame);)
-      fmt::print("  {}\n", printable(frame));
+    print_stack(one.stack);
   }
 
   const history_flags& flags_;
@@ -137,8 +137,7 @@ void read_job(const known_job& job, const history_flags& flags, std::initializer
 void system_logs(const config::cluster& cluster, const history_flags& flags) {
   listing out(flags);
   const net::dialler dialler(load_secret(cluster));
-  auto reports = node::survey(dialler, cluster);
-  require_answer(cluster, reports, true);
+  auto reports = answered_survey(dialler, cluster, true);
   std::erase_if(reports, [&](auto& each) { return flags.node && each.node.name != *flags.node; });
   if (reports.empty())
     throw error("the cluster has no node " + quoted_text(flags.node.value_or("")));

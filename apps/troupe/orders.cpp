@@ -123,8 +123,7 @@ void cancel_drain(const config::cluster& cluster, const std::string& name) {
 
 void stop(const config::cluster& cluster, const std::string& word) {
   const net::dialler dialler(load_secret(cluster));
-  const auto reports = node::survey(dialler, cluster);
-  require_answer(cluster, reports, true);
+  const auto reports = answered_survey(dialler, cluster, true);
   const auto chosen = find_target(reports, word, false);
   // The first node to tell a job's driver has it leave all the others.
   const auto problems = side_by_side(chosen.nodes, [&](const config::node& node) -> std::string {
@@ -148,8 +147,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
       file.bytes().find(home_variable) == std::string_view::npos)
     throw error(printable(program.string()) + " is not a program that is linked with Troupe");
   const net::dialler dialler(load_secret(cluster));
-  const auto reports = node::survey(dialler, cluster);
-  require_answer(cluster, reports, false);
+  const auto reports = answered_survey(dialler, cluster, false);
   const auto chosen = find_target(reports, actor, true);
   const auto& head = chosen.nodes.front();
   const auto trouble = "cannot upgrade " + chosen.shown;

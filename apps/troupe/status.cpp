@@ -12,8 +12,6 @@
 namespace troupe::cli {
 namespace {
 
-constexpr std::size_t short_id = 8;
-
 std::string cell(const json& value) {
   return value.is_string() ? printable(value.get<std::string>())
          : value.is_null() ? "-"
@@ -113,8 +111,7 @@ void print_text(const json& all) {
 } // namespace
 
 void status(const config::cluster& cluster, bool as_json) {
-  const auto reports = node::survey(net::dialler(load_secret(cluster)), cluster);
-  require_answer(cluster, reports, true);
+  const auto reports = answered_survey(net::dialler(load_secret(cluster)), cluster, true);
   const auto all = node::status_json(cluster, reports);
   if (as_json)
     print_json(all);
@@ -123,8 +120,7 @@ void status(const config::cluster& cluster, bool as_json) {
 }
 
 void actors(const config::cluster& cluster, bool as_json) {
-  const auto reports = node::survey(net::dialler(load_secret(cluster)), cluster);
-  require_answer(cluster, reports, false);
+  const auto reports = answered_survey(net::dialler(load_secret(cluster)), cluster, false);
   const auto all = node::detached_json(reports);
   if (as_json)
     return print_json(all);

@@ -10,6 +10,9 @@ namespace troupe::cli {
 
 using table = std::vector<std::vector<std::string>>;
 
+/// How many digits of an id are shown.
+constexpr std::size_t short_id = 8;
+
 /// The first row has the headings.
 inline void print_rows(const table& rows) {
   std::vector<std::size_t> widths(rows.front().size());

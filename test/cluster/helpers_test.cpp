@@ -1,6 +1,7 @@
 // `as_completed`, `map`, `show_progress`, and the kills of <troupe/testing.hpp>.
 #include <list>
-#include <ranges>
+#include <numeric>
+#include <set>
 
 #include <troupe/testing.hpp>
 
@@ -48,6 +49,12 @@ long fail_at_seven(long x, const tally& gate) {
   return x == 7 ? fail("seven") : x;
 }
 
+std::vector<int> from_to(int first, int end) {
+  std::vector<int> all(static_cast<std::size_t>(end - first));
+  std::iota(all.begin(), all.end(), first);
+  return all;
+}
+
 } // namespace
 
 BOOST_AUTO_TEST_CASE(as_completed_gives_refs_in_the_order_that_they_finish) {
@@ -79,14 +86,27 @@ BOOST_AUTO_TEST_CASE(as_completed_takes_none_or_many_and_may_be_left_early) {
   BOOST_TEST(total == sum_to(50'000));
 }
 
+BOOST_AUTO_TEST_CASE(as_completed_takes_more_during_its_loop) {
+  auto walk = troupe::as_completed(std::vector<ref<long>>{});
+  walk.add(submit<add>(0, 1));
+  long total = 0;
+  for (const auto& each : walk) {
+    total += each.get();
+    for (const long side : {0, 1})
+      if (each.get() < 256)
+        walk.add(submit<add>(2 * each.get(), side));
+  }
+  BOOST_TEST(total == sum_to(511));
+}
+
 BOOST_AUTO_TEST_CASE(as_completed_gives_a_rerun_the_same_order) {
   BOOST_TEST(submit<order_across_a_crash>(new_tally()).get(patience) ==
              (std::vector<std::size_t>{2, 1, 0}));
 }
 
 BOOST_AUTO_TEST_CASE(map_keeps_the_order_of_any_range) {
-  const auto squares = troupe::map<square>(std::views::iota(0, 300'000));
-  BOOST_TEST(std::ranges::equal(squares, std::views::iota(0L, 300'000L), {}, {}, square));
+  const auto squares = troupe::map<square>(from_to(0, 300'000));
+  BOOST_TEST(std::ranges::equal(squares, from_to(0, 300'000), {}, {}, square));
   BOOST_TEST(troupe::map<square>(std::list<int>{}).empty());
   BOOST_TEST(troupe::map<add>(std::list{1, 2}, submit<square>(3)) == (std::vector{10L, 11L}));
   constexpr auto first_two = [](std::string_view text) { return text.substr(0, 2); };
@@ -109,11 +129,20 @@ BOOST_AUTO_TEST_CASE(map_gives_a_few_long_items_a_cpu_each) {
   BOOST_TEST(troupe::map<meet>(std::array{1, 2}, new_tally()).size() == 2U);
 }
 
+BOOST_AUTO_TEST_CASE(map_with_a_timeout_gives_each_item_a_task) {
+  constexpr auto alone = [](int) {
+    // Each task's first child takes its id from another parent.
+    return troupe::put(0).id().high;
+  };
+  const auto parents = troupe::map<alone>({.timeout = patience}, from_to(0, 40));
+  BOOST_TEST(std::set(parents.begin(), parents.end()).size() == 40U);
+}
+
 BOOST_AUTO_TEST_CASE(map_throws_the_first_error_under_its_functions_name_and_cancels_the_rest) {
   const auto never = new_tally();
-  const auto text = message_of<troupe::task_failed>(
-      [&] { troupe::map<fail_at_seven>(std::views::iota(7, 30), never); });
-  BOOST_TEST(contains(text, "fail_at_seven threw std::out_of_range"));
+  const auto text =
+      message_of<troupe::task_failed>([&] { troupe::map<fail_at_seven>(from_to(2, 60), never); });
+  BOOST_TEST(contains(text, "fail_at_seven (item 5) threw std::out_of_range"));
   BOOST_TEST(submit<square>({.cpus = 2}, 3).get(patience) == 9);
 }
 

@@ -27,11 +27,16 @@ verb_runner with(const words& more) {
   };
 }
 
-/// Gives all that the verb prints, once that holds `part`.
-std::string once_it_says(const verb_runner& troupe, const words& verb, const std::string& part) {
+/// Gives all that the verb prints, once that holds all the parts.
+template <class... Parts>
+std::string once_it_says(const verb_runner& troupe, const words& verb, const Parts&... parts) {
   finished last;
-  eventually([&] { return (last = troupe(verb)).out.find(part) != std::string::npos; });
-  BOOST_TEST(contains(last.out + last.err, part));
+  eventually([&] {
+    last = troupe(verb);
+    return ((last.out.find(parts) != std::string::npos) && ...);
+  });
+  for (const char* part : {parts...})
+    BOOST_TEST(contains(last.out + last.err, part));
   return last.out;
 }
 
@@ -62,7 +67,7 @@ void check_pipeline(const verb_runner& troupe, const std::string& out) {
   BOOST_TEST(json::parse(troupe({"events", "--key", "loss", "--json"}).out)["value"] == "6.000000");
 
   BOOST_TEST(contains(troupe({"logs", "--grep", "loss"}).out, " stdout: loss 6\n"));
-  const auto warnings = troupe({"logs", "--level", "warn"}).out;
+  const auto warnings = troupe({"logs", "--level", "warning"}).out;
   BOOST_TEST(contains(warnings, " warn: nearly done\n"));
   BOOST_TEST(contains(warnings, "retry 1 of 3"));
   BOOST_TEST(!contains(warnings, "stdout"));
@@ -82,8 +87,8 @@ void check_pipeline(const verb_runner& troupe, const std::string& out) {
 void check_stuck_jobs(const variables& settings, const verb_runner& troupe) {
   {
     const process job({"test_observed", "held_gpu"}, settings);
-    const auto told = once_it_says(troupe, {"explain"}, "-> actor hoarder");
-    BOOST_TEST(contains(told, "the driver waits for a result\n  -> task train ("));
+    const auto told = once_it_says(troupe, {"explain"}, "-> actor hoarder",
+                                   "the driver waits for a result\n  -> task train (");
     BOOST_TEST(contains(told, "needs 1 cpu, 1 gpu and is queued on node"));
     BOOST_TEST(contains(told, "keeps 1 gpu for as long as it lives"));
     BOOST_TEST(!contains(told, "cycle"));
@@ -95,9 +100,12 @@ void check_stuck_jobs(const variables& settings, const verb_runner& troupe) {
     BOOST_TEST(contains(told, "-> method model::ask_myself"));
     BOOST_TEST(contains(told, "waits its turn at actor model"));
   }
+  {
+    const process job({"test_observed", "own_calls"}, settings);
+    once_it_says(troupe, {"explain", "ask_twice"}, "This is a cycle of waits");
+  }
   const process job({"test_observed", "own_gpu"}, settings);
-  BOOST_TEST(contains(once_it_says(troupe, {"explain"}, "-> task train"), "-> task tune"));
-  once_it_says(troupe, {"explain"}, "This is a cycle of waits");
+  once_it_says(troupe, {"explain"}, "-> task train", "-> task tune", "This is a cycle of waits");
 }
 
 } // namespace
@@ -142,6 +150,36 @@ BOOST_AUTO_TEST_CASE(a_driver_that_is_killed_leaves_its_history) {
     once_it_says(on(nodes), {"timeline"}, "\"model\"");
   }
   once_it_says(on(nodes), {"jobs"}, "test_observed  lost");
+  std::filesystem::last_write_time(files / "past", std::filesystem::file_time_type::clock::now() -
+                                                       std::chrono::minutes(1));
+  const auto from_file = with({"--file", files / "past"});
+  BOOST_TEST(contains(from_file({"explain"}).out, "lost its driver"));
+  BOOST_TEST(from_file({"logs", "--follow"}).status == 0);
+}
+
+BOOST_AUTO_TEST_CASE(a_program_that_skips_its_destructors_leaves_all_its_history) {
+  const folder files;
+  const cluster nodes({"cpus = 1"});
+  auto settings = nodes.environment();
+  settings["TROUPE_HISTORY_FILE"] = files / "past";
+  const std::vector readers{on(nodes), with({"--file", files / "past"})};
+  BOOST_TEST(contains(run({"test_observed", "uncaught"}, settings).err, "no luck"));
+  for (const auto& troupe : readers) {
+    BOOST_TEST(contains(troupe({"jobs"}).out, "test_observed  failed"));
+    BOOST_TEST(contains(troupe({"explain"}).out, "uncaught exception: task unlucky threw"));
+    BOOST_TEST(contains(troupe({"events", "test_observed"}).out, "failure: task unlucky threw"));
+  }
+  BOOST_TEST(run({"test_observed", "exits"}, settings).status == 3);
+  for (const auto& troupe : readers)
+    BOOST_TEST(contains(troupe({"explain"}).out, ": 1 of 1 tasks and calls finished"));
+}
+
+BOOST_AUTO_TEST_CASE(work_that_nobody_waited_for_and_a_misspelt_variable_are_pointed_out) {
+  const auto said =
+      run({"test_observed", "forgetful"}, {{"TROUPE_CLUSTR", "x"}, {"TROUPE_NODE", "a"}}).err;
+  BOOST_TEST(contains(said, "ends with 1 unfinished task or call, such as task linger"));
+  BOOST_TEST(contains(said, "TROUPE_CLUSTR is ignored; did you mean TROUPE_CLUSTER?"));
+  BOOST_TEST(!contains(said, "TROUPE_NODE"));
 }
 
 BOOST_AUTO_TEST_CASE(one_command_says_why_a_job_on_a_cluster_is_stuck) {
@@ -157,7 +195,7 @@ BOOST_AUTO_TEST_CASE(one_command_says_why_a_job_that_runs_alone_is_stuck) {
 BOOST_AUTO_TEST_CASE(explain_names_another_job_that_has_the_gpu_and_a_driver_that_is_stopped) {
   const cluster nodes({"cpus = 2\ngpus = 1"});
   const process holder({"test_observed", "held_gpu"}, nodes.environment());
-  once_it_says(on(nodes), {"explain"}, "-> actor hoarder");
+  once_it_says(on(nodes), {"explain"}, "-> task train", "-> actor hoarder");
   const troupe::runtime runtime(nodes.options());
   const auto late = troupe::submit<work::square>({.gpus = 1}, 2);
   once_it_says(on(nodes), {"explain", to_string(late.id())}, "in another job (test_observed)");

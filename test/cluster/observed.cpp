@@ -29,6 +29,11 @@ struct model {
   long steps = 0;
   long learn(double) { return ++steps; }
   long ask_myself(const actor<model>& self) { return self.call<&model::learn>(0).get(); }
+  void ask_twice(const actor<model>& self) {
+    for (const auto& each :
+         troupe::as_completed({self.call<&model::learn>(0), self.call<&model::learn>(1)}))
+      each.get();
+  }
 };
 
 long train() { return 1; }
@@ -43,6 +48,11 @@ void held_gpu() {
 void own_call() {
   const auto self = spawn<model>();
   self.call<&model::ask_myself>(self).get();
+}
+
+void own_calls() {
+  const auto self = spawn<model>();
+  self.call<&model::ask_twice>(self).get();
 }
 
 void own_gpu() { submit<tune>({.gpus = 1}).get(); }
@@ -128,12 +138,24 @@ void progress() {
   troupe::show_progress(all, "loading");
 }
 
+void uncaught() {
+  std::thread([] {
+    submit<[] { throw std::runtime_error("no luck"); }>({.name = "unlucky"}).get();
+  }).join();
+}
+
+void exits() { std::exit(static_cast<int>(submit<next>(2).get())); }
+
+void forgetful() { submit<linger>(""); }
+
 } // namespace
 
 int main(int, char** argv) try {
   const std::map<std::string, void (*)()> jobs{
-      {"held_gpu", held_gpu}, {"own_call", own_call}, {"own_gpu", own_gpu},  {"million", million},
-      {"pipeline", pipeline}, {"markup", markup},     {"progress", progress}};
+      {"held_gpu", held_gpu}, {"own_call", own_call},   {"own_gpu", own_gpu},
+      {"million", million},   {"pipeline", pipeline},   {"markup", markup},
+      {"progress", progress}, {"own_calls", own_calls}, {"uncaught", uncaught},
+      {"exits", exits},       {"forgetful", forgetful}};
   const troupe::runtime runtime;
   jobs.at(argv[1])();
 } catch (const std::exception& problem) {

@@ -86,6 +86,19 @@ BOOST_AUTO_TEST_CASE(every_cpu_is_used_and_tasks_that_need_none_run_beside_them)
   BOOST_TEST(submit<square>({.cpus = 0}, 3).get(patience) == 9);
 }
 
+BOOST_AUTO_TEST_CASE(a_node_without_cpus_gets_only_the_actors_that_ask_for_it) {
+  const cluster nodes({"cpus = 0", "cpus = 1"});
+  const runtime job(nodes.options());
+  const auto asking = troupe::spawn<counter>({.node = "a"});
+  BOOST_TEST(asking.call<&counter::node>().get(patience) == "a");
+  submit<square>(1).get(patience);
+  std::vector<troupe::actor<counter>> others(4);
+  for (auto& each : others)
+    each = troupe::spawn<counter>();
+  for (const auto& each : others)
+    BOOST_TEST(each.call<&counter::node>().get(patience) == "b");
+}
+
 BOOST_AUTO_TEST_CASE(each_gpu_has_one_holder_who_alone_can_see_it) {
   const folder files;
   const auto job = with_devices();

@@ -1,6 +1,7 @@
 """Looks at the dashboard in Chromium, on a network that has loopback alone. It leaves its
 screenshots in the build's folder."""
 
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -145,6 +146,16 @@ def check_token(page: Browser, folder: Path) -> None:
         expect("serves no dashboard", TROUPE, "dashboard", settings=settings, status=1)
 
 
+def is_over(request: socket.socket) -> bool:
+    """Sends one more header."""
+    try:
+        request.sendall(b"a: b\r\n")
+        request.recv(1)
+    except OSError as problem:
+        return not isinstance(problem, TimeoutError)
+    return True
+
+
 def check_embedded(page: Browser, folder: Path) -> None:
     announce("an embedded node")
     with job("pipeline", {"TROUPE_DASHBOARD": "on", "TROUPE_CPUS": "4"}) as lines:
@@ -154,6 +165,10 @@ def check_embedded(page: Browser, folder: Path) -> None:
         page.await_text("#functions", "60/60")
         page.await_text("#data", "samples")
         check_metrics(URL + "metrics", 'node_up{node="local"} 1')
+        require(fetch(URL + "healthz", {"Range": "bytes=0-,0-"}) == (200, "ok\n"), "it has ranges")
+        with socket.create_connection(("127.0.0.1", 7100), 0.2) as slow:
+            slow.sendall(b"GET / HTTP/1.1\r\n")
+            eventually("a request that has no end is cut off", lambda: is_over(slow))
         with cluster(folder) as settings:
             other = expect("http://127.0.0.1:", TROUPE, "dashboard", settings=settings).strip()
             require(other != URL and fetch(other)[0] == 200, "the head has found no free port")

@@ -28,9 +28,12 @@ template <auto Function, class Returned, class Param, class... Shared> struct fo
 
   static const char* stands_for() { return label<Function>(); }
 
-  auto operator()(std::vector<item> items, const std::remove_cvref_t<Shared>&... shared) const {
+  auto operator()(std::uint64_t first, std::vector<item> items,
+                  const std::remove_cvref_t<Shared>&... shared) const {
+    auto& index = current_item().emplace(first - 1);
     const auto apply = [&](item one) -> owning<Returned> {
       using passed = std::remove_cvref_t<Param>;
+      ++index;
       if constexpr (std::is_void_v<Returned>)
         Function(pass_as<passed>(one), shared...);
       else
@@ -72,14 +75,17 @@ auto map_range(type_list<Param, Shared...>, const task_options* options, Range& 
     cpus += static_cast<std::size_t>(each.cpus);
   const auto total = static_cast<std::size_t>(std::ranges::distance(next, std::ranges::end(range)));
 
-  using results = decltype(task{}({}, std::declval<const std::remove_cvref_t<Shared>&>()...));
+  using results = decltype(task{}(0, {}, std::declval<const std::remove_cvref_t<Shared>&>()...));
+  // A timeout must not depend on the size of a chunk.
+  const bool is_timed = options != nullptr && options->timeout > duration::zero();
   std::vector<ref<results>> chunks;
   for (auto left = total; left > 0;) {
     std::vector<typename task::item> items;
-    items.reserve(chunk_size(left, cpus));
-    for (auto count = chunk_size(left, cpus); count > 0; --count, --left, ++next)
+    const std::uint64_t first = total - left;
+    auto count = is_timed ? 1 : chunk_size(left, cpus);
+    for (items.reserve(count); count > 0; --count, --left, ++next)
       items.push_back(owned<typename task::item>(detail::convert<passed>(*next)));
-    chunks.push_back(submit_function<task{}>(options, items, args...));
+    chunks.push_back(submit_function<task{}>(options, first, items, args...));
   }
   try {
     if constexpr (std::is_void_v<returned>) {
@@ -98,6 +104,16 @@ auto map_range(type_list<Param, Shared...>, const task_options* options, Range& 
   }
 }
 
+template <auto Function, class Range, class... Args>
+auto map_function(const task_options* options, Range& range, const Args&... args) {
+  constexpr bool plain = requires { signature_of(Function); };
+  static_assert(plain,
+                "troupe: map needs a function, or a lambda without captures or `auto` parameters");
+  if constexpr (plain)
+    return map_range<Function>(typename decltype(signature_of(Function))::params{}, options, range,
+                               args...);
+}
+
 } // namespace detail
 
 /// Gives a vector of `Function(item, args...)` for the items of `range`, in order (nothing if that
@@ -107,15 +123,13 @@ auto map_range(type_list<Param, Shared...>, const task_options* options, Range& 
 /// error of the first item that fails, and cancels the rest.
 template <auto Function, class Range, class... Args>
 requires(!detail::starts_with<task_options, Range>) auto map(Range&& range, const Args&... args) {
-  return detail::map_range<Function>(typename decltype(detail::signature_of(Function))::params{},
-                                     nullptr, range, args...);
+  return detail::map_function<Function>(nullptr, range, args...);
 }
 
-/// The options are those of each task.
+/// The options are those of each task. With a `timeout`, each item is a task.
 template <auto Function, class Range, class... Args>
 auto map(const task_options& options, Range&& range, const Args&... args) {
-  return detail::map_range<Function>(typename decltype(detail::signature_of(Function))::params{},
-                                     &options, range, args...);
+  return detail::map_function<Function>(&options, range, args...);
 }
 
 } // namespace troupe

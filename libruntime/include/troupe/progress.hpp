@@ -21,6 +21,7 @@ public:
   explicit arrival_order(const std::vector<const handle*>& targets);
   /// Waits, and gives the places of one or more that it has not given before.
   std::vector<std::uint64_t> next();
+  void add(const handle& target);
 
 private:
   class state;
@@ -63,6 +64,12 @@ public:
   completions(const completions&) = delete;
   completions& operator=(const completions&) = delete;
 
+  /// Takes one more, even during the loop. Its `index` follows those before it.
+  void add(ref<T> another) {
+    arrivals_.add(detail::access::target(another));
+    refs_.push_back(std::move(another));
+  }
+
   iterator begin() { return iterator(*this); }
   std::default_sentinel_t end() const { return {}; }
 
@@ -85,7 +92,8 @@ private:
 ///     for (const auto& done : troupe::as_completed(refs))
 ///       use(done.index, done.get());
 ///
-/// A task or actor that is run again is given them in the same order.
+/// It copies `refs`, so use its `add` for later ones. A task or actor that is run again is given
+/// them in the same order.
 template <detail::ref_range Refs> auto as_completed(const Refs& refs) {
   return completions<typename detail::ref_in<Refs>::value_type>({std::begin(refs), std::end(refs)});
 }

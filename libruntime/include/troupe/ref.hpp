@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <initializer_list>
+#include <iosfwd>
 #include <iterator>
 #include <optional>
 #include <type_traits>
@@ -64,6 +65,9 @@ private:
 
   detail::handle target_;
 };
+
+template <class T>
+void operator<<(std::ostream&, const ref<T>&) = delete; // print its get() or id()
 
 /// Stores a copy of `value`, so that many tasks can share it.
 template <class T> auto put(const T& value) {

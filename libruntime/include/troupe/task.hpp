@@ -22,4 +22,10 @@ template <auto Function, class... Args> auto submit(const task_options& options,
   return detail::submit_function<Function>(&options, std::forward<Args>(args)...);
 }
 
+/// Only to give a short error.
+template <class Function, class... Args> void submit(Function&&, Args&&...) {
+  static_assert(std::is_void_v<Function>,
+                "troupe: the function goes in angle brackets, as in submit<square>(3)");
+}
+
 } // namespace troupe

@@ -182,6 +182,8 @@ void abandon(const std::vector<const handle*>& targets) {
       (*next)->owner->tell(error_read{(*next)->id});
 }
 
+std::optional<std::uint64_t>& current_item() { return worker::current_context->item; }
+
 bool reconstruct(const handle& target) {
   const auto& found = entry_of(target);
   return found.owner->observe<bool>({.about = question::reconstruct, .id = found.id});

@@ -60,8 +60,7 @@ void log_event(std::string_view key, std::string_view value) {
   if (value.size() > limits::event_bytes)
     throw error(fmt::format("an event's value has {} bytes, over the limit of {}", value.size(),
                             format_size(limits::event_bytes)));
-  const auto now = std::chrono::nanoseconds(system_clock::now().time_since_epoch());
-  client::current()->tell(event_logged{std::string(key), now.count(), std::string(value)});
+  client::current()->tell(event_logged{std::string(key), wall_clock_ns(), std::string(value)});
 }
 
 std::vector<event> events(std::string_view key) {

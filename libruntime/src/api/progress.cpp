@@ -21,6 +21,14 @@ arrival_order::arrival_order(const std::vector<const handle*>& targets)
 
 std::vector<std::uint64_t> arrival_order::next() { return state_->next(); }
 
+void arrival_order::add(const handle& target) {
+  const auto one = entries_of({&target});
+  if (state_)
+    state_->add(one.front());
+  else
+    state_ = std::make_shared<state>(one);
+}
+
 namespace {
 
 /// Takes a line of the terminal while it lives.

@@ -8,10 +8,12 @@
 
 #include "api/options.hpp"
 #include "config/choice.hpp"
+#include "config/variables.hpp"
 #include "core/functions.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "node/driver.hpp"
+#include "node/last_words.hpp"
 #include "observe/log.hpp"
 
 namespace troupe {
@@ -45,9 +47,11 @@ std::uint64_t size_setting(std::optional<std::uint64_t> given, const char* field
 
 bool runs_in_process(std::optional<bool> given) {
   const auto text = given ? std::to_string(int{*given}) : environment("TROUPE_IN_PROCESS");
-  if (text && text != "0" && text != "1")
-    throw error(fmt::format("TROUPE_IN_PROCESS is {}; it must be 1 or 0", quoted_text(*text)));
-  return text == "1";
+  const bool on = text == "1" || text == "on";
+  if (text && !on && text != "0" && text != "off")
+    throw error(
+        fmt::format("TROUPE_IN_PROCESS is {}; it must be 1, 0, on or off", quoted_text(*text)));
+  return on;
 }
 
 config::dashboard dashboard_setting(const std::optional<std::string>& given) {
@@ -62,6 +66,8 @@ config::dashboard dashboard_setting(const std::optional<std::string>& given) {
 node::driver::settings resolve(const runtime_options& options) {
   fill_standard_streams();
   observe::check_log_level();
+  for (const auto& each : config::misspelt_variables())
+    observe::write_log(level::warn, each);
   node::driver::settings chosen;
   chosen.store_bytes =
       size_setting(options.store, "runtime_options::store", "TROUPE_STORE", default_store_bytes());
@@ -129,6 +135,7 @@ public:
 private:
   only_runtime claim_;
   node::driver driver_;
+  node::last_words words_{[this](const std::string& problem) { driver_.finish_history(problem); }};
 };
 
 runtime::runtime() : runtime(runtime_options{}) {}

@@ -54,6 +54,11 @@ bool is_meant_by(std::string_view word, std::string_view name, object_id id) {
          (word == name || (word.size() >= shortest_id && to_string(id).starts_with(word)));
 }
 
+bool names_function(std::string_view word, std::string_view name) {
+  return word == name ||
+         (name.ends_with(word) && name.substr(0, name.size() - word.size()).ends_with("::"));
+}
+
 std::string to_string(object_id id) { return fmt::format("{:016x}{:016x}", id.high, id.low); }
 
 std::ostream& operator<<(std::ostream& out, object_id id) { return out << to_string(id); }

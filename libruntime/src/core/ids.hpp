@@ -49,6 +49,9 @@ std::optional<object_id> parse_id(std::string_view digits);
 /// Whether a user's `word` is that name, or at least the first four digits of that id.
 bool is_meant_by(std::string_view word, std::string_view name, object_id id);
 
+/// Whether it is that function's name, with or without its namespaces and class.
+bool names_function(std::string_view word, std::string_view name);
+
 /// A detached actor's id says that it is one, so that any job can use it without being told.
 constexpr std::uint64_t detached_mark = 0x6465746163686564U;
 inline bool is_detached(object_id id) { return id.low == detached_mark; }

@@ -11,6 +11,11 @@ namespace troupe {
 using steady_clock = std::chrono::steady_clock;
 using instant = steady_clock::time_point;
 
+/// Nanoseconds since 1970.
+inline std::int64_t wall_clock_ns() {
+  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
 /// Time without this process's own pauses, so that a breakpoint or a suspended machine runs out
 /// nobody's patience. Read it at least once a second while anything is being timed.
 class waking_clock {

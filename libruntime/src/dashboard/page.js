@@ -125,7 +125,7 @@ function showJobs(jobs) {
     table(["Program", "Id", "State", "Started", "Tasks and calls", "Crashes"],
       jobs.map((job) => [
         link(job.program + (job.detached ? " (detached)" : ""), pin(job), { class: job.id === view.job ? "chosen" : "" }),
-        job.id.slice(0, 8), word(job.state), clock(job.started),
+        job.id.slice(0, 8), tag("span", { title: job.problem ?? "" }, word(job.state)), clock(job.started),
         job.has_history ? progressOf(job, "var(--good)") : "no history", count(job.crashes)]),
       "No job has run yet."));
 }

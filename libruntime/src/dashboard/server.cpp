@@ -8,6 +8,7 @@
 #include <openssl/hmac.h>
 
 #include "core/text.hpp"
+#include "dashboard/exchange.hpp"
 #include "dashboard/metrics.hpp"
 #include "dashboard/views.hpp"
 #include "history/story.hpp"
@@ -60,8 +61,7 @@ void refuse(Response& reply, int status, const std::string& why) {
 
 } // namespace
 
-/// httplib has the whole process ignore SIGPIPE, which is for the user's program to choose. Its
-/// threads have it blocked instead.
+/// httplib has the whole process ignore SIGPIPE, which is for the user's program to choose.
 struct pipe_signal {
   pipe_signal() { ::sigaction(SIGPIPE, nullptr, &before); }
   void restore() const { ::sigaction(SIGPIPE, &before, nullptr); }
@@ -84,6 +84,7 @@ public:
   }
 
   ~site() override {
+    stop_.fire();
     ::shutdown(socket_.get(), SHUT_RDWR);
     thread_.stop();
   }
@@ -99,11 +100,15 @@ private:
     thread_pool threads_{{.most_threads = 16, .stack_bytes = 8 * limits::mib}};
   };
 
+  bool process_and_close_socket(socket_t accepted) override {
+    exchange caller(descriptor{accepted}, stop_);
+    bool closed = false;
+    // Each range of a request would be another copy of the reply.
+    return process_request(caller, true, closed, [](Request& asked) { asked.ranges.clear(); });
+  }
+
   void set_rules() {
     new_task_queue = [] { return new requests; };
-    set_keep_alive_max_count(1);
-    set_keep_alive_timeout(1);
-    set_read_timeout(2s);
     set_payload_max_length(0);
     set_default_headers(
         {{"Content-Security-Policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"},
@@ -220,6 +225,7 @@ private:
   }
 
   descriptor socket_;
+  net::interrupter stop_;
   config::address bound_;
   /// Empty on loopback.
   std::string token_;

@@ -25,6 +25,7 @@ json entry_json(const job_entry& job) {
        {"state", word_for(job.state)},
        {"started", seconds_in(job.started)},
        {"ended", job.state == job_state::running ? json() : json(seconds_in(job.ended))},
+       {"problem", job.problem.empty() ? json() : json(job.problem)},
        {"has_history", job.budget > 0},
        {"crashes", job.crashes},
        {"recoveries", job.recoveries}},

@@ -7,11 +7,11 @@ namespace {
 
 std::uint64_t weight_of(const page& one) { return sizeof one + 64 + one.records.size(); }
 
-} // namespace
-
 std::uint64_t share_of(track which, std::uint64_t budget) {
   return budget / 8 * (which == track::spans ? 5 : 1);
 }
+
+} // namespace
 
 void book::add(std::shared_ptr<const page> news) {
   const std::lock_guard lock(mutex_);
@@ -38,11 +38,12 @@ void book::revise(summary about) {
   ++edition_;
 }
 
-void book::close(job_state how) {
+void book::close(job_state how, std::string problem) {
   const std::lock_guard lock(mutex_);
   if (about_.job.state != job_state::running)
     return;
   about_.job.state = how;
+  about_.job.problem = std::move(problem);
   about_.job.ended = now();
   ++edition_;
 }

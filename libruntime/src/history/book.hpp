@@ -7,9 +7,6 @@
 
 namespace troupe::history {
 
-/// That track's part of a job's budget.
-std::uint64_t share_of(track which, std::uint64_t budget);
-
 /// One job's history. Past a track's share of the budget, its oldest pages go. Thread-safe.
 class book {
 public:
@@ -19,7 +16,7 @@ public:
   void add(parcel news);
   /// Changes nothing once the job is over.
   void revise(summary about);
-  void close(job_state how);
+  void close(job_state how, std::string problem = {});
 
   job_entry job() const;
   parcel since(const cursor& from) const;

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -19,6 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view magic = "troupe-history-";
+constexpr std::size_t frame_header = sizeof(std::uint32_t) + sizeof(std::uint64_t);
 
 template <class Number> void append_raw(std::string& bytes, Number number) {
   bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
@@ -63,6 +65,18 @@ void take_version(std::string_view& bytes) {
     throw error(fmt::format("is in format {}, and this release of Troupe reads format {}", *version,
                             format_version));
   bytes.remove_prefix(end + 1);
+}
+
+void note_if_abandoned(job_entry& job, const descriptor& file) {
+  struct stat about {};
+  if (job.state != job_state::running || ::fstat(file.get(), &about) != 0)
+    return;
+  const auto touched =
+      std::chrono::seconds(about.st_mtim.tv_sec) + std::chrono::nanoseconds(about.st_mtim.tv_nsec);
+  if (std::chrono::nanoseconds(now()) - touched > 5 * file_heartbeat) {
+    job.state = job_state::lost;
+    job.ended = touched.count();
+  }
 }
 
 } // namespace
@@ -111,11 +125,16 @@ parcel load(const fs::path& file, const cursor& from) {
   const auto shown = printable(file.string());
   const auto trouble = "cannot read " + shown;
   const auto opened = checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC), trouble);
-  auto bytes = read_all(opened.get(), magic.size(), trouble);
-  if (bytes.starts_with(magic))
-    bytes += read_all(opened.get(), 2 * limits::largest_history, trouble);
+  auto bytes = read_all(opened.get(), 2 * magic.size(), trouble);
   try {
-    return from_bytes(bytes, from);
+    std::string_view rest = bytes;
+    take_version(rest);
+    const auto most = from == only({}) ? frame_header + take_raw<std::uint32_t>(rest)
+                                       : 2 * limits::largest_history;
+    bytes += read_all(opened.get(), most, trouble);
+    auto whole = from_bytes(bytes, from);
+    note_if_abandoned(whole.about.job, opened);
+    return whole;
   } catch (const error& problem) {
     throw error(shown + ' ' + problem.what());
   }

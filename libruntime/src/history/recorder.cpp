@@ -38,8 +38,10 @@ void recorder::seal(track which) {
   auto& open = open_.at(static_cast<std::size_t>(which));
   if (open.count == 0)
     return;
-  if (new_names_)
+  if (new_names_) {
+    count_held_back();
     revise();
+  }
   settings_.into->add(std::make_shared<const page>(
       page{which, open.first, open.count, open.bytes.substr(0, std::exchange(open.used, 0))}));
   open.first += std::exchange(open.count, 0);
@@ -72,7 +74,6 @@ void recorder::ran(const protocol::task_spec& spec, int attempt, std::size_t slo
   tally_for(spec.function, spec.kind).busy_ns += took.length_ns;
   auto& run = scratch_;
   run.id = spec.id;
-  run.parent = spec.parent;
   run.actor = spec.actor;
   run.function = spec.function;
   run.node = node_in_slot_[slot];
@@ -145,13 +146,26 @@ void recorder::member_ended(actor_id id) {
     roster_.end(id);
 }
 
+void recorder::count_held_back() {
+  auto held = settings_.held_back ? settings_.held_back() : held_back_;
+  if (held == held_back_)
+    return;
+  held_back_ = std::move(held);
+  changed_ = true;
+  for (std::size_t place = 0; place < held_back_.size(); ++place)
+    if (held_back_[place] > 0)
+      tally_for(static_cast<function_id>(place), protocol::task_kind::function);
+}
+
 void recorder::revise() {
+  most_submitted_.resize(tallies_.size());
   summary about{job_, nodes_, {}, roster_.list()};
   for (std::size_t place = 1; place < tallies_.size(); ++place) {
     if (tallies_[place].function == no_function)
       continue;
     auto& tasks = about.functions.emplace_back(tallies_[place]).tasks;
     tasks.submitted += place < held_back_.size() ? held_back_[place] : 0;
+    tasks.submitted = most_submitted_[place] = std::max(most_submitted_[place], tasks.submitted);
     about.job.tasks += tasks;
   }
   settings_.into->revise(std::move(about));
@@ -162,13 +176,7 @@ void recorder::publish() {
   if (!on_)
     return;
   failures_noted_ = 0;
-  if (auto held = settings_.held_back ? settings_.held_back() : held_back_; held != held_back_) {
-    held_back_ = std::move(held);
-    changed_ = true;
-    for (std::size_t place = 0; place < held_back_.size(); ++place)
-      if (held_back_[place] > 0)
-        tally_for(static_cast<function_id>(place), protocol::task_kind::function);
-  }
+  count_held_back();
   if (changed_)
     revise();
   for (std::size_t i = 0; i < track_count; ++i)

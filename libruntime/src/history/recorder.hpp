@@ -70,6 +70,7 @@ private:
   function_tally& add_tally(function_id function, protocol::task_kind kind);
   template <class Record> void write(const Record& record);
   void seal(track which);
+  void count_held_back();
   void revise();
 
   settings settings_;
@@ -87,6 +88,8 @@ private:
   /// By function.
   std::vector<function_tally> tallies_;
   std::vector<std::uint64_t> held_back_;
+  /// A task on its way from the driver is counted nowhere, and a count must never fall.
+  std::vector<std::uint64_t> most_submitted_;
   roster roster_;
   /// Since the last `publish`.
   int failures_noted_ = 0;

@@ -1,9 +1,9 @@
 #include "history/records.hpp"
 
 #include <algorithm>
-#include <chrono>
 
 #include "core/text.hpp"
+#include "core/time.hpp"
 
 namespace troupe::history {
 namespace {
@@ -15,9 +15,7 @@ template <class Enum> const char* word_among(Enum which, std::initializer_list<c
 
 } // namespace
 
-timestamp now() {
-  return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
-}
+timestamp now() { return wall_clock_ns(); }
 
 std::uint64_t parcel::dropped(track which) const {
   const auto oldest = std::find_if(pages.begin(), pages.end(),
@@ -66,7 +64,9 @@ const char* word_for(mark_kind kind) {
   return word_among(kind, {"failure", "crash", "recovery", "rebuild", "node"});
 }
 
-const char* word_for(job_state state) { return word_among(state, {"running", "ended", "lost"}); }
+const char* word_for(job_state state) {
+  return word_among(state, {"running", "ended", "lost", "failed"});
+}
 
 const char* word_for(member_state state) {
   return word_among(state, {"starting", "alive", "restarting", "ended"});

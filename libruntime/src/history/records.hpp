@@ -32,7 +32,6 @@ struct span {
   static constexpr track kept_in = track::spans;
 
   task_id id{};
-  object_id parent{};
   actor_id actor{};
   function_id function = no_function;
   /// Its place in `summary::nodes`.
@@ -106,6 +105,8 @@ enum class job_state : std::uint8_t {
   ended,
   /// Its driver has gone without a word, so its last moments may be missing.
   lost,
+  /// By an exception that its program did not catch.
+  failed,
 };
 
 /// Reruns to rebuild an object count again, and retries do not.
@@ -133,6 +134,8 @@ struct job_entry {
   counts tasks{};
   std::uint64_t crashes = 0;
   std::uint64_t recoveries = 0;
+  /// Why it has failed.
+  std::string problem{};
 };
 
 struct function_tally {

@@ -21,7 +21,7 @@ object_id newest_named(const parcel& kept, const std::string& name) {
       found = each.id;
   if (found == object_id{})
     kept.each<span>([&](const span& run) {
-      if (name_of(kept.about, run) == name)
+      if (names_function(name, name_of(kept.about, run)))
         found = run.id;
     });
   return found;
@@ -84,7 +84,8 @@ void add_past(story& told, const parcel& kept) {
 class pedigree {
 public:
   pedigree(const parcel& kept, const protocol::account& said) : about_(kept.about) {
-    kept.each<span>([&](span run) { runs_[run.id] = std::move(run); });
+    for (const auto& each : kept.pages)
+      parcel{{}, {each}}.each<span>([&](const span& run) { runs_.emplace_back(run.id, &each); });
     kept.each<mark>([&](const mark& noted) {
       if (noted.kind == mark_kind::rebuild)
         rebuilt_.insert(noted.subject);
@@ -98,10 +99,15 @@ public:
     if (const auto live = live_.find(id); live != live_.end())
       found = {id, live->second->subject, depth, live->second->inputs,
                live->second->settled ? "done" : "waiting"};
-    const auto last = runs_.find(id);
-    if (last == runs_.end() || found.state == "waiting")
+    const auto last =
+        std::find_if(runs_.rbegin(), runs_.rend(), [&](auto& each) { return each.first == id; });
+    if (last == runs_.rend() || found.state == "waiting")
       return found;
-    const auto& run = last->second;
+    span run;
+    parcel{{}, {*last->second}}.each<span>([&](const span& each) {
+      if (each.id == id)
+        run = each;
+    });
     found = {id, subject_of(about_, run), depth, run.inputs,
              run.outcome != result::returned ? "failed"
              : rebuilt_.contains(id)         ? "rebuilt"
@@ -113,7 +119,8 @@ public:
 
 private:
   const summary& about_;
-  id_map<span> runs_;
+  /// Only where each is, as there may be millions.
+  std::deque<std::pair<object_id, const std::shared_ptr<const page>*>> runs_;
   id_set rebuilt_;
   id_map<const protocol::standing*> live_;
 };

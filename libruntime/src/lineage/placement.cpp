@@ -49,7 +49,7 @@ std::optional<node_index> placement::index_of(const std::string& name) const {
 std::optional<node_index> placement::choose(const task_settings& wishes,
                                             const locality& inputs) const {
   std::optional<node_index> best;
-  std::tuple<bool, std::int64_t, double> best_cost;
+  std::tuple<bool, bool, std::int64_t, double> best_cost;
   for (node_index index = 0; index < nodes_.size(); ++index) {
     const auto& node = nodes_[index];
     if (!node.takes_work() || !fits(wishes.needs, node.about.total))
@@ -63,7 +63,8 @@ std::optional<node_index> placement::choose(const task_settings& wishes,
       crowded = !devices_fit(wishes.needs, room -= node.promised);
     }
     const auto here = inputs.find(index);
-    const std::tuple cost{crowded,
+    // A node without CPUs, such as a head, is meant to be left alone.
+    const std::tuple cost{crowded, node.about.total.cpus == 0,
                           here == inputs.end() ? 0 : -static_cast<std::int64_t>(here->second),
                           static_cast<double>(node.occupants + node.load.others) /
                               std::max(node.about.total.cpus, 1)};

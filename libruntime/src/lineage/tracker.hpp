@@ -121,6 +121,8 @@ private:
   void collect(object_id id);
   void erase(object_record& object);
   void report_unread(object_record& object);
+  /// Of what the driver itself has submitted.
+  void report_unfinished();
 
   // Copies.
   void on(node_index from, protocol::copied&& record);

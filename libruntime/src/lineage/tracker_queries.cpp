@@ -68,6 +68,7 @@ void tracker::on(node_index from, query&& record) {
     propagate();
     for (const auto& [id, object] : objects_)
       report_unread(*object);
+    report_unfinished();
     history_.publish();
     return head_.was_used() ? after_echo(true, [this, by] { reply(by, true); }) : reply(by, true);
   }
@@ -150,7 +151,7 @@ void tracker::explain_wait(object_id awaited) {
     else if (at->task->state == task_state::placed)
       nodes_[at->task->node].out.add(explain{awaited, at->id});
     else if (at->id != awaited && !is_detached(at->task->spec.actor))
-      report_wait(awaited, *at, "is running");
+      report_wait(awaited, *at, "has started");
     return;
   }
 }
@@ -165,8 +166,9 @@ void tracker::report_wait(object_id awaited, const object_record& root, const st
   if (wanted == nullptr || !wanted->task)
     return;
   const auto via = wanted == &root ? "" : ", which waits for " + subject_of(root.task->spec);
-  warn_sparingly(fmt::format("still waiting after 10 s for {}{}, which {}",
-                             subject_of(wanted->task->spec), via, reason));
+  warn_sparingly(
+      fmt::format("still waiting after 10 s for {}{}, which {}; `troupe explain` says more",
+                  subject_of(wanted->task->spec), via, reason));
 }
 
 void tracker::warn_sparingly(const std::string& text) {
@@ -179,6 +181,28 @@ void tracker::warn_sparingly(const std::string& text) {
     warn(text);
   else if (warnings_ == most_in_a_spell + 1)
     warn("more warnings follow, and are left out for up to 10 s");
+}
+
+void tracker::report_unfinished() {
+  std::int64_t count = 0;
+  const task_spec* first = nullptr;
+  std::map<function_id, bool> is_ours;
+  for (const auto& [id, object] : objects_) {
+    const auto* spec = object->task && !object->contents ? &object->task->spec : nullptr;
+    if (spec == nullptr || spec->depth > 1 || is_detached(spec->actor) ||
+        (spec->kind != task_kind::function && spec->kind != task_kind::call))
+      continue;
+    const auto [known, fresh] = is_ours.try_emplace(spec->function);
+    if (fresh)
+      known->second = function_name(spec->function).starts_with("troupe::");
+    if (known->second)
+      continue;
+    ++count;
+    first = first == nullptr || spec->id < first->id ? spec : first;
+  }
+  if (first != nullptr)
+    warn(fmt::format("the job ends with {} unfinished {}, such as {}; `get` or `cancel` them first",
+                     count, count == 1 ? "task or call" : "tasks or calls", subject_of(*first)));
 }
 
 } // namespace troupe::lineage

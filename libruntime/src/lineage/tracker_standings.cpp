@@ -202,7 +202,7 @@ object_id tracker::find_named(const std::string& name, const findings& found) co
       continue;
     const auto [match, fresh] = matches.try_emplace(spec->function);
     if (fresh)
-      match->second = function_name(spec->function) == name;
+      match->second = names_function(name, function_name(spec->function));
     if (!match->second && settings_of(*spec).name != name)
       continue;
     if (found.started.contains(id))

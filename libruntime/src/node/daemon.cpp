@@ -101,9 +101,8 @@ public:
            {version, secret_, to_string(nearby(bound_)), configured_nodes(cluster),
             static_cast<std::uint32_t>(cluster.node_timeout.count()), directory_of(cluster, self)},
            node_order(cluster)});
-    }
-    if (is_head_)
       history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_, scheduler_));
+    }
     joiner_.start(net_, is_head_, [this](const std::string& host) { return description(host); });
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {

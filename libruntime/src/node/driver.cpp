@@ -130,6 +130,17 @@ driver::~driver() {
   stop();
 }
 
+void driver::finish_history(const std::string& problem) {
+  try {
+    // Any inquiry has the home publish what it has recorded.
+    const auto job = history_->book()->job().id;
+    inquirer_for(*net_, scheduler_)(job, {.id = job});
+  } catch (const error& trouble) {
+    observe::write_log(level::debug, trouble.what());
+  }
+  history_->finish(problem);
+}
+
 node_status driver::status() {
   auto all = net::await(*net_, [this] {
     node_status part;

@@ -47,6 +47,9 @@ public:
 
   const std::shared_ptr<worker::client>& client() const { return client_; }
 
+  /// For a program that is ending without this one's destructor.
+  void finish_history(const std::string& problem);
+
 private:
   void stop();
   protocol::node_status status();

@@ -1,5 +1,8 @@
 #include "node/job_history.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include "config/secret.hpp"
 #include "history/file.hpp"
 #include "node/status_json.hpp"
@@ -27,7 +30,12 @@ job_history::job_history(const protocol::open_job& job, settings chosen)
 job_history::~job_history() {
   dashboard_.reset();
   listener_.reset();
-  book_->close(history::job_state::ended);
+  finish();
+}
+
+void job_history::finish(const std::string& problem) {
+  book_->close(problem.empty() ? history::job_state::ended : history::job_state::failed,
+               problem.substr(0, 4 * limits::kib));
   {
     std::unique_lock lock(mutex_);
     ended_ = true;
@@ -41,8 +49,8 @@ job_history::~job_history() {
     return;
   try {
     history::save(book_->since({}), settings_.file);
-  } catch (const error& problem) {
-    observe::write_log(level::warn, problem.what());
+  } catch (const error& trouble) {
+    observe::write_log(level::warn, trouble.what());
   }
 }
 
@@ -52,12 +60,18 @@ bool job_history::pause(std::chrono::milliseconds length) {
 }
 
 void job_history::keep_file() {
-  // So that a driver which is killed leaves most of its history. Each save is of all of it.
-  const auto period = 2s * (1 + settings_.bytes / (4 * limits::history_bytes));
-  for (std::uint64_t saved = 0; pause(period);) {
+  // So that a driver which is killed leaves most of its history. Each save is of all of it, and
+  // saving takes at most a twentieth of the time.
+  instant rested{};
+  for (std::uint64_t saved = 0; pause(history::file_heartbeat);) {
+    ::utimensat(AT_FDCWD, settings_.file.c_str(), nullptr, 0);
+    const auto start = steady_clock::now();
+    if (const auto edition = book_->edition();
+        start < rested || std::exchange(saved, edition) == edition)
+      continue;
     try {
-      if (const auto edition = book_->edition(); std::exchange(saved, edition) != edition)
-        history::save(book_->since({}), settings_.file);
+      history::save(book_->since({}), settings_.file);
+      rested = start + 20 * (steady_clock::now() - start);
     } catch (const error& problem) {
       observe::write_log(level::debug, problem.what()); // The last save reports it.
     }

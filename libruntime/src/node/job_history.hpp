@@ -28,8 +28,11 @@ public:
 
   /// Throws `error` if the file cannot be written.
   job_history(const protocol::open_job& job, settings chosen);
-  /// Marks the job as ended, and gives the head a moment to hear of that.
   ~job_history() override;
+
+  /// Marks the job as ended, or with a `problem` as failed, unless it is over already. Saves the
+  /// file, and gives the head a moment to hear.
+  void finish(const std::string& problem = {});
 
   const std::shared_ptr<history::book>& book() const { return book_; }
 

@@ -1,11 +1,11 @@
 #include "observe/recent.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <deque>
 #include <mutex>
 
 #include "core/limits.hpp"
+#include "core/time.hpp"
 
 namespace troupe::observe {
 namespace {
@@ -25,10 +25,9 @@ recent_lines& recent() {
 } // namespace
 
 void remember(level severity, std::string_view text) {
-  const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
   auto& [mutex, lines, bytes] = recent();
   const std::lock_guard lock(mutex);
-  lines.push_back({std::max(now.count(), lines.empty() ? 0 : lines.back().time + 1), severity,
+  lines.push_back({std::max(wall_clock_ns(), lines.empty() ? 0 : lines.back().time + 1), severity,
                    std::string(text)});
   bytes += sizeof(logged_line) + text.size();
   for (; bytes > limits::recent_log_bytes && lines.size() > 1; lines.pop_front())

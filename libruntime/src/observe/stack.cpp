@@ -14,6 +14,7 @@ struct frame {
   std::string symbol;
   std::string place;
 
+  bool operator==(const frame&) const = default;
   bool has(const char* in_symbol, const char* in_place) const {
     return symbol.find(in_symbol) != std::string::npos || place.find(in_place) != std::string::npos;
   }
@@ -50,6 +51,11 @@ std::string readable_stack(const std::string& frames) {
             (each->symbol.starts_with("_Z") ? demangle(each->symbol.c_str()) : each->symbol);
     if (!each->place.empty())
       text += " (" + each->place + ')';
+    const auto other = std::find_if(each, last, [&](auto& next) { return next != *each; });
+    if (const auto times = other - each; times > 2) {
+      text += ", " + std::to_string(times) + " times";
+      each = other - 1;
+    }
   }
   return text;
 }

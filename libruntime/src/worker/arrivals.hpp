@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "worker/client.hpp"
@@ -11,11 +12,13 @@ namespace troupe::worker {
 class arrivals {
 public:
   /// There is at least one, and all are of one client. They must outlive this.
-  explicit arrivals(std::vector<entry*> targets);
+  explicit arrivals(const std::vector<entry*>& targets);
   arrivals(const arrivals&) = delete;
   arrivals& operator=(const arrivals&) = delete;
   ~arrivals();
 
+  /// It takes the next place.
+  void add(entry* target);
   /// The places of at least one that it has not given before, of which there must be one.
   std::vector<std::uint64_t> next();
 
@@ -25,7 +28,7 @@ public:
     fresh_.push_back(&ready);
     return sleeper;
   }
-  std::size_t lacking() const { return lacking_; }
+  const std::vector<entry*>& targets() const { return targets_; }
   waiter* sleeper = nullptr;
 
 private:
@@ -33,10 +36,10 @@ private:
 
   client& owner_;
   std::vector<entry*> targets_;
-  /// Sorted, as a ref may stand in several places.
-  std::vector<std::pair<entry*, std::uint64_t>> places_;
+  /// A ref may stand in several. Each goes once it is found to be ready.
+  std::multimap<entry*, std::uint64_t> places_;
   std::vector<bool> given_;
-  std::size_t lacking_;
+  std::size_t lacking_ = 0;
   std::size_t first_lacking_ = 0;
   std::vector<entry*> fresh_;
   waiter ear_;

@@ -4,22 +4,24 @@
 
 namespace troupe::worker {
 
-arrivals::arrivals(std::vector<entry*> targets)
-    : owner_(*targets.front()->owner), targets_(std::move(targets)), given_(targets_.size()),
-      lacking_(targets_.size()) {
+arrivals::arrivals(const std::vector<entry*>& targets) : owner_(*targets.front()->owner) {
   ear_.collector = this;
-  places_.reserve(targets_.size());
-  for (auto* each : targets_)
-    places_.emplace_back(each, places_.size());
-  std::sort(places_.begin(), places_.end());
+  for (auto* each : targets)
+    add(each);
+}
+
+void arrivals::add(entry* target) {
+  const bool listens = places_.contains(target);
+  places_.emplace(target, targets_.size());
+  targets_.push_back(target);
+  given_.push_back(false);
+  ++lacking_;
   session held(owner_);
-  for (auto* each : targets_) {
-    if (each->contents) {
-      fresh_.push_back(each);
-    } else if (each->waiters.empty() || each->waiters.back() != &ear_) {
-      owner_.watch(held, *each);
-      each->waiters.push_back(&ear_);
-    }
+  if (target->contents) {
+    fresh_.push_back(target);
+  } else if (!listens) {
+    owner_.watch(held, *target);
+    target->waiters.push_back(&ear_);
   }
 }
 
@@ -42,11 +44,13 @@ std::vector<std::uint64_t> arrivals::take_fresh() {
     const auto ready = std::exchange(fresh_, {});
     held.unlock();
     for (auto* each : ready) {
-      auto place = std::lower_bound(places_.begin(), places_.end(), std::pair(each, 0UL));
-      for (; place != places_.end() && place->first == each && !given_[place->second]; ++place) {
+      const auto [first, last] = places_.equal_range(each);
+      for (auto place = first; place != last; ++place) {
+        if (!given_[place->second])
+          found.push_back(place->second);
         given_[place->second] = true;
-        found.push_back(place->second);
       }
+      places_.erase(first, last);
     }
   }
   return found;

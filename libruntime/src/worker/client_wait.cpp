@@ -61,11 +61,10 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
   throw_if_interrupted();
   waiter sleeper;
   sleeper.remaining = count;
-  sleeper.awaited = &pending;
-  const bool several = others != nullptr && others->lacking() > 1;
-  sleeper.on = deadline != instant::max() || several ? reliance::loose
-               : count == pending.size()             ? reliance::all
-                                                     : reliance::any;
+  sleeper.awaited = others != nullptr ? &others->targets() : &pending;
+  sleeper.on = deadline != instant::max()         ? reliance::loose
+               : count == sleeper.awaited->size() ? reliance::all
+                                                  : reliance::any;
   if (others != nullptr)
     others->sleeper = &sleeper;
   for (std::size_t i = 0; i < pending.size(); ++i) {

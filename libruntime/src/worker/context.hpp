@@ -41,6 +41,8 @@ struct context {
 
   std::uint32_t depth = 0;
   int attempt = 0;
+  /// In a task of `map`: the index of the item that it is at.
+  std::optional<std::uint64_t> item;
   bool replaying = false;
   bool is_actor = false;
   /// It is a detached actor, so that its results and checkpoints leave the job.

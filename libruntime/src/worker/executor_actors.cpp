@@ -4,15 +4,23 @@ namespace troupe::worker {
 
 using namespace protocol;
 
+namespace {
+
+/// A killed actor's destructor does not run. It stays reachable, so that no leak is reported.
+void keep_for_ever(std::shared_ptr<void> killed) {
+  static auto* const mutex = new std::mutex;
+  static auto* const kept = new std::vector<std::shared_ptr<void>>;
+  const std::lock_guard lock(*mutex);
+  kept->push_back(std::move(killed));
+}
+
+} // namespace
+
 executor::~executor() {
   threads_.stop();
-  // A killed actor's destructor does not run. They stay reachable, so that no leak is reported.
-  static auto* const mutex = new std::mutex;
-  static auto* const abandoned = new std::vector<std::shared_ptr<void>>;
-  const std::lock_guard lock(*mutex);
   for (const auto& [id, each] : actors_) {
     each->mailbox = nullptr;
-    abandoned->push_back(each);
+    keep_for_ever(each);
   }
 }
 

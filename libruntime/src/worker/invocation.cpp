@@ -75,6 +75,9 @@ private:
 failure thrown_by(const task_spec& spec, const std::string& node, bool started) {
   auto cause = failure_of(spec, failure_kind::task_failed, "not a std::exception");
   cause.node = node;
+  if (const auto* running = current_context; running != nullptr && running->item)
+    cause.name = (cause.name.empty() ? function_name(spec.function) : cause.name) + " (item " +
+                 std::to_string(*running->item) + ')';
   const auto* type = abi::__cxa_current_exception_type();
   cause.exception_type = type != nullptr ? demangle(type->name()) : "a foreign exception";
   try {

@@ -22,27 +22,17 @@ template <class Record> std::shared_ptr<const page> page_of(const Record& record
 /// Every field has a value of its own.
 parcel sample() {
   const troupe::function_id function{3};
-  return {{{id(1), "demo", job_state::ended, 10, 20, 30, {4, 5, 6}, 7, 8},
-           {"a"},
-           {{function, troupe::protocol::task_kind::call, "add", {1, 2, 3}, 9}},
-           {{id(2), id(3), "actor x", troupe::strategy::rest_for_one, member_state::restarting, "a",
-             1, 2, 3, 4}}},
-          {page_of(span{id(4),
-                        id(5),
-                        id(6),
-                        function,
-                        1,
-                        2,
-                        3,
-                        4,
-                        5,
-                        result::interrupted,
-                        {id(7)},
-                        "name",
-                        "note"}),
-           page_of(mark{11, mark_kind::node, id(8), "a", "text", "stack"}),
-           page_of(user_event{12, "a", "key", "value", 13}),
-           page_of(line{14, origin::standard_error, troupe::level::warn, "a", "line"})}};
+  return {
+      {{id(1), "demo", job_state::failed, 10, 20, 30, {4, 5, 6}, 7, 8, "why"},
+       {"a"},
+       {{function, troupe::protocol::task_kind::call, "add", {1, 2, 3}, 9}},
+       {{id(2), id(3), "actor x", troupe::strategy::rest_for_one, member_state::restarting, "a", 1,
+         2, 3, 4}}},
+      {page_of(span{
+           id(4), id(6), function, 1, 2, 3, 4, 5, result::interrupted, {id(7)}, "name", "note"}),
+       page_of(mark{11, mark_kind::node, id(8), "a", "text", "stack"}),
+       page_of(user_event{12, "a", "key", "value", 13}),
+       page_of(line{14, origin::standard_error, troupe::level::warn, "a", "line"})}};
 }
 
 std::string problem_with(const std::string& bytes) {
@@ -70,14 +60,14 @@ BOOST_AUTO_TEST_CASE(format_1_has_these_bytes) {
   const auto bytes = to_bytes(sample());
   const std::vector<unsigned char> numbers(bytes.begin(), bytes.end());
   const std::string stored =
-      "74726f7570652d686973746f72792d310a620000004d0d5edcc9a23955010100000000000000010000000000"
-      "00000464656d6f010a141e040506070801016101030203616464010203090101010000000000000002000000"
-      "000000000101000000000000000300000000000000076163746f722078010202016101020304045a000000a0"
-      "f409332a4d94e800050156010100000000000000040000000000000001010000000000000005000000000000"
-      "0001010000000000000006000000000000000301020304050201010100000000000000070000000000000004"
-      "6e616d65046e6f746524000000041a1708be02299d010501200b040101000000000000000800000000000000"
-      "0161047465787405737461636b120000004ccf56746cdc7e910205010e0c0161036b65790576616c75650d0e"
-      "00000071fd9f5db52a96540305010a0e02030161046c696e65";
+      "74726f7570652d686973746f72792d310a66000000d606c80882bcf129010100000000000000010000000000"
+      "00000464656d6f030a141e040506070803776879010161010302036164640102030901010100000000000000"
+      "02000000000000000101000000000000000300000000000000076163746f7220780102020161010203040449"
+      "0000004f686afcbeccc8c1000501450101000000000000000400000000000000010100000000000000060000"
+      "000000000003010203040502010101000000000000000700000000000000046e616d65046e6f746524000000"
+      "041a1708be02299d010501200b0401010000000000000008000000000000000161047465787405737461636b"
+      "120000004ccf56746cdc7e910205010e0c0161036b65790576616c75650d0e00000071fd9f5db52a96540305"
+      "010a0e02030161046c696e65";
   BOOST_TEST(fmt::format("{:02x}", fmt::join(numbers, "")) == stored);
   BOOST_TEST(to_bytes(from_bytes(bytes)) == bytes);
 }

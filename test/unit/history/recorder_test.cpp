@@ -34,6 +34,16 @@ BOOST_AUTO_TEST_CASE(a_flood_of_exceptions_pushes_out_no_crash) {
   BOOST_TEST(job.whole().about.job.tasks.failed == 10'000U);
 }
 
+BOOST_AUTO_TEST_CASE(a_count_does_not_fall_while_tasks_are_on_their_way_from_the_driver) {
+  const past job;
+  std::vector<std::uint64_t> held{0, 100};
+  recorder counter({job.book, [&] { return held; }});
+  counter.publish();
+  held[1] = 40;
+  counter.publish();
+  BOOST_TEST(job.book->job().tasks.submitted == 100U);
+}
+
 BOOST_AUTO_TEST_CASE(a_reader_that_moves_on_gets_each_record_once) {
   past job;
   cursor from{};

@@ -23,4 +23,9 @@ BOOST_AUTO_TEST_CASE(a_task_that_was_inlined_without_debug_information_is_still_
                             "parse"));
 }
 
+BOOST_AUTO_TEST_CASE(a_recursion_is_shown_once) {
+  BOOST_TEST(readable_stack("dig\ta:1\ndig\ta:1\ndig\ta:1\nstart\ta:2\n") ==
+             "  at dig (a:1), 3 times\n  at start (a:2)");
+}
+
 BOOST_AUTO_TEST_SUITE_END()

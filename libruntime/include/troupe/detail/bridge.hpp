@@ -91,6 +91,8 @@ std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t co
 bool cancel(const handle& target);
 /// Cancels these, and has none of their errors logged as unread.
 void abandon(const std::vector<const handle*>& targets);
+/// For a task of `map` to set: the index of the item that an exception would be blamed on.
+std::optional<std::uint64_t>& current_item();
 bool reconstruct(const handle& target);
 
 } // namespace troupe::detail

@@ -1,0 +1,264 @@
+#include "command_line.hpp"
+
+#include <map>
+#include <tuple>
+
+namespace troupe::cli {
+namespace {
+
+/// Adds options whose values are kept as text, so that their errors are ours.
+auto adder_for(CLI::App& verb) {
+  return [&verb](const char* flag, std::optional<std::string>& value, const char* kind,
+                 const char* help) { verb.add_option(flag, value, help)->type_name(kind); };
+}
+
+void add_host_flags(CLI::App& verb, typed& given) {
+  const auto add = adder_for(verb);
+  add("--hostfile,--machinefile", given.hosts.hostfile, "FILE",
+      "The hosts of an Open MPI hostfile");
+  add("-H,--host", given.hosts.list, "LIST", "These hosts, such as a:2,b");
+}
+
+void add_launch_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.launch;
+  const auto add = adder_for(verb);
+  verb.add_option("command", given.operands, "The program and its arguments, after any --");
+  add("-n,--np", flags.ranks, "N", "How many ranks (default: one for each free slot)");
+  add("--nodes", flags.nodes, "M", "On exactly this many nodes");
+  add("--map-by", flags.map_by, "slot|node",
+      "Fill each node in turn (default), or give each one rank in turn");
+  verb.add_flag("--oversubscribe", flags.oversubscribe, "Let ranks share CPUs if too few are free");
+  add_host_flags(verb, given);
+  add("--cpus", flags.cpus, "N", "For each rank (default: 1)");
+  add("--gpus", flags.gpus, "N", "For each rank");
+  verb.add_flag("--wait", flags.wait, "Wait for slots that others have");
+  add("--timeout", flags.timeout, "TIME", "Wait for them for this long");
+  add("--restarts", flags.restarts, "N", "Start all ranks again after a failure, this many times");
+  verb.add_flag("--dry-run", flags.dry_run, "Print each rank's node, and run nothing");
+  verb.add_flag("--json", given.json, "With --dry-run: print JSON");
+}
+
+void add_kv_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.coordination;
+  const auto add = adder_for(verb);
+  verb.add_option("action", given.operands,
+                  "put KEY [VALUE] (default: the input), get KEY, list [KEY] or delete KEY");
+  add("--group", flags.group, "NAME", "That group's keys, in place of the cluster's");
+  add("--timeout", flags.timeout, "TIME", "Fail after this long");
+  verb.add_flag("--replace", flags.replace, "For put: even if the key has a value");
+  verb.add_flag("--no-wait", flags.no_wait, "For get: fail if the key has no value yet");
+  verb.add_flag("--raw", flags.raw, "For get: add no newline");
+  verb.add_flag("--json", given.json, "For list: print JSON, with the values");
+}
+
+void add_barrier_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.coordination;
+  const auto add = adder_for(verb);
+  verb.add_option("id", given.operands, "Names the barrier");
+  add("--rank", flags.rank, "N", "Which caller this is, from 0 (default: TROUPE_RANK)");
+  add("--size", flags.size, "N", "How many must call (default: TROUPE_SIZE)");
+  add("--group", flags.group, "NAME", "Names those callers (default: TROUPE_GROUP, or ranks-SIZE)");
+  add("--generation", flags.generation, "N", "Which use of the id this is, as in a loop");
+  add("--timeout", flags.timeout, "TIME", "Fail after this long, and name who is missing");
+}
+
+void add_node_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.node;
+  const auto add = adder_for(verb);
+  add("--name", flags.name, "NAME",
+      "Its name in the config, or with --head any (default: the host's)");
+  add("--drain-on-stop", flags.drain_on_stop, "TIME",
+      "On SIGTERM, drain for up to this long first");
+  add("--node-timeout", flags.node_timeout, "TIME",
+      "How long a link to another node may be silent");
+  add("--address", flags.address, "HOST:PORT",
+      "With --head: where others reach it (default: found)");
+  add("--listen", flags.listen, "HOST:PORT",
+      "With --head: where it binds (default: any free port)");
+  add("--cpus", flags.cpus, "N", "With --head: its slots for tasks (default: all cores)");
+  add("--gpus", flags.gpus, "N", "With --head: its GPUs");
+  add("--store", flags.store, "SIZE", "With --head: its shared memory (default: 30% of memory)");
+  add("--resources", flags.resources, "LIST",
+      "With --head: its custom resources, such as ssd=1,licence=4");
+  add("--max-slots", flags.max_slots, "N", "With --head: the most slots that allocations may have");
+  add("--state-dir", given.cluster.state_dir, "FOLDER",
+      "With --head: for its files (default: ~/.local/state/troupe)");
+}
+
+void add_history_flags(CLI::App& verb, typed& given) {
+  auto& flags = given.history;
+  const auto add = adder_for(verb);
+  const auto& name = verb.get_name();
+  add(name == "explain" ? "--job" : "job,--job", flags.job, "JOB",
+      "Its program's name, or 4 or more first digits of its id");
+  add("--file", flags.file, "FILE", "The job that wrote this TROUPE_HISTORY_FILE");
+  if (name == "timeline")
+    return;
+  verb.add_flag("--json", flags.json, "Print JSON");
+  if (name == "jobs")
+    return;
+  if (name == "explain")
+    return void(verb.add_option("subject", flags.subject,
+                                "The id or name of a task, actor or object (default: all jobs)"));
+  verb.add_flag("-f,--follow", flags.follow, "Go on printing until the job ends");
+  add("-n,--tail", flags.tail, "N", "Start with only the last N");
+  add("--node", flags.node, "NAME", "Only that node's");
+  add("--grep", flags.text, "TEXT", "Only those that hold this text");
+  if (name == "events") {
+    add("--kind", flags.kind, "KIND", "Only event, failure, crash, recovery, rebuild or node");
+    add("--key", flags.key, "KEY", "Only those of log_event with that key");
+  } else {
+    add("--level", flags.level, "LEVEL", "Only log lines of that level or above, such as warn");
+    verb.add_flag("--system", flags.system, "The nodes' own logs, in place of a job's");
+  }
+}
+
+/// Every verb that is listed must have one.
+const char* example_of(const std::string& verb) {
+  static const std::map<std::string, const char*> examples{
+      {"init", "troupe init --config cluster.toml"},
+      {"check", "troupe check --config cluster.toml --json"},
+      {"up", "troupe up --host 10.0.0.1:8,10.0.0.2:8"},
+      {"down", "troupe down --config cluster.toml"},
+      {"node", "troupe node --head 10.0.0.1:7101 --secret-file secret --gpus 2"},
+      {"status", "troupe status --json"},
+      {"actors", "troupe actors --json"},
+      {"ping", "troupe ping 10.0.0.2:7101"},
+      {"launch", "troupe launch -n 4 --map-by node -- ./solver --steps 100"},
+      {"kv", "troupe kv put run/7/address 10.0.0.2:9000"},
+      {"barrier", "troupe launch -n 4 -- sh -c './prepare && troupe barrier ready && ./solve'"},
+      {"groups", "troupe groups --remove training"},
+      {"drain", "troupe drain b --timeout 5min"},
+      {"stop", "troupe stop my_program"},
+      {"upgrade", "troupe upgrade tally ./tally_v2"},
+      {"dashboard", "xdg-open \"$(troupe dashboard)\""},
+      {"jobs", "troupe jobs --json"},
+      {"explain", "troupe explain train_model"},
+      {"logs", "troupe logs --follow --node b --grep epoch"},
+      {"events", "troupe events --kind crash"},
+      {"timeline", "troupe timeline > trace.json   # for ui.perfetto.dev"}};
+  return examples.at(verb);
+}
+
+} // namespace
+
+void add_verbs(CLI::App& app, typed& given) {
+  const auto with_cluster = [&](CLI::App* command) {
+    auto* file = command
+                     ->add_option("-c,--config", given.cluster.file,
+                                  "The cluster's config (default: TROUPE_CLUSTER, or cluster.toml)")
+                     ->type_name("FILE");
+    command
+        ->add_option("--head", given.cluster.head,
+                     "The head's address, in place of a config (default: TROUPE_HEAD)")
+        ->type_name("HOST:PORT")
+        ->excludes(file);
+    command
+        ->add_option("--secret-file", given.cluster.secret_file,
+                     "The cluster's secret (default: TROUPE_SECRET_FILE, or as in the config)")
+        ->type_name("FILE");
+    return command;
+  };
+  with_cluster(&app);
+  const auto verb = [&](const char* name, const char* help, const std::function<void()>& action) {
+    return with_cluster(app.add_subcommand(name, help)->callback(action));
+  };
+
+  auto* init = verb("init", "Make the secret, and a starting config if there is none", [&] {
+    given.write_config_for_hosts();
+    cli::init(given.file());
+  });
+  verb("check", "Validate a config", [&] {
+    cli::check(given.chosen(true), given.json);
+  })->add_flag("--json", given.json, "Print the config resolved");
+  auto* up = verb(
+      "up", "Start the nodes that are missing, here or over ssh, and wait for them to join", [&] {
+        given.write_config_for_hosts();
+        cli::up(given.chosen(true));
+      });
+  for (auto* each : {init, up}) {
+    add_host_flags(*each, given);
+    adder_for (*each)("--port", given.port, "N", "With those: each node's port (default: 7101)");
+  }
+  verb("down", "Stop the nodes of the config", [&] { cli::down(given.chosen(true)); });
+  // Those four need a config.
+  for (auto* each : app.get_subcommands({}))
+    each->remove_option(each->get_option("--head"));
+  add_node_flags(*verb("node", "Run one node in the foreground",
+                       [&] { cli::run_node(given.chosen(), given.node); }),
+                 given);
+  verb("status", "Show nodes, resources, jobs and actors", [&] {
+    cli::status(given.chosen(), given.json);
+  })->add_flag("--json", given.json, "Print JSON");
+  verb("actors", "List the detached actors", [&] {
+    cli::actors(given.chosen(), given.json);
+  })->add_flag("--json", given.json, "Print JSON");
+  verb("ping", "Succeed if a node answers, and has joined since it started", [&] {
+    cli::ping(given.chosen(), given.address);
+  })->add_option("address", given.address, "The node's host:port (default: the head's)");
+
+  add_launch_flags(*verb("launch", "Run a program as ranks, each in a slot of its own",
+                         [&] {
+                           given.status = cli::launch(given.cluster, given.launch, given.hosts,
+                                                      given.operands, given.json);
+                         }),
+                   given);
+  add_kv_flags(
+      *verb("kv", "Put, get, list or delete the cluster's keys",
+            [&] { cli::kv(given.cluster, given.coordination, given.operands, given.json); }),
+      given);
+  add_barrier_flags(*verb("barrier", "Wait until all ranks have come this far",
+                          [&] { cli::barrier(given.cluster, given.coordination, given.operands); }),
+                    given);
+  auto* groups = verb("groups", "List the coordination groups",
+                      [&] { cli::groups(given.cluster, given.coordination, given.json); });
+  groups->add_flag("--json", given.json, "Print JSON");
+  adder_for (*groups)("--remove", given.coordination.remove, "NAME",
+                      "Remove that one, with its keys and barriers");
+
+  auto* drain = verb("drain", "Have a node hand over its actors and objects, and leave", [&] {
+    given.cancel ? cli::cancel_drain(given.chosen(), given.target)
+                 : cli::drain(given.chosen(), given.target, given.timeout);
+  });
+  drain->add_option("node", given.target, "The node's name")->required();
+  drain->add_option("--timeout", given.timeout, "Stop waiting after this long, such as 5min")
+      ->type_name("TIME");
+  drain->add_flag("--cancel", given.cancel, "End a drain, so that the node takes work again");
+  verb("stop", "Stop a job or an actor. A detached actor's state is deleted",
+       [&] { cli::stop(given.chosen(), given.target); })
+      ->add_option("target", given.target, "A name, or 4 or more first digits of an id")
+      ->required();
+  auto* upgrade = verb("upgrade", "Have a detached actor go on in another program, with its state",
+                       [&] { cli::upgrade(given.chosen(), given.target, given.program); });
+  upgrade->add_option("actor", given.target, "Its name, or 4 or more first digits of its id")
+      ->required();
+  upgrade->add_option("program", given.program, "The executable")->required();
+
+  verb("dashboard", "Print the dashboard's URL, with its token if it needs one",
+       [&] { cli::show_dashboard(given.chosen()); });
+  const auto where = [&] {
+    return cli::whereabouts{given.cluster, [&] { return given.chosen(); }};
+  };
+  for (const auto& [name, help, action] :
+       {std::tuple("jobs", "List the jobs that are running, and the latest that have ended",
+                   &cli::show_jobs),
+        {"explain", "Say what a job, task or actor has done, and waits for", &cli::explain},
+        {"logs", "Print what a job has logged, and its tasks have printed", &cli::show_logs},
+        {"events", "Print a job's crashes and recoveries, and what it gave log_event",
+         &cli::show_events},
+        {"timeline", "Print a job's runs as Chrome trace JSON, for Perfetto", &cli::show_timeline}})
+    add_history_flags(*verb(name, help, [&, where, run = action] { run(where(), given.history); }),
+                      given);
+  for (auto* each : app.get_subcommands({}))
+    each->footer(std::string("Example: ") + example_of(each->get_name()));
+
+  // An empty group hides them from the help.
+  verb("start-here", "For `up`", [&] { cli::start_here(given.chosen(true), given.names); })
+      ->group("")
+      ->add_option("nodes", given.names);
+  verb("stop-here", "For `down`", [&] { cli::stop_here(given.chosen(true), given.names); })
+      ->group("")
+      ->add_option("nodes", given.names);
+}
+
+} // namespace troupe::cli
