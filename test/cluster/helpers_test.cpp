@@ -194,10 +194,10 @@ BOOST_AUTO_TEST_CASE(progress_is_drawn_only_on_a_terminal) {
   const auto piped = run({"test_observed", "progress"});
   BOOST_TEST(piped.status == 0);
   BOOST_TEST(piped.err.empty());
-  const auto drawn =
-      run({"/usr/bin/env", "python3", "-c", "import pty, sys; pty.spawn(sys.argv[1:])",
-           PROGRAMS "/test_observed", "progress"})
-          .out;
+  const std::string program = PROGRAMS "/test_observed";
+  const auto drawn = run({"/usr/bin/env", "python3", "-c",
+                          "import pty, sys; pty.spawn(sys.argv[1:])", program, "progress"})
+                         .out;
   BOOST_TEST(contains(drawn, " left\033[K\r"));
   BOOST_TEST(contains(drawn, "####] 100% 12/12, "));
 }

@@ -98,11 +98,11 @@ std::string metrics_text(const json& status, history::source& jobs) {
             static_cast<double>(
                 std::count_if(status["detached"].begin(), status["detached"].end(),
                               [&](const json& each) { return each["state"] == state; })));
-  for (const auto& each : status["data"]["jobs"])
-    all.add(
-        "data_elements", "What a data job has delivered in the epochs that it keeps.",
-        {{"data_job", each["name"] == "" ? '#' + each["id"].dump() : std::string(each["name"])}},
-        each["elements"]);
+  for (const auto& each : status["data"]["jobs"]) {
+    const std::string name = each["name"];
+    all.add("data_elements", "What a data job has delivered in the epochs that it keeps.",
+            {{"data_job", name.empty() ? '#' + each["id"].dump() : name}}, each["elements"]);
+  }
   for (const auto& job : jobs.jobs()) {
     try {
       if (job.state == history::job_state::running ||
