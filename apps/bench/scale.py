@@ -28,6 +28,7 @@ class Row:
     samples: int = 5
     most_bytes_each: int | None = None
     flat: bool = False
+    floor: bool = False
 
 
 ROWS = (
@@ -37,6 +38,7 @@ ROWS = (
     Row("Tasks, all read", "many_tasks", 200_000),
     Row("Refs in one task's arguments", "many_arguments", 100_000),
     Row("Refs in one `wait`", "long_wait", 200_000),
+    Row("Floor: pages of new memory, written once", "new_pages", 50_000, floor=True),
 )
 
 
@@ -60,7 +62,9 @@ def sized(programs: Path, row: Row) -> list[str]:
     )
     memory = [f"{number(each)} B each" if row.most_bytes_each else mebibytes(each) for each in used]
     slowdown = seconds[1] / seconds[0]
-    targets = [verdict(f"{MOST_SLOWDOWN}x the time", slowdown <= MOST_SLOWDOWN)]
+    targets = [
+        "-" if row.floor else verdict(f"{MOST_SLOWDOWN}x the time", slowdown <= MOST_SLOWDOWN)
+    ]
     if row.most_bytes_each:
         targets.append(verdict(f"{row.most_bytes_each:,} B each", used[1] <= row.most_bytes_each))
     if row.flat:
