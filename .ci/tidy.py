@@ -10,6 +10,8 @@ from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+# Debian's default one also searches the system's headers, which takes twice as long.
+TIDY = "clang-tidy-22"
 USING = re.compile(r"^using [\w:]+::(\w+);", re.MULTILINE)
 NO_CODE = re.compile(r'"(?:\\.|[^"\\\n])*"|//.*')
 
@@ -27,7 +29,7 @@ def uses_its_declarations(source: Path) -> bool:
 
 def tidy(database: Path, source: Path) -> tuple[bool, str]:
     done = subprocess.run(
-        ["clang-tidy", "-p", database, "--quiet", "--config-file=.clang-tidy", source],
+        [TIDY, "-p", database, "--quiet", "--config-file=.clang-tidy", source],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -66,9 +66,9 @@ void tasks_remote() { measure_tasks("tasks_remote"); }
 void home_cost() {
   static constexpr long children = 1000;
   const auto nested = [] {
-    std::vector<troupe::ref<void>> parents;
-    for (long i = 0; i < many / children; ++i)
-      parents.push_back(troupe::submit<run_tasks>(children));
+    std::vector<troupe::ref<void>> parents(many / children);
+    for (auto& each : parents)
+      each = troupe::submit<run_tasks>(children);
     troupe::get(parents);
   };
   for (const auto& each : {contender{"home_cost_flat", [] { run_tasks(many); }},

@@ -66,9 +66,9 @@ inline sums batch_task(long batch) {
 /// Sums 2^`pair_bits` pairs. One caller's calls run in order, so the rounding is always the same.
 inline sums run(int pair_bits) {
   const auto total = troupe::spawn<sums>();
-  std::vector<troupe::ref<void>> added;
-  for (long batch = 0; batch < (1L << (pair_bits - batch_bits)); ++batch)
-    added.push_back(total.call<&sums::add>(troupe::submit<batch_task>(batch)));
+  std::vector<troupe::ref<void>> added(std::size_t{1} << (pair_bits - batch_bits));
+  for (long batch = 0; auto& each : added)
+    each = total.call<&sums::add>(troupe::submit<batch_task>(batch++));
   const auto result = total.call<&sums::value>();
   troupe::get(added); // Throws if any batch has failed.
   return result.get();

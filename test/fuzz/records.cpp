@@ -169,7 +169,9 @@ std::string dispatcher_calls() {
   const data::task_id task{3U << 20U};
   const data::client_id client{4U << 20U};
   std::uint64_t number = 0;
-  const auto asking = [&](auto what) { return co::ask<decltype(what)>{++number, {}, 0, what}; };
+  const auto asking = [&]<class What>(const What& what) {
+    return co::ask<What>{++number, {}, 0, what};
+  };
   return batch_of<ds::to_dispatcher>(
       co::greet{{1, 2}, 1, 0, {}},
       asking(ds::register_dataset{co::pack(1), {.splits = {2}, .endless = true}, "d"}),

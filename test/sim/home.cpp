@@ -29,7 +29,7 @@ template <class Event> void home::supervise(Event event) {
   switchboard_clock_.set_period(switchboard_.waiting() ? 5ms : 0ms);
 }
 
-template <class Event> void home::branch::step(Event event) {
+template <class Event> void home::branch::step(const Event& event) {
   queue.post([this, event] {
     if (ended)
       return clock.set_period(0s);

@@ -24,7 +24,7 @@ public:
 private:
   struct branch {
     branch(station& here, const protocol::supervisor_made& made);
-    template <class Event> void step(Event event);
+    template <class Event> void step(const Event& event);
 
     station& here;
     troupe::supervision::supervisor state;

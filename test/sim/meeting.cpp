@@ -36,7 +36,8 @@ std::string meeting::unfinished() const {
   return playing_.empty() ? "" : fmt::format("member {} never finished", *playing_.begin());
 }
 
-template <class What, class Then> void meeting::call(member& one, What what, Then then) {
+template <class What, class Then>
+void meeting::call(member& one, const What& what, const Then& then) {
   one.process.post([=, this, &one](troupe::coordinator::session& own) {
     if constexpr (std::is_same_v<What, arrive>)
       ++arrivals_.at(what.at.generation);

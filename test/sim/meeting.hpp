@@ -26,7 +26,7 @@ private:
 
   void play(member& one);
   void play_round(member& one, int round);
-  template <class What, class Then> void call(member& one, What what, Then then);
+  template <class What, class Then> void call(member& one, const What& what, const Then& then);
   void fail(member& one, const protocol::co::status& cause);
   void end(member& one);
 

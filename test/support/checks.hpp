@@ -35,7 +35,7 @@ inline boost::test_tools::predicate_result contains(std::string_view text, std::
 }
 
 /// The `Error` that `body` throws. Anything else fails the test.
-template <class Error, class Body> Error thrown(Body body) {
+template <class Error, class Body> Error thrown(Body&& body) {
   try {
     body();
   } catch (const Error& problem) {
@@ -44,7 +44,7 @@ template <class Error, class Body> Error thrown(Body body) {
   throw std::logic_error("nothing was thrown");
 }
 
-template <class Error, class Body> std::string message_of(Body body) {
+template <class Error, class Body> std::string message_of(Body&& body) {
   return thrown<Error>(body).what();
 }
 

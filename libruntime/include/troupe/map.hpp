@@ -28,6 +28,7 @@ template <auto Function, class Returned, class Param, class... Shared> struct fo
 
   static const char* stands_for() { return label<Function>(); }
 
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): the items are moved from.
   auto operator()(std::uint64_t first, std::vector<item> items,
                   const std::remove_cvref_t<Shared>&... shared) const {
     auto& index = current_item().emplace(first - 1);

@@ -56,7 +56,7 @@ template <class Result> std::future<Result> refused(status why) {
 
 /// Makes a call, whose result is `convert(reply)` unless it fails.
 template <class What, class Convert>
-auto call(const origin& from, What what, const call_options& how, Convert convert) {
+auto call(const origin& from, What what, const call_options& how, const Convert& convert) {
   using result = decltype(convert(protocol::co::reply{}));
   struct flight {
     std::promise<result> promise;

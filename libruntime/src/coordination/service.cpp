@@ -84,13 +84,14 @@ template <class What> void service::carry_out(ticket call, const ask<What>& wish
   note_deadlines(*own);
 }
 
-template <class What> void service::on(link_id from, ask<What> wish) {
+template <class What> void service::on(link_id from, ask<What>&& wish) {
   if (const ticket call{from, wish.number}; front_.admit(call))
     carry_out(call, std::move(wish));
 }
 
 void service::receive(link_id from, std::string_view records) {
-  to_service::read(records, [&](auto record) { this->on(from, std::move(record)); });
+  to_service::read(records,
+                   [&](auto&& record) { this->on(from, std::forward<decltype(record)>(record)); });
 }
 
 void service::on(link_id from, const beat& sign) {

@@ -39,7 +39,7 @@ private:
   template <class Record> void on(link_id from, Record record) {
     front_.on(from, std::move(record));
   }
-  template <class What> void on(link_id from, ask<What> wish);
+  template <class What> void on(link_id from, ask<What>&& wish);
   void on(link_id from, const beat& sign);
 
   void carry_out(ticket call, ask<create_group> wish);

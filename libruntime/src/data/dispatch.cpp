@@ -121,7 +121,7 @@ void dispatch::renew_all() {
     each.heard = now_;
 }
 
-template <class What> void dispatch::on(link_id from, ds::ask<What> wish) {
+template <class What> void dispatch::on(link_id from, ds::ask<What>&& wish) {
   const ticket call{from, wish.number};
   if (!front_.admit(call))
     return;

@@ -101,7 +101,7 @@ private:
   template <class Record> void on(link_id from, Record record) {
     front_.on(from, std::move(record));
   }
-  template <class What> void on(link_id from, ds::ask<What> wish);
+  template <class What> void on(link_id from, ds::ask<What>&& wish);
 
   // Each gives its call's result, or throws `failed` before it has changed anything.
   std::string serve(ds::register_dataset wish);

@@ -96,7 +96,8 @@ private:
     return place != 0 ? place & -place : static_cast<int>(std::bit_ceil(peers().size()));
   }
 
-  template <class Absorb, class Own> std::string reduce(heading about, Absorb absorb, Own own) {
+  template <class Absorb, class Own>
+  std::string reduce(heading about, const Absorb& absorb, const Own& own) {
     const int span = span_of(rank());
     for (int step = 1; step < span && rank() + step < size(); step *= 2)
       absorb(links_.receive(rank() + step, about));

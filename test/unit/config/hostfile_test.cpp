@@ -14,7 +14,9 @@ using hosts = std::vector<listed_host>;
 
 hosts read(std::string_view text) { return parse_hostfile(text, "hosts").hosts; }
 
-template <class Body> std::string complaint(Body body) { return message_of<troupe::error>(body); }
+template <class Body> std::string complaint(const Body& body) {
+  return message_of<troupe::error>(body);
+}
 
 } // namespace
 

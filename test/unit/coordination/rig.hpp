@@ -36,10 +36,10 @@ struct coordination_rig : troupe::coordinator::effects {
   /// The failures that each incarnation has heard of.
   std::map<std::uint64_t, std::vector<co::status>> heard;
   troupe::instant now{};
-  troupe::coordinator::session client{{1, 1}, now, [this](troupe::link_id, auto& out) {
-                                        out.drain(
-                                            [&](auto piece) { up_.push_back(piece.records); });
-                                      }};
+  troupe::coordinator::session client{
+      {1, 1}, now, [this](troupe::link_id, auto& out) {
+        out.drain([&](const auto& piece) { up_.push_back(piece.records); });
+      }};
   co::create_group rules{{{"worker", 2}, {"chief", 1}, {"spare", 1, true}}, 10'000};
   co::caller chief = incarnate("chief", 0);
   co::caller spare = incarnate("spare", 0);
@@ -153,7 +153,7 @@ struct coordination_rig : troupe::coordinator::effects {
 
 private:
   void tell(troupe::link_id, troupe::protocol::outbox<co::from_service>& news) override {
-    news.drain([&](auto piece) { deaf ? void() : down_.push_back(piece.records); });
+    news.drain([&](const auto& piece) { deaf ? void() : down_.push_back(piece.records); });
   }
   void close_link(troupe::link_id) override {}
   void commit(const std::vector<troupe::head::change>& changes) override { writing_ = &changes; }

@@ -37,10 +37,12 @@ struct dispatch_rig : troupe::coordinator::effects {
     return outcome;
   }
 
-  template <class What> auto ask(What what) { return ds::result_of<What>(begin(what).value()); }
+  template <class What> auto ask(const What& what) {
+    return ds::result_of<What>(begin(what).value());
+  }
 
   /// Such as "ok", or "not_found: there is no dataset 'x'".
-  template <class What> std::string outcome(What what) {
+  template <class What> std::string outcome(const What& what) {
     const auto& got = begin(what).value().outcome;
     return to_string(got.code) + (got.ok() ? "" : ": " + got.message);
   }
@@ -138,7 +140,7 @@ struct dispatch_rig : troupe::coordinator::effects {
 private:
   void tell(troupe::link_id,
             troupe::protocol::outbox<troupe::protocol::co::from_service>& news) override {
-    news.drain([&](auto piece) { deaf ? void() : down_.push_back(piece.records); });
+    news.drain([&](const auto& piece) { deaf ? void() : down_.push_back(piece.records); });
   }
   void close_link(troupe::link_id) override {}
   void commit(const std::vector<troupe::head::change>& changes) override { writing_ = &changes; }
@@ -147,7 +149,7 @@ private:
   troupe::instant now_{};
   troupe::coordinator::basic_session<ds::to_dispatcher> client_{
       {1, 1}, now_, [this](troupe::link_id, auto& out) {
-        out.drain([&](auto piece) { up_.push_back(piece.records); });
+        out.drain([&](const auto& piece) { up_.push_back(piece.records); });
       }};
   std::optional<data::dispatch> state_;
   const std::vector<troupe::head::change>* writing_ = nullptr;

@@ -23,9 +23,9 @@ BOOST_AUTO_TEST_SUITE(batch_test)
 
 BOOST_AUTO_TEST_CASE(a_record_comes_back_field_for_field) {
   std::vector<assign> read;
-  from_home::read(sample_batch(), [&](auto record) {
-    if constexpr (std::is_same_v<decltype(record), assign>)
-      read.push_back(std::move(record));
+  from_home::read(sample_batch(), [&]<class Record>(const Record& record) {
+    if constexpr (std::is_same_v<Record, assign>)
+      read.push_back(record);
   });
   BOOST_REQUIRE_EQUAL(read.size(), 1);
   const auto& settings = *read[0].spec.settings;
