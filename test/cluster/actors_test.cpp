@@ -1,3 +1,5 @@
+#include <filesystem>
+#include <fstream>
 #include <mutex>
 #include <set>
 
@@ -44,6 +46,19 @@ struct go_between {
 };
 
 struct doubled_counter : counter {};
+
+/// How often CAF's clock thread has run in a process.
+long clock_turns(int pid) {
+  long turns = 0;
+  for (const auto& thread :
+       std::filesystem::directory_iterator("/proc/" + std::to_string(pid) + "/task")) {
+    std::string name;
+    long nanoseconds = 0;
+    if (std::ifstream(thread.path() / "comm") >> name && name == "caf.clock")
+      std::ifstream(thread.path() / "schedstat") >> nanoseconds >> nanoseconds >> turns;
+  }
+  return turns;
+}
 
 } // namespace
 
@@ -218,6 +233,19 @@ BOOST_AUTO_TEST_CASE(a_call_that_races_an_actors_exit_ends_either_way) {
     BOOST_TEST(contains(error_in<troupe::actor_died>(late), "has exited"));
     BOOST_TEST(racing.get(patience));
   }
+}
+
+// Threads that queued for it would look slow, and the worker would start more, by the thousand.
+BOOST_AUTO_TEST_CASE(actors_that_end_together_do_not_queue_for_the_clock_thread) {
+  const auto staying = spawn<counter>();
+  const int host = staying.call<&counter::pid>().get();
+  BOOST_REQUIRE(eventually([&] { return clock_turns(host) > 0; }));
+  const long before = clock_turns(host);
+  std::vector<ref<long>> farewells(5000);
+  for (auto& each : farewells)
+    each = spawn<counter>().call<&counter::quit>();
+  troupe::get(farewells);
+  BOOST_TEST(clock_turns(host) - before < 4);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

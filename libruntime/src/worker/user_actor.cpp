@@ -43,6 +43,15 @@ public:
     return {[this](call_batch& calls) { run_(calls); }};
   }
 
+  /// This actor has no timeouts, requests or streams to end. CAF's own cleanup would still tell its
+  /// clock's thread, by a short queue that blocks every thread when many actors end at once.
+  bool cleanup(caf::error&& reason, caf::execution_unit* host) override {
+    if (!mailbox().closed())
+      mailbox().close();
+    // NOLINTNEXTLINE(bugprone-parent-virtual-call)
+    return caf::monitorable_actor::cleanup(std::move(reason), host);
+  }
+
 private:
   std::function<void(call_batch&)> run_;
 };
