@@ -21,26 +21,27 @@ from samples import Samples, first_results, gather, run
 # Each system's samples, or why it was skipped.
 Outcomes = dict[str, Samples | str]
 
-EMBEDDED_RUNS = (
-    "tasks_together tasks_serial chain calls_together calls_serial small_put actors revival "
-    "stencil barrier large_put lines ep uts"
+# These are short, and are judged against a peer that runs at another time.
+REPEATED_RUNS = (
+    "tasks_together tasks_serial chain calls_together calls_serial small_put actors lines"
 )
+EMBEDDED_RUNS = f"{REPEATED_RUNS} revival stencil barrier large_put ep uts"
+
+
+def add(samples: Samples, programs: Path, runs: str, env: Mapping[str, str]) -> None:
+    for name in runs.split():
+        print(f"measuring {name}", file=sys.stderr)
+        for case, rates in gather([programs / "troupe_bench", name], env).items():
+            samples.setdefault(case, []).extend(rates)
 
 
 def measure_troupe(programs: Path) -> Samples:
-    bench = programs / "troupe_bench"
-    samples = first_results([bench, "first_result"], plain_environment(), 15)
-
-    def add(runs: str, env: Mapping[str, str]) -> None:
-        for name in runs.split():
-            print(f"measuring {name}", file=sys.stderr)
-            samples.update(gather([bench, name], env))
-
-    add(EMBEDDED_RUNS, plain_environment())
+    samples = first_results([programs / "troupe_bench", "first_result"], plain_environment(), 15)
+    add(samples, programs, EMBEDDED_RUNS, plain_environment())
     with running_cluster(programs, 2) as env:
-        add("tasks_remote", env)
+        add(samples, programs, "tasks_remote", env)
         working_nodes(programs, env)
-        add("calls_remote home_cost transfer", env)
+        add(samples, programs, "calls_remote home_cost transfer", env)
     return samples
 
 
@@ -56,11 +57,13 @@ def measure_peer(python: Path | str, script: str, systems: tuple[str, ...]) -> O
 
 
 def measure_all(programs: Path, ray: Path | None) -> Outcomes:
-    outcomes: Outcomes = {TROUPE: measure_troupe(programs)}
+    own = measure_troupe(programs)
+    outcomes: Outcomes = {TROUPE: own}
     if ray:
         outcomes |= measure_peer(ray, "ray_peer.py", RAY_APIS)
     else:
         outcomes |= dict.fromkeys(RAY_APIS, "it is not installed, or was not asked for")
+    add(own, programs, REPEATED_RUNS, plain_environment())
     outcomes |= measure_peer(sys.executable, "erlang_peer.py", (ERLANG,))
     return outcomes | measure_peer(sys.executable, "mpi_peer.py", (MPI,))
 

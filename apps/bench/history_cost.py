@@ -8,9 +8,9 @@ from statistics import median
 from cases import CASES
 from local_cluster import plain_environment, running_cluster
 from report import figure, table
-from samples import gather
+from samples import gather_in_turn
 
-ROUNDS = 5
+ROUNDS = 4
 LEAST_SHARE = 0.9
 
 
@@ -20,10 +20,12 @@ def row(programs: Path, name: str, env: Mapping[str, str]) -> list[str]:
     bare: list[float] = []
     sides = [(kept, env), (bare, {**env, "TROUPE_HISTORY": "0"})]
     for _ in range(ROUNDS):
-        for rates, settings in sides:
-            rates += gather([programs / "troupe_bench", name], settings)[name]
+        found = gather_in_turn([programs / "troupe_bench", name], [each for _, each in sides])
+        for (rates, _), more in zip(sides, found, strict=True):
+            rates += more
         sides.reverse()
-    share = median(kept) / median(bare)
+    # The machine's speed drifts by more than history costs, but little between two neighbours.
+    share = median(one / other for one, other in zip(kept, bare, strict=True))
     title = next(each.title for each in CASES if each.name == name)
     verdict = f"{share:.0%}" + (" **missed**" if share < LEAST_SHARE else "")
     return [title, figure(kept, "/s"), figure(bare, "/s"), verdict]

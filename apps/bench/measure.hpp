@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <cstdlib>
 #include <functional>
 #include <initializer_list>
 #include <stdexcept>
@@ -27,6 +28,15 @@ inline double seconds_of(const std::function<void()>& body) {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 
+/// With TAKE_TURNS set, says "ready" and waits for a line, so that two programs can alternate.
+inline void await_turn() {
+  if (std::getenv("TAKE_TURNS") == nullptr)
+    return;
+  std::puts("ready");
+  std::fflush(stdout);
+  std::getchar();
+}
+
 inline void record(const char* name, double amount, const std::function<void()>& body) {
   std::printf("sample %s %f\n", name, amount / seconds_of(body));
 }
@@ -36,9 +46,12 @@ inline void measure(double amount, std::initializer_list<contender> contenders,
                     int samples = usual_samples) {
   for (const auto& each : contenders)
     each.body();
-  for (int sample = 0; sample < samples; ++sample)
+  for (int sample = 0; sample < samples; ++sample) {
+    await_turn();
     for (const auto& each : contenders)
       record(each.name, amount * each.copies, each.body);
+  }
+  await_turn();
 }
 
 /// Times each of `count` round trips. Gives their rate, and as NAME_p50 and NAME_p99 the rates that

@@ -6,6 +6,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 Samples = dict[str, list[float]]
@@ -40,6 +41,45 @@ def gather(command: Command, env: Mapping[str, str]) -> Samples:
         if words[:1] == ["sample"]:
             samples[words[1]].append(float(words[2]))
     return dict(samples)
+
+
+def take_turn(process: subprocess.Popen[str]) -> list[float]:
+    """Reads its rates, until it waits for its next turn or ends."""
+    rates = []
+    for words in map(str.split, process.stdout or []):
+        if words == ["ready"]:
+            break
+        if words[:1] == ["sample"]:
+            rates.append(float(words[2]))
+    return rates
+
+
+def gather_in_turn(command: Command, envs: Sequence[Mapping[str, str]]) -> list[list[float]]:
+    """Runs a command of one case in each environment at once. They take one sample at a time."""
+    rates: list[list[float]] = [[] for _ in envs]
+    with ExitStack() as stack:
+        sides = []
+        for env, own in zip(envs, rates, strict=True):
+            process = subprocess.Popen(
+                command,
+                env={**env, "TAKE_TURNS": "1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+            )
+            sides.append((stack.enter_context(process), own))
+            take_turn(process)
+        more = True
+        while more:
+            for process, own in sides:
+                print(file=process.stdin, flush=True)
+                taken = take_turn(process)
+                own += taken
+                more = more and bool(taken)
+    for process, _ in sides:
+        if process.returncode != 0:
+            raise RuntimeError(f"{Path(command[0]).name} exited with {process.returncode}")
+    return rates
 
 
 def first_results(command: Command, env: Mapping[str, str], count: int) -> Samples:
