@@ -1,30 +1,24 @@
-// The codec's rare paths, which would swell every record's code.
+// The parts of the codec that would swell every record's code.
 #include "core/codec.hpp"
+
+#include <array>
 
 namespace troupe::codec {
 
-void encoder::grow() {
-  // Little enough that a short value, which is often kept, does not hold much more than it needs.
-  const auto before = used();
-  bytes_.resize(before + std::clamp<std::size_t>(before, 24, 480));
-  at_ = bytes_.data() + before;
-  end_ = bytes_.data() + bytes_.size();
+char* pen::long_number(char* at, std::uint64_t value) { return varint::write(at, value); }
+
+varint::reading decoder::long_number(const char* at, std::size_t left) {
+  std::array<char, varint::longest> last{};
+  if (left < last.size())
+    std::copy_n(std::exchange(at, last.data()), left, last.data());
+  const auto found = varint::read(at);
+  if (found.size > std::min(left, varint::longest))
+    refuse();
+  return found;
 }
 
-void encoder::append_long(const std::string& text) {
-  bytes_.replace(used(), std::string::npos, text);
-  at_ = end_ = bytes_.data() + bytes_.size();
-}
-
-std::uint64_t decoder::rest_of_varint(std::uint8_t first) {
-  std::uint64_t bits = first & 0x7fU;
-  for (unsigned shift = 7; shift < 64; shift += 7) {
-    const auto byte = static_cast<std::uint8_t>(*take(1));
-    bits |= static_cast<std::uint64_t>(byte & 0x7fU) << shift;
-    if (byte < 0x80)
-      return bits;
-  }
-  refuse();
+void decoder::copy(std::string& text, const char* from, std::size_t size) {
+  text.append(from, size);
 }
 
 void decoder::refuse() { throw malformed(); }

@@ -17,7 +17,9 @@
 
 #include <troupe/object_id.hpp>
 
+#include "core/limits.hpp"
 #include "core/pool.hpp"
+#include "core/varint.hpp"
 
 namespace troupe::codec {
 
@@ -29,52 +31,49 @@ struct malformed : std::runtime_error {
 template <class T>
 concept integer = std::is_integral_v<T> || std::is_enum_v<T>;
 
-/// Appends to a string, which has the right length again once the encoder is destroyed. It makes
-/// room ahead, as appending each field by itself would cost several times as much.
-class encoder {
-public:
-  explicit encoder(std::string& bytes) : encoder(bytes, bytes.size()) {}
-  /// Goes on from where `suspend` left off.
-  encoder(std::string& bytes, std::size_t used)
-      : bytes_(bytes), at_(bytes.data() + used), end_(bytes.data() + bytes.size()) {}
-  encoder(const encoder&) = delete;
-  encoder& operator=(const encoder&) = delete;
+/// Counts the most bytes that values can take.
+struct gauge {
+  std::size_t most = 0;
 
-  ~encoder() {
-    if (at_ != end_)
-      bytes_.resize(used());
+  void number(std::uint64_t) { most += varint::longest; }
+  void id(const object_id&) { most += 1 + sizeof(object_id); }
+  void text(const std::string& bytes) { most += bytes.size(); }
+};
+
+/// Writes values into the room that a `gauge` has asked for, and so need not check for more.
+struct pen {
+  char* at;
+
+  void number(std::uint64_t value) {
+    if (value < 0x80)
+      *at++ = static_cast<char>(value);
+    else
+      at = long_number(at, value);
   }
 
-  /// Ends the work, but leaves the string its room. Gives the length that is in use.
-  std::size_t suspend() {
-    end_ = at_;
-    return used();
-  }
-
-  template <integer T> [[gnu::always_inline]] void put(T number) {
-    constexpr std::size_t longest_varint = 10;
-    char* at = room(longest_varint);
-    auto rest = static_cast<std::uint64_t>(number);
-    for (; rest >= 0x80; rest >>= 7U)
-      *at++ = static_cast<char>(rest | 0x80U);
-    *at++ = static_cast<char>(rest);
-    at_ = at;
-  }
-
-  [[gnu::always_inline]] void put(const object_id& id) {
-    char* const at = room(1 + sizeof id);
-    const bool present = id != object_id{};
+  void id(const object_id& value) {
+    const bool present = value != object_id{};
+    std::memcpy(at + 1, &value, sizeof value);
     *at = present ? 1 : 0;
-    std::memcpy(at + 1, &id, sizeof id);
-    at_ = at + 1 + (present ? sizeof id : 0);
+    at += 1 + (present ? sizeof value : 0);
   }
+
+  void text(const std::string& bytes) { at = std::copy(bytes.begin(), bytes.end(), at); }
+
+  static char* long_number(char* at, std::uint64_t value);
+};
+
+/// Spells values out for a `gauge` or a `pen`. It goes by value into the parts that are not
+/// inlined, as the compiler would otherwise reload it after every byte that it writes.
+template <class Sink> struct encoder {
+  Sink out;
+
+  template <integer T> void put(T number) { out.number(static_cast<std::uint64_t>(number)); }
+  void put(const object_id& id) { out.id(id); }
 
   void put(const std::string& text) {
     put(text.size());
-    if (text.size() <= static_cast<std::size_t>(end_ - at_))
-      at_ = std::copy(text.begin(), text.end(), at_);
-    else
-      append_long(text);
+    out.text(text);
   }
 
   template <class T> void put(const std::vector<T>& list) { put_all(list); }
@@ -89,15 +88,12 @@ public:
 
   template <class T>
   requires std::is_aggregate_v<T>
-  void put(const T& record) {
-    boost::pfr::for_each_field(record, [this](const auto& field) { this->put(field); });
-  }
+  void put(const T& record) { *this = after_fields(*this, record); }
 
-private:
   template <class T> void put_all(const T& range) {
     put(range.size());
-    for (const auto& element : range)
-      put(element);
+    if (!range.empty())
+      *this = after_elements(*this, range);
   }
 
   template <class T> void put_maybe(const T& maybe) {
@@ -106,21 +102,35 @@ private:
       put(*maybe);
   }
 
-  std::size_t used() const { return static_cast<std::size_t>(at_ - bytes_.data()); }
-
-  [[gnu::always_inline]] char* room(std::size_t size) {
-    if (static_cast<std::size_t>(end_ - at_) < size) [[unlikely]]
-      grow();
-    return at_;
+  template <class T>
+  [[gnu::noinline, gnu::flatten]] static encoder after_fields(encoder next, const T& record) {
+    boost::pfr::for_each_field(record, [&](const auto& field) { next.put(field); });
+    return next;
   }
 
-  void grow();
-  void append_long(const std::string& text);
-
-  std::string& bytes_;
-  char* at_;
-  char* end_;
+  template <class T> [[gnu::noinline]] static encoder after_elements(encoder next, const T& range) {
+    for (const auto& element : range)
+      next.put(element);
+    return next;
+  }
 };
+
+/// Writes values after the first `used` of `bytes`, and gives the length that is then in use. If
+/// the string must be lengthened, it gets `Spare` bytes more, for the values to come.
+template <std::size_t Spare = limits::kib, class... Values>
+std::size_t write_after(std::string& bytes, std::size_t used, const Values&... values) {
+  encoder<gauge> need{};
+  (need.put(values), ...);
+  if (bytes.size() < used + need.out.most)
+    bytes.resize(used + need.out.most + std::min(used, Spare));
+  encoder<pen> text{{bytes.data() + used}};
+  (text.put(values), ...);
+  return static_cast<std::size_t>(text.out.at - bytes.data());
+}
+
+template <class... Values> void append(std::string& bytes, const Values&... values) {
+  bytes.resize(write_after<0>(bytes, bytes.size(), values...));
+}
 
 /// Reads into values that start out empty. Throws `malformed`.
 class decoder {
@@ -137,8 +147,13 @@ public:
   }
 
   template <integer T> [[gnu::always_inline]] void get(T& number) {
-    const auto first = static_cast<std::uint8_t>(*take(1));
-    number = static_cast<T>(first < 0x80 ? first : rest_of_varint(first));
+    varint::reading found{};
+    if (!empty() && static_cast<std::uint8_t>(*at_) < 0x80)
+      found = {static_cast<std::uint8_t>(*at_), 1};
+    else
+      found = long_number(at_, left());
+    at_ += found.size;
+    number = static_cast<T>(found.number);
   }
 
   [[gnu::always_inline]] void get(object_id& id) {
@@ -148,18 +163,15 @@ public:
 
   void get(std::string& text) {
     if (const auto size = count(); size > 0)
-      text.append(take(size), size);
+      copy(text, take(size), size);
   }
 
   template <class T> [[gnu::always_inline]] void get(std::vector<T>& list) {
     if (const auto size = count(); size > 0)
-      get_elements(list, size);
+      *this = after_elements(*this, list, size);
   }
 
-  template <class K, class V> void get(std::map<K, V>& map) {
-    for (auto left = count(); left > 0; --left)
-      get(map[next<K>()]);
-  }
+  template <class K, class V> void get(std::map<K, V>& map) { *this = after_entries(*this, map); }
 
   template <class T> void get(std::optional<T>& maybe) {
     if (next<bool>())
@@ -168,38 +180,58 @@ public:
 
   template <class T> [[gnu::always_inline]] void get(std::shared_ptr<const T>& maybe) {
     if (next<bool>())
-      maybe = next_shared<T>();
+      *this = after_shared(*this, maybe);
   }
 
   template <class T>
   requires std::is_aggregate_v<T>
-  void get(T& record) {
-    boost::pfr::for_each_field(record, [this](auto& field) { this->get(field); });
-  }
+  void get(T& record) { *this = after_fields(*this, record); }
 
 private:
-  std::uint64_t rest_of_varint(std::uint8_t first);
+  static varint::reading long_number(const char* at, std::size_t left);
   [[noreturn]] static void refuse();
 
-  template <class T> void get_elements(std::vector<T>& list, std::size_t size) {
+  // These take the decoder by value, for the reason that the encoder's do.
+
+  template <class T>
+  [[gnu::noinline, gnu::flatten]] static decoder after_fields(decoder in, T& record) {
+    boost::pfr::for_each_field(record, [&](auto& field) { in.get(field); });
+    return in;
+  }
+
+  template <class T>
+  [[gnu::noinline]] static decoder after_elements(decoder in, std::vector<T>& list,
+                                                  std::size_t size) {
     // An element may take hundreds of times its bytes, so a count alone earns only so much room.
     constexpr std::size_t most_trusted = 4096;
     list.reserve(std::min(size, most_trusted));
     for (; size > 0; --size)
-      get(list.emplace_back());
+      in.get(list.emplace_back());
+    return in;
   }
 
-  template <class T> std::shared_ptr<const T> next_shared() {
-    auto made = make_pooled<T>();
-    get(*made);
-    // All that are blank share one, which has no count to keep.
-    if constexpr (requires { made->is_blank(); }) {
-      static const auto* const blank = new T;
-      if (made->is_blank())
-        return {std::shared_ptr<const T>(), blank};
-    }
-    return made;
+  template <class K, class V>
+  [[gnu::noinline]] static decoder after_entries(decoder in, std::map<K, V>& map) {
+    for (auto left = in.count(); left > 0; --left)
+      in.get(map[in.next<K>()]);
+    return in;
   }
+
+  template <class T>
+  [[gnu::noinline]] static decoder after_shared(decoder in, std::shared_ptr<const T>& shared) {
+    auto made = make_pooled<T>();
+    in.get(*made);
+    shared = std::move(made);
+    // All that are blank share one, which has no count to keep.
+    if constexpr (requires { shared->is_blank(); }) {
+      static const auto* const blank = new T;
+      if (shared->is_blank())
+        shared = {std::shared_ptr<const T>(), blank};
+    }
+    return in;
+  }
+
+  static void copy(std::string& text, const char* from, std::size_t size);
 
   /// A number of elements, each of which takes at least a byte.
   [[gnu::always_inline]] std::size_t count() {
@@ -222,7 +254,7 @@ private:
 
 template <class T> std::string encode(const T& value) {
   std::string bytes;
-  encoder(bytes).put(value);
+  append(bytes, value);
   return bytes;
 }
 

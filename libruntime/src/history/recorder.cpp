@@ -26,9 +26,7 @@ recorder::recorder(settings chosen)
 
 template <class Record> void recorder::write(const Record& record) {
   auto& open = open_[static_cast<std::size_t>(Record::kept_in)];
-  codec::encoder out(open.bytes, open.used);
-  out.put(record);
-  open.used = out.suspend();
+  open.used = codec::write_after(open.bytes, open.used, record);
   ++open.count;
   if (open.used >= page_bytes_)
     seal(Record::kept_in);

@@ -28,8 +28,7 @@ public:
   template <class... Fields> void append(const shelf& disk, const Fields&... fields) {
     if (open_.size() >= page_bytes)
       seal(disk);
-    codec::encoder out(open_);
-    (out.put(fields), ...);
+    codec::append(open_, fields...);
   }
 
   std::size_t pages() const { return full_.size() + 1; }

@@ -146,10 +146,7 @@ private:
       full_bytes_ += full_.emplace_back(close_piece()).size();
     if (used_ == 0)
       open_.resize(256);
-    codec::encoder out(open_, used_);
-    out.put(Channel::template tag<Record>());
-    (out.put(parts), ...);
-    used_ = out.suspend();
+    used_ = codec::write_after(open_, used_, Channel::template tag<Record>(), parts...);
   }
 
   std::string close_piece() {

@@ -19,7 +19,7 @@ public:
   void push(const protocol::task_spec& spec) {
     if (pages_.empty() || pages_.back().size() >= page_bytes)
       pages_.emplace_back().reserve(page_bytes + limits::kib);
-    codec::encoder(pages_.back()).put(spec);
+    codec::append(pages_.back(), spec);
     const auto function = static_cast<std::size_t>(spec.function);
     if (function >= counts_.size())
       counts_.resize(function + 1);
