@@ -14,7 +14,7 @@ namespace troupe {
 
 /// A map from ids to pointers, for the tables that have an entry for every object. Siblings have
 /// consecutive ids and are mostly handled in order, so it hashes only pages of them, and that index
-/// is small enough to stay in the cache.
+/// is small enough to stay in the cache. For one thread at a time, even to read.
 template <class Pointer> class id_table {
   static constexpr unsigned page_size = 16;
 
@@ -58,13 +58,17 @@ public:
     unsigned passed_ = 0;
   };
 
+  id_table() = default;
+  id_table(const id_table&) = delete;
+  id_table& operator=(const id_table&) = delete;
+
   iterator begin() const { return iterator(pages_.begin()); }
   iterator end() const { return iterator(pages_.end()); }
   std::size_t size() const { return size_; }
 
   /// Null if there is none.
   auto* find(object_id id) const {
-    const auto* found = lookup(pages_, page_of(id));
+    const auto* found = find_page(page_of(id));
     return found != nullptr ? std::to_address(found->slots[slot_of(id)]) : nullptr;
   }
 
@@ -76,22 +80,25 @@ public:
 
   /// A new entry is null.
   Pointer& operator[](object_id id) {
-    auto& found = pages_[page_of(id)];
-    if (!found)
-      found = std::make_unique<page>();
+    auto* found = find_page(page_of(id));
+    if (found == nullptr)
+      found = pages_.emplace(page_of(id), std::make_unique<page>()).first->second.get();
     size_ += (found->present & bit_of(id)) == 0 ? 1 : 0;
     found->present |= bit_of(id);
     return found->slots[slot_of(id)];
   }
 
   void erase(object_id id) {
-    const auto found = pages_.find(page_of(id));
-    if (found == pages_.end() || (found->second->present & bit_of(id)) == 0)
+    const auto name = page_of(id);
+    auto* const found = find_page(name);
+    if (found == nullptr || (found->present & bit_of(id)) == 0)
       return;
     --size_;
-    found->second->slots[slot_of(id)] = nullptr;
-    if ((found->second->present &= ~bit_of(id)) == 0)
-      pages_.erase(found);
+    found->slots[slot_of(id)] = nullptr;
+    if ((found->present &= ~bit_of(id)) != 0)
+      return;
+    recent_for(name) = {};
+    pages_.erase(name);
   }
 
 private:
@@ -99,7 +106,25 @@ private:
   static unsigned slot_of(object_id id) { return id.low % page_size; }
   static unsigned bit_of(object_id id) { return 1U << slot_of(id); }
 
+  struct recent_page {
+    object_id name;
+    page* found = nullptr;
+  };
+
+  recent_page& recent_for(object_id name) const { return recent_[name.low % recent_.size()]; }
+
+  page* find_page(object_id name) const {
+    auto& recent = recent_for(name);
+    if (recent.found == nullptr || recent.name != name)
+      recent = {name, look_up(name)};
+    return recent.found;
+  }
+
+  [[gnu::noinline]] page* look_up(object_id name) const { return lookup(pages_, name); }
+
   index pages_;
+  /// One record's handling looks up the same few pages many times over.
+  mutable std::array<recent_page, 16> recent_{};
   std::size_t size_ = 0;
 };
 

@@ -56,7 +56,7 @@ public:
 
   node_index add(link_id link, protocol::node_description about);
   void remove(node_index node);
-  std::optional<node_index> index_of(link_id link) const {
+  [[gnu::always_inline]] std::optional<node_index> index_of(link_id link) const {
     const auto found = by_link_.find(link);
     return found == by_link_.end() ? std::nullopt : std::optional(found->second);
   }
