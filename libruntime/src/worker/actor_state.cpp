@@ -97,7 +97,6 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
 void actor_state::construct(const run_task& order, bool batch_ends, turn& done) {
   if (order.again && order.again->restores)
     return restore(order, done);
-  const auto started = steady_clock::now();
   done.made = invoke(client_, order, running_, self_);
   if (running_.muted)
     return done.made.result.contents.reset();
@@ -110,14 +109,13 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
                            client_.about().node, cause.text),
                done);
   }
-  const auto now = steady_clock::now();
-  policy_.constructed(argument_bytes(order), now - started);
+  policy_.constructed(argument_bytes(order), done.made.ended - done.made.started);
   // If it has been built before, there are calls to replay first.
   const bool before = order.again && running_.journaled;
   if (!before && running_.detached)
     save(done);
   else if (!before)
-    save_if_due(batch_ends, now, done);
+    save_if_due(batch_ends, done);
   if (std::exchange(running_.exit_requested, false) && !before)
     end(ending::exited, "has exited, by exit_actor()", done);
 }
@@ -139,9 +137,8 @@ void actor_state::restore(const run_task& order, turn& done) {
 }
 
 void actor_state::replay(const run_task& call, turn& done) {
-  const auto started = steady_clock::now();
   done.made = invoke(client_, call, running_, self_);
-  policy_.called(argument_bytes(call), steady_clock::now() - started);
+  policy_.called(argument_bytes(call), done.made.ended - done.made.started);
   running_.exit_requested = false;
   const auto& result = done.made.result.contents;
   const bool same_steps = running_.children.step() == running_.recorded;
@@ -169,15 +166,13 @@ void actor_state::replay(const run_task& call, turn& done) {
 }
 
 void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
-  const auto started = steady_clock::now();
   const auto first_step = running_.children.step();
   done.made = invoke(client_, call, running_, self_);
   if (running_.muted)
     return done.made.result.contents.reset();
   // If the call was cut short before, and has now taken fewer steps, their ids stay used.
   running_.children.seek(std::max(running_.children.step(), running_.recorded));
-  const auto now = steady_clock::now();
-  policy_.called(argument_bytes(call), now - started);
+  policy_.called(argument_bytes(call), done.made.ended - done.made.started);
   // The head keeps a detached actor's calls but not their steps, without which none can be
   // replayed.
   done.must_save =
@@ -185,17 +180,18 @@ void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
       (running_.exit_requested || (running_.journaled && (running_.children.step() != first_step ||
                                                           policy_.forbids_replay())));
   if (!done.must_save)
-    save_if_due(batch_ends, now, done);
+    save_if_due(batch_ends, done);
   else if (!running_.exit_requested)
     save(done);
   if (running_.exit_requested)
     end(ending::exited, "has exited, by exit_actor()", done);
 }
 
-void actor_state::save_if_due(bool batch_ends, instant now, turn& done) {
+void actor_state::save_if_due(bool batch_ends, turn& done) {
+  const auto now = done.made.ended;
   const auto due = [&] { return policy_.due(batch_ends, now); };
   if (running_.journaled && saves_ && due())
-    save(now, done, due);
+    save(steady_clock::now(), done, due);
 }
 
 void actor_state::save(turn& done) {

@@ -38,7 +38,7 @@ private:
   void restore(const protocol::run_task& order, turn& done);
   void replay(const protocol::run_task& call, turn& done);
   void serve(const protocol::run_task& call, bool batch_ends, turn& done);
-  void save_if_due(bool batch_ends, instant now, turn& done);
+  void save_if_due(bool batch_ends, turn& done);
   /// `still_due` is asked once the state's size is known.
   template <class Due> void save(instant now, turn& done, Due still_due);
   void save(turn& done);

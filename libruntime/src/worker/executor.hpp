@@ -57,6 +57,8 @@ private:
     actor_mailbox mailbox;
     /// Calls of the batch being read.
     call_batch arriving;
+    /// How many came in the batch before.
+    std::uint32_t last_batch = 0;
     task_id current{};
     id_set cancelled;
     /// It is in a call.

@@ -36,8 +36,10 @@ void executor::accept_call(run_task&& call) {
   const auto target = actors_.find(spec.kind == task_kind::construct ? spec.id : spec.actor);
   if (target == actors_.end())
     return; // The home deals with it, on hearing that the actor has ended.
-  if (target->second->arriving.empty())
+  if (auto& arriving = target->second->arriving; arriving.empty()) {
+    arriving.reserve(target->second->last_batch + target->second->last_batch / 8);
     addressed_.push_back(target->second);
+  }
   target->second->arriving.push_back(std::move(call));
   ++queued_calls_;
 }
@@ -67,10 +69,12 @@ void executor::on(session& held, retire_actor&& record) {
 }
 
 void executor::end_batch(session& held) {
-  for (const auto& target : addressed_)
+  for (const auto& target : addressed_) {
+    target->last_batch = static_cast<std::uint32_t>(target->arriving.size());
     held.later([mailbox = target->mailbox, calls = std::exchange(target->arriving, {})]() mutable {
       mailbox(std::move(calls));
     });
+  }
   addressed_.clear();
 }
 

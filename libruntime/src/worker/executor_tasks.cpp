@@ -119,8 +119,8 @@ void executor::run_tasks(run_queue::position first) {
   for (std::optional next = first; next;) {
     void* no_actor = nullptr;
     const auto made = invoke(*client_, (*next)->order, (*next)->running, no_actor);
-    const auto now = steady_clock::now();
-    const auto took = static_cast<std::uint64_t>((now - std::exchange(started, now)).count()) + 1;
+    const auto took =
+        static_cast<std::uint64_t>((made.ended - std::exchange(started, made.ended)).count()) + 1;
     session held(*client_);
     task_ns_ = task_ns_ == 0 ? took : (task_ns_ * 7 + took) / 8 + 1;
     finish(held, *next, made);

@@ -106,8 +106,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   context* const outer = std::exchange(current_context, &running);
   outcome made;
   bool started = false;
-  const auto& epoch = owner.about().epoch;
-  const auto start = epoch ? steady_clock::now() : instant();
+  const auto start = steady_clock::now();
   try {
     const auto* function = find_function(order.spec.function);
     if (function == nullptr)
@@ -125,10 +124,12 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     // Only the type counts, as the text may name a node.
     made.digest = started ? digest_of("threw " + cause.exception_type) : 0;
   }
-  if (epoch) {
+  made.started = start;
+  made.ended = steady_clock::now();
+  if (const auto& epoch = owner.about().epoch) {
     thread_local const auto thread = static_cast<std::uint32_t>(::gettid());
     made.took = {(start.time_since_epoch() + *epoch).count(),
-                 static_cast<std::uint64_t>((steady_clock::now() - start).count()), thread};
+                 static_cast<std::uint64_t>((made.ended - start).count()), thread};
   }
   if (running.mishap) {
     made.result.contents = running.mishap;

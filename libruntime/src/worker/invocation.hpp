@@ -16,6 +16,8 @@ struct outcome {
   /// Of the result, for a call that ran and may be replayed. Otherwise zero.
   std::uint64_t digest = 0;
   protocol::timing took{};
+  instant started{};
+  instant ended{};
 };
 
 /// Runs a task, constructor or method on the calling thread as `running`, without the client's
