@@ -45,7 +45,9 @@ void daemon::join_head() {
   auto& head = *all_.members.front().running;
   if (head_ || !can_dial(head))
     return;
-  head_ = connect(head, limits::node_silence, limits::node_silence).first;
+  head_ = connect(head, pulse(limits::node_silence, rhythm::answering),
+                  pulse(limits::node_silence, rhythm::leading))
+              .first;
   send_one<to_head>(*head_, join{self_});
 }
 
@@ -98,7 +100,7 @@ void driver::dial() {
     if (linked_.contains(name) || !(is_head || listed_.contains(name)) || !can_dial(*each.running))
       continue;
     const auto link = linked_[name] =
-        connect(*each.running, limits::node_silence, limits::driver_silence).first;
+        connect(*each.running, pulse(limits::node_silence), pulse(limits::driver_silence)).first;
     send_one<from_home>(link, job);
     if (is_head)
       send_one<to_head>(link, subscribe{job});

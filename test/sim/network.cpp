@@ -8,18 +8,17 @@ span latency(const host& from, const host& to) {
 
 station::station(std::string name, host& machine) : process(std::move(name)), machine(machine) {}
 
-station::link_end& station::add_end(std::chrono::seconds silence) {
+station::link_end& station::add_end(pulse life) {
   const auto id = static_cast<link_id>(links_.size() + 1);
-  auto& added = links_.emplace(id, link_end{*this, id, troupe::net::pulse(silence)}).first->second;
+  auto& added = links_.emplace(id, link_end{*this, id, life}).first->second;
   if (added.life.wanted())
-    heart_.set_period(troupe::net::pulse::period);
+    heart_.set_period(pulse::period);
   return added;
 }
 
-std::pair<link_id, link_id> station::connect(station& other, std::chrono::seconds silence_here,
-                                             std::chrono::seconds silence_there) {
-  auto& here = add_end(silence_here);
-  auto& there = other.add_end(silence_there);
+std::pair<link_id, link_id> station::connect(station& other, pulse life_here, pulse life_there) {
+  auto& here = add_end(life_here);
+  auto& there = other.add_end(life_there);
   here.peer = &there;
   there.peer = &here;
   return {here.id, there.id};
@@ -111,14 +110,22 @@ void station::died() {
     hang_up(end);
 }
 
+void station::send_heartbeat(link_end& from) {
+  push(*from.peer, [](station& receiver, link_id link) {
+    if (auto& end = receiver.links_.at(link); end.life.answers())
+      send_heartbeat(end);
+  });
+}
+
 void station::beat() {
+  ++beats_;
   for (auto& [id, end] : links_) {
     if (end.closed || !end.life.wanted())
       continue;
-    if (end.life.beat(std::exchange(end.heard, false)))
-      push(*end.peer, [](station&, link_id) {});
-    else
+    if (!end.life.beat(std::exchange(end.heard, false)))
       close(id);
+    else if (end.life.sends_at(beats_))
+      send_heartbeat(end);
   }
 }
 

@@ -15,6 +15,9 @@
 
 namespace sim {
 
+using troupe::net::pulse;
+using troupe::net::rhythm;
+
 using troupe::link_id;
 namespace protocol = troupe::protocol;
 
@@ -27,8 +30,7 @@ public:
   action on_death = [] {};
 
   /// Gives the link's id here, and there. Each end closes it after its own time of silence.
-  std::pair<link_id, link_id> connect(station& other, std::chrono::seconds silence_here = {},
-                                      std::chrono::seconds silence_there = {});
+  std::pair<link_id, link_id> connect(station& other, pulse life_here = {}, pulse life_there = {});
   /// Whether a connection could be made now.
   bool can_dial(const station& other) const;
   void close(link_id link);
@@ -73,7 +75,7 @@ private:
   struct link_end {
     station& owner;
     link_id id;
-    troupe::net::pulse life;
+    pulse life;
     link_end* peer = nullptr;
     /// What is on its way to this end, and when it is due.
     std::deque<std::pair<instant, payload>> incoming{};
@@ -84,7 +86,7 @@ private:
     bool closed = false;
   };
 
-  link_end& add_end(std::chrono::seconds silence);
+  link_end& add_end(pulse life);
   void note(link_id link, std::string_view bytes, const std::vector<std::string>& lines);
   void transmit(link_id link, payload message);
   static void push(link_end& to, payload message);
@@ -92,7 +94,9 @@ private:
   /// Loses some of what has yet to arrive, and tells the other end.
   static void hang_up(link_end& from);
   void beat();
+  static void send_heartbeat(link_end& from);
 
+  std::uint64_t beats_ = 0;
   std::map<link_id, link_end> links_;
   std::tuple<route<protocol::from_client>, route<protocol::to_client>, route<protocol::to_home>,
              route<protocol::from_home>, route<protocol::to_head>, route<protocol::from_head>,

@@ -96,7 +96,8 @@ private:
     if (link_ || !can_dial(head))
       return;
     const auto made =
-        connect(head, troupe::limits::node_silence, troupe::limits::driver_silence).first;
+        connect(head, pulse(troupe::limits::node_silence), pulse(troupe::limits::driver_silence))
+            .first;
     link_ = made;
     step([&](session& own) { own.linked(made); });
   }

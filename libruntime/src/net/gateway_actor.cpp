@@ -9,7 +9,6 @@
 #include "core/thread_pool.hpp"
 #include "net/caf_backend.hpp"
 #include "net/frames.hpp"
-#include "net/pulse.hpp"
 #include "net/service.hpp"
 #include "net/stream_scribe.hpp"
 
@@ -122,10 +121,9 @@ public:
     protocol_ = nullptr;
   }
 
-  void adopt(link_id id, std::shared_ptr<stream> connected, bool dialled,
-             std::chrono::seconds silence) {
+  void adopt(link_id id, std::shared_ptr<stream> connected, bool dialled, pulse life) {
     auto& added = links_[id];
-    added.life = pulse(silence);
+    added.life = life;
     added.carrier = std::make_shared<wire>(loop_of(shared_), std::move(connected));
     auto scribe = added.scribe =
         caf::make_counted<stream_scribe>(backend_of(shared_), id, added.carrier, mourner_of(id));
@@ -270,7 +268,8 @@ private:
       if (const auto connection = routes.lookup_direct(peer->node()))
         connect(static_cast<link_id>(connection->id()), peer, mark.link);
     }
-    admit(mark);
+    if (const auto from = admit(mark); from && links_.at(*from).life.answers())
+      send_on(links_.at(*from), hello{});
   }
 
   void connect(link_id id, const caf::strong_actor_ptr& peer, std::uint32_t name) {
@@ -292,12 +291,13 @@ private:
   }
 
   void beat() {
+    ++beats_;
     for (auto& [id, each] : links_) {
       if (!each.life.wanted())
         continue;
       if (!each.life.beat(each.carrier->take_heard()))
         each.carrier->hang_up();
-      else if (each.peer)
+      else if (each.life.sends_at(beats_) && each.peer)
         send_on(each, hello{});
     }
   }
@@ -305,6 +305,7 @@ private:
   network::system& shared_;
   caf::actor protocol_;
   std::unique_ptr<timer> heartbeat_;
+  std::uint64_t beats_ = 0;
   std::map<link_id, link> links_;
   std::map<const caf::actor_control_block*, link_id> senders_;
 };
@@ -408,10 +409,9 @@ void network::run_on_own_thread(std::function<void()> action) {
 
 link_id network::reserve_link() { return static_cast<link_id>(++system_->last_link); }
 
-void network::adopt(link_id link, std::unique_ptr<stream> connected, bool dialled,
-                    std::chrono::seconds silence) {
+void network::adopt(link_id link, std::unique_ptr<stream> connected, bool dialled, pulse life) {
   with_gateway(*this, [=, owned = std::shared_ptr(std::move(connected))](gateway& links) {
-    links.adopt(link, owned, dialled, silence);
+    links.adopt(link, owned, dialled, life);
   });
 }
 

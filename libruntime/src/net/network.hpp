@@ -6,6 +6,7 @@
 
 #include "core/descriptor.hpp"
 #include "core/ids.hpp"
+#include "net/pulse.hpp"
 #include "net/stream.hpp"
 #include "protocol/batch.hpp"
 
@@ -37,10 +38,9 @@ public:
   void stop();
 
   /// Hands a connected, authenticated stream to CAF. Of a link's two ends, exactly one has
-  /// `dialled`. With a `silence` other than zero, this end sends heartbeats, and closes the link
-  /// after hearing nothing for that long. The link can be sent to at once.
-  void adopt(link_id link, std::unique_ptr<stream> connected, bool dialled,
-             std::chrono::seconds silence = {});
+  /// `dialled`. `life` says when this end sends heartbeats, and after what silence it closes the
+  /// link. The link can be sent to at once.
+  void adopt(link_id link, std::unique_ptr<stream> connected, bool dialled, pulse life = {});
 
   /// The same for the socket between a node and its worker, which brings only one channel.
   template <class Incoming> void adopt_local(link_id link, descriptor socket);

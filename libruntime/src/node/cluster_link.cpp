@@ -50,7 +50,7 @@ void cluster_link::dial(const std::string& name, const config::address& where) {
     peers_[name].problem.clear();
     if (stopping_)
       return;
-    net_->adopt(link, std::move(connection), true, cluster_.node_timeout);
+    net_->adopt(link, std::move(connection), true, net::pulse(cluster_.node_timeout));
   }
   net_->send_one<from_home>(link, job_);
   if (name == the_head)

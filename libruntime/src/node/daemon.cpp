@@ -12,6 +12,7 @@
 #include "config/secret.hpp"
 #include "coordination/coordination_actor.hpp"
 #include "coordination/service.hpp"
+#include "core/heap.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "data/dispatch.hpp"
@@ -133,6 +134,8 @@ public:
       const int signal = ::sigtimedwait(&signals, nullptr, draining ? &moment : &log_check);
       observe::rotate(STDERR_FILENO, directory_of(cluster_, self_) / "node.log",
                       limits::log_file_bytes);
+      if (open_jobs_ == 0)
+        heap_.tidy();
       if (signal < 0 && !draining)
         continue;
       if (signal == SIGTERM && !deadline && cluster_.drain_on_stop > 0s) {
@@ -158,10 +161,11 @@ private:
   void serve(net::purpose why, std::unique_ptr<net::stream> caller) {
     switch (why) {
     case net::purpose::node_link:
-      return net_.adopt(net_.reserve_link(), std::move(caller), false, cluster_.node_timeout);
+      return net_.adopt(net_.reserve_link(), std::move(caller), false,
+                        net::pulse(cluster_.node_timeout, net::rhythm::leading));
     case net::purpose::driver_link:
       return net_.adopt(net_.reserve_link(), std::move(caller), false,
-                        std::max(limits::driver_silence, cluster_.node_timeout));
+                        net::pulse(std::max(limits::driver_silence, cluster_.node_timeout)));
     case net::purpose::pull:
       return transfers_.serve(*caller);
     case net::purpose::offer: {
@@ -288,6 +292,7 @@ private:
   }
 
   void job_changed(const open_job& job, bool open) {
+    open_jobs_ += open ? 1 : -1;
     if (open)
       return executables_.pin(job.executable);
     executables_.unpin(job.executable);
@@ -309,6 +314,8 @@ private:
   store::object_store store_;
   store::transfers transfers_;
   joiner joiner_;
+  heap_keeper heap_;
+  std::atomic<int> open_jobs_ = 0;
   std::atomic<bool> quitting_ = false;
   std::atomic<bool> terminating_ = false;
   std::atomic<bool> drained_ = false;

@@ -44,7 +44,8 @@ void joiner::stay_joined() try {
       dialled = steady_clock::now();
       lock.lock();
       link_ = net_->reserve_link();
-      net_->adopt(*link_, std::move(connection), true, cluster_.node_timeout);
+      net_->adopt(*link_, std::move(connection), true,
+                  net::pulse(cluster_.node_timeout, net::rhythm::answering));
       net_->post([this, host] { announce(host); });
     } catch (const net::link_error& problem) {
       dialler_.stop()->wait(-1, 0, {});

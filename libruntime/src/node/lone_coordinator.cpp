@@ -25,7 +25,7 @@ lone_coordinator::lone_coordinator() : parts_(std::make_unique<parts>()) {
                            [&net](net::purpose why, std::unique_ptr<net::stream> caller) {
                              if (why == net::purpose::driver_link)
                                net.adopt(net.reserve_link(), std::move(caller), false,
-                                         limits::driver_silence);
+                                         net::pulse(limits::driver_silence));
                            });
 }
 

@@ -83,7 +83,7 @@ template <class Channel> void service_link<Channel>::dial() {
   }
   // In one step, so that the session cannot hear of the link's loss before it hears of the link.
   post([this, link, connection](session& own) {
-    net_.adopt(link, std::move(*connection), true, cluster_.node_timeout);
+    net_.adopt(link, std::move(*connection), true, net::pulse(cluster_.node_timeout));
     own.linked(link);
   });
 }

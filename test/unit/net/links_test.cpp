@@ -148,7 +148,7 @@ BOOST_AUTO_TEST_CASE(a_silent_peer_is_dropped_even_before_the_handshake) {
   net::network only;
   head::start_member(only, side);
   auto [one, silent] = connected_pair();
-  only.adopt(only.reserve_link(), std::move(one), true, 1s);
+  only.adopt(only.reserve_link(), std::move(one), true, net::pulse(1s));
   BOOST_TEST(eventually([&] { return side.losses == 1; }));
 }
 
