@@ -50,6 +50,8 @@ struct client {
   std::size_t actors = 0;
   bool recalling = false;
   bool ack_owed = false;
+  /// Multiplies the length of its queue, and the time that it may go without being heard from.
+  std::uint32_t stride = 1;
   /// Others are waiting for its CPU, or it is stuck: it gets no more until its lease has ended.
   bool expiring = false;
   /// It gets no more at all, and is ended once idle.

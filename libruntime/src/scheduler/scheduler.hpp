@@ -288,6 +288,8 @@ private:
   bool shares_pending_ = false;
   protocol::node_usage usage_;
   std::size_t blocked_ = 0;
+  /// Methods count too.
+  bool any_blocked_ = false;
   std::size_t starting_ = 0;
 
   /// With this many tasks blocked, only those that they wait for may start. It rises whenever that

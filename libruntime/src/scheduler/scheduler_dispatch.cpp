@@ -25,14 +25,24 @@ constexpr auto gridlock = 5s;
 /// A blocked task that keeps a whole process counts as this many that keep a thread.
 constexpr std::size_t lone_weight = 10;
 
+constexpr std::uint64_t covered_ns = 20'000'000;
+
+/// Each batch of news interrupts the work. That is worth saving, and a late result matters least,
+/// when the worker's `share` of the ready tasks would fill its queue many times over.
+std::uint32_t stride_of(const client& worker, std::uint64_t share) {
+  constexpr std::uint64_t refills = 4;
+  constexpr std::uint64_t longest = 5;
+  const auto queues = share * std::min(worker.status.task_ns, covered_ns) / covered_ns;
+  return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(queues / refills, 1, longest));
+}
+
 /// How many tasks a worker should have: enough to cover a round trip many times over, and too few
 /// to be missed if they must be recalled.
 std::uint64_t window_of(const client& worker) {
-  constexpr std::uint64_t covered_ns = 20'000'000;
   constexpr std::uint64_t widest = 1024;
   if (worker.status.task_ns == 0 || worker.status.blocked >= most_blocked_with_a_queue)
     return 1;
-  return std::min(widest, 1 + covered_ns / worker.status.task_ns);
+  return std::min(widest, 1 + worker.stride * covered_ns / worker.status.task_ns);
 }
 
 bool same_lease(const shape& a, const shape& b) { return a.use == b.use && a.needs == b.needs; }
@@ -116,6 +126,7 @@ void scheduler::take_stock() {
   open_accounts();
   usage_ = {};
   blocked_ = 0;
+  any_blocked_ = false;
   starting_ = 0;
   for (auto& [link, owner] : jobs_) {
     owner->cpus_used = 0;
@@ -138,6 +149,7 @@ void scheduler::take_stock() {
     if (worker->owner != nullptr && &account == &free_)
       worker->owner->cpus_used += cpus;
     note_usage(*worker);
+    any_blocked_ = any_blocked_ || worker->status.blocked > 0;
     if (!worker->hosts_actors())
       blocked_ += worker->status.blocked * (worker->lease.use == lane::lone_task ? lone_weight : 1);
     starting_ += worker->heard_from ? 0 : 1;
@@ -292,6 +304,9 @@ void scheduler::feed(client& worker, std::size_t leases) {
     return;
   // Leaves the other workers their share of what is ready.
   auto share = first != nullptr ? (first->queue->size() + leases - 1) / leases : 0;
+  // Only on its news, or the silence that it was allowed could count against it.
+  if (worker.last_heard == now_)
+    worker.stride = rival == no_rival && !any_blocked_ ? stride_of(worker, share) : 1;
   const auto last_allowed = rival > 0 ? rival : no_rival;
   for (const auto window = window_of(worker); worker.status.running + worker.queued() < window;) {
     auto* next = follower_of(worker);

@@ -302,7 +302,7 @@ void scheduler::acknowledge(client& worker) {
 }
 
 void scheduler::tick(client& worker) {
-  if (now_ - worker.last_heard >= ask_after)
+  if (now_ - worker.last_heard >= worker.stride * ask_after)
     acknowledge(worker);
   auto& owner = *worker.owner;
   if (!worker.heard_from && now_ - worker.leased_at > longest_start) {
@@ -318,7 +318,8 @@ void scheduler::tick(client& worker) {
              late, failure_kind::timed_out,
              fmt::format("ran past its timeout of {:g} s on node {}", limit.count(), self_.name)));
     kill(worker);
-  } else if (worker.spare() > 0 && !worker.expiring && now_ - worker.last_progress > stuck_after) {
+  } else if (worker.spare() > 0 && !worker.expiring &&
+             now_ - worker.last_progress > worker.stride * stuck_after) {
     worker.expiring = true;
     ask_back(worker, true);
   }

@@ -120,6 +120,43 @@ BOOST_AUTO_TEST_CASE(a_worker_with_work_in_hand_waits_for_its_ack_only_while_no_
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_deep_backlog_lengthens_a_workers_queue_and_its_silence) {
+  for (const auto& [backlog, stride] : {std::pair(100, 1U), {200, 2U}, {1000, 5U}}) {
+    node n({.cpus = 1});
+    for (int i = 1; i <= backlog; ++i)
+      n.give(spec(i));
+    n.from(first, ended(1),
+           worker_status{.running = 1, .received = 1, .task_ns = 1'000'000, .wants_ack = true});
+    BOOST_TEST(n.ran(first).size() == 1 + 20 * stride);
+    n.pass(stride * 14ms);
+    BOOST_TEST(n.sent.take<ack>(first).empty());
+    n.pass(stride * 1ms);
+    BOOST_TEST(n.sent.take<ack>(first).size() == 1U);
+    n.pass(stride * 25ms);
+    BOOST_TEST(n.sent.take<recall>(first).empty());
+    n.pass(1ms);
+    BOOST_TEST(n.sent.take<recall>(first).size() == 1U);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_long_queue_keeps_no_other_job_waiting) {
+  node n({.cpus = 1});
+  for (int i = 1; i <= 1000; ++i)
+    n.give(spec(i));
+  n.from(first, ended(1), worker_status{.running = 1, .received = 1, .task_ns = 1'000'000});
+  n.give(spec(2000), other_home);
+  n.pass(21ms);
+  BOOST_TEST(n.sent.take<recall>(first).at(0).everything);
+}
+
+BOOST_AUTO_TEST_CASE(queues_stay_short_while_anything_on_the_node_waits_for_a_result) {
+  node n({.cpus = 1});
+  for (int i = 1; i <= 1000; ++i)
+    n.give(spec(i));
+  n.from(first, worker_status{.running = 1, .blocked = 1, .received = 1, .task_ns = 1'000'000});
+  BOOST_TEST(n.ran(first).size() == 21U);
+}
+
 BOOST_AUTO_TEST_CASE(tasks_that_do_not_fit_are_passed_over) {
   node n({.cpus = 2});
   n.give(spec(1));
