@@ -3,10 +3,12 @@
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 
 Samples = dict[str, list[float]]
@@ -34,24 +36,28 @@ def use_loopback_alone(peer: str) -> None:
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
 
 
-def gather(command: Command, env: Mapping[str, str]) -> Samples:
-    """Reads the lines "sample NAME RATE" that a command prints."""
+def samples_in(lines: Iterable[str]) -> Samples:
+    """Reads those of the form "sample NAME RATE"."""
     samples: Samples = defaultdict(list)
-    for words in map(str.split, run(command, env).splitlines()):
+    for words in map(str.split, lines):
         if words[:1] == ["sample"]:
             samples[words[1]].append(float(words[2]))
     return dict(samples)
 
 
+def gather(command: Command, env: Mapping[str, str]) -> Samples:
+    return samples_in(run(command, env).splitlines())
+
+
 def take_turn(process: subprocess.Popen[str]) -> list[float]:
-    """Reads its rates, until it waits for its next turn or ends."""
-    rates = []
-    for words in map(str.split, process.stdout or []):
-        if words == ["ready"]:
-            break
-        if words[:1] == ["sample"]:
-            rates.append(float(words[2]))
-    return rates
+    """Reads its rates, until it waits for its next turn or ends. One that hangs is killed."""
+    limit = threading.Timer(LONGEST_RUN_SECONDS, process.kill)
+    limit.start()
+    try:
+        samples = samples_in(takewhile(lambda line: line != "ready\n", process.stdout or []))
+    finally:
+        limit.cancel()
+    return [rate for rates in samples.values() for rate in rates]
 
 
 def gather_in_turn(command: Command, envs: Sequence[Mapping[str, str]]) -> list[list[float]]:
