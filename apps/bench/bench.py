@@ -16,14 +16,15 @@ from efficiency import plot, smallest_task
 from history_cost import history_table
 from local_cluster import plain_environment, running_cluster, working_nodes
 from report import ceiling_table, latency_table, speed_table
-from samples import Samples, first_results, gather, run
+from samples import Command, Samples, first_results, gather, run
 
 # Each system's samples, or why it was skipped.
 Outcomes = dict[str, Samples | str]
 
 # These are short, and are judged against a peer that runs at another time.
 REPEATED_RUNS = (
-    "tasks_together tasks_serial chain calls_together calls_serial small_put actors lines"
+    "first_result tasks_together tasks_serial chain calls_together calls_serial small_put actors "
+    "lines"
 )
 EMBEDDED_RUNS = f"{REPEATED_RUNS} revival stencil barrier large_put ep uts"
 
@@ -31,12 +32,14 @@ EMBEDDED_RUNS = f"{REPEATED_RUNS} revival stencil barrier large_put ep uts"
 def add(samples: Samples, programs: Path, runs: str, env: Mapping[str, str]) -> None:
     for name in runs.split():
         print(f"measuring {name}", file=sys.stderr)
-        for case, rates in gather([programs / "troupe_bench", name], env).items():
+        command: Command = [programs / "troupe_bench", name]
+        found = first_results(command, env, 15) if name == "first_result" else gather(command, env)
+        for case, rates in found.items():
             samples.setdefault(case, []).extend(rates)
 
 
 def measure_troupe(programs: Path) -> Samples:
-    samples = first_results([programs / "troupe_bench", "first_result"], plain_environment(), 15)
+    samples: Samples = {}
     add(samples, programs, EMBEDDED_RUNS, plain_environment())
     with running_cluster(programs, 2) as env:
         add(samples, programs, "tasks_remote", env)

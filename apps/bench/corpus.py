@@ -1,5 +1,6 @@
 """Makes the text that the data service and its peers read."""
 
+import os
 import random
 import string
 from pathlib import Path
@@ -19,4 +20,9 @@ def write_corpus(folder: Path) -> None:
     while len(block) < BLOCK_BYTES:
         block += (" ".join(dice.choices(words, k=dice.randint(3, 27))) + "\n").encode()
     for number in range(FILES):
-        (folder / f"{number:02}.txt").write_bytes(block * BLOCKS_IN_FILE)
+        with (folder / f"{number:02}.txt").open("wb") as file:
+            for _ in range(BLOCKS_IN_FILE):
+                file.write(block)
+            file.flush()
+            # Or the system would write it out under the first cases, and not under their peers.
+            os.fsync(file)
