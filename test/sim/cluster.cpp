@@ -74,6 +74,7 @@ driver::driver(cluster& all, host& machine, const settings& chosen)
   serve<from_head>(queue_, [this](const batch<from_head>& message) {
     from_head::read(message.records, [this](const auto& news) {
       if constexpr (requires { news.nodes; }) {
+        client->fit_window(news);
         listed_.clear();
         for (const auto& each : news.nodes)
           listed_.insert(each.name);

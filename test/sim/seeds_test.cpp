@@ -37,6 +37,8 @@ BOOST_AUTO_TEST_CASE(a_task_takes_no_more_messages_on_ten_times_the_nodes) {
     return std::stod(done.out.substr(std::string("sample messages ").size()));
   };
   BOOST_TEST(messages_on("200") <= 1.1 * messages_on("20"));
+  // These have more tasks than a driver would send to a small cluster at once.
+  BOOST_TEST(messages_on("1000") <= 1.02 * messages_on("100"));
 }
 
 BOOST_AUTO_TEST_CASE(seeds_that_once_failed_pass) {

@@ -26,7 +26,8 @@ cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_
   job_.executable = executable_.hash();
 }
 
-void cluster_link::connect(net::network& net) {
+void cluster_link::connect(net::network& net, std::function<void(const members&)> listed) {
+  listed_ = std::move(listed);
   net_ = &net;
   head::start_member(net, *this);
   reach_head(cluster_, [this] { dial(the_head, head_of(cluster_).address); });
@@ -102,6 +103,7 @@ void cluster_link::offer_objects(peer& node, const config::address& where) {
 }
 
 void cluster_link::on(members news) {
+  listed_(news);
   const std::lock_guard lock(mutex_);
   head_name_ = news.head;
   heard_members_ = true;

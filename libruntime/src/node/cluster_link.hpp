@@ -25,8 +25,8 @@ public:
   store::transfers& transfers() { return transfers_; }
 
   /// Returns once the job is open on every live node, or has had a few seconds to be. Throws
-  /// `cluster_unreachable` if the head does not answer.
-  void connect(net::network& net);
+  /// `cluster_unreachable` if the head does not answer. `listed` hears of each change of members.
+  void connect(net::network& net, std::function<void(const protocol::members&)> listed);
 
   /// Waits until the job is open on that node, but no longer than it takes a node to join.
   void await_node(const std::string& name);
@@ -69,6 +69,7 @@ private:
   protocol::open_job job_;
   store::transfers transfers_;
   std::function<void()> head_lost_;
+  std::function<void(const protocol::members&)> listed_;
   net::network* net_ = nullptr;
 
   std::mutex mutex_;

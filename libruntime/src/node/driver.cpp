@@ -106,7 +106,7 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
     worker::start_worker_actor(*net_, link_id::self, client_, std::nullopt);
     net_->send_one<from_home>(link_id::self, job);
     if (cluster_) {
-      cluster_->connect(*net_);
+      cluster_->connect(*net_, [this](const members& all) { client_->fit_window(all); });
       history_->send_to(*chosen.cluster);
     } else {
       history_->serve(inquirer_for(*net_, scheduler_), [this] { return status(); });

@@ -181,6 +181,8 @@ public:
     require_open();
     make_known(held, {target.id});
   }
+  /// The driver sends more plain tasks at a time to a large cluster.
+  void fit_window(const protocol::members& cluster);
   /// By function: how many of the driver's tasks it has yet to send.
   std::vector<std::uint64_t> held_back();
   /// Throws `cancelled` if the job has ended, or the calling task has been cancelled.
@@ -386,7 +388,8 @@ private:
   backlog backlog_;
 
   reserve reserve_;
-  std::size_t window_ = settings_.window;
+  std::size_t usual_window_ = settings_.window;
+  std::size_t window_ = usual_window_;
   std::size_t in_window_ = 0;
   bool checking_window_ = false;
 };

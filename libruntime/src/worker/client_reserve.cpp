@@ -29,6 +29,16 @@ std::vector<std::uint64_t> client::held_back() {
   return reserve_.counts();
 }
 
+void client::fit_window(const members& cluster) {
+  constexpr std::size_t cpus_served = 512;
+  std::size_t cpus = 0;
+  for (const auto& each : cluster.nodes)
+    cpus += static_cast<std::size_t>(each.total.cpus);
+  const session held(*this);
+  usual_window_ = std::max(settings_.window, settings_.window * cpus / cpus_served);
+  window_ = std::max(window_, usual_window_);
+}
+
 void client::send_oldest(session& held) {
   const auto spec = reserve_.pop();
   entries_.at(spec.id).flood = flood_stage::sent;
@@ -39,7 +49,7 @@ void client::send_oldest(session& held) {
   for (const auto id : spec.inputs)
     drop_count(held, entries_.at(id));
   if (reserve_.empty())
-    window_ = settings_.window;
+    window_ = usual_window_;
 }
 
 void client::fill_window(session& held) {
