@@ -3,6 +3,7 @@
 #include "coordination/service.hpp"
 #include "data/dispatch.hpp"
 #include "sim/services.hpp"
+#include "worker/client.hpp"
 
 namespace sim {
 
