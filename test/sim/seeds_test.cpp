@@ -6,7 +6,7 @@ using namespace test;
 
 namespace {
 
-finished simulate(int first, int count, std::vector<std::string> more = {}) {
+finished simulate(long first, int count, std::vector<std::string> more = {}) {
   more.insert(more.begin(),
               {"simulate", "--seed", std::to_string(first), "--seeds", std::to_string(count)});
   return run(std::move(more));
@@ -47,7 +47,7 @@ BOOST_AUTO_TEST_CASE(seeds_that_once_failed_pass) {
   for (std::string line; std::getline(lines, line);) {
     if (line.starts_with('#'))
       continue;
-    const auto done = simulate(std::stoi(line), 1);
+    const auto done = simulate(std::stol(line), 1);
     BOOST_TEST(done.status == 0, line << ": " << done.out);
     ++seeds;
   }

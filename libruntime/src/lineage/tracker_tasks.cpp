@@ -178,6 +178,11 @@ void tracker::schedule(object_record& object, std::optional<node_index> target) 
   const auto node = task.node = target.value();
   ++nodes_[node].assigned;
   nodes_.occupy(node, wishes);
+  // As a last resort, work goes to a node that has been told that it may leave.
+  if (auto& taker = nodes_[node]; taker.has_drained()) {
+    ++(object.actor ? taker.left.actors : taker.left.tasks);
+    taker.out.add(taker.left);
+  }
   if (object.actor)
     place_actor(object, node);
   else

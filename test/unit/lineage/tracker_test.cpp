@@ -195,6 +195,19 @@ BOOST_AUTO_TEST_CASE(a_drain_tries_again_to_copy_what_nobody_had_room_for) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_drained_node_that_gets_work_after_all_hears_at_once_that_it_must_stay) {
+  from(b, draining{1});
+  submit(spec_with(1, {.needs = {.gpus = 1}}));
+  pass(1s);
+  BOOST_TEST(sent.take<drain_report>(b).at(0).clear());
+  pass(limits::placement_wait);
+  BOOST_TEST(sent.numbers<assign>(b) == list{1});
+  BOOST_TEST(sent.take<drain_report>(b).at(0).tasks == 1U);
+  from(b, finished{id(1), carried(), 0});
+  pass(1s);
+  BOOST_TEST(sent.take<drain_report>(b).at(0).clear());
+}
+
 BOOST_AUTO_TEST_CASE(a_drain_that_finds_no_room_leaves_an_object_its_lineage) {
   submit(spec(1));
   from(a, finished{id(1), in_store(100'000), 1}, draining{1});
