@@ -1,4 +1,6 @@
 find_package(nlohmann_json REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(troupe STATIC ${sources})
@@ -33,9 +35,14 @@ target_include_directories(troupe
   PRIVATE src)
 target_link_libraries(troupe
   PUBLIC Boost::headers cereal::cereal Threads::Threads
-  PRIVATE troupe::caf_io troupe::caf_core troupe::xxhash troupe::backtrace troupe::cpp-httplib
-          troupe::prometheus-cpp-core $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>
-          OpenSSL::SSL SQLite::SQLite3 spdlog::spdlog tomlplusplus::tomlplusplus)
+  PRIVATE troupe::caf_io troupe::caf_core troupe::xxhash troupe::backtrace fmt::fmt
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> OpenSSL::SSL SQLite::SQLite3)
+
+# These two are compiled from their headers, under names of Troupe's own.
+target_include_directories(troupe SYSTEM PRIVATE
+  $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>
+  $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_definitions(troupe PRIVATE SPDLOG_FMT_EXTERNAL)
 
 # A worker runs the program's static initialisers, and then Troupe in place of main. The other two
 # flags pull in both ends of the wrap, even if main comes from a library, as Boost.Test's does.
@@ -51,11 +58,6 @@ set_source_files_properties(src/worker/crash_handler.cpp PROPERTIES
 set_source_files_properties(src/net/tcp.cpp PROPERTIES
   COMPILE_DEFINITIONS TROUPE_VERSION="${PROJECT_VERSION}")
 
-# httplib.h must be read as its library was built.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(httplib REQUIRED QUIET cpp-httplib)
-target_compile_options(troupe PRIVATE ${httplib_CFLAGS_OTHER})
-
 # The dashboard's page is part of the library.
 foreach(part html css js)
   set(page ${CMAKE_CURRENT_SOURCE_DIR}/src/dashboard/page.${part})
@@ -68,7 +70,7 @@ target_include_directories(troupe PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/made)
 # For the troupe program, the benchmark and the tests, which reach past the public headers.
 add_library(troupe_internals INTERFACE)
 target_include_directories(troupe_internals INTERFACE src)
-target_link_libraries(troupe_internals INTERFACE troupe spdlog::spdlog nlohmann_json::nlohmann_json)
+target_link_libraries(troupe_internals INTERFACE troupe fmt::fmt nlohmann_json::nlohmann_json)
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/troupe)

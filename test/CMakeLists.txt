@@ -1,4 +1,5 @@
 find_package(Boost 1.81 REQUIRED COMPONENTS unit_test_framework)
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 # A target's files in one folder compile as one. They share their headers and templates, which are
 # most of their time.
@@ -18,7 +19,7 @@ troupe_unite(test_support)
 target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC
   BOOST_TEST_DYN_LINK PROGRAMS="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}" SOURCES="${PROJECT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC troupe_internals Boost::unit_test_framework)
+target_link_libraries(test_support PUBLIC troupe_internals Boost::unit_test_framework Eigen3::Eigen)
 # Tests wait on processes far more than they compute, and compile twice as fast this way.
 target_compile_options(test_support PUBLIC -O0)
 if(TROUPE_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
@@ -58,7 +59,8 @@ if(NOT TROUPE_SANITIZE STREQUAL thread)
   add_subdirectory(sim)
   troupe_tests(sim_tests sim)
   add_dependencies(sim_tests simulate)
-  set_tests_properties(sim.seeds PROPERTIES PROCESSORS 2)
+  add_test(NAME sim.short COMMAND simulate --seed 3001 --seeds 300)
+  set_tests_properties(sim.short sim.seeds PROPERTIES PROCESSORS 2)
 endif()
 
 add_subdirectory(chaos)
@@ -66,7 +68,7 @@ add_subdirectory(fuzz)
 target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
-foreach(name tasks objects actors errors recovery gangs data helpers)
+foreach(name tasks objects actors errors recovery gangs data helpers values readers)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
 endforeach()
@@ -100,19 +102,32 @@ if(TROUPE_SANITIZE)
   set_tests_properties(cluster.limits PROPERTIES DISABLED ON)
 endif()
 
-# A driver whose workers cannot load, as it finds its library only through the environment.
+# A program with a library of its own, which it names by an RPATH, and that library's next build.
 add_library(test_private_library SHARED cluster/private_library.cpp)
-add_executable(test_unloadable cluster/unloadable.cpp)
-target_link_libraries(test_unloadable PRIVATE troupe::troupe test_private_library)
-set_target_properties(test_unloadable PROPERTIES SKIP_BUILD_RPATH ON)
-set_target_properties(test_private_library PROPERTIES
+add_library(test_rebuilt_library SHARED cluster/private_library.cpp)
+target_compile_definitions(test_private_library PRIVATE RATE=20)
+target_compile_definitions(test_rebuilt_library PRIVATE RATE=30)
+set_target_properties(test_private_library test_rebuilt_library PROPERTIES NO_SONAME ON
   LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_executable(test_with_library cluster/with_library.cpp)
+target_link_libraries(test_with_library PRIVATE troupe::troupe -ltest_private_library)
+target_link_directories(test_with_library PRIVATE ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+add_dependencies(test_with_library test_private_library)
+target_compile_options(test_with_library PRIVATE -O0)
+target_link_options(test_with_library PRIVATE LINKER:--disable-new-dtags)
+set_target_properties(test_with_library PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
+
+find_package(OpenMP REQUIRED)
+add_executable(test_ordinary cluster/ordinary.cpp)
+target_link_libraries(test_ordinary PRIVATE troupe::troupe OpenMP::OpenMP_CXX OpenSSL::Crypto)
+target_compile_options(test_ordinary PRIVATE -O0)
 
 add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
 add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi train
-  test_reader test_driver test_tenant test_observed test_overload test_unloadable test_failing_service)
+  test_reader test_driver test_tenant test_observed test_overload test_with_library
+  test_rebuilt_library test_ordinary test_failing_service)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

@@ -234,7 +234,7 @@ void add_verbs(CLI::App& app, typed& given) {
       ->required();
   upgrade->add_option("program", given.program, "The executable")->required();
 
-  verb("dashboard", "Print the dashboard's URL, with its token if it needs one",
+  verb("dashboard", "Print the dashboard's URL, with its token",
        [&] { cli::show_dashboard(given.chosen()); });
   const auto where = [&] {
     return cli::whereabouts{given.cluster, [&] { return given.chosen(); }};

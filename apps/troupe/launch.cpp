@@ -12,6 +12,7 @@
 #include <troupe/runtime.hpp>
 
 #include "api/allocation.hpp"
+#include "api/options.hpp"
 #include "asking.hpp"
 #include "config/secret.hpp"
 #include "core/machine.hpp"
@@ -19,6 +20,7 @@
 #include "flags.hpp"
 #include "json.hpp"
 #include "launch_groups.hpp"
+#include "launch_input.hpp"
 #include "launched_rank.hpp"
 #include "node/description.hpp"
 #include "node/lone_coordinator.hpp"
@@ -48,10 +50,10 @@ gang_options options_in(const launch_flags& flags) {
 }
 
 /// All but those that belong to one host, or hold the secret.
-std::vector<std::string> variables_to_forward() {
+variable_map variables_to_forward() {
   auto all = own_environment();
-  std::erase_if(all, [](const std::string& each) {
-    const auto name = each.substr(0, each.find('='));
+  std::erase_if(all, [](const auto& each) {
+    const auto& name = each.first;
     return name == "HOSTNAME" || name == "CUDA_VISIBLE_DEVICES" || name == "TROUPE_SECRET" ||
            name == config::coordinator_variable || name == config::coordinator_secret_variable;
   });
@@ -210,10 +212,15 @@ rank_exit run_once(const gang_options& options, const launch_plan& plan) {
 
 int run_with_restarts(gang_options options, launch_plan plan, int restarts, signal_relay& signals,
                       launch_groups& groups) {
+  standard_input input(restarts > 0);
   for (;; ++plan.generation) {
     plan.group = groups.next();
+    plan.input = input.is_empty() ? "" : fmt::format("input {}", plan.generation);
     signals.aim_at(plan.group);
-    const auto failure = run_once(options, plan);
+    const auto failure = [&] {
+      const auto feeding = input.offer(plan.input);
+      return run_once(options, plan);
+    }();
     signals.aim_at({});
     if (failure.status == 0)
       return 0;
@@ -257,6 +264,7 @@ int launch(config::choice where, const launch_flags& flags, const host_flags& ho
   if (!cluster)
     own_service.emplace();
   signal_relay signals;
+  api::workers_keep_nodes_environment = true;
   const runtime job(settings);
   options.hosts = listed ? match_hosts(*listed, known_nodes(cluster)) : options.hosts;
   if (flags.dry_run) {

@@ -4,7 +4,7 @@
 #include <array>
 #include <climits>
 #include <csignal>
-#include <map>
+#include <optional>
 #include <thread>
 
 #include <fcntl.h>
@@ -21,6 +21,7 @@
 #include "core/process.hpp"
 #include "core/text.hpp"
 #include "core/time.hpp"
+#include "launch_input.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -113,11 +114,9 @@ private:
   std::string lines_;
 };
 
-std::vector<std::string> variables_for(const gang& ranks, const launch_plan& plan) {
-  std::map<std::string, std::string> all;
-  for (const auto& layer : {own_environment(), plan.variables})
-    for (const auto& each : layer)
-      all[each.substr(0, each.find('='))] = each.substr(each.find('=') + 1);
+variable_map variables_for(const gang& ranks, const launch_plan& plan) {
+  auto all = plan.variables;
+  all.merge(own_environment());
   const auto& peers = ranks.peers();
   const auto self = peers.begin() + ranks.rank();
   const auto is_local = [&](const peer& each) { return each.node == self->node; };
@@ -131,11 +130,7 @@ std::vector<std::string> variables_for(const gang& ranks, const launch_plan& pla
   // The program is looked for in this process's own.
   if (const auto path = all.find("PATH"); path != all.end())
     ::setenv("PATH", path->second.c_str(), 1);
-  std::vector<std::string> listed;
-  listed.reserve(all.size());
-  for (const auto& [name, value] : all)
-    listed.push_back(fmt::format("{}={}", name, value));
-  return listed;
+  return all;
 }
 
 /// The program shares this worker's process group, so whatever ends the worker ends all of it.
@@ -155,16 +150,20 @@ public:
     const auto where = "on node " + this_task::node();
     std::error_code ignored;
     const bool has_folder = std::filesystem::is_directory(plan_.folder, ignored);
+    process_plan program{
+        plan_.words.front(),
+        plan_.words,
+        {{streams_[0].inlet.get(), STDOUT_FILENO}, {streams_[1].inlet.get(), STDERR_FILENO}},
+        variables_for(ranks_, plan_),
+        process_plan::apart::nothing,
+        has_folder ? plan_.folder : ""};
+    std::optional<input_pipe> input;
+    if (ranks_.rank() == 0 && !plan_.input.empty())
+      program.inherited.emplace(program.inherited.begin(), input.emplace(plan_.input).outlet(),
+                                STDIN_FILENO);
     int pid = 0;
     try {
-      pid = start_process(
-          {plan_.words.front(),
-           plan_.words,
-           {{streams_[0].inlet.get(), STDOUT_FILENO}, {streams_[1].inlet.get(), STDERR_FILENO}},
-           variables_for(ranks_, plan_),
-           process_plan::apart::nothing,
-           has_folder ? plan_.folder : ""},
-          "cannot start its program");
+      pid = start_process(std::move(program), "cannot start its program");
     } catch (const error& problem) {
       const bool missing = std::string_view(problem.what()).ends_with(errno_text(ENOENT));
       return {
@@ -173,6 +172,8 @@ public:
                       has_folder ? "" : "; that node has no folder " + printable(plan_.folder))};
     }
     const int status = attend(pid);
+    if (const auto problem = input ? input->finish() : ""; !problem.empty())
+      return {ranks_.rank(), 1, where + " lost its input: " + problem};
     return {ranks_.rank(), WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
             where + ' ' + describe_exit(status)};
   }

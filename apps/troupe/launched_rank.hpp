@@ -1,6 +1,7 @@
 /// What `troupe launch` runs as each rank: a parent for the user's program.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,11 +12,13 @@ namespace troupe::cli {
 struct launch_plan {
   std::vector<std::string> words;
   /// The launcher's own, which go over the node's.
-  std::vector<std::string> variables;
+  std::map<std::string, std::string> variables;
   std::string folder;
   /// Names this start of the ranks, as a coordination group and in events.
   std::string group;
   int generation = 0;
+  /// Under which the launcher offers its standard input to rank 0. Empty if it has none.
+  std::string input{};
 };
 
 /// How a rank's program ended.

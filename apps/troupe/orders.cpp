@@ -141,7 +141,7 @@ void stop(const config::cluster& cluster, const std::string& word) {
 
 void upgrade(const config::cluster& cluster, const std::string& actor,
              const std::filesystem::path& program) {
-  const node::executable file(program);
+  const node::program_file file(program);
   // Anything else would be run on the head as it is.
   if (!file.bytes().starts_with("\177ELF") ||
       file.bytes().find(home_variable) == std::string_view::npos)
@@ -151,9 +151,10 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   const auto chosen = find_target(reports, actor, true);
   const auto& head = chosen.nodes.front();
   const auto trouble = "cannot upgrade " + chosen.shown;
-  file.ship(*dialler.dial(head.address, net::purpose::executable));
+  const node::program whole(program, libraries_of(program));
+  whole.ship(*dialler.dial(head.address, net::purpose::executable));
   give_order(dialler, head,
-             {instruction::upgrade, chosen.wish.actor, {{}, program.filename(), file.hash()}},
+             {instruction::upgrade, chosen.wish.actor, {{}, program.filename(), whole.hash()}},
              trouble);
   for (const auto deadline = steady_clock::now() + limits::driver_silence;
        steady_clock::now() < deadline; std::this_thread::sleep_for(20ms)) {

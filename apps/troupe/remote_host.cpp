@@ -4,7 +4,6 @@
 #include <sstream>
 
 #include <fmt/core.h>
-#include <link.h>
 #include <unistd.h>
 
 #include "core/process.hpp"
@@ -16,7 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Workers inherit the path, so that users' programs find the same libraries.
 constexpr std::string_view with_libraries =
     R"(LD_LIBRARY_PATH="$PWD/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" )";
 
@@ -25,18 +23,6 @@ std::string shell_word(std::string_view text) {
   for (const char letter : text)
     word += letter == '\'' ? std::string(R"('\'')") : std::string(1, letter);
   return word + '\'';
-}
-
-std::map<std::string, fs::path> own_libraries() {
-  std::map<std::string, fs::path> found;
-  ::dl_iterate_phdr(
-      [](dl_phdr_info* library, std::size_t, void* all) {
-        const fs::path path = library->dlpi_name;
-        static_cast<decltype(found)*>(all)->emplace(path.filename(), path);
-        return 0;
-      },
-      &found);
-  return found;
 }
 
 std::string text_in(const descriptor& file) {
@@ -89,21 +75,23 @@ void remote_host::copy(std::string_view bytes, const std::string& path) const {
 }
 
 void remote_host::equip() const {
-  const node::executable program;
+  const node::program_file program;
   const auto sums = run(
       R"(cat >"cluster.toml.$$" && mv -f "cluster.toml.$$" cluster.toml && { sha256sum troupe 2>/dev/null || true; })",
       {}, config::read_config(cluster_.file));
   if (sums.find(program.hash()) == std::string::npos)
     copy(program.bytes(), "troupe");
   // The loader names only the first layer of what is missing.
-  auto libraries = own_libraries();
+  std::map<std::string, fs::path> libraries;
+  for (const auto& each : own_libraries())
+    libraries.emplace(each.name, each.file);
   for (bool copied = true; std::exchange(copied, false);) {
     std::istringstream lines(
         run(std::string(with_libraries) + "LD_TRACE_LOADED_OBJECTS=1 ./troupe"));
     for (std::string name, rest; lines >> name && std::getline(lines, rest);) {
       if (const auto lacking = libraries.find(name);
           lacking != libraries.end() && rest.ends_with("=> not found")) {
-        copy(node::executable(libraries.extract(lacking).mapped()).bytes(), "lib/" + name);
+        copy(node::program_file(libraries.extract(lacking).mapped()).bytes(), "lib/" + name);
         copied = true;
       }
     }

@@ -2,10 +2,9 @@
 find_package(Threads REQUIRED)
 find_package(Boost 1.81 REQUIRED)
 find_package(cereal REQUIRED)
+find_package(fmt REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
-find_package(spdlog REQUIRED)
 find_package(SQLite3 REQUIRED)
-find_package(tomlplusplus REQUIRED)
 
 # These ship no CMake package, or one that needs more than is used here. libbacktrace comes with
 # GCC, in the compiler's own folders.
@@ -21,5 +20,3 @@ troupe_find_library(caf_core)
 troupe_find_library(caf_io)
 troupe_find_library(xxhash)
 troupe_find_library(backtrace)
-troupe_find_library(cpp-httplib)
-troupe_find_library(prometheus-cpp-core)

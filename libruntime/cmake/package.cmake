@@ -1,7 +1,7 @@
 # The Debian package, which `cpack` makes in the build folder.
 install(FILES ${PROJECT_SOURCE_DIR}/config/systemd/troupe@.service DESTINATION lib/systemd/system)
 install(FILES LICENSE TYPE DOC RENAME copyright)
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 
 set(CPACK_GENERATOR DEB)
@@ -13,8 +13,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # The library is static, so its users link with all that it does.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++, passwd, libboost1.81-dev, libcaf-dev, libcereal-dev, \
-libcpp-httplib-dev, libspdlog-dev, libsqlite3-dev, libssl-dev, libtomlplusplus-dev, libxxhash-dev, \
-prometheus-cpp-dev")
+libfmt-dev, libsqlite3-dev, libssl-dev, libxxhash-dev")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cmake, make, openssh-client, pkgconf")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_LIST_DIR}/postinst)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

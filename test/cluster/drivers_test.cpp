@@ -105,16 +105,6 @@ BOOST_AUTO_TEST_CASE(a_killed_node_takes_its_workers_and_their_children_with_it)
   BOOST_TEST(all_end(pids));
 }
 
-BOOST_AUTO_TEST_CASE(a_worker_that_cannot_load_fails_with_the_loaders_message) {
-  const cluster nodes({"cpus = 1"});
-  const auto path = PROGRAMS + (':' + troupe::environment("LD_LIBRARY_PATH").value_or(PROGRAMS));
-  BOOST_TEST(run({"test_unloadable"}, {{"LD_LIBRARY_PATH", path}}).out == "42\n");
-  const auto failed =
-      run({"test_unloadable"}, {{"LD_LIBRARY_PATH", path}, {"TROUPE_CLUSTER", nodes.config()}});
-  BOOST_TEST(failed.status == 1);
-  BOOST_TEST(contains(failed.out, "libtest_private_library.so: cannot open shared object file"));
-}
-
 BOOST_AUTO_TEST_CASE(a_driver_runs_with_closed_streams_and_under_a_file_size_limit) {
   BOOST_TEST(
       run({"/bin/sh", "-c", "exec \"$0\" print <&- >&- 2>&-", PROGRAMS "/test_driver"}).status ==

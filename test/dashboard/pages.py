@@ -45,6 +45,7 @@ def job(name: str, settings: dict[str, str]) -> Iterator[Iterator[str]]:
         executable=PROGRAMS / "test_observed",
         env=environment(settings | {"LINGER": "1"}),
         stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT if "TROUPE_DASHBOARD" in settings else None,
         text=True,
     ) as driver:
         try:
@@ -159,8 +160,10 @@ def is_over(request: socket.socket) -> bool:
 def check_embedded(page: Browser, folder: Path) -> None:
     announce("an embedded node")
     with job("pipeline", {"TROUPE_DASHBOARD": "on", "TROUPE_CPUS": "4"}) as lines:
+        url = next(each for each in lines if "the dashboard is at" in each).split()[-1]
         require("done" in lines, "the job has failed")
-        page.open(URL)
+        require(fetch(URL + "api/jobs")[0] == 401, "it needs no token")
+        page.open(url)
         page.await_text("#nodes", "local", "alive")
         page.await_text("#functions", "60/60")
         page.await_text("#data", "samples")
@@ -171,7 +174,8 @@ def check_embedded(page: Browser, folder: Path) -> None:
             eventually("a request that has no end is cut off", lambda: is_over(slow))
         with cluster(folder) as settings:
             other = expect("http://127.0.0.1:", TROUPE, "dashboard", settings=settings).strip()
-            require(other != URL and fetch(other)[0] == 200, "the head has found no free port")
+            answer = fetch(other.replace("/?", "/api/jobs?"))[0]
+            require(not other.startswith(URL) and answer == 200, "the head has found no free port")
         taken = write_config(folder, 'dashboard = "127.0.0.1:7100"')
         expect("the dashboard cannot listen", TROUPE, "up", settings=taken, status=1)
         attempt(TROUPE, "down", settings=taken)
@@ -182,10 +186,14 @@ def main(folder: Path) -> int:
     run("ip", "link", "set", "lo", "up")
     with chromium(folder) as page:
         with cluster(folder) as settings:
-            expect(URL, TROUPE, "dashboard", settings=settings)
-            require(fetch(URL, {"Host": "127.0.0.1.example"})[0] == 403, "any name is answered")
-            require(fetch(URL + "api/job?job=1")[0] == 404, "an unknown job is found")
-            page.open(URL)
+            url = expect(URL + "?token=", TROUPE, "dashboard", settings=settings).strip()
+            for path in "", "api/jobs", "api/job", "api/timeline", "api/explain", "api/cluster":
+                require(fetch(URL + path)[0] == 401, f"/{path} needs no token on loopback")
+            foreign = fetch(URL + "metrics", {"Host": "127.0.0.1.example"})[0]
+            require(foreign == 401, "any name is answered")
+            unknown = fetch(url.replace("/?", "/api/job?job=1&"))[0]
+            require(unknown == 404, "an unknown job is found")
+            page.open(url)
             page.await_text("#nodes", "a (head)", "0/1 gpus")
             page.await_text("#jobs", "No job has run yet")
             for check in check_pipeline, check_markup, check_stuck, check_million:

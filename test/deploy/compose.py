@@ -230,6 +230,8 @@ def it_starts_safe_and_healthy(cluster: Cluster) -> None:
     _, text = fetch(metrics + url[url.index("?") :].strip())
     require('troupe_node_up{node="head"} 1' in text, f"the metrics are {text}")
     expect("7\n", cluster.programs / "tally", "2", settings=cluster.from_host())
+    # The image has neither its library, nor its folder.
+    expect("20\n", cluster.programs / "test_with_library", settings=cluster.from_host())
     # It reads a large object from the head, whose own name for itself means nothing here.
     expect(
         "far\n",

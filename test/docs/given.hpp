@@ -6,6 +6,8 @@
 #include <iostream>
 #include <ranges>
 
+#include <nlohmann/json.hpp>
+
 #include <troupe/data.hpp>
 #include <troupe/testing.hpp>
 #include <troupe/troupe.hpp>
@@ -29,6 +31,10 @@ struct teller {
 struct model {
   long steps = 0;
 };
+
+extern int verbosity;
+extern std::string model_path;
+void load_model(const std::string& path);
 
 long square(long x);
 long prepare(int batch);

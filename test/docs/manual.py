@@ -8,7 +8,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SOURCES = HERE.parents[1]
-PAGES = [SOURCES / "README.md", *sorted(SOURCES.glob("docs/*.md"))]
+PAGES = [SOURCES / "README.md", SOURCES / "CHANGELOG.md", *sorted(SOURCES.glob("docs/*.md"))]
 SAMPLE = re.compile(r"^```cpp\n(.*?)^```", re.MULTILINE | re.DOTALL)
 DEFINITION = re.compile(r"(#include|struct|class|template)\b|(?!for|while|if)[\w:<>]+ \w+\(.*\) \{")
 

@@ -47,6 +47,7 @@ struct everything {
   std::forward_list<short> list;
   std::queue<int> queue;
   by_hand own;
+  std::weak_ptr<int> weak{};
 };
 
 std::string joined(const detail::writer& out) {
@@ -74,6 +75,8 @@ bool check_values(std::string_view bytes) {
   } catch (const error&) {
     return false;
   }
+  if (loaded->weak.lock() != loaded->pointer)
+    loaded->weak.reset();
   const auto written = bytes_of(*loaded);
   detail::reader again(written);
   require(bytes_of(detail::read<everything>(again)) == written, "a value survives a round trip");
@@ -81,21 +84,22 @@ bool check_values(std::string_view bytes) {
 }
 
 std::vector<std::string> sample_values() {
-  const everything value{true,
-                         {1, 2, 3},
-                         {true, false},
-                         {{}, {}},
-                         {{"one", "two"}},
-                         {'x', std::chrono::seconds(5)},
-                         "some",
-                         std::make_shared<int>(4),
-                         std::deque{1, 2},
-                         "a/b",
-                         {{"key", {1, 2}}},
-                         {{1, "x"}, {2, "y"}},
-                         {1, 2},
-                         std::queue(std::deque{1, 2}),
-                         {"text", {1}, true}};
+  everything value{true,
+                   {1, 2, 3},
+                   {true, false},
+                   {{}, {}},
+                   {{"one", "two"}},
+                   {'x', std::chrono::seconds(5)},
+                   "some",
+                   std::make_shared<int>(4),
+                   std::deque{1, 2},
+                   "a/b",
+                   {{"key", {1, 2}}},
+                   {{1, "x"}, {2, "y"}},
+                   {1, 2},
+                   std::queue(std::deque{1, 2}),
+                   {"text", {1}, true}};
+  value.weak = value.pointer;
   std::vector<std::string> all;
   for (const bool portable : {false, true}) {
     detail::writer out;

@@ -61,9 +61,9 @@ void node::link_lost(link_id link) {
   });
 }
 
-node::process node::start_worker(const open_job&, const std::vector<int>& gpus) {
-  auto& made =
-      make<worker>(fmt::format("{}.w{}", here.name, ++started_), here, name_, gpus, store.bytes());
+node::process node::start_worker(const open_job&, const troupe::scheduler::worker_traits& traits) {
+  auto& made = make<worker>(fmt::format("{}.w{}", here.name, ++started_), here, name_, traits.gpus,
+                            store.bytes());
   workers_[made.link] = &made;
   return {made.link, started_};
 }

@@ -34,8 +34,10 @@ private:
               const troupe::store::block_ptr& written, const std::string& problem,
               bool hopeless = false);
 
-  process start_worker(const protocol::open_job& job, const std::vector<int>& gpus) override;
+  process start_worker(const protocol::open_job& job,
+                       const troupe::scheduler::worker_traits& traits) override;
   void kill_worker(link_id link) override;
+  void dismiss_worker(link_id link) override { kill_worker(link); }
   void pause_output(link_id, bool) override {}
   void pull(link_id home, troupe::object_id job, const std::string& source, troupe::object_id id,
             std::uint64_t size) override;

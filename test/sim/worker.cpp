@@ -85,8 +85,7 @@ void client_carrier::run_tasks(blame_page& page) {
         return [&threads](auto run) { return spawn_actor(threads, std::move(run)); };
       });
   here_.on_link_lost(queue_, [this](link_id) { here_.kill(); });
-  page.started = 1;
-  here_.client->about().post_flush();
+  step([this](session& held) { tasks_->take_work(held); });
 }
 
 void client_carrier::tick() {

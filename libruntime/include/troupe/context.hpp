@@ -16,6 +16,10 @@ namespace this_task {
 /// call that is replayed is told the node that it first ran on.
 std::string node();
 
+/// How many threads it should compute on: its `cpus`, but at least 1. OpenMP and BLAS use as many.
+/// The driver is told the cores that it may use.
+int cpus();
+
 /// The GPUs held, numbered within the node. CUDA_VISIBLE_DEVICES lists the same devices.
 std::vector<int> gpu_ids();
 

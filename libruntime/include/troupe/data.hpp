@@ -150,8 +150,8 @@ template <class Source> auto from_source(const Source& source) {
       source));
 }
 
-/// Paths or globs. A relative one starts from this process's present folder. Every node must see
-/// the same files at the same paths.
+/// Paths, folders or globs, in which `**` stands for any number of folders. A relative one starts
+/// from this process's present folder. Every node must see the same files at the same paths.
 struct files {
   files(const char* pattern) : patterns{pattern} {}
   files(std::string pattern) : patterns{std::move(pattern)} {}

@@ -9,6 +9,7 @@
 
 #include <troupe/coordination_types.hpp>
 #include <troupe/errors.hpp>
+#include <troupe/object_id.hpp>
 
 namespace troupe::data {
 
@@ -111,6 +112,8 @@ struct iteration_request {
 struct iteration_client {
   iteration_id iteration{};
   client_id client{};
+  /// It has the splits of an earlier run of its task, each from where that run began it.
+  bool has_taken_over = false;
 };
 
 struct worker_info {
@@ -224,6 +227,15 @@ struct task_info {
   bool complete = false;
 };
 
+/// A client that may have died, in which case what it has read is to be read again.
+struct absent_client {
+  client_id client{};
+  /// Its task, if that is of the asker's own job. Otherwise zero.
+  object_id task{};
+  /// It has missed several reports.
+  bool overdue = false;
+};
+
 struct client_news {
   std::vector<task_info> tasks{};
   bool finished = false;
@@ -236,6 +248,8 @@ struct client_news {
   std::optional<std::uint64_t> hold_at{};
   /// That consumer has left, so there can be no further rounds.
   std::optional<int> lost_consumer{};
+  /// While there are any, neither `finished` nor `drained` is certain to last.
+  std::vector<absent_client> absent{};
 };
 
 struct pool_status {

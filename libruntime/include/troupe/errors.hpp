@@ -33,7 +33,8 @@ private:
   std::shared_ptr<const protocol::failure> cause_;
 };
 
-/// A task or method threw an exception.
+/// A task or method threw an exception. A standard one, or one named in `send_exceptions`, can be
+/// caught as itself too.
 class task_failed : public remote_error {
 public:
   using remote_error::remote_error;

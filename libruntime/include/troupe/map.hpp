@@ -16,6 +16,7 @@ namespace detail {
 
 /// A view becomes a copy of what it shows.
 template <class Owner, class Value> Owner owned(Value&& value) {
+  detail::require_whole(value);
   if constexpr (std::is_constructible_v<Owner, Value>)
     return Owner(std::forward<Value>(value));
   else
@@ -23,17 +24,22 @@ template <class Owner, class Value> Owner owned(Value&& value) {
 }
 
 /// The task behind `map`, which is shown under the name of its function.
-template <auto Function, class Returned, class Param, class... Shared> struct for_chunk {
-  using item = owning<std::remove_cvref_t<Param>>;
+template <auto Function, class Returned, class Route, class... Shared> struct for_chunk {
+  using item = typename Route::stored;
 
-  static const char* stands_for() { return label<Function>(); }
+  static const char* stands_for() {
+    if constexpr (requires { Function.stands_for(); })
+      return Function.stands_for();
+    else
+      return label<Function>();
+  }
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the items are moved from.
   auto operator()(std::uint64_t first, std::vector<item> items,
                   const std::remove_cvref_t<Shared>&... shared) const {
     auto& index = current_item().emplace(first - 1);
     const auto apply = [&](item one) -> owning<Returned> {
-      using passed = std::remove_cvref_t<Param>;
+      using passed = typename Route::param;
       ++index;
       if constexpr (std::is_void_v<Returned>)
         Function(pass_as<passed>(one), shared...);
@@ -64,12 +70,15 @@ template <auto Function, class Param, class... Shared, class Range, class... Arg
 auto map_range(type_list<Param, Shared...>, const task_options* options, Range& range,
                const Args&... args) {
   using returned = typename decltype(signature_of(Function))::returned;
-  using task = for_chunk<Function, returned, Param, Shared...>;
-  using passed = std::remove_cvref_t<Param>;
   auto next = std::ranges::begin(range);
+  using given = std::remove_cvref_t<decltype(*next)>;
+  using passed =
+      std::conditional_t<travels_as_derived<Param, given>, given, std::remove_cvref_t<Param>>;
+  using task = for_chunk<Function, returned, by_value<passed>, Shared...>;
   static_assert(std::forward_iterator<decltype(next)>,
                 "troupe: map needs a range that can be gone through twice, such as a vector");
-  static_assert(std::is_convertible_v<decltype(*next), passed> && check_parameter<Param>(),
+  static_assert(by_value<passed>::template accepts<decltype(*next)> &&
+                    check_parameter<Param, owning<passed>>(),
                 "troupe: map needs items that convert to its function's first parameter");
   std::size_t cpus = 0;
   for (const auto& each : nodes())
@@ -115,6 +124,38 @@ auto map_function(const task_options* options, Range& range, const Args&... args
                                args...);
 }
 
+/// Has `map` call a function object, which goes with each task as the first of the arguments.
+template <class Object, class Returned, class Param, class... Shared> struct with_object {
+  static const char* stands_for() { return type_label<Object>(); }
+
+  Returned operator()(Param item, const Object& object, Shared... shared) const {
+    return object(std::forward<Param>(item), std::forward<Shared>(shared)...);
+  }
+};
+
+template <class Object, class... Params, class Range, class... Args>
+auto map_object(type_list<Params...>, const task_options* options, const Object& object,
+                Range& range, const Args&... args) {
+  constexpr bool is_const = std::is_invocable_v<const Object&, Params...>;
+  static_assert(is_const, "troupe: map needs a const operator(), as each task has its own copy");
+  if constexpr (is_const) {
+    using body = with_object<Object, std::invoke_result_t<const Object&, Params...>, Params...>;
+    return map_function<body{}>(options, range, object, args...);
+  } else {
+    return refused();
+  }
+}
+
+template <class Object, class Range, class... Args>
+auto map_object(const task_options* options, const Object& object, Range& range,
+                const Args&... args) {
+  if constexpr (check_function_object<Object>())
+    return map_object(typename decltype(signature_of(object))::params{}, options, object, range,
+                      args...);
+  else
+    return refused();
+}
+
 } // namespace detail
 
 /// Gives a vector of `Function(item, args...)` for the items of `range`, in order (nothing if that
@@ -131,6 +172,18 @@ requires(!detail::starts_with<task_options, Range>) auto map(Range&& range, cons
 template <auto Function, class Range, class... Args>
 auto map(const task_options& options, Range&& range, const Args&... args) {
   return detail::map_function<Function>(&options, range, args...);
+}
+
+/// The same with `object(item, args...)`, for a function object that `submit` would take.
+template <class Object, class Range, class... Args>
+requires(!detail::starts_with<task_options, Object>) auto map(const Object& object, Range&& range,
+                                                              const Args&... args) {
+  return detail::map_object<std::decay_t<Object>>(nullptr, object, range, args...);
+}
+
+template <class Object, class Range, class... Args>
+auto map(const task_options& options, const Object& object, Range&& range, const Args&... args) {
+  return detail::map_object<std::decay_t<Object>>(&options, object, range, args...);
 }
 
 } // namespace troupe

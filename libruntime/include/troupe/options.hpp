@@ -34,6 +34,8 @@ struct task_options {
   duration timeout{};
   /// It runs in that slot of an allocation, which must fit it, in place of `node`.
   troupe::slot slot{};
+  /// It gets a new process, which runs nothing else and exits after it.
+  bool isolated = false;
 };
 
 /// What becomes of an actor's state when it is restarted.

@@ -51,7 +51,8 @@ public:
   runtime();
   explicit runtime(const runtime_options& options);
 
-  /// Cancels unfinished work, ends the job's processes, and logs errors that nobody read.
+  /// Logs errors that nobody read, cancels unfinished work, destroys the job's actors, and waits
+  /// for its workers to exit.
   ~runtime();
 
   runtime(const runtime&) = delete;

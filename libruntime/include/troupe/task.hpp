@@ -22,10 +22,17 @@ template <auto Function, class... Args> auto submit(const task_options& options,
   return detail::submit_function<Function>(&options, std::forward<Args>(args)...);
 }
 
-/// Only to give a short error.
-template <class Function, class... Args> void submit(Function&&, Args&&...) {
-  static_assert(std::is_void_v<Function>,
-                "troupe: the function goes in angle brackets, as in submit<square>(3)");
+/// Runs `object(args...)` on a copy of a function object that can be sent, such as a struct with
+/// public fields and one `operator()`. A lambda with captures cannot be.
+template <class Object, class... Args>
+requires(!detail::starts_with<task_options, Object>) auto submit(const Object& object,
+                                                                 Args&&... args) {
+  return detail::submit_object<std::decay_t<Object>>(nullptr, object, std::forward<Args>(args)...);
+}
+
+template <class Object, class... Args>
+auto submit(const task_options& options, const Object& object, Args&&... args) {
+  return detail::submit_object<std::decay_t<Object>>(&options, object, std::forward<Args>(args)...);
 }
 
 } // namespace troupe

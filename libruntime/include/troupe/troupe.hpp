@@ -7,6 +7,7 @@
 #include <troupe/errors.hpp>
 #include <troupe/map.hpp>
 #include <troupe/options.hpp>
+#include <troupe/process.hpp>
 #include <troupe/progress.hpp>
 #include <troupe/ref.hpp>
 #include <troupe/runtime.hpp>

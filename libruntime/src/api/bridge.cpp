@@ -50,14 +50,6 @@ void handle::retain(entry* target) noexcept {
 }
 void handle::release(entry* target) noexcept { client::release(target); }
 
-void reader::overrun() {
-  throw error("a value was read past its end; its type's save and load must match");
-}
-
-void reader::mismatch() {
-  throw error("a value was read as something else; its type's save and load must match");
-}
-
 std::string_view checked_text(const char* text) {
   if (text == nullptr)
     throw error("a null const char* cannot be sent");

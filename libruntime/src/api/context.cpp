@@ -7,6 +7,7 @@
 #include <troupe/errors.hpp>
 
 #include "api/options.hpp"
+#include "core/machine.hpp"
 #include "core/text.hpp"
 #include "worker/client.hpp"
 
@@ -30,6 +31,10 @@ template <class Fact> Fact as_first_seen(worker::look kind, const Fact& here) {
 
 std::string this_task::node() {
   return as_first_seen(worker::look::node, client::current()->about().node);
+}
+int this_task::cpus() {
+  const int threads = client::current()->about().threads;
+  return threads > 0 ? threads : usable_cores();
 }
 std::vector<int> this_task::gpu_ids() {
   return as_first_seen(worker::look::gpus, client::current()->about().gpus);

@@ -5,6 +5,7 @@
 #include <troupe/troupe.hpp>
 
 #include "api/data_crew.hpp"
+#include "api/task_reader.hpp"
 #include "core/text.hpp"
 #include "data/files.hpp"
 #include "data/intake.hpp"
@@ -51,18 +52,34 @@ const step* published_in(const detail::typed_recipe& what) {
   return first != nullptr && first->kind == step_kind::published ? first : nullptr;
 }
 
-recipe listed_on_nodes(const detail::typed_recipe& what) {
-  auto whole = with_output(what);
-  for (auto& each : whole.steps) {
-    if (!reads_files(each))
-      continue;
-    auto found = codec::decode<file_listing>(
-        troupe::submit<list_on_node>({.name = "listing files", .cpus = 0}, codec::encode(each))
-            .get());
+using file_lists = std::vector<std::vector<listed_file>>;
+
+/// One list for each step.
+file_lists list_on_nodes(const recipe& whole) {
+  file_lists all;
+  for (const auto& each : whole.steps) {
+    auto found = reads_files(each)
+                     ? codec::decode<file_listing>(
+                           troupe::submit<list_on_node>({.name = "listing files", .cpus = 0},
+                                                        codec::encode(each))
+                               .get())
+                     : file_listing{};
     if (!found.problem.ok())
       throw failed(found.problem.code, found.problem.message);
-    each.files = std::move(found.files);
+    all.push_back(std::move(found.files));
   }
+  return all;
+}
+
+/// With `recorded`, a rerun of the calling task is given the same files.
+recipe with_files(const detail::typed_recipe& what, bool recorded) {
+  auto whole = with_output(what);
+  const auto list = [&] { return unrecorded([&] { return list_on_nodes(whole); }); };
+  auto lists = recorded ? worker::client::current()->observe<file_lists>(
+                              worker::look::question, worker::digest_of(describe(whole)), list)
+                        : list();
+  for (std::size_t i = 0; i < lists.size(); ++i)
+    whole.steps.at(i).files = std::move(lists[i]);
   return whole;
 }
 
@@ -96,7 +113,8 @@ void check_options(const read_options& options) {
            "consumers need a job with a name, by which they find each other");
 }
 
-intake::settings prepare(site& here, const detail::typed_recipe& what,
+/// `whole` has its files listed, or is empty for a published dataset.
+intake::settings prepare(site& here, const detail::typed_recipe& what, const recipe& whole,
                          const read_options& options) {
   intake::settings made{.options = options,
                         .job = {.name = options.job,
@@ -118,7 +136,6 @@ intake::settings prepare(site& here, const detail::typed_recipe& what,
              shown_name(job.dataset));
     crew = crew_of_published(job.dataset, false);
   } else {
-    const auto whole = listed_on_nodes(what);
     // Any worker would find the same fault, but only once it had started.
     if (is_static(job.sharding))
       shard_of(whole, job.sharding,
@@ -161,12 +178,30 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
                                              const read_options& options) {
   check_options(options);
   const auto here = process_site::of_job();
-  auto chosen = unrecorded([&] { return prepare(*here, what, options); });
   const auto self = worker::client::current();
-  if (!self->about().printer)
-    chosen.node = self->about().node;
-  chosen.check_interrupt = [self] { self->check_interrupt(); };
-  return std::make_unique<intake>(here, std::move(chosen));
+  const bool shared_by_task = !options.job.empty() && worker::current_context != nullptr &&
+                              worker::current_context->call != object_id{};
+  const auto* published = published_in(what);
+  const auto whole = published != nullptr ? recipe{} : with_files(what, shared_by_task);
+  const auto join = [&](const ds::reader_identity& reader) {
+    auto chosen = unrecorded([&] { return prepare(*here, what, whole, options); });
+    if (!self->about().printer)
+      chosen.node = self->about().node;
+    chosen.check_interrupt = [self] { self->check_interrupt(); };
+    chosen.reader = reader;
+    chosen.is_unfinished = [self](object_id task) {
+      return self->ask<bool>({.about = protocol::question::unfinished, .id = task});
+    };
+    return std::make_unique<intake>(here, std::move(chosen));
+  };
+  const auto is_endless = [&] {
+    return (published != nullptr ? here->ask(ds::get_metadata{published->label})
+                                 : pipeline::metadata_of(whole))
+        .endless;
+  };
+  if (shared_by_task && !is_endless())
+    return read_in_task(options, whole, join);
+  return join({.job = self->about().job});
 }
 
 std::unique_ptr<detail::inflow> detail::open_here(const typed_recipe& what, std::uint64_t epoch) {
@@ -182,7 +217,7 @@ void detail::publish(const typed_recipe& what, std::string id) {
     refuse(code::invalid_argument, "a published dataset needs an id");
   const auto here = process_site::of_job();
   unrecorded([&] {
-    auto whole = listed_on_nodes(what);
+    auto whole = with_files(what, false);
     // Plain reads of the same steps would otherwise share it, and fail when it is withdrawn.
     whole.steps.back().label = "publish";
     enter(*here, whole, what.layout, id);

@@ -10,6 +10,7 @@
 #include "node/data_site.hpp"
 #include "observe/log.hpp"
 #include "worker/pieces.hpp"
+#include "worker/start_steps.hpp"
 
 namespace troupe::data {
 namespace {
@@ -37,9 +38,12 @@ std::string actor_name(const crew_name& which) {
 /// Other executables know it by this name, and its method.
 class crew {
 public:
-  /// With an `own_name`, it stops itself when nobody reads.
-  crew(std::string pool, std::string own_name)
+  /// With an `own_name`, it stops itself when nobody reads. A detached one is a job of its own,
+  /// whose workers need the `steps` of the program that spawns it.
+  crew(std::string pool, std::string own_name, const std::vector<worker::copied_step>& steps = {})
       : pool_(std::move(pool)), own_name_(std::move(own_name)) {
+    if (!steps.empty())
+      worker::adopt_start_steps(*worker::client::current(), steps);
     threads_.run([this] { keep_tending(); });
   }
   crew(const crew&) = delete;
@@ -220,9 +224,31 @@ private:
   thread_pool threads_;
 };
 
+namespace {
+
+actor<crew> start_crew(const crew_name& which, const std::string& name) {
+  const bool is_shared = !which.shared.empty();
+  const actor_options options{.name = name, .detached = is_shared, .recover = recover::fresh};
+  const auto pool = is_shared ? within_limit(which.shared) : to_string(random_id());
+  const auto own_name = is_shared && !which.kept ? name : "";
+  std::vector<worker::copied_step> steps;
+  try {
+    if (is_shared)
+      steps = worker::copy_start_steps(*worker::client::current());
+  } catch (const remote_error&) {
+    throw;
+  } catch (const error& problem) {
+    refuse(code::failed_precondition, "cannot start the workers of {}: {}", which.shared,
+           problem.what());
+  }
+  return steps.empty() ? spawn<crew>(options, pool, own_name)
+                       : spawn<crew>(options, pool, own_name, steps);
+}
+
+} // namespace
+
 std::string summon(const crew_name& which) {
   const auto name = actor_name(which);
-  const bool is_shared = !which.shared.empty();
   // It may be stopping, or another reader may be starting it at this very moment.
   for (const auto deadline = steady_clock::now() + limits::placement_wait;;
        std::this_thread::sleep_for(20ms)) {
@@ -232,9 +258,7 @@ std::string summon(const crew_name& which) {
         refuse(code::failed_precondition,
                "the cluster lacks the executable of {}; publish it again", which.shared);
       if (!found)
-        found = spawn<crew>({.name = name, .detached = is_shared, .recover = recover::fresh},
-                            is_shared ? within_limit(which.shared) : to_string(random_id()),
-                            is_shared && !which.kept ? name : "");
+        found = start_crew(which, name);
       if (auto pool = found->call<&crew::muster>().get(); !pool.empty())
         return pool;
     } catch (const failed&) {

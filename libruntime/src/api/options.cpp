@@ -59,6 +59,7 @@ std::shared_ptr<const protocol::task_settings> settings_from(const task_options&
                                .retries = options.retries,
                                .retry_exceptions = options.retry_exceptions,
                                .timeout_ns = checked_duration("timeout", options.timeout),
+                               .isolated = options.isolated,
                                .slot = {options.slot.of.id(), options.slot.index}};
   return made == protocol::task_settings{}
              ? nullptr

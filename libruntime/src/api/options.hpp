@@ -10,6 +10,9 @@
 
 namespace troupe::api {
 
+/// For `troupe launch`, whose ranks lay the launcher's directory and variables over their nodes'.
+inline bool workers_keep_nodes_environment = false;
+
 void check_count(std::string_view what, int count);
 /// In nanoseconds.
 std::uint64_t checked_duration(std::string_view what, duration length);

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <thread>
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -7,14 +8,17 @@
 #include <troupe/runtime.hpp>
 
 #include "api/options.hpp"
+#include "api/worker_start.hpp"
 #include "config/choice.hpp"
 #include "config/variables.hpp"
+#include "core/affinity.hpp"
 #include "core/functions.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "node/driver.hpp"
 #include "node/last_words.hpp"
 #include "observe/log.hpp"
+#include "observe/streams.hpp"
 
 namespace troupe {
 namespace {
@@ -87,6 +91,7 @@ node::driver::settings resolve(const runtime_options& options) {
   chosen.history.file =
       options.history_file.value_or(environment("TROUPE_HISTORY_FILE").value_or(""));
   chosen.history.dashboard = dashboard_setting(options.dashboard);
+  chosen.shares_environment = !api::workers_keep_nodes_environment;
   chosen.in_process = runs_in_process(options.in_process);
   if (!chosen.in_process)
     chosen.cluster = config::choose_cluster({.file = options.cluster});
@@ -123,24 +128,38 @@ private:
 
 class runtime::job {
 public:
-  explicit job(const runtime_options& options) : driver_(resolve(options)) {
+  explicit job(const runtime_options& options)
+      : start_(runs_in_process(options.in_process)), driver_(resolve(options)) {
+    driver_.client()->before_submit([this, maker = std::this_thread::get_id()] {
+      start_.publish(*driver_.client());
+      // What it has printed comes before what the task prints. Only one thread may use the stream.
+      if (std::this_thread::get_id() == maker)
+        observe::flush_unsynced_streams();
+    });
     worker::client::make_current(driver_.client());
   }
   job(const job&) = delete;
   job& operator=(const job&) = delete;
-  ~job() { worker::client::make_current(nullptr); }
+  ~job() {
+    driver_.client()->before_submit(nullptr);
+    worker::client::make_current(nullptr);
+  }
 
   const pid_t owner = ::getpid();
 
 private:
   only_runtime claim_;
+  api::worker_start start_;
   node::driver driver_;
   node::last_words words_{[this](const std::string& problem) { driver_.finish_history(problem); }};
 };
 
 runtime::runtime() : runtime(runtime_options{}) {}
 
-runtime::runtime(const runtime_options& options) : job_(std::make_unique<job>(options)) {}
+runtime::runtime(const runtime_options& options) {
+  const on_given_cores unbound;
+  job_ = std::make_unique<job>(options);
+}
 
 runtime::~runtime() {
   // A forked child has none of the threads that stopping would wait for.

@@ -2,9 +2,6 @@
 
 #include <cstdlib>
 
-#include <fmt/core.h>
-#include <unistd.h>
-
 #include <troupe/errors.hpp>
 
 #include "config/secret.hpp"
@@ -63,8 +60,7 @@ descriptor advertise_coordinator(const address& head, const std::string& secret)
   if (!write_at(file.get(), secret, 0))
     throw_errno("cannot hand on the secret");
   ::setenv(coordinator_variable, to_string(head).c_str(), 1);
-  ::setenv(coordinator_secret_variable,
-           fmt::format("/proc/{}/fd/{}", ::getpid(), file.get()).c_str(), 1);
+  ::setenv(coordinator_secret_variable, path_of_descriptor(file.get()).c_str(), 1);
   return file;
 }
 

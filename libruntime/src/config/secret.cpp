@@ -1,15 +1,20 @@
 #include "config/secret.hpp"
 
+#include <array>
 #include <cerrno>
 #include <cstdio>
+#include <mutex>
 
 #include <fcntl.h>
+#include <fmt/format.h>
+#include <openssl/evp.h>
 #include <unistd.h>
 
 #include <troupe/errors.hpp>
 
 #include "core/descriptor.hpp"
 #include "core/ids.hpp"
+#include "core/limits.hpp"
 #include "core/text.hpp"
 
 namespace troupe::config {
@@ -18,6 +23,7 @@ namespace {
 constexpr std::string_view format_name = "troupe-secret-";
 constexpr std::string_view current_format = "troupe-secret-1 ";
 constexpr std::size_t shortest_secret = 16;
+constexpr std::size_t key_digits = 64;
 
 /// Put in place whole by `link` or `rename`, so that nobody sees a part. False if `link` finds one.
 bool write_secret(const cluster& all, const std::string& secret,
@@ -39,6 +45,26 @@ bool write_secret(const cluster& all, const std::string& secret,
     throw error(trouble + ": " + errno_text(cause));
   sync_path(path.parent_path());
   return made;
+}
+
+/// Whoever records a handshake can try passphrases against it at leisure, so each try is made dear.
+/// The salt is fixed, as every host must come to the same key from the text alone.
+std::string stretched(const std::string& passphrase) {
+  constexpr std::string_view salt = "troupe passphrase";
+  constexpr std::uint64_t cost = 1U << 15U;
+  constexpr std::uint64_t block = 8;
+  static std::mutex mutex;
+  static std::pair<std::string, std::string> last;
+  const std::lock_guard lock(mutex);
+  if (last.first == passphrase)
+    return last.second;
+  std::array<unsigned char, key_digits / 2> key{};
+  if (EVP_PBE_scrypt(passphrase.data(), passphrase.size(),
+                     reinterpret_cast<const unsigned char*>(salt.data()), salt.size(), cost, block,
+                     1, 64 * limits::mib, key.data(), key.size()) != 1)
+    throw error("cannot make a key of the secret, which takes 32 MiB of memory for a passphrase");
+  last = {passphrase, fmt::format("{:02x}", fmt::join(key, ""))};
+  return last.second;
 }
 
 } // namespace
@@ -79,7 +105,9 @@ std::string parse_secret(std::string text, const std::string& shown) {
     throw error("the secret " + shown + " is damaged, or was written by a newer Troupe");
   if (text.size() < shortest_secret)
     throw error("the secret " + shown + " is too short; remove it and run `troupe init`");
-  return text;
+  const bool is_key =
+      text.size() == key_digits && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+  return is_key ? text : stretched(text);
 }
 
 } // namespace troupe::config

@@ -15,7 +15,8 @@ bool make_secret(const cluster& all);
 /// Stores another host's secret, in place of any that is here.
 void install_secret(const cluster& all, const std::string& secret);
 
-/// The secret in a file's text. Throws `error`, which names the file as `shown`.
+/// The secret in a file's text. Anything but those digits is a passphrase, and is stretched into
+/// such digits. Throws `error`, which names the file as `shown`.
 std::string parse_secret(std::string text, const std::string& shown);
 
 /// The secret's text. Throws `error` if it is missing or damaged.

@@ -4,6 +4,8 @@
 #include <climits>
 
 #include <fmt/format.h>
+// Compiled from its headers under a name of Troupe's own, as a program may have another version.
+#define toml troupe_toml
 #include <toml++/toml.h>
 
 #include <troupe/errors.hpp>

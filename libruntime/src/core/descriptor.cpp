@@ -31,6 +31,9 @@ mapping::mapping(int file, std::uint64_t offset, std::size_t size, bool writable
   ::madvise(data_, size_, MADV_DONTDUMP);
 }
 
+mapping::mapping(int file)
+    : mapping(file, 0, static_cast<std::size_t>(::lseek(file, 0, SEEK_END)), false) {}
+
 mapping::~mapping() {
   if (data_ != nullptr)
     ::munmap(data_, size_);
@@ -50,6 +53,10 @@ descriptor anonymous_file(const char* label, std::uint64_t size) {
   if (size > largest_file() || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0)
     throw_errno("cannot create " + format_size(size) + " of shared memory");
   return file;
+}
+
+std::string path_of_descriptor(int file) {
+  return "/proc/" + std::to_string(::getpid()) + "/fd/" + std::to_string(file);
 }
 
 void fill_standard_streams() {

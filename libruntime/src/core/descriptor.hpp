@@ -33,12 +33,15 @@ class mapping {
 public:
   /// Throws `error`.
   mapping(int file, std::uint64_t offset, std::size_t size, bool writable);
+  /// All of it, to read.
+  explicit mapping(int file);
   mapping(const mapping&) = delete;
   mapping& operator=(const mapping&) = delete;
   ~mapping();
 
   char* data() const { return data_; }
   std::size_t size() const { return size_; }
+  std::string_view view() const { return {data_, size_}; }
 
 private:
   char* data_ = nullptr;
@@ -53,6 +56,9 @@ descriptor checked(int number, const std::string& what);
 
 /// Shared memory without a name, so that none can outlive its users. Throws `error`.
 descriptor anonymous_file(const char* label, std::uint64_t size);
+
+/// By which this user's other processes can open that file too, whatever has become of its name.
+std::string path_of_descriptor(int file);
 
 /// Opens /dev/null in place of any standard stream that is closed. Otherwise one of our own files
 /// would get its number, and be printed into.

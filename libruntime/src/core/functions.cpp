@@ -1,5 +1,6 @@
 #include "core/functions.hpp"
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,11 @@ function_id detail::register_function(const function_info& info) noexcept {
 void seal_functions() { table().sealed = true; }
 
 bool functions_sealed() { return table().sealed; }
+
+bool has_start_steps() {
+  const auto& all = table().functions;
+  return std::any_of(all.begin(), all.end(), [](const auto& each) { return each.at_start; });
+}
 
 const detail::function_info* find_function(function_id id) {
   const auto position = static_cast<std::size_t>(id);
@@ -74,6 +80,8 @@ std::string name_in_label(std::string_view label) {
   for (const std::string_view noise : {"{anonymous}::", "(anonymous namespace)::"})
     for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise))
       name.erase(at, noise.size());
+  if (name.starts_with("(& ") && name.ends_with(')'))
+    return name.substr(3, name.size() - 4);
   return name.starts_with('&') ? name.substr(1) : name;
 }
 

@@ -19,6 +19,9 @@ constexpr function_id no_function{0};
 void seal_functions();
 bool functions_sealed();
 
+/// Whether the program has a call of `share` or `on_worker_start`.
+bool has_start_steps();
+
 /// Null if there is none.
 const detail::function_info* find_function(function_id id);
 

@@ -19,6 +19,10 @@ constexpr std::size_t message_bytes = 64 * mib;
 constexpr std::size_t refs_in_value = 2'000'000;
 /// An exception's text or a log line is cut here.
 constexpr std::size_t text_bytes = 64 * kib;
+/// An exception with more is only a `task_failed`.
+constexpr std::size_t exception_bytes = mib;
+/// A longer line that a task prints may have another's output in it.
+constexpr std::size_t printed_line_bytes = 16 * mib;
 /// Larger values go through the store.
 constexpr std::size_t inline_bytes = 64 * kib;
 constexpr std::size_t backlog_bytes = 256 * mib;
@@ -60,6 +64,10 @@ constexpr std::chrono::seconds driver_silence{60};
 constexpr std::chrono::seconds grace_after_cancel{1};
 /// How long the destructor of an actor that is being restarted may take.
 constexpr std::chrono::seconds hurried_destructor{5};
+/// How long the destructors of a job's actors may take together, when it ends.
+constexpr std::chrono::seconds job_end{10};
+/// How long a worker may take to exit, with the program's static destructors.
+constexpr std::chrono::seconds worker_exit{5};
 /// How long the head keeps detached actors' results for a job that has vanished.
 constexpr std::chrono::hours absent_caller{1};
 /// How long work waits for a configured node that is down, and calls for the head.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <cstring>
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -18,10 +19,11 @@
 
 namespace troupe {
 
-std::vector<std::string> own_environment() {
-  std::vector<std::string> all;
-  for (char** each = environ; *each != nullptr; ++each)
-    all.emplace_back(*each);
+variable_map own_environment() {
+  variable_map all;
+  for (char** each = environ; each != nullptr && *each != nullptr; ++each)
+    if (const char* sign = std::strchr(*each, '='))
+      all.emplace(std::string_view(*each, sign), sign + 1);
   return all;
 }
 
@@ -55,10 +57,13 @@ int start_process(process_plan plan, const std::string& trouble) {
   ::posix_spawnattr_setflags(
       &attributes, static_cast<short>(own | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
+  std::vector<std::string> variables;
+  variables.reserve(plan.variables.size());
+  for (const auto& [name, value] : plan.variables)
+    variables.emplace_back(name).append("=").append(value);
   pid_t pid = 0;
-  const int problem =
-      ::posix_spawnp(&pid, plan.executable.c_str(), &files, &attributes,
-                     pointers_to(plan.words).data(), pointers_to(plan.variables).data());
+  const int problem = ::posix_spawnp(&pid, plan.executable.c_str(), &files, &attributes,
+                                     pointers_to(plan.words).data(), pointers_to(variables).data());
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
   if (problem != 0)

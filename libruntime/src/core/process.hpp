@@ -1,14 +1,17 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
 namespace troupe {
 
-/// This process's variables, as NAME=VALUE.
-std::vector<std::string> own_environment();
+/// Environment variables, by name.
+using variable_map = std::map<std::string, std::string>;
+
+variable_map own_environment();
 
 struct process_plan {
   /// Without a slash, it is looked for in PATH.
@@ -18,7 +21,7 @@ struct process_plan {
   /// Our descriptors, each with the number that it gets, in rising order of those. The child has no
   /// others, but for standard output and error, and /dev/null as its input.
   std::vector<std::pair<int, int>> inherited{};
-  std::vector<std::string> variables = own_environment();
+  variable_map variables = own_environment();
   /// What the child has to itself.
   enum class apart { nothing, group, session } has = apart::group;
   /// Where it starts. Empty for where this process is.

@@ -49,6 +49,8 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   std::vector<std::shared_ptr<sleeper>> sleepers;
   std::condition_variable all_gone;
   std::size_t threads = 0;
+  /// Those too that have left, and are still destroying their thread-local objects.
+  std::size_t alive = 0;
   /// A thread is on its way to the queue.
   bool summoned = false;
   bool stopping = false;
@@ -70,6 +72,7 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     } else if (needed && threads < chosen.most_threads) {
       summoned = true;
       ++threads;
+      ++alive;
       lock.unlock();
       start_thread();
     } else {
@@ -83,9 +86,12 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     ::pthread_attr_setstacksize(&attributes, chosen.stack_bytes);
     ::pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     const auto body = [](void* owner) -> void* {
-      const std::unique_ptr<std::shared_ptr<state>> self(
-          static_cast<std::shared_ptr<state>*>(owner));
-      (*self)->serve();
+      // The first of the thread's own objects, and so the last to be destroyed.
+      thread_local const struct life {
+        std::unique_ptr<std::shared_ptr<state>> pool;
+        ~life() { (*pool)->thread_gone(); }
+      } self{std::unique_ptr<std::shared_ptr<state>>(static_cast<std::shared_ptr<state>*>(owner))};
+      (*self.pool)->serve();
       return nullptr;
     };
     auto* owner = new std::shared_ptr<state>(shared_from_this());
@@ -98,9 +104,11 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     delete owner;
     if (chosen.refused)
       chosen.refused(problem);
-    const std::lock_guard lock(mutex);
+    std::unique_lock lock(mutex);
     summoned = false;
-    leave();
+    --threads;
+    lock.unlock();
+    thread_gone();
   }
 
   /// Waits until the busy threads prove slow. If they are getting through jobs quickly, another
@@ -158,11 +166,12 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
         self->wake.wait(lock, wanted);
     } while (self->called);
     std::erase(sleepers, self);
-    leave();
+    --threads;
   }
 
-  void leave() {
-    if (--threads == 0)
+  void thread_gone() {
+    const std::lock_guard lock(mutex);
+    if (--alive == 0)
       all_gone.notify_all();
   }
 };
@@ -192,7 +201,7 @@ void thread_pool::stop() {
   dropped.swap(state_->jobs);
   for (const auto& each : state_->sleepers)
     each->wake.notify_one();
-  state_->all_gone.wait(lock, [&] { return state_->threads == 0; });
+  state_->all_gone.wait(lock, [&] { return state_->alive == 0; });
 }
 
 } // namespace troupe

@@ -52,7 +52,8 @@ public:
   /// Thread-safe. `job` must not throw.
   void run(std::function<void()> job);
 
-  /// Waits for the jobs that have started, and drops all others, later ones too.
+  /// Waits for the jobs that have started and for their threads, and drops all others, later ones
+  /// too.
   void stop();
 
   /// How much of its stack the calling thread has used, if it is a pool's.

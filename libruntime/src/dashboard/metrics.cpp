@@ -2,12 +2,23 @@
 
 #include <map>
 
-#include <prometheus/text_serializer.h>
+#include <fmt/format.h>
 
 namespace troupe::dashboard {
 namespace {
 
-using labels = std::vector<prometheus::ClientMetric::Label>;
+/// Names, and their values.
+using labels = std::vector<std::pair<std::string, std::string>>;
+
+/// As Prometheus's text format has it, which takes only UTF-8.
+std::string label_value(const std::string& value) {
+  std::string escaped;
+  for (const char letter : json::parse(to_text(value)).get<std::string>())
+    escaped += letter == '\n'                    ? "\\n"
+               : letter == '\\' || letter == '"' ? std::string{'\\', letter}
+                                                 : std::string{letter};
+  return escaped;
+}
 
 /// So that a scraper sees a job's last counts.
 constexpr std::chrono::nanoseconds afterlife = std::chrono::minutes(5);
@@ -15,32 +26,28 @@ constexpr std::chrono::nanoseconds afterlife = std::chrono::minutes(5);
 class samples {
 public:
   /// A name that ends in "_total" is a counter's. Amounts with the same labels add up.
-  void add(const std::string& name, const char* help, labels tags, double amount) {
-    // Prometheus takes only UTF-8.
-    for (auto& each : tags)
-      each.value = json::parse(to_text(each.value)).get<std::string>();
+  void add(const std::string& name, const char* help, const labels& tags, double amount) {
+    std::vector<std::string> listed;
+    for (const auto& [label, value] : tags)
+      listed.push_back(fmt::format("{}=\"{}\"", label, label_value(value)));
     auto& [text, amounts] = families_["troupe_" + name];
     text = help;
-    amounts[std::move(tags)] += amount;
+    amounts[tags.empty() ? "" : fmt::format("{{{}}}", fmt::join(listed, ","))] += amount;
   }
 
   std::string text() const {
-    std::vector<prometheus::MetricFamily> all;
+    std::string all;
     for (const auto& [name, family] : families_) {
-      const auto type = name.ends_with("_total") ? prometheus::MetricType::Counter
-                                                 : prometheus::MetricType::Gauge;
-      all.push_back({name, family.first, type, {}});
-      for (const auto& [tags, amount] : family.second) {
-        auto& added = all.back().metric.emplace_back();
-        added.label = tags;
-        added.counter.value = added.gauge.value = amount;
-      }
+      all += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, family.first,
+                         name.ends_with("_total") ? "counter" : "gauge");
+      for (const auto& [tags, amount] : family.second)
+        all += fmt::format("{}{} {}\n", name, tags, amount);
     }
-    return prometheus::TextSerializer().Serialize(all);
+    return all;
   }
 
 private:
-  std::map<std::string, std::pair<std::string, std::map<labels, double>>> families_;
+  std::map<std::string, std::pair<std::string, std::map<std::string, double>>> families_;
 };
 
 void add_node(samples& all, const json& node) {

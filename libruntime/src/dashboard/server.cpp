@@ -1,11 +1,12 @@
 #include "dashboard/server.hpp"
 
-#include <csignal>
+#include <map>
 
 #include <fmt/format.h>
-#include <httplib.h>
 #include <openssl/crypto.h>
 #include <openssl/hmac.h>
+#include <poll.h>
+#include <sys/socket.h>
 
 #include "core/text.hpp"
 #include "dashboard/exchange.hpp"
@@ -19,8 +20,6 @@ namespace troupe::dashboard {
 namespace {
 
 using namespace std::chrono_literals;
-using httplib::Request;
-using httplib::Response;
 
 constexpr const char* page_html =
 #include "page_html.inc"
@@ -34,7 +33,6 @@ constexpr const char* page_js =
 
 constexpr std::uint16_t usual_port = 7100;
 constexpr const char* plain_text = "text/plain; charset=utf-8";
-/// With a charset, httplib does not compress it, which takes seconds for a megabyte.
 constexpr const char* json_text = "application/json; charset=utf-8";
 
 /// It lets its holder look, and does not give the secret away.
@@ -54,79 +52,71 @@ descriptor socket_for(const config::dashboard& chosen) try {
   return net::listen_on({"127.0.0.1", 0});
 }
 
-void refuse(Response& reply, int status, const std::string& why) {
-  reply.status = status;
-  reply.set_content(why + '\n', plain_text);
+reply refusal(unsigned status, const std::string& why) { return {status, plain_text, why + '\n'}; }
+
+/// A foreign page can have its own name lead to loopback, but cannot change this header.
+bool names_loopback(const request& asked) {
+  const auto host = asked.header("host");
+  return config::is_loopback(
+      config::parse_address(host)
+          .value_or(config::parse_address(host + ":80").value_or(config::address{}))
+          .host);
 }
 
 } // namespace
 
-/// httplib has the whole process ignore SIGPIPE, which is for the user's program to choose.
-struct pipe_signal {
-  pipe_signal() { ::sigaction(SIGPIPE, nullptr, &before); }
-  void restore() const { ::sigaction(SIGPIPE, &before, nullptr); }
-  struct sigaction before {};
-};
-
-class server::site final : pipe_signal, httplib::Server {
+class server::site {
 public:
   site(descriptor socket, const std::string& secret, history::source& jobs, status_source status)
       : socket_(std::move(socket)), bound_(net::local_address(socket_.get())),
-        token_(config::is_loopback(bound_.host) ? "" : token_from(secret)), jobs_(jobs),
-        status_(std::move(status)) {
-    restore();
-    set_rules();
+        token_(token_from(secret)), jobs_(jobs), status_(std::move(status)) {
     add_routes();
-    ::fcntl(socket_.get(), F_SETFL, 0);
-    // It closes its own copy, once `accept` fails.
-    svr_sock_ = ::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0);
-    thread_.run([this] { listen_after_bind(); });
+    listening_.run([this] { accept_all(); });
   }
-
-  ~site() override {
-    stop_.fire();
-    ::shutdown(socket_.get(), SHUT_RDWR);
-    thread_.stop();
-  }
+  site(const site&) = delete;
+  site& operator=(const site&) = delete;
+  ~site() { stop_.fire(); }
 
   const config::address& bound() const { return bound_; }
 
 private:
-  /// Its threads come and go with the requests.
-  class requests final : public httplib::TaskQueue {
-    void enqueue(std::function<void()> job) override { threads_.run(std::move(job)); }
-    void shutdown() override { threads_.stop(); }
-
-    thread_pool threads_{{.most_threads = 16, .stack_bytes = 8 * limits::mib}};
-  };
-
-  bool process_and_close_socket(socket_t accepted) override {
-    exchange caller(descriptor{accepted}, stop_);
-    bool closed = false;
-    // Each range of a request would be another copy of the reply.
-    return process_request(caller, true, closed, [](Request& asked) { asked.ranges.clear(); });
+  void accept_all() try {
+    for (;;) {
+      stop_.wait(socket_.get(), POLLIN, steady_clock::now() + 1h);
+      const auto caller =
+          std::make_shared<descriptor>(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+      if (*caller)
+        answering_.run([this, caller] {
+          exchange(caller->get(), stop_, [this](const request& asked) { return answer(asked); });
+        });
+      else if (errno == EMFILE || errno == ENFILE)
+        stop_.wait(-1, 0, steady_clock::now() + 100ms);
+    }
+  } catch (const net::link_error&) {
+    return; // Interrupted.
   }
 
-  void set_rules() {
-    new_task_queue = [] { return new requests; };
-    set_payload_max_length(0);
-    set_default_headers(
+  reply answer(const request& asked) const {
+    auto made = route(asked);
+    made.headers.insert(
         {{"Content-Security-Policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"},
          {"X-Content-Type-Options", "nosniff"},
          {"Referrer-Policy", "no-referrer"},
          {"Cache-Control", "no-store"}});
-    set_pre_routing_handler([this](const Request& asked, Response& reply) {
-      return admits(asked, reply) ? HandlerResponse::Unhandled : HandlerResponse::Handled;
-    });
-    set_exception_handler([](const Request&, Response& reply, const std::exception_ptr& thrown) {
-      try {
-        std::rethrow_exception(thrown);
-      } catch (const error& problem) {
-        refuse(reply, 404, problem.what());
-      } catch (const std::exception& problem) {
-        refuse(reply, 500, problem.what());
-      }
-    });
+    return made;
+  }
+
+  reply route(const request& asked) const try {
+    if (asked.method != "GET" && asked.method != "HEAD")
+      return refusal(405, "the dashboard only reads");
+    if (auto instead = check_access(asked))
+      return std::move(*instead);
+    const auto found = routes_.find(asked.path);
+    return found != routes_.end() ? found->second(asked) : refusal(404, "there is no such page");
+  } catch (const error& problem) {
+    return refusal(404, problem.what());
+  } catch (const std::exception& problem) {
+    return refusal(500, problem.what());
   }
 
   bool is_token(std::string_view text) const {
@@ -134,37 +124,32 @@ private:
            CRYPTO_memcmp(text.data(), token_.data(), text.size()) == 0;
   }
 
-  /// Writes the reply if it does not.
-  bool admits(const Request& asked, Response& reply) const {
-    if (asked.method != "GET" && asked.method != "HEAD")
-      return refuse(reply, 405, "the dashboard only reads"), false;
+  /// Nothing if the request may have its page.
+  std::optional<reply> check_access(const request& asked) const {
     if (asked.path == "/healthz")
-      return true;
-    if (token_.empty()) {
-      // A foreign page can have its own name lead to loopback, but cannot change this header.
-      const auto host = asked.get_header_value("Host");
-      const auto named = config::parse_address(host).value_or(
-          config::parse_address(host + ":80").value_or(config::address{}));
-      if (!config::is_loopback(named.host))
-        return refuse(reply, 403, "this dashboard answers only to localhost, by that name"), false;
-      return true;
-    }
+      return std::nullopt;
     // Cookies are shared among a host's ports, so each dashboard has a name of its own.
     const auto cookie = fmt::format("troupe_{}=", token_from(token_).substr(0, 8));
-    if (is_token(asked.get_param_value("token"))) {
+    if (is_token(asked.parameter("token"))) {
       if (asked.path != "/")
-        return true;
-      reply.set_header("Set-Cookie", cookie + token_ + "; HttpOnly; SameSite=Lax");
-      return reply.set_redirect("./"), false;
+        return std::nullopt;
+      return reply{
+          302,
+          plain_text,
+          "",
+          {{"Set-Cookie", cookie + token_ + "; HttpOnly; SameSite=Lax"}, {"Location", "./"}}};
     }
-    for (const auto& [header, lead] : {std::pair("Cookie", cookie), {"Authorization", "Bearer "}}) {
-      const auto text = asked.get_header_value(header);
+    for (const auto& [header, lead] : {std::pair("cookie", cookie), {"authorization", "Bearer "}}) {
+      const auto text = asked.header(header);
       if (const auto at = text.find(lead);
           at != std::string::npos && is_token(text.substr(at + lead.size(), token_.size())))
-        return true;
+        return std::nullopt;
     }
-    reply.set_header("WWW-Authenticate", "Bearer");
-    return refuse(reply, 401, "this needs a token; `troupe dashboard` prints a URL with it"), false;
+    if (asked.path == "/metrics" && config::is_loopback(bound_.host) && names_loopback(asked))
+      return std::nullopt;
+    auto refused = refusal(401, "this needs a token; `troupe dashboard` prints a URL with it");
+    refused.headers.emplace("WWW-Authenticate", "Bearer");
+    return refused;
   }
 
   void add_routes() {
@@ -172,42 +157,40 @@ private:
                                            {"/page.css", "text/css; charset=utf-8", page_css},
                                            {"/page.js", "text/javascript; charset=utf-8", page_js},
                                            {"/healthz", plain_text, "ok\n"}})
-      Get(path, [type = type, text = text](const Request&, Response& reply) {
-        reply.set_content(text, type);
-      });
-    Get("/favicon.ico", [](const Request&, Response& reply) { reply.status = 204; });
-    Get("/metrics", [this](const Request&, Response& reply) {
-      reply.set_content(metrics_text(status(), jobs_), "text/plain; version=0.0.4; charset=utf-8");
-    });
-    add_view("/api/cluster", [this](const Request&) { return status(); });
-    add_view("/api/jobs", [this](const Request&) { return jobs_json(jobs_.jobs()); });
-    add_view("/api/job", [this](const Request& asked) {
-      const auto last = parse_duration(asked.get_param_value("last"));
+      routes_[path] = [type = type, text = text](const request&) { return reply{200, type, text}; };
+    routes_["/favicon.ico"] = [](const request&) { return reply{204, plain_text, ""}; };
+    routes_["/metrics"] = [this](const request&) {
+      return reply{200, "text/plain; version=0.0.4; charset=utf-8", metrics_text(status(), jobs_)};
+    };
+    add_view("/api/cluster", [this](const request&) { return status(); });
+    add_view("/api/jobs", [this](const request&) { return jobs_json(jobs_.jobs()); });
+    add_view("/api/job", [this](const request& asked) {
+      const auto last = parse_duration(asked.parameter("last"));
       using history::track;
       return job_json(jobs_.read(job_in(asked).id, history::only({track::spans, track::marks})),
                       last.value_or(0ms));
     });
-    add_view("/api/explain", [this](const Request& asked) {
-      const auto subject = asked.get_param_value("subject");
+    add_view("/api/explain", [this](const request& asked) {
+      const auto subject = asked.parameter("subject");
       const auto told = history::tell(jobs_, job_in(asked), subject);
       return told ? to_json(*told)
                   : throw error("this job knows nothing by the name or id " + quoted_text(subject));
     });
-    Get("/api/timeline", [this](const Request& asked, Response& reply) {
-      std::string text;
-      write_timeline(jobs_.read(job_in(asked).id, {}), [&](auto piece) { text += piece; });
-      reply.set_content(text, json_text);
-    });
+    routes_["/api/timeline"] = [this](const request& asked) {
+      reply made{200, json_text, ""};
+      write_timeline(jobs_.read(job_in(asked).id, {}), [&](auto piece) { made.body += piece; });
+      return made;
+    };
   }
 
-  void add_view(const char* path, std::function<json(const Request&)> view) {
-    Get(path, [view = std::move(view)](const Request& asked, Response& reply) {
-      reply.set_content(to_text(view(asked)), json_text);
-    });
+  void add_view(const char* path, std::function<json(const request&)> view) {
+    routes_[path] = [view = std::move(view)](const request& asked) {
+      return reply{200, json_text, to_text(view(asked))};
+    };
   }
 
-  history::job_entry job_in(const Request& asked) const {
-    const auto id = parse_id(asked.get_param_value("job"));
+  history::job_entry job_in(const request& asked) const {
+    const auto id = parse_id(asked.parameter("job"));
     for (auto& each : jobs_.jobs())
       if (each.id == id)
         return each;
@@ -227,14 +210,15 @@ private:
   descriptor socket_;
   net::interrupter stop_;
   config::address bound_;
-  /// Empty on loopback.
   std::string token_;
   history::source& jobs_;
   status_source status_;
   std::mutex mutex_;
   json last_status_;
   instant status_at_{};
-  thread_pool thread_;
+  std::map<std::string, std::function<reply(const request&)>> routes_;
+  thread_pool answering_{{.most_threads = 16, .stack_bytes = 8 * limits::mib}};
+  thread_pool listening_;
 };
 
 server::server(const config::dashboard& chosen, const std::string& secret, history::source& jobs,
@@ -247,8 +231,6 @@ const config::address& server::address() const { return site_->bound(); }
 
 std::string url_for(const config::address& bound, const std::string& host,
                     const std::string& secret) {
-  if (config::is_loopback(bound.host))
-    return fmt::format("http://{}/", to_string(bound));
   const bool everywhere = config::nearby(bound).host != bound.host;
   return fmt::format("http://{}/?token={}",
                      to_string(config::address{everywhere ? host : bound.host, bound.port}),

@@ -97,6 +97,12 @@ void dispatch::load(const row_key& row, std::string_view value) {
     loaded(iterations_, iteration_id{row.id}).leases[row.split] =
         codec::decode<stored_lease>(value);
     return;
+  case row_kind::reader:
+    loaded(clients_, client_id{row.id}).reader = codec::decode<ds::reader_identity>(value);
+    return;
+  case row_kind::claim:
+    loaded(clients_, client_id{row.id}).claims[row.split] = codec::decode<std::uint64_t>(value);
+    return;
   }
   throw codec::malformed();
 }
@@ -202,10 +208,9 @@ void dispatch::tick() {
            workers_, [&](auto& each) { return silent(each.heard, rules_.worker_timeout_ms); }))
     drop_worker(key);
   for (const auto id : keys_where(clients_, [&](auto& each) {
-         return silent(each.heard,
-                       each.timeout_ms > 0 ? each.timeout_ms : rules_.client_timeout_ms);
+         return silent(each.heard, timeout_ms_of(each)) && !awaits_rerun(each);
        }))
-    drop_client(id);
+    give_up(id);
   for (auto& [id, each] : tasks_)
     answer_removals(each, false, now_);
   if (rules_.keep_unused_ms >= 0)

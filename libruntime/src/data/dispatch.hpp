@@ -68,6 +68,12 @@ private:
   struct client_record : stored_client {
     std::uint64_t elements = 0;
     instant heard{};
+    /// A restart renews neither of these.
+    instant joined{};
+    instant spoke{};
+    std::optional<ds::reader_identity> reader{};
+    /// The splits that it has been given, and from which position.
+    std::map<split_id, std::uint64_t> claims{};
   };
   struct removal {
     ticket call;
@@ -114,6 +120,7 @@ private:
   iteration_client serve(const ds::get_or_create_iteration& wish);
   client_news serve(const ds::client_heartbeat& wish);
   ds::nothing serve(const ds::release_client& wish);
+  ds::nothing serve(const ds::give_up_client& wish);
   worker_news serve(const ds::worker_heartbeat& wish);
   ds::nothing serve(const ds::worker_update& wish);
   split_reply serve(const ds::get_split& wish);
@@ -160,6 +167,23 @@ private:
   void drop_iteration(iteration_id id);
   void drop_client(client_id id);
   void finish_if_done(iteration_record& run);
+
+  /// Whether readers share it, and count on having had all of it at its end.
+  bool must_be_whole(const iteration_record& run) const;
+  void claim(client_id by, split_id split, std::uint64_t position);
+  /// Erases its rows.
+  void forget_client(client_id id);
+  /// Drops a client that has died, and has its claims issued again, to `heir` alone if there is
+  /// one.
+  void give_up(client_id id, client_id heir = {});
+  /// False unless a new client has got the splits of an earlier run of its task.
+  bool take_over(iteration_record& run, client_id heir);
+  /// Whether a client that is past its timeout is kept all the same.
+  bool awaits_rerun(const client_record& silent) const;
+  std::vector<absent_client> absent_beside(const client_record& asker) const;
+  std::int64_t timeout_ms_of(const client_record& reader) const {
+    return reader.timeout_ms > 0 ? reader.timeout_ms : rules_.client_timeout_ms;
+  }
 
   void enrol(const worker_info& worker);
   void add_task(iteration_record& run, stored_task rules);

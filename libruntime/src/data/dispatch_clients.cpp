@@ -12,7 +12,7 @@ dispatch::client_record& dispatch::client(client_id id) {
            "the dispatcher does not know client {}: it was released, was silent for too long, or "
            "its job was removed",
            number_of(id));
-  found->second.heard = now_;
+  found->second.heard = found->second.spoke = now_;
   return found->second;
 }
 
@@ -62,10 +62,12 @@ iteration_client dispatch::serve(const ds::get_or_create_iteration& wish) {
            request.consumer, shown_name(job->second.name));
   const client_id id{new_unguessable()};
   const stored_client added{run.id, request.consumer, request.timeout_ms};
-  clients_[id] = {added, 0, now_};
+  clients_[id] = {added, 0, now_, now_, now_, wish.reader};
   run.clients.insert(id);
   store({row_kind::client, number_of(id)}, added);
-  return {run.id, id};
+  if (wish.reader)
+    store({row_kind::reader, number_of(id)}, *wish.reader);
+  return {run.id, id, take_over(run, id)};
 }
 
 client_news dispatch::serve(const ds::client_heartbeat& wish) {
@@ -80,7 +82,8 @@ client_news dispatch::serve(const ds::client_heartbeat& wish) {
                    .drained = is_exhausted(run),
                    .newest_lease = run.newest_lease,
                    .hold_at = negotiate(run, reader.consumer, report),
-                   .lost_consumer = run.lost_consumer};
+                   .lost_consumer = run.lost_consumer,
+                   .absent = absent_beside(reader)};
   const auto& pool = job_of(run).pool;
   for (const auto& [name, id] : run.tasks) {
     auto& work = tasks_.at(id);
@@ -110,8 +113,7 @@ ds::nothing dispatch::serve(const ds::release_client& wish) {
 }
 
 void dispatch::drop_client(client_id id) {
-  const auto gone = clients_.extract(id).mapped();
-  erase({row_kind::client, number_of(id)});
+  const auto& gone = clients_.at(id);
   auto& run = iterations_.at(gone.iteration);
   auto& job = jobs_.at(run.job);
   run.clients.erase(id);
@@ -119,6 +121,7 @@ void dispatch::drop_client(client_id id) {
   run.elements += gone.elements;
   if (job.consumers != 0 && !run.lost_consumer)
     run.lost_consumer = gone.consumer;
+  forget_client(id);
   save(run);
   reclaim(run, [&](stored_lease& held) {
     const bool was_its = held.client == id;
@@ -137,10 +140,8 @@ void dispatch::drop_iteration(iteration_id id) {
     erase({row_kind::lease, number_of(id), {}, split});
   while (!run.tasks.empty())
     drop_task(run.tasks.begin()->second);
-  for (const auto each : run.clients) {
-    clients_.erase(each);
-    erase({row_kind::client, number_of(each)});
-  }
+  for (const auto each : run.clients)
+    forget_client(each);
   jobs_.at(run.job).iterations.erase(run.repetition);
   iterations_.erase(id);
   erase({row_kind::iteration, number_of(id)});

@@ -28,6 +28,8 @@ bool dispatch::is_exhausted(const iteration_record& run) const {
 lease dispatch::issue(iteration_record& run, split_id split, const split_request& request) {
   auto& held = run.leases[split];
   held = {request.task, request.client, request.lane, ++run.newest_lease, held.position};
+  if (request.client != client_id{} && must_be_whole(run))
+    claim(request.client, split, held.position);
   save(run, split);
   save(run);
   return {split, held.serial, held.position};

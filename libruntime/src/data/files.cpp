@@ -2,28 +2,19 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
 
 #include <fcntl.h>
-#include <glob.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/descriptor.hpp"
 #include "core/text.hpp"
+#include "data/glob.hpp"
 
 namespace troupe::data {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-
-[[noreturn]] void refuse_file(const std::string& path) {
-  const int problem = errno;
-  refuse(problem == ENOENT || problem == ENOTDIR ? code::not_found
-         : problem == EACCES                     ? code::permission_denied
-                                                 : code::unknown,
-         "cannot read {}: {}", quoted_text(path), errno_text(problem));
-}
 
 descriptor open_file(const std::string& path) {
   descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -32,41 +23,13 @@ descriptor open_file(const std::string& path) {
   return file;
 }
 
-/// A file that has the very name is meant, whatever signs are in it.
-std::vector<std::string> matches_of(const file_pattern& pattern) {
-  const auto whole = pattern.folder + pattern.text;
-  if (::access(whole.c_str(), F_OK) == 0 || pattern.text.find_first_of("*?[") == std::string::npos)
-    return {whole};
-  std::string escaped;
-  for (const char letter : pattern.folder)
-    escaped +=
-        std::strchr("*?[\\", letter) != nullptr ? std::string{'\\', letter} : std::string{letter};
-  glob_t found{};
-  // A folder that cannot be listed might hold matches, which must not be left out in silence.
-  const int problem =
-      ::glob((escaped + pattern.text).c_str(), GLOB_MARK | GLOB_NOSORT,
-             [](const char*, int why) { return why == ENOENT || why == ENOTDIR ? 0 : 1; }, &found);
-  std::vector<std::string> paths;
-  for (std::size_t i = 0; i < found.gl_pathc; ++i)
-    if (const std::string_view path = found.gl_pathv[i]; !path.ends_with('/'))
-      paths.emplace_back(path);
-  ::globfree(&found);
-  if (problem != 0 && problem != GLOB_NOMATCH)
-    refuse(code::permission_denied, "cannot list a folder of {}", quoted_text(whole));
-  if (paths.empty())
-    refuse(code::not_found, "no file matches {}", quoted_text(whole));
-  std::sort(paths.begin(), paths.end());
-  return paths;
-}
-
 listed_file examine(const step& source, const std::string& path) {
   const auto file = open_file(path);
   struct stat about {};
   if (::fstat(file.get(), &about) != 0)
     refuse_file(path);
   if (!S_ISREG(about.st_mode))
-    refuse(code::invalid_argument, "{} is {}", quoted_text(path),
-           S_ISDIR(about.st_mode) ? "a folder; add /* for the files in it" : "not a regular file");
+    refuse(code::invalid_argument, "{} is not a regular file", quoted_text(path));
   const auto size = static_cast<std::uint64_t>(about.st_size);
   if (const auto record = source.count.value_or(1); size % record != 0)
     refuse(code::invalid_argument, "{} has {} bytes, which is no whole number of {}-byte records",

@@ -11,7 +11,8 @@
 
 namespace troupe::data {
 
-constexpr int format_version = 1;
+/// Version 1 had no rows of the kinds `reader` and `claim`, and is read as it is.
+constexpr int format_version = 2;
 
 /// Rows are read in this order, which has each behind what it belongs to.
 enum class row_kind : char {
@@ -31,6 +32,10 @@ enum class row_kind : char {
   task = 't',
   /// A `stored_lease`, under its iteration's id and its split.
   lease = 'u',
+  /// A client's `reader_identity`, under its id.
+  reader = 'l',
+  /// The position from which a client has had a split, under its id and that split.
+  claim = 'v',
 };
 
 struct row_key {

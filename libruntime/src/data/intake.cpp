@@ -17,8 +17,12 @@ iteration_request request_for(const intake::settings& chosen) {
 } // namespace
 
 intake::intake(std::shared_ptr<site> here, settings chosen)
-    : here_(std::move(here)), settings_(std::move(chosen)),
-      client_(here_->ask(ds::get_or_create_iteration{request_for(settings_)}).client) {
+    : intake(here, chosen,
+             here->ask(ds::get_or_create_iteration{request_for(chosen), chosen.reader})) {}
+
+intake::intake(std::shared_ptr<site>& here, settings& chosen, iteration_client joined)
+    : here_(std::move(here)), settings_(std::move(chosen)), client_(joined.client),
+      has_taken_over_(joined.has_taken_over) {
   threads_.run([this] { keep_reporting(); });
 }
 
@@ -48,7 +52,7 @@ std::deque<intake::arrival>::iterator intake::due() {
 }
 
 bool intake::is_at_end() const {
-  if (!news_ || !arrivals_.empty())
+  if (!news_ || !arrivals_.empty() || in_doubt_)
     return false;
   if (news_->finished)
     return true;
@@ -101,32 +105,51 @@ void intake::fail(chunk why) {
   hurry();
 }
 
-void intake::close(std::uint64_t unread) noexcept {
-  std::unique_lock lock(mutex_);
+bool intake::stop_fetching() {
   if (stopping_.exchange(true))
-    return;
-  finish_delivery(unread);
+    return false;
   for (const auto& [id, from] : sources_)
     for (const auto& each : from.lanes)
       if (each.by)
         each.by->close();
   lanes_stirred_.notify_all();
   hurry();
-  const auto last = report();
+  return true;
+}
+
+void intake::leave(std::uint64_t unread, const std::vector<split_progress>& known) {
+  std::unique_lock lock(mutex_);
+  if (!stop_fetching())
+    return;
+  finish_delivery(known.empty() ? unread : 0);
+  auto last = report();
+  if (!known.empty()) {
+    last.progress = known;
+    last.elements -= std::min(last.elements, unread);
+  }
   // With other readers to come, its last positions are worth waiting for a head that is down.
   const bool is_shared = !settings_.job.name.empty();
   const auto patience =
       is_shared && !problem_ ? limits::placement_wait : limits::grace_after_cancel;
   lock.unlock();
+  if (is_shared)
+    here_->ask(ds::release_client{last}, nullptr, patience);
+  else
+    here_->ask(ds::remove_job{settings_.id}, nullptr, patience);
+}
+
+void intake::close(std::uint64_t unread) noexcept {
   try {
-    if (is_shared)
-      here_->ask(ds::release_client{last}, nullptr, patience);
-    else
-      here_->ask(ds::remove_job{settings_.id}, nullptr, patience);
+    leave(unread);
   } catch (const std::exception& problem) {
     observe::log(level::debug, "a data reader could not take its leave: {}", problem.what());
   }
   threads_.stop();
+}
+
+void intake::abandon() noexcept {
+  const std::lock_guard lock(mutex_);
+  stop_fetching();
 }
 
 } // namespace troupe::data

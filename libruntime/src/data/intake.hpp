@@ -27,6 +27,9 @@ public:
     std::function<void()> summon_workers;
     /// Called by `next` now and then while it waits. It may throw.
     std::function<void()> check_interrupt;
+    std::optional<ds::reader_identity> reader{};
+    /// Whether that task of the reader's own job is running, or is to run again. It may throw.
+    std::function<bool(object_id)> is_unfinished{};
   };
 
   /// Throws `failed`.
@@ -35,6 +38,15 @@ public:
 
   bool next(detail::delivery& into) override;
   void close(std::uint64_t unread) noexcept override;
+
+  bool has_taken_over() const { return has_taken_over_; }
+  /// Call it after `next` has given one.
+  const parcel& last_delivery() const { return delivered_.value().contents.about; }
+  /// As `close`, but throws `failed` if the dispatcher does not take its last positions, among
+  /// which `known` counts in place of its own.
+  void leave(std::uint64_t unread, const std::vector<split_progress>& known = {});
+  /// Stops without a word, as if it had died.
+  void abandon() noexcept;
 
 private:
   using held = condition::held;
@@ -74,7 +86,9 @@ private:
   // The reporting thread.
   void keep_reporting();
   client_report report();
-  void apply(const client_report& sent, const client_news& news);
+  /// Whether the epoch may lack what a dead reader had. It has such a reader given up, if it can.
+  bool is_in_doubt(const client_news& news);
+  void apply(const client_report& sent, const client_news& news, bool in_doubt);
   void follow(const task_info& task, std::size_t tasks);
   bool is_wanted(const worker_info& worker) const;
   void watch_workers();
@@ -91,6 +105,9 @@ private:
   bool is_over(const source& from) const { return stopping_ || problem_ || from.ended; }
 
   // The reader's own.
+  intake(std::shared_ptr<site>& here, settings& chosen, iteration_client joined);
+  /// False if it had stopped already.
+  bool stop_fetching();
   void finish_delivery(std::uint64_t unread);
   std::deque<arrival>::iterator due();
   bool is_at_end() const;
@@ -100,6 +117,7 @@ private:
   const std::shared_ptr<site> here_;
   const settings settings_;
   const client_id client_;
+  const bool has_taken_over_;
   std::atomic<bool> stopping_ = false;
 
   std::mutex mutex_;
@@ -112,6 +130,8 @@ private:
   std::optional<arrival> delivered_;
   ledger ledger_;
   std::optional<client_news> news_;
+  bool in_doubt_ = false;
+  bool told_of_doubt_ = false;
   std::optional<parcel> problem_;
   std::uint64_t elements_ = 0;
   bool fed_ = false;

@@ -34,8 +34,9 @@ void intake::keep_reporting() {
     lock.unlock();
     try {
       const auto news = here_->ask(ds::client_heartbeat{sent}, &stopping_);
+      const bool in_doubt = is_in_doubt(news);
       lock.lock();
-      apply(sent, news);
+      apply(sent, news, in_doubt);
       watch_workers();
     } catch (const std::exception&) {
       if (!lock)
@@ -54,10 +55,33 @@ void intake::keep_reporting() {
   }
 }
 
-void intake::apply(const client_report& sent, const client_news& news) {
-  if (!news_ && news.finished && !settings_.job.name.empty())
-    observe::log(level::info, "epoch {} of data job {} has been read to its end already",
+bool intake::is_in_doubt(const client_news& news) {
+  const bool may_end = news.finished || news.drained || !leases_to_clients(settings_.job);
+  bool any = false;
+  for (const auto& each : news.absent) {
+    const bool is_ours = each.task != object_id{};
+    // The job's result waits for such a task, whose rerun may need this reader's CPU.
+    if (is_ours && ((!may_end && !each.overdue) || settings_.is_unfinished(each.task)))
+      continue;
+    any = true;
+    if (is_ours && each.overdue)
+      here_->ask(ds::give_up_client{each.client}, &stopping_);
+    else if (may_end && each.overdue && !std::exchange(told_of_doubt_, true))
+      observe::log(level::warn,
+                   "a reader of epoch {} of data job {} has gone silent; this one waits out its "
+                   "timeout, to read what it had",
+                   settings_.options.epoch, shown_name(settings_.job.name));
+  }
+  return any && may_end;
+}
+
+void intake::apply(const client_report& sent, const client_news& news, bool in_doubt) {
+  const bool finished = news.finished && !in_doubt;
+  const bool came_late = !news_ || (in_doubt_ && news_->finished && elements_ == 0);
+  if (finished && came_late && !settings_.job.name.empty())
+    observe::log(level::warn, "epoch {} of data job {} has been read to its end already",
                  settings_.options.epoch, shown_name(settings_.job.name));
+  in_doubt_ = in_doubt;
   ledger_.settle(sent.progress, news);
   if (news.hold_at != held_at_) {
     held_at_ = news.hold_at >= next_round_ ? news.hold_at : std::nullopt;
@@ -72,7 +96,7 @@ void intake::apply(const client_report& sent, const client_news& news) {
     if (is_wanted(task.worker) || sources_.contains(task.id))
       follow(task, static_cast<std::size_t>(wanted));
   for (auto& [id, from] : sources_) {
-    from.ended = from.ended || !from.listed || from.info.complete || news.finished;
+    from.ended = from.ended || !from.listed || from.info.complete || finished;
     for (const auto& each : from.lanes)
       if (each.by && (from.ended || each.door != from.info.worker.door))
         each.by->close();
@@ -123,7 +147,7 @@ void intake::watch_workers() {
     refuse(code::aborted, "consumer {} of data job {} has left, so there are no further rounds",
            *lost, shown_name(settings_.job.name));
   if (std::exchange(answered_, false) || due() != arrivals_.end() || held_at_ || is_at_end() ||
-      problem_) {
+      problem_ || (in_doubt_ && (news_->finished || !sources_.empty()))) {
     last_answer_ = last_summons_ = now;
     return;
   }

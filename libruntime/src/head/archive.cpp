@@ -5,6 +5,7 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/program_folder.hpp"
 #include "core/text.hpp"
 #include "head/sqlite_storage.hpp"
 
@@ -35,33 +36,22 @@ void archive::commit(const std::vector<change>& changes) {
   state_->commit(changes);
 }
 
-std::string archive::keep(const fs::path& executable) {
-  const auto kept = programs_ / executable.filename();
-  std::error_code problem;
-  if (fs::exists(kept, problem))
-    return {};
-  fs::create_hard_link(executable, kept, problem);
-  if (problem) {
-    const auto draft = programs_ / "draft";
-    if (fs::copy_file(executable, draft, fs::copy_options::overwrite_existing, problem) &&
-        !sync_path(draft))
-      problem.assign(errno, std::generic_category());
-    if (!problem)
-      fs::rename(draft, kept, problem);
-    std::error_code ignored;
-    fs::remove(draft, ignored);
+std::string archive::keep(const fs::path& program) try {
+  if (const auto kept = programs_ / program.filename(); !fs::exists(kept)) {
+    programs_added_ = true;
+    copy_program(program, kept);
   }
-  programs_added_ = true;
-  return problem ? "the head cannot keep the program in " + printable(programs_.string()) + ": " +
-                       problem.message()
-                 : "";
+  return {};
+} catch (const fs::filesystem_error& problem) {
+  return "the head cannot keep the program in " + printable(programs_.string()) + ": " +
+         problem.code().message();
 }
 
 void archive::keep_only(const std::set<std::string>& hashes) {
   std::error_code ignored;
   for (const auto& file : fs::directory_iterator(programs_, ignored))
     if (!hashes.contains(file.path().filename()))
-      fs::remove(file, ignored);
+      fs::remove_all(file, ignored);
 }
 
 } // namespace troupe::head

@@ -11,7 +11,7 @@
 
 namespace troupe::head {
 
-/// The head's folder: `state.db`, and in `programs` the executables of detached actors, under their
+/// The head's folder: `state.db`, and in `programs` the programs of detached actors, under their
 /// hashes. One head has it at a time. `commit` may run beside the other methods.
 class archive {
 public:
@@ -25,7 +25,7 @@ public:
 
   std::filesystem::path path_of(const std::string& hash) const { return programs_ / hash; }
   /// Gives why it cannot, or nothing.
-  std::string keep(const std::filesystem::path& executable);
+  std::string keep(const std::filesystem::path& program);
   void keep_only(const std::set<std::string>& hashes);
 
 private:

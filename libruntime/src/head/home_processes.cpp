@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "core/process.hpp"
+#include "core/program_folder.hpp"
 
 namespace troupe::head {
 
@@ -19,7 +19,7 @@ home_processes::~home_processes() {
     await_process(each.pid);
 }
 
-void home_processes::start(const home_order& order, const std::filesystem::path& executable) try {
+void home_processes::start(const home_order& order, const std::filesystem::path& program) try {
   const std::string trouble = "could not be started";
   auto setup = common_;
   setup.actor = order.actor;
@@ -34,10 +34,11 @@ void home_processes::start(const home_order& order, const std::filesystem::path&
   const descriptor theirs(ends[1]);
   make_room_for_descriptors(theirs.get());
   process_plan plan{
-      executable,
+      {},
       {order.program, "(troupe home)"},
       {{file.get(), home_setup_descriptor}, {theirs.get(), home_lifeline_descriptor}}};
-  plan.variables.push_back(std::string(home_variable) + "=1");
+  plan.variables[home_variable] = "1";
+  const auto libraries = aim_at(plan, files_in(program));
   const int pid = start_process(std::move(plan), trouble);
   running_[order.run] = {
       order.actor, pid,

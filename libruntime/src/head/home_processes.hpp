@@ -26,7 +26,7 @@ public:
   ~home_processes();
 
   /// One that cannot start exits, later.
-  void start(const home_order& order, const std::filesystem::path& executable);
+  void start(const home_order& order, const std::filesystem::path& program);
   void kill(std::uint64_t run);
   /// Zero if it has none.
   int pid_of(actor_id actor) const;

@@ -51,8 +51,9 @@ public:
   void verify() {
     if (answer_to("PRAGMA application_id") != std::to_string(application_id))
       damaged("it is empty, or not Troupe's");
-    if (const auto version = answer_to("PRAGMA user_version");
-        version != std::to_string(kind_.format_version))
+    const auto version = answer_to("PRAGMA user_version");
+    is_older_ = parse_count(version, kind_.format_version - 1).value_or(0) > 0;
+    if (!is_older_ && version != std::to_string(kind_.format_version))
       throw error(fmt::format("the head's state in {} has format {}, and this release of Troupe "
                               "reads up to {}; run a later one",
                               shown_, version, kind_.format_version));
@@ -79,6 +80,8 @@ public:
     doing_ = "write";
     errno = 0;
     run("BEGIN IMMEDIATE");
+    if (is_older_)
+      run(fmt::format("PRAGMA user_version = {}", kind_.format_version));
     const auto put = prepare("INSERT OR REPLACE INTO state VALUES(?, ?, ?)");
     const auto erase = prepare("DELETE FROM state WHERE key = ?");
     for (const auto& [key, value] : changes) {
@@ -92,6 +95,7 @@ public:
       sqlite3_reset(chosen.get());
     }
     run("COMMIT");
+    is_older_ = false;
   } catch (const error&) {
     sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     throw;
@@ -151,6 +155,7 @@ private:
 
   std::string shown_;
   file_kind kind_;
+  bool is_older_ = false;
   const char* doing_ = "read";
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> connection_{nullptr, &sqlite3_close};
 };

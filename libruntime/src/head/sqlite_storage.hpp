@@ -17,7 +17,7 @@ struct file_kind {
 };
 
 /// Makes the file if there is none. Throws `error` if it is damaged, or from a later release, and
-/// then leaves it as it is.
+/// then leaves it as it is. One of an earlier format gets this one's version with its first commit.
 std::unique_ptr<storage> open_sqlite(const std::filesystem::path& file, file_kind kind);
 
 } // namespace troupe::head

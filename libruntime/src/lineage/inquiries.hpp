@@ -32,6 +32,25 @@ struct kill_round {
   /// Those that have yet to answer.
   std::set<link_id> nodes{};
   int count = 0;
+  /// It is the last step of `job_closing`.
+  bool dismisses = false;
+};
+
+/// A job's actors end in a few waves, so that a hundred thousand take no more round trips than ten.
+struct job_closing {
+  static constexpr std::size_t waves = 32;
+  /// How long a slow destructor holds up the next wave.
+  static constexpr std::chrono::seconds wave_patience{2};
+
+  asker by{};
+  instant began{};
+  instant wave_began{};
+  std::size_t wave_size = 0;
+  /// The next to end is at the back.
+  std::vector<actor_id> actors{};
+  /// The actors that are ending, and the calls that their destructors have made.
+  std::vector<object_id> awaited{};
+  bool dismissing = false;
 };
 
 } // namespace troupe::lineage

@@ -126,6 +126,8 @@ struct replay_plan {
 struct actor_record final : pooled<actor_record> {
   /// The constructor's spec. It has its arguments for as long as it may run again.
   protocol::task_spec origin;
+  /// In the order that the job's actors were made.
+  std::uint64_t number = 0;
   actor_phase phase = actor_phase::starting;
   std::optional<node_index> node;
   /// The node that keeps its GPUs and custom resources while it is down.

@@ -83,6 +83,8 @@ public:
   /// news.
   template <class Send> void flush(Send&& send) {
     propagate();
+    if (closing_)
+      go_on_closing();
     sweep_if_heavy();
     nodes_.balance();
     for (auto& node : nodes_.all())
@@ -363,6 +365,7 @@ private:
   // Questions and reports.
   void on(node_index from, protocol::query&& record);
   void on(node_index from, protocol::event_logged&& record);
+  void on(node_index from, protocol::start_steps&& record);
   void on(node_index from, protocol::overdue&& record);
   void on(node_index from, protocol::explanation&& record);
   void reply_with_bytes(const asker& to, std::string payload);
@@ -386,8 +389,16 @@ private:
   void survey_nodes(std::function<void(const findings&)> then);
   void end_surveys();
   void kill_workers(const asker& by, object_id id);
-  void order_kills(const asker& by, object_id id);
+  void order_kills(const asker& by, object_id id, bool dismisses = false);
   void end_kills();
+
+  // The job's end.
+  void close(const asker& by);
+  /// Has the next actors outlive a call that a destructor makes.
+  void await_at_close(const protocol::task_spec& spec);
+  void go_on_closing();
+  void end_with_job(object_record& object);
+  void finish_closing(const asker& by);
 
   // Standings.
   /// What an unfinished task waits for, as far as the home knows. It has no `state` if the task is
@@ -423,7 +434,10 @@ private:
   protocol::outbox<protocol::to_supervisors> to_supervisors_;
   /// The actors that have a log.
   std::uint64_t logs_ = 0;
+  std::uint64_t actors_made_ = 0;
   bool stopped_ = false;
+  std::optional<job_closing> closing_;
+  std::vector<protocol::start_step> start_steps_;
 
   head_line head_;
   /// For each detached actor and caller: a request that lacks an input, and those behind it.

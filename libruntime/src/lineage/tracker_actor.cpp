@@ -42,9 +42,11 @@ private:
   }
 
   void print(link_id node, output&& text) override {
-    const output_printed receipt{text.text.size()};
+    const auto bytes = text.text.size();
     out_.print(text.stream, std::move(text.text),
-               [&owner = net, node, receipt] { owner.send_one<from_home>(node, receipt); });
+               [&owner = net, node, bytes, stream = text.stream](bool closed) {
+                 owner.send_one<from_home>(node, output_printed{bytes, closed ? stream : 0});
+               });
   }
 
   void node_opened(link_id node) override { told_.opened(node); }

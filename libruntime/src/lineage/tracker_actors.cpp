@@ -31,6 +31,7 @@ void tracker::create_actor(object_record& object) {
   else
     last_actor_settings_ = settings;
   actor.origin = object.task->spec;
+  actor.number = ++actors_made_;
   history_.member_for(actor.origin);
   const auto& plan = actor.plan();
   if (plan.state == recover::state)

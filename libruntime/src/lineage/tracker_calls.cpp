@@ -18,6 +18,8 @@ value_ptr outcome_for(const task_record& call, const value_ptr& death) {
 
 void tracker::order_call(object_record& call) {
   auto& task = *call.task;
+  if (closing_)
+    await_at_close(task.spec);
   if (is_detached(task.spec.actor))
     return order_request(call);
   auto& target = *find(task.spec.actor);

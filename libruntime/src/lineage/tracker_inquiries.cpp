@@ -86,11 +86,11 @@ void tracker::kill_workers(const asker& by, object_id id) {
   });
 }
 
-void tracker::order_kills(const asker& by, object_id id) {
-  auto& round = kills_[++last_round_] = {by, id != object_id{}};
+void tracker::order_kills(const asker& by, object_id id, bool dismisses) {
+  auto& round = kills_[++last_round_] = {by, id != object_id{}, {}, 0, dismisses};
   for (auto& node : nodes_.all()) {
     if (node.alive) {
-      node.out.add(kill_order{last_round_, id});
+      node.out.add(kill_order{last_round_, id, dismisses});
       round.nodes.insert(node.link);
     }
   }
@@ -110,7 +110,10 @@ void tracker::end_kills() {
     const auto lives = [this](link_id link) { return nodes_.index_of(link).has_value(); };
     if (std::any_of(round.nodes.begin(), round.nodes.end(), lives))
       return false;
-    reply(round.by, kill_result{round.count, round.has_target && round.count == 0});
+    if (round.dismisses)
+      finish_closing(round.by);
+    else
+      reply(round.by, kill_result{round.count, round.has_target && round.count == 0});
     return true;
   });
 }

@@ -198,7 +198,9 @@ void tracker::erase(object_record& object) {
 }
 
 void tracker::report_unread(object_record& object) {
-  if (!std::exchange(object.unread, false) || unread_errors_.size() > most_unread_logged)
+  // What fails once the job is ending does so for that reason.
+  if (!std::exchange(object.unread, false) || closing_ ||
+      unread_errors_.size() > most_unread_logged)
     return;
   const auto [text, fresh] = unread_errors_.insert(describe(failure_in(*object.contents)));
   if (fresh)

@@ -64,14 +64,22 @@ void tracker::on(node_index from, query&& record) {
     return reply(by, tell_board(record.id, codec::decode<gang_note>(record.name)));
   case question::kill:
     return kill_workers(by, record.id);
-  case question::close:
-    propagate();
-    for (const auto& [id, object] : objects_)
-      report_unread(*object);
-    report_unfinished();
-    history_.publish();
-    return head_.was_used() ? after_echo(true, [this, by] { reply(by, true); }) : reply(by, true);
+  case question::start_steps:
+    return reply(by, start_steps_);
+  case question::unfinished: {
+    const auto* object = find(record.id);
+    return reply(by, object != nullptr && object->task != nullptr);
   }
+  case question::close:
+    return close(by);
+  }
+}
+
+void tracker::on(node_index, start_steps&& record) {
+  start_steps_ = std::move(record.steps);
+  for (const auto& each : start_steps_)
+    for (const auto id : each.inputs)
+      pin(id);
 }
 
 void tracker::reply_with_bytes(const asker& to, std::string payload) {

@@ -3,6 +3,8 @@
 #include <array>
 #include <cerrno>
 #include <climits>
+#include <tuple>
+#include <vector>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -35,6 +37,49 @@ SSL_SESSION* session_from_key(SSL* connection) {
             "OpenSSL accepts a pre-shared key");
   return session;
 }
+
+/// OpenSSL's queue of errors belongs to the thread, which may be the user's, and a call's outcome
+/// can be told only if the queue was empty. So it is while this lives, and is then put back as it
+/// was.
+class own_error_queue {
+public:
+  own_error_queue() {
+    for (entry next; next.take();)
+      found_.push_back(next);
+  }
+  own_error_queue(const own_error_queue&) = delete;
+  own_error_queue& operator=(const own_error_queue&) = delete;
+
+  ~own_error_queue() {
+    if (ERR_peek_error() != 0)
+      ERR_clear_error();
+    for (const auto& each : found_) {
+      ERR_new();
+      ERR_set_debug(each.file.c_str(), each.line, each.function.c_str());
+      ERR_set_error(ERR_GET_LIB(each.code), ERR_GET_REASON(each.code),
+                    each.text.empty() ? nullptr : "%s", each.text.c_str());
+    }
+  }
+
+private:
+  struct entry {
+    unsigned long code = 0;
+    int line = 0;
+    std::string file;
+    std::string function;
+    std::string text;
+
+    bool take() {
+      std::array<const char*, 3> texts{};
+      code = ERR_get_error_all(texts.data(), &line, &texts[1], &texts[2], nullptr);
+      if (code != 0)
+        std::tie(file, function, text) = std::tuple_cat(texts);
+      return code != 0;
+    }
+  };
+
+  std::vector<entry> found_;
+};
 
 bool would_block() { return errno == EAGAIN || errno == EINTR; }
 
@@ -145,7 +190,7 @@ void stream::secure(const credentials& keys, bool dialled) {
   // One deadline for all of it, so that a trickle of bytes cannot hold the connection open.
   const auto deadline = steady_clock::now() + patience;
   for (;;) {
-    ERR_clear_error();
+    const own_error_queue errors;
     const auto step = outcome(dialled ? SSL_connect(session_) : SSL_accept(session_), 0).now;
     if (step == state::open)
       break;
@@ -167,12 +212,10 @@ stream::progress stream::outcome(int result, std::size_t bytes) const {
                                                : state::closed};
 }
 
-// OpenSSL's error queue belongs to the thread, so each call clears what other streams left there.
-
 stream::progress stream::read_some(char* into, std::size_t most) {
   if (secured()) {
     std::size_t bytes = 0;
-    ERR_clear_error();
+    const own_error_queue errors;
     const int result = SSL_read_ex(session_, into, most, &bytes);
     return outcome(result, bytes);
   }
@@ -185,7 +228,7 @@ stream::progress stream::read_some(char* into, std::size_t most) {
 stream::progress stream::write_some(std::string_view bytes) {
   if (secured()) {
     std::size_t count = 0;
-    ERR_clear_error();
+    const own_error_queue errors;
     const int result = SSL_write_ex(session_, bytes.data(), bytes.size(), &count);
     return outcome(result, count);
   }

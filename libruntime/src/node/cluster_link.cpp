@@ -23,7 +23,7 @@ cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_
                            std::function<void()> head_lost)
     : cluster_(std::move(cluster)), dialler_(load_secret(cluster_)), job_(std::move(job)),
       transfers_(store, dialler_), head_lost_(std::move(head_lost)) {
-  job_.executable = executable_.hash();
+  job_.executable = program_.hash();
 }
 
 void cluster_link::connect(net::network& net, std::function<void(const members&)> listed) {
@@ -42,7 +42,7 @@ void cluster_link::connect(net::network& net, std::function<void(const members&)
 }
 
 void cluster_link::dial(const std::string& name, const config::address& where) {
-  executable_.ship(*dialler_.dial(where, net::purpose::executable));
+  program_.ship(*dialler_.dial(where, net::purpose::executable));
   auto connection = dialler_.dial(where, net::purpose::driver_link);
   const auto link = net_->reserve_link();
   {
@@ -55,7 +55,7 @@ void cluster_link::dial(const std::string& name, const config::address& where) {
   }
   net_->send_one<from_home>(link, job_);
   if (name == the_head)
-    net_->send_one<to_head>(link, subscribe{job_});
+    net_->send_one<to_head>(link, subscribe{{job_.job, job_.name, job_.executable}});
 }
 
 void cluster_link::attend(const std::string& name) {

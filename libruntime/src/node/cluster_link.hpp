@@ -17,7 +17,7 @@ namespace troupe::node {
 /// later, and dials again when a link is lost. Thread-safe.
 class cluster_link final : public head::observer {
 public:
-  /// Throws `error` if the secret cannot be read. `job` gets its executable's hash here.
+  /// Throws `error` if the secret cannot be read. `job` gets its program's hash here.
   /// `head_lost` may be empty.
   cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store,
                std::function<void()> head_lost);
@@ -65,7 +65,7 @@ private:
 
   config::cluster cluster_;
   net::dialler dialler_;
-  executable executable_;
+  program program_;
   protocol::open_job job_;
   store::transfers transfers_;
   std::function<void()> head_lost_;

@@ -89,7 +89,8 @@ public:
     const auto about = describe(self, usable_cores());
     const auto path_of = [this](const std::string& hash) { return executables_.path_of(hash); };
     scheduler_ = scheduler::start_scheduler(
-        net_, {about, store_, &transfers_, path_of,
+        net_, {about, store_, &transfers_,
+               [path_of](const std::string& hash) { return files_in(path_of(hash)); },
                [this](const open_job& job, bool open) { job_changed(job, open); }});
     if (is_head_) {
       coordinator::start_service(net_, services_->coordination.state,
@@ -147,9 +148,11 @@ public:
       }
       if (quitting_)
         return "on `troupe down`";
-      const auto left = status().left;
+      const auto now = status();
+      const auto& left = now.left;
       draining = left || deadline;
-      drained_ = left && left->clear();
+      // Its idle workers are exiting, and may have output to write.
+      drained_ = left && left->clear() && now.workers.empty();
       if (drained_)
         return "now that it has drained";
       if (deadline && steady_clock::now() > *deadline)
@@ -343,7 +346,7 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
-  // Workers get this process's environment, and have no need of it.
+  // Workers get Troupe's variables from this process, and have no need of this one.
   ::unsetenv("TROUPE_SECRET");
   if (self.name == cluster.head)
     make_secret(cluster);

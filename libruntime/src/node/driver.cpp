@@ -6,6 +6,7 @@
 
 #include <troupe/errors.hpp>
 
+#include "config/job_environment.hpp"
 #include "lineage/tracker_actor.hpp"
 #include "net/await.hpp"
 #include "node/description.hpp"
@@ -44,11 +45,24 @@ lineage::shelf shelf_in(store::object_store& store) {
   };
 }
 
+std::shared_ptr<const job_environment> environment_of(const driver::settings& chosen) {
+  if (!chosen.shares_environment)
+    return nullptr;
+  std::error_code gone;
+  job_environment own{std::filesystem::current_path(gone)};
+  if (chosen.cluster)
+    own.variables = config::variables_for_job(own_environment());
+  return std::make_shared<job_environment>(std::move(own));
+}
+
 } // namespace
 
-driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill_directory) {
-  const open_job job{
-      chosen.keeps ? chosen.keeps->actor : random_id(), program_invocation_short_name, {}};
+driver::driver(const settings& chosen)
+    : store_(chosen.store_bytes, chosen.spill_directory), program_(chosen.spill_directory) {
+  const open_job job{chosen.keeps ? chosen.keeps->actor : random_id(),
+                     program_invocation_short_name,
+                     {},
+                     environment_of(chosen)};
   const node_description self{chosen.cluster ? "driver" : "local", {}, chosen.own, !chosen.cluster};
   std::vector<node_description> configured;
   if (chosen.cluster) {
@@ -65,6 +79,7 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
   };
   worker::client::settings own{
       self.name, {}, store_.bytes(), flush_by(&net::network::post), printer_};
+  own.job = job.job;
   own.backlog_bytes = chosen.backlog_bytes;
   own.flush_here = flush_by(&net::network::post_and_serve);
   own.poll = [weak = std::weak_ptr(net_)](const auto& done) {
@@ -101,8 +116,9 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
     scheduler_ = scheduler::start_scheduler(
         *net_,
         {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
-         [](const std::string&) { return "/proc/self/exe"; }, [](const open_job&, bool) {},
-         own.dispatcher, chosen.in_process ? start_worker_threads : scheduler::worker_starter()});
+         [this](const std::string&) { return program_.files(); }, [](const open_job&, bool) {},
+         own.dispatcher, chosen.in_process ? start_worker_threads : scheduler::worker_starter(),
+         [this] { program_.start_failed(); }});
     worker::start_worker_actor(*net_, link_id::self, client_, std::nullopt);
     net_->send_one<from_home>(link_id::self, job);
     if (cluster_) {
@@ -123,6 +139,7 @@ driver::driver(const settings& chosen) : store_(chosen.store_bytes, chosen.spill
 
 driver::~driver() {
   try {
+    client_->drop_held_back();
     client_->ask<bool>({.about = question::close});
   } catch (const cancelled&) {
     // The job has been stopped from outside.

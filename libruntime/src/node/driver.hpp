@@ -8,6 +8,7 @@
 #include "net/network.hpp"
 #include "node/cluster_link.hpp"
 #include "node/job_history.hpp"
+#include "node/own_program.hpp"
 #include "scheduler/scheduler_actor.hpp"
 #include "worker/client.hpp"
 
@@ -32,6 +33,8 @@ public:
     job_history::settings history;
     /// Workers are threads of this process.
     bool in_process = false;
+    /// Workers have this process's directory and variables, in place of their nodes'.
+    bool shares_environment = false;
     /// Set in the home of a detached actor, whose job has that actor's id.
     std::optional<protocol::home_ready> keeps;
     /// Such a home waits a moment for this node, and must end when it loses the head.
@@ -55,6 +58,7 @@ private:
   protocol::node_status status();
 
   store::object_store store_;
+  own_program program_;
   std::function<data::overview()> dispatcher_;
   std::shared_ptr<observe::printer> printer_ = std::make_shared<observe::printer>();
   std::unique_ptr<cluster_link> cluster_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <span>
 #include <vector>
 
 #include <fcntl.h>
@@ -10,6 +12,7 @@
 #include <unistd.h>
 
 #include "core/ids.hpp"
+#include "core/program_folder.hpp"
 #include "core/text.hpp"
 
 namespace troupe::node {
@@ -20,15 +23,14 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t most_kept = 16;
 
-struct offer {
-  std::string hash;
-  std::uint64_t size;
-};
-
-std::string hash_of(const mapping& bytes) {
+std::string hash_of(std::string_view bytes) {
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
   SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
   return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string hash_of(const std::vector<offered_file>& offer) {
+  return hash_of(codec::encode(offer));
 }
 
 bool is_hash(const std::string& text) {
@@ -36,33 +38,54 @@ bool is_hash(const std::string& text) {
          text.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
+bool is_well_formed(const std::vector<offered_file>& offer) {
+  return !offer.empty() && std::all_of(offer.begin(), offer.end(), [](const offered_file& each) {
+    return is_hash(each.hash) && each.name.find('/') == std::string::npos;
+  });
+}
+
+/// Marks it as in use. False if there is none.
+bool touch(const fs::path& path) {
+  std::error_code missing;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), missing);
+  return !missing;
+}
+
 } // namespace
 
-executable::executable(const fs::path& file)
-    : file_(checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC),
-                    "cannot read the program " + printable(file.string()))),
-      bytes_(file_.get(), 0, static_cast<std::size_t>(::lseek(file_.get(), 0, SEEK_END)), false),
-      hash_(hash_of(bytes_)) {}
+program_file::program_file(const fs::path& file)
+    : bytes_(open_relocatable(file).get()), hash_(hash_of(bytes_.view())) {}
 
-void executable::ship(net::stream& node) const {
-  node.send(offer{hash_, bytes_.size()});
-  if (node.receive<bool>())
-    return;
+program::program(const fs::path& executable, const std::vector<library>& libraries) {
+  // In order of name, so that a program has one hash however it was loaded.
+  std::map<std::string, fs::path> all{{"", executable}};
+  for (const auto& each : libraries)
+    all.emplace(each.name, each.file);
+  for (const auto& [name, path] : all) {
+    const auto& file = files_.emplace_back(path);
+    offer_.push_back({name, file.hash(), file.bytes().size()});
+  }
+  hash_ = hash_of(offer_);
+}
+
+void program::ship(net::stream& node) const {
+  node.send(offer_);
   node.patience = limits::driver_silence;
-  node.write(bytes());
+  for (const auto lacking : node.receive<std::vector<std::size_t>>())
+    node.write(files_.at(lacking).bytes());
   if (const auto problem = node.receive<std::string>(); !problem.empty())
     throw net::link_error(problem);
 }
 
 executable_cache::executable_cache(fs::path folder) : folder_(std::move(folder)) {
   std::error_code problem;
-  fs::create_directories(folder_, problem);
+  fs::create_directories(files_, problem);
   if (problem)
-    throw error("cannot make " + printable(folder_.string()) + ": " + problem.message());
+    throw error("cannot make " + printable(files_.string()) + ": " + problem.message());
   // What a node that was killed left half written.
-  for (const auto& file : fs::directory_iterator(folder_, problem))
-    if (!is_hash(file.path().filename()))
-      fs::remove(file, problem);
+  for (const auto& each : fs::directory_iterator(folder_, problem))
+    if (each.path() != files_ && !is_hash(each.path().filename()))
+      fs::remove_all(each, problem);
 }
 
 fs::path executable_cache::path_of(const std::string& hash) const {
@@ -70,25 +93,38 @@ fs::path executable_cache::path_of(const std::string& hash) const {
 }
 
 void executable_cache::receive(net::stream& driver) {
-  const auto [hash, size] = driver.receive<offer>();
-  std::error_code missing;
-  fs::last_write_time(path_of(hash), fs::file_time_type::clock::now(), missing);
-  driver.send(!missing);
-  if (!missing)
-    return;
+  const auto offer = driver.receive<std::vector<offered_file>>();
+  if (!is_well_formed(offer))
+    throw codec::malformed();
+  const auto folder = path_of(hash_of(offer));
+  const bool known = touch(folder);
+  std::vector<std::size_t> lacking;
+  for (std::size_t i = 0; i < offer.size() && !known; ++i)
+    if (!touch(files_ / offer[i].hash))
+      lacking.push_back(i);
+  driver.send(lacking);
   std::string problem;
-  try {
-    store(driver, hash, size);
+  for (const auto each : lacking)
+    problem = std::max(problem, store(driver, offer[each]));
+  if (!known && problem.empty()) {
+    std::vector<library> libraries;
+    for (const auto& each : std::span(offer).subspan(1))
+      libraries.push_back({each.name, files_ / each.hash});
+    try {
+      assemble_program(folder, files_ / offer.front().hash, libraries);
+    } catch (const fs::filesystem_error& thrown) {
+      problem = thrown.code().message();
+    }
     evict();
-  } catch (const std::exception& thrown) {
-    problem = thrown.what();
   }
-  driver.send(problem);
+  driver.send(problem.empty() ? ""
+                              : fmt::format("cannot store the program in {}: {}",
+                                            printable(folder_.string()), problem));
 }
 
-void executable_cache::store(net::stream& driver, const std::string& hash, std::uint64_t size) {
+std::string executable_cache::store(net::stream& driver, const offered_file& offered) {
+  const auto& [name, hash, size] = offered;
   const auto draft = folder_ / ("draft-" + to_string(random_id()));
-  const auto trouble = "cannot store the executable in " + printable(folder_.string());
   std::string problem;
   {
     // Closed before it gets its name, as a file that is open for writing cannot be run.
@@ -109,15 +145,14 @@ void executable_cache::store(net::stream& driver, const std::string& hash, std::
         problem = errno_text(errno);
     }
     if (problem.empty() &&
-        (::fdatasync(file.get()) != 0 || hash_of(mapping(file.get(), 0, size, false)) != hash))
+        (::fdatasync(file.get()) != 0 || hash_of(mapping(file.get()).view()) != hash))
       problem = "it arrived damaged";
   }
-  if (problem.empty() && ::rename(draft.c_str(), path_of(hash).c_str()) != 0)
+  if (problem.empty() && ::rename(draft.c_str(), (files_ / hash).c_str()) != 0)
     problem = errno_text(errno);
-  if (problem.empty())
-    return;
-  ::unlink(draft.c_str());
-  throw error(trouble + ": " + problem);
+  if (!problem.empty())
+    ::unlink(draft.c_str());
+  return problem;
 }
 
 void executable_cache::pin(const std::string& hash) {
@@ -136,7 +171,8 @@ void executable_cache::evict() {
   std::error_code ignored;
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   for (const auto& file : fs::directory_iterator(folder_, ignored))
-    files.emplace_back(file.last_write_time(ignored), file.path());
+    if (is_hash(file.path().filename()))
+      files.emplace_back(file.last_write_time(ignored), file.path());
   std::sort(files.rbegin(), files.rend());
   const auto recent = fs::file_time_type::clock::now() - 1min;
   for (std::size_t i = most_kept; i < files.size(); ++i) {
@@ -145,8 +181,11 @@ void executable_cache::evict() {
     const bool used = in_use_.contains(path.filename());
     lock.unlock();
     if (!used && shipped < recent)
-      fs::remove(path, ignored);
+      fs::remove_all(path, ignored);
   }
+  for (const auto& file : fs::directory_iterator(files_, ignored))
+    if (file.hard_link_count(ignored) == 1 && file.last_write_time(ignored) < recent)
+      fs::remove(file, ignored);
 }
 
 } // namespace troupe::node

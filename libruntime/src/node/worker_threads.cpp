@@ -33,8 +33,9 @@ struct worker_life {
     scheduler::worker_exit end{.started = false, .how = "failed"};
     try {
       worker::runner self(setup, std::move(store), shared);
-      self.serve(
+      self.connect(
           std::move(node), [] { return true; }, [this] { kill(); });
+      self.take_work();
       std::unique_lock lock(mutex);
       changed.wait(lock, [this] { return killed_at.has_value(); });
       lock.unlock();
@@ -52,10 +53,7 @@ class worker_threads final : public scheduler::running_worker {
 public:
   worker_threads(const plan& how, const std::shared_ptr<store::backing>& store) try {
     const signals_blocked quiet;
-    std::thread(&worker_life::run, life_,
-                worker_setup{.node = how.node_name, .gpus = how.gpus, .dispatcher = how.dispatcher},
-                store, make_link())
-        .detach();
+    std::thread(&worker_life::run, life_, how.setup, store, make_link()).detach();
   } catch (const std::system_error& problem) {
     throw error(std::string("cannot start a worker: ") + problem.what());
   }
@@ -70,6 +68,7 @@ public:
 
   int pid() const override { return ::getpid(); }
   void kill() const override { life_->kill(); }
+  void dismiss() const override { kill(); }
 
   condition check() const override {
     const std::lock_guard lock(life_->mutex);

@@ -4,6 +4,8 @@
 #include <memory>
 #include <optional>
 
+// Compiled from its headers under a name of Troupe's own, as a program may have another version.
+#define spdlog troupe_spdlog
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 

@@ -15,8 +15,9 @@ namespace troupe::observe {
 /// pipe cannot stop the job's messages. Thread-safe.
 class printer {
 public:
-  /// `stream` is 1 or 2. Calls `printed` afterwards, on the printer's thread.
-  void print(int stream, std::string text, std::function<void()> printed);
+  /// `stream` is 1 or 2. Calls `printed` afterwards, on the printer's thread, with whether the
+  /// stream has lost its reader. The process has then had SIGPIPE, as for a print of its own.
+  void print(int stream, std::string text, std::function<void(bool closed)> printed);
 
   /// Waits for what has been handed in so far, so that a task's lines come before whatever the
   /// driver prints about its result. Gives up after a second.

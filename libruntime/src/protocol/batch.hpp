@@ -21,7 +21,7 @@
 namespace troupe::protocol {
 
 /// Changes whenever a record does. Both ends of a link must agree on it.
-constexpr std::uint32_t version = 7;
+constexpr std::uint32_t version = 8;
 
 /// The records that one kind of batch may hold.
 template <class... Records> struct channel {
@@ -43,10 +43,11 @@ template <class... Records> struct channel {
   }
 };
 
-struct from_client : channel<submit, done, release, hold, watch, put, worker_status, urge, returned,
-                             allocate, map_object, unpin, query, error_read, overdue, actor_ended,
-                             call_aborted, event_logged, retiring, log_line, observed, checkpointed,
-                             replayed, reproduced, exiting, save_follows, client_activity> {};
+struct from_client
+    : channel<submit, done, release, hold, watch, put, worker_status, urge, returned, allocate,
+              map_object, unpin, query, error_read, overdue, actor_ended, call_aborted,
+              event_logged, retiring, log_line, observed, checkpointed, replayed, reproduced,
+              exiting, save_follows, client_activity, start_steps> {};
 
 struct to_client
     : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor, survey> {};
@@ -58,7 +59,7 @@ struct to_home
               not_copied, crowded_out, child_order, supervisor_ended, save_follows, draining,
               stop_ordered, job_stopped, head_reached, directory, answered, head_echoed, adopt,
               delivered, node_usage, share_news, slots_answer, log_line, inquiry, node_activity,
-              client_activity, workers_killed> {};
+              client_activity, workers_killed, start_steps> {};
 
 /// Those of `to_home` that come from the head, and not from a node.
 using head_to_home =

@@ -14,6 +14,18 @@ using co::status;
 
 struct nothing {};
 
+/// Who is behind a client. Every run of a task gives the same.
+struct reader_identity {
+  /// Troupe's, and not a data job.
+  object_id job{};
+  /// Zero outside a task or method.
+  object_id task{};
+  /// Tells that task's readers apart.
+  std::uint64_t number = 0;
+
+  bool operator==(const reader_identity&) const = default;
+};
+
 // Each names the type of its reply's value.
 
 struct register_dataset {
@@ -51,6 +63,7 @@ struct remove_job {
 struct get_or_create_iteration {
   using result = data::iteration_client;
   data::iteration_request request;
+  std::optional<reader_identity> reader{};
 };
 struct client_heartbeat {
   using result = data::client_news;
@@ -59,6 +72,11 @@ struct client_heartbeat {
 struct release_client {
   using result = nothing;
   data::client_report report;
+};
+/// It has died, and will have no rerun.
+struct give_up_client {
+  using result = nothing;
+  data::client_id client;
 };
 struct maybe_remove_task {
   using result = bool;
@@ -117,7 +135,7 @@ struct to_dispatcher
               ask<remove_job>, ask<get_or_create_iteration>, ask<client_heartbeat>,
               ask<release_client>, ask<maybe_remove_task>, ask<worker_heartbeat>,
               ask<worker_update>, ask<get_split>, ask<get_workers>, ask<worker_died>,
-              ask<remove_worker>, ask<get_pool>, ask<get_overview>> {};
+              ask<remove_worker>, ask<get_pool>, ask<get_overview>, ask<give_up_client>> {};
 
 // Between a reader and a worker, outside CAF. Each `fetch` gets one `parcel`.
 

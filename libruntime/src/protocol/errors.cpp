@@ -2,6 +2,7 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/exceptions.hpp"
 #include "core/invariant.hpp"
 
 namespace troupe {
@@ -23,7 +24,7 @@ void protocol::raise(failure cause) {
   const auto shared = std::make_shared<const failure>(std::move(cause));
   switch (shared->kind) {
   case failure_kind::task_failed:
-    throw task_failed(shared);
+    throw_as_both(task_failed(shared), shared->exception);
   case failure_kind::worker_crashed:
     throw worker_crashed(shared);
   case failure_kind::actor_died:

@@ -100,6 +100,8 @@ struct account {
 struct kill_order {
   std::uint64_t token;
   object_id id;
+  /// The job is ending, so they are to exit by themselves, and no other is to start.
+  bool dismisses = false;
 };
 
 /// Sent once they are dead.

@@ -11,6 +11,7 @@
 
 #include <troupe/context.hpp>
 
+#include "core/process.hpp"
 #include "protocol/task.hpp"
 
 namespace troupe::protocol {
@@ -80,6 +81,10 @@ enum class question : std::uint8_t {
   gang,
   /// As `kill_order`. Answered by a `kill_result`.
   kill,
+  /// Answered by the steps of `start_steps`.
+  start_steps,
+  /// Whether the task or call `id` is running, or is to run again.
+  unfinished,
 };
 
 struct query {
@@ -204,6 +209,18 @@ struct event_logged {
   std::string key;
   std::int64_t time_ns;
   std::string value;
+};
+
+/// A call that each worker makes before it takes work.
+struct start_step {
+  function_id function;
+  /// As those of a task whose arguments are stored.
+  std::vector<object_id> inputs;
+};
+
+/// The driver sends it ahead of its first task.
+struct start_steps {
+  std::vector<start_step> steps;
 };
 
 // From a client to its scheduler.
@@ -475,11 +492,20 @@ struct node_load {
 
 // From the home to a scheduler.
 
+/// What a job's workers take from its driver's process.
+struct job_environment {
+  std::string directory{};
+  /// Unset on the embedded node, whose own are the driver's.
+  std::optional<variable_map> variables{};
+};
+
 struct open_job {
   object_id job{};
   std::string name{};
-  /// The executable's SHA-256. Empty on the embedded node, which runs its own.
+  /// The hash of its executable and libraries. Empty on the embedded node, which runs its own.
   std::string executable{};
+  /// Null if they have their node's.
+  std::shared_ptr<const job_environment> environment{};
 };
 
 struct assign {
@@ -522,6 +548,8 @@ struct located {
 
 struct output_printed {
   std::uint64_t bytes;
+  /// The stream that they were for, if its reader has gone. Otherwise zero.
+  int closed_stream = 0;
 };
 
 struct explain {

@@ -66,7 +66,11 @@ std::string headline(failure cause) {
 }
 
 value_ptr failed_value(const failure& cause) {
-  return std::make_shared<value>(value{.kind = value_kind::failed, .bytes = codec::encode(cause)});
+  auto bytes = codec::encode(cause);
+  // The head stores these bytes, which end before the length of an `exception` that is empty.
+  if (cause.exception.empty())
+    bytes.pop_back();
+  return std::make_shared<value>(value{.kind = value_kind::failed, .bytes = std::move(bytes)});
 }
 
 std::uint64_t digest_of(const task_spec& spec) {
@@ -76,6 +80,6 @@ std::uint64_t digest_of(const task_spec& spec) {
   return XXH3_64bits_withSeed(spec.arguments.data(), spec.arguments.size(), seed);
 }
 
-failure failure_in(const value& failed) { return codec::decode<failure>(failed.bytes); }
+failure failure_in(const value& failed) { return codec::decode<failure>(failed.bytes + '\0'); }
 
 } // namespace troupe::protocol

@@ -79,7 +79,7 @@ struct task_settings {
   int retries = 3;
   bool retry_exceptions = false;
   std::uint64_t timeout_ns = 0;
-  /// For an actor: it shares its process with no other.
+  /// It has a new process to itself.
   bool isolated = false;
   recovery_plan plan{};
   slot_choice slot{};
@@ -138,6 +138,8 @@ struct failure {
   std::string stack{};
   /// It befell the rerun of a task that had given a value, so its parent has never seen it.
   bool of_rerun = false;
+  /// As `pack_current_exception` gives it. It must stay the last field.
+  std::string exception{};
 };
 
 failure failure_of(const task_spec& spec, failure_kind kind, std::string text);

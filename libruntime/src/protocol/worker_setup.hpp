@@ -5,6 +5,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,15 @@ struct worker_setup {
   std::string spill_note{};
   /// The socket of an embedded node's data dispatcher.
   std::string dispatcher{};
+  object_id job{};
+  /// As `this_task::cpus` gives it.
+  int threads = 1;
+  /// It runs one task or actor, and then exits.
+  bool isolated = false;
+  /// As in `program_files`.
+  std::uint64_t fingerprint = 0;
+  /// The job's values of the variables that were changed for the loader's sake.
+  std::map<std::string, std::optional<std::string>> loader_variables{};
 };
 
 std::string to_digits(const worker_setup& setup);
@@ -49,8 +60,10 @@ struct blame_page {
     actor_id actor;
   };
 
-  /// The process got as far as Troupe's own code.
-  std::uint8_t started;
+  /// The process got as far as taking work.
+  std::atomic<bool> started;
+  /// Set by its node before it closes the link: it is to exit as a process does.
+  std::atomic<bool> dismissed;
   /// It ended itself, to be rid of a cancelled task.
   std::uint8_t excused;
   /// Taken by the first thread that crashes or exits.

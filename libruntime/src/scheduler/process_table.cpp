@@ -25,6 +25,7 @@ std::pair<link_id, int> process_table::start(const running_worker::plan& how,
       read_output(link);
       tell_.woken();
     });
+  added.finds_libraries = how.program.fingerprint != 0;
   added.process = std::move(process);
   return {link, added.process->pid()};
 }
@@ -35,6 +36,16 @@ void process_table::kill(link_id worker) {
     found->second.killed = true;
     found->second.process->kill();
   }
+}
+
+void process_table::dismiss(link_id worker) {
+  const auto found = workers_.find(worker);
+  if (found == workers_.end() || found->second.killed)
+    return;
+  found->second.killed = found->second.doomed = true;
+  found->second.exit_by = steady_clock::now() + limits::grace_after_cancel + limits::worker_exit;
+  found->second.process->dismiss();
+  net_.close(worker);
 }
 
 void process_table::pause_output(link_id worker, bool paused) {
@@ -54,7 +65,7 @@ void process_table::read_output(link_id worker) {
 
 void process_table::read(link_id link, record& worker) {
   constexpr std::size_t most_last_words = 1024;
-  // As large as a pipe, so that one read empties it and cuts no line in two.
+  // As large as a pipe, so that one read empties it.
   std::array<char, 64 * limits::kib> buffer; // Not cleared, as this is hot.
   for (std::size_t i = 0; i < worker.output.size(); ++i) {
     auto& pipe = worker.output.at(i);
@@ -69,7 +80,8 @@ void process_table::read(link_id link, record& worker) {
       worker.last_words.erase(0, worker.last_words.size() -
                                      std::min(worker.last_words.size(), most_last_words));
     }
-    tell_.printed(link, {static_cast<int>(i) + 1, std::move(text)});
+    if (!tell_.printed(link, {static_cast<int>(i) + 1, std::move(text)}))
+      pipe.reset();
   }
 }
 
@@ -79,7 +91,8 @@ void process_table::link_lost(link_id worker) {
     return;
   found->second.link_lost = true;
   // If it is exiting already, this changes nothing, not even its status.
-  kill(worker);
+  if (!found->second.exit_by)
+    kill(worker);
   if (reap_if_gone(worker, found->second))
     workers_.erase(found);
 }
@@ -90,6 +103,8 @@ bool process_table::reap_if_gone(link_id link, record& worker) {
   read(link, worker);
   auto report = worker.process->reap();
   report.last_words = worker.last_words.substr(0, worker.last_words.find_last_not_of('\n') + 1);
+  report.start_may_mend =
+      worker.finds_libraries && !report.started && !report.killed_from_outside();
   if (worker.was_stopped)
     report.how += " after being stopped for 3 s";
   report.out_of_memory = report.signal == SIGKILL && !worker.doomed && !report.excused &&
@@ -113,6 +128,8 @@ void process_table::check(instant now) {
     ++next;
     if (!all && !worker.killed)
       continue;
+    if (worker.exit_by && now >= *worker.exit_by)
+      kill(link);
     const auto found = worker.process->check();
     if (found == condition::exited)
       net_.close(link); // A child that it forked may be holding the link open.

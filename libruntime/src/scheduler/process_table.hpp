@@ -16,7 +16,8 @@ namespace troupe::scheduler {
 class process_table {
 public:
   struct listeners {
-    std::function<void(link_id, protocol::output&&)> printed;
+    /// False if nobody reads that stream any more.
+    std::function<bool(link_id, protocol::output&&)> printed;
     std::function<void(link_id, const worker_exit&)> exited;
     /// Follows output that arrived by itself, outside any call of this class.
     std::function<void()> woken;
@@ -30,6 +31,8 @@ public:
   std::pair<link_id, int> start(const running_worker::plan& how,
                                 const std::shared_ptr<store::backing>& store);
   void kill(link_id worker);
+  /// Has it exit by itself, and kills it if that takes too long.
+  void dismiss(link_id worker);
   void pause_output(link_id worker, bool paused);
 
   /// Passes on what the worker has printed so far. Other links are ignored.
@@ -52,6 +55,10 @@ private:
     std::array<std::unique_ptr<net::watch>, 2> output;
     std::string last_words;
     std::optional<instant> stopped_since;
+    /// Set once it has been dismissed.
+    std::optional<instant> exit_by;
+    /// It looks for its libraries by itself.
+    bool finds_libraries = false;
     bool paused = false;
     bool link_lost = false;
     bool killed = false;

@@ -33,6 +33,8 @@ struct shape {
   bool entitled = false;
   /// The allocation that they draw on, for as long as the node has a share of it.
   object_id share{};
+  /// Each needs a new process.
+  bool isolated = false;
 
   friend bool operator==(const shape&, const shape&) = default;
 };

@@ -17,6 +17,7 @@
 #include "core/time.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/worker_setup.hpp"
+#include "scheduler/open_lines.hpp"
 #include "scheduler/ready_queue.hpp"
 #include "scheduler/worker_exit.hpp"
 #include "store/catalog.hpp"
@@ -24,6 +25,15 @@
 namespace troupe::scheduler {
 
 struct job;
+
+/// What is fixed for the life of a worker's process.
+struct worker_traits {
+  std::vector<int> gpus{};
+  /// For OpenMP and BLAS, which read their number as they are loaded.
+  int threads = 1;
+  /// It runs one task or actor, and no other.
+  bool isolated = false;
+};
 
 /// The driver or a worker.
 struct client {
@@ -38,8 +48,8 @@ struct client {
   int pid = 0;
   /// What each of its running tasks, or its one actor, needs.
   shape lease;
-  /// Fixed for the life of the process.
-  std::vector<int> gpus;
+  worker_traits traits;
+  open_lines printing;
   protocol::worker_status status;
   bool heard_from = false;
   /// `run_task` records sent, and that count as of the last one that could be recalled.
@@ -56,6 +66,7 @@ struct client {
   bool expiring = false;
   /// It gets no more at all, and is ended once idle.
   bool retiring = false;
+  /// Or dismissed.
   bool killed = false;
   instant leased_at{};
   instant last_heard{};
@@ -170,6 +181,9 @@ struct job {
   /// Why its executable cannot run here, once that is known.
   std::optional<std::string> broken;
   int failed_starts = 0;
+  bool warned_of_directory = false;
+  /// Its workers have been dismissed.
+  bool ending = false;
 
   /// When one of its tasks last finished, or the node was last seen not to be crowded.
   instant last_progress{};
@@ -197,6 +211,8 @@ struct job {
 
   std::uint64_t unprinted = 0;
   bool output_paused = false;
+  /// The driver's standard streams that have lost their readers.
+  std::set<int> closed_streams;
 };
 
 } // namespace troupe::scheduler

@@ -17,11 +17,15 @@ public:
   struct process {
     link_id link;
     int pid;
+    /// The node has no such directory as the job's, so it has started in the node's own.
+    bool lacks_directory = false;
   };
 
   /// Must lead to `worker_exited` in the end. Throws `error` if the system refuses.
-  virtual process start_worker(const protocol::open_job& job, const std::vector<int>& gpus) = 0;
+  virtual process start_worker(const protocol::open_job& job, const worker_traits& traits) = 0;
   virtual void kill_worker(link_id worker) = 0;
+  /// Has it exit as a process does, so that nothing which it has buffered is lost.
+  virtual void dismiss_worker(link_id worker) = 0;
   virtual void pause_output(link_id worker, bool paused) = 0;
   /// Must lead to `pulled`.
   virtual void pull(link_id home, object_id job, const std::string& source, object_id id,
@@ -59,7 +63,8 @@ public:
   void home_lost(link_id home);
   /// Only after the last of the worker's records.
   void worker_exited(link_id worker, const worker_exit& report);
-  void printed(link_id worker, protocol::output&& text);
+  /// False if that stream of the driver has lost its reader.
+  bool printed(link_id worker, protocol::output&& text);
   /// `written` is null on failure, which is `hopeless` if no other source would do better.
   void pulled(link_id home, object_id id, store::block_ptr written, const std::string& problem,
               bool hopeless = false);
@@ -120,6 +125,9 @@ private:
   void on(client& from, protocol::event_logged&& record) { from.owner->out.add(record); }
   void on(client& from, protocol::overdue&& record) { from.owner->out.add(record); }
   void on(client& from, protocol::error_read&& record) { from.owner->out.add(record); }
+  void on(client& from, protocol::start_steps&& record) { from.owner->out.add(record); }
+  void pass_output(job& owner, const protocol::output& text);
+  void release_output(client& worker, instant unchanged_since = instant::max());
   void set_output_paused(job& owner, bool paused);
   void report_load(job& owner);
   void answer_shed(job& owner);
@@ -256,6 +264,7 @@ private:
   client* start_worker(job& owner, const shape& kind);
   std::vector<int> claim_gpus(int count);
   void kill(client& worker);
+  void dismiss(client& worker);
   void blame_tasks(client& worker, const worker_exit& report);
   void lose_actors(client& worker, const worker_exit& report);
   void note_failed_start(job& owner, const worker_exit& report);

@@ -1,5 +1,8 @@
 #include "scheduler/scheduler_actor.hpp"
 
+#include <unistd.h>
+
+#include "config/job_environment.hpp"
 #include "net/service.hpp"
 #include "scheduler/process_table.hpp"
 #include "scheduler/scheduler.hpp"
@@ -19,8 +22,12 @@ public:
                                            static_cast<effects&>(*this))),
         processes_(
             owner, memory_, parts_.starter,
-            {[this](link_id link, output&& text) { state_->printed(link, std::move(text)); },
-             [this](link_id link, const worker_exit& how) { state_->worker_exited(link, how); },
+            {[this](link_id link, output&& text) { return state_->printed(link, std::move(text)); },
+             [this](link_id link, const worker_exit& how) {
+               if (how.start_may_mend)
+                 parts_.start_failed();
+               state_->worker_exited(link, how);
+             },
              [this] { step([] {}); }}),
         ticker_(make_ticker()) {
     way_in = [this](const auto& action) {
@@ -97,15 +104,29 @@ private:
     empty_pools();
   }
 
-  process start_worker(const open_job& job, const std::vector<int>& gpus) override {
-    const auto [link, pid] =
-        processes_.start({parts_.executable(job.executable), job.name, parts_.self.name, gpus,
-                          parts_.self.total.gpus > 0, parts_.dispatcher},
-                         parts_.store.bytes());
-    return {link, pid};
+  process start_worker(const open_job& job, const worker_traits& traits) override {
+    const auto* given = job.environment.get();
+    const bool has_directory = given != nullptr && ::access(given->directory.c_str(), X_OK) == 0;
+    const auto [link, pid] = processes_.start(
+        {.program = parts_.program(job.executable),
+         .job_name = job.name,
+         .directory = has_directory ? given->directory : "",
+         .variables = given != nullptr && given->variables
+                          ? config::variables_on_node(*given->variables, parts_.variables)
+                          : parts_.variables,
+         .node_has_gpus = parts_.self.total.gpus > 0,
+         .setup = {.node = parts_.self.name,
+                   .gpus = traits.gpus,
+                   .dispatcher = parts_.dispatcher,
+                   .job = job.job,
+                   .threads = traits.threads,
+                   .isolated = traits.isolated}},
+        parts_.store.bytes());
+    return {link, pid, given != nullptr && !has_directory};
   }
 
   void kill_worker(link_id worker) override { processes_.kill(worker); }
+  void dismiss_worker(link_id worker) override { processes_.dismiss(worker); }
   void pause_output(link_id worker, bool paused) override {
     processes_.pause_output(worker, paused);
   }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <functional>
 
 #include "net/network.hpp"
@@ -17,14 +16,17 @@ struct node_parts {
   store::object_store& store;
   /// Null if there are no other nodes.
   store::transfers* transfers;
-  /// Where the executable of that hash is.
-  std::function<std::filesystem::path(const std::string&)> executable;
+  /// Where the program of that hash is. It may throw `error`.
+  std::function<program_files(const std::string&)> program;
   /// Told of each job as it opens (true) and closes (false).
   std::function<void(const protocol::open_job&, bool)> job_changed;
   /// As in `worker_setup`.
   std::string dispatcher{};
   /// Set if workers are not to be processes.
   worker_starter starter{};
+  /// Told of a worker's exit that has `start_may_mend`.
+  std::function<void()> start_failed{};
+  variable_map variables = own_environment();
 };
 
 class scheduler;

@@ -94,7 +94,7 @@ void scheduler::end_actor(job& owner, const actor_ended& news) {
     --host->actors;
     reserve(owner, news.id, host->lease);
     if (host->lease.use == lane::lone_actor)
-      kill(*host);
+      dismiss(*host);
   }
   owner.actors.erase(news.id);
   owner.hungry_actors.erase(news.id);

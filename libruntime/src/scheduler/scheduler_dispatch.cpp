@@ -68,7 +68,7 @@ void scheduler::dispatch() {
   std::vector<job*> wanting;
   for (auto& [link, owner] : jobs_) {
     deliver_inputs(*owner);
-    if (oldest_head(*owner, [](auto&) { return true; }) != nullptr)
+    if (!owner->ending && oldest_head(*owner, [](auto&) { return true; }) != nullptr)
       wanting.push_back(owner.get());
     else
       owner->starved_since.reset();
@@ -138,7 +138,7 @@ void scheduler::take_stock() {
   }
   for (auto* worker : workers_) {
     if (worker->retiring && worker->idle())
-      kill(*worker);
+      dismiss(*worker);
     const int cpus = worker->cpus_used();
     auto& account = account_of(worker->owner, worker->lease.share);
     account.cpus -= cpus;

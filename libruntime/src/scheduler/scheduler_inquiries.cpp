@@ -86,10 +86,12 @@ void scheduler::on(job& from, kill_order&& record) {
             sent->worker == worker.link);
   };
   auto& doomed = from.kills[record.token];
+  from.ending = from.ending || record.dismisses;
   for (auto* worker : workers_) {
-    if (worker->owner == &from && worker->heard_from && !worker->killed && is_meant(*worker)) {
+    if (worker->owner == &from &&
+        (record.dismisses || (worker->heard_from && !worker->killed && is_meant(*worker)))) {
       doomed.push_back(worker->link);
-      kill(*worker);
+      record.dismisses ? dismiss(*worker) : kill(*worker);
     }
   }
   report_kills(from);

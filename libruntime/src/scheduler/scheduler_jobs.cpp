@@ -91,17 +91,32 @@ void scheduler::on(client& from, log_line&& record) {
   from.owner->out.add(record);
 }
 
-void scheduler::printed(link_id worker, output&& text) {
-  const auto* source = lookup(clients_, worker);
+bool scheduler::printed(link_id worker, output&& text) {
+  auto* source = lookup(clients_, worker);
   if (source == nullptr || source->owner == nullptr)
-    return;
-  auto& owner = *source->owner;
+    return true;
+  if (source->owner->closed_streams.contains(text.stream))
+    return false;
+  source->printing.pass(text, now_);
+  if (!text.text.empty())
+    pass_output(*source->owner, text);
+  return true;
+}
+
+void scheduler::release_output(client& worker, instant unchanged_since) {
+  for (const auto& each : worker.printing.release(unchanged_since))
+    pass_output(*worker.owner, each);
+}
+
+void scheduler::pass_output(job& owner, const output& text) {
   owner.out.add(text);
   owner.unprinted += text.text.size();
   set_output_paused(owner, owner.unprinted > most_unprinted);
 }
 
 void scheduler::on(job& from, output_printed&& record) {
+  if (record.closed_stream != 0)
+    from.closed_streams.insert(record.closed_stream);
   from.unprinted -= std::min(from.unprinted, record.bytes);
   set_output_paused(from, from.unprinted > most_unprinted);
 }
@@ -109,9 +124,12 @@ void scheduler::on(job& from, output_printed&& record) {
 void scheduler::set_output_paused(job& owner, bool paused) {
   if (std::exchange(owner.output_paused, paused) == paused)
     return;
-  for (const auto* worker : workers_)
-    if (worker->owner == &owner)
+  for (auto* worker : workers_) {
+    if (worker->owner == &owner) {
+      worker->printing.renew(now_);
       outside_.pause_output(worker->link, paused);
+    }
+  }
 }
 
 void scheduler::on(job& from, shed&& record) {

@@ -170,16 +170,18 @@ shape scheduler::shape_of(const task& any) const {
       any.spec.kind == task_kind::construct
           ? (any.alone || wishes.isolated || devices || wishes.needs.cpus > 0 ? lane::lone_actor
                                                                               : lane::shared_actors)
-          : (any.alone || devices || wishes.retries == 0 || wishes.timeout_ns > 0 ||
-                     in_share != object_id{}
+          : (any.alone || wishes.isolated || devices || wishes.retries == 0 ||
+                     wishes.timeout_ns > 0 || in_share != object_id{}
                  ? lane::lone_task
                  : lane::shared_tasks);
-  return {use, wishes.needs, wishes.node == self_.name, devices && any.entitled, in_share};
+  return {use,      wishes.needs,   wishes.node == self_.name, devices && any.entitled,
+          in_share, wishes.isolated};
 }
 
 void scheduler::on(client& from, done&& record) {
   auto& owner = *from.owner;
   from.last_progress = now_;
+  owner.failed_starts = 0;
   const client* knows = nullptr;
   bool judged_here = true;
   if (auto* ended = owner.tasks.find(record.id)) {

@@ -1,6 +1,5 @@
 // Worker processes: finding or starting one, timing it, and settling up when it dies.
 #include <algorithm>
-#include <csignal>
 
 #include <fmt/core.h>
 
@@ -21,15 +20,15 @@ constexpr auto ask_after = 15ms;
 constexpr auto standstill = 100ms;
 constexpr auto idle_life = 2000ms;
 constexpr auto short_idle_life = 100ms;
+/// A long line that has not grown for this long is not being printed.
+constexpr auto unfinished_line = 1s;
 constexpr auto longest_start = 60s;
 /// Starts in a row that may be killed from outside before the program is given up on.
 constexpr int most_failed_starts = 20;
 /// Tasks that need no CPU still need processes, and get this many, or one for each CPU.
 constexpr int free_running_workers = 16;
 
-bool killed_from_outside(const worker_exit& report) {
-  return report.signal == SIGKILL || report.signal == SIGTERM;
-}
+int threads_for(const shape& kind) { return std::max(kind.needs.cpus, 1); }
 
 bool usable_by(const client& worker, const job& owner) {
   return worker.owner == &owner && !worker.retiring && !worker.killed;
@@ -41,7 +40,7 @@ blame verdict_on(const task& started, bool blocked, const worker_exit& report) {
   if (report.culprit != object_id{})
     return report.culprit == started.spec.id ? blame::culprit : blame::bystander;
   if (report.tasks.size() == 1)
-    return blocked && killed_from_outside(report) ? blame::suspect : blame::culprit;
+    return blocked && report.killed_from_outside() ? blame::suspect : blame::culprit;
   return blocked ? blame::bystander : blame::suspect;
 }
 
@@ -53,7 +52,7 @@ blame verdict_on(const worker_exit::hosted_actor& lost, std::size_t hosted,
     return report.culprit == lost.id ? blame::culprit : blame::bystander;
   const bool running =
       lost.doing == blame_page::activity::running || lost.doing == blame_page::activity::saving;
-  if (killed_from_outside(report))
+  if (report.killed_from_outside())
     return running ? blame::suspect : blame::bystander;
   // A thread that one of them started has crashed. Each suspect costs a process.
   constexpr std::size_t most_suspects = 16;
@@ -75,10 +74,13 @@ client* scheduler::worker_for(job& owner, const shape& kind) {
       std::count_if(workers_.begin(), workers_.end(), runs_free) >=
           std::max(free_running_workers, self_.total.cpus))
     return nullptr;
+  if (kind.isolated)
+    return start_worker(owner, kind);
   for (auto* worker : workers_) {
     if (!usable_by(*worker, owner) || worker->hosts_actors() || worker->active())
       continue;
-    if (worker->idle() ? static_cast<int>(worker->gpus.size()) == kind.needs.gpus
+    if (worker->idle() ? std::ssize(worker->traits.gpus) == kind.needs.gpus &&
+                             worker->traits.threads == threads_for(kind)
                        : kind.use == lane::shared_tasks && worker->lease.use == kind.use &&
                              worker->lease.needs == kind.needs)
       return worker;
@@ -105,15 +107,20 @@ client* scheduler::start_worker(job& owner, const shape& kind) {
   // Starting a process stalls this thread briefly, so a burst is spread out.
   if (starting_ >= static_cast<std::size_t>(std::clamp(self_.total.cpus, 4, 32)))
     return nullptr;
-  auto gpus = claim_gpus(kind.needs.gpus);
-  if (static_cast<int>(gpus.size()) < kind.needs.gpus)
+  worker_traits traits{claim_gpus(kind.needs.gpus), threads_for(kind),
+                       kind.isolated || kind.use == lane::lone_actor};
+  if (std::ssize(traits.gpus) < kind.needs.gpus)
     return nullptr;
-  const auto process = outside_.start_worker(owner.about, gpus);
+  const auto process = outside_.start_worker(owner.about, traits);
+  if (process.lacks_directory && !std::exchange(owner.warned_of_directory, true))
+    owner.out.add(log_line{level::warn, "this node lacks the driver's working directory, so "
+                                        "relative paths start from the node's own"});
   auto& worker = *(clients_[process.link] = std::make_unique<client>());
   worker.link = process.link;
   worker.pid = process.pid;
   worker.owner = &owner;
-  worker.gpus = std::move(gpus);
+  worker.traits = std::move(traits);
+  worker.retiring = kind.isolated && kind.use == lane::lone_task;
   workers_.push_back(&worker);
   ++starting_;
   if (owner.output_paused)
@@ -127,14 +134,14 @@ std::vector<int> scheduler::claim_gpus(int count) {
   std::vector<int> unheld;
   for (int id = 0; id < self_.total.gpus && static_cast<int>(unheld.size()) < count; ++id)
     if (std::none_of(workers_.begin(), workers_.end(), [&](const client* each) {
-          return std::find(each->gpus.begin(), each->gpus.end(), id) != each->gpus.end();
+          return std::ranges::count(each->traits.gpus, id) > 0;
         }))
       unheld.push_back(id);
   auto coming = unheld.size();
   for (auto* worker : workers_) {
-    if (static_cast<int>(coming) < count && !worker->gpus.empty() && worker->idle()) {
-      coming += worker->gpus.size();
-      kill(*worker);
+    if (static_cast<int>(coming) < count && !worker->traits.gpus.empty() && worker->idle()) {
+      coming += worker->traits.gpus.size();
+      dismiss(*worker);
     }
   }
   return unheld;
@@ -145,11 +152,17 @@ void scheduler::kill(client& worker) {
     outside_.kill_worker(worker.link);
 }
 
+void scheduler::dismiss(client& worker) {
+  if (!std::exchange(worker.killed, true))
+    outside_.dismiss_worker(worker.link);
+}
+
 void scheduler::on(client& from, worker_status&& record) {
   from.status = record;
   from.last_heard = now_;
-  if (!std::exchange(from.heard_from, true))
-    from.owner->failed_starts = 0;
+  from.heard_from = true;
+  if (!from.active() && !from.owner->output_paused)
+    release_output(from);
   from.ack_owed = from.ack_owed || record.wants_ack;
   if (from.idle())
     from.last_progress = now_;
@@ -171,7 +184,9 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
   if (worker == nullptr)
     return;
   const bool expected = std::exchange(worker->killed, true);
-  if (worker->owner != nullptr) {
+  if (worker->owner != nullptr)
+    release_output(*worker);
+  if (worker->owner != nullptr && !worker->owner->ending) {
     if (!report.started && !expected)
       note_failed_start(*worker->owner, report);
     else if (!expected && !report.excused)
@@ -180,9 +195,10 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
     // Before the releases, so that the home can keep what a rerun will need.
     lose_actors(*worker, report);
     blame_tasks(*worker, report);
-    release_all(*worker);
   }
   auto* const owner = worker->owner;
+  if (owner != nullptr)
+    release_all(*worker);
   std::erase(workers_, worker);
   clients_.erase(link);
   if (owner != nullptr)
@@ -190,7 +206,8 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
 }
 
 void scheduler::note_failed_start(job& owner, const worker_exit& report) {
-  if (killed_from_outside(report) && ++owner.failed_starts < most_failed_starts)
+  if ((report.killed_from_outside() || report.start_may_mend) &&
+      ++owner.failed_starts < most_failed_starts)
     return;
   owner.broken =
       fmt::format("cannot run, as its program {} while starting on node {}{}{}", report.how,
@@ -305,6 +322,8 @@ void scheduler::tick(client& worker) {
   if (now_ - worker.last_heard >= worker.stride * ask_after)
     acknowledge(worker);
   auto& owner = *worker.owner;
+  if (!owner.output_paused)
+    release_output(worker, now_ - unfinished_line);
   if (!worker.heard_from && now_ - worker.leased_at > longest_start) {
     owner.broken = fmt::format("cannot run, as its program did not get through its static "
                                "initialisers in {} s on node {}",
@@ -325,16 +344,18 @@ void scheduler::tick(client& worker) {
   }
 }
 
-/// Each job keeps as many idle task workers as the node has CPUs, unless their memory is needed.
+/// Each job keeps as many idle task workers as the node has CPUs, unless their memory is needed or
+/// the node is to exit.
 void scheduler::retire_idle_workers() {
   std::map<const job*, int> kept;
+  const bool pressed = memory_short_ || self_.drain != 0;
   for (auto* worker : workers_) {
     if (!worker->idle() || worker->killed)
       continue;
-    const bool keep = !memory_short_ && !worker->hosts_actors() && worker->gpus.empty() &&
+    const bool keep = !pressed && !worker->hosts_actors() && worker->traits.gpus.empty() &&
                       ++kept[worker->owner] <= self_.total.cpus;
-    if (!keep && now_ - worker->last_progress > (memory_short_ ? short_idle_life : idle_life))
-      kill(*worker);
+    if (!keep && now_ - worker->last_progress > (pressed ? short_idle_life : idle_life))
+      dismiss(*worker);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,8 +21,10 @@ struct worker_exit {
     protocol::blame_page::activity doing;
   };
 
-  /// It got as far as Troupe's own code.
+  /// It got as far as taking work.
   bool started = true;
+  /// If not, the next is given its libraries in a surer way.
+  bool start_may_mend = false;
   bool excused = false;
   int signal = 0;
   /// Such as "was killed by SIGSEGV".
@@ -34,6 +37,8 @@ struct worker_exit {
   std::vector<hosted_actor> actors{};
   /// The end of its standard error.
   std::string last_words{};
+
+  bool killed_from_outside() const { return signal == SIGKILL || signal == SIGTERM; }
 };
 
 /// Reads what a dead worker has left, which its tasks may have scribbled on. `status` is that of

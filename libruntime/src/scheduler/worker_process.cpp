@@ -14,7 +14,7 @@
 
 #include <troupe/errors.hpp>
 
-#include "core/machine.hpp"
+#include "config/job_environment.hpp"
 #include "core/process.hpp"
 #include "protocol/worker_setup.hpp"
 
@@ -26,9 +26,9 @@ using namespace protocol;
 constexpr const char* trouble = "cannot start a worker";
 
 /// If the node itself sees only some of the machine's devices, ids count within those.
-std::string visible_devices(const std::vector<int>& gpus) {
+std::string visible_devices(const std::vector<int>& gpus, const std::string& those_of_node) {
   std::vector<std::string> offered;
-  std::istringstream list(environment("CUDA_VISIBLE_DEVICES").value_or(""));
+  std::istringstream list(those_of_node);
   for (std::string name; std::getline(list, name, ',');)
     offered.push_back(name);
   std::vector<std::string> names;
@@ -39,18 +39,28 @@ std::string visible_devices(const std::vector<int>& gpus) {
   return fmt::format("{}", fmt::join(names, ","));
 }
 
-std::vector<std::string> environment_for(const worker_process::plan& how,
-                                         const store::backing& store) {
-  const worker_setup setup{version,       how.node_name,           ::getpid(),
-                           how.gpus,      store.spill_file() >= 0, store.spill_note(),
-                           how.dispatcher};
-  std::vector<std::string> all{fmt::format("{}={}", worker_variable, to_digits(setup))};
-  const std::string_view devices = "CUDA_VISIBLE_DEVICES=";
-  if (how.node_has_gpus)
-    all.push_back(std::string(devices) + visible_devices(how.gpus));
-  for (auto& each : own_environment())
-    if (!how.node_has_gpus || !each.starts_with(devices))
-      all.push_back(std::move(each));
+worker_setup setup_for(const worker_process::plan& how, const store::backing& store) {
+  auto setup = how.setup;
+  setup.version = version;
+  setup.node_pid = ::getpid();
+  setup.has_spill_file = store.spill_file() >= 0;
+  setup.spill_note = store.spill_note();
+  setup.fingerprint = how.program.fingerprint;
+  if (!how.program.libraries.empty())
+    for (const char* name : {"LD_LIBRARY_PATH", "LD_PRELOAD"})
+      setup.loader_variables[name] =
+          how.variables.contains(name) ? std::optional(how.variables.at(name)) : std::nullopt;
+  return setup;
+}
+
+variable_map environment_for(const worker_process::plan& how, const store::backing& store) {
+  auto all = how.variables;
+  all[worker_variable] = to_digits(setup_for(how, store));
+  if (how.node_has_gpus) {
+    auto& devices = all["CUDA_VISIBLE_DEVICES"];
+    devices = visible_devices(how.setup.gpus, devices);
+  }
+  config::fit_threads(all, how.setup.threads);
   return all;
 }
 
@@ -83,9 +93,13 @@ worker_process::worker_process(const plan& how, const store::backing& store)
                                              {store.memory_file(), memory_descriptor}};
   if (store.spill_file() >= 0)
     inherited.emplace_back(store.spill_file(), spill_descriptor);
-  pid_ = start_process(
-      {how.executable, {how.job_name, "(troupe worker)"}, inherited, environment_for(how, store)},
-      trouble);
+  process_plan started{.executable = {},
+                       .words = {how.job_name, "(troupe worker)"},
+                       .inherited = inherited,
+                       .variables = environment_for(how, store),
+                       .folder = how.directory};
+  const auto libraries = aim_at(started, how.program);
+  pid_ = start_process(std::move(started), trouble);
 }
 
 worker_process::~worker_process() {
@@ -110,6 +124,16 @@ void worker_process::kill() const {
   ::kill(-pid_, SIGKILL);
   if (check() != condition::exited)
     ::kill(pid_, SIGKILL);
+}
+
+void worker_process::dismiss() const try {
+  const mapping shared(blame_.get(), 0, offsetof(blame_page, stack), true);
+  auto& page = *reinterpret_cast<blame_page*>(shared.data());
+  page.dismissed = true;
+  if (!page.started)
+    kill();
+} catch (const error&) {
+  kill();
 }
 
 worker_exit worker_process::reap() {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/descriptor.hpp"
+#include "core/program_folder.hpp"
 #include "scheduler/records.hpp"
 #include "store/backing.hpp"
 
@@ -17,14 +18,16 @@ namespace troupe::scheduler {
 class running_worker {
 public:
   struct plan {
-    std::filesystem::path executable;
+    program_files program;
     /// Shown by `ps`.
     std::string job_name;
-    std::string node_name;
-    std::vector<int> gpus;
+    /// Empty for the node's own.
+    std::string directory;
+    variable_map variables;
     /// Whether to hide from it the GPUs that it does not hold.
     bool node_has_gpus;
-    std::string dispatcher;
+    /// Without what concerns a process.
+    protocol::worker_setup setup;
   };
 
   enum class condition { running, stopped, exited };
@@ -39,6 +42,8 @@ public:
   virtual int pid() const = 0;
   virtual condition check() const = 0;
   virtual void kill() const = 0;
+  /// Has it exit in order once its link closes, or kills it if it has yet to take work.
+  virtual void dismiss() const = 0;
   /// Once it has exited: reads what it left.
   virtual worker_exit reap() = 0;
 
@@ -65,6 +70,7 @@ public:
   condition check() const override;
   /// The group's id cannot have been reused, as its leader is not reaped yet.
   void kill() const override;
+  void dismiss() const override;
   worker_exit reap() override;
 
 private:

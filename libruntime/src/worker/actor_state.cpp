@@ -7,6 +7,8 @@
 #include <troupe/errors.hpp>
 
 #include "core/text.hpp"
+#include "observe/streams.hpp"
+#include "worker/directory.hpp"
 
 namespace troupe::worker {
 
@@ -36,7 +38,9 @@ public:
       : running_(running),
         children_(std::exchange(running.children, id_source::unique(running.children.parent()))),
         journaled_(std::exchange(running.journaled, false)),
-        outer_(std::exchange(current_context, &running)) {}
+        outer_(std::exchange(current_context, &running)) {
+    enter_directory_of(&running);
+  }
   off_the_record(const off_the_record&) = delete;
   off_the_record& operator=(const off_the_record&) = delete;
   ~off_the_record() {
@@ -251,6 +255,7 @@ void actor_state::destroy(turn& done) {
     find_function(constructor_)->destroy(std::exchange(self_, nullptr));
   }
   std::move(running_.lingering.begin(), running_.lingering.end(), std::back_inserter(done.held));
+  observe::flush_unsynced_streams();
   std::fflush(stdout);
 }
 

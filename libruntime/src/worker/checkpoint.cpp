@@ -35,8 +35,11 @@ void* read_checkpoint(function_id constructor, std::string_view bytes) {
   const auto body = bytes.substr(0, bytes.size() - sizeof(std::uint64_t));
   detail::reader in(body);
   in.take(magic.size());
-  if (const auto version = in.number<std::uint32_t>(); version != checkpoint_version)
-    throw error(fmt::format("its format is version {}, not {}", version, checkpoint_version));
+  const auto version = in.number<std::uint32_t>();
+  if (version == 0 || version > checkpoint_version)
+    throw error(fmt::format("its format is version {}, and this release reads up to {}", version,
+                            checkpoint_version));
+  in.is_version_1 = version == 1;
   if (detail::reader(bytes.substr(body.size())).number<std::uint64_t>() != digest_of(body))
     throw error("its checksum is wrong");
   const auto maker = in.number<function_id>();

@@ -14,7 +14,7 @@
 
 namespace troupe::worker {
 
-constexpr std::uint32_t checkpoint_version = 1;
+constexpr std::uint32_t checkpoint_version = 2;
 
 /// `out` borrows from the state. Throws whatever the type's own code does.
 void write_checkpoint(function_id constructor, const void* state, detail::writer& out,

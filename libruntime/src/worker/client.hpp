@@ -15,6 +15,7 @@
 #include <troupe/detail/bridge.hpp>
 #include <troupe/errors.hpp>
 
+#include "core/forks.hpp"
 #include "core/id_table.hpp"
 #include "observe/printer.hpp"
 #include "protocol/batch.hpp"
@@ -152,6 +153,9 @@ public:
     poller poll{};
     /// What makes a time since 1970 of a steady one. Runs are timed only if it is set.
     std::optional<std::chrono::nanoseconds> epoch{};
+    object_id job{};
+    /// As in `worker_setup`. Zero in the driver.
+    int threads = 0;
   };
 
   explicit client(settings chosen) : settings_(std::move(chosen)) {}
@@ -163,6 +167,20 @@ public:
   void adopt_thread();
 
   const settings& about() const { return settings_; }
+
+  /// This process is a child that has been forked since. It has none of the client's threads, and
+  /// must not use its link.
+  bool is_forked() const { return origin_.in_child(); }
+
+  /// `action` is called before each task, actor or call is submitted, on the submitting thread. Set
+  /// it before any thread submits.
+  void before_submit(std::function<void()> action) { before_submit_ = std::move(action); }
+
+  /// For what is about to submit, and must first see all that such a submit would publish.
+  void prepare_to_submit() const {
+    if (before_submit_)
+      before_submit_();
+  }
 
   // For user code.
   handle submit(protocol::task_spec&& spec, detail::request& call);
@@ -223,6 +241,11 @@ public:
     send(held, record, haste::paced);
   }
 
+  /// Forgets the plain tasks that the driver has yet to send.
+  void drop_held_back() {
+    session held(*this);
+    drop_reserve(held);
+  }
   /// Ends all waits, and refuses further work, with `cancelled` and that text.
   void close(std::string why = "the runtime that this belongs to has ended");
 
@@ -328,6 +351,7 @@ private:
   /// Whether the task is to be sent later. If so, its inputs are held until then.
   bool hold_back(const protocol::task_spec& spec, entry& result, const std::vector<entry*>& inputs);
   void send_oldest(session& held);
+  void drop_reserve(session& held);
   void fill_window(session& held);
   /// One that was sent has its result.
   void leave_window(session& held, entry& result);
@@ -363,6 +387,8 @@ private:
 
   settings settings_;
   task_host* host_ = nullptr;
+  fork_guard origin_;
+  std::function<void()> before_submit_;
 
   std::mutex mutex_;
   std::atomic<int> contenders_ = 0;

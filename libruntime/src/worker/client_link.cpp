@@ -26,7 +26,11 @@ thread_local client* threads_own = nullptr;
 
 } // namespace
 
-session::session(client& owner) : owner_(owner), lock_(owner.mutex_, std::defer_lock) { lock(); }
+session::session(client& owner) : owner_(owner), lock_(owner.mutex_, std::defer_lock) {
+  if (owner.is_forked())
+    throw error("a forked child cannot use its parent's job");
+  lock();
+}
 
 void session::lock() {
   if (lock_.try_lock())
@@ -74,6 +78,12 @@ void client::require_open() const {
     raise({.kind = failure_kind::cancelled, .text = why_closed_});
 }
 
+void client::drop_reserve(session& held) {
+  while (!reserve_.empty())
+    for (const auto id : reserve_.pop().inputs)
+      drop_count(held, entries_.at(id));
+}
+
 void client::close(std::string why) {
   session held(*this);
   if (std::exchange(closed_, true))
@@ -81,9 +91,7 @@ void client::close(std::string why) {
   why_closed_ = std::move(why);
   for (auto* each : sleepers_)
     held.wake(*each);
-  while (!reserve_.empty())
-    for (const auto id : reserve_.pop().inputs)
-      drop_count(held, entries_.at(id));
+  drop_reserve(held);
   std::vector<entry*> pending;
   for (const auto& [id, each] : entries_)
     if (each->weight > 0)

@@ -34,6 +34,8 @@ handle client::adopt(object_id id) {
 }
 
 void client::release(entry* target) noexcept {
+  if (target->owner->is_forked())
+    return;
   if (context* running = current_context; running != nullptr && running->keeps_dropped_refs()) {
     running->lingering.emplace_back(target);
     return;
@@ -118,6 +120,8 @@ std::pair<store::block, std::shared_ptr<const void>> client::take_block(const bl
     raise(failure_in(*grant.failed));
   return {{grant.block, size},
           {this, [self = shared_from_this(), block = grant.block](const void*) {
+             if (self->is_forked())
+               return;
              session held(*self);
              if (!self->closed_)
                self->send(held, unpin{block}, haste::paced);

@@ -20,6 +20,8 @@ constexpr std::uint64_t task_overhead = 512;
 } // namespace
 
 handle client::submit(task_spec&& spec, detail::request& call) {
+  if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate)
+    prepare_to_submit();
   keep_pace();
   context* const parent = current_context;
   if (parent != nullptr && spec.kind == task_kind::function)

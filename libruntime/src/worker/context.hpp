@@ -3,11 +3,13 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include <troupe/detail/handle.hpp>
 
+#include "core/descriptor.hpp"
 #include "core/ids.hpp"
 #include "protocol/task.hpp"
 #include "protocol/worker_setup.hpp"
@@ -40,7 +42,13 @@ struct context {
   std::vector<detail::handle> lingering;
 
   std::uint32_t depth = 0;
+  /// The task, constructor or call that it is in.
+  task_id call{};
   int attempt = 0;
+  /// Where its `chdir` has taken it, if anywhere.
+  descriptor directory;
+  /// Called once that call has returned (true) or thrown, before its result leaves. It may throw.
+  std::function<void(bool returned)> at_end;
   /// In a task of `map`: the index of the item that it is at.
   std::optional<std::uint64_t> item;
   bool replaying = false;
@@ -81,6 +89,9 @@ struct context {
            (dropped_refs == linger::while_unwinding && std::uncaught_exceptions() > 0);
   }
 };
+
+/// Set before any thread starts.
+inline bool is_worker_process = false;
 
 /// Null in the driver, and on threads that user code starts.
 inline thread_local context* current_context = nullptr;

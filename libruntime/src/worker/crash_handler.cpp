@@ -21,7 +21,7 @@ constexpr std::size_t signal_stack_bytes = std::size_t{256} << 10U;
 constexpr int most_frames = 64;
 
 protocol::blame_page* shared_page = nullptr;
-pid_t worker_pid = 0;
+std::atomic<pid_t> worker_pid = 0;
 
 /// Writes frames into the page. It runs in a signal handler, so it takes no lock and no heap.
 class stack_writer {
@@ -141,6 +141,8 @@ void prepare_thread_for_crashes() {
   };
   static thread_local const second_stack only;
 }
+
+void allow_exit() { worker_pid = 0; }
 
 void end_process_group() {
   ::kill(-::getpid(), SIGKILL);

@@ -11,6 +11,9 @@ void install_crash_handler(protocol::blame_page& page);
 /// Gives the calling thread a second stack, so that its overflow can be reported too.
 void prepare_thread_for_crashes();
 
+/// From now on a call of `exit` is no crash, and runs the static destructors.
+void allow_exit();
+
 /// Ends this process, and all that its tasks have started.
 [[noreturn]] void end_process_group();
 

@@ -24,8 +24,13 @@ public:
   /// Waits for the user code that is running. Its client must be closed.
   ~executor();
 
-  /// It starts nothing further, as if its process had been killed.
-  void halt(session&) { halted_ = true; }
+  /// Until this, what it is sent only queues.
+  void take_work(session& held);
+  /// It starts nothing further, and what is running is told that it is cancelled. False if nothing
+  /// is.
+  bool halt(session& held);
+  /// Waits for the user code that is running, and then for its threads' ends.
+  void await_threads() { threads_.stop(); }
 
   // For the network's thread. Call `end_batch` after the last record of each batch.
   void on(session& held, protocol::run_task&& record);
@@ -122,6 +127,7 @@ private:
   std::uint64_t task_ns_ = 0;
   bool keeping_ = true;
   bool retiring_ = false;
+  bool taking_work_ = false;
   bool halted_ = false;
 };
 

@@ -69,6 +69,8 @@ void executor::on(session& held, retire_actor&& record) {
 }
 
 void executor::end_batch(session& held) {
+  if (!taking_work_)
+    return;
   for (const auto& target : addressed_) {
     target->last_batch = static_cast<std::uint32_t>(target->arriving.size());
     held.later([mailbox = target->mailbox, calls = std::exchange(target->arriving, {})]() mutable {

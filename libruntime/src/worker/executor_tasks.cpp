@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "worker/crash_handler.hpp"
+#include "worker/directory.hpp"
 #include "worker/executor.hpp"
 
 namespace troupe::worker {
@@ -48,6 +49,20 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
   client_->set_host(*this);
 }
 
+void executor::take_work(session& held) {
+  page_.started = taking_work_ = true;
+  start_if_free(held);
+  end_batch(held);
+  client_->flush(held, haste::now);
+}
+
+bool executor::halt(session&) {
+  halted_ = true;
+  for (auto& each : tasks_.started())
+    each.running.cancelled = true;
+  return running_ + blocked_ > 0;
+}
+
 void executor::on(session& held, run_task&& record) {
   ++received_;
   if (record.spec.kind != task_kind::function)
@@ -62,7 +77,7 @@ void executor::on(session& held, run_task&& record) {
 }
 
 std::optional<run_queue::position> executor::take_next(session& held) {
-  if (running() > 0 || halted_)
+  if (running() > 0 || halted_ || !taking_work_)
     return std::nullopt;
   std::vector<task_id> bounced;
   const auto next = tasks_.start_next(bounced);
@@ -212,6 +227,7 @@ void executor::unblock(session& held, context* blocked) {
     ++running_;
     --blocked_;
     blocked->mark(blame_page::activity::running);
+    enter_directory_of(blocked);
   }
   client_->flush(held, haste::paced);
 }

@@ -8,7 +8,10 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/exceptions.hpp"
 #include "core/text.hpp"
+#include "observe/streams.hpp"
+#include "worker/directory.hpp"
 #include "worker/pieces.hpp"
 
 namespace troupe::worker {
@@ -17,11 +20,18 @@ using namespace protocol;
 
 namespace {
 
+/// A child that a task has forked ends where the task does, as it has no `main` to return to.
+[[noreturn]] void end_forked_child(int status) {
+  observe::flush_unsynced_streams();
+  std::fflush(stdout);
+  ::_exit(status);
+}
+
 class live_invocation final : public detail::invocation {
 public:
   outcome made;
 
-  live_invocation(client& owner, const run_task& order, const context& running)
+  live_invocation(client& owner, const run_task& order, context& running)
       : owner_(owner), order_(order), running_(running), arguments_(order.spec.arguments) {
     // All are opened first, so that the loss of one is not mistaken for the task's own exception.
     inputs_.reserve(order.inputs.size());
@@ -36,7 +46,13 @@ public:
   }
   detail::reader next_input() override { return detail::reader(inputs_.at(next_++).data); }
 
+  std::shared_ptr<void> end_arguments() override { return arguments_.end_value(); }
+
   void set_result(detail::writer& result) override {
+    if (owner_.is_forked())
+      end_forked_child(0);
+    if (running_.at_end)
+      std::exchange(running_.at_end, nullptr)(true);
     if (running_.journaled && (running_.is_actor || result.size() > limits::inline_bytes))
       made.digest = digest_of(result);
     if (running_.confined && !order_.again->keep_result)
@@ -64,7 +80,7 @@ private:
 
   client& owner_;
   const run_task& order_;
-  const context& running_;
+  context& running_;
   detail::reader arguments_;
   std::vector<detail::pinned_bytes> inputs_;
   std::size_t next_ = 0;
@@ -80,6 +96,7 @@ failure thrown_by(const task_spec& spec, const std::string& node, bool started) 
                  std::to_string(*running->item) + ')';
   const auto* type = abi::__cxa_current_exception_type();
   cause.exception_type = type != nullptr ? demangle(type->name()) : "a foreign exception";
+  cause.exception = pack_current_exception();
   try {
     throw;
   } catch (const task_failed& inner) {
@@ -104,6 +121,8 @@ failure thrown_by(const task_spec& spec, const std::string& node, bool started) 
 
 outcome invoke(client& owner, const run_task& order, context& running, void*& self) {
   context* const outer = std::exchange(current_context, &running);
+  running.call = order.spec.id;
+  enter_directory_of(&running);
   outcome made;
   bool started = false;
   const auto start = steady_clock::now();
@@ -120,6 +139,12 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     made = std::move(call.made);
   } catch (...) {
     const auto cause = thrown_by(order.spec, owner.about().node, started);
+    if (owner.is_forked()) {
+      std::fprintf(stderr, "troupe: in a forked child, %s\n", describe(cause).c_str());
+      end_forked_child(1);
+    }
+    if (running.at_end)
+      std::exchange(running.at_end, nullptr)(false);
     made.result.contents = failed_value(cause);
     // Only the type counts, as the text may name a node.
     made.digest = started ? digest_of("threw " + cause.exception_type) : 0;
@@ -136,13 +161,16 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     made.digest = 0;
   }
   made.ran = started && !running.mishap;
+  running.call = {};
   current_context = outer;
+  enter_directory_of(outer);
   // A method that is cut short will run again, so what it held must outlast its actor's end.
   const bool cut_short = running.is_actor && running.muted;
   auto& keeper = cut_short ? running.lingering : made.handles;
   for (auto& each : std::exchange(cut_short ? made.handles : running.lingering, {}))
     keeper.push_back(std::move(each));
   // An unfinished line must not wait for some later task.
+  observe::flush_unsynced_streams();
   if (__fpending(stdout) > 0)
     std::fflush(stdout);
   return made;

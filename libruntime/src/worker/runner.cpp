@@ -23,12 +23,13 @@ client::settings runner::settings_for(const worker_setup& setup,
           .flush_here = [this, flush] { net_.post_and_serve(flush); },
           .poll = [this](const auto& done) { net_.serve_until(done); },
           .epoch = std::chrono::system_clock::now().time_since_epoch() -
-                   steady_clock::now().time_since_epoch()};
+                   steady_clock::now().time_since_epoch(),
+          .job = setup.job,
+          .threads = setup.threads};
 }
 
-void runner::serve(descriptor node, std::function<bool()> node_lives,
-                   const std::function<void()>& end) {
-  page_.started = 1;
+void runner::connect(descriptor node, std::function<bool()> node_lives,
+                     const std::function<void()>& end) {
   // The service must be there before the first batch is.
   start_worker_actor(net_, node_, client_,
                      worker_role{tasks_, std::move(node_lives), end, [this, end] {
@@ -36,18 +37,22 @@ void runner::serve(descriptor node, std::function<bool()> node_lives,
                                    end();
                                  }});
   net_.adopt_local<to_client>(node_, std::move(node));
-  client_->about().post_flush(); // Tells the node that the worker has started.
 }
 
-void runner::halt(const std::function<void()>& look) {
+void runner::take_work() {
+  session held(*client_);
+  tasks_.take_work(held);
+}
+
+bool runner::halt(const std::function<void()>& look) {
   // First, so that no `cancelled` can pass for a task's result.
   net_.stop();
-  {
-    session held(*client_);
-    tasks_.halt(held);
-    look();
-  }
-  client_->close("the worker that this belongs to has been killed");
+  session held(*client_);
+  const bool busy = tasks_.halt(held);
+  look();
+  held.unlock();
+  client_->close("the worker that this belongs to has ended");
+  return busy;
 }
 
 } // namespace troupe::worker

@@ -17,12 +17,15 @@ public:
 
   const std::shared_ptr<client>& own_client() const { return client_; }
 
-  /// Takes work from its node until it calls `end`, which it does on the network's thread.
-  void serve(descriptor node, std::function<bool()> node_lives, const std::function<void()>& end);
+  /// Talks to its node until it calls `end`, which it does on the network's thread.
+  void connect(descriptor node, std::function<bool()> node_lives, const std::function<void()>& end);
+  void take_work();
 
   /// Does what killing its process would, but for the user code that is running, whose waits throw
-  /// `cancelled`. Calls `look` while its page shows that moment. It may then be destroyed.
-  void halt(const std::function<void()>& look);
+  /// `cancelled`. Calls `look` while its page shows that moment, and says whether there is such
+  /// code. It may then be destroyed.
+  bool halt(const std::function<void()>& look);
+  void await_threads() { tasks_.await_threads(); }
 
 private:
   client::settings settings_for(const protocol::worker_setup& setup,

@@ -1,5 +1,6 @@
 #include "worker/worker_main.hpp"
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -7,10 +8,14 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "core/libraries.hpp"
 #include "core/machine.hpp"
 #include "core/memory.hpp"
+#include "observe/streams.hpp"
 #include "worker/crash_handler.hpp"
+#include "worker/directory.hpp"
 #include "worker/runner.hpp"
+#include "worker/start_steps.hpp"
 
 namespace troupe::worker {
 namespace {
@@ -23,7 +28,39 @@ descriptor inherit(int number) {
   return descriptor(number);
 }
 
+[[noreturn]] void fail_to_start(const std::exception& problem) {
+  std::fprintf(stderr, "troupe: a worker cannot start: %s\n", problem.what());
+  ::_exit(1);
+}
+
+/// The loader has read these, and what a task starts is to have the job's.
+void restore_variables(const worker_setup& setup) {
+  for (const auto& [name, value] : setup.loader_variables)
+    value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
+}
+
+/// As a process does whose `main` returns, once no code of the user's is running.
+[[noreturn]] void exit_in_order(runner& self) {
+  const auto give = [](std::chrono::seconds time) {
+    std::signal(SIGALRM, SIG_DFL);
+    ::alarm(static_cast<unsigned>(time.count()));
+  };
+  // Its node sees to that too, if it lives.
+  give(limits::worker_exit);
+  if (self.halt([] {})) {
+    std::fflush(nullptr);
+    give(limits::grace_after_cancel);
+  }
+  self.await_threads();
+  give(limits::worker_exit);
+  allow_exit();
+  std::exit(0);
+}
+
 [[noreturn]] void serve(const worker_setup& setup) {
+  if (setup.fingerprint != 0 && setup.fingerprint != fingerprint_of_libraries())
+    throw error("its libraries are not those of its driver");
+  restore_variables(setup);
   const auto blame_file = inherit(blame_descriptor);
   const mapping shared(blame_file.get(), 0, sizeof(blame_page), true);
   auto& page = *reinterpret_cast<blame_page*>(shared.data());
@@ -33,12 +70,28 @@ descriptor inherit(int number) {
       setup.spill_note);
 
   runner self(setup, std::move(store), page);
+  std::atomic_flag dismissed;
   client::make_current(self.own_client());
   install_crash_handler(page);
-  self.serve(
-      std::move(connection), [&] { return ::getppid() == setup.node_pid; }, end_process_group);
-  for (;;)
-    ::pause();
+  self.connect(
+      std::move(connection), [&] { return ::getppid() == setup.node_pid; },
+      [&] {
+        if (!page.dismissed)
+          end_process_group();
+        dismissed.test_and_set();
+        dismissed.notify_one();
+      });
+  try {
+    take_start_steps(*self.own_client());
+  } catch (const error& problem) {
+    fail_to_start(problem);
+  }
+  observe::flush_unsynced_streams();
+  if (!setup.isolated)
+    confine_directories();
+  self.take_work();
+  dismissed.wait(false);
+  exit_in_order(self);
 }
 
 } // namespace
@@ -49,6 +102,7 @@ void serve_if_worker(const char* program) {
     return;
   // A program that a task runs is not a worker.
   ::unsetenv(worker_variable);
+  is_worker_process = true;
   ::prctl(PR_SET_NAME, program);
   volunteer_for_memory_kills();
   std::fflush(stdout);
@@ -56,8 +110,7 @@ void serve_if_worker(const char* program) {
   try {
     serve(setup_from(*setup));
   } catch (const std::exception& problem) {
-    std::fprintf(stderr, "troupe: a worker cannot start: %s\n", problem.what());
-    ::_exit(1);
+    fail_to_start(problem);
   }
 }
 

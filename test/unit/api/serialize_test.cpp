@@ -17,20 +17,12 @@
 #include <troupe/troupe.hpp>
 
 #include "support/checks.hpp"
+#include "support/round_trip.hpp"
 
+using test::round_trip;
 using troupe::detail::sendable;
 
 namespace {
-
-template <class T> T round_trip(const T& value) {
-  troupe::detail::writer out;
-  troupe::detail::write(out, value);
-  std::string bytes = out.own;
-  for (auto loan = out.loans.rbegin(); loan != out.loans.rend(); ++loan)
-    bytes.insert(loan->at, loan->bytes);
-  troupe::detail::reader in(bytes);
-  return troupe::detail::read<T>(in);
-}
 
 template <class T> bool survives(const T& value) { return round_trip(value) == value; }
 

@@ -174,6 +174,12 @@ BOOST_AUTO_TEST_CASE(a_secret_carries_its_formats_version) {
   BOOST_TEST(contains(message_of<troupe::error>([&] { load_secret(read); }), "too short"));
 }
 
+BOOST_AUTO_TEST_CASE(a_passphrase_is_stretched_once) {
+  const auto key = parse_secret("correct horse battery staple\r\n", "secret");
+  BOOST_TEST(key == "d1ba4ef5ed11620f4e26f03c54410f303a2333a749ea6cb1eae8b0ff88e8f824");
+  BOOST_TEST(parse_secret(key, "secret") == key);
+}
+
 BOOST_AUTO_TEST_CASE(only_an_ipv6_address_has_a_zone) {
   BOOST_TEST(troupe::config::parse_address("[fe80::1%eth0]:7101").has_value());
   BOOST_TEST(!troupe::config::parse_address("[f1%eth0]:7101").has_value());

@@ -100,8 +100,8 @@ BOOST_AUTO_TEST_CASE(the_state_does_not_grow_with_use_and_collection_is_stored) 
   BOOST_TEST(disk.size() == 3U);
 }
 
-BOOST_AUTO_TEST_CASE(version_1_keeps_its_bytes) {
-  BOOST_TEST(data::format_version == 1);
+BOOST_AUTO_TEST_CASE(version_2_has_the_bytes_of_version_1_and_claims) {
+  BOOST_TEST(data::format_version == 2);
   const auto client = join(new_job({.name = "j", .pool = ""}, {"about", 7, {3}, 2}));
   split({task_of("a"), 0, 0, client, 1, 0});
   ask(ds::client_heartbeat{{client, {{{}, 5}}}});
@@ -116,7 +116,8 @@ BOOST_AUTO_TEST_CASE(version_1_keeps_its_bytes) {
                      "690300000000=0200010001010000000000 "
                      "6b8080800200000000=030000 "
                      "748080c00200000000=0301610100000001 "
-                     "750300000000=8080c00280808002010105 ");
+                     "750300000000=8080c00280808002010105 "
+                     "768080800200000000=00 ");
   const data::step each{data::step_kind::output,
                         "l",
                         {"t", 2, 3},

@@ -4,6 +4,8 @@
 
 #include <troupe/data.hpp>
 
+#include <sys/fsuid.h>
+
 #include "data/files.hpp"
 #include "data/packer.hpp"
 #include "support/checks.hpp"
@@ -213,7 +215,7 @@ BOOST_FIXTURE_TEST_CASE(a_file_that_cannot_be_read_is_named, corpus) {
   BOOST_TEST(why(*this / "no") ==
              "not_found: cannot read '" + *this / "no" + "': No such file or directory");
   BOOST_TEST(why(*this / "*.txt") == "not_found: no file matches '" + *this / "*.txt'");
-  BOOST_TEST(contains(why(path()), "is a folder"));
+  BOOST_TEST(why(path()) == "not_found: no file matches '" + path() + "'");
   BOOST_TEST(contains(why(add("wide", "\xff\xfe.")), "is UTF-16"));
   const pipeline steps(listed(lines(add("cut", "one\ntwo\n"))), "here");
   add("cut", "one\n");
@@ -221,6 +223,27 @@ BOOST_FIXTURE_TEST_CASE(a_file_that_cannot_be_read_is_named, corpus) {
   BOOST_TEST(
       contains(refusal_of([&] { pour(steps.open(0, never_stopped), got); }), "/cut' had 8 bytes"));
   BOOST_TEST(got == texts{"one"});
+}
+
+BOOST_FIXTURE_TEST_CASE(two_stars_match_at_every_depth_and_a_folder_means_its_files, corpus) {
+  std::filesystem::create_directories(*this / "x/y");
+  std::filesystem::create_directory_symlink("..", *this / "x/y/up");
+  for (const char* name : {"a.txt", "x/b.txt", "x/y/c.txt", "x/y/d.log", "x/.hidden.txt"})
+    add(name, std::string(name) + '\n');
+  const auto matched = [&](const char* pattern) { return whole_of(lines(*this / pattern)); };
+  BOOST_TEST(matched("**/*.txt") == (texts{"a.txt", "x/b.txt", "x/y/c.txt"}));
+  BOOST_TEST(matched("**/y/*.log") == texts{"x/y/d.log"});
+  for (const char* all_of_x : {"x", "x/", "x/**", "[x]", "x/**/**"})
+    BOOST_TEST(matched(all_of_x) == (texts{"x/b.txt", "x/y/c.txt", "x/y/d.log"}), all_of_x);
+
+  std::filesystem::permissions(path(), std::filesystem::perms::all);
+  std::filesystem::permissions(*this / "x/y", std::filesystem::perms::none);
+  // Root may read anything.
+  ::setfsuid(65534);
+  const auto refusal = refusal_of([&] { matched("**/*.txt"); });
+  ::setfsuid(::geteuid());
+  std::filesystem::permissions(*this / "x/y", std::filesystem::perms::owner_all);
+  BOOST_TEST(contains(refusal, "/x/y': Permission denied"));
 }
 
 BOOST_AUTO_TEST_CASE(a_step_that_throws_is_named_after_the_elements_before_it) {

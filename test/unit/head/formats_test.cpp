@@ -96,6 +96,19 @@ BOOST_AUTO_TEST_CASE(a_file_of_a_later_format_is_refused_and_left_alone) {
   BOOST_TEST((test::read_file(file) == bytes));
 }
 
+BOOST_AUTO_TEST_CASE(a_file_of_an_earlier_format_opens_and_gets_the_new_version_with_a_commit) {
+  const test::folder files;
+  const auto file = files / "state.db";
+  open_state(file)->commit({{"key", "value"}});
+  const auto later = head::open_sqlite(file, {head::format_version + 1, "detached actors"});
+  std::string found;
+  later->read_all([&](auto, auto value) { found = value; });
+  BOOST_TEST(found == "value");
+  BOOST_CHECK_NO_THROW(open_state(file));
+  later->commit({{"key", "other"}});
+  BOOST_CHECK_THROW(open_state(file), error);
+}
+
 BOOST_AUTO_TEST_CASE(a_write_that_fails_at_the_end_of_a_commit_names_its_cause) {
   const test::folder files;
   const auto stored = open_state(files / "state.db");

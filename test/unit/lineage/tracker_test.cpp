@@ -245,7 +245,7 @@ BOOST_AUTO_TEST_CASE(
   lose_a_result_from_before_the_checkpoint();
   from(b, finished{id(1), carried(), 0}, replayed{id(1)}, locate{id(2), 0});
   sent = {};
-  from(b, actor_ended{id(1), ending::retired});
+  from(b, actor_ended{id(1), ending::retired, {}});
   for (int deaths = 0; deaths < 8; ++deaths) {
     BOOST_TEST(sent.take<assign>(b).at(0).alone == (deaths >= 4));
     BOOST_TEST(sent.take<located>(b).empty());

@@ -61,11 +61,12 @@ struct node : scheduler::effects {
 
   list ran(link_id worker) { return sent.numbers<run_task>(worker); }
 
-  process start_worker(const open_job&, const std::vector<int>& gpus) override {
-    started.push_back(gpus);
+  process start_worker(const open_job&, const scheduler::worker_traits& traits) override {
+    started.push_back(traits.gpus);
     return {static_cast<link_id>(10 + started.size()), 0};
   }
   void kill_worker(link_id worker) override { killed.insert(worker); }
+  void dismiss_worker(link_id worker) override { killed.insert(worker); }
   void pause_output(link_id, bool) override {}
   void pull(link_id, object_id, const std::string& source, object_id, std::uint64_t) override {
     pulls.push_back(source);

@@ -31,7 +31,7 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_loads_whole_or_not_at_all) {
   detail::writer out;
   worker::write_checkpoint(type, &state, out);
   auto bytes = worker::take_bytes(out);
-  BOOST_TEST(bytes.substr(0, 12) == std::string("troupeck\1\0\0\0", 12));
+  BOOST_TEST(bytes.substr(0, 12) == std::string("troupeck\2\0\0\0", 12));
   const std::unique_ptr<savings> loaded(
       static_cast<savings*>(worker::read_checkpoint(type, bytes)));
   BOOST_TEST((loaded->total == 5 && loaded->owner == "me"));
@@ -41,9 +41,9 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_loads_whole_or_not_at_all) {
     BOOST_CHECK_THROW(worker::read_checkpoint(type, flipped), error);
     BOOST_CHECK_THROW(worker::read_checkpoint(type, bytes.substr(0, i)), error);
   }
-  bytes[8] = 2;
+  bytes[8] = 3;
   BOOST_TEST(
-      contains(message_of<error>([&] { worker::read_checkpoint(type, bytes); }), "version 2"));
+      contains(message_of<error>([&] { worker::read_checkpoint(type, bytes); }), "version 3"));
 }
 
 BOOST_AUTO_TEST_CASE(a_portable_checkpoint_is_refused_by_a_type_that_reads_only_part_of_it) {

@@ -20,16 +20,22 @@ template <class Param, class Stored> auto load_for(reader& in) {
   } else if constexpr (number_vector<Stored> && !std::is_same_v<Param, Stored> &&
                        std::is_same_v<owning<Param>, Stored>) {
     return in.numbers<typename Stored::value_type>();
+  } else if constexpr (extended_view<Param> && std::is_same_v<owning<Param>, Stored> &&
+                       form_of<Stored>() == form::extended) {
+    return extension<Param>::in_place(in);
   } else {
-    return detail::read<Stored>(in);
+    return detail::decoded<Stored>(in);
   }
 }
 
 template <class Param, class Loaded> decltype(auto) pass_as(Loaded& loaded) {
   if constexpr (std::is_same_v<Param, const char*>)
     return loaded.c_str();
-  else if constexpr (std::is_same_v<Param, Loaded>)
+  else if constexpr (std::is_same_v<Param, Loaded> || std::is_base_of_v<Param, Loaded> ||
+                     is_a<Loaded, std::unique_ptr>)
     return std::move(loaded);
+  else if constexpr (extended_view<Param> && std::is_same_v<owning<Param>, Loaded>)
+    return extension<Param>::view_of(loaded);
   else
     return static_cast<Param>(loaded);
 }
@@ -40,13 +46,14 @@ template <class Param> struct by_value {
 
   template <class Given>
   static constexpr bool accepts =
-      std::is_same_v<std::remove_cvref_t<Given>, Param> || std::is_convertible_v<Given, Param>;
+      std::is_same_v<std::remove_cvref_t<Given>, Param> ||
+      std::is_convertible_v<Given, std::conditional_t<extended_view<Param>, stored, Param>>;
 
   template <class Given> static decltype(auto) prepare(Given&& given) {
     return detail::convert<Param>(std::forward<Given>(given));
   }
   template <class Prepared> static void send(request& call, const Prepared& value) {
-    detail::write(call.arguments, value);
+    detail::encode(call.arguments, value);
     if (call.apart)
       set_apart(call);
   }
@@ -69,14 +76,25 @@ template <class Param, class Stored> struct awaited {
   }
 };
 
-template <class Param, class Given> struct route_for { using type = by_value<Param>; };
+/// A reference to a base class is bound to the whole object, as in a plain call. If that cannot be
+/// sent, and the base has no virtual function through which the rest could show, the base will do.
+template <class Param, class Given, class Base = std::remove_cvref_t<Param>>
+concept travels_as_derived =
+    std::is_reference_v<Param> && std::is_base_of_v<Base, Given> && !std::is_same_v<Base, Given> &&
+    (std::is_polymorphic_v<Base> || sendable<Given>);
+
+template <class Param, class Given> struct route_for {
+  using type = by_value<
+      std::conditional_t<travels_as_derived<Param, Given>, Given, std::remove_cvref_t<Param>>>;
+};
 template <class Param, class Stored>
-requires(!std::is_convertible_v<ref<Stored>, Param>) struct route_for<Param, ref<Stored>> {
-  using type = awaited<Param, Stored>;
+requires(!std::is_convertible_v<ref<Stored>,
+                                std::remove_cvref_t<Param>>) struct route_for<Param, ref<Stored>> {
+  using type = awaited<std::remove_cvref_t<Param>, Stored>;
 };
 
 template <class Param, class Given>
-using route = typename route_for<std::remove_cvref_t<Param>, std::remove_cvref_t<Given>>::type;
+using route = typename route_for<Param, std::remove_cvref_t<Given>>::type;
 
 /// Serialises the arguments, and calls `deliver(request&)` while all that they lend is alive.
 template <class... Routes, class Deliver, class... Args>
@@ -91,9 +109,10 @@ handle send_arguments(function_id function, bool apart, Deliver deliver, Args&&.
 }
 
 /// Loads the arguments in order, and calls `body` with them.
-template <class... Routes, class Body>
-void with_arguments([[maybe_unused]] invocation& run, Body body) {
+template <class... Routes, class Body> void with_arguments(invocation& run, Body body) {
   std::tuple<decltype(Routes::load(run))...> loaded{Routes::load(run)...};
+  // The caller's weak pointers had owners, so theirs do for as long as the call lasts.
+  const auto owner = run.end_arguments();
   std::apply([&](auto&... each) { body(pass_as<typename Routes::param>(each)...); }, loaded);
 }
 

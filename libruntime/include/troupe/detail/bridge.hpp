@@ -34,6 +34,8 @@ public:
   virtual reader& arguments() = 0;
   /// The next argument that was passed as a ref. Its bytes stay valid until the run ends.
   virtual reader next_input() = 0;
+  /// Follows the last argument, and gives what `reader::end_value` does.
+  virtual std::shared_ptr<void> end_arguments() = 0;
   virtual void set_result(writer& result) = 0;
 
 protected:
@@ -53,6 +55,8 @@ struct function_info {
   /// For constructors of types that can be serialised. `load` gives a new state, or throws.
   void (*save)(const void* self, writer& out) = nullptr;
   void* (*load)(reader& in) = nullptr;
+  /// The program may have workers start with it.
+  bool at_start = false;
 };
 
 function_id register_function(const function_info& info) noexcept;
@@ -81,6 +85,9 @@ handle supervise(const supervisor_options& options, const handle* parent);
 handle call(request& call, const handle& actor);
 handle stop(const handle& actor);
 handle find(std::string_view name, const std::type_info& type, bool required);
+
+/// Has every worker make the call before its first task. `global` is what it sets, or null.
+void add_start_step(request& call, const void* global);
 
 handle put(writer& value);
 pinned_bytes open(const handle& target, std::optional<duration> timeout);

@@ -13,8 +13,6 @@
 
 namespace troupe::detail {
 
-template <class T> const char* type_label() { return __PRETTY_FUNCTION__; }
-
 template <class T, class... Stored> function_info actor_info(void (*run)(invocation&)) {
   constexpr auto layout =
       hash_of(layout_of<std::conditional_t<sendable<T>, T, void>>(), layout_of<Stored>()...);

@@ -64,6 +64,7 @@ private:
 };
 
 template <class Out, class Given> void assign(void* into, Given&& given) {
+  troupe::detail::require_whole(given);
   if constexpr (std::is_assignable_v<Out&, Given>)
     *static_cast<Out*>(into) = std::forward<Given>(given);
   else
@@ -144,7 +145,7 @@ public:
       at_.emplace(std::ranges::begin(many_.emplace(this->call(std::move(this->current)))));
     }
     // A view's elements are another's, and must stay as they are.
-    if constexpr (troupe::detail::standard_container<many>)
+    if constexpr (troupe::is_container<many>)
       detail::assign<element>(into, std::move(**at_));
     else
       detail::assign<element>(into, **at_);

@@ -11,8 +11,6 @@
 
 namespace troupe::detail {
 
-template <class... Ts> struct type_list {};
-
 template <class Result, class Owner, class... Params> struct signature {
   using returned = std::remove_cvref_t<Result>;
   using owner = Owner;
@@ -24,14 +22,23 @@ template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C:
 template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C::*)(P...) const);
 template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C::*)(P...) &);
 template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C::*)(P...) const&);
-template <class Lambda> auto signature_of(Lambda) -> decltype(signature_of(&Lambda::operator()));
+template <class Object>
+auto signature_of(const Object&) -> decltype(signature_of(&Object::operator()));
 
 template <auto Function> const char* label() { return __PRETTY_FUNCTION__; }
+template <class T> const char* type_label() { return __PRETTY_FUNCTION__; }
+
+/// Stands for the result of a call that is a compile error, so that using it gives no second one.
+struct refused {
+  template <class T> operator T() const;
+  refused get() const;
+};
 
 /// The head stores this template's mangled name, so it must not be renamed.
 template <class Self, auto Method> struct method {};
 
-template <class Param> constexpr bool check_parameter() {
+/// `Stored` is what travels for it.
+template <class Param, class Stored> constexpr bool check_parameter() {
   constexpr bool writes_back =
       std::is_lvalue_reference_v<Param> && !std::is_const_v<std::remove_reference_t<Param>>;
   static_assert(!writes_back, "troupe: a non-const reference parameter cannot change the caller's "
@@ -39,7 +46,7 @@ template <class Param> constexpr bool check_parameter() {
   if constexpr (writes_back)
     return false;
   else
-    return check_sendable<owning<std::remove_cvref_t<Param>>>();
+    return check_sendable<Stored>();
 }
 
 template <class Returned, class... Params, class... Args>
@@ -48,7 +55,7 @@ constexpr bool check_call(type_list<Params...>, type_list<Args...>) {
   static_assert(counted, "troupe: pass one argument for each parameter; defaults do not apply");
   if constexpr (!counted) {
     return false;
-  } else if constexpr (!(check_parameter<Params>() && ...)) {
+  } else if constexpr (!(check_parameter<Params, typename route<Params, Args>::stored>() && ...)) {
     return false;
   } else {
     constexpr bool fits = (route<Params, Args>::template accepts<Args> && ...);
@@ -125,6 +132,44 @@ auto submit_function(const task_options* options, Args&&... args) {
         [options](request& call) { return detail::submit(call, options); },
         std::forward<Args>(args)...);
   }
+}
+
+/// The task behind a function object, which is its first argument.
+template <class Object, class Returned, class... Params> struct for_object {
+  static const char* stands_for() { return type_label<Object>(); }
+
+  Returned operator()(Object&& object, Params... arguments) const {
+    return object(std::forward<Params>(arguments)...);
+  }
+};
+
+template <class Object> constexpr bool check_function_object() {
+  constexpr bool is_object = std::is_class_v<Object>;
+  static_assert(is_object, "troupe: a function goes in angle brackets, as in submit<square>(3)");
+  constexpr bool has_signature = requires(const Object& object) { signature_of(object); };
+  static_assert(!is_object || has_signature,
+                "troupe: a function object needs one operator(), without `auto` parameters");
+  if constexpr (is_object && has_signature)
+    return check_sendable<Object>();
+  else
+    return false;
+}
+
+template <class Object, class... Params, class... Args>
+auto submit_object(type_list<Params...>, const task_options* options, const Object& object,
+                   Args&&... args) {
+  // What it returns may be a part of it, which lasts until the result has been written.
+  using task = for_object<Object, std::invoke_result_t<Object&, Params...>, Params...>;
+  return submit_function<task{}>(options, object, std::forward<Args>(args)...);
+}
+
+template <class Object, class... Args>
+auto submit_object(const task_options* options, const Object& object, Args&&... args) {
+  if constexpr (check_function_object<Object>())
+    return submit_object(typename decltype(signature_of(object))::params{}, options, object,
+                         std::forward<Args>(args)...);
+  else
+    return refused();
 }
 
 template <class T, auto Method, class... Args>

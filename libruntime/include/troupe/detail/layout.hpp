@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include <troupe/detail/sendable.hpp>
+#include <troupe/detail/containers.hpp>
+#include <troupe/detail/version_1.hpp>
 
 namespace troupe::detail {
 
@@ -17,17 +18,18 @@ template <class... Parts> constexpr std::uint64_t hash_of(Parts... parts) {
 
 template <class T, class... Outer> constexpr std::uint64_t layout_of();
 
-template <class... Outer, template <class...> class List, class... Parts>
-constexpr std::uint64_t layout_of_parts(const List<Parts...>*) {
+template <class... Outer, class... Parts>
+constexpr std::uint64_t layout_of_parts(type_list<Parts...>) {
   return hash_of(layout_of<std::remove_cvref_t<Parts>, Outer...>()...);
 }
 
 /// `Outer` lists the types being hashed already, which ends the recursion for trees.
 template <class T, class... Outer> constexpr std::uint64_t layout_of() {
-  constexpr form how = form_of<T>();
-  if constexpr (how == form::none || (std::is_same_v<T, Outer> || ...)) {
+  constexpr form how = form_in_version_1<T>();
+  if constexpr (how == form::none || is_among<T, Outer...>) {
     return 0;
-  } else if constexpr (is_a<T, std::chrono::duration> || is_a<T, std::chrono::time_point>) {
+  } else if constexpr (how == form::bytes &&
+                       is_one_of<T, std::chrono::duration, std::chrono::time_point>) {
     return hash_of('d', T::period::num, T::period::den, layout_of<typename T::rep>());
   } else if constexpr (how == form::bytes) {
     return hash_of('b', sizeof(T), std::is_floating_point_v<T>, std::is_signed_v<T>);
@@ -36,24 +38,24 @@ template <class T, class... Outer> constexpr std::uint64_t layout_of() {
   } else if constexpr (how == form::array) {
     return hash_of('a', std::tuple_size_v<T>, layout_of<typename T::value_type, T, Outer...>());
   } else if constexpr (how == form::numbers || how == form::container || how == form::adaptor) {
-    return hash_of(
-        'c', requires(T all) { all.bucket_count(); },
-        layout_of<typename T::value_type, T, Outer...>());
+    return hash_of('c', hashed_container<T>, layout_of<typename T::value_type, T, Outer...>());
   } else if constexpr (how == form::optional) {
     return hash_of('o', layout_of<typename T::value_type, T, Outer...>());
   } else if constexpr (how == form::pointer) {
     return hash_of('o', layout_of<std::remove_cv_t<typename T::element_type>, T, Outer...>());
-  } else if constexpr (how == form::tuple || how == form::variant) {
-    return hash_of(how == form::tuple ? 't' : 'v',
-                   layout_of_parts<T, Outer...>(static_cast<T*>(nullptr)));
-  } else if constexpr (how == form::aggregate) {
-    using fields = decltype(boost::pfr::structure_tie(std::declval<T&>()));
-    return hash_of('t', layout_of_parts<T, Outer...>(static_cast<fields*>(nullptr)));
-  } else if constexpr (how == form::cereal) {
+  } else if constexpr (how == form::tuple || how == form::variant || how == form::aggregate ||
+                       how == form::empty) {
+    return hash_of(how == form::variant ? 'v' : 't',
+                   layout_of_parts<T, Outer...>(decltype(parts_of<T, how>())()));
+  } else if constexpr (how == form::derived) {
+    return layout_of<standard_base<T>, T, Outer...>();
+  } else if constexpr (how == form::extended) {
+    return extension<T>::layout;
+  } else if constexpr (how == form::handle || how == form::path) {
+    return hash_of(how == form::handle ? 'h' : 'p');
+  } else {
     // What its own code writes cannot be seen from here.
     return hash_of('s', sizeof(T));
-  } else {
-    return hash_of(how == form::handle ? 'h' : 'p');
   }
 }
 

@@ -1,69 +1,48 @@
-/// Turns sendable values into bytes and back. Both ends run the same executable, so numbers keep
-/// the machine's own layout.
+/// Turns sendable values into bytes and back. Both ends run on one kind of machine, so numbers keep
+/// its own layout.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <iterator>
+#include <locale>
+#include <sstream>
 #include <utility>
-#include <vector>
 
 #include <troupe/detail/buffer.hpp>
+#include <troupe/detail/containers.hpp>
+#include <troupe/detail/pointers.hpp>
 #include <troupe/detail/sendable.hpp>
+#include <troupe/detail/version_1.hpp>
 
 namespace troupe::detail {
 
-template <class T> void write(writer& out, const T& value);
-template <class T> void read_into(reader& in, T& value);
-
-template <class T> T read(reader& in) {
-  T value = T();
-  detail::read_into(in, value);
-  return value;
+/// Throws `error` if `value` is only the base of a larger object, which a copy would slice.
+template <class T> void require_whole(const T& value) {
+  if constexpr (std::is_polymorphic_v<T>)
+    if (typeid(value) != typeid(T))
+      throw_sliced(typeid(value), typeid(T));
 }
 
-/// The protected container inside a stack or a queue.
-template <class T> auto& contents_of(T& adaptor) {
-  struct opened : std::remove_const_t<T> {
-    static auto member() { return &opened::c; }
-  };
-  return adaptor.*opened::member();
-}
-
-template <class T>
-concept hashed_container = requires(T all) {
-  all.rehash(all.bucket_count());
-};
-
-/// A container takes a byte for each element, and for this many buckets, even if that needs
-/// padding. So bytes that are read as the wrong type cannot ask for endless time or memory.
-constexpr std::uint64_t buckets_in_a_byte = 64;
-
-template <class T> void write_all(writer& out, const T& range) {
-  const auto count = static_cast<std::uint64_t>(std::distance(range.begin(), range.end()));
-  auto least = count;
-  if constexpr (hashed_container<T>) {
-    out.number<std::uint64_t>(range.bucket_count());
-    least = std::max<std::uint64_t>(least, range.bucket_count() / buckets_in_a_byte);
+template <class T> void encode_view(writer& out, const T& view) {
+  if constexpr (extended_view<T>) {
+    const bool borrows = std::exchange(out.borrows, false);
+    detail::encode(out, owning<T>(view));
+    out.borrows = borrows;
+  } else if constexpr (form_of<owning<T>>() == form::numbers) {
+    out.numbers(view.data(), view.size());
+  } else if constexpr (form_of<owning<T>>() == form::container) {
+    detail::encode_elements(out, view);
+  } else {
+    detail::encode(out, owning<T>(view.begin(), view.end()));
   }
-  out.number(count);
-  const auto end = out.size() + least;
-  for (const typename T::value_type& element : range)
-    detail::write(out, element);
-  if (out.size() < end)
-    out.own.append(end - out.size(), '\0');
 }
 
-template <class T> void write(writer& out, const T& value) {
+template <class T> void encode(writer& out, const T& value) {
   constexpr form how = form_of<T>();
-  const auto each = [&](const auto&... parts) { (detail::write(out, parts), ...); };
-  if constexpr (std::is_same_v<owning<T>, std::string> && std::is_class_v<T>) {
-    out.numbers(value.data(), value.size());
-  } else if constexpr (!std::is_same_v<owning<T>, T>) {
-    if constexpr (number_vector<owning<T>>)
-      out.numbers(value.data(), value.size());
-    else
-      detail::write_all(out, value);
+  const auto each = [&](const auto&... parts) { (detail::encode(out, parts), ...); };
+  if (out.archive == nullptr)
+    detail::require_whole(value);
+  if constexpr (!std::is_same_v<owning<T>, T>) {
+    detail::encode_view(out, value);
   } else if constexpr (how == form::bytes) {
     out.number(value);
   } else if constexpr (how == form::numbers) {
@@ -77,152 +56,186 @@ template <class T> void write(writer& out, const T& value) {
       each(element);
   } else if constexpr (how == form::tuple) {
     std::apply(each, value);
-  } else if constexpr (how == form::optional || how == form::pointer) {
-    out.number(static_cast<bool>(value));
+  } else if constexpr (how == form::optional) {
+    out.number(value.has_value());
     if (value)
       each(*value);
+  } else if constexpr (how == form::pointer || how == form::weak_pointer) {
+    detail::encode_pointer(out, value);
+  } else if constexpr (how == form::cereal_pointer) {
+    detail::encode_cereal_pointer(out, value);
   } else if constexpr (how == form::variant) {
     out.number(static_cast<std::uint32_t>(value.index()));
     std::visit(each, value);
   } else if constexpr (how == form::path) {
     each(value.native());
   } else if constexpr (how == form::container) {
-    detail::write_all(out, value);
+    detail::encode_container(out, value);
   } else if constexpr (how == form::adaptor) {
-    each(detail::contents_of(value));
+    detail::encode_adaptor(out, value);
+  } else if constexpr (how == form::text) {
+    std::ostringstream text;
+    text.imbue(std::locale::classic());
+    text << value;
+    out.number<std::uint64_t>(text.view().size());
+    out.copy(text.view().data(), text.view().size());
+  } else if constexpr (how == form::derived && is_container<standard_base<T>>) {
+    detail::encode_container<standard_base<T>>(out, value);
+  } else if constexpr (how == form::derived) {
+    detail::encode<standard_base<T>>(out, value);
+  } else if constexpr (how == form::extended) {
+    extension<T>::encode(out, value);
   } else if constexpr (how == form::cereal) {
-    if (out.archive != nullptr)
-      static_cast<output_archive*>(out.archive)->by_cereal(value);
-    else
-      output_archive(out).by_cereal(value);
-  } else if constexpr (check_sendable<T>()) {
-    std::apply(each, boost::pfr::structure_tie(value));
+    with_archive<output_archive>(out, [&](output_archive& archive) { archive.run(value); });
+  } else if constexpr (how != form::empty) {
+    if constexpr (check_sendable<T>())
+      std::apply(each, boost::pfr::structure_tie(value));
   }
-}
-
-/// Gives a hash table its original's buckets, and fills it last element first. In libstdc++ it then
-/// iterates as the original does, now and after any further changes, so that an actor that is
-/// restored from a checkpoint replays its calls to the same results.
-template <hashed_container T> void read_all(reader& in, T& table) {
-  const auto read_element = [&] {
-    auto key = detail::read<typename T::key_type>(in);
-    if constexpr (requires { typename T::mapped_type; })
-      return std::pair(std::move(key), detail::read<typename T::mapped_type>(in));
-    else
-      return key;
-  };
-  table.clear();
-  const auto buckets = in.number<std::uint64_t>();
-  auto count = in.number<std::uint64_t>();
-  const auto end = in.expect(std::max(count, buckets / buckets_in_a_byte));
-  if (buckets != table.bucket_count())
-    table.rehash(buckets);
-  std::vector<decltype(read_element())> elements;
-  for (; count > 0; --count)
-    elements.push_back(read_element());
-  in.skip_to(end);
-  for (; !elements.empty(); elements.pop_back())
-    table.emplace(std::move(elements.back()));
-}
-
-template <class T> void read_all(reader& in, T& container) {
-  container.clear();
-  auto count = in.number<std::uint64_t>();
-  const auto end = in.expect(count);
-  if constexpr (requires { typename T::mapped_type; }) {
-    for (; count > 0; --count) {
-      auto key = detail::read<typename T::key_type>(in);
-      container.emplace_hint(container.end(), std::move(key),
-                             detail::read<typename T::mapped_type>(in));
-    }
-  } else if constexpr (requires { container.before_begin(); }) {
-    for (auto last = container.before_begin(); count > 0; --count)
-      last = container.insert_after(last, detail::read<typename T::value_type>(in));
-  } else {
-    for (; count > 0; --count)
-      container.insert(container.end(), detail::read<typename T::value_type>(in));
-  }
-  in.skip_to(end);
 }
 
 template <class T, std::size_t... I>
-void read_variant(reader& in, T& value, std::index_sequence<I...>) {
+void decode_variant(reader& in, T& value, std::index_sequence<I...>) {
   const auto index = in.below<std::uint32_t>(sizeof...(I));
-  ((index == I ? detail::read_into(in, value.template emplace<I>()) : void()), ...);
+  ((index == I ? detail::decode(in, value.template emplace<I>()) : void()), ...);
 }
 
-template <class T> void read_into(reader& in, T& value) {
-  constexpr form how = form_of<T>();
-  const auto each = [&](auto&... parts) { (detail::read_into(in, parts), ...); };
-  if constexpr (how == form::bytes) {
+template <form How, class T> void decode_as(reader& in, T& value) {
+  const auto each = [&](auto&... parts) { (detail::decode(in, parts), ...); };
+  if constexpr (How == form::bytes) {
     value = in.number<T>();
-  } else if constexpr (how == form::numbers) {
+  } else if constexpr (How == form::numbers) {
     const auto elements = in.numbers<typename T::value_type>();
     value.assign(elements.data(), elements.data() + elements.size());
-  } else if constexpr (how == form::handle) {
+  } else if constexpr (How == form::handle) {
     value = T(handle::adopt(in.number<object_id>()));
-  } else if constexpr (how == form::array) {
+  } else if constexpr (How == form::array) {
     for (auto& element : value)
       each(element);
-  } else if constexpr (how == form::tuple) {
+  } else if constexpr (How == form::tuple) {
     std::apply(each, value);
-  } else if constexpr (how == form::optional) {
+  } else if constexpr (How == form::optional) {
     value.reset();
     if (in.number<bool>())
-      value.emplace(detail::read<typename T::value_type>(in));
-  } else if constexpr (how == form::pointer) {
-    value.reset();
-    if (in.number<bool>()) {
-      auto made = std::make_unique<std::remove_cv_t<typename T::element_type>>();
-      each(*made);
-      value = std::move(made);
-    }
-  } else if constexpr (how == form::variant) {
-    detail::read_variant(in, value, std::make_index_sequence<std::variant_size_v<T>>{});
-  } else if constexpr (how == form::path) {
-    value = detail::read<std::string>(in);
-  } else if constexpr (how == form::container) {
-    detail::read_all(in, value);
-  } else if constexpr (how == form::adaptor) {
-    each(detail::contents_of(value));
-  } else if constexpr (how == form::cereal) {
-    if (in.archive != nullptr)
-      static_cast<input_archive*>(in.archive)->by_cereal(value);
-    else
-      input_archive(in).by_cereal(value);
-  } else if constexpr (how == form::aggregate) {
+      value.emplace(detail::decoded<typename T::value_type>(in));
+  } else if constexpr (How == form::pointer || How == form::weak_pointer) {
+    detail::decode_pointer(in, value);
+  } else if constexpr (How == form::cereal_pointer) {
+    detail::decode_cereal_pointer(in, value);
+  } else if constexpr (How == form::variant) {
+    detail::decode_variant(in, value, std::make_index_sequence<std::variant_size_v<T>>{});
+  } else if constexpr (How == form::path) {
+    value = detail::decoded<std::string>(in);
+  } else if constexpr (How == form::container) {
+    detail::decode_container(in, value);
+  } else if constexpr (How == form::adaptor) {
+    detail::decode_adaptor(in, value);
+  } else if constexpr (How == form::text) {
+    std::istringstream text(detail::decoded<std::string>(in));
+    text.imbue(std::locale::classic());
+    if (!(text >> value))
+      reader::mismatch();
+  } else if constexpr (How == form::derived && is_container<standard_base<T>>) {
+    detail::decode_container<standard_base<T>>(in, value);
+  } else if constexpr (How == form::derived) {
+    detail::decode<standard_base<T>>(in, value);
+  } else if constexpr (How == form::extended) {
+    extension<T>::decode(in, value);
+  } else if constexpr (How == form::cereal) {
+    with_archive<input_archive>(in, [&](input_archive& archive) { archive.run(value); });
+  } else if constexpr (How == form::aggregate) {
     std::apply(each, boost::pfr::structure_tie(value));
   }
 }
 
-/// Left to cereal: its own wrappers, and what only it can rebuild, such as polymorphic pointers.
+template <class T> void decode(reader& in, T& value) {
+  if constexpr (form_in_version_1<T>() != form_of<T>())
+    if (in.is_version_1)
+      return detail::decode_as<form_in_version_1<T>()>(in, value);
+  detail::decode_as<form_of<T>()>(in, value);
+}
+
+/// What a type names in its own `serialize` is read in place, so it needs no default constructor,
+/// and a container keeps any comparator that the type's constructor gave it.
 template <class T>
-concept cereal_member = !std::is_pointer_v<T> && (form_of<T>() == form::cereal || !sendable<T>);
+concept sendable_in_place = form_of<T>()
+!= form::none&& first_refusal<T>(decltype(parts_of<T>())()) == refusal::none;
 
 template <class T> void output_archive::member(const T& value) {
-  if constexpr (cereal_member<T>)
-    by_cereal(value);
-  else if constexpr (check_sendable<T>())
-    detail::write(out, value);
+  if constexpr (sendable_in_place<T>)
+    detail::encode(out, value);
+  else if constexpr (!std::is_pointer_v<T> && serializer_of<T, output_archive>)
+    run(value);
+  else
+    check_sendable<T>();
 }
 
 template <class T> void input_archive::member(T& value) {
-  if constexpr (cereal_member<T>)
-    by_cereal(value);
-  else
-    detail::read_into(in, value);
+  if constexpr (!sendable_in_place<T>) {
+    if constexpr (!std::is_pointer_v<T> && serializer_of<T, input_archive>)
+      run(value);
+    else if constexpr (serializer_of<T, output_archive>)
+      check_sendable<T>();
+  } else if constexpr (was_left_to_cereal<T>()) {
+    base(value);
+  } else {
+    detail::decode(in, value);
+  }
+}
+
+template <class T> void input_archive::base(T& value) {
+  if constexpr (!sendable_in_place<T>) {
+    member(value);
+  } else {
+    if constexpr (has_serializer<T>)
+      if (in.is_version_1)
+        return run(value);
+    detail::decode(in, value);
+  }
+}
+
+// These write and read a whole value, which shares no object with any other.
+
+template <class T> void write(writer& out, const T& value) {
+  detail::encode(out, value);
+  out.end_value();
+}
+
+template <class T> void read_into(reader& in, T& value) {
+  detail::decode(in, value);
+  in.end_value();
+}
+
+template <class T> T read(reader& in) {
+  T value = T();
+  detail::read_into(in, value);
+  return value;
 }
 
 /// Throws `error` for a null pointer.
 std::string_view checked_text(const char* text);
 
+/// Gives the compile error for a pointer that would arrive with only the base of its object.
+template <class Target, class Given> constexpr void check_pointer_conversion() {
+  if constexpr (is_one_of<Target, std::unique_ptr, std::shared_ptr> &&
+                is_one_of<Given, std::unique_ptr, std::shared_ptr>) {
+    using base = std::remove_cv_t<typename Target::element_type>;
+    using derived = std::remove_cv_t<typename Given::element_type>;
+    constexpr bool stays_whole = std::is_polymorphic_v<base> || std::is_same_v<base, derived>;
+    static_assert(stays_whole, "troupe: a pointer to a base class without virtual functions would "
+                               "slice its object; use a pointer to the derived class");
+  }
+}
+
 /// `given` as something that `write` turns into the bytes of an `owning<Target>`. It is not
 /// copied if it has that form already.
 template <class Target, class Given> decltype(auto) convert(Given&& given) {
+  check_pointer_conversion<Target, std::remove_cvref_t<Given>>();
   if constexpr (std::is_same_v<Target, const char*>)
     return checked_text(given);
   else if constexpr (std::is_same_v<std::remove_cvref_t<Given>, Target>)
     return static_cast<const Target&>(given);
+  else if constexpr (extended_view<Target>)
+    return detail::convert<owning<Target>>(std::forward<Given>(given));
   else if constexpr (std::is_arithmetic_v<Target>)
     return static_cast<Target>(given);
   else

@@ -1,0 +1,185 @@
+/// Containers' bytes: any comparator, hasher and load factor, then a count and the elements.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include <troupe/detail/buffer.hpp>
+#include <troupe/detail/sendable.hpp>
+
+namespace troupe::detail {
+
+// These write and read one part of a value. They are in <troupe/detail/serialize.hpp>.
+template <class T> void encode(writer& out, const T& value);
+template <class T> void decode(reader& in, T& value);
+
+template <class T> T decoded(reader& in) {
+  T value = T();
+  detail::decode(in, value);
+  return value;
+}
+
+template <class T>
+concept hashed_container = requires(T all) {
+  typename T::hasher;
+  all.rehash(all.bucket_count());
+};
+
+/// The protected members of a stack or a queue.
+template <class T> struct opened : T {
+  static auto container() { return &opened::c; }
+  static auto comparator() { return &opened::comp; }
+};
+
+/// Whether a container's comparator or hasher has a state that travels. One that cannot is left as
+/// it is, which is allowed only where a type's own `serialize` names the container.
+template <class... Policies> constexpr bool any_travels(type_list<Policies...>) {
+  return (!std::is_empty_v<Policies> || ...) && policies_arrive(type_list<Policies...>());
+}
+
+template <class T, form How>
+inline constexpr bool sends_policies = any_travels(decltype(policies_of<T, How>())());
+
+template <class Policy> void encode_policy(writer& out, const Policy& policy) {
+  if constexpr (!std::is_empty_v<Policy>) {
+    // A container hands out a copy, which does not last.
+    const bool borrows = std::exchange(out.borrows, false);
+    detail::encode(out, policy);
+    out.borrows = borrows;
+  }
+}
+
+template <class Policy> Policy decoded_policy(reader& in) {
+  if constexpr (std::is_empty_v<Policy>)
+    return Policy();
+  else
+    return detail::decoded<Policy>(in);
+}
+
+/// A container takes a byte for each element, and for this many buckets, even if that needs
+/// padding. So bytes that are read as the wrong type cannot ask for endless time or memory.
+constexpr std::uint64_t buckets_in_a_byte = 64;
+
+/// For a span too.
+template <class T> void encode_elements(writer& out, const T& range, std::uint64_t buckets = 0) {
+  const auto count = static_cast<std::uint64_t>(std::distance(range.begin(), range.end()));
+  out.number(count);
+  const auto end = out.size() + std::max(count, buckets / buckets_in_a_byte);
+  for (const typename T::value_type& element : range) {
+    if constexpr (requires { typename T::mapped_type; }) {
+      detail::encode(out, element.first);
+      detail::encode(out, element.second);
+    } else {
+      detail::encode(out, element);
+    }
+  }
+  if (out.size() < end)
+    out.own.append(end - out.size(), '\0');
+}
+
+template <hashed_container T> void encode_container(writer& out, const T& table) {
+  constexpr bool with_hasher = sends_policies<T, form::container>;
+  if (with_hasher || table.max_load_factor() != 1) {
+    out.number(policies_follow);
+    out.number(static_cast<float>(table.max_load_factor()));
+  }
+  if constexpr (with_hasher) {
+    detail::encode_policy(out, table.hash_function());
+    detail::encode_policy(out, table.key_eq());
+  }
+  out.number<std::uint64_t>(table.bucket_count());
+  detail::encode_elements(out, table, table.bucket_count());
+}
+
+template <class T> void encode_container(writer& out, const T& container) {
+  if constexpr (sends_policies<T, form::container>) {
+    out.number(policies_follow);
+    detail::encode_policy(out, container.key_comp());
+  }
+  detail::encode_elements(out, container);
+}
+
+template <class T> auto decoded_element(reader& in) {
+  if constexpr (requires { typename T::mapped_type; }) {
+    auto key = detail::decoded<typename T::key_type>(in);
+    return std::pair(std::move(key), detail::decoded<typename T::mapped_type>(in));
+  } else {
+    return detail::decoded<typename T::value_type>(in);
+  }
+}
+
+/// Gives a hash table its original's buckets, and fills it last element first. In libstdc++ it then
+/// iterates as the original does, now and after any further changes, so that an actor that is
+/// restored from a checkpoint replays its calls to the same results.
+template <hashed_container T> void decode_container(reader& in, T& table) {
+  table.clear();
+  float load_factor = in.is_version_1 ? table.max_load_factor() : 1;
+  if (in.has_policies()) {
+    load_factor = in.number<float>();
+    if constexpr (sends_policies<T, form::container>) {
+      const auto hash = detail::decoded_policy<typename T::hasher>(in);
+      table = T(0, hash, detail::decoded_policy<typename T::key_equal>(in));
+    }
+  }
+  const auto buckets = in.number<std::uint64_t>();
+  auto count = in.number<std::uint64_t>();
+  const auto end = in.expect(std::max(count, buckets / buckets_in_a_byte));
+  if (!(load_factor > 0))
+    reader::mismatch();
+  // A table whose factor has been lowered stays too full until its next insertion.
+  const bool too_full = static_cast<double>(count) > static_cast<double>(buckets) * load_factor;
+  if (const float filling = too_full ? static_cast<float>(count) : load_factor;
+      filling != table.max_load_factor())
+    table.max_load_factor(filling);
+  if (buckets != table.bucket_count())
+    table.rehash(buckets);
+  std::vector<decltype(detail::decoded_element<T>(in))> elements;
+  for (; count > 0; --count)
+    elements.push_back(detail::decoded_element<T>(in));
+  in.skip_to(end);
+  for (; !elements.empty(); elements.pop_back())
+    table.emplace(std::move(elements.back()));
+  if (too_full)
+    table.max_load_factor(load_factor);
+}
+
+template <class T> void decode_container(reader& in, T& container) {
+  container.clear();
+  if constexpr (sends_policies<T, form::container>)
+    if (in.has_policies())
+      container = T(detail::decoded_policy<typename T::key_compare>(in));
+  auto count = in.number<std::uint64_t>();
+  const auto end = in.expect(count);
+  if constexpr (requires { container.before_begin(); }) {
+    for (auto last = container.before_begin(); count > 0; --count)
+      last = container.insert_after(last, detail::decoded_element<T>(in));
+  } else if constexpr (requires { typename T::key_type; }) {
+    for (; count > 0; --count)
+      container.emplace_hint(container.end(), detail::decoded_element<T>(in));
+  } else {
+    for (; count > 0; --count)
+      container.insert(container.end(), detail::decoded_element<T>(in));
+  }
+  in.skip_to(end);
+}
+
+template <class T> void encode_adaptor(writer& out, const T& adaptor) {
+  if constexpr (sends_policies<T, form::adaptor>) {
+    out.number(policies_follow);
+    detail::encode(out, adaptor.*opened<T>::comparator());
+  }
+  detail::encode(out, adaptor.*opened<T>::container());
+}
+
+template <class T> void decode_adaptor(reader& in, T& adaptor) {
+  if constexpr (sends_policies<T, form::adaptor>)
+    if (in.has_policies())
+      detail::decode(in, adaptor.*opened<T>::comparator());
+  detail::decode(in, adaptor.*opened<T>::container());
+}
+
+} // namespace troupe::detail

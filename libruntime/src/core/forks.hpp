@@ -1,0 +1,17 @@
+#pragma once
+
+namespace troupe {
+
+/// Tells a forked child from the process that it is a copy of, without a system call.
+class fork_guard {
+public:
+  fork_guard();
+  bool in_child() const { return forks_ != made_after_; }
+
+private:
+  /// Between the first process and this one. It changes only in a child, which has one thread.
+  static inline int forks_ = 0;
+  int made_after_ = forks_;
+};
+
+} // namespace troupe

@@ -1,0 +1,289 @@
+// Programs that use their process as any other does. The first argument names one, and each prints
+// what process_test.cpp looks at.
+#include <csignal>
+#include <fstream>
+#include <iostream>
+#include <ranges>
+#include <thread>
+
+#include <fcntl.h>
+#include <openssl/err.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <troupe/data.hpp>
+#include <troupe/testing.hpp>
+#include <troupe/troupe.hpp>
+
+// A program's own copies of libraries have the names of Troupe's, and other contents.
+namespace httplib {
+struct Server {
+  Server();
+};
+Server::Server() { std::abort(); }
+} // namespace httplib
+namespace spdlog::details {
+struct log_msg;
+} // namespace spdlog::details
+namespace spdlog {
+struct logger {
+  void log_it_(const details::log_msg&, bool, bool);
+};
+void logger::log_it_(const details::log_msg&, bool, bool) { std::abort(); }
+} // namespace spdlog
+
+namespace flags {
+int rate = 1;
+std::vector<int> table;
+double forgotten = 0;
+} // namespace flags
+
+namespace {
+
+using namespace std::chrono_literals;
+using namespace troupe;
+namespace fs = std::filesystem;
+
+std::string variable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? value : "unset";
+}
+
+struct files_of_globals {
+  std::ofstream stream;
+  int number = -1;
+
+  files_of_globals() {
+    if (const char* stem = std::getenv("RESULTS")) {
+      stream.open(stem + std::string(".stream"));
+      stream << "header" << std::endl;
+      number = ::open((stem + std::string(".raw")).c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    }
+  }
+} results;
+
+void write_result() { results.stream << "task\n"; }
+
+void global_files() {
+  results.stream << "main" << std::endl;
+  std::cout << ::write(results.number, "main\n", 5);
+  const runtime job({.cpus = 1});
+  submit<write_result>().get();
+}
+
+std::string where() { return fs::current_path(); }
+std::string enter(const std::string& folder) {
+  fs::current_path(folder);
+  return submit<where>().get() + ' ' + where();
+}
+struct wanderer {
+  explicit wanderer(const std::string& folder) { fs::current_path(folder); }
+  std::string place() const { return where(); }
+};
+
+void directories() {
+  fs::current_path("/usr");
+  ::setenv("SOLVER_MODE", "exact", 1);
+  const runtime job({.cpus = 1});
+  fs::current_path("/usr/lib");
+  ::setenv("SOLVER_MODE", "late", 1);
+  std::cout << submit<enter>("/usr/bin").get() << ' ' << submit<where>().get() << '\n';
+  const auto away = spawn<wanderer>("/usr/share");
+  std::cout << away.call<&wanderer::place>().get() << ' ' << submit<where>().get() << '\n';
+  testing::kill_workers();
+  std::cout << submit<where>().get();
+  for (const char* name : {"SOLVER_MODE", "OF_NODE", "KEPT", "HOSTNAME", "LD_LIBRARY_PATH"})
+    std::cout << ' ' << submit<variable>(name).get();
+}
+
+int starts = 0;
+void count_start(int step) { starts += step; }
+void refuse_start() { throw std::runtime_error("no licence"); }
+std::string globals_seen() {
+  return std::to_string(flags::rate) + ' ' + std::to_string(flags::table.size()) + ' ' +
+         std::to_string(starts) + '\n';
+}
+std::int64_t times_rate(std::int64_t number) { return number * flags::rate; }
+
+void shared_globals() {
+  flags::rate = 5;
+  flags::forgotten = 1;
+  share<flags::rate>();
+  const runtime job;
+  flags::table.resize(1'000'000);
+  share<&flags::table>();
+  on_worker_start<count_start>(3);
+  std::cout << submit<globals_seen>().get();
+  testing::kill_workers();
+  std::cout << submit<globals_seen>().get();
+  for (const auto each : data::read(data::range(1, 2).map<times_rate>(), {.job = "rated"}))
+    std::cout << each << '\n';
+  share<flags::forgotten>();
+}
+
+void failing_start() {
+  const runtime job;
+  on_worker_start<refuse_start>();
+  submit<where>().get();
+}
+
+struct journal {
+  std::ofstream file;
+  explicit journal(const std::string& path) : file(path) {}
+  void note(const std::string& line) { file << line << '\n'; }
+};
+struct reporter {
+  actor<journal> sink;
+  std::string name;
+  ~reporter() {
+    std::this_thread::sleep_for(50ms);
+    sink.call<&journal::note>(name);
+  }
+  void wake() const {}
+};
+void trace(const std::string& stem) {
+  static std::ofstream of_process(stem + ".static", std::ios::app);
+  thread_local std::ofstream of_thread(stem + ".thread", std::ios::app);
+  of_process << "line\n";
+  of_thread << "line\n";
+}
+
+void buffered_at_end() {
+  const auto stem = variable("STEM");
+  const runtime job;
+  const auto sink = spawn<journal>({.name = "sink"}, stem + ".actors");
+  spawn<reporter>({.name = "named"}, sink, "named").call<&reporter::wake>().get();
+  const auto plain = spawn<reporter>(sink, "plain");
+  plain.call<&reporter::wake>().get();
+  submit<trace>(stem).get();
+  submit<trace>({.isolated = true}, stem).get();
+}
+
+struct stubborn {
+  ~stubborn() { std::this_thread::sleep_for(1h); }
+  void wake() const {}
+};
+void hang_at_exit() { static const stubborn for_ever; }
+
+void endless_destructors() {
+  const runtime job;
+  spawn<stubborn>({.name = "stubborn"}).call<&stubborn::wake>().get();
+  submit<hang_at_exit>().get();
+}
+
+void print_unsynced(const std::string& text) {
+  std::ios::sync_with_stdio(false);
+  std::cout << text;
+}
+
+void unsynced_prints() {
+  const runtime job;
+  print_unsynced("before\n");
+  submit<print_unsynced>("task\n").get();
+  std::cout << "after\n";
+}
+
+void print_wide(int task) {
+  for (int line = 0; line < 20; ++line)
+    std::puts(std::string(100'000, static_cast<char>('a' + task)).c_str());
+}
+
+void long_lines() {
+  const runtime job({.cpus = 2});
+  map<print_wide>(std::views::iota(0, 8));
+}
+
+void count_up() {
+  for (long number = 0; std::cout << number << std::endl;)
+    ++number;
+}
+
+void endless_prints() {
+  std::signal(SIGPIPE, variable("IGNORE") == "unset" ? SIG_DFL : SIG_IGN);
+  const runtime job;
+  submit<count_up>().get();
+}
+
+int status_of_child(const std::string& manner, const std::vector<ref<int>>& held) {
+  if (const pid_t child = ::fork(); child != 0) {
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    return 10 + WEXITSTATUS(status) + held[0].get();
+  }
+  if (manner == "throws")
+    throw std::runtime_error("exec failed");
+  if (manner == "submits")
+    submit<where>();
+  return 99;
+}
+
+void forks() {
+  const runtime job({.cpus = 1});
+  for (const char* manner : {"throws", "submits", "returns"})
+    std::cout << submit<status_of_child>(manner, std::vector{put(0)}).get() << ' ';
+  std::cout << map<variable>(std::vector<std::string>(200, "NONE")).size();
+}
+
+int uses_of_process() {
+  static int uses = 0;
+  return ++uses;
+}
+
+void isolation() {
+  const runtime job({.cpus = 1});
+  for (const bool isolated : {false, true, true, false})
+    std::cout << submit<uses_of_process>({.isolated = isolated}).get();
+}
+
+std::string threads_seen() {
+  int team = 0;
+#pragma omp parallel reduction(+ : team)
+  team += 1;
+  cpu_set_t allowed;
+  ::sched_getaffinity(0, sizeof allowed, &allowed);
+  return std::to_string(team) + ' ' + std::to_string(this_task::cpus()) + ' ' +
+         std::to_string(CPU_COUNT(&allowed)) + '\n';
+}
+
+void threads() {
+  {
+    const runtime whole;
+    std::cout << nodes().at(0).cpus << '\n';
+  }
+  const runtime job({.cpus = 3});
+  for (const int cpus : {1, 3, 1})
+    std::cout << submit<threads_seen>({.cpus = cpus}).get();
+}
+
+void own_libraries() {
+  ERR_raise_data(ERR_LIB_USER, 42, "mine");
+  const runtime job({.dashboard = variable("ADDRESS")});
+  log(level::warn, "logged");
+  for (int round = 0; round < 50; ++round)
+    submit<where>().get();
+  const char* text = nullptr;
+  std::cout << ERR_GET_REASON(ERR_get_error_all(nullptr, nullptr, nullptr, &text, nullptr));
+  std::cout << ' ' << text << ' ' << ERR_peek_error();
+}
+
+} // namespace
+
+int main(int count, char** words) try {
+  const std::map<std::string, void (*)()> programs{{"global_files", global_files},
+                                                   {"directories", directories},
+                                                   {"shared_globals", shared_globals},
+                                                   {"failing_start", failing_start},
+                                                   {"buffered_at_end", buffered_at_end},
+                                                   {"endless_destructors", endless_destructors},
+                                                   {"unsynced_prints", unsynced_prints},
+                                                   {"long_lines", long_lines},
+                                                   {"endless_prints", endless_prints},
+                                                   {"forks", forks},
+                                                   {"isolation", isolation},
+                                                   {"threads", threads},
+                                                   {"own_libraries", own_libraries}};
+  programs.at(count == 2 ? words[1] : "")();
+} catch (const std::exception& problem) {
+  std::cout << problem.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,9 @@
+// an exception with fields needs
+#include <troupe/troupe.hpp>
+
+struct overdrawn : std::runtime_error {
+  using runtime_error::runtime_error;
+  long balance = 0;
+};
+
+void use() { troupe::send_exceptions<overdrawn>(); }

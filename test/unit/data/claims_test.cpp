@@ -1,0 +1,77 @@
+// What a reader has had counts only once it is released.
+#include "unit/data/rig.hpp"
+
+using namespace test;
+
+namespace {
+
+constexpr troupe::object_id own_job{1, 1};
+constexpr ds::reader_identity of_task{own_job, {2, 2}, 1};
+
+/// Its first reader has read split 0, and five elements of split 1, and has fallen silent.
+struct half_read_epoch : dispatch_rig {
+  data::job_id job = new_job({.name = "shared"}, {.splits = {2}});
+  data::client_id silent = join_as(of_task).client;
+  data::task_id work = task_of("a");
+
+  half_read_epoch() {
+    split({work, 0, 0, silent});
+    split({work, 0, 0, silent});
+    ask(ds::client_heartbeat{{silent, {{{0, 0, 0}, 9, true}, {{0, 0, 1}, 5}}}});
+    reading.clear();
+  }
+
+  data::iteration_client join_as(const ds::reader_identity& who) {
+    const auto joined = ask(ds::get_or_create_iteration{{job}, who});
+    reading.insert(joined.client);
+    return joined;
+  }
+
+  std::string splits_of(data::client_id reader) {
+    const auto first = split({work, 0, 0, reader});
+    return first + ' ' + split({work, 0, 0, reader});
+  }
+};
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(claims_test, half_read_epoch)
+
+BOOST_AUTO_TEST_CASE(a_rerun_takes_over_its_splits_from_their_starts_however_late) {
+  const auto neighbour = join_as({own_job}).client;
+  pass(5min);
+  restart();
+  BOOST_TEST((news(neighbour).absent.at(0).task == of_task.task));
+  BOOST_TEST(splits_of(neighbour) == "end end");
+  const auto rerun = join_as(of_task);
+  BOOST_TEST(rerun.has_taken_over);
+  BOOST_TEST(splits_of(neighbour) == "end end");
+  BOOST_TEST(splits_of(rerun.client) == "0.0 0.1");
+}
+
+BOOST_AUTO_TEST_CASE(another_program_waits_out_the_timeout_and_then_gets_all) {
+  const auto later = join_as({{3, 3}}).client;
+  BOOST_TEST(news(later).absent.size() == 1U);
+  pass(121s);
+  BOOST_TEST((news(later).absent.empty() && !news(later).drained));
+  BOOST_TEST(splits_of(later) == "0.0 0.1");
+  BOOST_TEST(!join_as(of_task).has_taken_over);
+}
+
+BOOST_AUTO_TEST_CASE(an_epoch_that_had_finished_opens_again_for_a_reader_that_was_never_released) {
+  BOOST_TEST(ask(ds::client_heartbeat{{silent, {{{0, 0, 1}, 9, true}}}}).finished);
+  const auto later = join_as({own_job}).client;
+  ask(ds::give_up_client{silent});
+  BOOST_TEST(!news(later).finished);
+  BOOST_TEST(splits_of(later) == "0.0 0.1");
+}
+
+BOOST_AUTO_TEST_CASE(what_a_released_reader_had_stays_read) {
+  ask(ds::release_client{{silent}});
+  restart();
+  const auto rerun = join_as(of_task);
+  BOOST_TEST(!rerun.has_taken_over);
+  BOOST_TEST(splits_of(rerun.client) == "0.1+5 end");
+}
+
+BOOST_AUTO_TEST_SUITE_END()
