@@ -15,7 +15,7 @@ set_target_properties(troupe PROPERTIES UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_
 set(classes "tracker|scheduler|client|executor|registry|dispatch|intake|group")
 set(folders "config|protocol|lineage|supervision|slots|head|coordination|data|history|dashboard")
 foreach(source IN LISTS sources)
-  if(source MATCHES "_actor.cpp$")
+  if(source MATCHES "(_actor|/exchange).cpp$")
     continue()
   elseif(source MATCHES "/src/[a-z]+/(${classes})(_[a-z]+)?.cpp$")
     set(group ${CMAKE_MATCH_1})

@@ -125,9 +125,9 @@ class Cluster:
         for name, node in self.nodes.items():
             found += [f"node {name} {what}" for what in held_by(node.pid)]
         files = [*(self.folder / "state" / "nodes").rglob("*"), *Path("/dev/shm").rglob("*")]
-        kept = re.compile(r"lock|[0-9a-f]{64}")
+        kept = re.compile(r".*/(lock|[0-9a-f]{64}(/program|/lib/[^/]+)?)")
         return found + [
-            f"file {path}" for path in files if path.is_file() and not kept.fullmatch(path.name)
+            f"file {path}" for path in files if path.is_file() and not kept.fullmatch(str(path))
         ]
 
 

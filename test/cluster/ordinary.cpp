@@ -36,6 +36,7 @@ namespace flags {
 int rate = 1;
 std::vector<int> table;
 double forgotten = 0;
+int stale = 0;
 } // namespace flags
 
 namespace {
@@ -62,7 +63,10 @@ struct files_of_globals {
   }
 } results;
 
-void write_result() { results.stream << "task\n"; }
+long write_result() {
+  results.stream << "task\n";
+  return ::pwrite(results.number, "pa", 2, 0);
+}
 
 void global_files() {
   results.stream << "main" << std::endl;
@@ -108,7 +112,8 @@ std::int64_t times_rate(std::int64_t number) { return number * flags::rate; }
 void shared_globals() {
   flags::rate = 5;
   flags::forgotten = 1;
-  share<flags::rate>();
+  share<flags::rate, flags::stale>();
+  flags::stale = 1;
   const runtime job;
   flags::table.resize(1'000'000);
   share<&flags::table>();
@@ -157,6 +162,19 @@ void buffered_at_end() {
   plain.call<&reporter::wake>().get();
   submit<trace>(stem).get();
   submit<trace>({.isolated = true}, stem).get();
+}
+
+void many_writers() {
+  const auto stem = variable("STEM");
+  const runtime job;
+  std::vector<actor<journal>> sinks;
+  for (int number = 0; number < 20; ++number) {
+    sinks.push_back(
+        spawn<journal>({.name = "sink " + std::to_string(number)}, stem + std::to_string(number)));
+    spawn<reporter>({.name = std::to_string(number)}, sinks.back(), "line")
+        .call<&reporter::wake>()
+        .get();
+  }
 }
 
 struct stubborn {
@@ -217,6 +235,18 @@ int status_of_child(const std::string& manner, const std::vector<ref<int>>& held
   return 99;
 }
 
+/// Its child returns, and must not go on to the next item.
+void fork_and_print(int) {
+  std::puts("item");
+  if (const pid_t child = ::fork(); child != 0)
+    ::waitpid(child, nullptr, 0);
+}
+
+void forks_in_map() {
+  const runtime job({.cpus = 1});
+  map<fork_and_print>(std::views::iota(0, 20));
+}
+
 void forks() {
   const runtime job({.cpus = 1});
   for (const char* manner : {"throws", "submits", "returns"})
@@ -233,6 +263,9 @@ void isolation() {
   const runtime job({.cpus = 1});
   for (const bool isolated : {false, true, true, false})
     std::cout << submit<uses_of_process>({.isolated = isolated}).get();
+  const auto uses =
+      map<[](int) { return uses_of_process(); }>({.isolated = true}, std::array<int, 12>());
+  std::cout << ' ' << std::ranges::max(uses);
 }
 
 std::string threads_seen() {
@@ -274,11 +307,13 @@ int main(int count, char** words) try {
                                                    {"shared_globals", shared_globals},
                                                    {"failing_start", failing_start},
                                                    {"buffered_at_end", buffered_at_end},
+                                                   {"many_writers", many_writers},
                                                    {"endless_destructors", endless_destructors},
                                                    {"unsynced_prints", unsynced_prints},
                                                    {"long_lines", long_lines},
                                                    {"endless_prints", endless_prints},
                                                    {"forks", forks},
+                                                   {"forks_in_map", forks_in_map},
                                                    {"isolation", isolation},
                                                    {"threads", threads},
                                                    {"own_libraries", own_libraries}};

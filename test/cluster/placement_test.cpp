@@ -81,8 +81,9 @@ BOOST_AUTO_TEST_CASE(an_executable_is_stored_once_under_its_hash) {
     BOOST_TEST(run({"ep", "16"}, nodes.environment()).status == 0);
   const auto hash = run({"/usr/bin/sha256sum", PROGRAMS "/ep"}).out.substr(0, 64);
   const auto cache = std::filesystem::path(nodes.secret()).parent_path() / "nodes/a/executables";
-  BOOST_TEST(std::distance(std::filesystem::directory_iterator(cache), {}) == 1);
-  BOOST_TEST(exists(cache / hash));
+  // The files, and one program that is made of links to them.
+  BOOST_TEST(std::distance(std::filesystem::directory_iterator(cache), {}) == 2);
+  BOOST_TEST(hard_link_count(cache / "files" / hash) == 2U);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

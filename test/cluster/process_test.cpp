@@ -53,6 +53,13 @@ BOOST_AUTO_TEST_CASE(a_library_that_is_rebuilt_during_a_job_changes_nothing_in_i
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_library_that_is_named_as_the_hosts_does_not_travel) {
+  const cluster nodes({"cpus = 1"});
+  const installation files;
+  const auto where = with(nodes.environment(), "TROUPE_HOST_LIBRARIES", "libx, libtest_private");
+  BOOST_TEST(contains(run({files.program}, where).out, library_name));
+}
+
 BOOST_AUTO_TEST_CASE(a_detached_actor_keeps_its_libraries_until_it_is_upgraded) {
   cluster nodes({"cpus = 1"});
   const installation files;
@@ -95,7 +102,8 @@ BOOST_AUTO_TEST_CASE(shared_globals_reach_every_worker_and_the_others_are_named_
     const auto done = ordinary("shared_globals", where);
     BOOST_TEST(
         contains(done.out, "5 1000000 3\n5 1000000 3\n5\nshare<flags::forgotten> comes after"));
-    BOOST_TEST(contains(done.err, "main has changed the global flags::forgotten, which"));
+    BOOST_TEST(
+        contains(done.err, "main has changed the globals flags::forgotten, flags::stale, which"));
     BOOST_TEST(done.err.find("main has changed") == done.err.rfind("main has changed"));
   });
   BOOST_TEST(
@@ -112,7 +120,7 @@ BOOST_AUTO_TEST_CASE(a_workers_initialisers_leave_the_drivers_files_whole) {
     const folder files;
     BOOST_TEST(ordinary("global_files", with(where, "RESULTS", files / "out")).status == 0);
     BOOST_TEST(read_file(files / "out.stream") == "header\nmain\ntask\n");
-    BOOST_TEST(read_file(files / "out.raw") == "main\n");
+    BOOST_TEST(read_file(files / "out.raw") == "pain\n");
   });
 }
 
@@ -126,10 +134,18 @@ BOOST_AUTO_TEST_CASE(nothing_buffered_is_lost_at_a_normal_end) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(among_many_actors_each_ends_before_those_that_it_was_given) {
+  const folder files;
+  BOOST_TEST(ordinary("many_writers", {{"STEM", files / "out"}}).status == 0);
+  for (int number = 0; number < 20; ++number)
+    BOOST_TEST(read_file(files / ("out" + std::to_string(number))) == "line\n");
+}
+
 BOOST_AUTO_TEST_CASE(destructors_that_never_return_do_not_keep_a_job) {
   const auto done = ordinary("endless_destructors");
   BOOST_TEST(done.status == 0);
   BOOST_TEST(contains(done.err, "destructors that have not finished in 10 s"));
+  BOOST_TEST(contains(done.err, "as it ran its destructors"));
 }
 
 BOOST_AUTO_TEST_CASE(prints_behave_as_the_programs_own) {
@@ -156,10 +172,11 @@ BOOST_AUTO_TEST_CASE(a_forked_child_never_answers_for_its_worker) {
   const auto done = ordinary("forks");
   BOOST_TEST(done.out == "11 11 10 200");
   BOOST_TEST(contains(done.err, "a forked child cannot use its parent's job"));
+  BOOST_TEST(std::ranges::count(ordinary("forks_in_map").out, '\n') == 20);
 }
 
 BOOST_AUTO_TEST_CASE(an_isolated_task_has_a_process_that_nothing_else_has) {
-  BOOST_TEST(ordinary("isolation").out == "1112");
+  BOOST_TEST(ordinary("isolation").out == "1112 1");
 }
 
 BOOST_AUTO_TEST_CASE(openmp_gets_a_tasks_cpus_and_binding_shrinks_nothing) {

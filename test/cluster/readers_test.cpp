@@ -1,6 +1,9 @@
 // What a task reads from a shared data job counts only when that task finishes.
+#include <future>
+
 #include <troupe/data.hpp>
 #include <troupe/dispatcher.hpp>
+#include <troupe/gang.hpp>
 #include <troupe/testing.hpp>
 
 #include "support/test_cluster.hpp"
@@ -51,6 +54,76 @@ bool has_each_once(const std::vector<ref<numbers>>& parts) {
   return all == wanted;
 }
 
+void touch(const std::string& file) { std::ofstream{file}; }
+void await_file(const std::string& file) {
+  while (!std::filesystem::exists(file))
+    std::this_thread::sleep_for(5ms);
+}
+
+numbers read_and_linger(const std::string& stem) {
+  auto own = read_some(mishap::none, SIZE_MAX, data::sharding::dynamic);
+  touch(stem + ".ended");
+  await_file(stem + ".go");
+  return own;
+}
+
+/// The first two meet, and then one of them dies.
+numbers read_and_stay(int number, const std::string& stem) {
+  numbers own;
+  for (const auto each :
+       data::read(all_numbers(), {.job = "shared", .stay = true, .threads = 1, .prefetch = 2})) {
+    own.push_back(each);
+    if (own.size() == 1 && number < 2) {
+      touch(stem + std::to_string(number));
+      await_file(stem + std::to_string(1 - number));
+    }
+    if (number == 0 && this_task::attempt() == 0)
+      std::raise(SIGKILL);
+  }
+  return own;
+}
+
+numbers read_on_two_threads() {
+  auto input = data::read(all_numbers(), {.job = "shared"});
+  numbers own;
+  const auto take = [&](std::size_t until) {
+    for (std::optional<std::int64_t> next; own.size() < until && (next = input.next());)
+      own.push_back(*next);
+  };
+  take(7000);
+  std::async(std::launch::async, take, 19'000).get();
+  take(31'000);
+  if (this_task::attempt() == 0) {
+    nodes(); // Its steps have now been recorded.
+    std::raise(SIGKILL);
+  }
+  take(SIZE_MAX);
+  return own;
+}
+
+numbers read_as_rank(gang& ranks, const std::string& stem) {
+  if (ranks.rank() == 1 && ranks.generation() == 0) {
+    await_file(stem);
+    std::raise(SIGKILL);
+  }
+  auto own = read_some(mishap::none, SIZE_MAX, data::sharding::dynamic);
+  touch(stem);
+  return own;
+}
+
+struct collector {
+  numbers own;
+
+  numbers collect() {
+    for (const auto each : data::read(all_numbers(), {.job = "shared"})) {
+      own.push_back(each);
+      if (own.size() == 12'345)
+        throw std::runtime_error("a bad record");
+    }
+    return own;
+  }
+};
+
 } // namespace
 
 BOOST_FIXTURE_TEST_CASE(each_element_counts_once_whenever_readers_are_killed, job) {
@@ -72,7 +145,47 @@ BOOST_FIXTURE_TEST_CASE(what_a_task_had_read_when_it_failed_for_good_is_read_aga
   BOOST_CHECK_THROW(reader(mishap::throws).get(), task_failed);
   BOOST_CHECK_THROW(reader(mishap::killed_after_end, SIZE_MAX, {.retries = 0}).get(),
                     worker_crashed);
+  BOOST_CHECK_THROW(reader(mishap::killed_after_end, 30'001, {.retries = 0}).get(), worker_crashed);
   BOOST_TEST(has_each_once({reader(mishap::none)}));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_reader_that_has_ended_takes_nothing_that_comes_back, job) {
+  const folder files;
+  std::optional own(data::read(all_numbers(), {.job = "shared"}));
+  const auto first = put(numbers{own->next().value()});
+  const auto lingering = submit<read_and_linger>(files / "signal");
+  await_file(files / "signal.ended");
+  own.reset();
+  std::this_thread::sleep_for(500ms);
+  const auto rest = reader(mishap::none);
+  rest.get();
+  touch(files / "signal.go");
+  BOOST_TEST(has_each_once({first, lingering, rest}));
+}
+
+BOOST_AUTO_TEST_CASE(readers_that_stay_leave_a_cpu_for_the_retry_that_they_wait_for) {
+  const runtime job({.cpus = 2});
+  const folder files;
+  std::vector<ref<numbers>> parts(4);
+  for (int number = 0; auto& each : parts)
+    each = submit<read_and_stay>(number++, files / "began");
+  BOOST_TEST(has_each_once(parts));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_task_may_lend_its_reader_to_another_thread, job) {
+  BOOST_TEST(has_each_once({submit<read_on_two_threads>()}));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_gangs_restart_reads_again_what_a_rank_that_had_returned_had, job) {
+  const folder files;
+  const auto parts = run_gang<read_as_rank>({.ranks = 2, .oversubscribe = true}, files / "read");
+  BOOST_TEST(has_each_once({put(parts.at(0)), put(parts.at(1))}));
+}
+
+BOOST_FIXTURE_TEST_CASE(what_a_method_had_read_before_it_threw_counts, job) {
+  const auto keeper = spawn<collector>();
+  BOOST_CHECK_THROW(keeper.call<&collector::collect>().get(), task_failed);
+  BOOST_TEST(has_each_once({keeper.call<&collector::collect>()}));
 }
 
 BOOST_FIXTURE_TEST_CASE(without_splits_a_retry_fails_in_place_of_reading_a_part, job) {

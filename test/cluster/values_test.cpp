@@ -100,6 +100,16 @@ struct unlisted : std::out_of_range {
 };
 void withdraw(long balance) { throw overdrawn(balance); }
 void withdraw_below(long balance) { submit<withdraw>(balance).get(); }
+void withdraw_with_fee() try { withdraw_below(-5); } catch (overdrawn& problem) {
+  problem.balance -= 1;
+  throw;
+}
+struct device_error : std::system_error {
+  using system_error::system_error;
+  device_error() : system_error(std::error_code()) {}
+  template <class Archive> void serialize(Archive&) {}
+};
+void use_device() { throw device_error(EIO, std::generic_category()); }
 void throw_unlisted() { throw unlisted("too far"); }
 std::uintmax_t size_of_file(const std::string& path) { return std::filesystem::file_size(path); }
 
@@ -164,6 +174,13 @@ BOOST_AUTO_TEST_CASE(an_exception_is_caught_as_itself_and_as_task_failed) {
   BOOST_CHECK_EXCEPTION(refused.get(), std::exception, [](const std::exception& any) {
     return contains(any.what(), "withdraw threw");
   });
+}
+
+BOOST_AUTO_TEST_CASE(an_exception_keeps_its_code_and_what_a_handler_has_changed) {
+  send_exceptions<overdrawn, device_error>();
+  BOOST_TEST(thrown<overdrawn>([] { submit<withdraw_with_fee>().get(); }).balance == -6);
+  BOOST_TEST(
+      (thrown<device_error>([] { submit<use_device>().get(); }).code() == std::errc::io_error));
 }
 
 BOOST_AUTO_TEST_CASE(a_standard_exception_needs_no_mention) {

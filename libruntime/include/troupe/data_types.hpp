@@ -217,6 +217,10 @@ struct client_report {
   /// `hold_at` that it obeys.
   std::uint64_t next_round = 0;
   std::optional<std::uint64_t> held_at{};
+  /// It reads no further, so all that `progress` lacks is for others.
+  bool has_stopped = false;
+  /// It lives on after the task or method that made it.
+  bool outlives_task = false;
 };
 
 struct task_info {
@@ -250,6 +254,8 @@ struct client_news {
   std::optional<int> lost_consumer{};
   /// While there are any, neither `finished` nor `drained` is certain to last.
   std::vector<absent_client> absent{};
+  /// All that is left to read is with those of them that are overdue.
+  bool only_overdue_left = false;
 };
 
 struct pool_status {

@@ -38,8 +38,11 @@ template <auto Function, class Returned, class Route, class... Shared> struct fo
   auto operator()(std::uint64_t first, std::vector<item> items,
                   const std::remove_cvref_t<Shared>&... shared) const {
     auto& index = current_item().emplace(first - 1);
-    const auto apply = [&](item one) -> owning<Returned> {
+    const int& forks = fork_count();
+    const auto apply = [&, at_start = forks](item one) -> owning<Returned> {
       using passed = typename Route::param;
+      if (forks != at_start)
+        end_forked_child();
       ++index;
       if constexpr (std::is_void_v<Returned>)
         Function(pass_as<passed>(one), shared...);
@@ -77,8 +80,8 @@ auto map_range(type_list<Param, Shared...>, const task_options* options, Range& 
   using task = for_chunk<Function, returned, by_value<passed>, Shared...>;
   static_assert(std::forward_iterator<decltype(next)>,
                 "troupe: map needs a range that can be gone through twice, such as a vector");
-  static_assert(by_value<passed>::template accepts<decltype(*next)> &&
-                    check_parameter<Param, owning<passed>>(),
+  static_assert(!check_parameter<Param, owning<passed>>() ||
+                    by_value<passed>::template accepts<decltype(*next)>,
                 "troupe: map needs items that convert to its function's first parameter");
   std::size_t cpus = 0;
   for (const auto& each : nodes())
@@ -86,13 +89,14 @@ auto map_range(type_list<Param, Shared...>, const task_options* options, Range& 
   const auto total = static_cast<std::size_t>(std::ranges::distance(next, std::ranges::end(range)));
 
   using results = decltype(task{}(0, {}, std::declval<const std::remove_cvref_t<Shared>&>()...));
-  // A timeout must not depend on the size of a chunk.
-  const bool is_timed = options != nullptr && options->timeout > duration::zero();
+  // What shares a timeout or a process must not depend on the size of a chunk.
+  const bool one_each =
+      options != nullptr && (options->timeout > duration::zero() || options->isolated);
   std::vector<ref<results>> chunks;
   for (auto left = total; left > 0;) {
     std::vector<typename task::item> items;
     const std::uint64_t first = total - left;
-    auto count = is_timed ? 1 : chunk_size(left, cpus);
+    auto count = one_each ? 1 : chunk_size(left, cpus);
     for (items.reserve(count); count > 0; --count, --left, ++next)
       items.push_back(owned<typename task::item>(detail::convert<passed>(*next)));
     chunks.push_back(submit_function<task{}>(options, first, items, args...));
@@ -161,14 +165,15 @@ auto map_object(const task_options* options, const Object& object, Range& range,
 /// Gives a vector of `Function(item, args...)` for the items of `range`, in order (nothing if that
 /// is `void`). They run in parallel, in tasks whose sizes it picks.
 ///
-/// `args` are treated as in `submit`, and go with each task, so `put` a large one first. Throws the
-/// error of the first item that fails, and cancels the rest.
+/// `args` are treated as in `submit`, and go with each task, so `put` a large one first. The items
+/// of a task share them, and must not change what they point to. Throws the error of the first item
+/// that fails, and cancels the rest.
 template <auto Function, class Range, class... Args>
 requires(!detail::starts_with<task_options, Range>) auto map(Range&& range, const Args&... args) {
   return detail::map_function<Function>(nullptr, range, args...);
 }
 
-/// The options are those of each task. With a `timeout`, each item is a task.
+/// The options are those of each task. With a `timeout`, or if `isolated`, each item is a task.
 template <auto Function, class Range, class... Args>
 auto map(const task_options& options, Range&& range, const Args&... args) {
   return detail::map_function<Function>(&options, range, args...);

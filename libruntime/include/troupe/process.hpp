@@ -30,7 +30,7 @@ template <auto* Global> void share_global() {
       request call;
       call.function = global_setter<Global>;
       detail::write(call.arguments, *Global);
-      add_start_step(call, Global);
+      add_start_step(call, {reinterpret_cast<const char*>(Global), sizeof(type)});
     }
   }
 }
@@ -60,7 +60,7 @@ template <auto Function, class... Args> void on_worker_start(Args&&... args) {
   detail::send_call<void, Function>(
       typename decltype(detail::signature_of(Function))::params{}, false,
       [](detail::request& call) {
-        detail::add_start_step(call, nullptr);
+        detail::add_start_step(call, {});
         return detail::handle();
       },
       std::forward<Args>(args)...);
@@ -71,12 +71,14 @@ template <auto Function, class... Args> void on_worker_start(Args&&... args) {
 /// call anywhere. The standard exceptions need none.
 ///
 /// Each must be sendable, or add no field to `std::exception`, `std::runtime_error` or
-/// `std::logic_error`. The message of those two travels by itself.
+/// `std::logic_error` and have a constructor that takes nothing or a string. The message of those
+/// two travels by itself, and so does the code of a `std::system_error`.
 template <class... Exceptions> void send_exceptions() {
   constexpr bool can_be_sent = (detail::sendable_exception<Exceptions> && ...);
-  static_assert(can_be_sent,
-                "troupe: an exception with fields needs a public default constructor and its own "
-                "`template <class Archive> void serialize(Archive& ar) { ar(fields...); }`");
+  static_assert(
+      can_be_sent,
+      "troupe: an exception needs a public default constructor, and for any fields "
+      "its own `template <class Archive> void serialize(Archive& ar) { ar(fields...); }`");
   if constexpr (can_be_sent)
     (static_cast<void>(detail::exception_codec<Exceptions>::registered), ...);
 }

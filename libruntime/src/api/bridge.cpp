@@ -8,6 +8,7 @@
 #include "core/text.hpp"
 #include "protocol/errors.hpp"
 #include "worker/client.hpp"
+#include "worker/invocation.hpp"
 
 namespace troupe::detail {
 
@@ -175,6 +176,10 @@ void abandon(const std::vector<const handle*>& targets) {
 }
 
 std::optional<std::uint64_t>& current_item() { return worker::current_context->item; }
+
+const int& fork_count() { return fork_guard::count(); }
+
+void end_forked_child() { worker::end_forked_child(0); }
 
 bool reconstruct(const handle& target) {
   const auto& found = entry_of(target);

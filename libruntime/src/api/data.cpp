@@ -183,12 +183,14 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
                               worker::current_context->call != object_id{};
   const auto* published = published_in(what);
   const auto whole = published != nullptr ? recipe{} : with_files(what, shared_by_task);
-  const auto join = [&](const ds::reader_identity& reader) {
+  const auto join = [self, here, what, whole, options](const ds::reader_identity& reader,
+                                                       bool is_rerun) {
     auto chosen = unrecorded([&] { return prepare(*here, what, whole, options); });
     if (!self->about().printer)
       chosen.node = self->about().node;
     chosen.check_interrupt = [self] { self->check_interrupt(); };
     chosen.reader = reader;
+    chosen.is_rerun = is_rerun;
     chosen.is_unfinished = [self](object_id task) {
       return self->ask<bool>({.about = protocol::question::unfinished, .id = task});
     };
@@ -201,7 +203,7 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
   };
   if (shared_by_task && !is_endless())
     return read_in_task(options, whole, join);
-  return join({.job = self->about().job});
+  return join({.job = self->about().job}, false);
 }
 
 std::unique_ptr<detail::inflow> detail::open_here(const typed_recipe& what, std::uint64_t epoch) {

@@ -49,37 +49,56 @@ private:
   std::map<split_id, packer> open_;
 };
 
-/// It may outlive the user's reader, until the end of the task.
-class recorded_reading {
+ds::reader_identity identity_in(const worker::context& running, object_id job) {
+  return {.job = job,
+          .task = running.call,
+          .number = running.journaled ? running.children.step() : random_id().low,
+          .gang = running.gang,
+          .generation = running.generation,
+          .revocable = running.gang != object_id{} || running.detached};
+}
+
+/// It outlives the user's reader, until the end of the task.
+class recorded_reading final : public worker::call_effect {
 public:
-  recorded_reading(const read_options& options, recipe whole,
-                   const std::function<std::unique_ptr<intake>(const ds::reader_identity&)>& join)
-      : options_(options), whole_(std::move(whole)),
+  recorded_reading(const read_options& options, recipe whole, intake_maker join)
+      : options_(options), whole_(std::move(whole)), join_(std::move(join)),
         can_remake_(!whole_.steps.empty() && options.sharding == sharding::dynamic) {
-    const auto& running = *current_context;
-    if (!running.finished_before)
-      live_ = join({job_->about().job, running.call,
-                    running.journaled ? running.children.step() : random_id().low});
-    bool is_first_run = false;
-    job_->observe<bool>(worker::look::question, 0, [&] { return is_first_run = true; });
-    may_go_on_ = live_ && (is_first_run || live_->has_taken_over());
+    const auto subject =
+        fmt::format("epoch {} of data job {}", options.epoch, shown_name(options.job));
+    bool is_rerun = true;
+    // The step counts only once the dispatcher knows of the reader.
+    const auto earlier = job_->observe<std::string>(worker::look::question, 0, [&] {
+      is_rerun = false;
+      live_ = join_(own_, false);
+      return subject;
+    });
+    if (earlier != subject)
+      refuse(code::failed_precondition,
+             "an earlier run of this task read {}, and this one reads {}; keep to the same, as a "
+             "rerun is given the same elements again",
+             earlier, subject);
+    if (is_rerun && !owner_->finished_before)
+      live_ = join_(own_, true);
+    if (live_ && !live_->has_client())
+      live_.reset();
+    may_go_on_ = live_ && (!is_rerun || live_->has_taken_over());
   }
   recorded_reading(const recorded_reading&) = delete;
   recorded_reading& operator=(const recorded_reading&) = delete;
 
   /// Without `commit`, what it has read is for the task's rerun, or else for other readers.
-  ~recorded_reading() {
+  ~recorded_reading() override {
     if (live_)
       live_->abandon();
   }
 
-  bool is_in_its_task() const {
-    return current_context == owner_ && current_context->call == task_;
-  }
-  bool has_ended() const { return ended_; }
+  bool is_closed() const { return closed_; }
 
   bool next(detail::delivery& into) {
-    for (;;) {
+    // Once another thread has had some, the steps would tell of only a part.
+    is_recorded_ = is_recorded_ && is_in_its_task();
+    while (!ended_) {
       if (present_.first < present_.end)
         return hand_out(remade(into));
       if (remaker_ && present_.last)
@@ -92,46 +111,88 @@ public:
         return fetch(into);
       };
       const auto found =
-          is_in_its_task()
-              ? job_->observe<std::optional<stretch>>(worker::look::question, 1, fetch_new)
-              : fetch_new();
+          is_recorded_ ? job_->observe<std::optional<stretch>>(worker::look::question, 1, fetch_new)
+                       : fetch_new();
+      ended_ = !found;
       if (!found)
-        return !(ended_ = true);
+        break;
       present_ = *found;
       if (is_new || present_.first == present_.end)
         hand_out(present_.end - present_.first);
       if (is_new)
         return true;
     }
+    return false;
   }
 
-  /// `unread` elements of the last delivery were not handed out.
-  void stop_short(std::uint64_t unread) {
+  /// `unread` elements of the last delivery were not handed out. An exception may yet end the task,
+  /// and all of its splits are then better kept whole.
+  void close(std::uint64_t unread, bool by_exception) {
     unread_ = unread;
-    if (unread == 0 || !can_remake_)
-      return;
-    auto& own = read_.at(present_.split);
-    own = {own.split, own.position - unread, false};
-    handed_out_ -= unread;
+    if (unread != 0 && can_remake_) {
+      auto& own = read_.at(present_.split);
+      own = {own.split, own.position - unread, false};
+      handed_out_ -= unread;
+    }
+    closed_ = true;
+    if (outlived_)
+      commit();
+    else if (!by_exception)
+      stop();
   }
 
-  void commit() {
-    // A rerun that stops elsewhere has gone another way.
-    if (is_in_its_task())
-      job_->observe<bool>(worker::look::question, 2 + handed_out_, [] { return true; });
-    if (!live_)
+  /// Lets others have what it has not handed out.
+  void stop() {
+    if (std::exchange(stopped_, true))
       return;
-    // The home must have every step before the dispatcher lets go of the splits.
-    job_->ask<bool>({.about = protocol::question::echo});
+    if (is_in_its_task()) {
+      // A rerun that stops elsewhere has gone another way.
+      job_->observe<bool>(worker::look::question, 2 + handed_out_, [] { return true; });
+      // The home must have every step before the dispatcher lets go of any split.
+      job_->ask<bool>({.about = protocol::question::echo});
+    }
     std::vector<split_progress> all;
     all.reserve(read_.size());
     for (const auto& [split, each] : read_)
       all.push_back(each);
-    live_->leave(unread_, all);
+    if (live_)
+      live_->stop(unread_, all);
+  }
+
+  void settle(bool counts) override {
+    if (!counts) {
+      if (live_)
+        live_->abandon();
+    } else if (closed_ || ended_) {
+      commit();
+    } else {
+      if (live_)
+        live_->outlive_task();
+      outlived_ = true;
+    }
   }
 
 private:
-  intake& require_live() const {
+  bool is_in_its_task() const {
+    return current_context == owner_ && current_context->call == own_.task;
+  }
+
+  void commit() try {
+    stop();
+    if (live_)
+      live_->leave(unread_);
+  } catch (const failed& problem) {
+    // Its job has been removed.
+    if (problem.code() != code::not_found)
+      throw;
+  }
+
+  intake& require_live() {
+    // If the earlier run had nothing, there is nothing to take over.
+    if (!live_ && can_remake_ && handed_out_ == 0) {
+      live_ = join_(outlived_ ? ds::reader_identity{.job = own_.job} : own_, false);
+      may_go_on_ = true;
+    }
     if (!may_go_on_)
       refuse(code::data_loss,
              "an earlier run of this task read from epoch {} of data job {}, and cannot be "
@@ -139,8 +200,7 @@ private:
              options_.epoch, shown_name(options_.job),
              options_.sharding != sharding::dynamic ? "only dynamic sharding has splits to resume"
              : !can_remake_ ? "the elements of a published dataset cannot be made again here"
-                            : "its splits have gone to others, as it was away for too long or "
-                              "stopped reading sooner");
+                            : "it stopped reading sooner, or that job has been removed");
     return *live_;
   }
 
@@ -178,9 +238,10 @@ private:
 
   const std::shared_ptr<worker::client> job_ = worker::client::current();
   const worker::context* const owner_ = current_context;
-  const troupe::task_id task_ = current_context->call;
+  const ds::reader_identity own_ = identity_in(*owner_, job_->about().job);
   const read_options options_;
   const recipe whole_;
+  const intake_maker join_;
   const bool can_remake_;
   /// Null in a rerun of what has finished.
   std::unique_ptr<intake> live_;
@@ -193,7 +254,12 @@ private:
   std::map<split_id, split_progress> read_;
   std::uint64_t handed_out_ = 0;
   std::uint64_t unread_ = 0;
-  bool ended_ = false;
+  bool is_recorded_ = true;
+  bool stopped_ = false;
+  // The reader may be with another thread when its task ends.
+  std::atomic<bool> ended_ = false;
+  std::atomic<bool> closed_ = false;
+  std::atomic<bool> outlived_ = false;
 };
 
 class task_reader final : public detail::inflow {
@@ -203,18 +269,7 @@ public:
   bool next(detail::delivery& into) override { return reading_->next(into); }
 
   void close(std::uint64_t unread) noexcept override try {
-    reading_->stop_short(unread);
-    // One that stops short does so for others to have the rest, which cannot wait.
-    const bool unwinding = std::uncaught_exceptions() > exceptions_;
-    if (!reading_->is_in_its_task() || !(reading_->has_ended() || unwinding))
-      return reading_->commit();
-    auto& at_end = current_context->at_end;
-    at_end = [earlier = std::move(at_end), reading = reading_](bool returned) {
-      if (earlier)
-        earlier(returned);
-      if (returned)
-        reading->commit();
-    };
+    reading_->close(unread, std::uncaught_exceptions() > exceptions_);
   } catch (const std::exception& problem) {
     observe::log(level::warn, "what a data reader has read may be read again: {}", problem.what());
   }
@@ -226,14 +281,23 @@ private:
 
 } // namespace
 
-std::unique_ptr<detail::inflow>
-read_in_task(const read_options& options, recipe whole,
-             const std::function<std::unique_ptr<intake>(const ds::reader_identity&)>& join) {
-  // A task may read any number of epochs in turn, so only the last waits for its end.
-  if (current_context->at_end)
-    std::exchange(current_context->at_end, nullptr)(true);
-  return std::make_unique<task_reader>(
-      std::make_shared<recorded_reading>(options, std::move(whole), join));
+std::unique_ptr<detail::inflow> read_in_task(const read_options& options, recipe whole,
+                                             intake_maker join) {
+  auto& effects = current_context->effects;
+  for (auto next = effects.begin(); next != effects.end();) {
+    const auto earlier = std::dynamic_pointer_cast<recorded_reading>(*next);
+    if (earlier && earlier->is_closed() && effects.size() >= limits::unsettled_readers) {
+      next = effects.erase(next);
+      earlier->settle(!current_context->muted);
+      continue;
+    }
+    if (earlier && earlier->is_closed())
+      earlier->stop();
+    ++next;
+  }
+  const auto made = std::make_shared<recorded_reading>(options, std::move(whole), std::move(join));
+  effects.push_back(made);
+  return std::make_unique<task_reader>(made);
 }
 
 } // namespace troupe::data

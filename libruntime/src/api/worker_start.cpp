@@ -50,7 +50,7 @@ worker_start::~worker_start() {
 }
 
 void worker_start::add(step next) {
-  const char* call = next.global != nullptr ? "share" : "on_worker_start";
+  const char* call = !next.global.empty() ? "share" : "on_worker_start";
   if (worker::is_worker_process)
     throw error(fmt::format("{} can be called only in the driver", call));
   const std::lock_guard lock(registry().mutex);
@@ -75,8 +75,9 @@ void worker_start::publish_now(worker::client& driver) {
   std::vector<detail::handle> held;
   std::vector<const void*> shared;
   for (const auto& each : steps_) {
-    shared.push_back(each.global);
-    if (in_process_ && each.global != nullptr)
+    if (each.global == each.was)
+      shared.push_back(each.global.data());
+    if (in_process_ && !each.global.empty())
       continue;
     auto& listed = all.steps.emplace_back(protocol::start_step{each.function, {}});
     for (const auto& input : each.inputs)
@@ -95,7 +96,7 @@ void worker_start::publish_now(worker::client& driver) {
 
 } // namespace troupe::api
 
-void troupe::detail::add_start_step(request& call, const void* global) {
+void troupe::detail::add_start_step(request& call, std::string_view global) {
   api::require_registered(call);
   api::worker_start::step next{call.function, {}, {}, global};
   next.arguments.own = worker::take_bytes(call.arguments);

@@ -16,7 +16,9 @@ public:
     detail::writer arguments;
     std::vector<detail::handle> inputs;
     /// The global that it sets, if any.
-    const void* global;
+    std::string_view global;
+    /// Its own bytes, as they were.
+    std::string was{global};
   };
 
   /// With `in_process`, the driver is the one worker, and has the globals already.

@@ -16,28 +16,10 @@ namespace troupe {
 namespace {
 
 using detail::exception_info;
+using detail::read_code;
 using detail::reader;
+using detail::write_code;
 using detail::writer;
-
-/// A category is an address, so only the standard ones can be found again.
-const std::array<const std::error_category*, 4>& categories() {
-  static const std::array all{&std::generic_category(), &std::system_category(),
-                              &std::iostream_category(), &std::future_category()};
-  return all;
-}
-
-void write_code(writer& out, const std::error_code& code) {
-  const auto found = std::find(categories().begin(), categories().end(), &code.category());
-  if (found == categories().end())
-    throw error("its category is not a standard one");
-  detail::write(out,
-                std::pair(static_cast<std::uint8_t>(found - categories().begin()), code.value()));
-}
-
-std::error_code read_code(reader& in) {
-  const auto* category = categories().at(in.number<std::uint8_t>());
-  return {in.number<int>(), *category};
-}
 
 template <class E> std::exception_ptr with_message(E made, reader& in) {
   using holder = detail::message_holder<E>;
@@ -175,6 +157,19 @@ std::exception_ptr unpack(std::string_view packed) try {
 
 } // namespace
 
+void detail::write_code(writer& out, const std::error_code& code) {
+  detail::encode(out, std::pair(std::string(code.category().name()), code.value()));
+}
+
+std::error_code detail::read_code(reader& in, const std::error_category& own) {
+  const auto [name, value] = decoded<std::pair<std::string, int>>(in);
+  for (const auto* each : {&own, &std::generic_category(), &std::system_category(),
+                           &std::iostream_category(), &std::future_category()})
+    if (each->name() == name)
+      return {value, *each};
+  throw error("its category is not a standard one");
+}
+
 bool detail::register_exception(const exception_info& info) noexcept {
   known().push_back(info);
   return true;
@@ -203,6 +198,8 @@ std::string pack_current_exception() try {
 } catch (const std::exception&) {
   return {};
 }
+
+bool is_twofold(const std::type_info& thrown) { return typeid(thrown) == typeid(twofold_type); }
 
 void throw_as_both(task_failed failure, std::string_view packed) {
   auto original = packed.empty() ? nullptr : unpack(packed);

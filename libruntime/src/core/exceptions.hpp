@@ -14,6 +14,9 @@ namespace troupe {
 /// none, or if it holds a ref or is over `limits::exception_bytes`.
 std::string pack_current_exception();
 
+/// Whether that is the type of what `throw_as_both` throws.
+bool is_twofold(const std::type_info& thrown);
+
 /// Throws one exception, which handlers of `task_failed` and of the packed type both catch.
 [[noreturn]] void throw_as_both(task_failed failure, std::string_view packed);
 

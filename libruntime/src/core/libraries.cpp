@@ -17,6 +17,7 @@
 #include <troupe/errors.hpp>
 
 #include "core/limits.hpp"
+#include "core/machine.hpp"
 #include "core/process.hpp"
 #include "core/text.hpp"
 
@@ -133,12 +134,15 @@ private:
 } // namespace
 
 bool belongs_to_host(std::string_view name) {
-  constexpr std::array starts{"ld-linux", "ld64.so",    "linux-vdso",    "libc.so",
-                              "libm.so",  "libmvec.so", "libpthread.so", "libdl.so",
-                              "librt.so", "libutil.so", "libanl.so",     "libresolv.so",
-                              "libnss_",  "libcuda.so", "libnvidia-"};
-  return std::any_of(starts.begin(), starts.end(),
-                     [&](const char* each) { return name.starts_with(each); });
+  // With their versions, as a program may well have a libutil.so of its own.
+  std::istringstream starts("ld-linux,ld64.so,linux-vdso,libc.so.6,libm.so.6,libmvec.so.1,"
+                            "libpthread.so.0,libdl.so.2,librt.so.1,libutil.so.1,libanl.so.1,"
+                            "libresolv.so.2,libnss_,libcuda.so,libnvidia-," +
+                            environment("TROUPE_HOST_LIBRARIES").value_or(""));
+  for (std::string each; std::getline(starts >> std::ws, each, ',');)
+    if (!each.empty() && name.starts_with(each))
+      return true;
+  return false;
 }
 
 void hold_libraries() {

@@ -12,7 +12,7 @@
 namespace troupe {
 
 /// Whether a library of that name must be the host's own: the C library and its loader, which go
-/// together, and a GPU's driver, which goes with the kernel.
+/// together, a GPU's driver, which goes with the kernel, and those in TROUPE_HOST_LIBRARIES.
 bool belongs_to_host(std::string_view name);
 
 struct library {

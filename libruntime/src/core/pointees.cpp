@@ -79,6 +79,7 @@ struct reader::pointees {
 
   std::unordered_map<std::uint32_t, object> by_id;
   std::uint32_t count = 0;
+  std::vector<std::function<void()>> postponed;
 };
 
 void reader::remember(std::shared_ptr<void> made, std::uint32_t id, const std::type_info& type) {
@@ -96,10 +97,17 @@ std::shared_ptr<void> reader::recall(std::uint32_t id, const std::type_info* typ
   const auto found = pointees_->by_id.find(id);
   if (found == pointees_->by_id.end() || (type != nullptr && *found->second.type != *type))
     mismatch();
+  ++recalls;
   return found->second.made;
 }
 
+void reader::postpone(std::function<void()> step) {
+  pointees_->postponed.push_back(std::move(step));
+}
+
 std::shared_ptr<void> reader::forget_pointees() {
+  for (const auto& step : std::exchange(pointees_->postponed, {}))
+    step();
   std::erase_if(pointees_->by_id,
                 [](const auto& each) { return each.second.made.use_count() > 1; });
   return std::move(pointees_);
@@ -117,6 +125,19 @@ void throw_sliced(const std::type_info& actual, const std::type_info& sent_as) {
   throw error(fmt::format("a {} would be sliced, as it is known here only as a {}; send it as its "
                           "own type, or by a smart pointer with CEREAL_REGISTER_TYPE",
                           demangle(actual.name()), demangle(sent_as.name())));
+}
+
+void throw_outgrown(const std::type_info& type) {
+  throw error(fmt::format("a {} would lose the fields that it adds to its base class; give it a "
+                          "serialize of its own",
+                          demangle(type.name())));
+}
+
+void throw_misordered(const std::type_info& container) {
+  throw error(fmt::format("a {} would lose its order or its elements; in the serialize that names "
+                          "it, its comparator must be sendable or the default constructor's, and "
+                          "the fields that it compares must come first",
+                          demangle(container.name())));
 }
 
 void throw_from_cereal(std::string_view problem) {

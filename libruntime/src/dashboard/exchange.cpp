@@ -1,14 +1,20 @@
 #include "dashboard/exchange.hpp"
 
 #include <charconv>
+#include <cstdlib>
 #include <sstream>
 
 #include <boost/algorithm/string/case_conv.hpp>
-#include <boost/beast/http/empty_body.hpp>
-#include <boost/beast/http/parser.hpp>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/socket.h>
+
+// Under names of Troupe's own, as a program may have another version of them.
+#define asio troupe_asio
+#define beast troupe_beast
+#define system troupe_system
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/parser.hpp>
 
 namespace troupe::dashboard {
 namespace {

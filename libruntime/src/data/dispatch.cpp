@@ -97,11 +97,15 @@ void dispatch::load(const row_key& row, std::string_view value) {
     loaded(iterations_, iteration_id{row.id}).leases[row.split] =
         codec::decode<stored_lease>(value);
     return;
-  case row_kind::reader:
-    loaded(clients_, client_id{row.id}).reader = codec::decode<ds::reader_identity>(value);
+  case row_kind::reader: {
+    const auto stored = codec::decode<stored_reader>(value);
+    auto& own = loaded(clients_, client_id{row.id});
+    own.reader = stored.identity;
+    own.state = stored.state;
     return;
+  }
   case row_kind::claim:
-    loaded(clients_, client_id{row.id}).claims[row.split] = codec::decode<std::uint64_t>(value);
+    loaded(clients_, client_id{row.id}).claims[row.split] = codec::decode<stored_claim>(value);
     return;
   }
   throw codec::malformed();
@@ -111,6 +115,12 @@ void dispatch::start(instant now, coordinator::effects& outside) {
   now_ = now;
   outside_ = &outside;
   front_.start(outside);
+  for (const auto id :
+       keys_where(clients_, [](auto& each) { return each.state >= reader_state::released; })) {
+    auto& run = iterations_.at(clients_.at(id).iteration);
+    run.clients.erase(id);
+    retire_client(run, id);
+  }
   renew_all();
 }
 
@@ -207,10 +217,12 @@ void dispatch::tick() {
   for (const auto& key : keys_where(
            workers_, [&](auto& each) { return silent(each.heard, rules_.worker_timeout_ms); }))
     drop_worker(key);
-  for (const auto id : keys_where(clients_, [&](auto& each) {
-         return silent(each.heard, timeout_ms_of(each)) && !awaits_rerun(each);
-       }))
-    give_up(id);
+  std::map<iteration_id, std::vector<client_id>> dead;
+  for (const auto& [id, each] : clients_)
+    if (silent(each.heard, timeout_ms_of(each)) && !awaits_rerun(each))
+      dead[each.iteration].push_back(id);
+  for (const auto& [run, ids] : dead)
+    give_up(iterations_.at(run), ids);
   for (auto& [id, each] : tasks_)
     answer_removals(each, false, now_);
   if (rules_.keep_unused_ms >= 0)

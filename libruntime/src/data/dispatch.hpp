@@ -72,8 +72,8 @@ private:
     instant joined{};
     instant spoke{};
     std::optional<ds::reader_identity> reader{};
-    /// The splits that it has been given, and from which position.
-    std::map<split_id, std::uint64_t> claims{};
+    reader_state state = reader_state::reading;
+    std::map<split_id, stored_claim> claims{};
   };
   struct removal {
     ticket call;
@@ -95,6 +95,7 @@ private:
     iteration_id id{};
     std::map<std::string, task_id> tasks{};
     std::set<client_id> clients{};
+    std::map<client_id, client_record> former{};
     std::map<split_id, stored_lease> leases{};
     std::optional<proposal> joining{};
     /// For each repetition, since the last split that had elements.
@@ -166,18 +167,35 @@ private:
   iteration_record& add_iteration(job_id job, std::uint64_t repetition);
   void drop_iteration(iteration_id id);
   void drop_client(client_id id);
+  void drop_if_ruined(iteration_record& run);
   void finish_if_done(iteration_record& run);
 
   /// Whether readers share it, and count on having had all of it at its end.
   bool must_be_whole(const iteration_record& run) const;
-  void claim(client_id by, split_id split, std::uint64_t position);
-  /// Erases its rows.
-  void forget_client(client_id id);
-  /// Drops a client that has died, and has its claims issued again, to `heir` alone if there is
-  /// one.
-  void give_up(client_id id, client_id heir = {});
-  /// False unless a new client has got the splits of an earlier run of its task.
-  bool take_over(iteration_record& run, client_id heir);
+  void claim(client_id by, split_id split, const stored_claim& part);
+  void set_state(client_id id, reader_state state);
+  /// Gives what it has not read to others, and keeps its claims on the rest.
+  void stop_client(iteration_record& run, client_id id);
+  /// Erases its rows, or keeps it among the `former` if a later run may ask for it.
+  void retire_client(iteration_record& run, client_id id);
+  void erase_claims(client_id id, client_record& of);
+  void erase_rows(client_id id, client_record& of);
+  /// A client that has stopped in that split, and has not been heard from since the asker joined.
+  /// If it has died, the split is to be issued whole, so the rest waits.
+  std::optional<client_id> withholder(const iteration_record& run, split_id split,
+                                      client_id asker) const;
+  /// False if the rest of that split has gone to another.
+  bool reissue(iteration_record& run, split_id split, const stored_claim& part, client_id heir);
+  /// Has the claims of clients, present or former, issued again to any reader.
+  void give_up(iteration_record& run, const std::vector<client_id>& ids);
+  /// Gives up those that a new client's run replaces, without repeating them.
+  void supersede(iteration_record& run, client_id id);
+  [[noreturn]] static void refuse_given_up(const std::string& job);
+  /// The client of an earlier run. Throws `failed` if its splits have gone to others.
+  std::optional<client_id> predecessor(const iteration_record& run,
+                                       const ds::reader_identity& of) const;
+  /// Whether the heir has got all of that one's splits.
+  bool take_over(iteration_record& run, client_id earlier, client_id heir);
   /// Whether a client that is past its timeout is kept all the same.
   bool awaits_rerun(const client_record& silent) const;
   std::vector<absent_client> absent_beside(const client_record& asker) const;

@@ -52,6 +52,11 @@ iteration_client dispatch::serve(const ds::get_or_create_iteration& wish) {
            request.consumer, consumers);
   check_room(clients_.size(), "clients");
   const auto known = job->second.iterations.find(request.repetition);
+  const auto earlier = wish.is_rerun && wish.reader && known != job->second.iterations.end()
+                           ? predecessor(iterations_.at(known->second), *wish.reader)
+                           : std::nullopt;
+  if (wish.is_rerun && !earlier)
+    return {};
   auto& run = known != job->second.iterations.end()
                   ? iterations_.at(known->second)
                   : add_iteration(request.job, request.repetition);
@@ -65,9 +70,10 @@ iteration_client dispatch::serve(const ds::get_or_create_iteration& wish) {
   clients_[id] = {added, 0, now_, now_, now_, wish.reader};
   run.clients.insert(id);
   store({row_kind::client, number_of(id)}, added);
-  if (wish.reader)
-    store({row_kind::reader, number_of(id)}, *wish.reader);
-  return {run.id, id, take_over(run, id)};
+  set_state(id, reader_state::reading);
+  if (!earlier)
+    supersede(run, id);
+  return {run.id, id, earlier && take_over(run, *earlier, id)};
 }
 
 client_news dispatch::serve(const ds::client_heartbeat& wish) {
@@ -78,12 +84,19 @@ client_news dispatch::serve(const ds::client_heartbeat& wish) {
     throw failed(code::aborted, run.problem);
   reader.elements = report.elements;
   take_report(run, report);
+  if (report.has_stopped && reader.state == reader_state::reading)
+    stop_client(run, report.client);
+  if (report.outlives_task && reader.reader && reader.reader->task != object_id{}) {
+    reader.reader = {.job = reader.reader->job};
+    set_state(report.client, reader.state);
+  }
   client_news news{.finished = run.finished,
                    .drained = is_exhausted(run),
                    .newest_lease = run.newest_lease,
                    .hold_at = negotiate(run, reader.consumer, report),
                    .lost_consumer = run.lost_consumer,
-                   .absent = absent_beside(reader)};
+                   .absent = absent_beside(reader),
+                   .only_overdue_left = true};
   const auto& pool = job_of(run).pool;
   for (const auto& [name, id] : run.tasks) {
     auto& work = tasks_.at(id);
@@ -98,17 +111,36 @@ client_news dispatch::serve(const ds::client_heartbeat& wish) {
   for (const auto& [split, held] : run.leases) {
     if (held.client == report.client && held.task != task_id{})
       news.leases.push_back(held.serial);
-    news.drained = news.drained && held.client != report.client && held.client != client_id{};
+    const auto holder =
+        held.client != client_id{} ? held.client : withholder(run, split, report.client);
+    const bool is_overdue =
+        std::any_of(news.absent.begin(), news.absent.end(),
+                    [&](const auto& each) { return each.client == holder && each.overdue; });
+    news.drained =
+        news.drained && held.client != report.client && (held.client != client_id{} || is_overdue);
+    news.only_overdue_left = news.only_overdue_left && is_overdue;
   }
   std::sort(news.leases.begin(), news.leases.end());
   return news;
 }
 
 ds::nothing dispatch::serve(const ds::release_client& wish) {
-  auto& reader = client(wish.report.client);
+  const auto id = wish.report.client;
+  if (!clients_.contains(id))
+    for (const auto& [number, run] : iterations_)
+      if (const auto found = run.former.find(id);
+          found != run.former.end() && found->second.state == reader_state::given_up)
+        refuse_given_up(job_of(run).name);
+  auto& reader = client(id);
+  auto& run = iterations_.at(reader.iteration);
   reader.elements = wish.report.elements;
-  take_report(iterations_.at(reader.iteration), wish.report);
-  drop_client(wish.report.client);
+  take_report(run, wish.report);
+  if (reader.reader && reader.reader->revocable && leases_to_clients(job_of(run))) {
+    stop_client(run, id);
+    set_state(id, reader_state::released);
+  }
+  drop_client(id);
+  drop_if_ruined(run);
   return {};
 }
 
@@ -121,7 +153,7 @@ void dispatch::drop_client(client_id id) {
   run.elements += gone.elements;
   if (job.consumers != 0 && !run.lost_consumer)
     run.lost_consumer = gone.consumer;
-  forget_client(id);
+  retire_client(run, id);
   save(run);
   reclaim(run, [&](stored_lease& held) {
     const bool was_its = held.client == id;
@@ -129,7 +161,10 @@ void dispatch::drop_client(client_id id) {
       held.client = {};
     return was_its;
   });
-  // Nobody can read any more of it, and whoever tries again is to start afresh.
+}
+
+/// Nobody can read any more of it, and whoever tries again is to start afresh.
+void dispatch::drop_if_ruined(iteration_record& run) {
   if (run.clients.empty() && (run.lost_consumer || !run.problem.empty()))
     drop_iteration(run.id);
 }
@@ -141,7 +176,9 @@ void dispatch::drop_iteration(iteration_id id) {
   while (!run.tasks.empty())
     drop_task(run.tasks.begin()->second);
   for (const auto each : run.clients)
-    forget_client(each);
+    retire_client(run, each);
+  for (auto& [each, record] : run.former)
+    erase_rows(each, record);
   jobs_.at(run.job).iterations.erase(run.repetition);
   iterations_.erase(id);
   erase({row_kind::iteration, number_of(id)});

@@ -29,7 +29,7 @@ lease dispatch::issue(iteration_record& run, split_id split, const split_request
   auto& held = run.leases[split];
   held = {request.task, request.client, request.lane, ++run.newest_lease, held.position};
   if (request.client != client_id{} && must_be_whole(run))
-    claim(request.client, split, held.position);
+    claim(request.client, split, {held.position});
   save(run, split);
   save(run);
   return {split, held.serial, held.position};
@@ -44,7 +44,8 @@ split_reply dispatch::serve(const ds::get_split& wish) {
   if (request.source >= run.sources.size())
     refuse(code::invalid_argument, "there is no source {}, as the dataset has {}", request.source,
            run.sources.size());
-  if (request.client != client_id{} && !run.clients.contains(request.client))
+  if (request.client != client_id{} && (!run.clients.contains(request.client) ||
+                                        clients_.at(request.client).state != reader_state::reading))
     refuse(code::not_found, "that task has no client {}", number_of(request.client));
   auto& source = run.sources[request.source];
   const auto& shape = metadata_of(run);
@@ -65,7 +66,8 @@ split_reply dispatch::serve(const ds::get_split& wish) {
         (!own || held.serial < own->serial))
       own = lease{split, held.serial, held.position};
     if (!returned && held.task == task_id{} &&
-        (held.client == client_id{} || held.client == request.client))
+        (held.client == client_id{} ? !withholder(run, split, request.client)
+                                    : held.client == request.client))
       returned = split;
   }
   if (own)

@@ -32,9 +32,9 @@ enum class row_kind : char {
   task = 't',
   /// A `stored_lease`, under its iteration's id and its split.
   lease = 'u',
-  /// A client's `reader_identity`, under its id.
+  /// A `stored_reader`, under its client's id.
   reader = 'l',
-  /// The position from which a client has had a split, under its id and that split.
+  /// A `stored_claim`, under its client's id and its split.
   claim = 'v',
 };
 
@@ -74,6 +74,21 @@ struct stored_client {
   iteration_id iteration{};
   int consumer = 0;
   std::int64_t timeout_ms = 0;
+};
+
+/// The last two are kept only to answer a later run of the same work.
+enum class reader_state : std::uint8_t { reading, stopped, released, given_up };
+
+struct stored_reader {
+  ds::reader_identity identity{};
+  reader_state state = reader_state::reading;
+};
+
+/// The part of a split that a client has had.
+struct stored_claim {
+  std::uint64_t from = 0;
+  /// Where it stopped, if the rest has been left to others.
+  std::optional<std::uint64_t> until{};
 };
 
 struct stored_task {

@@ -48,10 +48,10 @@ public:
       if (errno != ENOENT && errno != ENOTDIR)
         refuse_file(path);
       if (rest.empty() && ::lstat(path.c_str(), &about) == 0)
-        found.insert(path);
+        add(path);
     } else if (!S_ISDIR(about.st_mode)) {
       if (rest.empty())
-        found.insert(path);
+        add(path);
     } else if (rest.empty() || rest.front() == "**") {
       // A link may lead to a folder that has been met, or that this one is in.
       if (walked_.emplace(about.st_dev, about.st_ino, rest.size()).second)
@@ -65,6 +65,14 @@ public:
   }
 
 private:
+  /// Links may lead to one folder in several ways.
+  void add(const fs::path& file) {
+    struct stat folder {};
+    ::stat(file.parent_path().c_str(), &folder);
+    if (added_.emplace(folder.st_dev, folder.st_ino, file.filename()).second)
+      found.insert(file);
+  }
+
   void walk(const fs::path& folder, pattern_parts rest) {
     if (!rest.empty())
       match(folder, rest.subspan(1));
@@ -73,6 +81,7 @@ private:
   }
 
   std::set<std::tuple<dev_t, ino_t, std::size_t>> walked_;
+  std::set<std::tuple<dev_t, ino_t, std::string>> added_;
 };
 
 } // namespace

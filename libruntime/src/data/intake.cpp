@@ -18,11 +18,13 @@ iteration_request request_for(const intake::settings& chosen) {
 
 intake::intake(std::shared_ptr<site> here, settings chosen)
     : intake(here, chosen,
-             here->ask(ds::get_or_create_iteration{request_for(chosen), chosen.reader})) {}
+             here->ask(ds::get_or_create_iteration{request_for(chosen), chosen.reader,
+                                                   chosen.is_rerun})) {}
 
 intake::intake(std::shared_ptr<site>& here, settings& chosen, iteration_client joined)
     : here_(std::move(here)), settings_(std::move(chosen)), client_(joined.client),
       has_taken_over_(joined.has_taken_over) {
+  stopping_ = !has_client();
   threads_.run([this] { keep_reporting(); });
 }
 
@@ -56,8 +58,9 @@ bool intake::is_at_end() const {
     return false;
   if (news_->finished)
     return true;
+  // The reruns of those that are overdue may need this reader's CPU.
   if (leases_to_clients(settings_.job))
-    return news_->drained && !settings_.options.stay;
+    return news_->drained && (!settings_.options.stay || news_->only_overdue_left);
   // A task whose worker has yet to register may turn out to be local.
   const auto is_done = [&](const task_info& task) {
     const auto own = sources_.find(task.id);
@@ -74,6 +77,12 @@ bool intake::is_at_end() const {
 
 bool intake::next(detail::delivery& into) {
   std::unique_lock lock(mutex_);
+  if (last_report_)
+    return false;
+  if (!std::exchange(is_awake_, true)) {
+    last_answer_ = last_summons_ = clock_.now();
+    hurry();
+  }
   finish_delivery(0);
   const auto has_news = [this] { return due() != arrivals_.end() || problem_ || is_at_end(); };
   while (!arrived_.wait_for(lock, std::chrono::milliseconds(200), has_news)) {
@@ -86,8 +95,12 @@ bool intake::next(detail::delivery& into) {
     protocol::raise(*problem_->thrown);
   if (first == arrivals_.end() && problem_)
     throw failed(problem_->problem.code, problem_->problem.message);
-  if (first == arrivals_.end())
+  if (first == arrivals_.end()) {
+    lock.unlock();
+    // Or its lanes would take splits that come back, and nobody would read them.
+    stop(0);
     return false;
+  }
   const auto& taken = delivered_.emplace(std::move(*first));
   arrivals_.erase(first);
   if (taken.from->queued-- == static_cast<std::size_t>(settings_.options.prefetch))
@@ -105,28 +118,46 @@ void intake::fail(chunk why) {
   hurry();
 }
 
-bool intake::stop_fetching() {
-  if (stopping_.exchange(true))
+bool intake::stop_fetching(std::uint64_t unread, const std::vector<split_progress>& known) {
+  if (last_report_)
     return false;
-  for (const auto& [id, from] : sources_)
-    for (const auto& each : from.lanes)
-      if (each.by)
-        each.by->close();
-  lanes_stirred_.notify_all();
-  hurry();
-  return true;
-}
-
-void intake::leave(std::uint64_t unread, const std::vector<split_progress>& known) {
-  std::unique_lock lock(mutex_);
-  if (!stop_fetching())
-    return;
   finish_delivery(known.empty() ? unread : 0);
   auto last = report();
   if (!known.empty()) {
     last.progress = known;
     last.elements -= std::min(last.elements, unread);
   }
+  last.has_stopped = true;
+  last_report_ = std::move(last);
+  arrivals_.clear();
+  for (const auto& [id, from] : sources_)
+    for (const auto& each : from.lanes)
+      if (each.by)
+        each.by->close();
+  lanes_stirred_.notify_all();
+  return true;
+}
+
+void intake::stop(std::uint64_t unread, const std::vector<split_progress>& known) {
+  std::unique_lock lock(mutex_);
+  if (!stop_fetching(unread, known) || settings_.job.name.empty())
+    return;
+  const auto last = report();
+  lock.unlock();
+  try {
+    here_->ask(ds::client_heartbeat{last}, nullptr, limits::grace_after_cancel);
+  } catch (const failed&) {
+    // Every further report says the same.
+  }
+}
+
+void intake::leave(std::uint64_t unread) {
+  std::unique_lock lock(mutex_);
+  stop_fetching(unread, {});
+  if (stopping_.exchange(true))
+    return;
+  hurry();
+  const auto last = report();
   // With other readers to come, its last positions are worth waiting for a head that is down.
   const bool is_shared = !settings_.job.name.empty();
   const auto patience =
@@ -147,9 +178,17 @@ void intake::close(std::uint64_t unread) noexcept {
   threads_.stop();
 }
 
+void intake::outlive_task() {
+  const std::lock_guard lock(mutex_);
+  outlives_task_ = true;
+  hurry();
+}
+
 void intake::abandon() noexcept {
   const std::lock_guard lock(mutex_);
-  stop_fetching();
+  stopping_ = true;
+  stop_fetching(0, {});
+  hurry();
 }
 
 } // namespace troupe::data

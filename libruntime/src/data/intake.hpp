@@ -28,6 +28,8 @@ public:
     /// Called by `next` now and then while it waits. It may throw.
     std::function<void()> check_interrupt;
     std::optional<ds::reader_identity> reader{};
+    /// It takes over from an earlier run, and fetches nothing until `next` is called.
+    bool is_rerun = false;
     /// Whether that task of the reader's own job is running, or is to run again. It may throw.
     std::function<bool(object_id)> is_unfinished{};
   };
@@ -39,12 +41,17 @@ public:
   bool next(detail::delivery& into) override;
   void close(std::uint64_t unread) noexcept override;
 
+  /// A rerun has none if the earlier run's has been released.
+  bool has_client() const { return client_ != client_id{}; }
   bool has_taken_over() const { return has_taken_over_; }
   /// Call it after `next` has given one.
   const parcel& last_delivery() const { return delivered_.value().contents.about; }
-  /// As `close`, but throws `failed` if the dispatcher does not take its last positions, among
-  /// which `known` counts in place of its own.
-  void leave(std::uint64_t unread, const std::vector<split_progress>& known = {});
+  /// Leaves to others all that it has not handed out, and goes on reporting. If there are any
+  /// `known` positions, they count in place of its own.
+  void stop(std::uint64_t unread, const std::vector<split_progress>& known = {});
+  /// As `close`, but throws `failed` if the dispatcher does not take its last positions.
+  void leave(std::uint64_t unread);
+  void outlive_task();
   /// Stops without a word, as if it had died.
   void abandon() noexcept;
 
@@ -102,12 +109,14 @@ private:
   void take(held& lock, lane& own, chunk arrived);
   void take_elements(lane& own, chunk arrived);
   void ask_removal(held& lock, source& from);
-  bool is_over(const source& from) const { return stopping_ || problem_ || from.ended; }
+  bool is_over(const source& from) const {
+    return stopping_ || last_report_ || problem_ || from.ended;
+  }
 
   // The reader's own.
   intake(std::shared_ptr<site>& here, settings& chosen, iteration_client joined);
   /// False if it had stopped already.
-  bool stop_fetching();
+  bool stop_fetching(std::uint64_t unread, const std::vector<split_progress>& known);
   void finish_delivery(std::uint64_t unread);
   std::deque<arrival>::iterator due();
   bool is_at_end() const;
@@ -125,6 +134,10 @@ private:
   condition lanes_stirred_;
   condition report_wanted_;
   bool hurried_ = false;
+  bool is_awake_ = !settings_.is_rerun;
+  bool outlives_task_ = false;
+  /// Once it has stopped fetching.
+  std::optional<client_report> last_report_;
   std::map<task_id, source> sources_;
   std::deque<arrival> arrivals_;
   std::optional<arrival> delivered_;

@@ -13,12 +13,15 @@ void intake::hurry() {
 }
 
 client_report intake::report() {
+  if (last_report_)
+    return *last_report_;
   client_report made{.client = client_,
                      .progress = ledger_.progress(),
                      .elements = elements_,
                      .fed = std::exchange(fed_, false) || !arrivals_.empty() || delivered_,
                      .next_round = next_round_,
-                     .held_at = held_at_};
+                     .held_at = held_at_,
+                     .outlives_task = outlives_task_};
   for (auto& [id, from] : sources_)
     if (std::exchange(from.unreachable, false))
       made.unreachable.push_back(id);
@@ -31,24 +34,27 @@ void intake::keep_reporting() {
   for (std::unique_lock lock(mutex_); !stopping_;) {
     hurried_ = false;
     const auto sent = report();
+    const bool is_reading = is_awake_ && !last_report_;
     lock.unlock();
     try {
       const auto news = here_->ask(ds::client_heartbeat{sent}, &stopping_);
-      const bool in_doubt = is_in_doubt(news);
+      const bool in_doubt = is_reading && is_in_doubt(news);
       lock.lock();
-      apply(sent, news, in_doubt);
-      watch_workers();
+      if (is_reading && !last_report_) {
+        apply(sent, news, in_doubt);
+        watch_workers();
+      }
     } catch (const std::exception&) {
       if (!lock)
         lock.lock();
       // It goes on without the head for as long as elements do.
       if (auto why = present_failure(); why.about.problem.code != code::unavailable ||
-                                        (!fed_ && arrivals_.empty() && !delivered_))
+                                        (is_reading && !fed_ && arrivals_.empty() && !delivered_))
         fail(std::move(why));
       hurried_ = false;
     }
     // What a hungry reader waits for may be news that only the dispatcher has.
-    const bool hungry = held_at_ || (!sent.fed && !fed_);
+    const bool hungry = is_reading && (held_at_ || (!sent.fed && !fed_));
     pause = hungry ? std::min(2 * pause, limits::data_heartbeat) : eager_pause;
     report_wanted_.wait_for(lock, hungry ? pause : limits::data_heartbeat,
                             [this] { return stopping_ || hurried_; });
@@ -78,7 +84,7 @@ bool intake::is_in_doubt(const client_news& news) {
 void intake::apply(const client_report& sent, const client_news& news, bool in_doubt) {
   const bool finished = news.finished && !in_doubt;
   const bool came_late = !news_ || (in_doubt_ && news_->finished && elements_ == 0);
-  if (finished && came_late && !settings_.job.name.empty())
+  if (finished && came_late && !settings_.is_rerun && !settings_.job.name.empty())
     observe::log(level::warn, "epoch {} of data job {} has been read to its end already",
                  settings_.options.epoch, shown_name(settings_.job.name));
   in_doubt_ = in_doubt;

@@ -32,6 +32,8 @@ constexpr std::chrono::milliseconds fetch_wait{500};
 constexpr std::chrono::seconds line_silence{5};
 /// A reader that has not reported for so long gets no further splits.
 constexpr std::chrono::seconds unreported_reading{5};
+/// How many readers of one task may wait for its end. Each keeps a thread, which reports.
+constexpr std::size_t unsettled_readers = 16;
 /// A reader that has not reported for so long may have died.
 constexpr std::chrono::seconds overdue_report{2};
 /// Between the heartbeats of a data worker or a reader, unless it has news.

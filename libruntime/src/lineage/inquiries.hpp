@@ -36,16 +36,16 @@ struct kill_round {
   bool dismisses = false;
 };
 
-/// A job's actors end in a few waves, so that a hundred thousand take no more round trips than ten.
+/// A job's actors end in waves, so that a hundred thousand take a few hundred round trips.
 struct job_closing {
-  static constexpr std::size_t waves = 32;
+  /// A wave takes one in so many of those that are left, so the oldest end one at a time.
+  static constexpr std::size_t wave_share = 32;
   /// How long a slow destructor holds up the next wave.
   static constexpr std::chrono::seconds wave_patience{2};
 
   asker by{};
   instant began{};
   instant wave_began{};
-  std::size_t wave_size = 0;
   /// The next to end is at the back.
   std::vector<actor_id> actors{};
   /// The actors that are ending, and the calls that their destructors have made.

@@ -397,6 +397,7 @@ private:
   /// Has the next actors outlive a call that a destructor makes.
   void await_at_close(const protocol::task_spec& spec);
   void go_on_closing();
+  void end_wave();
   void end_with_job(object_record& object);
   void finish_closing(const asker& by);
 

@@ -1,6 +1,7 @@
 // A job's normal end. Its actors are destroyed while the rest of the job still serves them, and
 // then its workers exit.
 #include <algorithm>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -38,7 +39,6 @@ void tracker::close(const asker& by) {
   });
   for (const auto& [depth, actor] : actors)
     (actor->leaving ? closing_->awaited : closing_->actors).push_back(actor->origin.id);
-  closing_->wave_size = actors.size() / job_closing::waves + 1;
   for (const auto id : tasks)
     if (auto* object = find(id); object != nullptr && object->task)
       abort(*object, failure_of(object->task->spec, failure_kind::cancelled, "ended with its job"));
@@ -78,13 +78,29 @@ void tracker::go_on_closing() {
     if (!state.awaited.empty() && !hurried && now_ - state.wave_began < job_closing::wave_patience)
       return;
     state.wave_began = now_;
-    for (auto left = state.wave_size; left > 0 && !state.actors.empty(); --left) {
-      const auto id = state.awaited.emplace_back(state.actors.back());
-      state.actors.pop_back();
-      if (!has_ended(id))
-        end_with_job(*find(id));
-    }
+    end_wave();
     propagate();
+  }
+}
+
+/// It stops short of any actor that one of its own was given or spawned, and may call as it ends.
+void tracker::end_wave() {
+  auto& waiting = closing_->actors;
+  std::set<object_id> given;
+  std::set<object_id> ending;
+  for (auto left = waiting.size() / job_closing::wave_share + 1; left > 0; --left) {
+    const auto id = waiting.back();
+    auto* object = find(id);
+    if (object != nullptr && !object->actor->death) {
+      const auto& origin = object->actor->origin;
+      if (given.contains(id) || ending.contains(origin.parent))
+        return;
+      given.insert(origin.contains.begin(), origin.contains.end());
+      ending.insert(id);
+      end_with_job(*object);
+    }
+    closing_->awaited.push_back(id);
+    waiting.pop_back();
   }
 }
 

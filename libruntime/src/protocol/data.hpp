@@ -22,6 +22,11 @@ struct reader_identity {
   object_id task{};
   /// Tells that task's readers apart.
   std::uint64_t number = 0;
+  /// For a rank.
+  object_id gang{};
+  int generation = 0;
+  /// Its work may be thrown away even after it has returned, as a rank's or a detached actor's may.
+  bool revocable = false;
 
   bool operator==(const reader_identity&) const = default;
 };
@@ -64,6 +69,8 @@ struct get_or_create_iteration {
   using result = data::iteration_client;
   data::iteration_request request;
   std::optional<reader_identity> reader{};
+  /// It repeats what an earlier run has read. It gets no client if that one's has been released.
+  bool is_rerun = false;
 };
 struct client_heartbeat {
   using result = data::client_news;

@@ -68,6 +68,8 @@ struct client {
   bool retiring = false;
   /// Or dismissed.
   bool killed = false;
+  /// Not by a signal: it has been told to exit.
+  bool dismissed = false;
   instant leased_at{};
   instant last_heard{};
   instant last_progress{};

@@ -153,8 +153,10 @@ void scheduler::kill(client& worker) {
 }
 
 void scheduler::dismiss(client& worker) {
-  if (!std::exchange(worker.killed, true))
-    outside_.dismiss_worker(worker.link);
+  if (std::exchange(worker.killed, true))
+    return;
+  worker.dismissed = true;
+  outside_.dismiss_worker(worker.link);
 }
 
 void scheduler::on(client& from, worker_status&& record) {
@@ -186,6 +188,12 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
   const bool expected = std::exchange(worker->killed, true);
   if (worker->owner != nullptr)
     release_output(*worker);
+  if (worker->owner != nullptr && worker->dismissed && report.cut_short())
+    on(*worker,
+       log_line{level::warn,
+                fmt::format("a worker {} as it ran its destructors, so what it had buffered "
+                            "may be lost",
+                            report.how)});
   if (worker->owner != nullptr && !worker->owner->ending) {
     if (!report.started && !expected)
       note_failed_start(*worker->owner, report);
@@ -206,8 +214,8 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
 }
 
 void scheduler::note_failed_start(job& owner, const worker_exit& report) {
-  if ((report.killed_from_outside() || report.start_may_mend) &&
-      ++owner.failed_starts < most_failed_starts)
+  if (report.start_may_mend ||
+      (report.killed_from_outside() && ++owner.failed_starts < most_failed_starts))
     return;
   owner.broken =
       fmt::format("cannot run, as its program {} while starting on node {}{}{}", report.how,

@@ -38,6 +38,8 @@ struct worker_exit {
   /// The end of its standard error.
   std::string last_words{};
 
+  /// It had no work, and yet did not get through its exit.
+  bool cut_short() const { return started && signal != 0 && tasks.empty() && actors.empty(); }
   bool killed_from_outside() const { return signal == SIGKILL || signal == SIGTERM; }
 };
 

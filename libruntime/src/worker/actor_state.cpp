@@ -7,7 +7,6 @@
 #include <troupe/errors.hpp>
 
 #include "core/text.hpp"
-#include "observe/streams.hpp"
 #include "worker/directory.hpp"
 
 namespace troupe::worker {
@@ -255,7 +254,6 @@ void actor_state::destroy(turn& done) {
     find_function(constructor_)->destroy(std::exchange(self_, nullptr));
   }
   std::move(running_.lingering.begin(), running_.lingering.end(), std::back_inserter(done.held));
-  observe::flush_unsynced_streams();
   std::fflush(stdout);
 }
 

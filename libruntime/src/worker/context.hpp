@@ -3,7 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
-#include <functional>
+#include <memory>
 #include <utility>
 #include <vector>
 
@@ -21,6 +21,14 @@ namespace troupe::worker {
 /// When the refs that code drops are kept until its end has been reported, so that the home hears
 /// of a rerun before it frees what the rerun needs.
 enum class linger : std::uint8_t { never, while_unwinding, always };
+
+/// Something outside the job that counts only if the task or method that did it does.
+class call_effect {
+public:
+  virtual ~call_effect() = default;
+  /// Comes once that has returned or thrown, before its result leaves. It may throw.
+  virtual void settle(bool counts) = 0;
+};
 
 /// The task or actor that a thread is running.
 struct context {
@@ -47,8 +55,10 @@ struct context {
   int attempt = 0;
   /// Where its `chdir` has taken it, if anywhere.
   descriptor directory;
-  /// Called once that call has returned (true) or thrown, before its result leaves. It may throw.
-  std::function<void(bool returned)> at_end;
+  std::vector<std::shared_ptr<call_effect>> effects;
+  /// For a rank.
+  object_id gang{};
+  int generation = 0;
   /// In a task of `map`: the index of the item that it is at.
   std::optional<std::uint64_t> item;
   bool replaying = false;

@@ -42,10 +42,12 @@ void confine_directories() {
 }
 
 void enter_directory_of(const context* running) {
-  if (!any_moved.load(std::memory_order_relaxed) || running == nullptr)
+  if (running == nullptr || confining.load(std::memory_order_relaxed) == 0)
     return;
+  // At once, so that the threads which this one starts, as OpenMP's, go where it goes.
   part_from_other_threads();
-  ::syscall(SYS_fchdir, running->directory ? running->directory.get() : job_directory);
+  if (any_moved.load(std::memory_order_relaxed))
+    ::syscall(SYS_fchdir, running->directory ? running->directory.get() : job_directory);
 }
 
 } // namespace troupe::worker

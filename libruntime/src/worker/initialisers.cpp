@@ -24,7 +24,10 @@ namespace {
 
 struct stand_in {
   descriptor scratch;
+  /// Opened only to be found again.
   descriptor real;
+  /// It is a stream, which has no way to say where each process is to write.
+  bool is_stream;
   /// The program's own descriptor for the scratch file.
   int number = -1;
 };
@@ -56,7 +59,8 @@ template <class Open> auto spare(bool truncates, int folder, const char* path, O
       ::fstatat(folder, path, &about, 0) != 0 || !S_ISREG(about.st_mode))
     return open(path);
   stand_in made{descriptor(::memfd_create("troupe-scratch", MFD_CLOEXEC)),
-                descriptor(next_openat(folder, path, O_WRONLY | O_APPEND | O_CLOEXEC, 0))};
+                descriptor(next_openat(folder, path, O_WRONLY | O_CLOEXEC, 0)),
+                std::is_pointer_v<decltype(open(path))>};
   // What cannot be written cannot be truncated, and the program is to hear why.
   if (!made.real)
     return open(path);
@@ -74,6 +78,19 @@ bool is_same_file(int one, int other) {
   struct stat second {};
   return ::fstat(one, &first) == 0 && ::fstat(other, &second) == 0 &&
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+/// One that is read as well is at the same place in the real file, and any other at its end.
+void put_in_place(const stand_in& spared) {
+  const int flags = ::fcntl(spared.number, F_GETFL);
+  const bool only_writes = (flags & O_ACCMODE) == O_WRONLY;
+  const descriptor real(next_openat(AT_FDCWD, path_of_descriptor(spared.real.get()).c_str(),
+                                    (flags & (O_ACCMODE | O_APPEND | O_SYNC)) | O_CLOEXEC |
+                                        (only_writes && spared.is_stream ? O_APPEND : 0),
+                                    0));
+  only_writes ? ::lseek(real.get(), 0, SEEK_END)
+              : ::lseek(real.get(), ::lseek(spared.number, 0, SEEK_CUR), SEEK_SET);
+  ::dup3(real.get(), spared.number, ::fcntl(spared.number, F_GETFD) != 0 ? O_CLOEXEC : 0);
 }
 
 mode_t mode_in(int flags, std::va_list rest) {
@@ -95,10 +112,8 @@ void end_initialisers() {
     return;
   std::fflush(nullptr);
   for (const auto& each : *stand_ins)
-    // One that is read as well is the process's own, and stays so.
-    if (is_same_file(each.number, each.scratch.get()) &&
-        (::fcntl(each.number, F_GETFL) & O_ACCMODE) == O_WRONLY)
-      ::dup3(each.real.get(), each.number, ::fcntl(each.number, F_GETFD) != 0 ? O_CLOEXEC : 0);
+    if (is_same_file(each.number, each.scratch.get()))
+      put_in_place(each);
   delete std::exchange(stand_ins, nullptr);
 }
 

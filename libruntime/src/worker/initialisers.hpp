@@ -7,7 +7,7 @@
 namespace troupe::worker {
 
 /// Call in place of `main`, or just before it. What was written to a scratch file is dropped, as
-/// the driver has written the same, and what follows is appended to the real one.
+/// the driver has written the same, and what follows goes to the real one.
 void end_initialisers();
 
 } // namespace troupe::worker

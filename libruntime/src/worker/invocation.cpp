@@ -10,7 +10,7 @@
 
 #include "core/exceptions.hpp"
 #include "core/text.hpp"
-#include "observe/streams.hpp"
+#include "observe/log.hpp"
 #include "worker/directory.hpp"
 #include "worker/pieces.hpp"
 
@@ -20,11 +20,22 @@ using namespace protocol;
 
 namespace {
 
-/// A child that a task has forked ends where the task does, as it has no `main` to return to.
-[[noreturn]] void end_forked_child(int status) {
-  observe::flush_unsynced_streams();
-  std::fflush(stdout);
-  ::_exit(status);
+void settle_effects(context& running, bool count) {
+  while (!running.effects.empty()) {
+    const auto first = running.effects.front();
+    running.effects.erase(running.effects.begin());
+    first->settle(count && !running.muted);
+  }
+}
+
+/// The call has failed already, and its own error matters more.
+void settle_after_throw(context& running, bool count) {
+  try {
+    settle_effects(running, count);
+  } catch (const std::exception& problem) {
+    observe::log(level::warn, "as a method failed: {}", problem.what());
+    settle_effects(running, false);
+  }
 }
 
 class live_invocation final : public detail::invocation {
@@ -51,8 +62,7 @@ public:
   void set_result(detail::writer& result) override {
     if (owner_.is_forked())
       end_forked_child(0);
-    if (running_.at_end)
-      std::exchange(running_.at_end, nullptr)(true);
+    settle_effects(running_, true);
     if (running_.journaled && (running_.is_actor || result.size() > limits::inline_bytes))
       made.digest = digest_of(result);
     if (running_.confined && !order_.again->keep_result)
@@ -88,6 +98,11 @@ private:
 
 } // namespace
 
+void end_forked_child(int status) {
+  std::fflush(stdout);
+  ::_exit(status);
+}
+
 failure thrown_by(const task_spec& spec, const std::string& node, bool started) {
   auto cause = failure_of(spec, failure_kind::task_failed, "not a std::exception");
   cause.node = node;
@@ -100,7 +115,12 @@ failure thrown_by(const task_spec& spec, const std::string& node, bool started) 
   try {
     throw;
   } catch (const task_failed& inner) {
-    return inner.cause(); // Or a deep recursion would wrap it thousands of times.
+    // Not wrapped, which a deep recursion would do thousands of times. A handler may have changed
+    // its fields.
+    auto passed_on = inner.cause();
+    if (!cause.exception.empty() && is_twofold(*type))
+      passed_on.exception = std::move(cause.exception);
+    return passed_on;
   } catch (const remote_error& inner) {
     if (!started)
       return inner.cause();
@@ -143,8 +163,8 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
       std::fprintf(stderr, "troupe: in a forked child, %s\n", describe(cause).c_str());
       end_forked_child(1);
     }
-    if (running.at_end)
-      std::exchange(running.at_end, nullptr)(false);
+    // An actor keeps what a method did before it threw.
+    settle_after_throw(running, order.spec.kind == task_kind::call);
     made.result.contents = failed_value(cause);
     // Only the type counts, as the text may name a node.
     made.digest = started ? digest_of("threw " + cause.exception_type) : 0;
@@ -170,7 +190,6 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   for (auto& each : std::exchange(cut_short ? made.handles : running.lingering, {}))
     keeper.push_back(std::move(each));
   // An unfinished line must not wait for some later task.
-  observe::flush_unsynced_streams();
   if (__fpending(stdout) > 0)
     std::fflush(stdout);
   return made;

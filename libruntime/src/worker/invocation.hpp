@@ -27,4 +27,7 @@ outcome invoke(client& owner, const protocol::run_task& order, context& running,
 /// Describes the exception being handled. `started` is false if user code had not been reached.
 protocol::failure thrown_by(const protocol::task_spec& spec, const std::string& node, bool started);
 
+/// A child that a task has forked ends where the task does, as it has no `main` to return to.
+[[noreturn]] void end_forked_child(int status);
+
 } // namespace troupe::worker

@@ -58,8 +58,9 @@ void restore_variables(const worker_setup& setup) {
 }
 
 [[noreturn]] void serve(const worker_setup& setup) {
+  // Its node then starts another, with the very libraries that the driver has.
   if (setup.fingerprint != 0 && setup.fingerprint != fingerprint_of_libraries())
-    throw error("its libraries are not those of its driver");
+    ::_exit(1);
   restore_variables(setup);
   const auto blame_file = inherit(blame_descriptor);
   const mapping shared(blame_file.get(), 0, sizeof(blame_page), true);
@@ -86,7 +87,6 @@ void restore_variables(const worker_setup& setup) {
   } catch (const error& problem) {
     fail_to_start(problem);
   }
-  observe::flush_unsynced_streams();
   if (!setup.isolated)
     confine_directories();
   self.take_work();
@@ -102,6 +102,7 @@ void serve_if_worker(const char* program) {
     return;
   // A program that a task runs is not a worker.
   ::unsetenv(worker_variable);
+  observe::keep_streams_in_sync();
   is_worker_process = true;
   ::prctl(PR_SET_NAME, program);
   volunteer_for_memory_kills();

@@ -1,4 +1,4 @@
-// an exception with fields needs
+// an exception needs a public default constructor
 #include <troupe/troupe.hpp>
 
 struct overdrawn : std::runtime_error {

@@ -90,7 +90,78 @@ struct with_both {
   template <class Archive> void load(Archive&) { by = 2; }
 };
 
+struct entity {
+  int id = 0;
+  template <class Archive> void serialize(Archive& archive) { archive(id); }
+};
+
+struct component : virtual entity {
+  std::vector<int> links;
+  template <class Archive> void serialize(Archive& archive) {
+    archive(cereal::virtual_base_class<entity>(this), cereal::defer(links));
+  }
+};
+
+struct marker : virtual entity {
+  template <class Archive> void serialize(Archive& archive) {
+    archive(cereal::virtual_base_class<entity>(this));
+  }
+};
+
+struct assembly {
+  std::vector<component> parts{3};
+  std::array<std::map<int, marker>, 2> markers;
+  template <class Archive> void serialize(Archive& archive) { archive(parts, markers); }
+};
+
+struct doubled {
+  int once = 0;
+  int twice = 0;
+  doubled() = default;
+  explicit doubled(int number) : once(number), twice(2 * number) {}
+  template <class Archive> void serialize(Archive& archive) { archive(once); }
+  template <class Archive>
+  static void load_and_construct(Archive& archive, cereal::construct<doubled>& construct) {
+    int number = 0;
+    archive(number);
+    construct(number);
+  }
+};
+
+struct half_member {
+  int saved = 0;
+  bool was_loaded = false;
+  template <class Archive> void save(Archive& archive) const { archive(saved); }
+};
+template <class Archive> void load(Archive& archive, half_member& value) {
+  archive(value.saved);
+  value.was_loaded = true;
+}
+
+struct point {
+  double x = 0;
+};
+template <class Archive> void serialize(Archive& archive, point& value) { archive(value.x); }
+struct velocity : point {};
+struct weighted_point : point {
+  double weight = 0;
+};
+
+template <class Derived> struct storage { int cell = 0; };
+template <class Archive, class Derived> void serialize(Archive& archive, storage<Derived>& value) {
+  archive(value.cell);
+}
+template <int Rows> struct grid : storage<grid<Rows>> {};
+
+/// It is registered for another archive's sake.
+struct logged_square : square {
+  std::FILE* log = nullptr;
+};
+
 } // namespace written_for_cereal
+
+CEREAL_REGISTER_TYPE(written_for_cereal::logged_square)
+CEREAL_REGISTER_POLYMORPHIC_RELATION(written_for_cereal::square, written_for_cereal::logged_square)
 
 CEREAL_REGISTER_TYPE(written_for_cereal::square)
 CEREAL_REGISTER_TYPE(written_for_cereal::cube)
@@ -123,6 +194,9 @@ BOOST_AUTO_TEST_CASE(nothing_is_sliced) {
       "CEREAL_REGISTER_TYPE"));
   BOOST_TEST(contains(message_of<troupe::error>([] { bytes_of<square>(cube()); }),
                       "cube would be sliced"));
+  BOOST_TEST(contains(
+      message_of<troupe::error>([] { bytes_of(std::shared_ptr<shape>(new logged_square)); }),
+      "logged_square would lose the fields"));
 }
 
 BOOST_AUTO_TEST_CASE(cereals_wrappers_and_specialisations_hold) {
@@ -151,6 +225,29 @@ BOOST_AUTO_TEST_CASE(versions_arrive_and_no_thread_writes_to_cereals_table_of_th
   std::array all{seen(versioned<0>()), seen(versioned<1>()), seen(versioned<2>())};
   BOOST_TEST((all[0].get() == 7 && all[1].get() == 0 && all[2].get() == 0));
   BOOST_TEST(table.size() == before);
+}
+
+BOOST_AUTO_TEST_CASE(elements_have_their_own_virtual_bases_and_deferred_fields) {
+  assembly original;
+  for (int id = 0; auto& each : original.parts)
+    each.links = {each.id = ++id};
+  original.markers[0][0].id = 4;
+  original.markers[1][0].id = 5;
+  const auto copy = round_trip(original);
+  for (int id = 0; const auto& each : copy.parts)
+    BOOST_TEST((each.id == ++id && each.links == std::vector{id}));
+  BOOST_TEST((copy.markers[0].at(0).id == 4 && copy.markers[1].at(0).id == 5));
+}
+
+BOOST_AUTO_TEST_CASE(no_function_is_passed_over) {
+  BOOST_TEST(round_trip(std::make_shared<doubled>(4))->twice == 8);
+  BOOST_TEST(round_trip(half_member{1}).was_loaded);
+}
+
+BOOST_AUTO_TEST_CASE(a_free_function_for_a_base_serves_a_class_that_adds_no_field) {
+  BOOST_TEST(round_trip(velocity{{2}}).x == 2);
+  BOOST_TEST(round_trip(grid<2>{{3}}).cell == 3);
+  static_assert(!troupe::detail::sendable<weighted_point>);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -7,6 +7,30 @@
 
 BOOST_AUTO_TEST_SUITE(version_1_test)
 
+namespace {
+
+enum class side : std::int16_t { buy = 1, sell };
+template <class Archive> bool save_minimal(const Archive&, const side& own) {
+  return own == side::buy;
+}
+template <class Archive> void load_minimal(const Archive&, side& own, const bool& buys) {
+  own = buys ? side::buy : side::sell;
+}
+
+struct inbox : std::queue<int> {
+  template <class Archive> void serialize(Archive& archive, std::uint32_t) { archive(c); }
+};
+
+} // namespace
+
+BOOST_AUTO_TEST_CASE(functions_that_version_1_passed_over_are_passed_over_in_its_bytes) {
+  const auto numbers = test::bytes_of(std::pair('x', std::vector<std::int16_t>{1, 2}));
+  BOOST_TEST((test::from_bytes<std::pair<char, std::vector<side>>>(numbers, true).second ==
+              std::vector{side::buy, side::sell}));
+  BOOST_TEST(test::from_bytes<inbox>(test::bytes_of(std::deque{3}), true).front() == 3);
+  BOOST_TEST(troupe::detail::layout_of<inbox>() == troupe::detail::layout_of<std::queue<int>>());
+}
+
 BOOST_AUTO_TEST_CASE(a_checkpoint_of_version_1_loads) {
   constexpr std::string_view state_as_stored =
       "02000000000000000101000000000000000002000000000000000200000003000000020000000000000000000500"

@@ -3,7 +3,9 @@
 
 #include <boost/circular_buffer.hpp>
 #include <boost/container/flat_map.hpp>
+#include <boost/container/slist.hpp>
 #include <boost/container/small_vector.hpp>
+#include <boost/container/string.hpp>
 #include <boost/unordered/unordered_map.hpp>
 #include <nlohmann/json.hpp>
 
@@ -126,6 +128,23 @@ struct document {
 struct body {
   Eigen::Vector3d position;
   Eigen::MatrixXf samples;
+};
+
+struct city;
+struct by_name {
+  bool operator()(const std::shared_ptr<city>& a, const std::shared_ptr<city>& b) const;
+};
+struct city {
+  std::set<std::shared_ptr<city>, by_name> roads;
+  std::string name;
+};
+bool by_name::operator()(const std::shared_ptr<city>& a, const std::shared_ptr<city>& b) const {
+  return a->name < b->name;
+}
+
+struct ranking {
+  std::set<int, std::function<bool(int, int)>> scores{std::less<>()};
+  template <class Archive> void serialize(Archive& archive) { archive(scores); }
 };
 
 } // namespace whole
@@ -270,6 +289,35 @@ BOOST_AUTO_TEST_CASE(eigens_dense_types_keep_their_shapes) {
   BOOST_TEST(round_trip(by_rows{{1, 2, 3}, {4, 5, 6}})(1, 0).real() == 4);
   BOOST_CHECK_THROW(from_bytes<Eigen::Vector3d>(bytes_of(Eigen::VectorXd::Zero(4).eval())),
                     troupe::error);
+}
+
+BOOST_AUTO_TEST_CASE(keys_in_a_cycle_are_compared_only_once_they_are_whole) {
+  std::vector<std::shared_ptr<city>> cities;
+  for (const char* name : {"a", "b", "c", "d"})
+    cities.push_back(std::make_shared<city>(city{{}, name}));
+  for (const auto& each : cities)
+    each->roads.insert(cities.begin(), cities.end());
+  const auto copies = round_trip(cities);
+  for (const auto& each : copies)
+    BOOST_TEST(std::ranges::equal(each->roads, copies));
+  for (const auto& all : {cities, copies})
+    for (const auto& each : all)
+      each->roads.clear();
+}
+
+BOOST_AUTO_TEST_CASE(a_comparator_that_cannot_travel_must_order_as_the_default_one) {
+  ranking usual;
+  usual.scores.insert({1, 2});
+  BOOST_TEST(*round_trip(usual).scores.begin() == 1);
+  const ranking reversed{decltype(ranking::scores)({1, 2}, std::greater<>())};
+  BOOST_TEST(contains(message_of<troupe::error>([&] { round_trip(reversed); }), "lose its order"));
+}
+
+BOOST_AUTO_TEST_CASE(boosts_other_containers_arrive_and_tables_of_weights_are_refused) {
+  BOOST_TEST(round_trip(boost::container::string("text")) == "text");
+  BOOST_TEST(round_trip(boost::container::slist<int>{1, 2}).front() == 1);
+  static_assert(!troupe::detail::sendable<std::discrete_distribution<>>);
+  static_assert(!troupe::detail::sendable<std::piecewise_constant_distribution<>>);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

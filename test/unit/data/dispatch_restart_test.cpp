@@ -117,7 +117,7 @@ BOOST_AUTO_TEST_CASE(version_2_has_the_bytes_of_version_1_and_claims) {
                      "6b8080800200000000=030000 "
                      "748080c00200000000=0301610100000001 "
                      "750300000000=8080c00280808002010105 "
-                     "768080800200000000=00 ");
+                     "768080800200000000=0000 ");
   const data::step each{data::step_kind::output,
                         "l",
                         {"t", 2, 3},

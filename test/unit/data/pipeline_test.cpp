@@ -235,6 +235,7 @@ BOOST_FIXTURE_TEST_CASE(two_stars_match_at_every_depth_and_a_folder_means_its_fi
   BOOST_TEST(matched("**/y/*.log") == texts{"x/y/d.log"});
   for (const char* all_of_x : {"x", "x/", "x/**", "[x]", "x/**/**"})
     BOOST_TEST(matched(all_of_x) == (texts{"x/b.txt", "x/y/c.txt", "x/y/d.log"}), all_of_x);
+  BOOST_TEST(matched("x/y/*").size() == 3U);
 
   std::filesystem::permissions(path(), std::filesystem::perms::all);
   std::filesystem::permissions(*this / "x/y", std::filesystem::perms::none);

@@ -11,7 +11,6 @@
 #include <memory>
 #include <type_traits>
 #include <typeindex>
-#include <unordered_set>
 #include <utility>
 #include <vector>
 
@@ -49,6 +48,13 @@ public:
     deferred_.clear();
   }
 
+  /// Calls the function of a value that is not a base of the present one.
+  template <class T> void run_whole(T& value) {
+    auto outer = std::exchange(virtual_bases_, {});
+    self().run(value);
+    virtual_bases_ = std::move(outer);
+  }
+
 protected:
   /// A type's version comes before the first of its values. `first` writes or reads it.
   template <class T, class First> std::uint32_t version_for(First first) {
@@ -79,14 +85,16 @@ private:
   }
   template <class T> void unwrap(const cereal::base_class<T>& base) { self().base(*base.base_ptr); }
   template <class T> void unwrap(const cereal::virtual_base_class<T>& base) {
-    if (virtual_bases_.emplace(base.base_ptr).second)
-      self().base(*base.base_ptr);
+    const cereal::traits::detail::base_class_id id(base.base_ptr);
+    if (std::find(virtual_bases_.begin(), virtual_bases_.end(), id) != virtual_bases_.end())
+      return;
+    virtual_bases_.push_back(id);
+    self().base(*base.base_ptr);
   }
 
   std::vector<std::pair<const std::type_info*, std::uint32_t>> versions_;
-  std::unordered_set<cereal::traits::detail::base_class_id,
-                     cereal::traits::detail::base_class_id_hash>
-      virtual_bases_;
+  /// Those met in the present object. Another may have had the same address.
+  std::vector<cereal::traits::detail::base_class_id> virtual_bases_;
   std::vector<std::function<void()>> deferred_;
 };
 
@@ -121,7 +129,7 @@ public:
 private:
   friend archive_base;
   template <class T> void member(const T& value);
-  template <class T> void base(const T& value) { member(value); }
+  template <class T> void base(const T& value);
 
   template <class T, class... Version> void run_with(const T& value, Version... version) {
     constexpr auto kind = serializer_of<T, output_archive>.kind;

@@ -86,8 +86,8 @@ handle call(request& call, const handle& actor);
 handle stop(const handle& actor);
 handle find(std::string_view name, const std::type_info& type, bool required);
 
-/// Has every worker make the call before its first task. `global` is what it sets, or null.
-void add_start_step(request& call, const void* global);
+/// Has every worker make the call before its first task. `global` is the bytes of any that it sets.
+void add_start_step(request& call, std::string_view global);
 
 handle put(writer& value);
 pinned_bytes open(const handle& target, std::optional<duration> timeout);
@@ -100,6 +100,9 @@ bool cancel(const handle& target);
 void abandon(const std::vector<const handle*>& targets);
 /// For a task of `map` to set: the index of the item that an exception would be blamed on.
 std::optional<std::uint64_t>& current_item();
+/// It differs in a forked child from what it was before the fork.
+const int& fork_count();
+[[noreturn]] void end_forked_child();
 bool reconstruct(const handle& target);
 
 } // namespace troupe::detail

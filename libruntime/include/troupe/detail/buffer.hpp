@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <span>
@@ -19,6 +20,8 @@ namespace troupe::detail {
 // These throw `error`.
 [[noreturn]] void throw_from_cereal(std::string_view problem);
 [[noreturn]] void throw_sliced(const std::type_info& actual, const std::type_info& sent_as);
+[[noreturn]] void throw_outgrown(const std::type_info& type);
+[[noreturn]] void throw_misordered(const std::type_info& container);
 
 /// Whether it is made of x87's long doubles, of whose bytes only the first ten mean anything.
 template <class T> constexpr bool has_padding() {
@@ -122,6 +125,8 @@ class reader {
 public:
   void* archive = nullptr;
   int depth = 0;
+  /// How many pointers have led to an object that was met before.
+  std::size_t recalls = 0;
   /// The bytes are those of a checkpoint of version 1. See <troupe/detail/version_1.hpp>.
   bool is_version_1 = false;
 
@@ -185,6 +190,8 @@ public:
   }
   /// Null for zero. The object must be of `type`, if that is given.
   std::shared_ptr<void> recall(std::uint32_t id, const std::type_info* type);
+  /// Has `end_value` take that step, in a value that has recalled an object.
+  void postpone(std::function<void()> step);
   /// Lets go of the objects that the value owns, and gives an owner of those that only its weak
   /// pointers lead to.
   std::shared_ptr<void> end_value() { return pointees_ ? forget_pointees() : nullptr; }

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <iterator>
+#include <memory>
+#include <span>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -103,13 +105,38 @@ template <class T> void encode_container(writer& out, const T& container) {
   detail::encode_elements(out, container);
 }
 
-template <class T> auto decoded_element(reader& in) {
-  if constexpr (requires { typename T::mapped_type; }) {
-    auto key = detail::decoded<typename T::key_type>(in);
-    return std::pair(std::move(key), detail::decoded<typename T::mapped_type>(in));
-  } else {
-    return detail::decoded<typename T::value_type>(in);
+template <class T> struct element_of { using type = typename T::value_type; };
+template <class T>
+requires requires { typename T::mapped_type; }
+struct element_of<T> {
+  using type = std::pair<typename T::key_type, typename T::mapped_type>;
+};
+
+/// Reads the elements of a container that cannot take them in place, and has `fill` move them in.
+///
+/// In a cycle, a key may lead to an object that is still being read, and cannot be compared yet. So
+/// that waits for the value's end, but not under a type's own function, which may use the container
+/// at once, and may not keep it.
+template <class T, class Fill>
+void decode_elements(reader& in, T& container, std::size_t count, Fill fill) {
+  const auto recalls = in.recalls;
+  const auto elements = std::make_shared<typename element_of<T>::type[]>(count);
+  for (auto& each : std::span(elements.get(), count)) {
+    if constexpr (requires { typename T::mapped_type; }) {
+      detail::decode(in, each.first);
+      detail::decode(in, each.second);
+    } else {
+      detail::decode(in, each);
+    }
   }
+  const auto move_in = [=, &container] { fill(container, std::span(elements.get(), count)); };
+  const bool may_be_unfinished = in.depth > 0 && in.recalls != recalls && !in.is_version_1;
+  if (may_be_unfinished && in.archive == nullptr)
+    return in.postpone(move_in);
+  move_in();
+  if constexpr (requires { requires !is_a<typename T::key_type, std::weak_ptr>; })
+    if (may_be_unfinished && container.size() != count)
+      throw_misordered(typeid(T));
 }
 
 /// Gives a hash table its original's buckets, and fills it last element first. In libstdc++ it then
@@ -126,7 +153,7 @@ template <hashed_container T> void decode_container(reader& in, T& table) {
     }
   }
   const auto buckets = in.number<std::uint64_t>();
-  auto count = in.number<std::uint64_t>();
+  const auto count = in.number<std::uint64_t>();
   const auto end = in.expect(std::max(count, buckets / buckets_in_a_byte));
   if (!(load_factor > 0))
     reader::mismatch();
@@ -137,14 +164,13 @@ template <hashed_container T> void decode_container(reader& in, T& table) {
     table.max_load_factor(filling);
   if (buckets != table.bucket_count())
     table.rehash(buckets);
-  std::vector<decltype(detail::decoded_element<T>(in))> elements;
-  for (; count > 0; --count)
-    elements.push_back(detail::decoded_element<T>(in));
+  detail::decode_elements(in, table, count, [too_full, load_factor](T& into, auto elements) {
+    for (auto each = elements.rbegin(); each != elements.rend(); ++each)
+      into.emplace(std::move(*each));
+    if (too_full)
+      into.max_load_factor(load_factor);
+  });
   in.skip_to(end);
-  for (; !elements.empty(); elements.pop_back())
-    table.emplace(std::move(elements.back()));
-  if (too_full)
-    table.max_load_factor(load_factor);
 }
 
 template <class T> void decode_container(reader& in, T& container) {
@@ -152,17 +178,31 @@ template <class T> void decode_container(reader& in, T& container) {
   if constexpr (sends_policies<T, form::container>)
     if (in.has_policies())
       container = T(detail::decoded_policy<typename T::key_compare>(in));
-  auto count = in.number<std::uint64_t>();
+  const auto count = in.number<std::uint64_t>();
   const auto end = in.expect(count);
-  if constexpr (requires { container.before_begin(); }) {
-    for (auto last = container.before_begin(); count > 0; --count)
-      last = container.insert_after(last, detail::decoded_element<T>(in));
-  } else if constexpr (requires { typename T::key_type; }) {
-    for (; count > 0; --count)
-      container.emplace_hint(container.end(), detail::decoded_element<T>(in));
+  if constexpr (requires { typename T::key_type; }) {
+    const bool checks_order =
+        !policies_arrive(decltype(policies_of<T, form::container>())()) && !in.is_version_1;
+    detail::decode_elements(in, container, count, [checks_order](T& into, auto elements) {
+      for (auto& each : elements) {
+        const auto placed = into.emplace_hint(into.end(), std::move(each));
+        if (checks_order && std::next(placed) != into.end())
+          throw_misordered(typeid(T));
+      }
+    });
+  } else if constexpr (requires {
+                         container.resize(count);
+                         { *container.begin() } -> std::same_as<typename T::value_type&>;
+                       }) {
+    // In place, as what `cereal::defer` names must stay where it is.
+    container.resize(count);
+    for (auto& each : container)
+      detail::decode(in, each);
   } else {
-    for (; count > 0; --count)
-      container.insert(container.end(), detail::decoded_element<T>(in));
+    detail::decode_elements(in, container, count, [](T& into, auto elements) {
+      for (auto& each : elements)
+        into.insert(into.end(), std::move(each));
+    });
   }
   in.skip_to(end);
 }

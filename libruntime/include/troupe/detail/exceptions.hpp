@@ -5,6 +5,7 @@
 #include <exception>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <type_traits>
 #include <typeinfo>
 
@@ -21,6 +22,10 @@ struct exception_info {
 };
 
 bool register_exception(const exception_info& info) noexcept;
+
+void write_code(writer& out, const std::error_code& code);
+/// A category is an address, so this throws `error` unless it is a standard one or `own`.
+std::error_code read_code(reader& in, const std::error_category& own = std::generic_category());
 
 /// The standard base class that holds the message of an `E`, or void.
 template <class E>
@@ -41,14 +46,17 @@ concept sendable_exception = std::is_class_v<E> && std::is_copy_constructible_v<
     (sendable<E> || (has_only_a_message<E>() && (std::is_default_constructible_v<E> ||
                                                  std::is_constructible_v<E, std::string>)));
 
-/// Its message, and then its fields. Naming `registered` registers it before `main`.
+/// Its message and any code, and then its fields. Naming `registered` registers it before `main`.
 template <sendable_exception E> struct exception_codec {
   using holder = message_holder<E>;
+  static constexpr bool has_own_code = std::is_base_of_v<std::system_error, E>;
 
   static void save(const void* thrown, writer& out) {
     const auto& own = *static_cast<const E*>(thrown);
     if constexpr (!std::is_void_v<holder>)
       detail::encode(out, std::string_view(own.holder::what()));
+    if constexpr (has_own_code)
+      write_code(out, own.code());
     // Within an archive, it may be the base of a class that was not registered.
     if constexpr (sendable<E>)
       with_archive<output_archive>(out, [&](output_archive& archive) { archive(own); });
@@ -64,6 +72,8 @@ template <sendable_exception E> struct exception_codec {
       else
         return E(message);
     }();
+    if constexpr (has_own_code)
+      static_cast<std::system_error&>(made) = read_code(in, made.code().category());
     if constexpr (!std::is_void_v<holder>)
       static_cast<holder&>(made) = holder(message);
     if constexpr (sendable<E>)

@@ -83,6 +83,9 @@ enum class form {
   aggregate,
 };
 
+template <class T>
+concept plain_pointee = !std::is_polymorphic_v<T> && std::is_default_constructible_v<T>;
+
 template <class T> constexpr form pointer_form() {
   using element = std::remove_cv_t<typename T::element_type>;
   using qualified = typename T::element_type;
@@ -93,7 +96,8 @@ template <class T> constexpr form pointer_form() {
     return form::none;
   else if constexpr (is_a<T, std::weak_ptr>)
     return form::weak_pointer;
-  else if constexpr (!std::is_polymorphic_v<element> && std::is_default_constructible_v<element>)
+  else if constexpr (plain_pointee<element> &&
+                     !cereal::traits::has_load_and_construct<element, input_archive>::value)
     return form::pointer;
   // Cereal has functions for pointers once <cereal/types/memory.hpp> is included.
   else if constexpr (!has_serializer<T>)
@@ -241,7 +245,8 @@ template <class T> constexpr refusal formless() {
                      !std::is_void_v<standard_base<T>>)
     return refusal::outgrown;
   else if constexpr (requires { &T::operator(); })
-    return refusal::callable;
+    return is_a<T, std::function> || !std::is_move_assignable_v<T> ? refusal::callable
+                                                                   : refusal::other;
   else
     return refusal::other;
 }

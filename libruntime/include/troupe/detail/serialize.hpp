@@ -86,7 +86,7 @@ template <class T> void encode(writer& out, const T& value) {
   } else if constexpr (how == form::extended) {
     extension<T>::encode(out, value);
   } else if constexpr (how == form::cereal) {
-    with_archive<output_archive>(out, [&](output_archive& archive) { archive.run(value); });
+    with_archive<output_archive>(out, [&](output_archive& archive) { archive.run_whole(value); });
   } else if constexpr (how != form::empty) {
     if constexpr (check_sendable<T>())
       std::apply(each, boost::pfr::structure_tie(value));
@@ -116,7 +116,7 @@ template <form How, class T> void decode_as(reader& in, T& value) {
   } else if constexpr (How == form::optional) {
     value.reset();
     if (in.number<bool>())
-      value.emplace(detail::decoded<typename T::value_type>(in));
+      each(value.emplace());
   } else if constexpr (How == form::pointer || How == form::weak_pointer) {
     detail::decode_pointer(in, value);
   } else if constexpr (How == form::cereal_pointer) {
@@ -141,7 +141,7 @@ template <form How, class T> void decode_as(reader& in, T& value) {
   } else if constexpr (How == form::extended) {
     extension<T>::decode(in, value);
   } else if constexpr (How == form::cereal) {
-    with_archive<input_archive>(in, [&](input_archive& archive) { archive.run(value); });
+    with_archive<input_archive>(in, [&](input_archive& archive) { archive.run_whole(value); });
   } else if constexpr (How == form::aggregate) {
     std::apply(each, boost::pfr::structure_tie(value));
   }
@@ -160,19 +160,34 @@ template <class T>
 concept sendable_in_place = form_of<T>()
 != form::none&& first_refusal<T>(decltype(parts_of<T>())()) == refusal::none;
 
+/// CEREAL_REGISTER_TYPE has its class compiled for every archive, even if it is never sent.
+template <class T> void refuse_member() {
+  if constexpr (std::is_polymorphic_v<T> && refusal_of<T>() == refusal::outgrown)
+    throw_outgrown(typeid(T));
+  else
+    check_sendable<T>();
+}
+
 template <class T> void output_archive::member(const T& value) {
   if constexpr (sendable_in_place<T>)
     detail::encode(out, value);
   else if constexpr (!std::is_pointer_v<T> && serializer_of<T, output_archive>)
+    run_whole(value);
+  else
+    detail::refuse_member<T>();
+}
+
+template <class T> void output_archive::base(const T& value) {
+  if constexpr (form_of<T>() == form::cereal)
     run(value);
   else
-    check_sendable<T>();
+    member(value);
 }
 
 template <class T> void input_archive::member(T& value) {
   if constexpr (!sendable_in_place<T>) {
     if constexpr (!std::is_pointer_v<T> && serializer_of<T, input_archive>)
-      run(value);
+      run_whole(value);
     else if constexpr (serializer_of<T, output_archive>)
       check_sendable<T>();
   } else if constexpr (was_left_to_cereal<T>()) {
@@ -183,7 +198,9 @@ template <class T> void input_archive::member(T& value) {
 }
 
 template <class T> void input_archive::base(T& value) {
-  if constexpr (!sendable_in_place<T>) {
+  if constexpr (form_of<T>() == form::cereal) {
+    run(value);
+  } else if constexpr (!sendable_in_place<T>) {
     member(value);
   } else {
     if constexpr (has_serializer<T>)

@@ -2,8 +2,10 @@
 /// functions. One that it only inherits counts if it can know all of the type's fields.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -126,6 +128,13 @@ void call_load_minimal(const A& archive, T& value, const Rest&... rest) {
   load_minimal(archive, value, rest...);
 }
 
+/// With this for an archive, the functions in cereal's own namespace are not found.
+template <bool Saves> struct foreign_archive {
+  using is_saving = std::bool_constant<Saves>;
+  using is_loading = std::bool_constant<!Saves>;
+  template <class... Ts> foreign_archive& operator()(Ts&&...) { return *this; }
+};
+
 } // namespace troupe::free_functions
 
 /// These lose to any function that takes the type itself, and win against one that takes a base
@@ -164,13 +173,6 @@ concept save_minimal_converts = requires(const A& archive, const T& value, Versi
   { save_minimal(archive, value, version...) } -> rival;
 };
 
-/// With this for an archive, the functions in cereal's own namespace are not found.
-template <bool Saves> struct foreign_archive {
-  using is_saving = std::bool_constant<Saves>;
-  using is_loading = std::bool_constant<!Saves>;
-  template <class... Ts> foreign_archive& operator()(Ts&&...) { return *this; }
-};
-
 } // namespace troupe::rival_functions
 
 namespace troupe::detail {
@@ -191,6 +193,38 @@ template <class T, class A, serializer Kind> constexpr fit fit_of_member() {
 
 template <class> using any_version = rival_functions::any_version;
 
+template <class T, class A, serializer Kind, class... Version> constexpr fit fit_of();
+
+/// Converts to those bases of `T` to which it adds no field.
+template <class T> struct equal_base {
+  using stands_for_bases_of = T;
+  template <class Base>
+  requires(std::is_base_of_v<Base, T>&& adds_no_fields<T, std::remove_cv_t<Base>>())
+  operator Base&() const {
+    __builtin_unreachable();
+  }
+};
+
+// A function template takes no conversion, so the bases that one is likely to take are named.
+template <class T, template <class> class Base> Base<T>* deduced_base(Base<T>*);
+template <class T, class Item, std::size_t N>
+std::array<Item, N>* deduced_base(std::array<Item, N>*);
+template <class T, class... Items> std::tuple<Items...>* deduced_base(std::tuple<Items...>*);
+
+/// For a free function that takes a base class of `T`.
+template <class T, class A, serializer Kind, class... Version> constexpr fit fit_of_base() {
+  if constexpr (requires(T * derived) { detail::deduced_base<T>(derived); }) {
+    using base = std::remove_pointer_t<decltype(detail::deduced_base<T>(std::declval<T*>()))>;
+    if constexpr (!std::is_same_v<base, T> && adds_no_fields<T, base>())
+      if (fit_of<base, A, Kind, Version...>() >= fit::inherited)
+        return fit::inherited;
+  }
+  if constexpr (std::is_class_v<T> && !requires { typename T::stands_for_bases_of; })
+    return fit_of<equal_base<T>, A, Kind, Version...>() != fit::absent ? fit::inherited
+                                                                       : fit::outgrown;
+  return fit::outgrown;
+}
+
 /// `Version` is empty, or `std::uint32_t`. What `load_minimal` takes is known only from
 /// `save_minimal`, so that stands for both.
 template <class T, class A, serializer Kind, class... Version> constexpr fit fit_of() {
@@ -198,7 +232,12 @@ template <class T, class A, serializer Kind, class... Version> constexpr fit fit
   using namespace free_functions;
   using namespace rival_functions;
   constexpr bool saves = A::is_saving::value;
-  constexpr auto unless = [](bool converts) { return converts ? fit::outgrown : fit::own; };
+  constexpr auto unless = []<bool Converts>(std::bool_constant<Converts>) {
+    if constexpr (Converts)
+      return fit_of_base<T, A, Kind, Version...>();
+    else
+      return fit::own;
+  };
   if constexpr (Kind == serializer::member_serialize) {
     if constexpr (requires(A & a, T & t) { access::member_serialize(a, t, Version()...); })
       return fit_of_member<T, A, Kind>();
@@ -213,15 +252,17 @@ template <class T, class A, serializer Kind, class... Version> constexpr fit fit
       return fit_of_member<T, A, Kind>();
   } else if constexpr (Kind == serializer::non_member_serialize) {
     if constexpr (requires(A & a, T & t) { call_serialize(a, t, Version()...); })
-      return unless(serialize_converts<A, T, detail::any_version<Version>...>);
+      return unless(
+          std::bool_constant<serialize_converts<A, T, detail::any_version<Version>...>>());
   } else if constexpr (Kind == serializer::non_member_load_save && saves) {
     if constexpr (requires(A & a, T & t) { call_save(a, t, Version()...); })
-      return unless(save_converts<A, T, detail::any_version<Version>...>);
+      return unless(std::bool_constant<save_converts<A, T, detail::any_version<Version>...>>());
   } else if constexpr (Kind == serializer::non_member_load_save) {
     if constexpr (requires(A & a, T & t) { call_load(a, t, Version()...); })
-      return unless(load_converts<A, T, detail::any_version<Version>...>);
+      return unless(std::bool_constant<load_converts<A, T, detail::any_version<Version>...>>());
   } else if constexpr (requires(A & a, T & t) { call_save_minimal(a, t, Version()...); }) {
-    return unless(save_minimal_converts<A, T, detail::any_version<Version>...>);
+    return unless(
+        std::bool_constant<save_minimal_converts<A, T, detail::any_version<Version>...>>());
   }
   return fit::absent;
 }
@@ -232,7 +273,9 @@ struct serializer_choice {
   bool versioned = false;
 
   constexpr explicit operator bool() const { return how >= fit::inherited; }
-  constexpr bool operator==(const serializer_choice&) const = default;
+  constexpr bool is_split() const {
+    return kind == serializer::member_load_save || kind == serializer::non_member_load_save;
+  }
 };
 
 template <class T, class A, serializer... Kinds> constexpr serializer_choice best_serializer() {
@@ -261,14 +304,16 @@ inline constexpr serializer_choice serializer_of =
 template <class T, class Output, class Input>
 concept serialised_by = static_cast<bool>(serializer_of<T, Output>) &&
                         static_cast<bool>(serializer_of<T, Input>) &&
-                        serializer_of<T, Output>.kind == serializer_of<T, Input>.kind;
+                        (serializer_of<T, Output>.kind == serializer_of<T, Input>.kind ||
+                         (serializer_of<T, Output>.is_split() &&
+                          serializer_of<T, Input>.is_split()));
 
 template <class T>
 concept has_serializer = serialised_by<T, output_archive, input_archive>;
 
 /// For the types that cereal has functions for too, which differ with the headers that a file
 /// includes: only the program's own count.
-template <class T, class Output = rival_functions::foreign_archive<true>>
+template <class T, class Output = free_functions::foreign_archive<true>>
 concept has_free_serializer =
     (
         requires(Output & a, T& t) { free_functions::call_serialize(a, t); } ||
@@ -277,6 +322,6 @@ concept has_free_serializer =
         requires(Output & a, T& t) { free_functions::call_save(a, t, 0U); } ||
         requires(Output & a, T& t) { free_functions::call_save_minimal(a, t); } ||
         requires(Output & a, T& t) { free_functions::call_save_minimal(a, t, 0U); }) &&
-    serialised_by<T, Output, rival_functions::foreign_archive<false>>;
+    serialised_by<T, Output, free_functions::foreign_archive<false>>;
 
 } // namespace troupe::detail

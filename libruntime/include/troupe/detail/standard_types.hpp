@@ -49,7 +49,8 @@ inline constexpr bool is_boost_container =
               boost::container::list, boost::container::set, boost::container::multiset,
               boost::container::map, boost::container::multimap, boost::container::flat_set,
               boost::container::flat_multiset, boost::container::flat_map,
-              boost::container::flat_multimap>;
+              boost::container::flat_multimap, boost::container::slist, boost::container::devector,
+              boost::container::basic_string>;
 template <class T, std::size_t N, class Allocator, class Options>
 inline constexpr bool is_boost_container<boost::container::small_vector<T, N, Allocator, Options>> =
     true;
@@ -80,6 +81,7 @@ inline constexpr bool is_random_engine<std::independent_bits_engine<E, W, U>> = 
 template <class E, std::size_t K>
 inline constexpr bool is_random_engine<std::shuffle_order_engine<E, K>> = is_random_engine<E>;
 
+/// Not those with tables of weights, which the library reads back as other tables.
 template <class T>
 inline constexpr bool is_distribution =
     std::is_same_v<T, std::bernoulli_distribution> ||
@@ -88,9 +90,7 @@ inline constexpr bool is_distribution =
               std::geometric_distribution, std::poisson_distribution, std::exponential_distribution,
               std::gamma_distribution, std::weibull_distribution, std::extreme_value_distribution,
               std::normal_distribution, std::lognormal_distribution, std::chi_squared_distribution,
-              std::cauchy_distribution, std::fisher_f_distribution, std::student_t_distribution,
-              std::discrete_distribution, std::piecewise_constant_distribution,
-              std::piecewise_linear_distribution>;
+              std::cauchy_distribution, std::fisher_f_distribution, std::student_t_distribution>;
 
 template <template <class...> class Template, class... Ts>
 Template<Ts...>* base_like(const Template<Ts...>*);
