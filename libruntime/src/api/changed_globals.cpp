@@ -106,6 +106,8 @@ bool is_programs_own(std::string_view symbol) {
                               "_ZN5boost",
                               "_ZN6cereal",
                               "_ZN9__gnu_cxx",
+                              "_ZN10__cxxabiv1",
+                              "_ZN12_GLOBAL__N_17ctype_cE",
                               "_ZN8nlohmann",
                               "_ZN13troupe_spdlog",
                               "_ZN11troupe_toml",

@@ -180,10 +180,9 @@ private:
   void retire_client(iteration_record& run, client_id id);
   void erase_claims(client_id id, client_record& of);
   void erase_rows(client_id id, client_record& of);
-  /// A client that has stopped in that split, and has not been heard from since the asker joined.
-  /// If it has died, the split is to be issued whole, so the rest waits.
-  std::optional<client_id> withholder(const iteration_record& run, split_id split,
-                                      client_id asker) const;
+  /// Whether the rest of a split waits, as the client that stopped in it may have died, and the
+  /// split may have to be issued whole.
+  bool is_withheld(const iteration_record& run, split_id split, client_id asker) const;
   /// False if the rest of that split has gone to another.
   bool reissue(iteration_record& run, split_id split, const stored_claim& part, client_id heir);
   /// Has the claims of clients, present or former, issued again to any reader.
@@ -198,6 +197,8 @@ private:
   bool take_over(iteration_record& run, client_id earlier, client_id heir);
   /// Whether a client that is past its timeout is kept all the same.
   bool awaits_rerun(const client_record& silent) const;
+  /// The other's task, if the asker can ask after it. Otherwise zero.
+  static object_id task_known_to(const client_record& asker, const client_record& other);
   std::vector<absent_client> absent_beside(const client_record& asker) const;
   std::int64_t timeout_ms_of(const client_record& reader) const {
     return reader.timeout_ms > 0 ? reader.timeout_ms : rules_.client_timeout_ms;

@@ -66,14 +66,22 @@ void dispatch::retire_client(iteration_record& run, client_id id) {
     erase_rows(id, gone.mapped());
 }
 
-std::optional<client_id> dispatch::withholder(const iteration_record& run, split_id split,
-                                              client_id asker) const {
-  const auto found = std::find_if(run.clients.begin(), run.clients.end(), [&](client_id each) {
-    const auto& other = clients_.at(each);
-    return asker != client_id{} && other.state == reader_state::stopped &&
-           other.claims.contains(split) && other.spoke <= clients_.at(asker).joined;
-  });
-  return found != run.clients.end() ? std::optional(*found) : std::nullopt;
+bool dispatch::is_withheld(const iteration_record& run, split_id split, client_id asker) const {
+  const auto* own = asker != client_id{} ? &clients_.at(asker) : nullptr;
+  return own != nullptr && std::any_of(run.clients.begin(), run.clients.end(), [&](client_id each) {
+           const auto& other = clients_.at(each);
+           const auto part = other.claims.find(split);
+           if (part == other.claims.end() || !part->second.until || other.spoke > own->joined)
+             return false;
+           // By then the asker has had it given up, unless its task is to run again.
+           return task_known_to(*own, other) == object_id{} ||
+                  now_ - other.heard <= 2 * limits::overdue_report;
+         });
+}
+
+object_id dispatch::task_known_to(const client_record& asker, const client_record& other) {
+  const bool same_job = other.reader && asker.reader && other.reader->job == asker.reader->job;
+  return same_job ? other.reader->task : object_id{};
 }
 
 bool dispatch::reissue(iteration_record& run, split_id split, const stored_claim& part,
@@ -178,9 +186,9 @@ bool dispatch::take_over(iteration_record& run, client_id earlier, client_id hei
   }
   bool has_all = true;
   for (const auto& [split, part] : clients_.at(earlier).claims) {
-    const bool is_back = reissue(run, split, part, heir);
-    claim(heir, split, is_back ? stored_claim{part.from} : part);
-    has_all = has_all && is_back;
+    // The rerun is to stop at the same place, so the rest stays with others.
+    has_all = !part.until && reissue(run, split, part, heir) && has_all;
+    claim(heir, split, part);
   }
   clients_.at(earlier).elements = 0;
   drop_client(earlier);
@@ -210,8 +218,7 @@ std::vector<absent_client> dispatch::absent_beside(const client_record& asker) c
     if (&other == &asker || (other.claims.empty() && leases_to_clients(job_of(run))))
       continue;
     const bool overdue = now_ - other.heard > limits::overdue_report;
-    const bool same_job = other.reader && asker.reader && other.reader->job == asker.reader->job;
-    const auto task = same_job ? other.reader->task : object_id{};
+    const auto task = task_known_to(asker, other);
     if (other.spoke <= asker.joined || (overdue && task != object_id{}))
       all.push_back({id, task, overdue});
   }

@@ -111,14 +111,12 @@ client_news dispatch::serve(const ds::client_heartbeat& wish) {
   for (const auto& [split, held] : run.leases) {
     if (held.client == report.client && held.task != task_id{})
       news.leases.push_back(held.serial);
-    const auto holder =
-        held.client != client_id{} ? held.client : withholder(run, split, report.client);
-    const bool is_overdue =
-        std::any_of(news.absent.begin(), news.absent.end(),
-                    [&](const auto& each) { return each.client == holder && each.overdue; });
-    news.drained =
-        news.drained && held.client != report.client && (held.client != client_id{} || is_overdue);
-    news.only_overdue_left = news.only_overdue_left && is_overdue;
+    news.drained = news.drained && held.client != report.client && held.client != client_id{};
+    news.only_overdue_left =
+        news.only_overdue_left &&
+        std::any_of(news.absent.begin(), news.absent.end(), [by = held.client](const auto& each) {
+          return each.client == by && each.overdue;
+        });
   }
   std::sort(news.leases.begin(), news.leases.end());
   return news;

@@ -66,7 +66,7 @@ split_reply dispatch::serve(const ds::get_split& wish) {
         (!own || held.serial < own->serial))
       own = lease{split, held.serial, held.position};
     if (!returned && held.task == task_id{} &&
-        (held.client == client_id{} ? !withholder(run, split, request.client)
+        (held.client == client_id{} ? !is_withheld(run, split, request.client)
                                     : held.client == request.client))
       returned = split;
   }

@@ -72,7 +72,7 @@ bool intake::is_in_doubt(const client_news& news) {
     any = true;
     if (is_ours && each.overdue)
       here_->ask(ds::give_up_client{each.client}, &stopping_);
-    else if (may_end && each.overdue && !std::exchange(told_of_doubt_, true))
+    else if (each.overdue && !std::exchange(told_of_doubt_, true))
       observe::log(level::warn,
                    "a reader of epoch {} of data job {} has gone silent; this one waits out its "
                    "timeout, to read what it had",

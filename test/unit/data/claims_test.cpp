@@ -88,9 +88,24 @@ BOOST_AUTO_TEST_CASE(one_that_has_stopped_gets_no_more_and_gives_all_back_if_it_
   const auto later = join_as({own_job}).client;
   BOOST_TEST((splits_of(later) == "end end" && !news(later).drained));
   pass(3s);
-  BOOST_TEST(news(later).drained);
+  BOOST_TEST(splits_of(later) == "end end");
   ask(ds::give_up_client{silent});
   BOOST_TEST(splits_of(later) == "0.0 0.1");
+}
+
+BOOST_AUTO_TEST_CASE(the_rest_does_not_wait_for_the_rerun_of_one_that_had_stopped) {
+  stop(silent);
+  const auto later = join_as({own_job}).client;
+  pass(5s);
+  BOOST_TEST(splits_of(later) == "0.1+5 end");
+}
+
+BOOST_AUTO_TEST_CASE(nor_does_that_rerun_take_it_back) {
+  stop(silent);
+  const auto later = join_as({own_job}).client;
+  pass(1s);
+  BOOST_TEST(splits_of(join_as(of_task, true).client) == "0.0 end");
+  BOOST_TEST(splits_of(later) == "0.1+5 end");
 }
 
 BOOST_AUTO_TEST_CASE(an_epoch_fails_if_others_have_read_on_from_where_a_dead_reader_stopped) {
