@@ -125,8 +125,8 @@ public:
     return false;
   }
 
-  /// `unread` elements of the last delivery were not handed out. An exception may yet end the task,
-  /// and all of its splits are then better kept whole.
+  /// `unread` elements of the last delivery were not handed out. If the task may be about to fail
+  /// or be cut short, its splits are kept whole.
   void close(std::uint64_t unread, bool by_exception) {
     unread_ = unread;
     if (unread != 0 && can_remake_) {
@@ -137,7 +137,7 @@ public:
     closed_ = true;
     if (outlived_)
       commit();
-    else if (!by_exception)
+    else if (!by_exception && !(is_in_its_task() && owner_->muted))
       stop();
   }
 
@@ -161,6 +161,7 @@ public:
 
   void settle(bool counts) override {
     if (!counts) {
+      may_go_on_ = false;
       if (live_)
         live_->abandon();
     } else if (closed_ || ended_) {

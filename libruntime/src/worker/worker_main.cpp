@@ -11,11 +11,11 @@
 #include "core/libraries.hpp"
 #include "core/machine.hpp"
 #include "core/memory.hpp"
-#include "observe/streams.hpp"
 #include "worker/crash_handler.hpp"
 #include "worker/directory.hpp"
 #include "worker/runner.hpp"
 #include "worker/start_steps.hpp"
+#include "worker/synced_streams.hpp"
 
 namespace troupe::worker {
 namespace {
@@ -102,7 +102,7 @@ void serve_if_worker(const char* program) {
     return;
   // A program that a task runs is not a worker.
   ::unsetenv(worker_variable);
-  observe::keep_streams_in_sync();
+  keep_streams_in_sync();
   is_worker_process = true;
   ::prctl(PR_SET_NAME, program);
   volunteer_for_memory_kills();
