@@ -85,6 +85,7 @@ struct scale {
   double operator()(double x, double offset) const { return factor * x + offset; }
 };
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a Map by value must work too.
 const double* address_in(Eigen::Map<const Eigen::MatrixXd> matrix) { return matrix.data(); }
 bool reads_in_place(const Eigen::Map<const Eigen::MatrixXd>& matrix,
                     const std::vector<ref<std::vector<double>>>& neighbour) {

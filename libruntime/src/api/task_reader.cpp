@@ -64,8 +64,7 @@ public:
   recorded_reading(const read_options& options, recipe whole, intake_maker join)
       : options_(options), whole_(std::move(whole)), join_(std::move(join)),
         can_remake_(!whole_.steps.empty() && options.sharding == sharding::dynamic) {
-    const auto subject =
-        fmt::format("epoch {} of data job {}", options.epoch, shown_name(options.job));
+    auto subject = fmt::format("epoch {} of data job {}", options.epoch, shown_name(options.job));
     bool is_rerun = true;
     // The step counts only once the dispatcher knows of the reader.
     const auto earlier = job_->observe<std::string>(worker::look::question, 0, [&] {

@@ -164,6 +164,7 @@ public:
   template <class T> void registerSharedPointer(std::uint32_t id, const std::shared_ptr<T>& made) {
     in.remember(made, id);
   }
+  // NOLINTNEXTLINE(bugprone-derived-method-shadowing-base-method): cereal calls it on this class.
   std::shared_ptr<void> getSharedPointer(std::uint32_t id) { return in.recall(id, nullptr); }
 
   template <class T> std::uint32_t loadClassVersion() {

@@ -238,8 +238,7 @@ template <class T> constexpr refusal formless() {
     return refusal::raw_pointer;
   else if constexpr (!std::is_class_v<T>)
     return refusal::other;
-  else if constexpr (standard_type<T> &&
-                     requires { requires sizeof(typename T::element_type) > 0; })
+  else if constexpr (standard_type<T> && requires { sizeof(typename T::element_type); })
     return std::is_polymorphic_v<typename T::element_type> ? refusal::polymorphic : refusal::other;
   else if constexpr (serializer_of<T, output_archive>.how == fit::outgrown ||
                      !std::is_void_v<standard_base<T>>)
