@@ -53,6 +53,17 @@ struct magpie {
   long fail() const { return work::fail("no luck"); }
 };
 
+enum class side : std::int32_t { buy = 1, sell };
+template <class Archive> std::string save_minimal(const Archive&, const side& own) {
+  return own == side::buy ? "buy" : "sell";
+}
+template <class Archive> void load_minimal(const Archive&, side& own, const std::string& word) {
+  own = word == "buy" ? side::buy : side::sell;
+}
+struct dealer {
+  bool sells(side wish) const { return wish == side::sell; }
+};
+
 struct picky {
   tally sour;
   long total = 0;
@@ -348,6 +359,21 @@ BOOST_AUTO_TEST_CASE(without_a_cluster_it_is_an_ordinary_actor_and_the_log_says_
   const auto done = run({"tally", "5"});
   BOOST_TEST(done.out == "5\n");
   BOOST_TEST(contains(done.err, "ends with this program"));
+}
+
+BOOST_AUTO_TEST_CASE(arguments_that_version_1_has_stored_are_read_by_its_rules) {
+  const cluster nodes({"cpus = 1"});
+  const runtime job(nodes.options());
+  const auto desk = spawn<dealer>(detached("desk"));
+  BOOST_TEST(desk.call<&dealer::sells>(side::sell).get(patience));
+
+  namespace detail = troupe::detail;
+  const auto as_number = troupe::put(std::int32_t{2});
+  detail::request unversioned;
+  unversioned.function = detail::remote<dealer, &dealer::sells, bool, detail::by_value<side>>::id;
+  unversioned.inputs = {&detail::access::target(as_number)};
+  const troupe::ref<bool> answer(detail::call(unversioned, detail::access::target(desk)));
+  BOOST_TEST(answer.get(patience));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -7,6 +7,7 @@
 #include "api/options.hpp"
 #include "core/text.hpp"
 #include "protocol/errors.hpp"
+#include "worker/checkpoint.hpp"
 #include "worker/client.hpp"
 #include "worker/invocation.hpp"
 
@@ -38,6 +39,13 @@ actor_id add_child(const handle* supervisor, request& call) {
   const auto id = entry_of(*supervisor, "supervisor handle").id;
   call.arguments.handles.push_back(*supervisor);
   return id;
+}
+
+void add_version(request& call) {
+  if (call.inputs.empty())
+    return;
+  call.arguments.own = worker::arguments_of_version_2;
+  set_apart(call);
 }
 
 } // namespace
@@ -89,6 +97,7 @@ handle spawn(request& call, const actor_options* options, const handle* supervis
                                            api::require_registered(call).save != nullptr,
                                            add_child(supervisor, call), call.apart);
   if (call.apart) {
+    add_version(call);
     const auto stored = self->submit({.kind = task_kind::detach, .settings = settings}, call);
     open(stored, std::nullopt);
     return self->adopt(detached_id(stored.id()));
@@ -115,6 +124,8 @@ handle supervise(const supervisor_options& options, const handle* parent) {
 handle call(request& call, const handle& actor) {
   api::require_registered(call);
   const auto& target = entry_of(actor, "actor handle");
+  if (call.apart)
+    add_version(call);
   return target.owner->submit({.kind = task_kind::call, .actor = target.id}, call);
 }
 

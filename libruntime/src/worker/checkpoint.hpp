@@ -53,4 +53,8 @@ private:
   instant not_before_{};
 };
 
+/// Follows the arguments of a call to a detached actor, which the head stores, as one more. Those
+/// without it have the bytes of version 1.
+constexpr std::string_view arguments_of_version_2 = "troupe arguments, version 2";
+
 } // namespace troupe::worker

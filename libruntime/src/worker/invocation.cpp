@@ -11,6 +11,7 @@
 #include "core/exceptions.hpp"
 #include "core/text.hpp"
 #include "observe/log.hpp"
+#include "worker/checkpoint.hpp"
 #include "worker/directory.hpp"
 #include "worker/pieces.hpp"
 
@@ -55,7 +56,11 @@ public:
   detail::reader& arguments() override {
     return running_.detached ? arguments_ = next_input() : arguments_;
   }
-  detail::reader next_input() override { return detail::reader(inputs_.at(next_++).data); }
+  detail::reader next_input() override {
+    detail::reader made(inputs_.at(next_++).data);
+    made.is_version_1 = running_.detached && inputs_.back().data != arguments_of_version_2;
+    return made;
+  }
 
   std::shared_ptr<void> end_arguments() override { return arguments_.end_value(); }
 
