@@ -6,7 +6,12 @@
 #include <fmt/format.h>
 // Compiled from its headers under a name of Troupe's own, as a program may have another version.
 #define toml troupe_toml
+// Some bad files break its assertions, before it reports them. With NDEBUG it would assume those.
+#define TOML_ASSERT(condition) static_assert(true)
+#pragma push_macro("NDEBUG")
+#undef NDEBUG
 #include <toml++/toml.h>
+#pragma pop_macro("NDEBUG")
 
 #include <troupe/errors.hpp>
 
