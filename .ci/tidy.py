@@ -56,7 +56,6 @@ def tool_version() -> bytes:
     return subprocess.check_output([TIDY, "--version"])
 
 
-@cache
 def files_read(command: str, source: Path) -> list[Path]:
     """As the compiler has them. Empty if it fails, which clang-tidy will explain."""
     done = subprocess.run([*shlex.split(command), "-M", source], capture_output=True, text=True)

@@ -98,8 +98,10 @@ public:
     // Once another thread has had some, the steps would tell of only a part.
     is_recorded_ = is_recorded_ && is_in_its_task();
     while (!ended_) {
-      if (present_.first < present_.end)
-        return hand_out(remade(into));
+      if (present_.first < present_.end) {
+        hand_out(remade(into));
+        return true;
+      }
       if (remaker_ && present_.last)
         remaker_->finish(present_.split);
       if (!can_remake_)
@@ -228,12 +230,11 @@ private:
     return into.count;
   }
 
-  bool hand_out(std::uint64_t count) {
+  void hand_out(std::uint64_t count) {
     present_.first += count;
     handed_out_ += count;
     read_[present_.split] = {present_.split, present_.first,
                              present_.last && present_.first == present_.end};
-    return true;
   }
 
   const std::shared_ptr<worker::client> job_ = worker::client::current();
@@ -286,14 +287,15 @@ std::unique_ptr<detail::inflow> read_in_task(const read_options& options, recipe
   auto& effects = current_context->effects;
   for (auto next = effects.begin(); next != effects.end();) {
     const auto earlier = std::dynamic_pointer_cast<recorded_reading>(*next);
-    if (earlier && earlier->is_closed() && effects.size() >= limits::unsettled_readers) {
+    if (!earlier || !earlier->is_closed()) {
+      ++next;
+    } else if (effects.size() >= limits::unsettled_readers) {
       next = effects.erase(next);
       earlier->settle(!current_context->muted);
-      continue;
-    }
-    if (earlier && earlier->is_closed())
+    } else {
       earlier->stop();
-    ++next;
+      ++next;
+    }
   }
   const auto made = std::make_shared<recorded_reading>(options, std::move(whole), std::move(join));
   effects.push_back(made);

@@ -6,6 +6,15 @@
 #include "data/dispatch.hpp"
 
 namespace troupe::data {
+namespace {
+
+/// Whether the two are one reader, in any runs of its task.
+bool is_same_reader(const std::optional<ds::reader_identity>& one,
+                    const ds::reader_identity& other) {
+  return one && one->task == other.task && one->number == other.number;
+}
+
+} // namespace
 
 void dispatch::refuse_given_up(const std::string& job) {
   refuse(code::data_loss,
@@ -105,7 +114,7 @@ void dispatch::give_up(iteration_record& run, const std::vector<client_id>& ids)
       run.problem = fmt::format("a reader of data job {} has died unfinished, and {}",
                                 shown_name(job.name), why);
   };
-  if (!ids.empty() && must_be_whole(run) && !leases_to_clients(job))
+  if (must_be_whole(run) && !leases_to_clients(job))
     spoil(fmt::format("under sharding {} what it had cannot be given to another",
                       to_string(job.sharding)));
   std::vector<std::pair<split_id, stored_claim>> all;
@@ -145,7 +154,7 @@ void dispatch::supersede(iteration_record& run, client_id id) {
   const auto own = clients_.at(id).reader.value_or(ds::reader_identity{});
   const auto is_replaced = [&](const client_record& each) {
     return each.reader && own.task != object_id{} &&
-           ((each.reader->task == own.task && each.reader->number == own.number) ||
+           (is_same_reader(each.reader, own) ||
             (own.gang != object_id{} && each.reader->gang == own.gang &&
              each.reader->generation < own.generation));
   };
@@ -167,14 +176,11 @@ void dispatch::supersede(iteration_record& run, client_id id) {
 
 std::optional<client_id> dispatch::predecessor(const iteration_record& run,
                                                const ds::reader_identity& of) const {
-  const auto is_same = [&](const client_record& each) {
-    return each.reader && each.reader->task == of.task && each.reader->number == of.number;
-  };
   for (const auto each : run.clients)
-    if (is_same(clients_.at(each)))
+    if (is_same_reader(clients_.at(each).reader, of))
       return each;
   for (const auto& [id, each] : run.former)
-    if (is_same(each) && each.state == reader_state::given_up)
+    if (is_same_reader(each.reader, of) && each.state == reader_state::given_up)
       refuse_given_up(job_of(run).name);
   return std::nullopt;
 }

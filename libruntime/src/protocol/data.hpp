@@ -27,8 +27,6 @@ struct reader_identity {
   int generation = 0;
   /// Its work may be thrown away even after it has returned, as a rank's or a detached actor's may.
   bool revocable = false;
-
-  bool operator==(const reader_identity&) const = default;
 };
 
 // Each names the type of its reply's value.

@@ -186,27 +186,26 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
   if (worker == nullptr)
     return;
   const bool expected = std::exchange(worker->killed, true);
-  if (worker->owner != nullptr)
-    release_output(*worker);
-  if (worker->owner != nullptr && worker->dismissed && report.cut_short())
-    on(*worker,
-       log_line{level::warn,
-                fmt::format("a worker {} as it ran its destructors, so what it had buffered "
-                            "may be lost",
-                            report.how)});
-  if (worker->owner != nullptr && !worker->owner->ending) {
-    if (!report.started && !expected)
-      note_failed_start(*worker->owner, report);
-    else if (!expected && !report.excused)
-      outside_.log(report.out_of_memory ? level::warn : level::debug,
-                   fmt::format("worker {} {}", worker->pid, report.how));
-    // Before the releases, so that the home can keep what a rerun will need.
-    lose_actors(*worker, report);
-    blame_tasks(*worker, report);
-  }
   auto* const owner = worker->owner;
-  if (owner != nullptr)
+  if (owner != nullptr) {
+    release_output(*worker);
+    if (worker->dismissed && report.cut_short())
+      on(*worker,
+         log_line{level::warn, fmt::format("a worker {} as it ran its destructors, so what it had "
+                                           "buffered may be lost",
+                                           report.how)});
+    if (!owner->ending) {
+      if (!report.started && !expected)
+        note_failed_start(*owner, report);
+      else if (!expected && !report.excused)
+        outside_.log(report.out_of_memory ? level::warn : level::debug,
+                     fmt::format("worker {} {}", worker->pid, report.how));
+      // Before the releases, so that the home can keep what a rerun will need.
+      lose_actors(*worker, report);
+      blame_tasks(*worker, report);
+    }
     release_all(*worker);
+  }
   std::erase(workers_, worker);
   clients_.erase(link);
   if (owner != nullptr)

@@ -1,7 +1,5 @@
 #include "worker/directory.hpp"
 
-#include <cerrno>
-
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/syscall.h>

@@ -97,6 +97,10 @@ mode_t mode_in(int flags, std::va_list rest) {
   return (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;
 }
 
+bool mode_truncates(const char* mode) {
+  return mode[0] == 'w' && std::strchr(mode, 'x') == nullptr;
+}
+
 int open_sparing(int folder, const char* path, int flags, mode_t mode) {
   return spare((flags & (O_TRUNC | O_EXCL)) == O_TRUNC, folder, path, [&](const char* chosen) {
     return next_openat(folder, chosen, chosen == path ? flags : flags & ~O_NOFOLLOW, mode);
@@ -150,13 +154,13 @@ int troupe_creat(const char* path, mode_t mode) {
 
 std::FILE* troupe_fopen(const char* path, const char* mode) {
   static auto* const function = next<decltype(troupe_fopen)>("fopen");
-  return spare(mode[0] == 'w' && std::strchr(mode, 'x') == nullptr, AT_FDCWD, path,
+  return spare(mode_truncates(mode), AT_FDCWD, path,
                [&](const char* chosen) { return function(chosen, mode); });
 }
 
 std::FILE* troupe_freopen(const char* path, const char* mode, std::FILE* stream) {
   static auto* const function = next<decltype(troupe_freopen)>("freopen");
-  return spare(mode[0] == 'w' && std::strchr(mode, 'x') == nullptr, AT_FDCWD, path,
+  return spare(mode_truncates(mode), AT_FDCWD, path,
                [&](const char* chosen) { return function(chosen, mode, stream); });
 }
 
