@@ -1,51 +1,94 @@
-"""Checks that each part of the runtime includes only the rows above its own in
-docs/developing.md, and that only actors' files reach CAF."""
+"""Checks that the runtime's folders include only the rows above their own in docs/developing.md,
+that the state machines' classes call only downwards, and which files reach CAF."""
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-ROWS = re.compile(r"only the rows above its own:\s+```\n(.*?)```", re.DOTALL)
+ROOT = Path(__file__).resolve().parents[1]
+PRIVATE = ROOT / "libruntime/src"
+ROWS = re.compile(r"only the rows above its own[^`]*```\n(.*?)```", re.DOTALL)
 INCLUDE = re.compile(r'^#\s*include [<"](.+?)[>"]', re.MULTILINE)
+WITHOUT_CYCLES = ("lineage", "scheduler", "worker", "head", "data")
+# The headers that CAF's manual tells its users to include.
+CAF_MANUAL = re.compile(
+    r"caf/(actor_system_config|allowed_unsafe_message_type|io/typed_broker|meta/type_name|send"
+    r"|typed_actor|typed_event_based_actor)\.hpp"
+)
 
 
-def rows_of_parts(root: Path) -> dict[str, int]:
-    found = ROWS.search((root / "docs/developing.md").read_text())
-    lines = found[1].splitlines() if found else []
-    return {part: row for row, line in enumerate(lines) for part in line.split()}
+@cache
+def included(file: Path) -> list[str]:
+    return INCLUDE.findall(file.read_text())
 
 
-def findings(root: Path) -> Iterator[str]:
-    private, rows = root / "libruntime/src", rows_of_parts(root)
+def sources(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("*.[ch]pp"))
 
-    def included(file: Path) -> list[str]:
-        return INCLUDE.findall(file.read_text())
 
-    @cache
-    def reaches_caf(file: Path) -> bool:
-        return any(
-            name.startswith("caf/") or ((private / name).is_file() and reaches_caf(private / name))
-            for name in included(file)
-        )
+def out_of_order(parent: Path, table: str) -> Iterator[str]:
+    """The files of `parent` itself come after every row."""
+    rows = {name: row for row, line in enumerate(table.splitlines()) for name in line.split()}
 
-    for folder in sorted(private.iterdir()):
+    def row_of(file: Path) -> int:
+        return rows.get(file.relative_to(parent).parts[0], len(rows))
+
+    for folder in sorted(each for each in parent.iterdir() if each.is_dir()):
         if folder.name not in rows:
-            yield f"docs/developing.md: no row has the part {folder.name}"
-    for file in sorted(root.glob("libruntime/**/*.[ch]pp")):
-        part = file.relative_to(private).parts[0] if file.is_relative_to(private) else None
-        for name in included(file):
-            other = name.partition("/")[0]
-            if part is None and (other == "caf" or other in rows):
-                yield f"{file.relative_to(root)}: a public header includes {name}"
-            elif part in rows and other in rows and other != part and rows[other] >= rows[part]:
-                yield f"{file.relative_to(root)}: {name} is not in a row above {part}"
+            yield f"docs/developing.md: no row has {folder.relative_to(PRIVATE)}"
+        for file in sources(folder):
+            for other in (PRIVATE / name for name in included(file)):
+                beside = other.is_relative_to(parent) and not other.is_relative_to(folder)
+                if beside and other.is_file() and row_of(other) >= row_of(file):
+                    yield f"{file.relative_to(ROOT)}: {other.name} is not in a row above its own"
+
+
+def cycles(part: str) -> Iterator[str]:
+    """A header and the source file of the same name count as one."""
+    uses = defaultdict(set)
+    for file in sources(PRIVATE / part):
+        own = str(file.relative_to(PRIVATE).with_suffix(""))
+        uses[own] |= {name.removesuffix(".hpp") for name in included(file)} - {own}
+    try:
+        TopologicalSorter(uses).prepare()
+    except CycleError as found:
+        yield "these include each other: " + ", ".join(found.args[1][1:])
+
+
+@cache
+def reaches_caf(file: Path) -> bool:
+    return any(
+        name.startswith("caf/") or ((PRIVATE / name).is_file() and reaches_caf(PRIVATE / name))
+        for name in included(file)
+    )
+
+
+def misplaced_includes(file: Path) -> Iterator[str]:
+    public = file.is_relative_to(ROOT / "libruntime/include")
+    for name in included(file):
+        is_caf = name.startswith("caf/")
+        if public and (is_caf or (PRIVATE / name).is_file()):
+            yield f"a public header includes {name}"
+        elif is_caf and file.parent.name != "caf_internals" and not CAF_MANUAL.fullmatch(name):
+            yield f"{name} belongs in net/caf_internals"
+    if file.suffix == ".cpp" and reaches_caf(file) and not file.name.endswith("_actor.cpp"):
+        yield "includes CAF, but is no *_actor.cpp"
+
+
+def findings() -> Iterator[str]:
+    tables = ROWS.findall((ROOT / "docs/developing.md").read_text())
+    for parent, table in zip((PRIVATE, PRIVATE / "lineage"), tables, strict=True):
+        yield from out_of_order(parent, table)
+    for part in WITHOUT_CYCLES:
+        yield from cycles(part)
     for top in "libruntime", "apps", "test":
-        for file in sorted(root.glob(f"{top}/**/*.cpp")):
-            if reaches_caf(file) and not file.name.endswith("_actor.cpp"):
-                yield f"{file.relative_to(root)}: includes CAF, but is no *_actor.cpp"
+        for file in sources(ROOT / top):
+            yield from (f"{file.relative_to(ROOT)}: {each}" for each in misplaced_includes(file))
 
 
 if __name__ == "__main__":
-    sys.exit("\n".join(findings(Path(__file__).resolve().parents[1])) or None)
+    sys.exit("\n".join(findings()) or None)

@@ -7,8 +7,6 @@
 
 namespace troupe::cli {
 
-using namespace protocol;
-
 void require_answer(const config::cluster& cluster, const std::vector<node_report>& reports,
                     bool any_will_do) {
   if (head_among(reports) != nullptr ||
@@ -26,18 +24,6 @@ std::vector<node_report> answered_survey(const net::dialler& dialler,
   auto reports = node::survey(dialler, cluster);
   require_answer(cluster, reports, any_will_do);
   return reports;
-}
-
-std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
-                                        const order& wish, const std::string& trouble) try {
-  auto connection = dialler.dial(node.address, net::purpose::order);
-  connection->patience = limits::driver_silence;
-  connection->send(wish);
-  if (const auto problem = connection->receive<std::string>(); !problem.empty())
-    throw net::link_error(problem);
-  return connection;
-} catch (const net::link_error& problem) {
-  throw error(trouble + ": " + problem.what());
 }
 
 bool await_exit(net::stream& node) {

@@ -18,8 +18,17 @@ std::vector<node_report> answered_survey(const net::dialler& dialler,
                                          const config::cluster& cluster, bool any_will_do);
 
 /// Gives the connection, for what follows. Throws `error`, whose text starts with `trouble`.
+template <class Order>
 std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
-                                        const protocol::order& wish, const std::string& trouble);
+                                        const Order& order, const std::string& trouble) try {
+  auto connection = dialler.dial(node.address, net::purpose::call);
+  connection->patience = limits::driver_silence;
+  net::call<node::calls>(*connection, order);
+  return connection;
+} catch (const error& problem) {
+  throw error(trouble + ": " + problem.what());
+}
+
 /// After `quit` or a drain. False if the node outlasts the few seconds that it has.
 bool await_exit(net::stream& node);
 

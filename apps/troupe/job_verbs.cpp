@@ -4,8 +4,8 @@
 #include "core/text.hpp"
 #include "dashboard/server.hpp"
 #include "dashboard/views.hpp"
-#include "history/story.hpp"
 #include "history/timeline.hpp"
+#include "history/trace.hpp"
 #include "json.hpp"
 #include "known_jobs.hpp"
 #include "table.hpp"
@@ -39,7 +39,7 @@ std::string state_of(const known_job& job) {
   return text;
 }
 
-void print_story(const known_job& job, const history::story& told) {
+void print_trace(const known_job& job, const history::trace& told) {
   if (told.id == object_id{})
     fmt::print("{}\n", state_of(job));
   else
@@ -69,24 +69,24 @@ void print_story(const known_job& job, const history::story& told) {
     fmt::print("\n{}\n", printable(each));
 }
 
-using job_story = std::pair<known_job, history::story>;
+using job_trace = std::pair<known_job, history::trace>;
 
 /// Of the running jobs, or if there is none of the newest.
-std::vector<job_story> whole_stories(const std::vector<known_job>& jobs, bool asked_for) {
-  std::vector<job_story> all;
+std::vector<job_trace> whole_stories(const std::vector<known_job>& jobs, bool asked_for) {
+  std::vector<job_trace> all;
   for (const auto& each : jobs) {
     const auto& tasks = each.entry.tasks;
     const bool rests = !asked_for && is_detached(each.entry.id) &&
                        tasks.submitted == tasks.finished + tasks.failed;
     if (each.entry.state == job_state::running && !rests)
-      all.emplace_back(each, tell(*each.source, each.entry, "").value_or(history::story{}));
+      all.emplace_back(each, tell(*each.source, each.entry, "").value_or(history::trace{}));
   }
   if (all.empty() && !jobs.empty())
-    all.emplace_back(jobs.front(), history::story{.notes = {"No job is running."}});
+    all.emplace_back(jobs.front(), history::trace{.notes = {"No job is running."}});
   return all;
 }
 
-std::vector<job_story> stories_of(std::vector<known_job> jobs, const std::string& word) {
+std::vector<job_trace> stories_of(std::vector<known_job> jobs, const std::string& word) {
   std::stable_partition(jobs.begin(), jobs.end(),
                         [](const auto& each) { return each.entry.state == job_state::running; });
   // A function may have its program's name, and is then the likelier to be meant.
@@ -152,7 +152,7 @@ void explain(const whereabouts& where, const history_flags& flags) {
     if (flags.json)
       continue;
     fmt::print("{}", all.size() > 1 ? "\n" : "");
-    print_story(job, told);
+    print_trace(job, told);
   }
   if (flags.json)
     print_json(all);

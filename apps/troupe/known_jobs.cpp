@@ -24,10 +24,10 @@ public:
   std::vector<history::job_entry> jobs() override {
     return {read({}, history::only({})).about.job};
   }
-  history::parcel read(object_id, const history::cursor& from) override {
+  history::excerpt read(object_id, const history::cursor& from) override {
     return history::load(file_, from);
   }
-  protocol::account inquire(object_id, const protocol::inquiry&) override {
+  protocol::wait_report inquire(object_id, const protocol::inquiry&) override {
     throw error("it was running when this file was written, and a file cannot be asked");
   }
 
@@ -107,7 +107,7 @@ std::string known_job::title() const {
                      to_string(entry.id).substr(0, short_id));
 }
 
-history::parcel known_job::read(const history::cursor& from) const {
+history::excerpt known_job::read(const history::cursor& from) const {
   if (entry.budget == 0)
     throw error(title() + " keeps no history, as its TROUPE_HISTORY is 0");
   return source->read(entry.id, from);

@@ -16,7 +16,7 @@ struct known_job {
   /// Such as "job hello (1a2b3c4d)".
   std::string title() const;
   /// Throws `error` if it keeps no history.
-  history::parcel read(const history::cursor& from) const;
+  history::excerpt read(const history::cursor& from) const;
 };
 
 /// Newest first: that of --file, or those of a cluster that is named, or the user's programs that

@@ -132,8 +132,7 @@ void await_nodes(const net::dialler& dialler, const std::vector<config::node>& n
 
 /// Gives 1 if it was running and has gone.
 std::size_t ask_to_quit(const net::dialler& dialler, const node_report& report) try {
-  return report.status &&
-                 await_exit(*give_order(dialler, report.node, {protocol::instruction::quit}, {}))
+  return report.status && await_exit(*give_order(dialler, report.node, protocol::quit_node{}, {}))
              ? 1
              : 0;
 } catch (const error&) {

@@ -104,10 +104,10 @@ private:
 
 /// Gives `take` all of those tracks, and with --follow their news until the job is over.
 void read_job(const known_job& job, const history_flags& flags, std::initializer_list<track> tracks,
-              const std::function<void(const history::parcel&)>& take) {
+              const std::function<void(const history::excerpt&)>& take) {
   auto from = history::only(tracks);
   for (bool first = true;; first = false, std::this_thread::sleep_for(follow_period)) {
-    history::parcel news;
+    history::excerpt news;
     try {
       news = job.read(from);
     } catch (const net::link_error& problem) {
@@ -150,9 +150,7 @@ void system_logs(const config::cluster& cluster, const history_flags& flags) {
   do {
     const auto news = side_by_side(reports, [&](const node_report& each) {
       try {
-        const auto connection = dialler.dial(each.node.address, net::purpose::log_reader);
-        connection->send(read_until.at(each.node.name));
-        return connection->receive<std::vector<observe::logged_line>>();
+        return node::call(dialler, each.node, node::read_log{read_until.at(each.node.name)});
       } catch (const net::link_error&) {
         return std::vector<observe::logged_line>(); // It may come back.
       }
@@ -172,7 +170,7 @@ void show_logs(const whereabouts& where, const history_flags& flags) {
   if (flags.system)
     return system_logs(where.cluster(), flags);
   listing out(flags);
-  read_job(chosen_job(where, flags), flags, {track::lines}, [&](const history::parcel& news) {
+  read_job(chosen_job(where, flags), flags, {track::lines}, [&](const history::excerpt& news) {
     news.each<history::line>([&](const history::line& each) {
       if (each.source == history::origin::log)
         return out.add(each.time, each.node, each.severity, each.text);
@@ -187,7 +185,7 @@ void show_logs(const whereabouts& where, const history_flags& flags) {
 
 void show_events(const whereabouts& where, const history_flags& flags) {
   listing out(flags);
-  const auto take = [&](const history::parcel& news) {
+  const auto take = [&](const history::excerpt& news) {
     news.each<history::mark>([&](const history::mark& each) {
       listed next{each.time, each.node, word_for(each.kind), each.text, each.stack};
       if (each.subject != object_id{})

@@ -10,7 +10,7 @@
 #include "flags.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
-#include "protocol/home_setup.hpp"
+#include "protocol/driver_setup.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -39,7 +39,8 @@ config::node live_node(const net::dialler& dialler, const config::cluster& clust
 /// A job or an actor, and the nodes that must be told about it.
 struct target {
   std::string shown;
-  order wish;
+  /// Its `job` is zero for a detached actor.
+  stop_work which;
   std::vector<config::node> nodes;
 };
 
@@ -48,24 +49,23 @@ target find_target(const std::vector<node_report>& reports, const std::string& w
                    bool only_detached) {
   std::map<object_id, target> found;
   const auto consider = [&](object_id id, const std::string& name, const char* kind,
-                            const order& wish, const config::node& node) {
+                            stop_work which, const config::node& node) {
     if (!is_meant_by(word, name, id))
       return;
     const auto shown = fmt::format("{} {}{}", kind, name.empty() ? "" : printable(name) + ' ',
                                    '(' + to_string(id) + ')');
-    found.try_emplace(id, target{shown, wish, {}}).first->second.nodes.push_back(node);
+    found.try_emplace(id, target{shown, which, {}}).first->second.nodes.push_back(node);
   };
   if (const auto* head = head_among(reports))
     for (const auto& each : head->status->head->detached)
-      consider(each.id, each.name, "detached actor", {instruction::remove, each.id}, head->node);
+      consider(each.id, each.name, "detached actor", {{}, each.id}, head->node);
   for (const auto& report : only_detached ? std::vector<node_report>() : reports) {
     for (const auto& job : report.status.value_or(node_status{}).jobs) {
       if (is_detached(job.id))
         continue;
-      consider(job.id, job.name, "job", {instruction::stop, {}, {job.id}}, report.node);
+      consider(job.id, job.name, "job", {job.id}, report.node);
       for (const auto& actor : job.actors)
-        consider(actor.id, actor.name, "actor", {instruction::stop, actor.id, {job.id}},
-                 report.node);
+        consider(actor.id, actor.name, "actor", {job.id, actor.id}, report.node);
     }
   }
   if (found.size() > 1)
@@ -87,8 +87,8 @@ void drain(const config::cluster& cluster, const std::string& name,
   const auto start = steady_clock::now();
   const auto deadline = timeout ? start + time_in("--timeout", *timeout) : instant::max();
   const net::dialler dialler(load_secret(cluster));
-  const auto connection = give_order(dialler, live_node(dialler, cluster, name),
-                                     {instruction::drain}, "cannot drain node " + name);
+  const auto connection = give_order(dialler, live_node(dialler, cluster, name), set_draining{true},
+                                     "cannot drain node " + name);
   std::string last;
   auto next_report = start + 2s;
   try {
@@ -116,7 +116,7 @@ void drain(const config::cluster& cluster, const std::string& name,
 
 void cancel_drain(const config::cluster& cluster, const std::string& name) {
   const net::dialler dialler(load_secret(cluster));
-  give_order(dialler, live_node(dialler, cluster, name), {instruction::cancel_drain},
+  give_order(dialler, live_node(dialler, cluster, name), set_draining{false},
              "cannot cancel the drain of node " + name);
   fmt::print("node {} takes work again\n", name);
 }
@@ -128,7 +128,10 @@ void stop(const config::cluster& cluster, const std::string& word) {
   // The first node to tell a job's driver has it leave all the others.
   const auto problems = side_by_side(chosen.nodes, [&](const config::node& node) -> std::string {
     try {
-      give_order(dialler, node, chosen.wish, "cannot stop " + chosen.shown);
+      const auto trouble = "cannot stop " + chosen.shown;
+      chosen.which.job == object_id{}
+          ? give_order(dialler, node, change_detached{chosen.which.actor}, trouble)
+          : give_order(dialler, node, chosen.which, trouble);
       return {};
     } catch (const error& problem) {
       return problem.what();
@@ -144,7 +147,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   const node::program_file file(program);
   // Anything else would be run on the head as it is.
   if (!file.bytes().starts_with("\177ELF") ||
-      file.bytes().find(home_variable) == std::string_view::npos)
+      file.bytes().find(driver_variable) == std::string_view::npos)
     throw error(printable(program.string()) + " is not a program that is linked with Troupe");
   const net::dialler dialler(load_secret(cluster));
   const auto reports = answered_survey(dialler, cluster, false);
@@ -154,7 +157,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   const node::program whole(program, libraries_of(program));
   whole.ship(*dialler.dial(head.address, net::purpose::executable));
   give_order(dialler, head,
-             {instruction::upgrade, chosen.wish.actor, {{}, program.filename(), whole.hash()}},
+             change_detached{chosen.which.actor, open_job{{}, program.filename(), whole.hash()}},
              trouble);
   for (const auto deadline = steady_clock::now() + limits::driver_silence;
        steady_clock::now() < deadline; std::this_thread::sleep_for(20ms)) {
@@ -163,7 +166,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
                          .head.value_or(head_status{})
                          .detached;
     const auto now = std::find_if(all.begin(), all.end(),
-                                  [&](const auto& each) { return each.id == chosen.wish.actor; });
+                                  [&](const auto& each) { return each.id == chosen.which.actor; });
     if (now == all.end())
       throw error(trouble + ": it has ended, or the head has gone");
     if (!now->problem.empty())

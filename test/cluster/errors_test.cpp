@@ -51,7 +51,7 @@ long put_differently(std::size_t count, const tally& never) {
   const auto reader = submit<[](std::span<const long>, long) { return 0L; }>(
       data, submit<hold>({.cpus = 0}, tally{}, never));
   if (troupe::this_task::attempt() == 0) {
-    troupe::nodes(); // By its answer, the home has all of the above.
+    troupe::nodes(); // By its answer, the tracker has all of the above.
     std::abort();
   }
   return reader.get();

@@ -36,7 +36,7 @@ std::vector<std::size_t> order_across_a_crash(const tally& gate) {
     if (first)
       gate.add();
   }
-  // Its answer shows that the home has all of that.
+  // Its answer shows that the tracker has all of that.
   troupe::nodes();
   if (first)
     std::abort();

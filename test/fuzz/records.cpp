@@ -10,9 +10,10 @@
 #include "history/file.hpp"
 #include "history/timeline.hpp"
 #include "history/waits.hpp"
-#include "lineage/call_log.hpp"
+#include "lineage/records/call_log.hpp"
+#include "node/survey.hpp"
 #include "protocol/batch.hpp"
-#include "protocol/home_setup.hpp"
+#include "protocol/driver_setup.hpp"
 #include "protocol/status.hpp"
 #include "support/fake_disk.hpp"
 
@@ -55,7 +56,6 @@ void read_head_entry(std::string_view bytes) {
 
 struct no_effects final : coordinator::effects {
   void tell(link_id, outbox<co::from_service>& news) override { news = {}; }
-  void close_link(link_id) override {}
   void commit(const std::vector<head::change>& changes) override { test::commit_to(disk, changes); }
   std::uint64_t new_incarnation() override { return 1; }
 
@@ -103,7 +103,7 @@ void read_history(std::string_view bytes) {
     history::from_bytes(bytes);
   } catch (const error&) {
     codec::decoder in(bytes);
-    history::parcel kept{in.next<history::summary>()};
+    history::excerpt kept{in.next<history::summary>()};
     kept.pages.push_back(std::make_shared<history::page>(in.next<history::page>()));
     std::string trace;
     write_timeline(kept, [&](std::string_view piece) { trace += piece; });
@@ -112,15 +112,15 @@ void read_history(std::string_view bytes) {
   }
 }
 
-void read_account(std::string_view bytes) {
-  for (const auto& each : history::chains_in(codec::decode<account>(bytes)))
+void read_wait_report(std::string_view bytes) {
+  for (const auto& each : history::chains_in(codec::decode<wait_report>(bytes)))
     require(!lines_of(each).empty(), "a chain says something");
 }
 
 constexpr std::array readers{read_batch<from_client>,
                              read_batch<to_client>,
-                             read_batch<to_home>,
-                             read_batch<from_home>,
+                             read_batch<to_tracker>,
+                             read_batch<from_tracker>,
                              read_batch<to_supervisors>,
                              read_batch<to_head>,
                              read_batch<from_head>,
@@ -132,9 +132,9 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<found_actor>,
                              read_one<supervisor_rules>,
                              read_one<std::vector<event_logged>>,
-                             read_one<order>,
+                             read_batch<node::calls>,
                              read_one<drain_news>,
-                             read_one<home_setup>,
+                             read_one<driver_setup>,
                              read_head_entry,
                              serve_calls<coordinator::service>,
                              read_batch<co::from_service>,
@@ -143,9 +143,9 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<gang_news>,
                              serve_calls<plain_dispatch>,
                              read_one<data::recipe>,
-                             read_one<ds::parcel>,
+                             read_one<ds::chunk_header>,
                              read_history,
-                             read_account};
+                             read_wait_report};
 
 bool check_records(std::string_view bytes) try {
   if (!bytes.empty())
@@ -173,7 +173,7 @@ std::string dispatcher_calls() {
     return co::ask<What>{++number, {}, 0, what};
   };
   return batch_of<ds::to_dispatcher>(
-      co::greet{{1, 2}, 1, 0, {}},
+      co::greet{{1, 2}, {}},
       asking(ds::register_dataset{co::pack(1), {.splits = {2}, .endless = true}, "d"}),
       asking(ds::worker_heartbeat{{.name = "a"}}),
       asking(ds::get_or_create_job{{.dataset = "d", .name = "j", .consumers = 2}}),
@@ -198,11 +198,12 @@ std::vector<std::string> sample_records() {
   const portable_call call{task_kind::call, {"N6methodE", 1, "add"}, {"one", "two"}};
   const co::caller member{"g", 0, {"job", 0}, 5};
   std::vector<std::string> all{
-      batch_of<from_client>(submit{spec, route::any}, done{id, result, 7}, worker_status{}),
+      batch_of<from_client>(submit{spec, route::any}, done{id, result, 7},
+                            question<q::gang_board>{{id}}, worker_status{}),
       batch_of<to_client>(run_task{spec, {result, nullptr}, 1, true, std::make_shared<rerun>()}),
-      batch_of<to_home>(job_opened{node}, submitted{spec, true},
-                        actor_ended{id, ending::crashed, cause}),
-      batch_of<from_home>(assign{spec, {result}, 0, false}, located{id, node.address, nullptr}),
+      batch_of<to_tracker>(job_opened{node}, submitted{spec, true},
+                           actor_ended{id, ending::crashed, cause}),
+      batch_of<from_tracker>(assign{spec, {result}, 0, false}, located{id, node.address, nullptr}),
       batch_of<to_supervisors>(child_exited{{id, id}, exit_kind::failed, cause}),
       batch_of<to_head>(join{node}, subscribe{}, request{id, id, call, spec.settings},
                         progress{{{1, result, 2}}, result},
@@ -216,14 +217,13 @@ std::vector<std::string> sample_records() {
       codec::encode(found_actor{id}),
       codec::encode(supervisor_rules{strategy::one_for_all, 3, 5, 7}),
       codec::encode(std::vector<event_logged>{{"key", 1, "value"}}),
-      codec::encode(order{instruction::upgrade, id}),
+      batch_of<node::calls>(change_detached{id, open_job{}}, stop_work{id, id}),
       codec::encode(drain_news{drain_report{1, 2}}),
-      codec::encode(home_setup{version, "secret", node.address, {node}}),
+      codec::encode(driver_setup{version, "secret", node.address, {node}}),
       to_bytes(head::entry_key{head::entry_kind::call, id, 1}) +
           codec::encode(head::stored_call{id, call}),
       batch_of<co::to_service>(
-          co::greet{id, 1, 0, {}},
-          co::ask<co::create_group>{1, member, 0, {{{"job", 2}}, 1000, 1000}},
+          co::greet{id, {}}, co::ask<co::create_group>{1, member, 0, {{{"job", 2}}, 1000, 1000}},
           co::ask<co::join_group>{2, member}, co::ask<co::arrive>{3, member, 10, {{"b", 1}}},
           co::ask<co::wait_for_all>{4, member}, co::ask<co::get_key>{5, member, 0, {"a"}},
           co::ask<co::put_key>{6, member, 0, {"a/b", co::pack(1)}}, co::forget{5},
@@ -236,14 +236,14 @@ std::vector<std::string> sample_records() {
       codec::encode(gang_news{rank_failure{1, "threw"}, "address", 3}),
       dispatcher_calls(),
       codec::encode(data::recipe{.steps = {{.label = "range", .count = 5, .files = {{"f", 1}}}}}),
-      codec::encode(ds::parcel{.lease = data::lease{}, .thrown = cause}),
+      codec::encode(ds::chunk_header{.lease = data::lease{}, .thrown = cause}),
       codec::encode(history::summary{.job = {.state = history::job_state::ended},
                                      .nodes = {"a"},
                                      .functions = {{.name = "f"}},
                                      .members = {{id}}}) +
           codec::encode(history::page{.records = codec::encode(history::span{
                                           .id = id, .thread = 1, .length_ns = 5, .note = "no"})}),
-      codec::encode(account{1, {id}, {{id, "task", "waits", {id}}}})};
+      codec::encode(wait_report{1, {id}, {{id, "task", "waits", {id}}}})};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

@@ -2,8 +2,8 @@ find_package(CLI11 REQUIRED)
 
 # Objects, and not an archive, so that system.cpp's definitions are found before the library's.
 add_library(simulator OBJECT books.cpp cluster.cpp data_site.cpp faults.cpp fleet.cpp head.cpp
-  home.cpp main.cpp meeting.cpp network.cpp node.cpp plan.cpp program.cpp reading.cpp referee.cpp
-  scenario.cpp system.cpp tenants.cpp threads.cpp trace.cpp worker.cpp world.cpp)
+  main.cpp meeting.cpp network.cpp node.cpp plan.cpp program.cpp reading.cpp referee.cpp
+  scenario.cpp system.cpp tenants.cpp threads.cpp trace.cpp tracker.cpp worker.cpp world.cpp)
 troupe_unite(simulator)
 target_include_directories(simulator PUBLIC ..)
 target_link_libraries(simulator PUBLIC troupe_internals PRIVATE CLI11::CLI11)

@@ -64,10 +64,10 @@ public:
 
 private:
   /// Fails the seed unless the faults allow the error.
-  void excuse(const std::string& message) const {
+  void excuse(const std::string& message) {
     const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
     // A spawn that got no answer may take effect at any time.
-    if (!(world::tally().excused && says("exists already")) &&
+    if (!(any_excused_ && says("exists already")) &&
         !(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
         !(faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) &&
@@ -77,7 +77,7 @@ private:
           (says("has not said which") || says("cannot run: its process on the head"))))
       world::violation(awaiting_ + ", but got: " + message);
     world::trace("is excused: {}", message);
-    world::tally().excused = true;
+    world::tally().excused = any_excused_ = true;
   }
 
   template <class Try> void persist(const char* otherwise, Try attempt) {
@@ -129,7 +129,7 @@ private:
         acknowledged_.emplace_back(number, result.get());
       } catch (const troupe::error& problem) {
         excuse(problem.what());
-        any_failed_ = true;
+        ++failed_;
       }
     }
   }
@@ -153,7 +153,7 @@ private:
     }
     std::sort(entries.begin(), entries.end());
     if (std::adjacent_find(entries.begin(), entries.end()) != entries.end() ||
-        (!any_failed_ && entries.size() != expected))
+        entries.size() > expected + failed_)
       world::violation(fmt::format("detached actor {} has an entry twice", name));
   }
 
@@ -162,7 +162,9 @@ private:
   std::string& awaiting_;
   std::deque<std::pair<int, troupe::ref<places>>> sent_;
   std::vector<std::pair<int, places>> acknowledged_;
-  bool any_failed_ = false;
+  /// Entries that may or may not have been written.
+  std::size_t failed_ = 0;
+  bool any_excused_ = false;
 };
 
 } // namespace

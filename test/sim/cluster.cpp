@@ -25,20 +25,20 @@ daemon::daemon(cluster& all, host& machine, const node_description& self, std::u
 }
 
 void daemon::be_head() {
-  auto& role = make<head>(*this, all_.head_disk, [this](const home_ready& keeps) -> station& {
+  auto& role = make<head>(*this, all_.head_disk, [this](const driver_ready& detached) -> station& {
     return make<driver>(all_, machine,
                         driver::settings{{"driver", {}, {}, false},
                                          limits::gib,
                                          limits::lineage_bytes,
                                          [](const std::string&) {},
-                                         keeps});
+                                         detached});
   });
   using troupe::coordinator::service;
   make<service_carrier<co::to_service, service>>(*this, all_.coordination_disk, make<service>());
   using troupe::data::dispatch;
   make<service_carrier<ds::to_dispatcher, dispatch>>(*this, all_.data_disk,
                                                      make<dispatch>(all_.data_rules));
-  on_death = [&role] { role.kill_homes(); };
+  on_death = [&role] { role.kill_drivers(); };
   send_one<to_head>(link_id::self, join{self_});
 }
 
@@ -46,29 +46,31 @@ void daemon::join_head() {
   auto& head = *all_.members.front().running;
   if (head_ || !can_dial(head))
     return;
-  head_ = connect(head, pulse(limits::node_silence, rhythm::answering),
-                  pulse(limits::node_silence, rhythm::leading))
-              .first;
+  head_ = dial(head, {1, std::hash<std::string>()(self_.name)},
+               failure_detector(limits::node_silence, rhythm::answering),
+               failure_detector(limits::node_silence, rhythm::leading));
   send_one<to_head>(*head_, join{self_});
 }
 
 driver::driver(cluster& all, host& machine, const settings& chosen)
-    : station(chosen.keeps ? fmt::format("home{}", all.homes.size() + 1) : machine.name, machine),
-      all_(all), keeps_(chosen.keeps) {
-  (keeps_ ? all.homes : all.drivers).push_back(this);
+    : station(chosen.detached ? fmt::format("detached{}", all.detached_drivers.size() + 1)
+                              : machine.name,
+              machine),
+      all_(all), detached_(chosen.detached) {
+  (detached_ ? all.detached_drivers : all.drivers).push_back(this);
   as_itself([&] {
-    job = {keeps_ ? keeps_->actor : troupe::random_id(), name, "executable"};
-    troupe::lineage::tracker::settings rules{
+    job = {detached_ ? detached_->actor : troupe::random_id(), name, "executable"};
+    troupe::lineage::tracker_settings rules{
         .lineage_bytes = chosen.lineage_bytes,
         .has_head = !all.members.empty(),
         .read_own = [this](troupe::object_id id) { return work->store.bytes_of(id); }};
     for (const auto& each : all.members)
       rules.configured.push_back(each.about);
-    records = &make<home>(*this, rules, chosen.warned);
+    records = &make<tracker>(*this, rules, chosen.warned);
     work = &make<node>(*this, chosen.own, chosen.store_bytes, all.directory());
     make<client_carrier>(*this, link_id::self, chosen.own.name, std::vector<int>(),
                          work->store.bytes());
-    send_one<from_home>(link_id::self, job);
+    send_one<from_tracker>(link_id::self, job);
   });
   if (all.members.empty())
     return;
@@ -82,8 +84,8 @@ driver::driver(cluster& all, host& machine, const settings& chosen)
       }
     });
     dial();
-    if (keeps_)
-      send_one<to_head>(message.link, *std::exchange(keeps_, std::nullopt));
+    if (detached_)
+      send_one<to_head>(message.link, *std::exchange(detached_, std::nullopt));
   });
   on_link_lost(queue_, [this](link_id link) {
     if (const auto head = linked_.find(all_.members.front().about.name);
@@ -102,8 +104,9 @@ void driver::dial() {
     if (linked_.contains(name) || !(is_head || listed_.contains(name)) || !can_dial(*each.running))
       continue;
     const auto link = linked_[name] =
-        connect(*each.running, pulse(limits::node_silence), pulse(limits::driver_silence)).first;
-    send_one<from_home>(link, job);
+        station::dial(*each.running, job.job, failure_detector(limits::node_silence),
+                      failure_detector(limits::driver_silence));
+    send_one<from_tracker>(link, job);
     if (is_head)
       send_one<to_head>(link, subscribe{job});
   }
@@ -122,7 +125,7 @@ std::vector<node*> cluster::nodes() const {
   for (const auto& each : members)
     if (each.running->alive())
       living.push_back(each.running->work);
-  for (const auto* list : {&drivers, &homes})
+  for (const auto* list : {&drivers, &detached_drivers})
     for (const auto* each : *list)
       if (each->alive())
         living.push_back(each->work);
@@ -137,7 +140,7 @@ node::directory cluster::directory() {
     for (const auto* each : drivers)
       if (each->job.job == job)
         return each->work;
-    for (auto each = homes.rbegin(); each != homes.rend(); ++each)
+    for (auto each = detached_drivers.rbegin(); each != detached_drivers.rend(); ++each)
       if ((*each)->job.job == job)
         return (*each)->work;
     return nullptr;

@@ -4,8 +4,8 @@
 #include <deque>
 
 #include "sim/head.hpp"
-#include "sim/home.hpp"
 #include "sim/node.hpp"
+#include "sim/tracker.hpp"
 
 namespace sim {
 
@@ -39,15 +39,15 @@ public:
     std::uint64_t store_bytes;
     std::uint64_t lineage_bytes;
     std::function<void(const std::string&)> warned;
-    /// Set for the home of a detached actor.
-    std::optional<protocol::home_ready> keeps{};
+    /// Set for the driver of a detached actor.
+    std::optional<protocol::driver_ready> detached{};
   };
 
   driver(cluster& all, host& machine, const settings& chosen);
 
   protocol::open_job job;
   node* work = nullptr;
-  home* records = nullptr;
+  tracker* records = nullptr;
 
 private:
   void dial();
@@ -57,7 +57,7 @@ private:
   std::set<std::string> listed_;
   std::map<std::string, link_id> linked_;
   /// Until it is sent.
-  std::optional<protocol::home_ready> keeps_;
+  std::optional<protocol::driver_ready> detached_;
 };
 
 class cluster {
@@ -73,7 +73,7 @@ public:
   std::deque<member> members;
   std::vector<driver*> drivers;
   /// Of detached actors.
-  std::vector<driver*> homes;
+  std::vector<driver*> detached_drivers;
   disk head_disk;
   disk coordination_disk;
   disk data_disk;

@@ -9,7 +9,7 @@ namespace {
 using protocol::ds::chunk;
 using protocol::ds::fetch;
 
-/// What the two ends of a line share. A message that meets a partition is never delivered.
+/// What the two ends of a connection share. A message that meets a partition is never delivered.
 struct wire {
   station& reader;
   station& worker;
@@ -18,7 +18,7 @@ struct wire {
   bool closed = false;
 };
 
-class wire_end final : public troupe::data::line {
+class wire_end final : public troupe::data::connection {
 public:
   explicit wire_end(wire& shared) : wire_(shared) {}
   wire_end(const wire_end&) = delete;
@@ -28,7 +28,7 @@ public:
   chunk exchange(const fetch& wish) override {
     world::trace("fetches {} of lane {}, round {}", wish.number, wish.lane, wish.round);
     transmit(wire_.asked, wish, wire_.reader, wire_.worker);
-    return await(wire_.answered, wire_.worker, world::now() + troupe::limits::line_silence);
+    return await(wire_.answered, wire_.worker, world::now() + troupe::limits::connection_silence);
   }
   fetch await_fetch() override { return await(wire_.asked, wire_.reader, instant::max()); }
   void answer(const chunk& reply) override {
@@ -68,8 +68,9 @@ private:
 
 } // namespace
 
-std::unique_ptr<troupe::data::line> data_site::dial(const troupe::data::worker_info& worker, bool) {
-  auto& other = *workers_.at(std::stoul(worker.door));
+std::unique_ptr<troupe::data::connection> data_site::dial(const troupe::data::worker_info& worker,
+                                                          bool) {
+  auto& other = *workers_.at(std::stoul(worker.listener));
   thread::spend(latency(here.machine, other.here.machine));
   if (!here.can_dial(other.here))
     throw troupe::net::link_error("it cannot be reached");

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "data/workshop.hpp"
+#include "data/data_worker.hpp"
 #include "sim/services.hpp"
 
 namespace sim {
 
-/// A process that is a data worker or a reader. A worker's `door` is its place in `workers`.
+/// A process that is a data worker or a reader. A worker's `listener` is its place in `workers`.
 class data_site final : public troupe::data::site {
 public:
   data_site(std::string name, host& machine, cluster& around,
@@ -13,12 +13,15 @@ public:
       : here(std::move(name), machine, around), workers_(workers) {}
 
   service_client<protocol::ds::to_dispatcher> here;
-  troupe::data::workshop* shop = nullptr;
+  troupe::data::data_worker* shop = nullptr;
 
-  std::unique_ptr<troupe::data::line> dial(const troupe::data::worker_info& worker, bool) override;
+  std::unique_ptr<troupe::data::connection> dial(const troupe::data::worker_info& worker,
+                                                 bool) override;
 
 private:
-  void post(std::function<void(session&)> deed) override { here.post_now(std::move(deed)); }
+  void post(command next) override {
+    here.post_now([next = std::move(next)](auto& own) { own.carry_out(next); });
+  }
 
   const std::vector<data_site*>& workers_;
 };

@@ -24,7 +24,7 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
                                       {&faults::pause_node, 2, true},
                                       {&faults::kill_driver, 1, true},
                                       {&faults::kill_head, 2, true},
-                                      {&faults::kill_home, 1, true},
+                                      {&faults::kill_detached_driver, 1, true},
                                       {&faults::drain_node, 4, true},
                                       {&faults::partition, 3, true},
                                       {&faults::isolate, 2, true},
@@ -166,8 +166,9 @@ void faults::kill_driver() {
   }
 }
 
-void faults::kill_home() {
-  if (auto* victim = target_.homes.empty() ? nullptr : choice_.pick(target_.homes);
+void faults::kill_detached_driver() {
+  if (auto* victim =
+          target_.detached_drivers.empty() ? nullptr : choice_.pick(target_.detached_drivers);
       victim != nullptr && victim->alive()) {
     lasts(0s, victim->name + " is killed");
     victim->kill();

@@ -39,7 +39,7 @@ private:
   void pause_driver();
   void kill_driver();
   void kill_head();
-  void kill_home();
+  void kill_detached_driver();
   void drain_node();
   /// Ends the node once it has drained, unless `deadline` comes first.
   void follow_drain(daemon& run, instant deadline);

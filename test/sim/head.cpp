@@ -5,7 +5,7 @@
 namespace sim {
 
 using namespace protocol;
-using troupe::head::home_order;
+using troupe::head::driver_order;
 
 namespace {
 
@@ -56,25 +56,25 @@ void head::commit(const std::vector<troupe::head::change>& changes) {
            [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
 }
 
-void head::start_home(const home_order& order) {
+void head::start_driver(const driver_order& order) {
   auto& started = launch_({order.actor, order.run});
-  homes_[order.run] = &started;
+  drivers_[order.run] = &started;
   started.on_death = [this, order] {
     here_.after(world::jitter(), [this, order] {
-      homes_.erase(order.run);
-      step([&] { state_.home_exited(order.actor, order.run, "was killed"); });
+      drivers_.erase(order.run);
+      step([&] { state_.driver_exited(order.actor, order.run, "was killed"); });
     });
   };
 }
 
-void head::kill_home(const home_order& order) {
-  if (const auto found = homes_.find(order.run); found != homes_.end())
+void head::kill_driver(const driver_order& order) {
+  if (const auto found = drivers_.find(order.run); found != drivers_.end())
     world::after(world::jitter(), [doomed = found->second] { doomed->kill(); });
 }
 
-void head::kill_homes() {
-  for (const auto& [run, each] : homes_)
-    kill_home({{}, run});
+void head::kill_drivers() {
+  for (const auto& [run, each] : drivers_)
+    kill_driver({{}, run});
 }
 
 } // namespace sim

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "head/office.hpp"
+#include "head/head_service.hpp"
 #include "sim/network.hpp"
 
 namespace sim {
@@ -18,14 +18,14 @@ void write_to(disk& stored, station& here, const std::vector<troupe::head::chang
 /// The product's head, in a simulated node.
 class head final : troupe::head::effects {
 public:
-  /// Starts the process of a detached actor's home.
-  using launcher = std::function<station&(const protocol::home_ready&)>;
+  /// Starts the process of a detached actor's driver.
+  using launcher = std::function<station&(const protocol::driver_ready&)>;
 
   /// Make it as `here`.
   head(station& here, disk& stored, launcher launch);
 
   /// They end with the head's process.
-  void kill_homes();
+  void kill_drivers();
 
 private:
   template <class Event> void step(Event event);
@@ -33,13 +33,12 @@ private:
   void tell(link_id link, protocol::outbox<protocol::from_head>& news) override {
     here_.send(link, news);
   }
-  void tell(link_id link, protocol::outbox<protocol::to_home>& news) override {
+  void tell(link_id link, protocol::outbox<protocol::to_tracker>& news) override {
     here_.send(link, news);
   }
-  void close_link(link_id link) override { here_.close(link); }
   void commit(const std::vector<troupe::head::change>& changes) override;
-  void start_home(const troupe::head::home_order& order) override;
-  void kill_home(const troupe::head::home_order& order) override;
+  void start_driver(const troupe::head::driver_order& order) override;
+  void kill_driver(const troupe::head::driver_order& order) override;
   std::string keep_executable(const std::string&) override { return {}; }
   void keep_only(const std::set<std::string>&) override {}
 
@@ -47,10 +46,10 @@ private:
   disk& stored_;
   launcher launch_;
   troupe::waking_clock clock_;
-  troupe::head::office state_;
+  troupe::head::head_service state_;
   mailbox queue_{here_};
   ticker ticker_;
-  std::map<std::uint64_t, station*> homes_;
+  std::map<std::uint64_t, station*> drivers_;
 };
 
 } // namespace sim

@@ -25,6 +25,7 @@ struct request {
   double seconds = 0;
   unsigned jobs = std::max(1U, std::thread::hardware_concurrency());
   std::uint64_t most_failures = 10;
+  std::uint64_t most_excused = 8;
   int members = 0;
   bool trace = false;
 };
@@ -125,7 +126,12 @@ int run(const request& wanted) {
              sum.fingerprint.load());
   if (sum.failed > 0 && !wanted.trace)
     fmt::print("To see one step by step: simulate --seed N --trace\n");
-  return whole && sum.failed == 0 && sum.passed > 0 ? 0 : 1;
+  // Fewer seeds than this say too little about a share.
+  constexpr std::uint64_t fair_sample = 1000;
+  const bool too_lenient = seeds >= fair_sample && sum.excused * 100 > wanted.most_excused * seeds;
+  if (too_lenient)
+    fmt::print("over {}% of the seeds had an allowed error\n", wanted.most_excused);
+  return whole && sum.failed == 0 && sum.passed > 0 && !too_lenient ? 0 : 1;
 }
 
 } // namespace
@@ -147,6 +153,10 @@ int main(int argc, char** argv) {
   app.add_option("--failures", wanted.most_failures, "Stop after this many violations")
       ->capture_default_str()
       ->check(CLI::PositiveNumber);
+  app.add_option("--most-excused", wanted.most_excused,
+                 "Fail if a greater percentage of a thousand seeds or more has an allowed error")
+      ->capture_default_str()
+      ->check(CLI::Range(0, 100));
   app.add_option("--members", wanted.members,
                  "Give every seed a group of this many members, and an allocation of as many slots")
       ->check(CLI::Range(1, 10'000));

@@ -41,12 +41,12 @@ void meeting::call(member& one, const What& what, const Then& then) {
   one.process.post([=, this, &one](troupe::coordinator::session& own) {
     if constexpr (std::is_same_v<What, arrive>)
       ++arrivals_.at(what.at.generation);
-    own.call(one.who, what, call_timeout,
-             [=, this, &one, done = false](const reply& answer) mutable {
-               if (std::exchange(done, true))
-                 world::violation("a call of " + to_string(one.who.member) + " completed twice");
-               answer.outcome.ok() ? then(answer) : fail(one, answer.outcome);
-             });
+    own.carry_out(troupe::coordinator::session_call<to_service>(
+        one.who, what, call_timeout, [=, this, &one, done = false](const reply& answer) mutable {
+          if (std::exchange(done, true))
+            world::violation("a call of " + to_string(one.who.member) + " completed twice");
+          answer.outcome.ok() ? then(answer) : fail(one, answer.outcome);
+        }));
     if (choice_.between(1, 20 * size_) == 1)
       one.process.drop_link();
   });
@@ -55,7 +55,7 @@ void meeting::call(member& one, const What& what, const Then& then) {
 void meeting::play(member& one) {
   one.process.as_itself([&] {
     one.process.post([this, &one](troupe::coordinator::session& own) {
-      own.add_member(one.who, [](const status&) {});
+      own.carry_out(troupe::coordinator::add_member{one.who, [](const status&) {}});
       const create_group rules{
           {{"job", size_}}, heartbeat_ms, leave_together_ ? 40'000U : 0U, false, true};
       call(one, rules, [this, &one](const reply&) {
@@ -121,7 +121,7 @@ void meeting::fail(member& one, const status& cause) {
 
 void meeting::end(member& one) {
   one.process.post([this, &one](troupe::coordinator::session& own) {
-    own.drop_member(one.who.incarnation);
+    own.carry_out(troupe::coordinator::drop_member{one.who.incarnation});
     playing_.erase(one.who.member.index);
   });
 }

@@ -8,20 +8,30 @@ span latency(const host& from, const host& to) {
 
 station::station(std::string name, host& machine) : process(std::move(name)), machine(machine) {}
 
-station::link_end& station::add_end(pulse life) {
+station::link_end& station::add_end(failure_detector life) {
   const auto id = static_cast<link_id>(links_.size() + 1);
   auto& added = links_.emplace(id, link_end{*this, id, life}).first->second;
   if (added.life.wanted())
-    heart_.set_period(pulse::period);
+    heart_.set_period(failure_detector::period);
   return added;
 }
 
-std::pair<link_id, link_id> station::connect(station& other, pulse life_here, pulse life_there) {
+std::pair<link_id, link_id> station::connect(station& other, failure_detector life_here,
+                                             failure_detector life_there) {
   auto& here = add_end(life_here);
   auto& there = other.add_end(life_there);
   here.peer = &there;
   there.peer = &here;
   return {here.id, there.id};
+}
+
+link_id station::dial(station& other, troupe::object_id peer, failure_detector life_here,
+                      failure_detector life_there) {
+  const auto [here, there] = connect(other, life_here, life_there);
+  if (const auto loser =
+          other.arbiter_.admit(there, {peer, world::now().time_since_epoch().count()}))
+    other.as_itself([&] { other.close(*loser); });
+  return here;
 }
 
 bool station::can_dial(const station& other) const {
@@ -30,7 +40,7 @@ bool station::can_dial(const station& other) const {
 }
 
 void station::on_link_lost(mailbox& queue, const std::function<void(link_id)>& handler) {
-  mourners_.emplace_back(
+  loss_handlers_.emplace_back(
       [&queue, handler](link_id link) { queue.post([handler, link] { handler(link); }); });
 }
 
@@ -94,7 +104,8 @@ void station::close(link_id link) {
     return;
   world::trace("loses its link to {}", end.peer->owner.name);
   hang_up(end);
-  for (const auto& each : mourners_)
+  arbiter_.forget(link);
+  for (const auto& each : loss_handlers_)
     each(link);
 }
 

@@ -6,7 +6,8 @@
 #include <map>
 #include <tuple>
 
-#include "net/pulse.hpp"
+#include "net/failure_detector.hpp"
+#include "net/link_arbiter.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/data.hpp"
 #include "sim/host.hpp"
@@ -15,7 +16,7 @@
 
 namespace sim {
 
-using troupe::net::pulse;
+using troupe::net::failure_detector;
 using troupe::net::rhythm;
 
 using troupe::link_id;
@@ -30,7 +31,11 @@ public:
   action on_death = [] {};
 
   /// Gives the link's id here, and there. Each end closes it after its own time of silence.
-  std::pair<link_id, link_id> connect(station& other, pulse life_here = {}, pulse life_there = {});
+  std::pair<link_id, link_id> connect(station& other, failure_detector life_here = {},
+                                      failure_detector life_there = {});
+  /// The same, as that peer, whose earlier link there ends first. Gives the link's id here.
+  link_id dial(station& other, troupe::object_id peer, failure_detector life_here,
+               failure_detector life_there);
   /// Whether a connection could be made now.
   bool can_dial(const station& other) const;
   void close(link_id link);
@@ -75,7 +80,7 @@ private:
   struct link_end {
     station& owner;
     link_id id;
-    pulse life;
+    failure_detector life;
     link_end* peer = nullptr;
     /// What is on its way to this end, and when it is due.
     std::deque<std::pair<instant, payload>> incoming{};
@@ -86,7 +91,7 @@ private:
     bool closed = false;
   };
 
-  link_end& add_end(pulse life);
+  link_end& add_end(failure_detector life);
   void note(link_id link, std::string_view bytes, const std::vector<std::string>& lines);
   void transmit(link_id link, payload message);
   static void push(link_end& to, payload message);
@@ -96,14 +101,15 @@ private:
   void beat();
   static void send_heartbeat(link_end& from);
 
+  troupe::net::link_arbiter arbiter_;
   std::uint64_t beats_ = 0;
   std::map<link_id, link_end> links_;
-  std::tuple<route<protocol::from_client>, route<protocol::to_client>, route<protocol::to_home>,
-             route<protocol::from_home>, route<protocol::to_head>, route<protocol::from_head>,
+  std::tuple<route<protocol::from_client>, route<protocol::to_client>, route<protocol::to_tracker>,
+             route<protocol::from_tracker>, route<protocol::to_head>, route<protocol::from_head>,
              route<protocol::to_supervisors>, route<protocol::co::to_service>,
              route<protocol::co::from_service>, route<protocol::ds::to_dispatcher>>
       routes_;
-  std::vector<std::function<void(link_id)>> mourners_;
+  std::vector<std::function<void(link_id)>> loss_handlers_;
   ticker heart_{*this, [this] { beat(); }};
 };
 

@@ -25,10 +25,11 @@ node::node(station& here, const node_description& self, std::uint64_t store_byte
                         [&](auto record) { state_.from_client(message.link, std::move(record)); });
     });
   });
-  here.serve<from_home>(queue_, [this](const batch<from_home>& message) {
+  here.serve<from_tracker>(queue_, [this](const batch<from_tracker>& message) {
     step([&] {
-      from_home::read(message.records,
-                      [&](auto record) { state_.from_home(message.link, std::move(record)); });
+      from_tracker::read(message.records, [&](auto record) {
+        state_.from_tracker(message.link, std::move(record));
+      });
     });
   });
   here.on_link_lost(queue_, [this](link_id link) { link_lost(link); });
@@ -44,7 +45,7 @@ std::vector<worker*> node::workers() const {
 }
 
 void node::set_draining(bool on) {
-  here.after(0s, [this, on] { step([&] { state_.set_draining(on); }); });
+  here.after(0s, [this, on] { step([&] { state_.update({}, on); }); });
 }
 
 void node::stop_worker(worker& stopped, span length) {
@@ -55,7 +56,7 @@ void node::stop_worker(worker& stopped, span length) {
 
 void node::link_lost(link_id link) {
   if (!workers_.contains(link))
-    return step([&] { state_.home_lost(link); });
+    return step([&] { state_.tracker_lost(link); });
   here.after(world::jitter(), [this, link] {
     step([&] { state_.worker_exited(link, workers_.extract(link).mapped()->report()); });
   });
@@ -73,42 +74,44 @@ void node::kill_worker(link_id link) {
   world::after(world::jitter(), [doomed = workers_.at(link)] { doomed->kill(); });
 }
 
-void node::pull(link_id home, object_id job, const std::string& source, object_id id,
+void node::pull(link_id tracker, object_id job, const std::string& source, object_id id,
                 std::uint64_t size) {
   here.after(world::jitter(), [=, this] {
     auto* holder = others_(source, job);
     if (holder != nullptr && here.can_dial(holder->here))
-      copy(home, *holder, id, size);
+      copy(tracker, *holder, id, size);
     else if (holder != nullptr && !holder->here.alive() &&
              holder->here.machine.reaches(here.machine) && !source.empty())
-      pulled(latency(here.machine, holder->here.machine), home, id, nullptr, "Connection refused");
+      pulled(latency(here.machine, holder->here.machine), tracker, id, nullptr,
+             "Connection refused");
     else
-      pulled(troupe::limits::node_silence, home, id, nullptr, "no answer in 3 s");
+      pulled(troupe::limits::node_silence, tracker, id, nullptr, "no answer in 3 s");
   });
 }
 
-void node::copy(link_id home, node& source, object_id id, std::uint64_t size) {
+void node::copy(link_id tracker, node& source, object_id id, std::uint64_t size) {
   const auto delay = 2 * latency(here.machine, source.here.machine);
   const auto found = source.store.objects().find(id);
   if (!found || found->size != size)
-    return pulled(delay, home, id, nullptr, "its holder no longer has it");
+    return pulled(delay, tracker, id, nullptr, "its holder no longer has it");
   auto target = store.objects().allocate(size, false);
   if (!store.bytes()->commit(*target))
     target = store.objects().allocate(size, true);
   try {
     store.bytes()->write(*target, 0, {source.store.bytes()->read(*found).get(), size});
-    pulled(delay, home, id, target, {});
+    pulled(delay, tracker, id, target, {});
   } catch (const troupe::error& problem) {
-    pulled(delay, home, id, nullptr, problem.what(), true);
+    pulled(delay, tracker, id, nullptr, problem.what(), true);
   }
 }
 
-void node::pulled(span delay, link_id home, object_id id, const troupe::store::block_ptr& written,
-                  const std::string& problem, bool hopeless) {
+void node::pulled(span delay, link_id tracker, object_id id,
+                  const troupe::store::block_ptr& written, const std::string& problem,
+                  bool hopeless) {
   here.after(delay, [=, this] {
     if (!written)
       world::trace("cannot pull: {}", problem);
-    step([&] { state_.pulled(home, id, written, problem, hopeless); });
+    step([&] { state_.pulled(tracker, id, written, problem, hopeless); });
   });
 }
 

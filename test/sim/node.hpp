@@ -20,7 +20,7 @@ public:
   troupe::store::object_store store;
 
   std::vector<worker*> workers() const;
-  protocol::node_status status() const { return state_.status(); }
+  protocol::node_status status() { return state_.inspector().status(); }
   void set_draining(bool on);
 
   /// Stops a worker, which like the product's is killed if that lasts.
@@ -29,8 +29,8 @@ public:
 private:
   template <class Event> void step(Event event);
   void link_lost(link_id link);
-  void copy(link_id home, node& source, troupe::object_id id, std::uint64_t size);
-  void pulled(span delay, link_id home, troupe::object_id id,
+  void copy(link_id tracker, node& source, troupe::object_id id, std::uint64_t size);
+  void pulled(span delay, link_id tracker, troupe::object_id id,
               const troupe::store::block_ptr& written, const std::string& problem,
               bool hopeless = false);
 
@@ -39,9 +39,8 @@ private:
   void kill_worker(link_id link) override;
   void dismiss_worker(link_id link) override { kill_worker(link); }
   void pause_output(link_id, bool) override {}
-  void pull(link_id home, troupe::object_id job, const std::string& source, troupe::object_id id,
+  void pull(link_id tracker, troupe::object_id job, const std::string& source, troupe::object_id id,
             std::uint64_t size) override;
-  void close_link(link_id home) override { here.close(home); }
   void job_changed(const protocol::open_job&, bool) override {}
   void log(troupe::level, const std::string& text) override { world::trace("logs: {}", text); }
 

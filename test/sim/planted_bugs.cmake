@@ -1,7 +1,8 @@
 # Shows that the simulator's checks can fail. Each of these is the simulator with one file of the
-# product changed, and its test passes when that is caught by one of the seeds which the true product
-# passes in seeds_test.cpp.
-function(plant_bug name file right wrong)
+# product changed. Its test passes when one of the seeds which the true product passes in
+# seeds_test.cpp reports a violation that matches `caught_as`. No crash or timeout does: a stall
+# is found on the simulated clock, and names what it has left waiting.
+function(plant_bug name file right wrong caught_as)
   set(original ${PROJECT_SOURCE_DIR}/libruntime/src/${file})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${original})
   file(READ ${original} text)
@@ -23,26 +24,44 @@ function(plant_bug name file right wrong)
   target_link_libraries(simulate_${name} PRIVATE simulator)
   set_target_properties(simulate_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
-  add_test(NAME sim.planted.${name} COMMAND simulate_${name} --seeds 3000 --jobs 1 --failures 1)
-  set_tests_properties(sim.planted.${name} PROPERTIES PASS_REGULAR_EXPRESSION "seed [0-9]+: " TIMEOUT 600)
+  add_test(NAME sim.planted.${name} COMMAND simulate_${name} --seeds 3000 --jobs 1 --failures 3)
+  set_tests_properties(sim.planted.${name} PROPERTIES
+    PASS_REGULAR_EXPRESSION "seed [0-9]+: [^\n]*(${caught_as})" TIMEOUT 600)
 endfunction()
 
-plant_bug(no_deduplication lineage/tracker_steps.cpp "if (before)" "if (false)")
-plant_bug(no_fencing scheduler/scheduler_jobs.cpp "if (link != link_id::self)" "if (false)")
-plant_bug(log_cut_early lineage/tracker_logs.cpp "if (wanted)" "if (false)")
+plant_bug(no_deduplication lineage/tasks/step_matcher.cpp "if (before)" "if (false)"
+  "was cancelled, yet has another outcome")
+plant_bug(no_fencing scheduler/scheduler.cpp "if (link != link_id::self)" "if (false)"
+  "still has jobs or workers")
+plant_bug(log_cut_early lineage/actors/actor_logs.cpp "if (wanted)" "if (false)"
+  "never got past call #[0-9]+\n")
 plant_bug(hold_dropped_early worker/invocation.cpp
-  "made.handles = std::move(result.handles)" "result.handles.clear()")
-plant_bug(calls_overtake lineage/tracker_calls.cpp " || actor.held.contains(task.spec.parent)" "")
-plant_bug(answers_forgotten worker/client_steps.cpp "if (taken.repeats && !taken.muted)" "if (false)")
-plant_bug(started_twice lineage/tracker_tasks.cpp "(retries == 0 || guilty)" "guilty")
-plant_bug(retry_never_sent lineage/tracker_nodes.cpp "answer_late_locates(false)" "")
-plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "release_all(*worker)" "")
-plant_bug(acknowledged_unstored head/office.cpp "writing_ = true;"
-  "writing_ = true; for (auto& [link, news] : storing_->news) outside_.tell(link, news);")
-plant_bug(receipts_not_loaded head/registry_actors.cpp "case entry_kind::receipt:" "case entry_kind::receipt: return;")
-plant_bug(drain_leaves_objects lineage/tracker_drains.cpp "left.objects = sole_copies.size();" "sole_copies.clear();")
-plant_bug(share_not_checked scheduler/scheduler_shares.cpp "earlier || (" "true || (")
-plant_bug(insert_repeated coordination/desk.cpp "store(receipt_row(client, call.number), pack(next));" "")
-plant_bug(split_not_reissued data/dispatch_splits.cpp "held.task = {};" "")
-plant_bug(resumed_split_repeats data/ledger.cpp "end) - arrived.first;" "end) * 0;")
-plant_bug(lease_not_stored data/dispatch_splits.cpp "save(run, split);\n  save(run);" "save(run);")
+  "made.handles = std::move(result.handles)" "result.handles.clear()"
+  "was lost as no node has a copy")
+plant_bug(calls_overtake lineage/actors/call_queues.cpp " || actor.held.contains(call.spec.parent)" ""
+  "overtook call")
+plant_bug(answers_forgotten worker/step_recorder.cpp "if (taken.repeats && !taken.muted)" "if (false)"
+  "has an entry twice")
+plant_bug(started_twice lineage/tasks/task_manager.cpp "(retries == 0 || guilty)" "guilty"
+  "has retries = 0, and started twice")
+plant_bug(retry_never_sent lineage/tracker.cpp "job_.copies.answer_retries(false)" ""
+  "never got past task #[0-9]+\n")
+plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "object_cache::release_all(*worker)" ""
+  "still has records")
+plant_bug(acknowledged_unstored head/head_service.cpp "newly_kept_.clear();"
+  "for (auto& [link, news] : next.news) outside_.tell(link, news);"
+  "never acknowledged, but got: [^\n]* a detached actor that has ended")
+plant_bug(receipts_not_loaded head/registry_actors.cpp "return callers_.add(loaded.job, id, loaded);" "return;"
+  "has an entry twice")
+plant_bug(drain_leaves_objects lineage/control/drain.cpp "left.objects = sole_copies.size();" "sole_copies.clear();"
+  "has left with a drained node")
+plant_bug(share_not_checked scheduler/resource_ledger.cpp "if (earlier ||" "if (true ||"
+  "is in two allocations")
+plant_bug(insert_repeated coordination/session_layer.cpp "store(receipt_row(client, call.number), pack(next));" ""
+  "exists already")
+plant_bug(split_not_reissued data/dispatcher/leases.cpp "held.task = {};" ""
+  "a data reader never finished")
+plant_bug(resumed_split_repeats data/ledger.cpp "end) - arrived.first;" "end) * 0;"
+  "came once too often")
+plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  db.save(run);" "db.save(run);"
+  "element [0-9]+ was lost")

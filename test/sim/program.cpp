@@ -88,7 +88,7 @@ public:
     return end();
   } catch (const troupe::error& problem) {
     // A run that has been cut off or cancelled may see anything, so only the driver can object.
-    judge_.excuse(problem.what());
+    judge_.excuse(mine_.of, problem.what());
     throw;
   }
 
@@ -240,6 +240,7 @@ private:
     const auto keep = [&](auto& all, const auto& handle) {
       all[which] = handle;
       label(handle.id(), which);
+      judge_.made(which, handle.id());
     };
     if (made.is == role::task)
       keep(held.objects, with_arguments(which, made, [&](const auto&... all) {
@@ -307,7 +308,8 @@ private:
       read(source, mine_.held.objects.at(source));
   } catch (const troupe::object_lost& problem) {
     // A ref may hold this error, in which case its own task may never have run.
-    if (!(source == nothing ? judge_.allows(problem.what()) : judge_.excuse(problem.what())))
+    if (!(source == nothing ? judge_.allows(problem.what())
+                            : judge_.excuse(source, problem.what())))
       throw;
     notice(2);
   }
@@ -388,7 +390,7 @@ std::string missing_call(const referee& judge, number owner,
   for (number call = 0; call < std::ssize(judge.program); ++call) {
     const auto& code = judge.program[call];
     if (code.is == role::call && code.owner == owner && code.certain &&
-        code.ends != finish::crashes &&
+        code.ends != finish::crashes && !judge.is_excused(call) &&
         std::none_of(history.begin(), history.end(),
                      [&](auto entry) { return call_in(entry) == call; }))
       return fmt::format("{} never changed {}", judge.name(call), judge.name(owner));
@@ -396,29 +398,22 @@ std::string missing_call(const referee& judge, number owner,
   return {};
 }
 
-bool is_stopped(const plan& program, number which) {
-  return std::any_of(program.begin(), program.end(), [&](const part& code) {
-    return (code.ends == finish::exits && code.owner == which) ||
-           std::any_of(code.steps.begin(), code.steps.end(), [&](const step& each) {
-             return each.does == verb::stop && each.target == which;
-           });
-  });
-}
+void pause_longer(span& pause) { thread::spend(pause = std::min<span>(2 * pause, 1s)); }
 
-/// Waits for work that nobody is waiting for, and then for each actor to have all of its calls.
+/// Waits for each actor that the driver holds to have all of its calls.
 void audit(referee& judge, player& main, std::string& awaiting) {
-  auto pause = 1ms;
-  const auto sleep = [&] { thread::spend(pause = std::min(2 * pause, 1000ms)); };
-  while (!(awaiting = judge.unfinished()).empty())
-    sleep();
-
+  span pause = 1ms;
   for (const auto& [which, each] : std::map(main.mine().held.actors)) {
-    for (; !is_stopped(judge.program, which); sleep()) {
-      awaiting = judge.name(which) + " never answered the audit";
-      main.learn(each.call<&ledger::audit>().get());
-      if (judge.excused() ||
-          (awaiting = missing_call(judge, which, main.mine().seen[which])).empty())
-        break;
+    try {
+      for (; judge.stoppers_of(which).empty(); pause_longer(pause)) {
+        awaiting = judge.name(which) + " never answered the audit";
+        main.learn(each.call<&ledger::audit>().get());
+        if ((awaiting = missing_call(judge, which, main.mine().seen[which])).empty())
+          break;
+      }
+    } catch (const troupe::error& problem) {
+      if (!judge.excuse(which, problem.what()))
+        world::violation(fmt::format("{}, but got: {}", awaiting, problem.what()));
     }
   }
 }
@@ -442,11 +437,14 @@ void run_program(referee& judge, std::string& awaiting) {
       else if (!made.actor.name.empty())
         to_stop.actors[each.target] = main.mine().held.actors.at(each.target);
     }
-    audit(judge, main, awaiting);
   } catch (const troupe::error& problem) {
-    if (!judge.excuse(problem.what()))
+    if (!judge.excuse(0, problem.what()))
       world::violation(fmt::format("{}, but got: {}", awaiting, problem.what()));
   }
+  // Even what nobody waits for.
+  for (span pause = 1ms; !(awaiting = judge.unfinished()).empty();)
+    pause_longer(pause);
+  audit(judge, main, awaiting);
   for (const auto& [which, each] : to_stop.actors)
     awaiting = judge.name(which) + " never stopped", each.stop().get();
   for (const auto& [which, each] : to_stop.supervisors)

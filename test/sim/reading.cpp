@@ -65,7 +65,7 @@ void reading::plan() {
                static_cast<int>(manner_));
 }
 
-/// Does as a crew and its supervisor would.
+/// Does as a worker pool and its supervisor would.
 void reading::tend_workers() {
   if (playing_ == 0)
     return;
@@ -94,11 +94,12 @@ void reading::start_worker(std::size_t node, std::size_t runs_on) {
   const data::worker_info self{.name = around_.members[node].about.name,
                                .node = place.about.name,
                                .machine = "all",
-                               .door = std::to_string(workers_.size()),
+                               .listener = std::to_string(workers_.size()),
                                .threads = place.about.total.cpus,
                                .started = std::ssize(workers_)};
-  auto& made = make<data_site>("data" + self.name + self.door, place.machine, around_, workers_);
-  made.here.as_itself([&] { made.shop = &make<data::workshop>(made, self); });
+  auto& made =
+      make<data_site>("data" + self.name + self.listener, place.machine, around_, workers_);
+  made.here.as_itself([&] { made.shop = &make<data::data_worker>(made, self); });
   workers_.push_back(&made);
   serving_[node] = {&made, runs_on};
 }
@@ -126,7 +127,7 @@ void reading::start_reader(int number) {
   });
 }
 
-data::intake& reading::open(data_site& own, int number) {
+data::element_reader& reading::open(data_site& own, int number) {
   const bool in_rounds = manner_ == manner::rounds;
   data::job_options job{.name = "job",
                         .sharding = in_rounds                    ? data::sharding::off
@@ -136,17 +137,18 @@ data::intake& reading::open(data_site& own, int number) {
   job.dataset = own.ask(protocol::ds::register_dataset{protocol::co::pack(recipe_),
                                                        data::pipeline::metadata_of(recipe_)});
   const auto id = own.ask(protocol::ds::get_or_create_job{job});
-  return make<data::intake>(std::shared_ptr<data::site>(&own, [](data::site*) {}),
-                            data::intake::settings{{.consumer = in_rounds ? number : 0,
-                                                    .stay = number == 0,
-                                                    .timeout = reader_timeout,
-                                                    .prefetch = choice_.between(2, 4)},
-                                                   job,
-                                                   id,
-                                                   "",
-                                                   "all",
-                                                   [] {},
-                                                   [] {}});
+  return make<data::element_reader>(
+      std::shared_ptr<data::site>(&own, [](data::site*) {}),
+      data::element_reader::settings{{.consumer = in_rounds ? number : 0,
+                                      .stay = number == 0,
+                                      .timeout = reader_timeout,
+                                      .prefetch = choice_.between(2, 4)},
+                                     job,
+                                     id,
+                                     "",
+                                     "all",
+                                     [] {},
+                                     [] {}});
 }
 
 void reading::read(data_site& own, int number) {

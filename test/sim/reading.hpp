@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "data/intake.hpp"
+#include "data/element_reader.hpp"
 #include "data/recipe.hpp"
 #include "sim/data_site.hpp"
 #include "sim/referee.hpp"
@@ -30,7 +30,7 @@ private:
   void tend_workers();
   void start_worker(std::size_t node, std::size_t runs_on);
   void start_reader(int number);
-  troupe::data::intake& open(data_site& own, int number);
+  troupe::data::element_reader& open(data_site& own, int number);
   void read(data_site& own, int number);
   void take(int reader, const std::vector<std::int64_t>& batch);
   void conclude();

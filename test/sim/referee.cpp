@@ -64,13 +64,14 @@ bool referee::allows(const std::string& message) const {
           says("was killed by SIGKILL")) ||
          (faults_.node_losses && says("its task did not finish")) ||
          (faults_.node_losses &&
-          (excused_ || std::any_of(program.begin(), program.end(), is_poison)) && has_no_lineage) ||
+          (any_excused_ || std::any_of(program.begin(), program.end(), is_poison)) &&
+          has_no_lineage) ||
          (faults_.full_disk && (says("the disk is full") || says("could not take a copy"))) ||
          (faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) ||
          // These follow from an earlier error, and do not name it.
-         (excused_ && (says("no live actor is named") || says("gave up after 1000 restarts") ||
-                       says("outlived its exit")));
+         (any_excused_ && (says("no live actor is named") || says("gave up after 1000 restarts") ||
+                           says("outlived its exit")));
 }
 
 std::string referee::listing(number which) const {
@@ -107,7 +108,8 @@ void referee::started(number code) {
   if (program[code].origin != code)
     world::violation(name(code) + " ran, though its argument has failed");
   if (program[code].expected == result::actor_died) {
-    suspicion_ = name(code) + " ran, though its actor has stopped";
+    suspicions_.push_back(
+        {name(code) + " ran, though its actor has stopped", stoppers_of(program[code].owner)});
     throw troupe::error("its actor has outlived its exit");
   }
 }
@@ -120,11 +122,13 @@ void referee::check_turn(number call, const std::vector<number>& before) {
     if (earlier > call && program[earlier].parent == code.parent)
       world::violation(fmt::format("{} overtook {}", name(earlier), name(call)));
     if (program[earlier].ends == finish::crashes)
-      suspicion_ = name(earlier) + " crashed, yet changed its actor";
+      suspicions_.push_back({name(earlier) + " crashed, yet changed its actor", {earlier}});
   }
   if (code.certain && code.follows != nothing &&
       std::find(before.begin(), before.end(), code.follows) == before.end())
-    suspicion_ = fmt::format("{} ran on a state that lacks {}", name(call), name(code.follows));
+    suspicions_.push_back(
+        {fmt::format("{} ran on a state that lacks {}", name(call), name(code.follows)),
+         {code.follows}});
 }
 
 void referee::check_value(number source, std::uint64_t value) const {
@@ -132,34 +136,65 @@ void referee::check_value(number source, std::uint64_t value) const {
     world::violation(name(source) + " gave another result than in the serial run");
 }
 
-bool referee::excuse(const std::string& message) {
+std::vector<number> referee::stoppers_of(number actor) const {
+  std::vector<number> found;
+  for (number each = 0; each < std::ssize(program); ++each) {
+    const auto& code = program[each];
+    if ((code.ends == finish::exits && code.owner == actor) ||
+        std::ranges::any_of(code.steps, [&](const step& one) {
+          return one.does == verb::stop && one.target == actor;
+        }))
+      found.push_back(each);
+  }
+  return found;
+}
+
+bool referee::note_if_allowed(const std::string& message) {
   const bool allowed = allows(message);
   if (allowed)
     world::trace("is excused: {}", message);
-  excused_ = excused_ || allowed;
+  any_excused_ = any_excused_ || allowed;
   return allowed;
 }
 
+bool referee::excuse(number code, const std::string& message) {
+  const bool allowed = note_if_allowed(message);
+  notes_[code].failed = notes_[code].failed || allowed;
+  return allowed;
+}
+
+void referee::tracked(troupe::object_id id, const std::string& error) {
+  auto& failed = tracked_[id];
+  failed = failed || (!error.empty() && note_if_allowed(error));
+}
+
 void referee::overhear(const std::string& line) {
-  if (line.starts_with("further errors that nobody read"))
-    excused_ = excused_ || faults_.kills > 0 || faults_.node_losses || faults_.full_disk;
-  if (line.starts_with("an error that nobody read") ||
-      line.starts_with(std::string("actor ") + fragile) ||
-      line.find("could not be rebuilt") != std::string::npos)
-    excuse(line);
+  if (line.starts_with(std::string("actor ") + fragile))
+    note_if_allowed(line);
+}
+
+bool referee::is_excused(number code) const {
+  if (code == nothing)
+    return false;
+  const auto& own = program[code];
+  const auto known = tracked_.find(notes_[code].id);
+  const auto excused = [this](number other) { return is_excused(other); };
+  return notes_[code].failed || (known != tracked_.end() ? known->second : excused(own.parent)) ||
+         excused(own.owner) || std::ranges::any_of(own.awaited, excused);
 }
 
 std::string referee::unfinished() const {
-  for (number each = 1; each < std::ssize(program) && !excused_; ++each)
+  for (number each = 1; each < std::ssize(program); ++each)
     if (program[each].certain && program[each].is != role::supervisor &&
-        program[each].is != role::actor && !notes_[each].finished)
+        program[each].is != role::actor && !notes_[each].finished && !is_excused(each))
       return name(each) + " never finished";
   return {};
 }
 
 void referee::conclude() const {
-  if (!suspicion_.empty() && !excused_)
-    world::violation(suspicion_);
+  for (const auto& [what, unless] : suspicions_)
+    if (std::ranges::none_of(unless, [this](number each) { return is_excused(each); }))
+      world::violation(what);
 }
 
 } // namespace sim

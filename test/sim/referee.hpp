@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "core/ids.hpp"
 #include "sim/plan.hpp"
 
 namespace sim {
@@ -41,12 +43,21 @@ public:
 
   /// Whether the faults allow an error that the reference does not have.
   bool allows(const std::string& message) const;
-  /// The same, for one that code does not carry on from. If so, any work may be missing.
-  bool excuse(const std::string& message);
-  /// Hears the driver's log, which has the errors that no code has read.
+  /// The same, for one that has ended that part's run. If so, the part is excused.
+  bool excuse(number code, const std::string& message);
+  /// The id that a part has been given.
+  void made(number code, troupe::object_id id) { notes_[code].id = id; }
+  /// Hears that the tracker has a record of that id, and the error that it has, if any.
+  void tracked(troupe::object_id id, const std::string& error);
+  /// Hears the driver's log.
   void overhear(const std::string& line);
-  bool excused() const { return excused_; }
+  bool any_excused() const { return any_excused_; }
+  /// Whether an allowed error has befallen that part, or something that it could not do without.
+  /// Only such a part may be left unfinished, or out of its actor's state.
+  bool is_excused(number code) const;
 
+  /// The parts that are to end that actor.
+  std::vector<number> stoppers_of(number actor) const;
   /// What must still happen, or nothing.
   std::string unfinished() const;
   /// Once the program has ended.
@@ -56,12 +67,21 @@ public:
 
 private:
   struct note {
+    troupe::object_id id;
     int starts = 0;
+    bool failed = false;
     bool finished = false;
     bool stumbled = false;
     bool thrown = false;
   };
 
+  /// What is wrong unless one of those parts is excused.
+  struct suspicion {
+    std::string what;
+    std::vector<number> unless;
+  };
+
+  bool note_if_allowed(const std::string& message);
   std::string listing(number which) const;
 
   const allowance& faults_;
@@ -71,10 +91,11 @@ private:
   int actor_failures_ = 0;
   bool has_fragile_ = false;
   bool exit_repeated_ = false;
-  bool excused_ = false;
+  bool any_excused_ = false;
   std::vector<note> notes_;
-  /// What is wrong unless an excused error has changed the course of things.
-  std::string suspicion_;
+  /// Each id that the tracker has had, and whether that has met an allowed error.
+  std::map<troupe::object_id, bool> tracked_;
+  std::vector<suspicion> suspicions_;
 };
 
 } // namespace sim

@@ -131,6 +131,9 @@ private:
         driver::settings{own, store_size(choice_),
                          choice_.pick<std::uint64_t>({0, 100 * kib, lineage_bytes, lineage_bytes}),
                          [&added](const std::string& line) { added.judge->overhear(line); }});
+    added.process->records->on_record = [&added](auto id, const std::string& error) {
+      added.judge->tracked(id, error);
+    };
     thread::start(*added.process, [&added] {
       run_program(*added.judge, added.awaiting);
       added.done = true;
@@ -165,7 +168,7 @@ private:
       if (troupe::head::key_in(key).kind != troupe::head::entry_kind::receipt ||
           !(allowed_.node_losses || allowed_.outage > 0s))
         return fmt::format("the head still stores an entry of kind {}", key.front());
-    if (std::any_of(cluster_.homes.begin(), cluster_.homes.end(),
+    if (std::any_of(cluster_.detached_drivers.begin(), cluster_.detached_drivers.end(),
                     [](const driver* each) { return each->alive(); }))
       return "a detached actor's home is left";
     for (const auto* all : {&extras_, &jobs_})
@@ -180,17 +183,12 @@ private:
   }
 
   void watch() {
-    // Work may be missing for an error that nobody has read or dropped yet.
-    for (const auto& each : jobs_)
-      if (!each.done && !each.judge->excused())
-        for (const auto& message : each.process->records->errors())
-          each.judge->excuse(message);
     auto problem = outstanding();
     if (problem.empty() && !std::exchange(drivers_ended_, true)) {
       for (const auto& each : jobs_) {
         if (each.done)
           each.judge->conclude();
-        world::tally().excused = world::tally().excused || each.judge->excused();
+        world::tally().excused = world::tally().excused || each.judge->any_excused();
         each.process->kill();
       }
       for (const auto& each : extras_)
@@ -202,7 +200,7 @@ private:
     // After an allowed error an actor may fail for ever, until its supervisor's large budget is
     // spent.
     const bool excused = std::any_of(jobs_.begin(), jobs_.end(),
-                                     [](const job& each) { return each.judge->excused(); });
+                                     [](const job& each) { return each.judge->any_excused(); });
     if (world::now() > faults_->calm_at() + (excused ? 40 : 1) * patience + 20 * computing_)
       world::violation(problem);
     world::after(100ms, [this] { watch(); });

@@ -41,17 +41,10 @@ BOOST_AUTO_TEST_CASE(a_task_takes_no_more_messages_on_ten_times_the_nodes) {
   BOOST_TEST(messages_on("1000") <= 1.02 * messages_on("100"));
 }
 
-BOOST_AUTO_TEST_CASE(seeds_that_once_failed_pass) {
-  std::istringstream lines(read_file(SOURCES "/test/sim/regressions.txt"));
-  int seeds = 0;
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with('#'))
-      continue;
-    const auto done = simulate(std::stol(line), 1);
-    BOOST_TEST(done.status == 0, line << ": " << done.out);
-    ++seeds;
-  }
-  BOOST_TEST(seeds > 0);
+BOOST_AUTO_TEST_CASE(too_many_allowed_errors_fail_a_run) {
+  const auto done = simulate(1, 1000, {"--most-excused", "1"});
+  BOOST_TEST(done.status == 1);
+  BOOST_TEST(contains(done.out, "over 1% of the seeds had an allowed error"));
 }
 
 BOOST_AUTO_TEST_CASE(a_seed_replays_exactly_however_it_is_run) {

@@ -1,8 +1,8 @@
-/// The head's services that stand behind a desk: coordination, and the data dispatcher.
+/// The head's services that stand behind a session layer: coordination, and the data dispatcher.
 #pragma once
 
-#include "coordination/desk.hpp"
 #include "coordination/session.hpp"
+#include "coordination/session_layer.hpp"
 #include "sim/cluster.hpp"
 
 namespace sim {
@@ -34,7 +34,6 @@ private:
   void tell(link_id link, protocol::outbox<protocol::co::from_service>& news) override {
     here_.send(link, news);
   }
-  void close_link(link_id link) override { here_.close(link); }
   void commit(const std::vector<troupe::head::change>& changes) override {
     write_to(stored_, here_, changes,
              [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
@@ -95,18 +94,17 @@ private:
     auto& head = *around_.members.front().running;
     if (link_ || !can_dial(head))
       return;
-    const auto made =
-        connect(head, pulse(troupe::limits::node_silence), pulse(troupe::limits::driver_silence))
-            .first;
+    const auto made = station::dial(head, id_, failure_detector(troupe::limits::node_silence),
+                                    failure_detector(troupe::limits::driver_silence));
     link_ = made;
-    step([&](session& own) { own.linked(made); });
+    step([&](session& own) { own.carry_out(troupe::coordinator::linked{made}); });
   }
 
   cluster& around_;
   mailbox queue_{*this};
   troupe::waking_clock clock_;
-  session state_{troupe::random_id(), clock_.now(),
-                 [this](link_id link, auto& news) { send(link, news); }};
+  troupe::object_id id_ = troupe::random_id();
+  session state_{id_, clock_.now(), [this](link_id link, auto& news) { send(link, news); }};
   alarm_clock alarm_{*this, [this] { step([](session&) {}); }};
   std::optional<link_id> link_;
 };

@@ -42,21 +42,15 @@ std::string shown(const task_kind& kind) {
 std::string shown(const blame& verdict) {
   return word(verdict, {"bystander", "suspect", "culprit"});
 }
-std::string shown(const route& by) { return word(by, {"kept", "any", "by_home"}); }
+std::string shown(const route& by) { return word(by, {"local", "any", "tracker"}); }
 std::string shown(const command& what) { return word(what, {"start", "halt", "end", "drain"}); }
 std::string shown(const exit_kind& how) {
-  return word(how, {"interrupted", "returned", "failed", "obeyed"});
+  return word(how, {"interrupted", "returned", "failed", "obeyed", "suspended"});
 }
 
 std::string shown(const ending& how) {
   return word(how, {"stopped", "exited", "retired", "crashed", "node_lost", "failed",
                     "unrestorable", "unable", "hindered"});
-}
-
-std::string shown(const question& about) {
-  return word(about, {"find", "nodes", "events", "cancel", "stalled", "close", "reconstruct",
-                      "recall", "secure", "mishap", "echo", "find_own", "can_detach", "lost_slots",
-                      "release_slots", "gang", "kill"});
 }
 
 std::string shown(const failure& cause) {
@@ -126,8 +120,8 @@ template <class Channel> std::vector<std::string> lines_of(const batch<Channel>&
 
 template std::vector<std::string> lines_of(const batch<from_client>&);
 template std::vector<std::string> lines_of(const batch<to_client>&);
-template std::vector<std::string> lines_of(const batch<to_home>&);
-template std::vector<std::string> lines_of(const batch<from_home>&);
+template std::vector<std::string> lines_of(const batch<to_tracker>&);
+template std::vector<std::string> lines_of(const batch<from_tracker>&);
 template std::vector<std::string> lines_of(const batch<to_head>&);
 template std::vector<std::string> lines_of(const batch<from_head>&);
 template std::vector<std::string> lines_of(const batch<to_supervisors>&);

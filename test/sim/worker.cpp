@@ -11,7 +11,7 @@ namespace sim {
 
 using namespace protocol;
 using troupe::worker::call_batch;
-using troupe::worker::session;
+using troupe::worker::client_lock;
 
 namespace {
 
@@ -40,11 +40,10 @@ blame_page& new_page() {
 } // namespace
 
 template <class Event> void client_carrier::step(Event event) {
-  session held(*here_.client);
+  client_lock held(here_.client->link);
   event(held);
   const bool watchful = tasks_ != nullptr && tasks_->any_cancelled();
-  auto news = troupe::worker::client::take_flush(held) ? here_.client->collect(held)
-                                                       : outbox<from_client>();
+  auto news = held.take_flush() ? here_.client->collect(held) : outbox<from_client>();
   held.unlock();
   here_.send(node_, news);
   ticker_.set_period(watchful ? 50ms : 500ms);
@@ -53,7 +52,7 @@ template <class Event> void client_carrier::step(Event event) {
 client_carrier::client_carrier(station& here, link_id node, std::string node_name,
                                std::vector<int> gpus, std::shared_ptr<troupe::store::backing> store)
     : here_(here), node_(node) {
-  troupe::worker::client::settings chosen{
+  troupe::worker::client_settings chosen{
       std::move(node_name), std::move(gpus), std::move(store),
       [this] { here_.after(world::jitter(), [this] { flush(); }); }, nullptr};
   if (!world::calm() && world::luck().percent(10))
@@ -64,7 +63,7 @@ client_carrier::client_carrier(station& here, link_id node, std::string node_nam
     chosen.window = 1;
   here.client = std::make_shared<troupe::worker::client>(std::move(chosen));
   here.serve<to_client>(queue_, [this](const batch<to_client>& message) {
-    step([&](session& held) {
+    step([&](client_lock& held) {
       to_client::read(message.records, [&](auto record) {
         if constexpr (requires { here_.client->on(held, std::move(record)); })
           here_.client->on(held, std::move(record));
@@ -85,11 +84,11 @@ void client_carrier::run_tasks(blame_page& page) {
         return [&threads](auto run) { return spawn_actor(threads, std::move(run)); };
       });
   here_.on_link_lost(queue_, [this](link_id) { here_.kill(); });
-  step([this](session& held) { tasks_->take_work(held); });
+  step([this](client_lock& held) { tasks_->take_work(held); });
 }
 
 void client_carrier::tick() {
-  step([this](session& held) {
+  step([this](client_lock& held) {
     here_.client->flush_stragglers(held);
     if (tasks_ != nullptr && tasks_->must_die(world::now())) {
       world::trace("ends itself, to be rid of work that will not stop");
@@ -100,7 +99,7 @@ void client_carrier::tick() {
 }
 
 void client_carrier::flush() {
-  session held(*here_.client);
+  client_lock held(here_.client->link);
   auto news = here_.client->collect(held);
   held.unlock();
   here_.send(node_, news);

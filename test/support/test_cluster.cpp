@@ -1,5 +1,6 @@
 #include "support/test_cluster.hpp"
 
+#include <boost/test/results_collector.hpp>
 #include <fmt/core.h>
 
 namespace test {
@@ -45,6 +46,14 @@ cluster::cluster(const std::vector<std::string>& nodes) : cluster_files(nodes) {
   BOOST_REQUIRE_EQUAL(troupe({"init"}).status, 0);
   for (const auto& [name, address] : addresses_)
     start(name);
+}
+
+cluster::~cluster() {
+  using namespace boost::unit_test;
+  if (std::uncaught_exceptions() > 0 ||
+      results_collector.results(framework::current_test_case_id()).p_assertions_failed > 0)
+    for (const auto& [name, each] : nodes_)
+      fmt::print(stderr, "The log of node {}:\n{}", name, each->err());
 }
 
 void cluster::start(const std::string& name) {

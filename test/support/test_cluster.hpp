@@ -44,6 +44,8 @@ protected:
 class cluster : public cluster_files {
 public:
   explicit cluster(const std::vector<std::string>& nodes = {"cpus = 2", "cpus = 2", "cpus = 2"});
+  /// Prints the nodes' logs if the test has failed.
+  ~cluster();
 
   /// Returns once it has joined.
   void start(const std::string& name);

@@ -82,7 +82,7 @@ class presence;
 
 /// Who makes a call, and through what.
 struct origin {
-  std::shared_ptr<connection> line;
+  std::shared_ptr<connection> link;
   std::string group{};
   /// Of a member, or zero.
   std::uint64_t incarnation = 0;
@@ -257,7 +257,7 @@ public:
   explicit client(const client_options& options = {});
 
   /// The keys of the whole cluster, which stay until they are erased.
-  key_store keys() const { return key_store({line_}); }
+  key_store keys() const { return key_store({link_}); }
   /// Throws `call_failed` for an empty name. The group need not exist yet.
   coordination::group group(std::string name) const;
   /// For a program that `troupe launch` has started: its rank, as a member of job "rank" in a group
@@ -270,7 +270,7 @@ public:
   std::future<std::vector<group_summary>> groups_async(const call_options& how = {}) const;
 
 private:
-  std::shared_ptr<detail::connection> line_;
+  std::shared_ptr<detail::connection> link_;
 };
 
 /// One client for each cluster that it is asked about. To own one, construct a `client`.

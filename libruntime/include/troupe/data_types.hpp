@@ -126,7 +126,7 @@ struct worker_info {
   std::string machine{};
   /// How readers reach it.
   std::string host{};
-  std::string door{};
+  std::string listener{};
   int threads = 1;
   /// Of two processes with one name, that with the greater counts.
   std::int64_t started = 0;

@@ -45,7 +45,7 @@ public:
   /// Gives every rank the `value` of `root`.
   template <class T> T broadcast(const T& value, int root = 0) {
     return detail::unwrap<T>(
-        port_.broadcast(rank() == root ? detail::wrap(value) : detail::parcel_of<T>(), root));
+        port_.broadcast(rank() == root ? detail::wrap(value) : detail::payload_of<T>(), root));
   }
 
   /// Gives every rank the values of all, by rank.
@@ -63,7 +63,7 @@ public:
   /// values give the same bits on every rank and in every run.
   template <class T, class Combine> T all_reduce(T value, Combine combine) {
     return detail::unwrap<T>(port_.all_reduce(
-        detail::parcel_of<T>(),
+        detail::payload_of<T>(),
         [&](const std::string& next) { detail::fold(value, detail::unwrap<T>(next), combine); },
         [&] { return detail::wrap(value).bytes; }));
   }
@@ -73,14 +73,14 @@ public:
 
   /// The next value that `from` has sent to this rank, which must be a `T`.
   template <class T> T receive(int from) {
-    return detail::unwrap<T>(port_.receive(from, detail::parcel_of<T>().type));
+    return detail::unwrap<T>(port_.receive(from, detail::payload_of<T>().type));
   }
 
   /// Has the driver keep each rank's `state`, in place of the last. It counts for all or for none.
   template <class T> void save(const T& state) {
     if constexpr (detail::check_sendable<T>()) {
       detail::writer out;
-      out.number(detail::parcel_of<T>().type);
+      out.number(detail::payload_of<T>().type);
       detail::write(out, state);
       port_.save(out);
     }
@@ -89,7 +89,7 @@ public:
   /// What this rank gave to the last `save` that counted, in any generation.
   template <class T> std::optional<T> restore() {
     std::optional<T> state;
-    port_.restore(detail::parcel_of<T>().type,
+    port_.restore(detail::payload_of<T>().type,
                   [&](detail::reader& in) { state.emplace(detail::read<T>(in)); });
     return state;
   }

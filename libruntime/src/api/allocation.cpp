@@ -89,7 +89,7 @@ std::vector<std::string> allocation::nodes() const {
 
 std::vector<int> allocation::lost() const {
   const auto& own = entry_of(target_);
-  return own.owner->observe<std::vector<int>>({.about = question::lost_slots, .id = own.id});
+  return own.owner->steps.observe(q::lost_slots{own.id});
 }
 
 slot allocation::operator[](int index) const { return {any().of, index}; }
@@ -102,7 +102,7 @@ slot allocation::any() const {
 void allocation::release() const {
   const auto& own = entry_of(target_);
   if (worker::current_context == nullptr || !worker::current_context->muted)
-    own.owner->ask<bool>({.about = question::release_slots, .id = own.id});
+    own.owner->link.ask(q::release_slots{own.id});
 }
 
 } // namespace troupe

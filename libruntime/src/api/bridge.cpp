@@ -24,15 +24,15 @@ void hold_slot(const slot& chosen, request& call) {
     call.arguments.handles.push_back(access::target(chosen.of));
 }
 
-found_actor look_up(client& self, question where, std::string_view name) {
+found_actor look_up(client& self, std::string_view name, bool own_only) {
   api::check_name("an actor's name", name);
-  auto found = self.observe<found_actor>({.about = where, .name = std::string(name)});
+  auto found = self.steps.observe(q::find_actor{std::string(name), own_only});
   if (found.problem)
     raise(failure_in(*found.problem));
   return found;
 }
 
-/// The id of a supervisor that is given a child. The request holds it, for the home's sake.
+/// The id of a supervisor that is given a child. The request holds it, for the tracker's sake.
 actor_id add_child(const handle* supervisor, request& call) {
   if (supervisor == nullptr)
     return {};
@@ -79,7 +79,7 @@ bool will_detach(const actor_options* options, const handle* supervisor) {
     throw error("a detached actor cannot be the child of a supervisor, which ends with its job");
   if (options->slot.of)
     throw error("a detached actor cannot be in an allocation, which ends with its job");
-  return client::current()->ask<bool>({.about = question::can_detach});
+  return client::current()->link.ask(q::can_detach{});
 }
 
 handle submit(request& call, const task_options* options) {
@@ -105,10 +105,9 @@ handle spawn(request& call, const actor_options* options, const handle* supervis
   if (options != nullptr)
     hold_slot(options->slot, call);
   auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
-  // The home has refused the name if it is another's. Nobody has it if ours has died already.
-  if (const auto owner = settings->name.empty()
-                             ? actor_id{}
-                             : look_up(*self, question::find_own, settings->name).id;
+  // The tracker has refused the name if it is another's. Nobody has it if ours has died already.
+  if (const auto owner =
+          settings->name.empty() ? actor_id{} : look_up(*self, settings->name, true).id;
       owner != actor_id{} && owner != made.id())
     throw error(fmt::format("an actor named {} exists already", quoted_text(settings->name)));
   return made;
@@ -137,7 +136,7 @@ handle stop(const handle& actor) {
 
 handle find(std::string_view name, const std::type_info& type, bool required) {
   const auto self = client::current();
-  const auto found = look_up(*self, question::find, name);
+  const auto found = look_up(*self, name, false);
   if (found.id == actor_id{}) {
     if (required)
       throw error(fmt::format("no live actor is named {}", quoted_text(name)));
@@ -183,7 +182,7 @@ void abandon(const std::vector<const handle*>& targets) {
   // From the back, so that none starts in the place of one that has just been cancelled.
   for (auto next = entries.rbegin(); next != entries.rend(); ++next)
     if (!(*next)->owner->cancel(**next))
-      (*next)->owner->tell(error_read{(*next)->id});
+      (*next)->owner->link.tell(error_read{(*next)->id});
 }
 
 std::optional<std::uint64_t>& current_item() { return worker::current_context->item; }
@@ -194,7 +193,7 @@ void end_forked_child() { worker::end_forked_child(0); }
 
 bool reconstruct(const handle& target) {
   const auto& found = entry_of(target);
-  return found.owner->observe<bool>({.about = question::reconstruct, .id = found.id});
+  return found.owner->steps.observe(q::reconstruct{found.id});
 }
 
 } // namespace troupe::detail

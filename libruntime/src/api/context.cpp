@@ -21,23 +21,23 @@ using worker::current_context;
 namespace {
 
 /// An actor that has moved would otherwise replay its calls to other results.
-template <class Fact> Fact as_first_seen(worker::look kind, const Fact& here) {
+template <class Fact> Fact as_first_seen(worker::observation kind, const Fact& here) {
   if (current_context == nullptr || !current_context->is_actor)
     return here;
-  return client::current()->observe<Fact>(kind, 0, [&] { return here; });
+  return client::current()->steps.observe<Fact>(kind, 0, [&] { return here; });
 }
 
 } // namespace
 
 std::string this_task::node() {
-  return as_first_seen(worker::look::node, client::current()->about().node);
+  return as_first_seen(worker::observation::node, client::current()->about().node);
 }
 int this_task::cpus() {
   const int threads = client::current()->about().threads;
   return threads > 0 ? threads : usable_cores();
 }
 std::vector<int> this_task::gpu_ids() {
-  return as_first_seen(worker::look::gpus, client::current()->about().gpus);
+  return as_first_seen(worker::observation::gpus, client::current()->about().gpus);
 }
 int this_task::attempt() { return current_context != nullptr ? current_context->attempt : 0; }
 bool this_task::cancel_requested() {
@@ -54,8 +54,7 @@ void exit_actor() {
 
 std::vector<node_info> nodes() {
   std::vector<node_info> all;
-  for (const auto& each :
-       client::current()->observe<std::vector<node_description>>({.about = question::nodes}))
+  for (const auto& each : client::current()->steps.observe(q::nodes{}))
     all.push_back({each.name, each.address, each.total.cpus, each.total.gpus, each.total.custom});
   return all;
 }
@@ -65,7 +64,7 @@ void log_event(std::string_view key, std::string_view value) {
   if (value.size() > limits::event_bytes)
     throw error(fmt::format("an event's value has {} bytes, over the limit of {}", value.size(),
                             format_size(limits::event_bytes)));
-  client::current()->tell(event_logged{std::string(key), wall_clock_ns(), std::string(value)});
+  client::current()->link.tell(event_logged{std::string(key), wall_clock_ns(), std::string(value)});
 }
 
 std::vector<event> events(std::string_view key) {
@@ -73,8 +72,7 @@ std::vector<event> events(std::string_view key) {
   const auto self = client::current();
   std::vector<event> all;
   for (bool more = true; more;) {
-    auto page = self->observe<std::vector<event_logged>>(
-        {.about = question::events, .name = std::string(key), .skip = all.size()});
+    auto page = self->steps.observe(q::events{std::string(key), all.size()});
     more = !page.empty();
     for (auto& each : page)
       all.push_back({system_clock::time_point(std::chrono::nanoseconds(each.time_ns)),
@@ -86,7 +84,7 @@ std::vector<event> events(std::string_view key) {
 }
 
 void log(level severity, std::string_view text) {
-  client::current()->tell(
+  client::current()->link.tell(
       log_line{std::clamp(severity, level::trace, level::critical), clipped(text)});
 }
 

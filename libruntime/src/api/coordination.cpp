@@ -1,7 +1,7 @@
 #include "api/coordination_calls.hpp"
 #include "config/choice.hpp"
 #include "coordination/key_space.hpp"
-#include "coordination/roster.hpp"
+#include "coordination/member_list.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "observe/log.hpp"
@@ -91,8 +91,8 @@ std::future<void> key_store::erase_async(std::string key, const call_options& ho
 member::member(detail::origin from, member_id id)
     : from_(std::move(from)), presence_(std::make_unique<detail::presence>(std::move(id))) {
   from_.incarnation = random_id().high | 1U;
-  from_.line->post([who = co::caller{from_.group, 0, presence_->id, from_.incarnation},
-                    hear = presence_->listener()](auto& state) { state.add_member(who, hear); });
+  from_.link->post(coordinator::add_member{{from_.group, 0, presence_->id, from_.incarnation},
+                                           presence_->listener()});
 }
 
 member::member(member&&) noexcept = default;
@@ -105,8 +105,8 @@ member& member::operator=(member&& other) noexcept {
 }
 
 member::~member() {
-  if (from_.line)
-    from_.line->post([number = from_.incarnation](auto& state) { state.drop_member(number); });
+  if (from_.link)
+    from_.link->post(coordinator::drop_member{from_.incarnation});
 }
 
 const member_id& member::id() const { return presence_->id; }
@@ -181,14 +181,14 @@ std::future<std::vector<member_report>> group::report_async(const call_options& 
 }
 
 client::client(const client_options& options)
-    : line_(std::make_shared<detail::connection>(cluster_for(options),
+    : link_(std::make_shared<detail::connection>(cluster_for(options),
                                                  !options.cluster && !options.head &&
                                                      environment(config::coordinator_variable))) {}
 
 group client::group(std::string name) const {
   if (auto problem = coordinator::check_group_name(name); !problem.ok())
     throw call_failed(std::move(problem));
-  return coordination::group({line_, std::move(name)});
+  return coordination::group({link_, std::move(name)});
 }
 
 member client::launched_member(const call_options& how) const {
@@ -214,7 +214,7 @@ member client::launched_member(const call_options& how) const {
 }
 
 std::future<std::vector<group_summary>> client::groups_async(const call_options& how) const {
-  return call({line_}, co::list_groups{}, how, co::unpack<std::vector<group_summary>>);
+  return call({link_}, co::list_groups{}, how, co::unpack<std::vector<group_summary>>);
 }
 
 const client& client_cache::get(const client_options& target) {

@@ -7,7 +7,6 @@
 
 #include <troupe/coordination.hpp>
 
-#include "coordination/session.hpp"
 #include "node/service_link.hpp"
 
 namespace troupe::coordination::detail {
@@ -28,7 +27,7 @@ public:
   const member_id id;
 
   /// It may outlive this.
-  coordinator::session::listener listener() const;
+  coordinator::listener listener() const;
   std::optional<status> failure() const;
   void set_handler(std::function<void(const status&)> handler);
 
@@ -61,17 +60,15 @@ auto call(const origin& from, What what, const call_options& how, const Convert&
   struct flight {
     std::promise<result> promise;
     std::optional<std::stop_callback<std::function<void()>>> on_stop;
-    bool over = false;
   };
   static const status stopped{code::cancelled, "the call was cancelled"};
-  if (!from.line)
+  if (!from.link)
     throw error("this coordination object has been moved from");
   if (how.stop.stop_requested())
     return refused<result>(stopped);
   const auto own = std::make_shared<flight>();
   auto future = own->promise.get_future();
   const auto complete = [own, convert](const protocol::co::reply& answer) {
-    own->over = true;
     own->on_stop.reset();
     // Moved out, so that the last use of a failure is the caller's.
     auto promise = std::move(own->promise);
@@ -88,20 +85,20 @@ auto call(const origin& from, What what, const call_options& how, const Convert&
       promise.set_exception(std::current_exception());
     }
   };
-  // Nothing here owns the connection, which therefore never ends on its own thread.
-  from.line->post(
-      [line = from.line.get(), own, complete, how, what = std::move(what),
-       who = protocol::co::caller{.group = from.group, .incarnation = from.incarnation}](
-          coordinator::session& state) mutable {
-        // Zero would set no limit.
-        const auto timeout =
-            how.timeout.count() < 0 ? std::chrono::nanoseconds(1) : bounded(how.timeout);
-        const auto number = state.call(who, std::move(what), timeout, complete);
-        if (!own->over && how.stop.stop_possible())
-          own->on_stop.emplace(how.stop, [line, number] {
-            line->post([number](coordinator::session& later) { later.abandon(number, stopped); });
-          });
-      });
+  // Zero would set no limit.
+  const auto timeout = how.timeout.count() < 0 ? std::chrono::nanoseconds(1) : bounded(how.timeout);
+  coordinator::session_call<protocol::co::to_service> asked(
+      {.group = from.group, .incarnation = from.incarnation}, std::move(what), timeout, complete);
+  // This does not own the connection, which therefore never ends on its own thread.
+  const auto cancel = [link = from.link.get(), number = asked.number] {
+    link->post(coordinator::abandon_call{number, stopped});
+  };
+  if (how.stop.stop_possible())
+    own->on_stop.emplace(how.stop, cancel);
+  from.link->post(std::move(asked));
+  // A stop just now may have overtaken the call.
+  if (how.stop.stop_requested())
+    cancel();
   return future;
 }
 

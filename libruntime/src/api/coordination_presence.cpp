@@ -15,7 +15,7 @@ presence::~presence() {
     teller_.join();
 }
 
-coordinator::session::listener presence::listener() const {
+coordinator::listener presence::listener() const {
   return [heard = heard_](const status& cause) {
     const std::lock_guard lock(heard->mutex);
     heard->failure = cause.ok() ? std::nullopt : std::optional(cause);

@@ -4,11 +4,11 @@
 #include <troupe/data.hpp>
 #include <troupe/troupe.hpp>
 
-#include "api/data_crew.hpp"
 #include "api/task_reader.hpp"
+#include "api/worker_pool.hpp"
 #include "core/text.hpp"
+#include "data/element_reader.hpp"
 #include "data/files.hpp"
-#include "data/intake.hpp"
 #include "data/packer.hpp"
 #include "data/pipeline.hpp"
 #include "node/data_site.hpp"
@@ -43,8 +43,8 @@ template <class Action> auto unrecorded(Action action) {
 
 bool is_on_cluster() { return worker::client::current()->about().dispatcher.empty(); }
 
-crew_name crew_of_published(const std::string& id, bool may_start) {
-  return is_on_cluster() ? crew_name{"dataset " + id, true, may_start} : crew_name{};
+pool_name pool_of_published(const std::string& id, bool may_start) {
+  return is_on_cluster() ? pool_name{"dataset " + id, true, may_start} : pool_name{};
 }
 
 const step* published_in(const detail::typed_recipe& what) {
@@ -75,9 +75,10 @@ file_lists list_on_nodes(const recipe& whole) {
 recipe with_files(const detail::typed_recipe& what, bool recorded) {
   auto whole = with_output(what);
   const auto list = [&] { return unrecorded([&] { return list_on_nodes(whole); }); };
-  auto lists = recorded ? worker::client::current()->observe<file_lists>(
-                              worker::look::question, worker::digest_of(describe(whole)), list)
-                        : list();
+  auto lists = recorded
+                   ? worker::client::current()->steps.observe<file_lists>(
+                         worker::observation::question, worker::digest_of(describe(whole)), list)
+                   : list();
   for (std::size_t i = 0; i < lists.size(); ++i)
     whole.steps.at(i).files = std::move(lists[i]);
   return whole;
@@ -114,27 +115,27 @@ void check_options(const read_options& options) {
 }
 
 /// `whole` has its files listed, or is empty for a published dataset.
-intake::settings prepare(site& here, const detail::typed_recipe& what, const recipe& whole,
-                         const read_options& options) {
-  intake::settings made{.options = options,
-                        .job = {.name = options.job,
-                                .sharding = options.sharding,
-                                .targets = options.targets,
-                                .consumers = options.consumers,
-                                .cache = options.cache},
-                        .id = {},
-                        .node = {},
-                        .machine = machine_name(),
-                        .summon_workers = {},
-                        .check_interrupt = {}};
+element_reader::settings prepare(site& here, const detail::typed_recipe& what, const recipe& whole,
+                                 const read_options& options) {
+  element_reader::settings made{.options = options,
+                                .job = {.name = options.job,
+                                        .sharding = options.sharding,
+                                        .targets = options.targets,
+                                        .consumers = options.consumers,
+                                        .cache = options.cache},
+                                .id = {},
+                                .node = {},
+                                .machine = machine_name(),
+                                .summon_workers = {},
+                                .check_interrupt = {}};
   auto& job = made.job;
-  crew_name crew;
+  pool_name crew;
   if (const auto* known = published_in(what)) {
     job.dataset = known->label;
     if (here.ask(ds::get_metadata{job.dataset}).element_layout != what.layout)
       refuse(code::invalid_argument, "dataset {} has elements of another type",
              shown_name(job.dataset));
-    crew = crew_of_published(job.dataset, false);
+    crew = pool_of_published(job.dataset, false);
   } else {
     // Any worker would find the same fault, but only once it had started.
     if (is_static(job.sharding))
@@ -192,9 +193,9 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
     chosen.reader = reader;
     chosen.is_rerun = is_rerun;
     chosen.is_unfinished = [self](object_id task) {
-      return self->ask<bool>({.about = protocol::question::unfinished, .id = task});
+      return self->link.ask(protocol::q::is_unfinished{task});
     };
-    return std::make_unique<intake>(here, std::move(chosen));
+    return std::make_unique<element_reader>(here, std::move(chosen));
   };
   const auto is_endless = [&] {
     return (published != nullptr ? here->ask(ds::get_metadata{published->label})
@@ -223,7 +224,7 @@ void detail::publish(const typed_recipe& what, std::string id) {
     // Plain reads of the same steps would otherwise share it, and fail when it is withdrawn.
     whole.steps.back().label = "publish";
     enter(*here, whole, what.layout, id);
-    summon(crew_of_published(id, true));
+    summon(pool_of_published(id, true));
   });
 }
 
@@ -231,7 +232,7 @@ void withdraw(const std::string& id) {
   const auto here = process_site::of_job();
   unrecorded([&] {
     if (is_on_cluster())
-      dismiss(crew_of_published(id, false));
+      dismiss(pool_of_published(id, false));
     here->ask(ds::remove_dataset{id});
   });
 }

@@ -108,9 +108,9 @@ private:
   }
 
   gang_news wind_up(rank_failure failure) {
-    auto news = client::current()->observe<gang_news>(gangs::query_for(
+    auto news = client::current()->steps.observe(q::gang_board{
         setup_.first.id(),
-        {.verb = gang_verb::fail, .generation = setup_.generation, .failure = std::move(failure)}));
+        {.verb = gang_verb::fail, .generation = setup_.generation, .failure = std::move(failure)}});
     collect(wait(handles(), running_.size(), options_.grace));
     for (const auto each : running_)
       cancel(results_[each].source);
@@ -129,8 +129,9 @@ private:
 
 std::string make_secret() {
   // It is an argument of the ranks, so a rerun of the caller must have the same.
-  return client::current()->observe<std::string>(
-      worker::look::question, 0, [] { return to_string(random_id()) + to_string(random_id()); });
+  return client::current()->steps.observe<std::string>(worker::observation::question, 0, [] {
+    return to_string(random_id()) + to_string(random_id());
+  });
 }
 
 } // namespace
@@ -192,8 +193,8 @@ std::unique_ptr<rank_port> open_rank(const rank_setup& setup) {
   peers.reserve(placed.size());
   for (const auto& node : placed)
     peers.push_back({static_cast<int>(peers.size()), node, hosts[node]});
-  const gangs::board_line board(setup.first.id(), setup.generation, static_cast<int>(peers.size()),
-                                setup.rank);
+  const gangs::board_client board(setup.first.id(), setup.generation,
+                                  static_cast<int>(peers.size()), setup.rank);
   return gangs::open_rank(board, std::move(peers), setup.secret);
 }
 

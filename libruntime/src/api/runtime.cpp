@@ -16,7 +16,7 @@
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "node/driver.hpp"
-#include "node/last_words.hpp"
+#include "node/exit_hook.hpp"
 #include "observe/log.hpp"
 #include "observe/streams.hpp"
 
@@ -151,7 +151,7 @@ private:
   only_runtime claim_;
   api::worker_start start_;
   node::driver driver_;
-  node::last_words words_{[this](const std::string& problem) { driver_.finish_history(problem); }};
+  node::exit_hook words_{[this](const std::string& problem) { driver_.finish_history(problem); }};
 };
 
 runtime::runtime() : runtime(runtime_options{}) {}

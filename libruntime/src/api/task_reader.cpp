@@ -61,13 +61,13 @@ ds::reader_identity identity_in(const worker::context& running, object_id job) {
 /// It outlives the user's reader, until the end of the task.
 class recorded_reading final : public worker::call_effect {
 public:
-  recorded_reading(const read_options& options, recipe whole, intake_maker join)
+  recorded_reading(const read_options& options, recipe whole, reader_maker join)
       : options_(options), whole_(std::move(whole)), join_(std::move(join)),
         can_remake_(!whole_.steps.empty() && options.sharding == sharding::dynamic) {
     auto subject = fmt::format("epoch {} of data job {}", options.epoch, shown_name(options.job));
     bool is_rerun = true;
     // The step counts only once the dispatcher knows of the reader.
-    const auto earlier = job_->observe<std::string>(worker::look::question, 0, [&] {
+    const auto earlier = job_->steps.observe<std::string>(worker::observation::question, 0, [&] {
       is_rerun = false;
       live_ = join_(own_, false);
       return subject;
@@ -111,9 +111,9 @@ public:
         is_new = true;
         return fetch(into);
       };
-      const auto found =
-          is_recorded_ ? job_->observe<std::optional<stretch>>(worker::look::question, 1, fetch_new)
-                       : fetch_new();
+      const auto found = is_recorded_ ? job_->steps.observe<std::optional<stretch>>(
+                                            worker::observation::question, 1, fetch_new)
+                                      : fetch_new();
       ended_ = !found;
       if (!found)
         break;
@@ -148,9 +148,10 @@ public:
       return;
     if (is_in_its_task()) {
       // A rerun that stops elsewhere has gone another way.
-      job_->observe<bool>(worker::look::question, 2 + handed_out_, [] { return true; });
-      // The home must have every step before the dispatcher lets go of any split.
-      job_->ask<bool>({.about = protocol::question::echo});
+      job_->steps.observe<bool>(worker::observation::question, 2 + handed_out_,
+                                [] { return true; });
+      // The tracker must have every step before the dispatcher lets go of any split.
+      job_->link.ask(protocol::q::echo{});
     }
     std::vector<split_progress> all;
     all.reserve(read_.size());
@@ -189,7 +190,7 @@ private:
       throw;
   }
 
-  intake& require_live() {
+  element_reader& require_live() {
     // If the earlier run had nothing, there is nothing to take over.
     if (!live_ && can_remake_ && handed_out_ == 0) {
       live_ = join_(outlived_ ? ds::reader_identity{.job = own_.job} : own_, false);
@@ -242,10 +243,10 @@ private:
   const ds::reader_identity own_ = identity_in(*owner_, job_->about().job);
   const read_options options_;
   const recipe whole_;
-  const intake_maker join_;
+  const reader_maker join_;
   const bool can_remake_;
   /// Null in a rerun of what has finished.
-  std::unique_ptr<intake> live_;
+  std::unique_ptr<element_reader> live_;
   bool may_go_on_ = false;
 
   std::optional<remaker> remaker_;
@@ -283,7 +284,7 @@ private:
 } // namespace
 
 std::unique_ptr<detail::inflow> read_in_task(const read_options& options, recipe whole,
-                                             intake_maker join) {
+                                             reader_maker join) {
   auto& effects = current_context->effects;
   for (auto next = effects.begin(); next != effects.end();) {
     const auto earlier = std::dynamic_pointer_cast<recorded_reading>(*next);

@@ -3,13 +3,13 @@
 #include <functional>
 #include <memory>
 
-#include "data/intake.hpp"
+#include "data/element_reader.hpp"
 #include "data/recipe.hpp"
 
 namespace troupe::data {
 
-using intake_maker =
-    std::function<std::unique_ptr<intake>(const ds::reader_identity&, bool is_rerun)>;
+using reader_maker =
+    std::function<std::unique_ptr<element_reader>(const ds::reader_identity&, bool is_rerun)>;
 
 /// A task's or a method's reader of an epoch that it shares with others.
 ///
@@ -19,6 +19,6 @@ using intake_maker =
 ///
 /// `whole` is empty for a published dataset, whose code this program may lack.
 std::unique_ptr<detail::inflow> read_in_task(const read_options& options, recipe whole,
-                                             intake_maker join);
+                                             reader_maker join);
 
 } // namespace troupe::data

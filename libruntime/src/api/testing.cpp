@@ -14,15 +14,13 @@ bool detail::kill_worker_of(const handle& target, const char* what) {
     throw error("a detached actor is a job of its own, whose workers this one cannot kill");
   found.owner->make_known(found);
   for (;;) {
-    const auto result = found.owner->ask<kill_result>({.about = question::kill, .id = found.id});
+    const auto result = found.owner->link.ask(q::kill_workers{found.id});
     if (!result.too_early)
       return result.count > 0;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
 }
 
-int testing::kill_workers() {
-  return worker::client::current()->ask<kill_result>({.about = question::kill}).count;
-}
+int testing::kill_workers() { return worker::client::current()->link.ask(q::kill_workers{}).count; }
 
 } // namespace troupe

@@ -88,7 +88,7 @@ void worker_start::publish_now(worker::client& driver) {
       worker::take_start_step(driver, listed);
   }
   if (!all.steps.empty())
-    driver.tell(all);
+    driver.link.tell(all);
   steps_.clear();
   if (!in_process_)
     warn_of_changed_globals(shared);

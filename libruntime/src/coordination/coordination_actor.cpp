@@ -10,6 +10,6 @@ void start_service(net::network& net, service& loaded, head::storage& disk) {
       net, "the coordination service", loaded, disk);
 }
 
-template session_access<to_service> start_session<to_service>(net::network&, session_events);
+template void start_session<to_service>(net::network&, object_id, session_events);
 
 } // namespace troupe::coordinator

@@ -14,9 +14,10 @@ class service;
 /// must outlive the network's `stop`.
 void start_service(net::network& net, service& loaded, head::storage& disk);
 
-/// Runs an action on the session. Call it on the network's thread, before that stops.
-template <class Channel>
-using session_access = std::function<void(const std::function<void(basic_session<Channel>&)>&)>;
+/// What the actor around such a service answers.
+template <class Service> struct get_overview {
+  using answer = decltype(std::declval<const Service&>().overview());
+};
 
 /// These are called on the network's thread.
 struct session_events {
@@ -24,8 +25,8 @@ struct session_events {
   std::function<void(link_id)> link_lost;
 };
 
-/// Makes this network one client. When it stops, unfinished calls fail with `cancelled`.
-template <class Channel>
-session_access<Channel> start_session(net::network& net, session_events events);
+/// Makes this network one client, which takes `session_command`s. When it stops, unfinished calls
+/// fail with `cancelled`.
+template <class Channel> void start_session(net::network& net, object_id id, session_events events);
 
 } // namespace troupe::coordinator

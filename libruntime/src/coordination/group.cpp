@@ -15,9 +15,9 @@ std::size_t weight_of(const std::vector<std::string>& devices) {
   return bytes;
 }
 
-group::group(std::string name, stored_group stored, desk& front, const instant& now)
-    : name_(std::move(name)), stored_(std::move(stored)), front_(front), now_(now),
-      roster_(stored_.rules.jobs), keys_(name_, front) {}
+group::group(std::string name, stored_group stored, session_layer& sessions, const instant& now)
+    : name_(std::move(name)), stored_(std::move(stored)), sessions_(sessions), now_(now),
+      member_list_(stored_.rules.jobs), keys_(name_, sessions) {}
 
 void group::load(const row_key& row, std::string_view value) {
   if (row.kind == row_kind::key)
@@ -27,7 +27,7 @@ void group::load(const row_key& row, std::string_view value) {
     finished_[finished_order_[stored.order] = {row.name, row.number}] = {stored};
     return;
   }
-  if (row.kind != row_kind::member || row.number >= roster_.size())
+  if (row.kind != row_kind::member || row.number >= member_list_.size())
     throw codec::malformed();
   const auto member = static_cast<rank>(row.number);
   const auto& loaded = members_[member] = {codec::decode<stored_member>(value)};
@@ -38,7 +38,7 @@ void group::load(const row_key& row, std::string_view value) {
   if (loaded.devices) {
     ++with_devices_;
     device_bytes_ += weight_of(*loaded.devices);
-    front_.note_loaded(weight_of(*loaded.devices));
+    sessions_.note_loaded(weight_of(*loaded.devices));
   }
 }
 
@@ -49,9 +49,9 @@ void group::start() {
 }
 
 std::vector<coordination::member_report> group::report() const {
-  std::vector<coordination::member_report> all(roster_.size());
-  for (rank member = 0; member < roster_.size(); ++member)
-    all[member].id = roster_.id_of(member);
+  std::vector<coordination::member_report> all(member_list_.size());
+  for (rank member = 0; member < member_list_.size(); ++member)
+    all[member].id = member_list_.id_of(member);
   for (const auto& [member, each] : members_) {
     all[member].state = each.state;
     all[member].error = each.error;
@@ -60,7 +60,7 @@ std::vector<coordination::member_report> group::report() const {
 }
 
 coordination::group_summary group::summary() const {
-  coordination::group_summary sum{name_, static_cast<int>(roster_.size())};
+  coordination::group_summary sum{name_, static_cast<int>(member_list_.size())};
   for (const auto& [member, each] : members_) {
     sum.connected += each.state == member_state::connected ? 1 : 0;
     sum.failed += each.state == member_state::failed ? 1 : 0;
@@ -74,18 +74,18 @@ coordination::group_summary group::summary() const {
 }
 
 bool group::all_have_left() const {
-  return gone_.size() == roster_.size() &&
+  return gone_.size() == member_list_.size() &&
          std::all_of(members_.begin(), members_.end(),
                      [](const auto& each) { return each.second.left; });
 }
 
 std::pair<rank, status> group::identify(const caller& from) const {
-  if (const auto member = roster_.rank_of(from.member))
+  if (const auto member = member_list_.rank_of(from.member))
     return {*member, {}};
   return {0,
           {code::invalid_argument,
            fmt::format("{} is not a member of group {}, which has {}", to_string(from.member),
-                       quoted_text(name_), roster_.describe())}};
+                       quoted_text(name_), member_list_.describe())}};
 }
 
 instant group::next_deadline() const {
@@ -117,16 +117,16 @@ void group::close(const status& why) {
   for (const auto& [name, barrier] : open_)
     for (const auto& [member, calls] : barrier.arrived)
       for (const auto& [each, own_deadline] : calls)
-        front_.acknowledge(each, why);
+        sessions_.acknowledge(each, why);
   while (!finished_order_.empty())
     forget_oldest_barrier();
   for (const auto& [member, each] : members_) {
     if (each.state == member_state::connected)
-      front_.raise(each.link, {each.incarnation, why});
-    front_.erase({row_kind::member, name_, {}, member});
+      sessions_.raise(each.link, {each.incarnation, why});
+    sessions_.erase({row_kind::member, name_, {}, member});
   }
-  front_.refund(device_bytes_);
-  front_.erase({row_kind::group, name_});
+  sessions_.refund(device_bytes_);
+  sessions_.erase({row_kind::group, name_});
 }
 
 } // namespace troupe::coordinator

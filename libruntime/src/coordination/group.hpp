@@ -4,7 +4,7 @@
 #include <set>
 
 #include "coordination/key_space.hpp"
-#include "coordination/roster.hpp"
+#include "coordination/member_list.hpp"
 
 namespace troupe::coordinator {
 
@@ -16,7 +16,7 @@ namespace troupe::coordinator {
 class group {
 public:
   /// `now` is the service's, and moves.
-  group(std::string name, stored_group stored, desk& front, const instant& now);
+  group(std::string name, stored_group stored, session_layer& sessions, const instant& now);
   group(const group&) = delete;
   group& operator=(const group&) = delete;
 
@@ -93,7 +93,7 @@ private:
 
   // group_members.cpp
   member_state state_of(rank member) const;
-  std::string name_of(rank member) const { return to_string(roster_.id_of(member)); }
+  std::string name_of(rank member) const { return to_string(member_list_.id_of(member)); }
   void save(rank member);
   void set_deadline(rank member, std::optional<std::chrono::nanoseconds> after);
   /// Why the caller, which has joined, no longer speaks for that member, or nothing.
@@ -126,9 +126,9 @@ private:
 
   std::string name_;
   stored_group stored_;
-  desk& front_;
+  session_layer& sessions_;
   const instant& now_;
-  roster roster_;
+  member_list member_list_;
   key_space keys_;
   std::uint64_t sweeps_ = 0;
   std::uint64_t idle_sweeps_ = 0;

@@ -28,25 +28,25 @@ void group::on(ticket call, rank member, const ask<arrive>& wish) {
   const auto& name = wish.what.at;
   for (const auto& problem : {check_barrier_id(name.id), check_superseded(member, wish.from)})
     if (!problem.ok())
-      return front_.answer(call, problem);
+      return sessions_.answer(call, problem);
   if (const auto over = finished_.find(name); over != finished_.end())
-    return front_.answer(call, over->second.outcome, pack(true));
+    return sessions_.answer(call, over->second.outcome, pack(true));
   const auto spoil = [&](const std::string& cause) {
     const status outcome{code::invalid_argument,
                          fmt::format("{} called {} {}", name_of(member), describe(name), cause),
                          wish.from.member};
     finish(name, outcome);
-    front_.acknowledge(call, outcome);
+    sessions_.acknowledge(call, outcome);
   };
   std::set<rank> named;
   for (const auto& id : wish.what.members) {
-    const auto each = roster_.rank_of(id);
+    const auto each = member_list_.rank_of(id);
     if (!each)
       return spoil("with " + to_string(id) + ", which is not a member");
     named.insert(*each);
   }
   std::vector<rank> members;
-  if (named.size() < roster_.size())
+  if (named.size() < member_list_.size())
     members.assign(named.begin(), named.end());
   if (!takes_part(members, member))
     return spoil("without taking part in it");
@@ -57,7 +57,7 @@ void group::on(ticket call, rank member, const ask<arrive>& wish) {
 
 void group::enter(ticket call, rank member, const barrier_name& name, std::vector<rank> members,
                   std::uint64_t patience_ms, const std::optional<barrier_time>& told) {
-  if (!front_.park(call, [this, name, member, call] { withdraw(name, member, call); }))
+  if (!sessions_.park(call, [this, name, member, call] { withdraw(name, member, call); }))
     return;
   const auto after = [this](std::uint64_t ms) {
     return ms > 0 ? now_ + from_ms(ms) : instant::max();
@@ -84,14 +84,15 @@ void group::enter(ticket call, rank member, const barrier_name& name, std::vecto
   if (const auto problem = first ? check_present(barrier.members, describe(name)) : status{};
       !problem.ok())
     return finish(name, problem);
-  if (barrier.arrived.size() == (barrier.members.empty() ? roster_.size() : barrier.members.size()))
+  if (barrier.arrived.size() ==
+      (barrier.members.empty() ? member_list_.size() : barrier.members.size()))
     return finish(name, {});
   tell_terms(barrier, call, own_deadline);
 }
 
 void group::tell_terms(const open_barrier& barrier, ticket call, instant own_deadline) {
   const std::chrono::nanoseconds least{1};
-  front_.tell_terms(
+  sessions_.tell_terms(
       call,
       {barrier.deadline == instant::max() ? 0 : to_ms(std::max(least, barrier.deadline - now_)),
        to_ms(barrier.patience), barrier.deadline <= own_deadline});
@@ -114,12 +115,12 @@ void group::on(ticket call, rank member, const ask<cancel_barrier>& wish) {
   const auto& name = wish.what.which;
   for (const auto& problem : {check_barrier_id(name.id), check_superseded(member, wish.from)})
     if (!problem.ok())
-      return front_.answer(call, problem);
+      return sessions_.answer(call, problem);
   if (finished_.contains(name))
-    return front_.answer(call, {code::failed_precondition, describe(name) + " has finished"});
+    return sessions_.answer(call, {code::failed_precondition, describe(name) + " has finished"});
   finish(name,
          {code::cancelled, name_of(member) + " cancelled " + describe(name), wish.from.member});
-  front_.acknowledge(call);
+  sessions_.acknowledge(call);
 }
 
 status group::broken_by(rank member, const std::string& what) const {
@@ -129,7 +130,7 @@ status group::broken_by(rank member, const std::string& what) const {
                       own.state == member_state::failed
                           ? describe(own.error)
                           : name_of(member) + (own.left ? " has shut down" : " was reset")),
-          roster_.id_of(member)};
+          member_list_.id_of(member)};
 }
 
 status group::check_present(const std::vector<rank>& members, const std::string& what) const {
@@ -146,7 +147,7 @@ status group::check_present(const std::vector<rank>& members, const std::string&
 
 std::vector<rank> group::absent_from(const open_barrier& barrier) const {
   std::vector<rank> absent;
-  for (rank member = 0; member < roster_.size(); ++member)
+  for (rank member = 0; member < member_list_.size(); ++member)
     if (takes_part(barrier.members, member) && !barrier.arrived.contains(member))
       absent.push_back(member);
   return absent;
@@ -157,7 +158,7 @@ void group::finish(barrier_name name, const status& outcome) {
     barrier_deadlines_.erase({ended.mapped().next_deadline(), name});
     for (const auto& [member, calls] : ended.mapped().arrived)
       for (const auto& [each, own_deadline] : calls)
-        front_.acknowledge(each, outcome);
+        sessions_.acknowledge(each, outcome);
     if (name.id.empty())
       return finish_shutdown(ended.mapped(), outcome);
   }
@@ -165,14 +166,14 @@ void group::finish(barrier_name name, const status& outcome) {
     forget_oldest_barrier();
   const stored_barrier stored{outcome,
                               finished_order_.empty() ? 0 : finished_order_.rbegin()->first + 1};
-  front_.store({row_kind::barrier, name_, name.id, name.generation}, pack(stored));
+  sessions_.store({row_kind::barrier, name_, name.id, name.generation}, pack(stored));
   finished_[name] = {stored, sweeps_};
   finished_order_[stored.order] = std::move(name);
 }
 
 void group::finish_shutdown(const open_barrier& barrier, const status& outcome) {
   std::vector<rank> ended;
-  ended.reserve(roster_.size());
+  ended.reserve(member_list_.size());
   for (const auto& [member, calls] : barrier.arrived) {
     disconnect(member, true);
     ended.push_back(member);
@@ -180,7 +181,7 @@ void group::finish_shutdown(const open_barrier& barrier, const status& outcome) 
   if (outcome.code == code::deadline_exceeded) {
     for (const auto member : absent_from(barrier)) {
       if (state_of(member) == member_state::connected) {
-        mark_failed(member, {code::internal, outcome.message, roster_.id_of(member)});
+        mark_failed(member, {code::internal, outcome.message, member_list_.id_of(member)});
         ended.push_back(member);
       }
     }
@@ -203,41 +204,41 @@ void group::break_barriers(rank member) {
 
 void group::forget_oldest_barrier() {
   const auto oldest = finished_order_.extract(finished_order_.begin());
-  front_.erase({row_kind::barrier, name_, oldest.mapped().id, oldest.mapped().generation});
+  sessions_.erase({row_kind::barrier, name_, oldest.mapped().id, oldest.mapped().generation});
   finished_.erase(oldest.mapped());
 }
 
 void group::on(ticket call, rank member, const ask<wait_for_all>& wish) {
   if (auto problem = check_superseded(member, wish.from); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   // Once it has passed, it gives the same list whatever happens.
-  const bool has_passed = with_devices_ == roster_.size();
+  const bool has_passed = with_devices_ == member_list_.size();
   if (auto& own = members_[member]; !own.devices) {
     const auto bytes = weight_of(wish.what.devices);
     if (device_bytes_ + bytes > limits::device_bytes)
-      return front_.answer(call,
-                           {code::resource_exhausted,
-                            fmt::format("the devices of group {} are over the limit of {}",
-                                        quoted_text(name_), format_size(limits::device_bytes))});
-    if (auto problem = front_.charge(bytes); !problem.ok())
-      return front_.answer(call, std::move(problem));
+      return sessions_.answer(call,
+                              {code::resource_exhausted,
+                               fmt::format("the devices of group {} are over the limit of {}",
+                                           quoted_text(name_), format_size(limits::device_bytes))});
+    if (auto problem = sessions_.charge(bytes); !problem.ok())
+      return sessions_.answer(call, std::move(problem));
     device_bytes_ += bytes;
     ++with_devices_;
     own.devices = wish.what.devices;
     save(member);
   }
-  if (!front_.park(call, [this, call] { leave_roll_call(call); }))
+  if (!sessions_.park(call, [this, call] { leave_roll_call(call); }))
     return;
   const auto patience = wish.patience_ms > 0 ? from_ms(wish.patience_ms) : limits::wait_for_all;
   roll_call_deadlines_.emplace(roll_call_[call] = now_ + patience, call);
   if (const auto problem = has_passed ? status{} : check_present({}, roll_call_name); !problem.ok())
     return release_roll_call(problem);
-  if (with_devices_ < roster_.size())
+  if (with_devices_ < member_list_.size())
     return;
   std::vector<coordination::device> all;
   for (const auto& [owner, each] : members_)
     for (const auto& description : *each.devices)
-      all.push_back({roster_.id_of(owner), description});
+      all.push_back({member_list_.id_of(owner), description});
   release_roll_call({}, pack(all));
 }
 
@@ -245,9 +246,9 @@ void group::release_roll_call(const status& outcome, const bytes_ptr& devices) {
   roll_call_deadlines_.clear();
   for (const auto& [call, deadline] : std::exchange(roll_call_, {})) {
     if (outcome.ok())
-      front_.answer(call, {}, devices);
+      sessions_.answer(call, {}, devices);
     else
-      front_.acknowledge(call, outcome);
+      sessions_.acknowledge(call, outcome);
   }
 }
 
@@ -265,31 +266,32 @@ void group::expire_barriers() {
     if (!std::all_of(absent.begin(), absent.end(), has_come))
       std::erase_if(absent, has_come);
     const auto lacking = [&](const std::string& how) {
-      return status{code::deadline_exceeded, how + " without " + roster_.names_of(absent),
-                    roster_.id_of(absent.front())};
+      return status{code::deadline_exceeded, how + " without " + member_list_.names_of(absent),
+                    member_list_.id_of(absent.front())};
     };
     if (barrier.deadline == barrier.next_deadline()) {
       finish(name, lacking(describe(name) + " timed out after " + in_seconds(barrier.patience)));
       continue;
     }
     const auto [at, member, call] = *barrier.own_deadlines.begin();
-    front_.answer(call, lacking("this call timed out at " + describe(name) + ", which is still"));
+    sessions_.answer(call,
+                     lacking("this call timed out at " + describe(name) + ", which is still"));
     barrier.gave_up.insert(member);
     withdraw(name, member, call);
   }
   std::vector<rank> absent;
   while (!roll_call_deadlines_.empty() && roll_call_deadlines_.begin()->first <= now_) {
     if (absent.empty())
-      for (rank member = 0; member < roster_.size(); ++member)
+      for (rank member = 0; member < member_list_.size(); ++member)
         if (const auto found = members_.find(member);
             found == members_.end() || !found->second.devices)
           absent.push_back(member);
     const auto call = roll_call_deadlines_.begin()->second;
     leave_roll_call(call);
-    front_.answer(call,
-                  {code::deadline_exceeded,
-                   fmt::format("{} timed out without {}", roll_call_name, roster_.names_of(absent)),
-                   roster_.id_of(absent.front())});
+    sessions_.answer(call, {code::deadline_exceeded,
+                            fmt::format("{} timed out without {}", roll_call_name,
+                                        member_list_.names_of(absent)),
+                            member_list_.id_of(absent.front())});
   }
 }
 

@@ -13,7 +13,7 @@ coordination::member_state group::state_of(rank member) const {
 }
 
 void group::save(rank member) {
-  front_.store({row_kind::member, name_, {}, member}, pack<stored_member>(members_.at(member)));
+  sessions_.store({row_kind::member, name_, {}, member}, pack<stored_member>(members_.at(member)));
 }
 
 void group::set_deadline(rank member, std::optional<std::chrono::nanoseconds> after) {
@@ -31,7 +31,7 @@ bytes_ptr group::pack_welcome(bool again) const {
 
 status group::first_failure() const {
   for (const auto member : gone_)
-    if (state_of(member) == member_state::failed && !roster_.is_recoverable(member))
+    if (state_of(member) == member_state::failed && !member_list_.is_recoverable(member))
       return members_.at(member).error;
   return {};
 }
@@ -50,11 +50,11 @@ void group::on(ticket call, rank member, const ask<join_group>& wish) {
     fail(member, code::aborted, "a second incarnation tried to join as " + name_of(member));
   if (own.state == member_state::failed &&
       !(stored_.rules.rejoin && own.error.code == code::unavailable))
-    return front_.acknowledge(call,
-                              {code::aborted,
-                               fmt::format("{} has failed, and cannot join until it is reset: {}",
-                                           name_of(member), describe(own.error)),
-                               own.error.origin});
+    return sessions_.acknowledge(
+        call, {code::aborted,
+               fmt::format("{} has failed, and cannot join until it is reset: {}", name_of(member),
+                           describe(own.error)),
+               own.error.origin});
   const bool again = own.state == member_state::connected;
   if (!again) {
     // One that comes back takes part in a recovery, in which the others may not be reset yet.
@@ -69,7 +69,7 @@ void group::on(ticket call, rank member, const ask<join_group>& wish) {
     save(member);
   }
   hear(call.link, member, wish.from);
-  front_.acknowledge(call, {}, pack_welcome(again));
+  sessions_.acknowledge(call, {}, pack_welcome(again));
 }
 
 status group::hear(link_id link, rank member, const caller& from) {
@@ -89,7 +89,7 @@ status group::hear(link_id link, rank member, const caller& from) {
 }
 
 void group::on(ticket call, rank member, const ask<heartbeat>& wish) {
-  front_.answer(call, hear(call.link, member, wish.from), pack_welcome());
+  sessions_.answer(call, hear(call.link, member, wish.from), pack_welcome());
 }
 
 void group::on(link_id link, rank member, const beat& sign) {
@@ -101,58 +101,61 @@ void group::on(link_id link, rank member, const beat& sign) {
   if (cause.ok() && state_of(member) == member_state::connected)
     cause = members_.at(member).news;
   if (!cause.ok())
-    front_.raise(link, {sign.from.incarnation, std::move(cause)});
+    sessions_.raise(link, {sign.from.incarnation, std::move(cause)});
 }
 
 void group::on(ticket call, rank member, const ask<report_error>& wish) {
   if (wish.what.why == code::ok)
-    return front_.answer(call, {code::invalid_argument, "an error's code cannot be ok"});
+    return sessions_.answer(call, {code::invalid_argument, "an error's code cannot be ok"});
   if (auto problem = check_superseded(member, wish.from); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   if (state_of(member) != member_state::connected)
-    return front_.answer(
+    return sessions_.answer(
         call, {code::failed_precondition,
                name_of(member) + (state_of(member) == member_state::failed ? " has failed already"
                                                                            : " is not connected")});
   fail(member, wish.what.why, wish.what.message.substr(0, limits::report_bytes), true);
-  front_.acknowledge(call);
+  sessions_.acknowledge(call);
 }
 
 void group::on(ticket call, rank member, const ask<reset_member>& wish) {
   if (auto problem = check_superseded(member, wish.from); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   if (state_of(member) == member_state::disconnected)
-    return front_.answer(call, {code::failed_precondition, name_of(member) + " is not connected"});
+    return sessions_.answer(call,
+                            {code::failed_precondition, name_of(member) + " is not connected"});
   if (const auto& own = members_.at(member); own.incarnation != wish.from.incarnation)
-    front_.raise(own.link, {own.incarnation,
-                            {code::aborted, "another incarnation has reset " + name_of(member)}});
+    sessions_.raise(
+        own.link,
+        {own.incarnation, {code::aborted, "another incarnation has reset " + name_of(member)}});
   disconnect(member, false);
   break_barriers(member);
-  front_.acknowledge(call);
+  sessions_.acknowledge(call);
 }
 
 void group::on(ticket call, rank member, const ask<shut_down>& wish) {
   if (auto problem = check_superseded(member, wish.from); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   if (state_of(member) == member_state::disconnected)
-    return front_.answer(call, {code::failed_precondition, name_of(member) + " is not connected"});
+    return sessions_.answer(call,
+                            {code::failed_precondition, name_of(member) + " is not connected"});
   if (stored_.rules.shutdown_ms > 0)
     return enter(call, member, {}, {}, stored_.rules.shutdown_ms, wish.told);
   disconnect(member, true);
   break_barriers(member);
-  front_.acknowledge(call);
+  sessions_.acknowledge(call);
 }
 
 void group::fail(rank member, code why, std::string message, bool reported) {
-  const status cause{why, std::move(message), roster_.id_of(member), reported};
+  const status cause{why, std::move(message), member_list_.id_of(member), reported};
   observe::log(level::warn, "in group {}, {}", quoted_text(name_), describe(cause));
   mark_failed(member, cause);
-  if (!roster_.is_recoverable(member)) {
+  if (!member_list_.is_recoverable(member)) {
     for (const auto other : std::exchange(unaware_, {})) {
       auto& told = members_.at(other);
       told.news = cause;
       save(other);
-      front_.raise(told.link, {told.incarnation, cause});
+      sessions_.raise(told.link, {told.incarnation, cause});
     }
   }
   break_barriers(member);
@@ -166,7 +169,7 @@ void group::mark_failed(rank member, status cause) {
   unaware_.erase(member);
   gone_.insert(member);
   save(member);
-  front_.raise(own.link, {own.incarnation, own.error});
+  sessions_.raise(own.link, {own.incarnation, own.error});
 }
 
 void group::disconnect(rank member, bool for_good) {

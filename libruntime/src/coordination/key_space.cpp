@@ -41,45 +41,45 @@ status check_value(std::string_view key, std::size_t bytes) {
 }
 
 void key_space::load(const std::string& key, std::string_view value) {
-  front_.note_loaded(weight(key, values_[key] = std::make_shared<const std::string>(value)));
+  sessions_.note_loaded(weight(key, values_[key] = std::make_shared<const std::string>(value)));
 }
 
 void key_space::on(ticket call, const put_key& wish) {
   const auto value = wish.value ? wish.value : std::make_shared<const std::string>();
   if (auto problem = check_value(wish.key, value->size()); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   const auto key = normal_key(wish.key);
   const auto old = values_.find(key);
   if (old != values_.end() && !wish.replace)
-    return front_.answer(call,
-                         {code::already_exists, "key " + quoted_text(key) + " exists already"});
+    return sessions_.answer(call,
+                            {code::already_exists, "key " + quoted_text(key) + " exists already"});
   if (auto problem =
-          front_.charge(weight(key, value), old == values_.end() ? 0 : weight(key, old->second));
+          sessions_.charge(weight(key, value), old == values_.end() ? 0 : weight(key, old->second));
       !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   values_[key] = value;
-  front_.store({row_kind::key, group_, key}, value);
-  front_.acknowledge(call);
+  sessions_.store({row_kind::key, group_, key}, value);
+  sessions_.acknowledge(call);
   if (const auto woken = waiters_.extract(key))
     for (const auto each : woken.mapped())
-      front_.answer(each, {}, value);
+      sessions_.answer(each, {}, value);
 }
 
 void key_space::on(ticket call, const get_key& wish) {
   if (auto problem = check_key(wish.key); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   const auto key = normal_key(wish.key);
   if (const auto found = values_.find(key); found != values_.end())
-    return front_.answer(call, {}, found->second);
+    return sessions_.answer(call, {}, found->second);
   if (!wish.wait)
-    return front_.answer(call, {code::not_found, "there is no key " + quoted_text(key)});
+    return sessions_.answer(call, {code::not_found, "there is no key " + quoted_text(key)});
   const auto withdraw = [this, key, call] {
     const auto found = waiters_.find(key);
     found->second.erase(call);
     if (found->second.empty())
       waiters_.erase(found);
   };
-  if (front_.park(call, withdraw))
+  if (sessions_.park(call, withdraw))
     waiters_[key].insert(call);
 }
 
@@ -93,36 +93,36 @@ key_space::below(const std::string& directory) {
 
 void key_space::on(ticket call, const list_keys& wish) {
   if (auto problem = check_key(wish.directory, true); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   std::vector<listed_key> found;
   std::size_t bytes = 0;
   for (auto [each, end] = below(normal_key(wish.directory)); each != end; ++each) {
     found.push_back({each->first, wish.values ? each->second : nullptr});
     bytes += each->first.size() + (wish.values ? each->second->size() : 0);
     if (bytes > limits::message_bytes)
-      return front_.answer(
+      return sessions_.answer(
           call, {code::resource_exhausted,
                  fmt::format("what is below {} is over the limit of {} for one list",
                              quoted_text(wish.directory), format_size(limits::message_bytes))});
   }
-  front_.answer(call, {}, {}, std::move(found));
+  sessions_.answer(call, {}, {}, std::move(found));
 }
 
 void key_space::on(ticket call, const erase_keys& wish) {
   if (auto problem = check_key(wish.key); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   const auto key = normal_key(wish.key);
   const auto [first, last] = below(key);
   erase(first, last);
   const auto [own, after] = values_.equal_range(key);
   erase(own, after);
-  front_.acknowledge(call);
+  sessions_.acknowledge(call);
 }
 
 void key_space::erase(table::iterator from, table::iterator to) {
   for (; from != to; from = values_.erase(from)) {
-    front_.refund(weight(from->first, from->second));
-    front_.erase({row_kind::key, group_, from->first});
+    sessions_.refund(weight(from->first, from->second));
+    sessions_.erase({row_kind::key, group_, from->first});
   }
 }
 
@@ -130,7 +130,7 @@ void key_space::close(const status& why) {
   erase(values_.begin(), values_.end());
   for (const auto& [key, calls] : std::exchange(waiters_, {}))
     for (const auto each : calls)
-      front_.acknowledge(each, why);
+      sessions_.acknowledge(each, why);
 }
 
 std::size_t key_space::waiting() const {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "coordination/desk.hpp"
+#include "coordination/session_layer.hpp"
 
 namespace troupe::coordinator {
 
@@ -17,7 +17,8 @@ status check_value(std::string_view key, std::size_t bytes);
 /// The keys of one group, or of the whole cluster, and the calls that wait for them.
 class key_space {
 public:
-  key_space(std::string group, desk& front) : group_(std::move(group)), front_(front) {}
+  key_space(std::string group, session_layer& sessions)
+      : group_(std::move(group)), sessions_(sessions) {}
   key_space(const key_space&) = delete;
   key_space& operator=(const key_space&) = delete;
 
@@ -39,7 +40,7 @@ private:
   void erase(table::iterator from, table::iterator to);
 
   std::string group_;
-  desk& front_;
+  session_layer& sessions_;
   table values_;
   std::map<std::string, std::set<ticket>> waiters_;
 };

@@ -23,20 +23,20 @@ public:
   void flush(const sender& send);
 
 private:
-  struct lane {
+  struct send_queue {
     std::deque<item> queued;
     /// Sent since the last `resume`.
     std::size_t unread = 0;
     bool paused = false;
   };
 
-  void settle(lane& each);
+  void settle(send_queue& each);
 
-  std::map<link_id, lane> lanes_;
+  std::map<link_id, send_queue> queues_;
   std::set<link_id> ready_;
   /// Those whose next item is large, and waits for others to be read. Oldest first.
   std::deque<link_id> crowded_;
-  /// In the lanes that are paused.
+  /// In the queues that are paused.
   std::size_t unread_ = 0;
 };
 

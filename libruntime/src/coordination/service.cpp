@@ -21,7 +21,7 @@ concept about_keys = requires(key_space& keys, ticket call, What wish) {
 void service::load(std::string_view key, std::string_view value) {
   const auto row = codec::decode<row_key>(key);
   if (row.kind == row_kind::receipt)
-    return front_.load_receipt(row, value);
+    return sessions_.load_receipt(row, value);
   if (row.kind == row_kind::key && row.group.empty())
     return shared_keys_.load(row.name, value);
   if (const auto found = groups_.find(row.group); found != groups_.end())
@@ -29,13 +29,13 @@ void service::load(std::string_view key, std::string_view value) {
   auto stored = codec::decode<stored_group>(value);
   if (row.kind != row_kind::group || !check_rules(row.group, stored.rules).ok())
     throw codec::malformed();
-  groups_.try_emplace(row.group, row.group, std::move(stored), front_, now_);
+  groups_.try_emplace(row.group, row.group, std::move(stored), sessions_, now_);
 }
 
 void service::start(instant now, effects& outside) {
   now_ = now;
   outside_ = &outside;
-  front_.start(outside);
+  sessions_.start(outside);
   for (auto& [name, each] : groups_) {
     each.start();
     note_deadlines(each);
@@ -69,15 +69,15 @@ template <class What> void service::carry_out(ticket call, const ask<What>& wish
       return shared_keys_.on(call, wish.what);
   const auto [own, missing] = group_of(wish.from);
   if (own == nullptr)
-    return front_.answer(call, missing);
+    return sessions_.answer(call, missing);
   if constexpr (std::is_same_v<What, report_group>) {
-    return front_.answer(call, {}, pack(own->report()));
+    return sessions_.answer(call, {}, pack(own->report()));
   } else if constexpr (about_keys<What>) {
     own->keys().on(call, wish.what);
   } else {
     const auto [member, stranger] = own->identify(wish.from);
     if (!stranger.ok())
-      return front_.answer(call, stranger);
+      return sessions_.answer(call, stranger);
     own->on(call, member, wish);
   }
   own->touch();
@@ -85,7 +85,7 @@ template <class What> void service::carry_out(ticket call, const ask<What>& wish
 }
 
 template <class What> void service::on(link_id from, ask<What>&& wish) {
-  if (const ticket call{from, wish.number}; front_.admit(call))
+  if (const ticket call{from, wish.number}; sessions_.admit(call))
     carry_out(call, std::move(wish));
 }
 
@@ -95,13 +95,13 @@ void service::receive(link_id from, std::string_view records) {
 }
 
 void service::on(link_id from, const beat& sign) {
-  if (!front_.knows(from))
+  if (!sessions_.knows(from))
     return;
   const auto [own, missing] = group_of(sign.from);
   const auto [member, problem] =
       own != nullptr ? own->identify(sign.from) : std::pair(rank{}, missing);
   if (own == nullptr || !problem.ok())
-    return front_.raise(from, {sign.from.incarnation, problem});
+    return sessions_.raise(from, {sign.from.incarnation, problem});
   own->on(from, member, sign);
   note_deadlines(*own);
 }
@@ -110,7 +110,7 @@ void service::carry_out(ticket call, ask<create_group> wish) {
   const auto& name = wish.from.group;
   auto& rules = wish.what;
   if (auto problem = check_rules(name, rules); !problem.ok())
-    return front_.answer(call, std::move(problem));
+    return sessions_.answer(call, std::move(problem));
   std::sort(rules.jobs.begin(), rules.jobs.end(),
             [](const auto& a, const auto& b) { return a.name < b.name; });
   if (const auto old = groups_.find(name); old != groups_.end()) {
@@ -119,39 +119,44 @@ void service::carry_out(ticket call, ask<create_group> wish) {
       remove(old);
     } else if (old_rules == rules) {
       old->second.touch();
-      return front_.acknowledge(call);
+      return sessions_.acknowledge(call);
     } else {
-      return front_.answer(
+      return sessions_.answer(
           call, {code::already_exists,
                  fmt::format("group {} exists with other {}; remove it, or take another name",
                              quoted_text(name),
                              old_rules.jobs == rules.jobs
                                  ? "options"
-                                 : "members (" + roster(old_rules.jobs).describe() + ')')});
+                                 : "members (" + member_list(old_rules.jobs).describe() + ')')});
     }
   }
   if (groups_.size() >= limits::groups)
-    return front_.answer(call, {code::resource_exhausted,
-                                fmt::format("there are {} groups, which is the limit; remove some",
-                                            limits::groups)});
+    return sessions_.answer(
+        call,
+        {code::resource_exhausted,
+         fmt::format("there are {} groups, which is the limit; remove some", limits::groups)});
   const stored_group stored{std::move(rules), outside_->new_incarnation()};
-  front_.store({row_kind::group, name}, pack(stored));
-  note_deadlines(groups_.try_emplace(name, name, stored, front_, now_).first->second);
-  front_.acknowledge(call);
+  sessions_.store({row_kind::group, name}, pack(stored));
+  note_deadlines(groups_.try_emplace(name, name, stored, sessions_, now_).first->second);
+  sessions_.acknowledge(call);
 }
 
 void service::carry_out(ticket call, const ask<remove_group>& wish) {
   if (const auto found = groups_.find(wish.from.group); found != groups_.end())
     remove(found);
-  front_.acknowledge(call);
+  sessions_.acknowledge(call);
 }
 
 void service::carry_out(ticket call, const ask<list_groups>&) {
+  sessions_.answer(call, {}, pack(overview()));
+}
+
+std::vector<coordination::group_summary> service::overview() const {
   std::vector<coordination::group_summary> all;
   all.reserve(groups_.size());
   for (const auto& [name, each] : groups_)
     all.push_back(each.summary());
-  front_.answer(call, {}, pack(all));
+  return all;
 }
 
 service::group_table::iterator service::remove(group_table::iterator doomed) {
@@ -160,8 +165,8 @@ service::group_table::iterator service::remove(group_table::iterator doomed) {
 }
 
 void service::committed(const std::string& problem) {
-  front_.committed(problem);
-  if (front_.needs_retry()) {
+  sessions_.committed(problem);
+  if (sessions_.needs_retry()) {
     next_retry_ = now_ + retry_pause;
     next_deadline_ = std::min(next_deadline_, next_retry_);
   }
@@ -170,9 +175,9 @@ void service::committed(const std::string& problem) {
 void service::tick() {
   if (now_ < next_deadline_)
     return;
-  if (front_.needs_retry() && now_ >= next_retry_)
-    front_.retry();
-  next_deadline_ = front_.needs_retry() ? next_retry_ : instant::max();
+  if (sessions_.needs_retry() && now_ >= next_retry_)
+    sessions_.retry();
+  next_deadline_ = sessions_.needs_retry() ? next_retry_ : instant::max();
   for (auto& [name, each] : groups_) {
     each.tick();
     note_deadlines(each);
@@ -181,11 +186,11 @@ void service::tick() {
 
 void service::flush() {
   tick();
-  front_.flush();
+  sessions_.flush();
 }
 
 void service::sweep() {
-  front_.sweep();
+  sessions_.sweep();
   sweeps_wanted_ = false;
   for (auto each = groups_.begin(); each != groups_.end();) {
     if (each->second.sweep())

@@ -21,7 +21,7 @@ public:
 
   /// Throws `codec::malformed`.
   void receive(link_id from, std::string_view records);
-  void link_lost(link_id link) { front_.link_lost(link); }
+  void link_lost(link_id link) { sessions_.link_lost(link); }
   /// `problem` is empty on success.
   void committed(const std::string& problem);
   void flush();
@@ -30,14 +30,16 @@ public:
   /// No later than this, `flush` must be called. The end of time if there is no need.
   instant next_deadline() const { return next_deadline_; }
   /// While this holds, `sweep` must be called once a `sweep_period`.
-  bool needs_sweeps() const { return sweeps_wanted_ || front_.needs_sweeps(); }
+  bool needs_sweeps() const { return sweeps_wanted_ || sessions_.needs_sweeps(); }
   void sweep();
+
+  std::vector<coordination::group_summary> overview() const;
 
 private:
   using group_table = std::map<std::string, group>;
 
   template <class Record> void on(link_id from, Record record) {
-    front_.on(from, std::move(record));
+    sessions_.on(from, std::move(record));
   }
   template <class What> void on(link_id from, ask<What>&& wish);
   void on(link_id from, const beat& sign);
@@ -58,8 +60,8 @@ private:
   instant next_deadline_ = instant::max();
   instant next_retry_{};
   bool sweeps_wanted_ = false;
-  desk front_{"the coordination service"};
-  key_space shared_keys_{{}, front_};
+  session_layer sessions_{"the coordination service"};
+  key_space shared_keys_{{}, sessions_};
   group_table groups_;
 };
 

@@ -15,13 +15,17 @@ constexpr std::chrono::seconds verdict_wait{1};
 
 } // namespace
 
-template <class Channel> void basic_session<Channel>::add_member(const caller& who, listener hear) {
-  members_.emplace(who.incarnation, membership{who, std::move(hear)});
+template <class Channel> void basic_session<Channel>::carry_out(session_command<Channel> command) {
+  std::visit([this](auto& each) { on(std::move(each)); }, command);
 }
 
-template <class Channel> void basic_session<Channel>::drop_member(std::uint64_t incarnation) {
-  schedule_beat(members_.at(incarnation), instant::max());
-  members_.erase(incarnation);
+template <class Channel> void basic_session<Channel>::on(add_member added) {
+  members_.emplace(added.who.incarnation, membership{added.who, std::move(added.hear)});
+}
+
+template <class Channel> void basic_session<Channel>::on(drop_member dropped) {
+  schedule_beat(members_.at(dropped.incarnation), instant::max());
+  members_.erase(dropped.incarnation);
 }
 
 template <class Channel> instant basic_session<Channel>::deadline_of(const pending& each) {
@@ -31,19 +35,20 @@ template <class Channel> instant basic_session<Channel>::deadline_of(const pendi
          (each.kind == call_kind::gathering ? verdict_wait : std::chrono::seconds());
 }
 
-template <class Channel>
-std::uint64_t basic_session<Channel>::begin(pending next, std::chrono::nanoseconds timeout) {
-  const auto number = newest_;
-  next.started = now_;
-  next.timeout = timeout;
-  auto& added = calls_.emplace(number, std::move(next)).first->second;
+template <class Channel> void basic_session<Channel>::on(session_call<Channel> call) {
+  const auto number = call.number;
+  const auto own = members_.find(call.from.incarnation);
+  if (own != members_.end())
+    call.from = own->second.who;
+  // A member may go over to a group that has been made anew.
+  if (call.kind == call_kind::joining)
+    call.from.group_incarnation = 0;
+  auto& added = calls_.emplace(number, pending{std::move(call), now_}).first->second;
   deadlines_.emplace(deadline_of(added), number);
-  if (const auto own = members_.find(added.incarnation);
-      added.kind == call_kind::awaiting && own != members_.end() && !own->second.failure.ok())
+  if (added.kind == call_kind::awaiting && own != members_.end() && !own->second.failure.ok())
     abandon(number, own->second.failure);
   else if (!away_since_)
     transmit(added);
-  return number;
 }
 
 template <class Channel> void basic_session<Channel>::transmit(pending& each) {
@@ -54,7 +59,7 @@ template <class Channel> void basic_session<Channel>::transmit(pending& each) {
   auto told = each.told;
   if (told)
     told->left_ms = left_of(each.told_at, from_ms(told->left_ms));
-  each.write(out_, left_of(each.started, each.timeout), told);
+  each.write(out_, each, left_of(each.started, each.timeout), told);
   each.sent = true;
 }
 
@@ -74,16 +79,16 @@ void basic_session<Channel>::abandon(std::uint64_t number, const status& why) {
   taken.done({number, why});
 }
 
-template <class Channel> void basic_session<Channel>::abandon_all(const status& why) {
+template <class Channel> void basic_session<Channel>::on(const abandon_calls& order) {
   while (!calls_.empty())
-    abandon(calls_.begin()->first, why);
+    abandon(calls_.begin()->first, order.why);
 }
 
-template <class Channel> void basic_session<Channel>::linked(link_id link) {
+template <class Channel> void basic_session<Channel>::on(linked news) {
   link_lost(link_);
-  link_ = link;
+  link_ = news.link;
   problem_ = "it has not answered";
-  greet hello{id_, ++connections_, newest_, {}};
+  greet hello{id_, {}};
   hello.pending.reserve(calls_.size());
   for (const auto& [number, each] : calls_)
     hello.pending.push_back(number);
@@ -129,7 +134,7 @@ template <class Channel> void basic_session<Channel>::on(const reply& answer) {
   const auto found = calls_.find(answer.number);
   if (found == calls_.end())
     return;
-  if (const auto own = members_.find(found->second.incarnation); own != members_.end()) {
+  if (const auto own = members_.find(found->second.from.incarnation); own != members_.end()) {
     if (found->second.kind == call_kind::joining && answer.outcome.ok())
       set_joined(own->second, unpack<welcome>(answer));
     else if (found->second.kind == call_kind::leaving)
@@ -170,7 +175,7 @@ template <class Channel> void basic_session<Channel>::on(const alarm& news) {
   found->second.hear(news.cause);
   std::vector<std::uint64_t> hopeless;
   for (const auto& [number, each] : calls_)
-    if (each.incarnation == news.incarnation && each.kind == call_kind::awaiting)
+    if (each.from.incarnation == news.incarnation && each.kind == call_kind::awaiting)
       hopeless.push_back(number);
   for (const auto number : hopeless)
     abandon(number, news.cause);

@@ -1,19 +1,20 @@
-/// The actors around a service that keeps a `desk`, and around its clients' sessions. Includes CAF,
-/// so only `*_actor.cpp` files may include it.
+/// The actors around a service that keeps a `session_layer`, and around its clients' sessions.
+/// Includes CAF, so only `*_actor.cpp` files may include it.
 #pragma once
 
 #include "coordination/coordination_actor.hpp"
-#include "coordination/desk.hpp"
-#include "core/thread_pool.hpp"
+#include "coordination/session_layer.hpp"
+#include "head/commit_writer.hpp"
 #include "net/service.hpp"
 
 namespace troupe::coordinator {
 
 /// Carries events to a state machine that has deadlines, and wakes it for each to the millisecond.
-template <class Interface> class punctual_shell : public net::service<Interface> {
+template <class Interface, class... Messages>
+class punctual_shell : public net::service<Interface, Messages...> {
 public:
   punctual_shell(caf::actor_config& settings, net::network& owner)
-      : net::service<Interface>(settings, owner), ticker_(this->make_ticker()) {}
+      : net::service<Interface, Messages...>(settings, owner), ticker_(this->make_ticker()) {}
 
 protected:
   template <class Machine, class Event> void step(Machine& state, Event event) {
@@ -54,18 +55,21 @@ private:
   instant armed_for_ = instant::max();
 };
 
-/// Carries `Channel` to a service that stands behind a `desk`, and its commits to the disk.
+/// Carries `Channel` to a service that stands behind a `session_layer`, and its commits to the
+/// disk.
 template <class Interface, class Channel, class Service>
-class service_shell final : public punctual_shell<Interface>, effects {
+class service_shell final : public punctual_shell<Interface, head::commit_ended<Channel>,
+                                                  net::local_call<get_overview<Service>>>,
+                            effects {
 public:
   service_shell(caf::actor_config& settings, net::network& owner, Service& state,
                 head::storage& disk)
-      : punctual_shell<Interface>(settings, owner), state_(state), disk_(disk),
+      : service_shell::punctual_shell(settings, owner), state_(state), disk_(disk),
         sweeper_(std::make_unique<net::timer>(owner, [this] { run([this] { state_.sweep(); }); })) {
     run([this] { state_.start(this->clock.now(), *this); });
   }
 
-  typename Interface::behavior_type make_behavior() override {
+  typename service_shell::behavior_type make_behavior() override {
     return {[this](const protocol::batch<Channel>& message) {
               run([&] { this->take(state_, message); });
             },
@@ -73,6 +77,12 @@ public:
             [this](protocol::tick) {
               this->note_tick();
               run([] {});
+            },
+            [this](net::local<head::commit_ended<Channel>>& ended) {
+              run([&] { state_.committed(ended.content.problem); });
+            },
+            [this](net::local<net::local_call<get_overview<Service>>>& call) {
+              call.content.reply->set_value(state_.overview());
             }};
   }
 
@@ -89,51 +99,49 @@ private:
   }
 
   void tell(link_id link, outbox<from_service>& news) override { this->net.send(link, news); }
-  void close_link(link_id link) override { this->net.close(link); }
   std::uint64_t new_incarnation() override { return random_id().high | 1U; }
 
   void commit(const std::vector<head::change>& changes) override {
-    writer_.run([this, &changes] {
-      this->net.post([this, problem = head::problem_in([&] { disk_.commit(changes); })] {
-        run([&] { state_.committed(problem); });
-      });
-    });
+    writer_.write(this->net, disk_, changes);
   }
 
   Service& state_;
   head::storage& disk_;
   std::unique_ptr<net::timer> sweeper_;
-  thread_pool writer_{{.most_threads = 1, .resident = true}};
+  head::commit_writer<Channel> writer_;
 };
 
 template <class Channel>
-class session_shell final : public punctual_shell<protocol::service_client_actor> {
+class session_shell final
+    : public punctual_shell<protocol::service_client_actor, session_command<Channel>> {
 public:
-  session_shell(caf::actor_config& settings, net::network& owner, session_events events,
-                session_access<Channel>& way_in)
-      : punctual_shell(settings, owner), events_(std::move(events)),
-        state_(random_id(), clock.now(), [this](link_id link, auto& out) { net.send(link, out); }) {
-    way_in = [this](const auto& action) { step(state_, [&] { action(state_); }); };
-  }
+  session_shell(caf::actor_config& settings, net::network& owner, object_id id,
+                session_events events)
+      : session_shell::punctual_shell(settings, owner), events_(std::move(events)),
+        state_(id, this->clock.now(),
+               [&owner](link_id link, auto& out) { owner.send(link, out); }) {}
 
-  behavior_type make_behavior() override {
+  typename session_shell::behavior_type make_behavior() override {
     return {[this](const protocol::batch<from_service>& message) {
-              step(state_, [&] { take(state_, message); });
+              this->step(state_, [&] { this->take(state_, message); });
               events_.heard();
             },
             [this](protocol::link_lost lost) {
-              step(state_, [&] { state_.link_lost(lost.link); });
+              this->step(state_, [&] { state_.link_lost(lost.link); });
               events_.link_lost(lost.link);
             },
             [this](protocol::tick) {
-              note_tick();
-              step(state_, [] {});
+              this->note_tick();
+              this->step(state_, [] {});
+            },
+            [this](net::local<session_command<Channel>>& command) {
+              this->step(state_, [&] { state_.carry_out(std::move(command.content)); });
             }};
   }
 
   void on_exit() override {
-    state_.abandon_all({code::cancelled, "the call's client was destroyed"});
-    stop_ticking();
+    state_.carry_out(abandon_calls{{code::cancelled, "the call's client was destroyed"}});
+    this->stop_ticking();
   }
 
 private:
@@ -142,11 +150,9 @@ private:
 };
 
 template <class Channel>
-session_access<Channel> start_session(net::network& net, session_events events) {
-  session_access<Channel> way_in;
-  net::start_service<session_shell<Channel>, from_service>(net, "a client of the head",
-                                                           std::move(events), way_in);
-  return way_in;
+void start_session(net::network& net, object_id id, session_events events) {
+  net::start_service<session_shell<Channel>, from_service>(net, "a client of the head", id,
+                                                           std::move(events));
 }
 
 } // namespace troupe::coordinator

@@ -60,7 +60,7 @@ inline actor_id detached_id(task_id spawn) {
   return {spawn.high ^ spawn.low * 0x9e3779b97f4a7c15U, detached_mark};
 }
 /// The id that a detached actor, at zero, and each of its calls has within that actor's own job.
-inline object_id kept_id(actor_id detached, std::uint64_t position) {
+inline object_id local_id(actor_id detached, std::uint64_t position) {
   return {detached.high, position};
 }
 

@@ -28,11 +28,11 @@ constexpr std::size_t inline_bytes = 64 * kib;
 constexpr std::size_t backlog_bytes = 256 * mib;
 /// The driver's unfinished plain tasks that its job knows of, while that keeps the nodes busy.
 constexpr std::size_t plain_tasks_sent = 32'768;
-/// What a process may send before it makes sure that its home is keeping up.
+/// What a process may send before it makes sure that its tracker is keeping up.
 constexpr std::size_t unconfirmed_bytes = 32 * mib;
-/// What the home keeps of one task's steps, in case it is rerun.
+/// What the tracker keeps of one task's steps, in case it is rerun.
 constexpr std::size_t journal_bytes = 4 * gib;
-/// The default for what the home keeps only to rebuild lost objects.
+/// The default for what the tracker keeps only to rebuild lost objects.
 constexpr std::size_t lineage_bytes = 256 * mib;
 /// What a job keeps of its past: by default, at most, and for a detached actor.
 constexpr std::size_t history_bytes = 16 * mib;
@@ -72,5 +72,7 @@ constexpr std::chrono::seconds worker_exit{5};
 constexpr std::chrono::hours absent_caller{1};
 /// How long work waits for a configured node that is down, and calls for the head.
 constexpr std::chrono::seconds placement_wait{30};
+/// After this long, the log says what holds up a wait.
+constexpr std::chrono::seconds slow_wait{10};
 
 } // namespace troupe::limits

@@ -12,8 +12,8 @@
 #include "dashboard/exchange.hpp"
 #include "dashboard/metrics.hpp"
 #include "dashboard/views.hpp"
-#include "history/story.hpp"
 #include "history/timeline.hpp"
+#include "history/trace.hpp"
 #include "net/tcp.hpp"
 
 namespace troupe::dashboard {

@@ -49,7 +49,7 @@ std::vector<row> pack(std::vector<block>& blocks, double finest, std::size_t row
 
 } // namespace
 
-json task_stream(const history::parcel& kept, std::chrono::milliseconds last) {
+json task_stream(const history::excerpt& kept, std::chrono::milliseconds last) {
   const auto& about = kept.about;
   std::map<std::string_view, std::vector<block>> by_node;
   double from = std::numeric_limits<double>::max();

@@ -48,7 +48,7 @@ json member_json(const member& shown) {
           {"checkpoint_bytes", shown.checkpoint_bytes}};
 }
 
-json newest_marks(const parcel& kept) {
+json newest_marks(const excerpt& kept) {
   constexpr std::size_t most_marks = 50;
   std::deque<mark> newest;
   kept.each<mark>([&](mark noted) {
@@ -88,7 +88,7 @@ json jobs_json(const std::vector<job_entry>& jobs) {
   return all;
 }
 
-json job_json(const parcel& kept, std::chrono::milliseconds last) {
+json job_json(const excerpt& kept, std::chrono::milliseconds last) {
   auto all = entry_json(kept.about.job);
   all["functions"] = json::array();
   for (const auto& each : tallies_by_name(kept.about))

@@ -13,6 +13,6 @@ json jobs_json(const std::vector<history::job_entry>& jobs);
 
 /// `kept` has the spans and marks. Its stream of tasks covers the `last` stretch of those, or with
 /// zero all.
-json job_json(const history::parcel& kept, std::chrono::milliseconds last);
+json job_json(const history::excerpt& kept, std::chrono::milliseconds last);
 
 } // namespace troupe::dashboard

@@ -1,7 +1,12 @@
-// The dispatcher's life: its stored state, its calls' way in, and its timeouts.
 #include "data/dispatch.hpp"
 
-#include <algorithm>
+#include "data/dispatcher/catalog.hpp"
+#include "data/dispatcher/claims.hpp"
+#include "data/dispatcher/clients.hpp"
+#include "data/dispatcher/iterations.hpp"
+#include "data/dispatcher/leases.hpp"
+#include "data/dispatcher/rounds.hpp"
+#include "data/dispatcher/workers.hpp"
 
 namespace troupe::data {
 namespace {
@@ -19,11 +24,9 @@ template <class What> bool needs_receipt(const What& wish) {
            is_same_v<What, ds::release_client> || is_same_v<What, ds::worker_died>;
 }
 
-template <class Table, class Key> auto& loaded(Table& table, const Key& key) {
-  const auto found = table.find(key);
-  if (found == table.end())
-    throw codec::malformed();
-  return found->second;
+service_config serve(const dispatch_state& db, ds::get_config) { return db.rules; }
+dataset_metadata serve(dispatch_state& db, const ds::get_metadata& wish) {
+  return db.dataset(wish.dataset).metadata;
 }
 
 /// The keys of the entries for which `holds`, so that the caller is free to change the table.
@@ -50,108 +53,41 @@ service_config rules_of(const config::cluster& cluster) {
 
 void dispatch::load(std::string_view key, std::string_view value) {
   if (key.starts_with(static_cast<char>(coordinator::row_kind::receipt)))
-    front_.load_receipt(codec::decode<coordinator::row_key>(key), value);
+    db_.sessions.load_receipt(codec::decode<coordinator::row_key>(key), value);
   else
-    load(codec::decode<row_key>(key), value);
-}
-
-void dispatch::load(const row_key& row, std::string_view value) {
-  switch (row.kind) {
-  case row_kind::counter:
-    counter_ = codec::decode<std::uint64_t>(value);
-    return;
-  case row_kind::dataset:
-    datasets_[row.name] = {codec::decode<stored_dataset>(value)};
-    return;
-  case row_kind::definition:
-    loaded(datasets_, row.name).definition = std::make_shared<const std::string>(value);
-    definition_bytes_ += value.size();
-    return;
-  case row_kind::job: {
-    const auto& job = jobs_[job_id{row.id}] = {codec::decode<job_options>(value)};
-    loaded(datasets_, job.dataset).jobs.insert(job_id{row.id});
-    if (!job.name.empty())
-      job_names_[job.name] = job_id{row.id};
-    return;
-  }
-  case row_kind::worker:
-    workers_[codec::decode<worker_key>(row.name)] = {codec::decode<worker_info>(value)};
-    return;
-  case row_kind::iteration: {
-    const iteration_id id{row.id};
-    const auto& run = iterations_[id] = {codec::decode<stored_iteration>(value), id};
-    loaded(jobs_, run.job).iterations[run.repetition] = id;
-    return;
-  }
-  case row_kind::client: {
-    const auto& reader = clients_[client_id{row.id}] = {codec::decode<stored_client>(value)};
-    loaded(iterations_, reader.iteration).clients.insert(client_id{row.id});
-    return;
-  }
-  case row_kind::task: {
-    const auto& work = tasks_[task_id{row.id}] = {codec::decode<stored_task>(value)};
-    loaded(iterations_, work.iteration).tasks[work.worker] = task_id{row.id};
-    return;
-  }
-  case row_kind::lease:
-    loaded(iterations_, iteration_id{row.id}).leases[row.split] =
-        codec::decode<stored_lease>(value);
-    return;
-  case row_kind::reader: {
-    const auto stored = codec::decode<stored_reader>(value);
-    auto& own = loaded(clients_, client_id{row.id});
-    own.reader = stored.identity;
-    own.state = stored.state;
-    return;
-  }
-  case row_kind::claim:
-    loaded(clients_, client_id{row.id}).claims[row.split] = codec::decode<stored_claim>(value);
-    return;
-  }
-  throw codec::malformed();
+    db_.load(codec::decode<row_key>(key), value);
 }
 
 void dispatch::start(instant now, coordinator::effects& outside) {
-  now_ = now;
-  outside_ = &outside;
-  front_.start(outside);
+  db_.now = now;
+  db_.outside = &outside;
+  db_.sessions.start(outside);
   for (const auto id :
-       keys_where(clients_, [](auto& each) { return each.state >= reader_state::released; })) {
-    auto& run = iterations_.at(clients_.at(id).iteration);
+       keys_where(db_.clients, [](auto& each) { return each.state >= reader_state::released; })) {
+    auto& run = db_.iterations.at(db_.clients.at(id).iteration);
     run.clients.erase(id);
-    retire_client(run, id);
+    retire_client(db_, run, id);
   }
-  renew_all();
-}
-
-void dispatch::renew_all() {
-  for (auto& [id, each] : datasets_)
-    each.used = now_;
-  for (auto& [id, each] : jobs_)
-    each.used = now_;
-  for (auto& [id, each] : iterations_)
-    each.used = now_;
-  for (auto& [id, each] : clients_)
-    each.heard = now_;
-  for (auto& [key, each] : workers_)
-    each.heard = now_;
+  db_.renew_all();
 }
 
 template <class What> void dispatch::on(link_id from, ds::ask<What>&& wish) {
   const ticket call{from, wish.number};
-  if (!front_.admit(call))
+  if (!db_.sessions.admit(call))
     return;
   try {
     if constexpr (std::is_same_v<What, ds::maybe_remove_task>)
-      ask_removal(call, wish.what);
+      ask_removal(db_, call, wish.what);
     else if constexpr (std::is_same_v<What, ds::get_definition>)
-      front_.answer(call, {}, serve(wish.what));
+      db_.sessions.answer(call, {}, db_.dataset(wish.what.dataset).definition);
+    else if constexpr (std::is_same_v<What, ds::get_overview>)
+      db_.sessions.answer(call, {}, protocol::co::pack(overview()));
     else if (needs_receipt(wish.what))
-      front_.acknowledge(call, {}, protocol::co::pack(serve(std::move(wish.what))));
+      db_.sessions.acknowledge(call, {}, protocol::co::pack(serve(db_, std::move(wish.what))));
     else
-      front_.answer(call, {}, protocol::co::pack(serve(std::move(wish.what))));
+      db_.sessions.answer(call, {}, protocol::co::pack(serve(db_, std::move(wish.what))));
   } catch (const failed& problem) {
-    front_.answer(call, {problem.code(), problem.what()});
+    db_.sessions.answer(call, {problem.code(), problem.what()});
   }
 }
 
@@ -159,106 +95,93 @@ void dispatch::receive(link_id from, std::string_view records) {
   ds::to_dispatcher::read(records, [&](auto record) { this->on(from, std::move(record)); });
 }
 
-std::uint64_t dispatch::new_number() {
-  store({row_kind::counter}, ++counter_);
-  return counter_;
-}
-
-std::uint64_t dispatch::new_unguessable() {
-  return new_number() << random_id_bits | outside_->new_incarnation() >> (64 - random_id_bits);
-}
-
-void dispatch::check_room(std::size_t count, const char* what) {
-  if (count >= limits::data_entries)
-    refuse(code::resource_exhausted, "the dispatcher has {} {}, which is the limit", count, what);
-}
-
 instant dispatch::next_deadline() const {
   const bool collects =
-      rules_.keep_unused_ms >= 0 &&
-      (!jobs_.empty() || std::any_of(datasets_.begin(), datasets_.end(),
-                                     [](auto& each) { return !each.second.kept; }));
-  const bool waits = !workers_.empty() || !clients_.empty() || !tasks_.empty();
-  return waits || collects || front_.in_trouble() ? next_tick_ : instant::max();
+      db_.rules.keep_unused_ms >= 0 &&
+      (!db_.jobs.empty() || std::any_of(db_.datasets.begin(), db_.datasets.end(),
+                                        [](auto& each) { return !each.second.kept; }));
+  const bool waits = !db_.workers.empty() || !db_.clients.empty() || !db_.tasks.empty();
+  return waits || collects || db_.sessions.in_trouble() ? next_tick_ : instant::max();
 }
 
 void dispatch::flush() {
-  if (now_ >= next_tick_)
+  if (db_.now >= next_tick_)
     tick();
-  front_.flush();
+  db_.sessions.flush();
 }
 
 void dispatch::committed(const std::string& problem) {
   commit_is_old_ = false;
-  front_.committed(problem);
+  db_.sessions.committed(problem);
 }
 
 /// Nobody sends a heartbeat while the reply to the last one waits for the disk.
 void dispatch::excuse_slow_commit() {
-  if (!std::exchange(commit_is_old_, front_.is_storing()))
+  if (!std::exchange(commit_is_old_, db_.sessions.is_storing()))
     return;
-  const auto waited = now_ - (next_tick_ - tick_period);
-  for (auto& [id, each] : clients_)
-    each.heard = std::min(each.heard + waited, now_);
-  for (auto& [key, each] : workers_)
-    each.heard = std::min(each.heard + waited, now_);
+  const auto waited = db_.now - (next_tick_ - tick_period);
+  for (auto& [id, each] : db_.clients)
+    each.heard = std::min(each.heard + waited, db_.now);
+  for (auto& [key, each] : db_.workers)
+    each.heard = std::min(each.heard + waited, db_.now);
 }
 
 void dispatch::tick() {
   excuse_slow_commit();
-  next_tick_ = now_ + tick_period;
-  if (front_.in_trouble())
-    renew_all();
-  if (front_.needs_retry())
-    front_.retry();
+  next_tick_ = db_.now + tick_period;
+  if (db_.sessions.in_trouble())
+    db_.renew_all();
+  if (db_.sessions.needs_retry())
+    db_.sessions.retry();
   const auto silent = [this](instant heard, std::int64_t timeout_ms) {
-    return now_ - heard > coordinator::from_ms(static_cast<std::uint64_t>(timeout_ms));
+    return db_.now - heard > coordinator::from_ms(static_cast<std::uint64_t>(timeout_ms));
   };
-  for (const auto& key : keys_where(
-           workers_, [&](auto& each) { return silent(each.heard, rules_.worker_timeout_ms); }))
-    drop_worker(key);
+  for (const auto& key : keys_where(db_.workers, [&](auto& each) {
+         return silent(each.heard, db_.rules.worker_timeout_ms);
+       }))
+    drop_worker(db_, key);
   std::map<iteration_id, std::vector<client_id>> dead;
-  for (const auto& [id, each] : clients_)
-    if (silent(each.heard, timeout_ms_of(each)) && !awaits_rerun(each))
+  for (const auto& [id, each] : db_.clients)
+    if (silent(each.heard, db_.timeout_ms_of(each)) && !awaits_rerun(db_, each))
       dead[each.iteration].push_back(id);
   for (const auto& [run, ids] : dead)
-    give_up(iterations_.at(run), ids);
-  for (auto& [id, each] : tasks_)
-    answer_removals(each, false, now_);
-  if (rules_.keep_unused_ms >= 0)
+    give_up(db_, db_.iterations.at(run), ids);
+  for (auto& [id, each] : db_.tasks)
+    answer_removals(db_, each, false, db_.now);
+  if (db_.rules.keep_unused_ms >= 0)
     collect_unused();
 }
 
 void dispatch::collect_unused() {
-  const auto since = now_ - std::chrono::milliseconds(rules_.keep_unused_ms);
+  const auto since = db_.now - std::chrono::milliseconds(db_.rules.keep_unused_ms);
   for (const auto id : keys_where(
-           iterations_, [&](auto& each) { return each.clients.empty() && each.used < since; }))
-    drop_iteration(id);
-  for (const auto id :
-       keys_where(jobs_, [&](auto& each) { return each.iterations.empty() && each.used < since; }))
-    drop_job(id);
-  for (const auto& id : keys_where(datasets_, [&](auto& each) {
+           db_.iterations, [&](auto& each) { return each.clients.empty() && each.used < since; }))
+    drop_iteration(db_, id);
+  for (const auto id : keys_where(
+           db_.jobs, [&](auto& each) { return each.iterations.empty() && each.used < since; }))
+    drop_job(db_, id);
+  for (const auto& id : keys_where(db_.datasets, [&](auto& each) {
          return !each.kept && each.jobs.empty() && each.used < since;
        }))
-    drop_dataset(id);
+    drop_dataset(db_, id);
 }
 
 overview dispatch::overview() const {
   constexpr std::size_t most = 1000;
   data::overview all;
-  for (auto each = datasets_.rbegin(); each != datasets_.rend() && all.datasets.size() < most;
+  for (auto each = db_.datasets.rbegin(); each != db_.datasets.rend() && all.datasets.size() < most;
        ++each)
     all.datasets.push_back({each->first, each->second.fingerprint, each->second.metadata});
-  for (auto each = iterations_.rbegin(); each != iterations_.rend() && all.iterations.size() < most;
-       ++each) {
+  for (auto each = db_.iterations.rbegin();
+       each != db_.iterations.rend() && all.iterations.size() < most; ++each) {
     const auto& run = each->second;
     auto& line = all.iterations.emplace_back(
-        iteration_summary{run.job, job_of(run), run.repetition, run.finished,
+        iteration_summary{run.job, db_.job_of(run), run.repetition, run.finished,
                           run.problem.substr(0, run.problem.find('\n')), run.clients.size(),
                           run.tasks.size(), run.elements, run.splits_done});
     for (const auto id : run.clients)
-      line.elements += clients_.at(id).elements;
-    if (const auto& shape = metadata_of(run); !run.sources.empty() && shape.repetitions != 0)
+      line.elements += db_.clients.at(id).elements;
+    if (const auto& shape = db_.metadata_of(run); !run.sources.empty() && shape.repetitions != 0)
       line.splits = shape.repetitions * splits_in_pass(shape);
   }
   std::reverse(all.datasets.begin(), all.datasets.end());

@@ -12,7 +12,6 @@ void data::start_dispatcher(net::network& net, dispatch& loaded, head::storage& 
   net::start_service<shell, to_dispatcher>(net, "the data dispatcher", loaded, disk);
 }
 
-template coordinator::session_access<to_dispatcher>
-coordinator::start_session<to_dispatcher>(net::network&, session_events);
+template void coordinator::start_session<to_dispatcher>(net::network&, object_id, session_events);
 
 } // namespace troupe

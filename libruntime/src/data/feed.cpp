@@ -6,9 +6,9 @@ namespace troupe::data {
 
 feed::feed(site& here, task_definition task, fetch first, bool stands_in)
     : here_(here), task_(std::move(task)), first_(std::move(first)),
-      stock_(task_.job.consumers != 0 ? make_rounds(task_.job.consumers, stands_in)
-             : task_.job.cache != 0   ? make_cache(task_.job.cache)
-                                      : make_queue()) {}
+      buffer_(task_.job.consumers != 0 ? make_rounds(task_.job.consumers, stands_in)
+              : task_.job.cache != 0   ? make_cache(task_.job.cache)
+                                       : make_queue()) {}
 
 void feed::produce(
     const std::function<std::shared_ptr<const pipeline>(const std::atomic<bool>&)>& load) {
@@ -21,9 +21,9 @@ void feed::produce(
     if (task_.job.consumers != 0)
       refuse(code::failed_precondition,
              "coordinated reads need a dataset without end, and a pass of this one is empty");
-    close(notice(parcel_kind::end));
+    close(notice(chunk_kind::end));
   } catch (const std::exception&) {
-    close(stopped_ ? notice(parcel_kind::unknown_task) : present_failure());
+    close(stopped_ ? notice(chunk_kind::unknown_task) : present_failure());
   }
 }
 
@@ -74,10 +74,10 @@ bool feed::pour(detail::cursor_ptr elements, std::uint64_t skip, const std::opti
   bool any = false;
   std::unique_lock lock(mutex_);
   for (bool last = false; !last;) {
-    changed_.wait(lock, [this] { return stopped_ || stock_->has_room(); });
+    changed_.wait(lock, [this] { return stopped_ || buffer_->has_room(); });
     if (stopped_)
       throw failed(code::cancelled, "its elements are no longer wanted");
-    const auto limit = stock_->limit();
+    const auto limit = buffer_->limit();
     lock.unlock();
     auto made = chunks.next(limit);
     made.about.lease = held;
@@ -85,7 +85,7 @@ bool feed::pour(detail::cursor_ptr elements, std::uint64_t skip, const std::opti
     any = any || made.about.count > 0;
     lock.lock();
     if (made.about.count > 0 || held)
-      stock_->add(std::move(made));
+      buffer_->add(std::move(made));
     changed_.notify_all();
   }
   return any;
@@ -93,13 +93,13 @@ bool feed::pour(detail::cursor_ptr elements, std::uint64_t skip, const std::opti
 
 void feed::note_starved(bool starved) {
   const std::lock_guard lock(mutex_);
-  stock_->set_starved(starved);
+  buffer_->set_starved(starved);
   changed_.notify_all();
 }
 
 void feed::close(chunk why) {
   const std::lock_guard lock(mutex_);
-  stock_->close(std::move(why));
+  buffer_->close(std::move(why));
   changed_.notify_all();
 }
 
@@ -113,24 +113,24 @@ chunk feed::serve(const fetch& wish) {
   std::unique_lock lock(mutex_);
   std::optional<chunk> reply;
   changed_.wait_for(lock, limits::fetch_wait, [&] {
-    const bool had_room = stock_->has_room();
-    reply = stopped_ ? notice(parcel_kind::unknown_task) : stock_->serve(wish, steady_clock::now());
+    const bool had_room = buffer_->has_room();
+    reply = stopped_ ? notice(chunk_kind::unknown_task) : buffer_->serve(wish, steady_clock::now());
     // A fetch that must wait may still have settled a round for others.
-    if (reply || had_room != stock_->has_room())
+    if (reply || had_room != buffer_->has_room())
       changed_.notify_all();
     return reply.has_value();
   });
-  return reply.value_or(notice(parcel_kind::not_yet));
+  return reply.value_or(notice(chunk_kind::not_yet));
 }
 
 bool feed::is_spent() {
   const std::lock_guard lock(mutex_);
-  return stock_->is_spent();
+  return buffer_->is_spent();
 }
 
 void feed::forget_clients(const std::function<bool(client_id)>& is_gone) {
   const std::lock_guard lock(mutex_);
-  stock_->forget_clients(is_gone);
+  buffer_->forget_clients(is_gone);
 }
 
 } // namespace troupe::data

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "data/output_buffer.hpp"
 #include "data/pipeline.hpp"
 #include "data/site.hpp"
-#include "data/stock.hpp"
 
 namespace troupe::data {
 
-/// A stock, and the making of its elements. Thread-safe.
+/// An output buffer, and the making of its elements. Thread-safe.
 class feed {
 public:
   /// `first` is the fetch that has called for it.
@@ -37,7 +37,7 @@ private:
   std::atomic<bool> stopped_ = false;
   std::mutex mutex_;
   condition changed_;
-  std::unique_ptr<stock> stock_;
+  std::unique_ptr<output_buffer> buffer_;
 };
 
 /// Repeats a call for as long as the head is out of reach.

@@ -6,7 +6,7 @@
 
 namespace troupe::data {
 
-std::optional<std::uint64_t> ledger::admit(const parcel& arrived) {
+std::optional<std::uint64_t> ledger::admit(const chunk_header& arrived) {
   const auto& held = arrived.lease.value();
   if (held.serial <= newest_lease_ &&
       !std::binary_search(leases_.begin(), leases_.end(), held.serial))
@@ -25,7 +25,7 @@ std::optional<std::uint64_t> ledger::admit(const parcel& arrived) {
   return std::exchange(own.received, end) - arrived.first;
 }
 
-void ledger::mark_read(const parcel& admitted, std::uint64_t count) {
+void ledger::mark_read(const chunk_header& admitted, std::uint64_t count) {
   auto& own = splits_.at(admitted.lease.value().split);
   own.read = std::max(own.read, admitted.first + count);
   own.all_read = admitted.last && count == admitted.count;

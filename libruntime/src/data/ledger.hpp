@@ -9,10 +9,10 @@ namespace troupe::data {
 /// A reader's account of its splits, by which each element counts once however often it is sent.
 class ledger {
 public:
-  /// How many of the parcel's elements have come before. Empty if none of it is of any use.
-  std::optional<std::uint64_t> admit(const parcel& arrived);
-  /// The first `count` elements of a parcel that was admitted have been handed out.
-  void mark_read(const parcel& admitted, std::uint64_t count);
+  /// How many of the chunk header's elements have come before. Empty if none of it is of any use.
+  std::optional<std::uint64_t> admit(const chunk_header& arrived);
+  /// The first `count` elements of a chunk header that was admitted have been handed out.
+  void mark_read(const chunk_header& admitted, std::uint64_t count);
 
   std::vector<split_progress> progress() const;
   /// The dispatcher has taken `reported`, and given `news`.

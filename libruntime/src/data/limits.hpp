@@ -29,7 +29,7 @@ constexpr int fruitless_deaths = 5;
 constexpr std::chrono::seconds removal_wait{10};
 /// A worker answers each fetch within this time, if only to say that it has nothing yet.
 constexpr std::chrono::milliseconds fetch_wait{500};
-constexpr std::chrono::seconds line_silence{5};
+constexpr std::chrono::seconds connection_silence{5};
 /// A reader that has not reported for so long gets no further splits.
 constexpr std::chrono::seconds unreported_reading{5};
 /// How many readers of one task may wait for its end. Each keeps a thread, which reports.

@@ -31,7 +31,7 @@ chunk packer::next(const chunk_limit& limit) {
              "must be deterministic, and its files must not change",
              position_, skip_);
   out.own.reserve(last_bytes_ + last_bytes_ / 4);
-  parcel about{.kind = parcel_kind::elements, .first = position_};
+  chunk_header about{.kind = chunk_kind::elements, .first = position_};
   const auto deadline = steady_clock::now() + longest_gathering;
   try {
     while (!(about.last = !write_one(out, limit))) {

@@ -4,7 +4,7 @@
 
 #include <troupe/detail/data_bridge.hpp>
 
-#include "data/stock.hpp"
+#include "data/output_buffer.hpp"
 
 namespace troupe::data {
 

@@ -2,22 +2,21 @@
 
 namespace troupe::data {
 
-protocol::co::reply site::await(starter start, const std::atomic<bool>* stop) {
+protocol::co::reply site::await(coordinator::session_call<ds::to_dispatcher> asked,
+                                const std::atomic<bool>* stop) {
   struct flight {
-    /// Belongs to the session's thread.
-    std::uint64_t number = 0;
     std::mutex mutex;
     condition landed;
     std::optional<protocol::co::reply> reply;
   };
   const auto call = std::make_shared<flight>();
-  post([call, start = std::move(start)](session& own) {
-    call->number = start(own, [call](const protocol::co::reply& answer) {
-      const std::lock_guard lock(call->mutex);
-      call->reply = answer;
-      call->landed.notify_all();
-    });
-  });
+  const auto number = asked.number;
+  asked.done = [call](const protocol::co::reply& answer) {
+    const std::lock_guard lock(call->mutex);
+    call->reply = answer;
+    call->landed.notify_all();
+  };
+  post(std::move(asked));
   std::unique_lock lock(call->mutex);
   const auto has_landed = [&] { return call->reply.has_value(); };
   while (stop != nullptr &&
@@ -25,7 +24,7 @@ protocol::co::reply site::await(starter start, const std::atomic<bool>* stop) {
     if (*stop) {
       lock.unlock();
       const status why{code::cancelled, "the call was cancelled"};
-      post([call, why](session& own) { own.abandon(call->number, why); });
+      post(coordinator::abandon_call{number, why});
       return {0, why};
     }
   }

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "coordination/session.hpp"
+#include "coordination/session_commands.hpp"
 #include "core/condition.hpp"
 #include "data/words.hpp"
 
@@ -13,11 +13,11 @@ namespace troupe::data {
 
 /// A connection from a reader to a worker. All but `close` are for one thread, and throw
 /// `net::link_error` or `codec::malformed`.
-class line {
+class connection {
 public:
-  virtual ~line() = default;
+  virtual ~connection() = default;
 
-  /// For the reader. It gives up on a worker that is silent for `line_silence`.
+  /// For the reader. It gives up on a worker that is silent for `connection_silence`.
   virtual chunk exchange(const fetch& wish) = 0;
 
   /// For the worker. It waits for as long as the reader likes.
@@ -31,30 +31,25 @@ public:
 /// Thread-safe.
 class site {
 public:
-  using session = coordinator::basic_session<ds::to_dispatcher>;
+  using command = coordinator::session_command<ds::to_dispatcher>;
 
   virtual ~site() = default;
 
   /// Throws `net::link_error`.
-  virtual std::unique_ptr<line> dial(const worker_info& worker, bool shared_memory) = 0;
+  virtual std::unique_ptr<connection> dial(const worker_info& worker, bool shared_memory) = 0;
 
   /// Calls the dispatcher. Throws `failed`, with `cancelled` soon after `stop` is set.
   template <class What>
   typename What::result ask(What what, const std::atomic<bool>* stop = nullptr,
                             std::chrono::nanoseconds timeout = {}) {
-    return ds::result_of<What>(await(
-        [what = std::move(what), timeout](session& own, session::completion done) {
-          return own.call({}, what, timeout, std::move(done));
-        },
-        stop));
+    return ds::result_of<What>(await({{}, std::move(what), timeout, {}}, stop));
   }
 
 private:
-  using starter = std::function<std::uint64_t(session&, session::completion)>;
-
-  /// Runs `action` later, and in order.
-  virtual void post(std::function<void(session&)> action) = 0;
-  protocol::co::reply await(starter start, const std::atomic<bool>* stop);
+  /// Has the session carry it out later, and in order.
+  virtual void post(command next) = 0;
+  protocol::co::reply await(coordinator::session_call<ds::to_dispatcher> asked,
+                            const std::atomic<bool>* stop);
 };
 
 } // namespace troupe::data

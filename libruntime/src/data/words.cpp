@@ -30,7 +30,7 @@ void check_name(const char* what, std::string_view name) {
 }
 
 chunk present_failure() {
-  auto made = notice(parcel_kind::failed);
+  auto made = notice(chunk_kind::failed);
   try {
     throw;
   } catch (const remote_error& problem) {

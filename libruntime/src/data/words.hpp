@@ -15,9 +15,9 @@ namespace ds = protocol::ds;
 using coordination::status;
 using ds::bytes_ptr;
 using ds::chunk;
+using ds::chunk_header;
+using ds::chunk_kind;
 using ds::fetch;
-using ds::parcel;
-using ds::parcel_kind;
 
 inline bool is_static(sharding mode) { return mode != sharding::off && mode != sharding::dynamic; }
 
@@ -41,9 +41,9 @@ template <class... Args>
 void check_definition(std::size_t bytes);
 void check_name(const char* what, std::string_view name);
 
-inline chunk notice(parcel_kind kind) { return {{.kind = kind}}; }
+inline chunk notice(chunk_kind kind) { return {{.kind = kind}}; }
 
-/// A parcel that carries the exception being handled.
+/// A chunk header that carries the exception being handled.
 chunk present_failure();
 
 } // namespace troupe::data

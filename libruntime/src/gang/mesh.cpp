@@ -51,12 +51,12 @@ void mesh::vigil::note_broken(std::string why) {
   pause = 1ms;
 }
 
-mesh::mesh(board_line board, std::vector<peer> peers, const std::string& secret)
+mesh::mesh(board_client board, std::vector<peer> peers, const std::string& secret)
     : board_(std::move(board)), peers_(std::move(peers)) {
   const auto& self = peers_.at(static_cast<std::size_t>(board_.rank()));
   const bool spans_nodes = std::any_of(peers_.begin(), peers_.end(),
                                        [&](const peer& each) { return each.node != self.node; });
-  const auto& own = door_.emplace(self.host, spans_nodes ? &dialler_.emplace(secret) : nullptr);
+  const auto& own = listener_.emplace(self.host, spans_nodes ? &dialler_.emplace(secret) : nullptr);
   tell_board({.verb = gang_verb::announce, .address = own.address()});
 }
 
@@ -74,7 +74,7 @@ gang_news mesh::tell_board(gang_note note) {
     outlets_.clear();
     inlets_.clear();
     strangers_.clear();
-    door_.reset();
+    listener_.reset();
   }
   require_sound();
   if (worker::current_context != nullptr && worker::current_context->notice_cancel())
@@ -105,7 +105,7 @@ std::optional<gang_news> mesh::look(vigil& waiting) {
   auto news = tell_board(std::move(note));
   if (now - waiting.begun >= worth_logging && news.address.empty() &&
       !std::exchange(waiting.logged, true))
-    worker::client::current()->tell(log_line{
+    worker::client::current()->link.tell(log_line{
         level::warn, fmt::format("rank {} is still waiting after 10 s for rank {} to start",
                                  board_.rank(), waiting.peer)});
   waiting.next_look = steady_clock::now() + waiting.pause;
@@ -114,7 +114,7 @@ std::optional<gang_news> mesh::look(vigil& waiting) {
 }
 
 void mesh::pump(const vigil& waiting, int writable) {
-  const auto bells = door_.value().bells();
+  const auto bells = listener_.value().bells();
   std::vector<pollfd> watched{{bells[0], POLLIN, 0}, {bells[1], POLLIN, 0}, {writable, POLLOUT, 0}};
   const auto first_inlet = watched.size();
   watched.reserve(first_inlet + inlets_.size() + strangers_.size());
@@ -131,7 +131,7 @@ void mesh::pump(const vigil& waiting, int writable) {
     if ((seen++)->revents != 0)
       each.read();
   if (watched[0].revents != 0 || watched[1].revents != 0)
-    for (auto& caller : door_.value().accept())
+    for (auto& caller : listener_.value().accept())
       strangers_.emplace_back(std::move(caller));
   strangers_.remove_if([&](inlet& each) {
     each.read();
@@ -159,8 +159,8 @@ std::unique_ptr<net::stream> mesh::dial(int to, call in) {
     try {
       const auto& other = peers_.at(static_cast<std::size_t>(to));
       return other.node == peers_.at(static_cast<std::size_t>(board_.rank())).node
-                 ? net::dial_door_locally(news->address)
-                 : net::dial_door(dialler_.value(), other.host, news->address, net::purpose::rank);
+                 ? net::dial_peer_locally(news->address)
+                 : net::dial_peer(dialler_.value(), other.host, news->address, net::purpose::rank);
     } catch (const net::link_error& problem) {
       waiting.note_broken(problem.what());
     }

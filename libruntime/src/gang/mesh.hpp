@@ -7,9 +7,9 @@
 
 #include <troupe/gang_types.hpp>
 
-#include "gang/board_line.hpp"
+#include "gang/board_client.hpp"
 #include "gang/inlet.hpp"
-#include "net/door.hpp"
+#include "net/peer_listener.hpp"
 
 namespace troupe::gangs {
 
@@ -23,9 +23,9 @@ const char* name_of(call kind);
 class mesh {
 public:
   /// Throws `error`.
-  mesh(board_line board, std::vector<peer> peers, const std::string& secret);
+  mesh(board_client board, std::vector<peer> peers, const std::string& secret);
 
-  const board_line& board() const { return board_; }
+  const board_client& board() const { return board_; }
   const std::vector<peer>& peers() const { return peers_; }
 
   // These throw `rank_failed`, or `error` if the ranks' calls do not match.
@@ -63,11 +63,11 @@ private:
   void write(int to, call in, net::stream& link, std::string_view bytes);
   [[noreturn]] void refuse_late(int to, call in) const;
 
-  board_line board_;
+  board_client board_;
   std::vector<peer> peers_;
   /// With the gang's own secret. Only a gang on several nodes has it, and opens ports.
   std::optional<net::dialler> dialler_;
-  std::optional<net::door> door_;
+  std::optional<net::peer_listener> listener_;
   std::map<int, outlet> outlets_;
   std::map<int, inlet> inlets_;
   /// Those that have yet to say hello.

@@ -11,11 +11,11 @@ namespace troupe::gangs {
 namespace {
 
 using namespace protocol;
-using detail::parcel;
+using detail::payload;
 
 class rank_state final : public detail::rank_port {
 public:
-  rank_state(board_line board, std::vector<peer> peers, const std::string& secret)
+  rank_state(board_client board, std::vector<peer> peers, const std::string& secret)
       : links_(std::move(board), std::move(peers), secret) {}
 
   int rank() const override { return links_.board().rank(); }
@@ -24,12 +24,12 @@ public:
 
   void barrier() override { meet({call::barrier}); }
 
-  std::string broadcast(parcel value, int root) override {
+  std::string broadcast(payload value, int root) override {
     require_rank("broadcast from", root);
     return descend({call::broadcast, root, value.type}, std::move(value.bytes));
   }
 
-  std::vector<std::string> all_gather(parcel value) override {
+  std::vector<std::string> all_gather(payload value) override {
     std::string run = codec::encode(value.bytes);
     const auto whole = reduce(
         {call::all_gather, 0, value.type}, [&](const std::string& next) { run += next; },
@@ -41,12 +41,12 @@ public:
     return parts;
   }
 
-  std::string all_reduce(const parcel& kind, const std::function<void(const std::string&)>& absorb,
+  std::string all_reduce(const payload& kind, const std::function<void(const std::string&)>& absorb,
                          const std::function<std::string()>& own) override {
     return reduce({call::all_reduce, 0, kind.type}, absorb, own);
   }
 
-  void send(int to, const parcel& value) override {
+  void send(int to, const payload& value) override {
     require_rank("send to", to);
     links_.send(to, {call::send, 0, value.type}, value.bytes);
   }
@@ -60,7 +60,7 @@ public:
     const auto self = worker::client::current();
     const auto kept = self->put(state);
     if (is_stored(kept.get()->contents))
-      if (const auto problem = self->ask<value_ptr>({.about = question::secure, .id = kept.id()}))
+      if (const auto problem = self->link.ask(q::replicate{kept.id()}))
         raise(failure_in(*problem));
     links_.tell_board({.verb = gang_verb::save, .state = kept.id()});
     meet({call::save});
@@ -128,7 +128,7 @@ private:
 
 } // namespace
 
-std::unique_ptr<detail::rank_port> open_rank(board_line board, std::vector<peer> peers,
+std::unique_ptr<detail::rank_port> open_rank(board_client board, std::vector<peer> peers,
                                              const std::string& secret) {
   return std::make_unique<rank_state>(std::move(board), std::move(peers), secret);
 }

@@ -1,8 +1,8 @@
 #include "head/head_actor.hpp"
 
-#include "core/thread_pool.hpp"
-#include "head/home_processes.hpp"
-#include "head/office.hpp"
+#include "head/commit_writer.hpp"
+#include "head/driver_processes.hpp"
+#include "head/head_service.hpp"
 #include "net/service.hpp"
 
 namespace troupe::head {
@@ -10,26 +10,22 @@ namespace {
 
 using namespace protocol;
 
-class head_shell final : public net::service<head_actor>, effects {
+using net::local;
+using net::local_call;
+
+class head_shell final
+    : public net::service<head_actor, commit_ended<to_head>, local_call<get_head_status>,
+                          local_call<change_detached>>,
+      effects {
 public:
-  head_shell(caf::actor_config& settings, net::network& owner, head_parts parts,
-             head_access& way_in)
+  head_shell(caf::actor_config& settings, net::network& owner, head_parts parts)
       : service(settings, owner), parts_(std::move(parts)),
         state_(parts_.folder.take_loaded(), clock_.now(), *this, parts_.node_order),
         ticker_(make_ticker()) {
-    homes_.emplace(owner, parts_.homes,
-                   [this](actor_id id, std::uint64_t run, const std::string& how) {
-                     step([&] { state_.home_exited(id, run, how); });
-                   });
-    way_in.status = [this] {
-      auto all = state_.status();
-      for (auto& each : all.detached)
-        each.pid = homes_->pid_of(each.id);
-      return all;
-    };
-    way_in.carry_out = [this](const order& wish, auto done) {
-      step([&] { state_.carry_out(wish, std::move(done)); });
-    };
+    drivers_.emplace(owner, parts_.drivers,
+                     [this](actor_id id, std::uint64_t run, const std::string& how) {
+                       step([&] { state_.driver_exited(id, run, how); });
+                     });
   }
 
   behavior_type make_behavior() override {
@@ -40,13 +36,29 @@ public:
               });
             },
             [this](link_lost lost) { step([&] { state_.link_lost(lost.link); }); },
-            [this](tick) { step([&] { state_.tick(); }); }};
+            [this](tick) { step([&] { state_.tick(); }); },
+            [this](local<commit_ended<to_head>>& ended) {
+              step([&] { state_.committed(ended.content.problem); });
+            },
+            [this](local<local_call<get_head_status>>& call) {
+              auto all = state_.status();
+              for (auto& each : all.detached)
+                each.pid = drivers_->pid_of(each.id);
+              call.content.reply->set_value(std::move(all));
+            },
+            [this](local<local_call<change_detached>>& message) {
+              const auto& call = message.content;
+              step([&] {
+                state_.carry_out(call.request,
+                                 [call](const std::string& problem) { call.finish(problem); });
+              });
+            }};
   }
 
   void on_exit() override {
     writer_.stop();
     ticker_.reset();
-    homes_.reset();
+    drivers_.reset();
   }
 
 private:
@@ -58,20 +70,15 @@ private:
   }
 
   void tell(link_id link, outbox<from_head>& news) override { net.send(link, news); }
-  void tell(link_id link, outbox<to_home>& news) override { net.send(link, news); }
-  void close_link(link_id link) override { net.close(link); }
-
+  void tell(link_id link, outbox<to_tracker>& news) override { net.send(link, news); }
   void commit(const std::vector<change>& changes) override {
-    writer_.run([this, &changes] {
-      const auto problem = problem_in([&] { parts_.folder.commit(changes); });
-      net.post([this, problem] { step([&] { state_.committed(problem); }); });
-    });
+    writer_.write(net, parts_.folder, changes);
   }
 
-  void start_home(const home_order& order) override {
-    homes_->start(order, parts_.folder.path_of(order.executable));
+  void start_driver(const driver_order& order) override {
+    drivers_->start(order, parts_.folder.path_of(order.executable));
   }
-  void kill_home(const home_order& order) override { homes_->kill(order.run); }
+  void kill_driver(const driver_order& order) override { drivers_->kill(order.run); }
   std::string keep_executable(const std::string& hash) override {
     return parts_.folder.keep(parts_.executable(hash));
   }
@@ -81,10 +88,10 @@ private:
 
   head_parts parts_;
   waking_clock clock_;
-  office state_;
+  head_service state_;
   std::unique_ptr<net::timer> ticker_;
-  std::optional<home_processes> homes_;
-  thread_pool writer_{{.most_threads = 1, .resident = true}};
+  std::optional<driver_processes> drivers_;
+  commit_writer<to_head> writer_;
 };
 
 class member_shell final : public net::service<member_actor> {
@@ -105,10 +112,8 @@ private:
 
 } // namespace
 
-head_access start_head(net::network& net, head_parts parts) {
-  head_access way_in;
-  net::start_service<head_shell, to_head>(net, "the head", std::move(parts), way_in);
-  return way_in;
+void start_head(net::network& net, head_parts parts) {
+  net::start_service<head_shell, to_head>(net, "the head", std::move(parts));
 }
 
 void start_member(net::network& net, observer& target) {

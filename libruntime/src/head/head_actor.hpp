@@ -5,7 +5,7 @@
 
 #include "head/archive.hpp"
 #include "net/network.hpp"
-#include "protocol/home_setup.hpp"
+#include "protocol/driver_setup.hpp"
 
 namespace troupe::head {
 
@@ -14,20 +14,13 @@ struct head_parts {
   archive& folder;
   /// Where this node has the executable of that hash.
   std::function<std::filesystem::path(const std::string&)> executable;
-  protocol::home_setup homes;
+  protocol::driver_setup drivers;
   /// That of the config.
   std::vector<std::string> node_order{};
 };
 
-/// Call these on the network's thread, before that stops.
-struct head_access {
-  std::function<protocol::head_status()> status;
-  /// As `office::carry_out`.
-  std::function<void(const protocol::order&, std::function<void(const std::string&)>)> carry_out;
-};
-
-/// Makes this process the cluster's head.
-head_access start_head(net::network& net, head_parts parts);
+/// Makes this process the cluster's head, which answers `get_head_status` and `change_detached`.
+void start_head(net::network& net, head_parts parts);
 
 /// Hears from the head, on the network's thread.
 class observer {

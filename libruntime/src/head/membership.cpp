@@ -7,14 +7,13 @@
 namespace troupe::head {
 
 std::optional<std::string> membership::join(link_id from, protocol::node_description node) {
-  const auto namesake = link_of(node.name);
-  if (!namesake)
+  const auto namesake =
+      std::ranges::find_if(nodes_, [&](const auto& item) { return item.second.name == node.name; });
+  if (namesake == nodes_.end())
     observe::log(level::info, "node {} joined", node.name);
-  else if (nodes_.at(*namesake).address == node.address && namesake != link_id::self)
-    nodes_.erase(*namesake);
-  else if (namesake != from)
+  else if (namesake->first != from)
     return fmt::format("a node named {} is at {} already, and names must differ", node.name,
-                       nodes_.at(*namesake).address);
+                       namesake->second.address);
   nodes_[from] = std::move(node);
   // A node hears only that it has joined. Telling all of each would take the cube of their number.
   stale_.insert(from);
@@ -37,12 +36,6 @@ void membership::link_lost(link_id link) {
       observe::log(level::warn, "node {} is lost", lost.mapped().name);
     stale_.insert(listeners_.begin(), listeners_.end());
   }
-}
-
-std::optional<link_id> membership::link_of(const std::string& name) const {
-  const auto found = std::find_if(nodes_.begin(), nodes_.end(),
-                                  [&](const auto& item) { return item.second.name == name; });
-  return found == nodes_.end() ? std::nullopt : std::optional(found->first);
 }
 
 protocol::members membership::current() const {

@@ -13,13 +13,11 @@ namespace troupe::head {
 /// nodes join again after a restart. Does no I/O.
 class membership {
 public:
-  /// A node that joins again from the same address replaces its earlier self. Gives the reason if
-  /// it is refused.
+  /// Gives the reason if it is refused.
   std::optional<std::string> join(link_id from, protocol::node_description node);
   void subscribe(link_id from);
   void link_lost(link_id link);
 
-  std::optional<link_id> link_of(const std::string& name) const;
   protocol::members current() const;
 
   /// Calls `send(link, members)` for everyone whose news is out of date.

@@ -1,24 +1,19 @@
 #pragma once
 
 #include <deque>
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-#include <vector>
 
-#include "core/time.hpp"
 #include "head/formats.hpp"
+#include "head/session_table.hpp"
 #include "head/storage.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/status.hpp"
 
 namespace troupe::head {
 
-/// A process to start, as the home of a detached actor.
-struct home_order {
+/// A process to start, as the driver of a detached actor.
+struct driver_order {
   actor_id actor;
-  /// It says this in `home_ready`. Without an executable, that run is to be killed instead.
+  /// It says this in `driver_ready`. Without an executable, that run is to be killed instead.
   std::uint64_t run;
   std::string program{};
   std::string executable{};
@@ -29,15 +24,14 @@ struct home_order {
 /// Changes to the stored state, and all that may be done only once they are stored.
 struct commitment {
   std::vector<change> changes;
-  std::map<link_id, protocol::outbox<protocol::to_home>> news;
-  /// Each must lead to `home_exited` in the end.
-  std::vector<home_order> homes;
-  std::vector<link_id> closed;
+  std::map<link_id, protocol::outbox<protocol::to_tracker>> news;
+  /// Each must lead to `driver_exited` in the end.
+  std::vector<driver_order> drivers;
   /// Set when it may have shrunk: the executables that are still needed.
   std::optional<std::set<std::string>> executables;
 };
 
-/// The cluster's detached actors: their calls in order, their checkpoints, their homes, and the
+/// The cluster's detached actors: their calls in order, their checkpoints, their drivers, and the
 /// receipts that make a request count once. Does no I/O and reads no clock.
 ///
 /// Its parts are registry_actors.cpp and registry_callers.cpp.
@@ -52,18 +46,18 @@ public:
   void on(link_id from, protocol::request&& record);
   void on(link_id from, protocol::confirm&& record);
   void on(link_id from, protocol::head_echo&& record);
-  void on(link_id from, protocol::home_ready&& record);
+  void on(link_id from, protocol::driver_ready&& record);
   void on(link_id from, protocol::progress&& record);
   void on(link_id from, protocol::observed&& record);
   void link_lost(link_id link);
   /// `how` continues a sentence about the process.
-  void home_exited(actor_id id, std::uint64_t run, const std::string& how);
-  /// For `remove` and `upgrade`. Gives why it was not carried out, or nothing.
-  std::string carry_out(const protocol::order& wish);
+  void driver_exited(actor_id id, std::uint64_t run, const std::string& how);
+  /// Gives why it was not carried out, or nothing.
+  std::string carry_out(const protocol::change_detached& wish);
 
   /// The job that a link is of, or null.
-  const protocol::open_job* job_on(link_id link) const;
-  bool has_receipt(task_id id) const { return receipts_.contains(id); }
+  const protocol::open_job* job_on(link_id link);
+  bool has_receipt(task_id id) { return callers_.find(id) != nullptr; }
   void refuse(link_id from, const protocol::request& record, const std::string& why);
 
   void set_time(instant now) { now_ = now; }
@@ -83,18 +77,18 @@ private:
     std::map<std::uint64_t, protocol::observed> told;
     std::uint64_t last_position = 0;
     std::uint64_t last_delivered = 0;
-    /// To earlier homes.
+    /// The last call that any earlier driver was given.
     std::uint64_t delivered_before = 0;
 
-    /// Zero while it has no home.
+    /// Zero while it has no driver.
     std::uint64_t run = 0;
     instant started{};
-    std::optional<link_id> home;
-    /// Its home has been told to end.
+    std::optional<link_id> driver;
+    /// Its driver has been told to end.
     bool stopping = false;
-    /// Homes that have ended in a row, with nothing to show.
+    /// How many of its drivers in a row have ended without finishing a call.
     int false_starts = 0;
-    /// The present one has had something to show.
+    /// Its present driver has constructed or restored it.
     bool serving = false;
     /// Set while it is down for a failure, until its next call.
     std::optional<protocol::failure> problem;
@@ -103,23 +97,14 @@ private:
     protocol::failure death_by(std::string text) const;
   };
 
-  struct caller {
-    protocol::open_job job;
-    std::optional<link_id> link;
-    /// Links are numbered as they come, so an older one is stale.
-    link_id newest{};
-    instant absent_since{};
-    std::set<task_id> receipts;
-  };
-
   // Actors.
   protocol::value_ptr create(const protocol::open_job& job, protocol::request&& record);
   /// Gives its position, or its result if it has one already.
   std::pair<std::uint64_t, protocol::value_ptr> enqueue(protocol::request&& record);
   void deliver(actor& target);
-  void start_home(actor_id id, actor& target);
-  void stop_home(actor_id id, actor& target);
-  /// Sees to an actor that was running when its home went, and starts the next.
+  void start_driver(actor_id id, actor& target);
+  void stop_driver(actor_id id, actor& target);
+  /// Sees to an actor that was running when its driver went, and starts the next.
   void resume(actor_id id, const std::string& because);
   void finish_call(actor_id id, actor& target, const protocol::call_result& outcome);
   void fail_calls(actor_id id, actor& target, const protocol::failure& cause);
@@ -127,7 +112,7 @@ private:
   /// For when the calls that took the last steps will not run again.
   void abandon_steps(actor_id id, actor& target);
   void set_step(actor_id id, actor& target, std::uint64_t step);
-  /// Null unless that link is the present home of one.
+  /// Null unless that link is the present driver of one.
   std::pair<const actor_id, actor>* actor_on(link_id link);
   void remove(actor_id id, const protocol::failure& cause);
   protocol::directory directory() const;
@@ -135,8 +120,6 @@ private:
 
   // Callers.
   void bind(link_id link, protocol::open_job job);
-  void unbind(caller& who);
-  caller* caller_on(link_id link);
   void answer(task_id request, actor_id id, std::uint64_t position,
               const protocol::value_ptr& result);
   void drop_receipts(object_id job);
@@ -153,11 +136,11 @@ private:
   /// Only the newest of an actor's checkpoints is written.
   std::set<actor_id> newly_saved_;
   /// Why the last few actors went.
-  std::deque<std::pair<actor_id, protocol::failure>> epitaphs_;
+  std::deque<std::pair<actor_id, protocol::failure>> recent_deaths_;
 
-  std::map<object_id, caller> callers_;
-  std::map<link_id, object_id> jobs_by_link_;
-  id_map<receipt> receipts_;
+  /// A job is a client.
+  session_table<protocol::open_job, task_id, receipt> callers_;
+  /// The jobs whose receipts have been dropped for their absence.
   id_set forgotten_;
 };
 

@@ -1,8 +1,9 @@
-// Detached actors: their lives, their calls and their homes.
+// Detached actors: their lives, their calls and their drivers.
 #include <algorithm>
 
 #include <fmt/core.h>
 
+#include "core/invariant.hpp"
 #include "core/text.hpp"
 #include "head/registry.hpp"
 #include "observe/log.hpp"
@@ -14,15 +15,13 @@ using namespace protocol;
 namespace {
 
 constexpr int most_false_starts = 8;
-constexpr std::size_t most_epitaphs = 256;
-
-value_ptr nothing() { return std::make_shared<value>(); }
+constexpr std::size_t most_deaths_remembered = 256;
 
 bool is_unfinished(const std::pair<const std::uint64_t, stored_call>& item) {
   return item.second.digest == 0;
 }
 
-/// A home refuses a method that it lacks at once, before the actor is restored.
+/// A driver refuses a method that it lacks at once, before the actor is restored.
 bool only_refuses(const progress& record) {
   return !record.checkpoint && !record.results.empty() &&
          std::all_of(record.results.begin(), record.results.end(), [](const auto& each) {
@@ -62,12 +61,12 @@ void registry::load(std::string_view key, std::string_view value) {
   case entry_kind::observation:
     owner().told[position] = codec::decode<observed>(value);
     return;
-  case entry_kind::receipt:
-    callers_[(receipts_[id] = codec::decode<receipt>(value)).job].receipts.insert(id);
-    return;
+  case entry_kind::receipt: {
+    const auto loaded = codec::decode<receipt>(value);
+    return callers_.add(loaded.job, id, loaded);
+  }
   case entry_kind::state:
-    owner().checkpoint =
-        std::make_shared<protocol::value>(protocol::value{.bytes = std::string(value)});
+    owner().checkpoint = carried_value(std::string(value));
     return;
   }
   throw codec::malformed();
@@ -75,8 +74,7 @@ void registry::load(std::string_view key, std::string_view value) {
 
 void registry::start(instant now) {
   now_ = now;
-  for (auto& [job, who] : callers_)
-    who.absent_since = now;
+  callers_.count_absence_from(now);
   for (auto next = actors_.begin(); next != actors_.end();) {
     next->second.last_delivered = next->second.last_position;
     resume((next++)->first, "when the head restarted");
@@ -91,7 +89,7 @@ value_ptr registry::create(const open_job& job, request&& record) {
     return failed_value({.kind = failure_kind::refused, .text = std::move(why)});
   };
   if (actors_.contains(record.actor))
-    return nothing();
+    return carried_value();
   if (!name.empty() && std::any_of(actors_.begin(), actors_.end(), [&](const auto& item) {
         return item.second.about.settings.name == name;
       }))
@@ -103,9 +101,9 @@ value_ptr registry::create(const open_job& job, request&& record) {
   made.about = {*record.settings, std::move(record.type), std::move(record.call), job.name,
                 job.executable};
   put({entry_kind::actor, record.actor}, made.about);
-  start_home(record.actor, made);
+  start_driver(record.actor, made);
   directory_changed_ = true;
-  return nothing();
+  return carried_value();
 }
 
 std::pair<std::uint64_t, value_ptr> registry::enqueue(request&& record) {
@@ -113,12 +111,12 @@ std::pair<std::uint64_t, value_ptr> registry::enqueue(request&& record) {
   if (record.call.kind == task_kind::stop && (found == actors_.end() || found->second.problem)) {
     if (found != actors_.end())
       remove(record.actor, found->second.death_by("has been stopped"));
-    return {0, nothing()};
+    return {0, carried_value()};
   }
   if (found == actors_.end()) {
-    const auto known = std::find_if(epitaphs_.begin(), epitaphs_.end(),
+    const auto known = std::find_if(recent_deaths_.begin(), recent_deaths_.end(),
                                     [&](const auto& each) { return each.first == record.actor; });
-    return {0, failed_value(known != epitaphs_.end()
+    return {0, failed_value(known != recent_deaths_.end()
                                 ? known->second
                                 : failure{.kind = failure_kind::actor_died,
                                           .text = "was called on a detached actor that has ended",
@@ -130,55 +128,55 @@ std::pair<std::uint64_t, value_ptr> registry::enqueue(request&& record) {
   put({entry_kind::call, record.actor, position},
       target.calls[position] = {record.id, std::move(record.call)});
   target.problem.reset();
-  start_home(record.actor, target);
+  start_driver(record.actor, target);
   deliver(target);
   return {position, nullptr};
 }
 
 void registry::deliver(actor& target) {
   for (auto next = target.calls.upper_bound(target.last_delivered);
-       target.home && next != target.calls.end(); ++next) {
-    // An actor that loses its state with its home must lose no call but the running one.
+       target.driver && next != target.calls.end(); ++next) {
+    // An actor that loses its state with its driver must lose no call but the running one.
     if (target.plan().state != recover::state && next != target.calls.begin())
       return;
     if (const bool again =
             next->first <= target.delivered_before && target.plan().state == recover::state;
         is_unfinished(*next))
-      next_.news[*target.home].add_fields<delivered>(next->first, next->second.call, again);
+      next_.news[*target.driver].add_fields<delivered>(next->first, next->second.call, again);
     target.last_delivered = next->first;
   }
 }
 
-void registry::start_home(actor_id id, actor& target) {
+void registry::start_driver(actor_id id, actor& target) {
   if (target.run != 0 || target.problem)
     return;
-  // Not a count, as a home that an earlier head started may still be about.
+  invariant(!target.driver && !target.stopping, "a detached actor has one driver at a time");
+  // Not a count, as a driver that an earlier head started may still be about.
   target.run = random_id().low | 1U;
   target.started = now_;
   target.delivered_before =
       std::max(target.delivered_before, std::exchange(target.last_delivered, 0));
-  next_.homes.push_back(
+  next_.drivers.push_back(
       {id, target.run, target.about.program, target.about.executable, target.about.settings.node});
 }
 
-void registry::stop_home(actor_id id, actor& target) {
+void registry::stop_driver(actor_id id, actor& target) {
   if (target.run == 0 || std::exchange(target.stopping, true))
     return;
   target.serving = false;
-  if (std::exchange(target.home, std::nullopt))
-    unbind(callers_.at(id));
-  next_.homes.push_back({id, target.run});
+  if (const auto link = std::exchange(target.driver, std::nullopt))
+    callers_.close(*link, now_);
+  next_.drivers.push_back({id, target.run});
 }
 
-void registry::on(link_id from, home_ready&& record) {
+void registry::on(link_id from, driver_ready&& record) {
   const auto found = actors_.find(record.actor);
   if (found == actors_.end() || found->second.run != record.run || found->second.stopping ||
-      found->second.home)
+      found->second.driver)
     return;
   auto& target = found->second;
-  target.home = from;
-  callers_[record.actor].newest = from;
   bind(from, {record.actor, target.about.program, target.about.executable});
+  target.driver = from;
   adopt order{record.actor,
               target.about.constructor,
               target.about.settings,
@@ -217,9 +215,9 @@ void registry::set_step(actor_id id, actor& target, std::uint64_t step) {
 }
 
 void registry::abandon_steps(actor_id id, actor& target) {
-  stop_home(id, target);
+  stop_driver(id, target);
   drop_receipts(id);
-  // Ids come from steps, so the calls that follow must pass all that the home may have taken.
+  // Ids come from steps, so the calls that follow must pass all that the driver may have taken.
   set_step(id, target, target.step.value_or(0) + (std::uint64_t{1} << 32U));
 }
 
@@ -231,7 +229,7 @@ void registry::on(link_id from, progress&& record) {
   auto& target = found->second;
   const bool was_serving = target.serving;
   target.serving = record.then == sequel::none && (was_serving || !only_refuses(record));
-  // It may be an unfinished call that ends its homes.
+  // It may be an unfinished call that ends its drivers.
   if (!record.results.empty() ||
       std::none_of(target.calls.begin(), target.calls.end(), is_unfinished))
     target.false_starts = 0;
@@ -276,8 +274,9 @@ void registry::fail_calls(actor_id id, actor& target, const failure& cause) {
   const auto death = failed_value(cause);
   for (auto next = target.calls.begin(); next != target.calls.end();)
     if (const auto& item = *next++; is_unfinished(item))
-      finish_call(id, target,
-                  {item.first, item.second.call.kind == task_kind::stop ? nothing() : death, 0});
+      finish_call(
+          id, target,
+          {item.first, item.second.call.kind == task_kind::stop ? carried_value() : death, 0});
   abandon_steps(id, target);
 }
 
@@ -301,24 +300,25 @@ void registry::remove(actor_id id, const failure& cause) {
   observe::log(level::info, "detached {}", headline(cause));
   auto& target = actors_.at(id);
   fail_calls(id, target, cause);
+  invariant(std::ranges::none_of(target.calls, is_unfinished), "every call gets an answer");
   for (const auto& [position, call] : target.calls)
     erase({entry_kind::call, id, position});
   for (const auto kind : {entry_kind::actor, entry_kind::mark, entry_kind::state})
     erase({kind, id});
-  epitaphs_.emplace_back(id, cause);
-  if (epitaphs_.size() > most_epitaphs)
-    epitaphs_.pop_front();
+  recent_deaths_.emplace_back(id, cause);
+  if (recent_deaths_.size() > most_deaths_remembered)
+    recent_deaths_.pop_front();
   newly_saved_.erase(id);
   actors_.erase(id);
   directory_changed_ = true;
 }
 
-void registry::home_exited(actor_id id, std::uint64_t run, const std::string& how) {
+void registry::driver_exited(actor_id id, std::uint64_t run, const std::string& how) {
   const auto found = actors_.find(id);
   if (found == actors_.end() || found->second.run != run)
     return;
   auto& target = found->second;
-  stop_home(id, target);
+  stop_driver(id, target);
   target.run = 0;
   target.stopping = false;
   if (target.problem)
@@ -341,27 +341,27 @@ void registry::resume(actor_id id, const std::string& because) {
                                                  first->second.call.kind != task_kind::stop)
       finish_call(id, target, {first->first, failed_value(loss), 0});
   }
-  start_home(id, target);
+  start_driver(id, target);
 }
 
-std::string registry::carry_out(const order& wish) {
+std::string registry::carry_out(const change_detached& wish) {
   const auto found = actors_.find(wish.actor);
   if (found == actors_.end())
     return "it has ended";
   auto& target = found->second;
-  if (wish.what == instruction::remove) {
+  if (!wish.program) {
     remove(wish.actor, target.death_by("was stopped by `troupe stop`"));
     return {};
   }
   if (target.plan().state == recover::none)
     return "it does not recover, so a new program would end it";
-  target.about.program = wish.job.name;
-  target.about.executable = wish.job.executable;
+  target.about.program = wish.program->name;
+  target.about.executable = wish.program->executable;
   put({entry_kind::actor, wish.actor}, target.about);
   target.problem.reset();
   target.false_starts = 0;
-  stop_home(wish.actor, target);
-  start_home(wish.actor, target);
+  stop_driver(wish.actor, target);
+  start_driver(wish.actor, target);
   directory_changed_ = true;
   return {};
 }
@@ -378,7 +378,7 @@ void registry::publish() {
   if (!std::exchange(directory_changed_, false))
     return;
   const auto listed = directory();
-  for (const auto& [link, job] : jobs_by_link_)
+  for (const auto& [link, job] : callers_.sessions())
     next_.news[link].add(listed);
   auto& needed = next_.executables.emplace();
   for (const auto& [id, each] : actors_)

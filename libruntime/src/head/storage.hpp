@@ -1,6 +1,5 @@
 #pragma once
 
-#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -35,15 +34,5 @@ public:
   void read_all(const visitor&) override {}
   void commit(const std::vector<change>&) override {}
 };
-
-/// Runs `write`, and gives the text of what it throws, or nothing.
-template <class Write> std::string problem_in(Write write) {
-  try {
-    write();
-    return {};
-  } catch (const std::exception& thrown) {
-    return thrown.what();
-  }
-}
 
 } // namespace troupe::head

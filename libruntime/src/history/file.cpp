@@ -81,7 +81,7 @@ void note_if_abandoned(job_entry& job, const descriptor& file) {
 
 } // namespace
 
-std::string to_bytes(const parcel& whole) {
+std::string to_bytes(const excerpt& whole) {
   auto bytes = fmt::format("{}{}\n", magic, format_version);
   append_frame(bytes, cover{whole.about, whole.pages.size()});
   for (const auto& each : whole.pages)
@@ -89,10 +89,10 @@ std::string to_bytes(const parcel& whole) {
   return bytes;
 }
 
-parcel from_bytes(std::string_view bytes, const cursor& from) try {
+excerpt from_bytes(std::string_view bytes, const cursor& from) try {
   take_version(bytes);
   auto first = take_frame<cover>(bytes);
-  parcel whole{std::move(first.about)};
+  excerpt whole{std::move(first.about)};
   for (auto left = from == only({}) ? 0 : first.pages; left > 0; --left) {
     auto next = take_frame<page>(bytes);
     const auto which = static_cast<std::size_t>(next.kept_in);
@@ -106,7 +106,7 @@ parcel from_bytes(std::string_view bytes, const cursor& from) try {
   throw error("is damaged");
 }
 
-std::uint64_t save(const parcel& whole, const fs::path& file) {
+std::uint64_t save(const excerpt& whole, const fs::path& file) {
   const auto trouble = "cannot write the history " + printable(file.string());
   if (std::error_code missing; fs::exists(file, missing) && !fs::is_regular_file(file, missing))
     throw error(trouble + ": it is not a regular file");
@@ -121,7 +121,7 @@ std::uint64_t save(const parcel& whole, const fs::path& file) {
   return bytes.size();
 }
 
-parcel load(const fs::path& file, const cursor& from) {
+excerpt load(const fs::path& file, const cursor& from) {
   const auto shown = printable(file.string());
   const auto trouble = "cannot read " + shown;
   const auto opened = checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC), trouble);

@@ -14,16 +14,16 @@ struct cover {
   std::uint64_t pages = 0;
 };
 
-std::string to_bytes(const parcel& whole);
+std::string to_bytes(const excerpt& whole);
 /// Throws `error`, whose text continues a sentence about the file.
-parcel from_bytes(std::string_view bytes, const cursor& from = {});
+excerpt from_bytes(std::string_view bytes, const cursor& from = {});
 
 /// Replaces the file in one step, and gives its size. Only its owner may read it. Throws `error`.
-std::uint64_t save(const parcel& whole, const std::filesystem::path& file);
+std::uint64_t save(const excerpt& whole, const std::filesystem::path& file);
 /// A running job's driver saves or touches its file this often.
 constexpr std::chrono::seconds file_heartbeat{2};
 /// A job that is running, in a file that has long been left alone, is given as lost. Throws
 /// `error`.
-parcel load(const std::filesystem::path& file, const cursor& from = {});
+excerpt load(const std::filesystem::path& file, const cursor& from = {});
 
 } // namespace troupe::history

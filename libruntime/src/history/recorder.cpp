@@ -128,20 +128,20 @@ void recorder::logged(const std::string& node, level severity, const std::string
 }
 
 member* recorder::member_for(const protocol::task_spec& origin, bool restarted) {
-  auto* found = on_ ? roster_.admit(origin, restarted) : nullptr;
+  auto* found = on_ ? actors_.admit(origin, restarted) : nullptr;
   changed_ = changed_ || found != nullptr;
   return found;
 }
 
 member* recorder::listed(actor_id id) {
-  auto* found = on_ ? roster_.find(id) : nullptr;
+  auto* found = on_ ? actors_.find(id) : nullptr;
   changed_ = changed_ || found != nullptr;
   return found;
 }
 
 void recorder::member_ended(actor_id id) {
   if (listed(id) != nullptr)
-    roster_.end(id);
+    actors_.end(id);
 }
 
 void recorder::count_held_back() {
@@ -157,7 +157,7 @@ void recorder::count_held_back() {
 
 void recorder::revise() {
   most_submitted_.resize(tallies_.size());
-  summary about{job_, nodes_, {}, roster_.list()};
+  summary about{job_, nodes_, {}, actors_.list()};
   for (std::size_t place = 1; place < tallies_.size(); ++place) {
     if (tallies_[place].function == no_function)
       continue;

@@ -2,19 +2,19 @@
 
 #include <functional>
 
-#include "history/book.hpp"
-#include "history/roster.hpp"
+#include "history/actor_list.hpp"
+#include "history/event_log.hpp"
 #include "protocol/records.hpp"
 
 namespace troupe::history {
 
-/// Writes down what a job's home tells it. It takes no lock but to hand over a page, and has no say
-/// in what the job does. Readers see what it has written after the next `publish`.
+/// Writes down what a job's tracker tells it. It takes no lock but to hand over a page, and has no
+/// say in what the job does. Readers see what it has written after the next `publish`.
 class recorder {
 public:
   struct settings {
     /// With none, or one that has no budget, nothing is recorded.
-    std::shared_ptr<book> into{};
+    std::shared_ptr<event_log> into{};
     /// By function: the tasks that the driver has yet to send.
     std::function<std::vector<std::uint64_t>()> held_back{};
   };
@@ -90,7 +90,7 @@ private:
   std::vector<std::uint64_t> held_back_;
   /// A task on its way from the driver is counted nowhere, and a count must never fall.
   std::vector<std::uint64_t> most_submitted_;
-  roster roster_;
+  actor_list actors_;
   /// Since the last `publish`.
   int failures_noted_ = 0;
 };

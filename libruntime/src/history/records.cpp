@@ -17,13 +17,13 @@ template <class Enum> const char* word_among(Enum which, std::initializer_list<c
 
 timestamp now() { return wall_clock_ns(); }
 
-std::uint64_t parcel::dropped(track which) const {
+std::uint64_t excerpt::dropped(track which) const {
   const auto oldest = std::find_if(pages.begin(), pages.end(),
                                    [&](const auto& each) { return each->kept_in == which; });
   return oldest == pages.end() ? 0 : (*oldest)->first;
 }
 
-void parcel::move_past(cursor& from) const {
+void excerpt::move_past(cursor& from) const {
   for (const auto& each : pages)
     from.at(static_cast<std::size_t>(each->kept_in)) = each->first + each->count;
 }

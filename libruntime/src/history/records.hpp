@@ -36,7 +36,7 @@ struct span {
   function_id function = no_function;
   /// Its place in `summary::nodes`.
   std::uint32_t node = 0;
-  /// Zero if no worker has timed it, in which case `start` is when the home heard of its end.
+  /// Zero if no worker has timed it, in which case `start` is when the tracker heard of its end.
   std::uint32_t thread = 0;
   int attempt = 0;
   /// From the start of the job.
@@ -188,7 +188,7 @@ constexpr cursor only(std::initializer_list<track> wanted) {
 }
 
 /// A job's summary, and some or all of its pages, in the order of each track.
-struct parcel {
+struct excerpt {
   summary about{};
   std::vector<std::shared_ptr<const page>> pages{};
 

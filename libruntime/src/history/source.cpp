@@ -1,46 +1,54 @@
 #include "history/source.hpp"
 
+#include <boost/hana/functional/overload.hpp>
+
 #include "history/file.hpp"
+#include "net/call.hpp"
+#include "protocol/batch.hpp"
 
 namespace troupe::history {
 namespace {
 
-enum class wanted : std::uint8_t { jobs, parcel, account };
+struct list_jobs {
+  using answer = std::vector<job_entry>;
+};
 
-/// Answered by a string, which is empty or an error, and then by what was wanted.
-struct reader_request {
-  wanted what = wanted::jobs;
+/// The pages follow its answer.
+struct read_history {
+  using answer = cover;
   object_id job{};
   std::vector<std::uint64_t> from{};
-  protocol::inquiry about{};
 };
+
+using calls = protocol::channel<list_jobs, read_history, protocol::inquire_job>;
+
+excerpt receive_pages(net::stream& from, cover first) {
+  excerpt news{std::move(first.about)};
+  for (auto left = first.pages; left > 0; --left)
+    news.pages.push_back(std::make_shared<const page>(from.receive<page>()));
+  return news;
+}
 
 class far_source final : public source {
 public:
   explicit far_source(dial connect) : connect_(std::move(connect)) {}
 
-  std::vector<job_entry> jobs() override { return ask({})->receive<std::vector<job_entry>>(); }
+  std::vector<job_entry> jobs() override { return net::call<calls>(*connect_(), list_jobs{}); }
 
-  parcel read(object_id job, const cursor& from) override {
-    return receive_parcel(*ask({wanted::parcel, job, {from.begin(), from.end()}}));
+  excerpt read(object_id job, const cursor& from) override {
+    const auto connection = connect_();
+    return receive_pages(
+        *connection, net::call<calls>(*connection, read_history{job, {from.begin(), from.end()}}));
   }
 
-  protocol::account inquire(object_id job, const protocol::inquiry& about) override {
-    return ask({wanted::account, job, {}, about})->receive<protocol::account>();
+  protocol::wait_report inquire(object_id job, const protocol::inquiry& about) override {
+    const auto connection = connect_();
+    // Longer than the other end waits for a job's tracker.
+    connection->patience *= 3;
+    return net::call<calls>(*connection, protocol::inquire_job{job, about});
   }
 
 private:
-  std::unique_ptr<net::stream> ask(const reader_request& request) const {
-    auto connection = connect_();
-    // Longer than the other end waits for a job's home.
-    if (request.what == wanted::account)
-      connection->patience *= 3;
-    connection->send(request);
-    if (const auto problem = connection->receive<std::string>(); !problem.empty())
-      throw error(problem);
-    return connection;
-  }
-
   dial connect_;
 };
 
@@ -51,36 +59,28 @@ std::unique_ptr<source> remote_source(dial connect) {
 }
 
 void serve(source& own, net::stream& caller) {
-  const auto request = caller.receive<reader_request>();
-  cursor from{};
-  std::copy_n(request.from.begin(), std::min(request.from.size(), from.size()), from.begin());
-  std::function<void()> reply;
-  try {
-    if (request.what == wanted::parcel)
-      reply = [&caller, news = own.read(request.job, from)] { send_parcel(caller, news); };
-    else if (request.what == wanted::account)
-      reply = [&caller, news = own.inquire(request.job, request.about)] { caller.send(news); };
-    else
-      reply = [&caller, news = own.jobs()] { caller.send(news); };
-  } catch (const error& problem) {
-    return caller.send(std::string(problem.what()));
-  }
-  caller.send(std::string());
-  reply();
+  excerpt news;
+  net::serve_call<calls>(
+      caller,
+      boost::hana::overload(
+          [&](list_jobs) { return own.jobs(); },
+          [&](const protocol::inquire_job& asked) { return own.inquire(asked.job, asked.about); },
+          [&](const read_history& asked) {
+            cursor from{};
+            std::copy_n(asked.from.begin(), std::min(asked.from.size(), from.size()), from.begin());
+            news = own.read(asked.job, from);
+            return cover{news.about, news.pages.size()};
+          }));
+  for (const auto& each : news.pages)
+    caller.send(*each);
 }
 
-void send_parcel(net::stream& to, const parcel& news) {
+void send_excerpt(net::stream& to, const excerpt& news) {
   to.send(cover{news.about, news.pages.size()});
   for (const auto& each : news.pages)
     to.send(*each);
 }
 
-parcel receive_parcel(net::stream& from) {
-  auto first = from.receive<cover>();
-  parcel news{std::move(first.about)};
-  for (auto left = first.pages; left > 0; --left)
-    news.pages.push_back(std::make_shared<const page>(from.receive<page>()));
-  return news;
-}
+excerpt receive_excerpt(net::stream& from) { return receive_pages(from, from.receive<cover>()); }
 
 } // namespace troupe::history

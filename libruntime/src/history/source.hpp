@@ -15,12 +15,12 @@ public:
 
   /// Newest first.
   virtual std::vector<job_entry> jobs() = 0;
-  virtual parcel read(object_id job, const cursor& from) = 0;
+  virtual excerpt read(object_id job, const cursor& from) = 0;
   /// Only a running job can answer.
-  virtual protocol::account inquire(object_id job, const protocol::inquiry& about) = 0;
+  virtual protocol::wait_report inquire(object_id job, const protocol::inquiry& about) = 0;
 };
 
-using inquirer = std::function<protocol::account(object_id job, const protocol::inquiry&)>;
+using inquirer = std::function<protocol::wait_report(object_id job, const protocol::inquiry&)>;
 using dial = std::function<std::unique_ptr<net::stream>()>;
 
 /// A source in another process, which gives each connection to `serve`.
@@ -29,7 +29,7 @@ std::unique_ptr<source> remote_source(dial connect);
 void serve(source& own, net::stream& caller);
 
 /// Both throw `link_error`.
-void send_parcel(net::stream& to, const parcel& news);
-parcel receive_parcel(net::stream& from);
+void send_excerpt(net::stream& to, const excerpt& news);
+excerpt receive_excerpt(net::stream& from);
 
 } // namespace troupe::history

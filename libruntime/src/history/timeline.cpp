@@ -10,9 +10,9 @@
 namespace troupe::history {
 namespace {
 
-class trace {
+class timeline_writer {
 public:
-  trace(const parcel& kept, const std::function<void(std::string_view)>& write)
+  timeline_writer(const excerpt& kept, const std::function<void(std::string_view)>& write)
       : about_(kept.about), write_(write) {
     // A node's clock may be behind the driver's, and viewers drop what starts before zero.
     kept.each<span>([&](const span& run) { zero_ = std::min(zero_, run.start_ns); });
@@ -100,9 +100,9 @@ private:
 
 } // namespace
 
-void write_timeline(const parcel& kept, const std::function<void(std::string_view)>& write) {
+void write_timeline(const excerpt& kept, const std::function<void(std::string_view)>& write) {
   const auto& job = kept.about.job;
-  trace out(kept, write);
+  timeline_writer out(kept, write);
   write(R"({"traceEvents":[)");
   out.name_processes();
   const auto add = [&](const auto& record) { out.add(record); };

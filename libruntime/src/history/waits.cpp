@@ -10,13 +10,13 @@
 namespace troupe::history {
 namespace {
 
+using protocol::object_status;
 using protocol::reliance;
-using protocol::standing;
-using standings = id_map<const standing*>;
+using statuses = id_map<const object_status*>;
 
 /// Those whose waits can never end. It starts from what waits for nothing, and frees all that this
 /// would let go on.
-id_set deadlocked(const standings& all) {
+id_set deadlocked(const statuses& all) {
   id_map<std::size_t> lacking;
   id_map<std::vector<object_id>> waiters;
   std::vector<object_id> freed;
@@ -51,8 +51,8 @@ id_set deadlocked(const standings& all) {
 }
 
 /// What best explains this one's wait, or null.
-const standing* next_after(const standing& at, const standings& all, const id_set& stuck) {
-  const standing* first = nullptr;
+const object_status* next_after(const object_status& at, const statuses& all, const id_set& stuck) {
+  const object_status* first = nullptr;
   for (const auto id : at.awaits) {
     const auto found = all.find(id);
     if (found != all.end() && stuck.contains(id))
@@ -65,8 +65,8 @@ const standing* next_after(const standing& at, const standings& all, const id_se
 
 } // namespace
 
-std::vector<chain> chains_in(const protocol::account& said) {
-  standings all;
+std::vector<chain> chains_in(const protocol::wait_report& said) {
+  statuses all;
   for (const auto& each : said.all)
     all[each.id] = &each;
   const auto stuck = deadlocked(all);
@@ -89,7 +89,7 @@ std::vector<chain> chains_in(const protocol::account& said) {
     if (at == nullptr)
       continue;
     const auto again = std::find_if(made.links.begin(), made.links.end(),
-                                    [&](const standing& each) { return each.id == at->id; });
+                                    [&](const object_status& each) { return each.id == at->id; });
     if (again != made.links.end() && stuck.contains(at->id))
       made.back_to = static_cast<std::size_t>(again - made.links.begin());
     else

@@ -1,5 +1,6 @@
 #include "lineage/tracker_actor.hpp"
 
+#include "lineage/tracker.hpp"
 #include "net/service.hpp"
 
 namespace troupe::lineage {
@@ -9,7 +10,7 @@ using namespace protocol;
 
 class tracker_shell final : public net::service<tracker_actor>, effects {
 public:
-  tracker_shell(caf::actor_config& settings, net::network& owner, tracker::settings chosen,
+  tracker_shell(caf::actor_config& settings, net::network& owner, tracker_settings chosen,
                 observe::printer& out, job_observer told)
       : service(settings, owner),
         state_(std::make_unique<tracker>(std::move(chosen), static_cast<effects&>(*this))),
@@ -18,7 +19,7 @@ public:
   }
 
   behavior_type make_behavior() override {
-    return {[this](const batch<to_home>& message) {
+    return {[this](const batch<to_tracker>& message) {
               step([&] {
                 read(message, [&](auto&& record) {
                   state_->receive(message.link, std::forward<decltype(record)>(record));
@@ -38,14 +39,14 @@ private:
   template <class Event> void step(Event event) {
     state_->set_time(clock_.now());
     event();
-    state_->flush([this](link_id link, outbox<from_home>& news) { net.send(link, news); });
+    state_->flush([this](link_id link, outbox<from_tracker>& news) { net.send(link, news); });
   }
 
   void print(link_id node, output&& text) override {
     const auto bytes = text.text.size();
     out_.print(text.stream, std::move(text.text),
                [&owner = net, node, bytes, stream = text.stream](bool closed) {
-                 owner.send_one<from_home>(node, output_printed{bytes, closed ? stream : 0});
+                 owner.send_one<from_tracker>(node, output_printed{bytes, closed ? stream : 0});
                });
   }
 
@@ -65,10 +66,10 @@ private:
 
 } // namespace
 
-void start_tracker(net::network& net, tracker::settings chosen, observe::printer& out,
+void start_tracker(net::network& net, tracker_settings chosen, observe::printer& out,
                    job_observer told) {
-  net::start_service<tracker_shell, to_home>(net, "the lineage tracker", std::move(chosen), out,
-                                             std::move(told));
+  net::start_service<tracker_shell, to_tracker>(net, "the lineage tracker", std::move(chosen), out,
+                                                std::move(told));
 }
 
 } // namespace troupe::lineage

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "lineage/tracker.hpp"
+#include "lineage/cluster/job_context.hpp"
 #include "net/network.hpp"
 #include "observe/printer.hpp"
 
@@ -15,8 +15,8 @@ struct job_observer {
   std::function<void(const std::string& why)> stopped;
 };
 
-/// Starts the job's home in this process. `out` must outlive the network.
-void start_tracker(net::network& net, tracker::settings chosen, observe::printer& out,
+/// Starts the job's tracker in this process. `out` must outlive the network.
+void start_tracker(net::network& net, tracker_settings chosen, observe::printer& out,
                    job_observer told);
 
 } // namespace troupe::lineage

@@ -23,7 +23,7 @@ constexpr const char* trouble = "cannot make an event loop";
 constexpr std::chrono::microseconds longest_run{200};
 
 thread_local const event_loop* entered = nullptr;
-thread_local bool is_guest = false;
+thread_local bool is_borrowed = false;
 
 bool control(const descriptor& set, int change, int member, std::uint32_t events, void* tag) {
   epoll_event wish{events, {tag}};
@@ -68,7 +68,7 @@ bool is_scheduled_like(int other_thread) {
 
 } // namespace
 
-/// A guest's turn, if it gets one.
+/// A borrowed thread's turn, if it gets one.
 class event_loop::visit {
 public:
   explicit visit(event_loop& loop)
@@ -85,19 +85,20 @@ public:
     ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancels_);
     loop_.let_own_thread_wake(false);
     entered = &loop_;
-    return is_guest = inside_ = true;
+    return is_borrowed = inside_ = true;
   }
 
   ~visit() {
     if (!inside_)
       return;
-    if (loop_.guest_leaves_)
-      loop_.guest_leaves_();
+    if (loop_.end_of_turn_)
+      loop_.end_of_turn_();
     entered = nullptr;
-    is_guest = false;
+    is_borrowed = false;
     if (!loop_.posted_.empty() || loop_.finished_)
       loop_.ring();
-    // In this order, or the next guest's word could be undone. The own thread may wake too soon.
+    // In this order, or the next borrowed thread's word could be undone. The own thread may wake
+    // too soon.
     loop_.let_own_thread_wake(true);
     loop_.taken_.store(false, std::memory_order_release);
     ::pthread_setcancelstate(cancels_, nullptr);
@@ -111,11 +112,11 @@ private:
   std::optional<signals_blocked> quiet_;
 };
 
-event_loop::event_loop(action guest_leaves)
+event_loop::event_loop(action end_of_turn)
     : inner_(checked(::epoll_create1(EPOLL_CLOEXEC), trouble)),
       outer_(checked(::epoll_create1(EPOLL_CLOEXEC), trouble)),
       bell_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), trouble)),
-      guest_leaves_(std::move(guest_leaves)) {
+      end_of_turn_(std::move(end_of_turn)) {
   // The bell is never read, as each ring is an edge. It reaches the own thread for errands.
   if (!control(inner_, EPOLL_CTL_ADD, bell_.get(), EPOLLIN | EPOLLET, nullptr) ||
       !control(outer_, EPOLL_CTL_ADD, bell_.get(), EPOLLIN | EPOLLET, nullptr) ||
@@ -188,31 +189,31 @@ bool event_loop::run_posted() noexcept {
 }
 
 void event_loop::post_and_serve(action work) {
-  visit guest(*this);
-  if (!guest.enter())
+  visit borrowed(*this);
+  if (!borrowed.enter())
     return post(std::move(work));
   take_arrivals();
   post(std::move(work));
   run_posted();
-  // One guest after another may keep the own thread out.
+  // One borrowed thread after another may keep the own thread out.
   if (steady_clock::now() - polled_at_ > 5 * longest_run)
     poll_descriptors();
 }
 
 void event_loop::serve_until(const std::function<bool()>& done) {
-  for (visit guest(*this); !done();) {
-    const bool heard = guest.enter() && poll_descriptors();
+  for (visit borrowed(*this); !done();) {
+    const bool heard = borrowed.enter() && poll_descriptors();
     if (!(is_inside() && run_posted()) && !heard)
       ::sched_yield();
   }
 }
 
 void event_loop::run_on_own_thread(action work) {
-  if (!is_guest)
+  if (!is_borrowed)
     return work();
   std::unique_lock lock(mutex_);
-  errand_ = std::packaged_task<void()>(std::move(work));
-  auto ended = errand_.get_future();
+  own_thread_action_ = std::packaged_task<void()>(std::move(work));
+  auto ended = own_thread_action_.get_future();
   lock.unlock();
   ring();
   ended.get();
@@ -225,10 +226,10 @@ void event_loop::run() {
     ::epoll_wait(outer_.get(), events.data(), events.size(), -1);
     if (taken_.exchange(true, std::memory_order_acquire)) {
       std::unique_lock lock(mutex_);
-      auto errand = std::move(errand_);
+      auto action = std::move(own_thread_action_);
       lock.unlock();
-      // Otherwise a guest is just coming or going, and may need this core for that.
-      errand.valid() ? errand() : static_cast<void>(::sched_yield());
+      // Otherwise a borrowed thread is just coming or going, and may need this core for that.
+      action.valid() ? action() : static_cast<void>(::sched_yield());
       continue;
     }
     entered = this;

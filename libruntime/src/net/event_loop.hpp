@@ -16,14 +16,14 @@ namespace troupe::net {
 /// Runs posted work and the callbacks of descriptors, one at a time. Thread-safe.
 ///
 /// It has a thread of its own, but waking that is most of a round trip. So a thread that is about
-/// to wait for the outcome may take a turn as a guest, during which the loop's own thread sleeps
-/// on. "The network's thread" is whichever has the turn.
+/// to wait for the outcome may take a turn as a borrowed thread, during which the loop's own thread
+/// sleeps on. "The network's thread" is whichever has the turn.
 class event_loop {
 public:
   using action = std::function<void()>;
 
-  /// `guest_leaves` runs on each guest, at the end of its turn. Throws `error`.
-  explicit event_loop(action guest_leaves = {});
+  /// `end_of_turn` runs on each borrowed thread, at the end of its turn. Throws `error`.
+  explicit event_loop(action end_of_turn = {});
 
   /// Whether the calling thread has the turn.
   bool is_inside() const;
@@ -36,7 +36,8 @@ public:
   void serve_until(const std::function<bool()>& done);
 
   /// From inside: runs `work` on the loop's own thread, and waits. A process inherits the affinity
-  /// and priority of the thread that starts it, and a guest may have changed its own just now.
+  /// and priority of the thread that starts it, and a borrowed thread may have changed its own just
+  /// now.
   void run_on_own_thread(action work);
 
   /// Makes the calling thread the loop's own, until `finish`.
@@ -70,7 +71,7 @@ private:
   descriptor inner_;
   descriptor outer_;
   descriptor bell_;
-  action guest_leaves_;
+  action end_of_turn_;
 
   std::atomic<bool> taken_ = false;
   std::atomic<int> own_thread_ = 0;
@@ -82,7 +83,7 @@ private:
 
   std::mutex mutex_;
   std::vector<action> arrivals_;
-  std::packaged_task<void()> errand_;
+  std::packaged_task<void()> own_thread_action_;
 };
 
 } // namespace troupe::net

@@ -2,48 +2,18 @@
 #include <map>
 #include <optional>
 
-#include <caf/io/basp_broker.hpp>
-#include <unistd.h>
-
 #include "core/invariant.hpp"
 #include "core/thread_pool.hpp"
-#include "net/caf_backend.hpp"
+#include "net/caf_internals/system.hpp"
 #include "net/frames.hpp"
 #include "net/service.hpp"
-#include "net/stream_scribe.hpp"
 
 namespace troupe::net {
 namespace {
 
 using namespace protocol;
 
-/// CAF files published actors under a port. Ours have none, so any number does.
-constexpr std::uint16_t gateway_port = 1;
-
-/// CAF derives its node id from the host and the pid, which containers repeat.
-class random_identity final : public caf::actor_system::module {
-public:
-  explicit random_identity(caf::actor_system& system) : system_(system) {}
-
-  void init(caf::actor_system_config&) override {
-    const auto digits = to_string(random_id()) + to_string(random_id());
-    const_cast<caf::node_id&>(system_.node()) =
-        *caf::make_node_id(static_cast<std::uint32_t>(::getpid()), digits.substr(0, 40));
-  }
-  void start() override {}
-  void stop() override {}
-  id_t id() const override { return network_manager; }
-  void* subtype_ptr() override { return this; }
-
-private:
-  caf::actor_system& system_;
-};
-
-caf_backend& backend_of(network::system& shared) {
-  return static_cast<caf_backend&>(shared.caf->middleman().backend());
-}
-
-event_loop& loop_of(network::system& shared) { return backend_of(shared).loop; }
+event_loop& loop_of(network::system& shared) { return backend_of(*shared.caf).loop; }
 
 bool on_network_thread(network::system& shared) { return loop_of(shared).is_inside(); }
 
@@ -91,8 +61,7 @@ void guard(network& owner, const caf::actor_addr& ward, std::string name) {
 class gateway final : public service<gateway_actor> {
 public:
   gateway(caf::actor_config& settings, network& owner)
-      : service(settings, owner), shared_(owner.actors()),
-        protocol_(system().middleman().named_broker<caf::io::basp_broker>(caf::atom("BASP"))),
+      : service(settings, owner), shared_(owner.actors()), protocol_(system()),
         heartbeat_(std::make_unique<timer>(owner, [this] { beat(); })) {
     shared_.links = this;
   }
@@ -100,14 +69,14 @@ public:
   behavior_type make_behavior() override {
     return {[this](batch<from_client>& message) { arrived(message); },
             [this](batch<to_client>& message) { arrived(message); },
-            [this](batch<to_home>& message) { arrived(message); },
-            [this](batch<from_home>& message) { arrived(message); },
+            [this](batch<to_tracker>& message) { arrived(message); },
+            [this](batch<from_tracker>& message) { arrived(message); },
             [this](batch<to_head>& message) { arrived(message); },
             [this](batch<from_head>& message) { arrived(message); },
             [this](batch<co::to_service>& message) { arrived(message); },
             [this](batch<co::from_service>& message) { arrived(message); },
             [this](batch<ds::to_dispatcher>& message) { arrived(message); },
-            [this](hello greeting) { greeted(greeting.mark); },
+            [this](hello greeting) { greeted(greeting); },
             [this](link_lost lost) { forget(lost); }};
   }
 
@@ -118,38 +87,45 @@ public:
     links_.clear();
     senders_.clear();
     heartbeat_.reset();
-    protocol_ = nullptr;
+    protocol_.reset();
   }
 
-  void adopt(link_id id, std::shared_ptr<stream> connected, bool dialled, pulse life) {
-    auto& added = links_[id];
-    added.life = life;
-    added.carrier = std::make_shared<wire>(loop_of(shared_), std::move(connected));
-    auto scribe = added.scribe =
-        caf::make_counted<stream_scribe>(backend_of(shared_), id, added.carrier, mourner_of(id));
-    if (added.life.wanted())
-      heartbeat_->set_period(pulse::period);
-    if (!dialled)
-      return caf::anon_send(protocol_, caf::publish_atom::value, std::move(scribe), gateway_port,
-                            caf::strong_actor_ptr(ctrl()), std::set<std::string>{});
-    added.early.emplace_back([this, &added] { send_on(added, hello{}); });
-    // Not a CAF request with a timeout: the link's own silence ends a handshake that stalls.
-    request(protocol_, caf::infinite, caf::connect_atom::value, std::move(scribe), gateway_port)
-        .then(
-            [this, id](const caf::node_id&, caf::strong_actor_ptr& peer,
-                       const std::set<std::string>&) {
-              if (!peer)
-                return close(id);
-              connect(id, peer, static_cast<std::uint32_t>(id));
-            },
-            [this, id](const caf::error&) { close(id); });
+  void adopt(link_id id, std::shared_ptr<stream> dialled, link_greeting sent,
+             failure_detector life) {
+    auto& added = add(id, std::move(dialled), life);
+    added.early.emplace_back([this, &added, sent] {
+      send(added.peer, hello{sent.peer, sent.generation});
+    });
+    protocol_->connect(*this, added.scribe, [this, id](const caf::strong_actor_ptr& peer) {
+      peer ? connect(id, peer) : close(id);
+    });
+  }
+
+  /// CAF takes all connections between two processes for one, and would mix their messages. So it
+  /// is given a link only once any that the link replaces is gone.
+  void accept(link_id id, std::shared_ptr<stream> caller, link_greeting from,
+              failure_detector life) {
+    const auto loser = arbiter_.admit(id, from);
+    if (loser == id)
+      return;
+    auto& added = add(id, std::move(caller), life);
+    if (!loser)
+      return protocol_->accept(*this, added.scribe);
+    if (auto& earlier = links_.at(*loser); earlier.replaces) {
+      // CAF has never had that one, and nor has any service.
+      added.replaces = earlier.replaces;
+      links_.erase(*loser);
+    } else {
+      added.replaces = loser;
+      earlier.carrier->hang_up();
+    }
   }
 
   template <class Incoming> void adopt_local(link_id id, std::shared_ptr<stream> connected) {
     auto& added = links_[id];
     auto& carrier =
         *(added.carrier = std::make_shared<wire>(loop_of(shared_), std::move(connected)));
-    const auto end = [&carrier, mourn = mourner_of(id)] {
+    const auto end = [&carrier, mourn = loss_reporter(id)] {
       carrier.close();
       mourn();
     };
@@ -197,21 +173,25 @@ private:
     std::vector<std::function<void()>> early;
     /// The start of a batch that is arriving in parts.
     std::string unfinished;
-    pulse life;
-    /// For its stamps.
-    std::uint32_t name = 0;
-    std::uint32_t sent = 0;
-    std::uint32_t received = 0;
+    failure_detector life;
+    /// Set while it waits for the end of that one.
+    std::optional<link_id> replaces;
   };
 
-  std::function<void()> mourner_of(link_id id) {
-    return
-        [self = caf::actor_cast<gateway_actor>(this), id] { caf::anon_send(self, link_lost{id}); };
+  link& add(link_id id, std::shared_ptr<stream> connected, failure_detector life) {
+    auto& added = links_[id];
+    added.life = life;
+    added.carrier = std::make_shared<wire>(loop_of(shared_), std::move(connected));
+    added.scribe = caf::make_counted<stream_scribe>(backend_of(system()), id, added.carrier,
+                                                    loss_reporter(id));
+    if (added.life.wanted())
+      heartbeat_->set_period(failure_detector::period);
+    return added;
   }
 
-  template <class Message> void send_on(link& open, Message message) {
-    message.mark = {open.name, open.sent++};
-    send(open.peer, std::move(message));
+  std::function<void()> loss_reporter(link_id id) {
+    return
+        [self = caf::actor_cast<gateway_actor>(this), id] { caf::anon_send(self, link_lost{id}); };
   }
 
   /// One record can pass the limit of a message, as a call does whose arguments hold millions of
@@ -220,30 +200,20 @@ private:
     constexpr std::size_t part_bytes = 4 * limits::mib;
     std::size_t sent = 0;
     for (; message.records.size() - sent > part_bytes; sent += part_bytes)
-      send_on(open,
-              batch<Channel>{.records = message.records.substr(sent, part_bytes), .partial = true});
+      send(open.peer,
+           batch<Channel>{.records = message.records.substr(sent, part_bytes), .partial = true});
     message.records.erase(0, sent);
-    send_on(open, std::move(message));
+    send(open.peer, std::move(message));
   }
 
-  /// The link of the message that has come, or nothing if it must be dropped.
-  std::optional<link_id> admit(stamp mark) {
+  /// The link of the message that has come, or nothing if that is gone.
+  std::optional<link_id> origin() {
     const auto from = senders_.find(current_sender().get());
-    if (from == senders_.end())
-      return std::nullopt;
-    auto& open = links_.at(from->second);
-    if (mark.link != open.name)
-      return std::nullopt;
-    if (mark.number == open.received++)
-      return from->second;
-    // CAF has sent some by a connection that was dead.
-    open.carrier->hang_up();
-    senders_.erase(from);
-    return std::nullopt;
+    return from == senders_.end() ? std::nullopt : std::optional(from->second);
   }
 
   template <class Channel> void arrived(batch<Channel>& message) {
-    const auto from = admit(message.mark);
+    const auto from = origin();
     if (!from)
       return;
     auto& start = links_.at(*from).unfinished;
@@ -256,27 +226,18 @@ private:
     deliver(shared_, *from, std::move(message));
   }
 
-  void greeted(stamp mark) {
-    const auto& peer = current_sender();
-    const auto known = senders_.find(peer.get());
-    const auto* earlier = known != senders_.end() ? &links_.at(known->second) : nullptr;
-    if (peer && mark.number == 0 && (earlier == nullptr || earlier->name < mark.link)) {
-      // A process dials again only when it has given up on its link.
-      if (earlier != nullptr)
-        earlier->carrier->hang_up();
-      auto& routes = caf::actor_cast<caf::io::basp_broker*>(protocol_)->instance.tbl();
-      if (const auto connection = routes.lookup_direct(peer->node()))
-        connect(static_cast<link_id>(connection->id()), peer, mark.link);
-    }
-    if (const auto from = admit(mark); from && links_.at(*from).life.answers())
-      send_on(links_.at(*from), hello{});
+  void greeted(hello greeting) {
+    if (const auto id = arbiter_.link_of({greeting.peer, greeting.generation});
+        id && current_sender())
+      connect(*id, current_sender());
+    if (const auto from = origin(); from && links_.at(*from).life.answers())
+      send(links_.at(*from).peer, hello{});
   }
 
-  void connect(link_id id, const caf::strong_actor_ptr& peer, std::uint32_t name) {
+  void connect(link_id id, const caf::strong_actor_ptr& peer) {
     const auto found = links_.find(id);
     if (found == links_.end() || found->second.peer)
       return;
-    found->second.name = name;
     found->second.peer = caf::actor_cast<gateway_actor>(peer);
     senders_[peer.get()] = id;
     for (auto& resend : std::exchange(found->second.early, {}))
@@ -286,8 +247,14 @@ private:
   void forget(link_lost lost) {
     std::erase_if(senders_, [&](const auto& sender) { return sender.second == lost.link; });
     links_.erase(lost.link);
+    arbiter_.forget(lost.link);
     for (const auto& each : shared_.services)
       send(each, lost);
+    for (auto& [id, each] : links_)
+      if (each.replaces == lost.link) {
+        each.replaces.reset();
+        protocol_->accept(*this, each.scribe);
+      }
   }
 
   void beat() {
@@ -298,12 +265,13 @@ private:
       if (!each.life.beat(each.carrier->take_heard()))
         each.carrier->hang_up();
       else if (each.life.sends_at(beats_) && each.peer)
-        send_on(each, hello{});
+        send(each.peer, hello{});
     }
   }
 
   network::system& shared_;
-  caf::actor protocol_;
+  std::optional<caf_protocol> protocol_;
+  link_arbiter arbiter_;
   std::unique_ptr<timer> heartbeat_;
   std::uint64_t beats_ = 0;
   std::map<link_id, link> links_;
@@ -326,6 +294,13 @@ template <class Action> void with_gateway(network& owner, Action action) {
 
 } // namespace
 
+void run_and_wait(network& owner, std::function<void()> action) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(action));
+  auto finished = task->get_future();
+  loop_of(owner.actors()).post([task] { (*task)(); });
+  finished.get();
+}
+
 network::system::system() {
   // Only `set`, as `parse` would read a file from the working directory. One sharing thread does
   // not poll, and with no deserialisation workers a message crosses no thread on its way in.
@@ -334,14 +309,11 @@ network::system::system() {
   config.set("middleman.workers", 0);
   config.set("middleman.attach-utility-actors", true);
   config.set("logger.inline-output", true);
-  config.load<caf::io::middleman, caf_backend>();
-  config.module_factories.emplace_back(
-      [](caf::actor_system& own) { return new random_identity(own); });
   // Types travel by these names.
   config.add_message_type<batch<from_client>>("c>")
       .add_message_type<batch<to_client>>(">c")
-      .add_message_type<batch<to_home>>(">j")
-      .add_message_type<batch<from_home>>("j>")
+      .add_message_type<batch<to_tracker>>(">j")
+      .add_message_type<batch<from_tracker>>("j>")
       .add_message_type<batch<to_head>>(">h")
       .add_message_type<batch<from_head>>("h>")
       .add_message_type<batch<co::to_service>>(">k")
@@ -349,18 +321,14 @@ network::system::system() {
       .add_message_type<batch<ds::to_dispatcher>>(">d")
       .add_message_type<hello>("hi");
   const signals_blocked quiet;
-  caf = std::make_unique<caf::actor_system>(config);
-  // Otherwise this thread holds CAF's logger, and any other that ends the system waits for it.
-  caf::logger::set_current_actor_system(nullptr);
+  caf = start_system(config);
 }
 
 network::network() : system_(std::make_unique<system>()) {
   run_and_wait(*this, [this] {
-    const auto keeper = spawn_beside<guardian>(*this);
+    system_->own_actors = {caf::actor_cast<caf::actor>(spawn_beside<guardian>(*this))};
     const auto links = spawn_beside<gateway>(*this);
-    auto& registry = system_->caf->registry();
-    registry.put(keeper.id(), caf::actor_cast<caf::strong_actor_ptr>(keeper));
-    registry.put(links.id(), caf::actor_cast<caf::strong_actor_ptr>(links));
+    system_->own_actors.push_back(caf::actor_cast<caf::actor>(links));
     guard(*this, links, "the gateway");
   });
 }
@@ -375,10 +343,11 @@ void network::stop() {
     return;
   run_and_wait(*this, [this] {
     system_->routes = {};
+    system_->local_routes.clear();
     for (const auto& each : std::exchange(system_->services, {}))
       end_actor(each);
-    end_actor(caf::actor_cast<caf::actor>(system_->links));
-    end_actor(caf::actor_cast<caf::actor>(system_->keeper));
+    for (const auto& each : std::exchange(system_->own_actors, {}))
+      end_actor(each);
   });
   system_->caf->await_all_actors_done();
 }
@@ -409,10 +378,25 @@ void network::run_on_own_thread(std::function<void()> action) {
 
 link_id network::reserve_link() { return static_cast<link_id>(++system_->last_link); }
 
-void network::adopt(link_id link, std::unique_ptr<stream> connected, bool dialled, pulse life) {
-  with_gateway(*this, [=, owned = std::shared_ptr(std::move(connected))](gateway& links) {
-    links.adopt(link, owned, dialled, life);
+void network::adopt(link_id link, std::unique_ptr<stream> dialled, link_greeting sent,
+                    failure_detector life) {
+  with_gateway(*this, [=, owned = std::shared_ptr(std::move(dialled))](gateway& links) {
+    links.adopt(link, owned, sent, life);
   });
+}
+
+void network::accept(std::unique_ptr<stream> caller, failure_detector life) {
+  const auto from = caller->receive<link_greeting>();
+  with_gateway(*this, [=, link = reserve_link(), owned = std::shared_ptr(std::move(caller))](
+                          gateway& links) { links.accept(link, owned, from, life); });
+}
+
+void network::tell_any(std::any message) {
+  if (!on_network_thread(*system_))
+    post([this, message = std::move(message)]() mutable { tell_any(std::move(message)); });
+  else if (const auto route = system_->local_routes.find(message.type());
+           route != system_->local_routes.end())
+    route->second(std::move(message));
 }
 
 template <class Incoming> void network::adopt_local(link_id link, descriptor socket) {
@@ -443,8 +427,8 @@ template <class Channel> void network::send(link_id link, batch<Channel> records
 
 template void network::send(link_id, batch<from_client>);
 template void network::send(link_id, batch<to_client>);
-template void network::send(link_id, batch<to_home>);
-template void network::send(link_id, batch<from_home>);
+template void network::send(link_id, batch<to_tracker>);
+template void network::send(link_id, batch<from_tracker>);
 template void network::send(link_id, batch<to_head>);
 template void network::send(link_id, batch<from_head>);
 template void network::send(link_id, batch<to_supervisors>);

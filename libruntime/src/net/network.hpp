@@ -1,12 +1,13 @@
 #pragma once
 
-#include <chrono>
+#include <any>
 #include <functional>
-#include <memory>
+#include <future>
 
 #include "core/descriptor.hpp"
 #include "core/ids.hpp"
-#include "net/pulse.hpp"
+#include "net/failure_detector.hpp"
+#include "net/link_arbiter.hpp"
 #include "net/stream.hpp"
 #include "protocol/batch.hpp"
 
@@ -19,6 +20,19 @@ public:
   virtual ~watch() = default;
   virtual int source() const = 0;
   virtual void pause(bool paused) = 0;
+};
+
+/// A message to one of this process's own actors, from a thread that waits for its answer.
+template <class Request> struct local_call {
+  Request request;
+  std::shared_ptr<std::promise<typename Request::answer>> reply =
+      std::make_shared<std::promise<typename Request::answer>>();
+
+  /// For an order: answers it, or fails it with that `problem`.
+  void finish(const std::string& problem) const {
+    problem.empty() ? reply->set_value({})
+                    : reply->set_exception(std::make_exception_ptr(error(problem)));
+  }
 };
 
 /// A process's actor system and its links to other processes.
@@ -37,10 +51,13 @@ public:
   /// Closes every link, and ends every service. Later messages are dropped.
   void stop();
 
-  /// Hands a connected, authenticated stream to CAF. Of a link's two ends, exactly one has
-  /// `dialled`. `life` says when this end sends heartbeats, and after what silence it closes the
-  /// link. The link can be sent to at once.
-  void adopt(link_id link, std::unique_ptr<stream> connected, bool dialled, pulse life = {});
+  /// Each hands a connected, authenticated stream to CAF. `life` says when this end sends
+  /// heartbeats, and after what silence it closes the link. The first is for a stream on which this
+  /// end has sent that greeting, and its link can be sent to at once. The second waits for the
+  /// greeting, and throws `link_error`.
+  void adopt(link_id link, std::unique_ptr<stream> dialled, link_greeting sent,
+             failure_detector life = {});
+  void accept(std::unique_ptr<stream> caller, failure_detector life = {});
 
   /// The same for the socket between a node and its worker, which brings only one channel.
   template <class Incoming> void adopt_local(link_id link, descriptor socket);
@@ -64,6 +81,16 @@ public:
     send(link, one);
   }
 
+  /// Sends a message to the actor of this process that takes its type, if one does.
+  template <class Message> void tell(Message message) { tell_any(std::move(message)); }
+  /// The promise is broken if the message is dropped. Do not wait on the network's thread.
+  template <class Request> std::future<typename Request::answer> ask(Request request) {
+    local_call<Request> call{std::move(request)};
+    auto answer = call.reply->get_future();
+    tell(std::move(call));
+    return answer;
+  }
+
   /// Runs `action` later, on the network's thread.
   void post(std::function<void()> action);
 
@@ -79,6 +106,8 @@ public:
   system& actors() { return *system_; }
 
 private:
+  void tell_any(std::any message);
+
   std::unique_ptr<system> system_;
 };
 

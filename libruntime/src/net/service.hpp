@@ -2,22 +2,25 @@
 /// include it.
 #pragma once
 
-#include <atomic>
-#include <exception>
-#include <future>
-#include <tuple>
-#include <vector>
+#include <typeindex>
 
-#include <caf/actor_system.hpp>
 #include <caf/actor_system_config.hpp>
-#include <caf/io/middleman.hpp>
 #include <caf/io/typed_broker.hpp>
 #include <caf/send.hpp>
 
 #include "core/invariant.hpp"
+#include "net/caf_internals/spawn.hpp"
 #include "net/network.hpp"
 #include "observe/log.hpp"
 #include "protocol/interfaces.hpp"
+
+namespace troupe::net {
+/// A message that `network::tell` has brought. It never leaves its process.
+template <class Message> struct local { Message content; };
+} // namespace troupe::net
+
+template <class Message>
+struct caf::allowed_unsafe_message_type<troupe::net::local<Message>> : std::true_type {};
 
 namespace troupe::net {
 
@@ -37,12 +40,15 @@ struct network::system {
   // The rest belongs to the network's thread.
   gateway* links = nullptr;
   guardian* keeper = nullptr;
-  std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_home>,
-             taker<protocol::from_home>, taker<protocol::to_head>, taker<protocol::from_head>,
+  std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_tracker>,
+             taker<protocol::from_tracker>, taker<protocol::to_head>, taker<protocol::from_head>,
              taker<protocol::to_supervisors>, taker<protocol::co::to_service>,
              taker<protocol::co::from_service>, taker<protocol::ds::to_dispatcher>>
       routes;
+  std::map<std::type_index, std::function<void(std::any)>> local_routes;
   std::vector<caf::typed_actor<protocol::takes_link_loss>> services;
+  /// The guardian and the gateway.
+  std::vector<caf::actor> own_actors;
 };
 
 /// Replaces CAF's handlers, under which a stray message or an exception ends an actor silently. An
@@ -68,12 +74,24 @@ inline void fail_loudly(caf::scheduled_actor& self, bool guarded = false) {
       });
 }
 
-/// The base of an actor that carries batches to and from a state machine.
-template <class Interface> class service : public Interface::broker_base {
+template <class Interface, class... Messages>
+using with_local = typename Interface::template extend<caf::reacts_to<local<Messages>>...>;
+
+/// The base of an actor that carries batches to and from a state machine. It is also the process's
+/// taker of `Messages`.
+template <class Interface, class... Messages>
+class service : public with_local<Interface, Messages...>::broker_base {
 public:
-  service(caf::actor_config& settings, network& owner)
-      : Interface::broker_base(settings), net(owner) {
+  using handle = with_local<Interface, Messages...>;
+
+  service(caf::actor_config& settings, network& owner) : handle::broker_base(settings), net(owner) {
     fail_loudly(*this, true);
+    ((owner.actors().local_routes[typeid(Messages)] =
+          [this](std::any message) {
+            caf::anon_send(caf::actor_cast<handle>(this),
+                           local<Messages>{std::any_cast<Messages>(std::move(message))});
+          }),
+     ...);
   }
 
 protected:
@@ -96,19 +114,14 @@ protected:
   /// end would keep the actor from being freed. An actor's own `anon_send` does name it as sender.
   std::unique_ptr<timer> make_ticker() {
     return std::make_unique<timer>(
-        net, [this] { caf::anon_send(caf::actor_cast<Interface>(this), protocol::tick{}); });
+        net, [this] { caf::anon_send(caf::actor_cast<handle>(this), protocol::tick{}); });
   }
 
   network& net;
 };
 
 /// Runs `action` on the network's thread, from another, and waits for it.
-template <class Action> void run_and_wait(network& owner, Action action) {
-  const auto task = std::make_shared<std::packaged_task<void()>>(std::move(action));
-  auto finished = task->get_future();
-  owner.actors().caf->middleman().backend().post([task] { (*task)(); });
-  finished.get();
-}
+void run_and_wait(network& owner, std::function<void()> action);
 
 /// Has the process's guardian monitor one of the runtime's own actors. Their state cannot be
 /// restored in place, so the guardian escalates a failure: it logs the cause and ends the process,
@@ -126,10 +139,7 @@ template <class Handle> void end_actor(const Handle& actor) {
 
 /// Spawns `Actor(settings, owner, args...)`. Only on the network's thread.
 template <class Actor, class... Args> auto spawn_beside(network& owner, Args&&... args) {
-  auto& all = *owner.actors().caf;
-  caf::actor_config settings{&all.middleman().backend()};
-  return all.spawn_class<Actor, caf::no_spawn_options>(settings, owner,
-                                                       std::forward<Args>(args)...);
+  return spawn_broker<Actor>(*owner.actors().caf, owner, std::forward<Args>(args)...);
 }
 
 /// Spawns an actor as the taker of `Channels`. It runs, guarded, until the network stops.

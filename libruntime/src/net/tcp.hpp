@@ -23,18 +23,16 @@ enum class purpose : std::uint8_t {
   /// The caller is a driver, and the node pulls objects from it.
   offer,
   executable,
-  status,
-  /// From the `troupe` program.
-  order,
+  /// One of `node::calls`.
+  call,
   /// From one rank of a gang to another.
   rank,
   /// From a reader to a data worker.
   elements,
   /// A driver sends the head its job's history.
   history,
-  /// The caller reads histories from the head, or its own log from any node.
+  /// The caller reads histories from the head.
   history_reader,
-  log_reader,
 };
 
 /// The first words of each end. Every release must be able to read them, to name a mismatch.

@@ -29,8 +29,9 @@ cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_
 void cluster_link::connect(net::network& net, std::function<void(const members&)> listed) {
   listed_ = std::move(listed);
   net_ = &net;
+  auto& head = peers_[the_head];
   head::start_member(net, *this);
-  reach_head(cluster_, [this] { dial(the_head, head_of(cluster_).address); });
+  reach_head(cluster_, [&] { dial(head, true, head_of(cluster_).address); });
   std::unique_lock lock(mutex_);
   if (!changed_.wait_for(lock, limits::node_silence, [&] { return heard_members_; }))
     head_unreachable(cluster_, not_the_head);
@@ -41,55 +42,54 @@ void cluster_link::connect(net::network& net, std::function<void(const members&)
   });
 }
 
-void cluster_link::dial(const std::string& name, const config::address& where) {
+void cluster_link::dial(peer& node, bool is_head, const config::address& where) {
   program_.ship(*dialler_.dial(where, net::purpose::executable));
   auto connection = dialler_.dial(where, net::purpose::driver_link);
-  const auto link = net_->reserve_link();
-  {
-    const std::lock_guard lock(mutex_);
-    peers_[name].link = link;
-    peers_[name].problem.clear();
-    if (stopping_)
-      return;
-    net_->adopt(link, std::move(connection), true, net::pulse(cluster_.node_timeout));
-  }
-  net_->send_one<from_home>(link, job_);
-  if (name == the_head)
-    net_->send_one<to_head>(link, subscribe{{job_.job, job_.name, job_.executable}});
+  const std::lock_guard lock(mutex_);
+  node.problem.clear();
+  node.link.open(
+      *net_, std::move(connection), job_.job, net::failure_detector(cluster_.node_timeout),
+      [this, is_head](link_id link) {
+        net_->send_one<from_tracker>(link, job_);
+        if (is_head)
+          net_->send_one<to_head>(link, subscribe{{job_.job, job_.name, job_.executable}});
+      });
 }
 
-void cluster_link::attend(const std::string& name) {
-  std::unique_lock lock(mutex_);
-  auto& node = peers_[name];
-  for (; !stopping_; changed_.wait_for(lock, retry_pause, [&] { return stopping_; })) {
-    const bool linked = node.link != link_id::self;
+void cluster_link::attend(const std::string& name, peer& node) {
+  config::address where;
+  bool was_linked = false;
+  const auto attempt = [&] {
+    std::unique_lock lock(mutex_);
+    was_linked = node.link.current().has_value();
     // A cluster whose nodes come and go under new names must not cost a thread for each.
-    if (!linked && !node.listed && name != the_head)
-      return void(peers_.erase(name));
-    const auto where = node.address;
-    lock.unlock();
-    std::string problem;
-    try {
-      if (!linked)
-        dial(name, where);
-      offer_objects(node, where);
-    } catch (const std::exception& thrown) {
-      problem = thrown.what();
+    if (!was_linked && !node.listed && name != the_head) {
+      peers_.erase(name);
+      changed_.notify_all();
+      return false;
     }
-    lock.lock();
-    if (!linked && node.link == link_id::self && !node.opened && !stopping_ &&
-        std::exchange(node.problem, problem).empty())
+    where = node.address;
+    lock.unlock();
+    if (!was_linked)
+      dial(node, name == the_head, where);
+    offer_objects(node, where);
+    return true;
+  };
+  node.link.keep(attempt, [&](const std::exception& problem) {
+    const std::lock_guard lock(mutex_);
+    if (!was_linked && !node.link.current() && !node.opened &&
+        std::exchange(node.problem, problem.what()).empty())
       observe::log(level::warn, "cannot use node {} ({}) for now: {}",
-                   name == the_head ? head_name_ : name, to_string(where), problem);
+                   name == the_head ? head_name_ : name, to_string(where), problem.what());
     changed_.notify_all();
-  }
+  });
 }
 
 void cluster_link::offer_objects(peer& node, const config::address& where) {
   const auto connection = dialler_.dial(where, net::purpose::offer);
   connection->send(job_.job);
   std::unique_lock lock(mutex_);
-  if (node.link == link_id::self)
+  if (!node.link.current())
     return;
   node.offer_socket = connection->socket();
   lock.unlock();
@@ -123,8 +123,8 @@ void cluster_link::on(members news) {
                        : config::parse_address(member.address).value_or(config::address{});
     if (configured != cluster_.nodes.end())
       transfers_.alias(member.address, node.address);
-    if (!std::exchange(node.attended, true))
-      threads_.run([this, key] { attend(key); });
+    if (!stopping_ && !std::exchange(node.attended, true))
+      threads_.run([this, key, &node] { attend(key, node); });
   }
   changed_.notify_all();
 }
@@ -132,17 +132,16 @@ void cluster_link::on(members news) {
 void cluster_link::job_opened(link_id link) {
   const std::lock_guard lock(mutex_);
   for (auto& [name, node] : peers_)
-    node.opened = node.opened || node.link == link;
+    node.opened = node.opened || node.link.current() == link;
   changed_.notify_all();
 }
 
 void cluster_link::link_lost(link_id link) {
   const std::lock_guard lock(mutex_);
   for (auto& [name, node] : peers_) {
-    if (node.link == link) {
+    if (node.link.lost(link)) {
       if (name == the_head && head_lost_)
         head_lost_();
-      node.link = link_id::self;
       node.problem = "its link was lost";
       // A host that has vanished closes nothing, and its thread must get back to dialling.
       if (node.offer_socket >= 0)
@@ -160,25 +159,28 @@ void cluster_link::await_node(const std::string& name) {
   });
 }
 
-void cluster_link::tell_head(const home_ready& record) {
+void cluster_link::tell_head(const driver_ready& record) {
   const std::lock_guard lock(mutex_);
-  net_->send_one<to_head>(peers_[the_head].link, record);
+  if (const auto link = peers_[the_head].link.current())
+    net_->send_one<to_head>(*link, record);
 }
 
 void cluster_link::end(bool close_links) {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
-    for (const auto& [name, node] : peers_)
-      if (close_links)
-        net_->close(node.link);
+    for (auto& [name, node] : peers_) {
+      node.link.stop();
+      if (const auto link = node.link.current(); link && close_links)
+        net_->close(*link);
+    }
   }
   changed_.notify_all();
   dialler_.stop()->fire();
 }
 
 void cluster_link::stop() {
-  // The network is about to close the links, and the home would take that for lost nodes.
+  // The network is about to close the links, and the tracker would take that for lost nodes.
   end(false);
   threads_.stop();
   transfers_.stop();

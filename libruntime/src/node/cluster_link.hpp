@@ -1,12 +1,8 @@
 #pragma once
 
-#include <condition_variable>
-#include <map>
-#include <mutex>
-#include <string>
-
 #include "config/cluster.hpp"
 #include "head/head_actor.hpp"
+#include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
 #include "node/executables.hpp"
 #include "store/transfers.hpp"
@@ -30,8 +26,8 @@ public:
 
   /// Waits until the job is open on that node, but no longer than it takes a node to join.
   void await_node(const std::string& name);
-  /// For a home that the head has started.
-  void tell_head(const protocol::home_ready& record);
+  /// For a driver that the head has started.
+  void tell_head(const protocol::driver_ready& record);
 
   /// Closes every link, and dials no more. Does not wait.
   void hang_up() { end(true); }
@@ -45,8 +41,7 @@ public:
 
 private:
   struct peer {
-    /// `self` while there is none.
-    link_id link = link_id::self;
+    net::reconnecting_link link;
     /// The connection on which it pulls objects, or -1.
     int offer_socket = -1;
     bool listed = false;
@@ -58,9 +53,9 @@ private:
   };
 
   void end(bool close_links);
-  void dial(const std::string& name, const config::address& where);
+  void dial(peer& node, bool is_head, const config::address& where);
   /// Keeps a node dialled, and answers its pulls, until `stop`.
-  void attend(const std::string& name);
+  void attend(const std::string& name, peer& node);
   void offer_objects(peer& node, const config::address& where);
 
   config::cluster cluster_;

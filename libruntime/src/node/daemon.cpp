@@ -2,8 +2,8 @@
 
 #include <atomic>
 #include <csignal>
-#include <future>
 
+#include <boost/hana/functional/overload.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
@@ -18,17 +18,15 @@
 #include "data/dispatch.hpp"
 #include "data/dispatcher_actor.hpp"
 #include "head/sqlite_storage.hpp"
-#include "net/await.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
 #include "node/head_history.hpp"
 #include "node/inquirer.hpp"
 #include "node/joiner.hpp"
 #include "node/lock.hpp"
+#include "node/survey.hpp"
 #include "observe/log.hpp"
 #include "observe/log_file.hpp"
-#include "observe/recent.hpp"
-#include "scheduler/scheduler.hpp"
 #include "scheduler/scheduler_actor.hpp"
 
 namespace troupe::node {
@@ -85,10 +83,10 @@ public:
             is_head_ ? nearby(bound_) : head_of(cluster).address, secret_)),
         executables_(directory_of(cluster, self) / "executables"),
         store_(self.store.value_or(default_store_bytes()), directory_of(cluster, self)),
-        transfers_(store_, dialler_), joiner_(cluster, dialler_) {
+        transfers_(store_, dialler_), joiner_(cluster, self, bound_.port, dialler_, net_) {
     const auto about = describe(self, usable_cores());
     const auto path_of = [this](const std::string& hash) { return executables_.path_of(hash); };
-    scheduler_ = scheduler::start_scheduler(
+    scheduler::start_scheduler(
         net_, {about, store_, &transfers_,
                [path_of](const std::string& hash) { return files_in(path_of(hash)); },
                [this](const open_job& job, bool open) { job_changed(job, open); }});
@@ -96,16 +94,16 @@ public:
       coordinator::start_service(net_, services_->coordination.state,
                                  *services_->coordination.disk);
       data::start_dispatcher(net_, services_->data.state, *services_->data.disk);
-      head_ = head::start_head(
+      head::start_head(
           net_,
           {*archive_,
            path_of,
            {version, secret_, to_string(nearby(bound_)), configured_nodes(cluster),
             static_cast<std::uint32_t>(cluster.node_timeout.count()), directory_of(cluster, self)},
            node_order(cluster)});
-      history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_, scheduler_));
+      history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_));
     }
-    joiner_.start(net_, is_head_, [this](const std::string& host) { return description(host); });
+    joiner_.start();
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {
                         serve(why, std::move(caller));
@@ -164,11 +162,11 @@ private:
   void serve(net::purpose why, std::unique_ptr<net::stream> caller) {
     switch (why) {
     case net::purpose::node_link:
-      return net_.adopt(net_.reserve_link(), std::move(caller), false,
-                        net::pulse(cluster_.node_timeout, net::rhythm::leading));
+      return net_.accept(std::move(caller),
+                         net::failure_detector(cluster_.node_timeout, net::rhythm::leading));
     case net::purpose::driver_link:
-      return net_.adopt(net_.reserve_link(), std::move(caller), false,
-                        net::pulse(std::max(limits::driver_silence, cluster_.node_timeout)));
+      return net_.accept(std::move(caller), net::failure_detector(std::max(limits::driver_silence,
+                                                                           cluster_.node_timeout)));
     case net::purpose::pull:
       return transfers_.serve(*caller);
     case net::purpose::offer: {
@@ -177,67 +175,56 @@ private:
     }
     case net::purpose::executable:
       return executables_.receive(*caller);
-    case net::purpose::status:
-      return caller->send(status());
-    case net::purpose::order:
-      return carry_out(caller->receive<order>(), *caller);
+    case net::purpose::call:
+      return serve_call(*caller);
     case net::purpose::history:
     case net::purpose::history_reader:
       return history_ ? history_->serve(why, *caller) : void();
-    case net::purpose::log_reader:
-      return caller->send(observe::lines_after(caller->receive<std::int64_t>()));
     case net::purpose::rank:
     case net::purpose::elements:
       return;
     }
   }
 
-  void carry_out(const order& wish, net::stream& caller) {
-    switch (wish.what) {
-    case instruction::drain:
-      set_draining(true);
-      caller.send(std::string());
-      return report_drain(caller);
-    case instruction::cancel_drain:
-      if (terminating_)
-        return caller.send(std::string("it has had SIGTERM"));
-      set_draining(false);
-      return caller.send(std::string());
-    case instruction::quit:
+  void serve_call(net::stream& caller) {
+    bool drains = false;
+    bool quits = false;
+    net::serve_call<calls>(
+        caller,
+        boost::hana::overload([&](get_status) { return status(); },
+                              [&](read_log asked) { return observe::lines_after(asked.after); },
+                              [&](stop_work order) { return net_.ask(order).get(); },
+                              [&](const change_detached& order) { return ask_head(order); },
+                              [&](protocol::set_draining order) {
+                                if (!order.on && terminating_)
+                                  throw error("it has had SIGTERM");
+                                set_draining(drains = order.on);
+                                return accepted{};
+                              },
+                              [&](quit_node) {
+                                quits = true;
+                                return accepted{};
+                              }));
+    if (drains)
+      report_drain(caller);
+    if (quits) {
       hold_until_exit(caller);
-      caller.send(std::string());
       quitting_ = true;
-      return void(::kill(::getpid(), nudge));
-    case instruction::stop:
-      return caller.send(net::await(net_, [&] {
-        bool found = false;
-        scheduler_([&](auto& state) { found = state.stop(wish.job.job, wish.actor); });
-        return std::string(found ? "" : "it has ended");
-      }));
-    case instruction::remove:
-    case instruction::upgrade:
-      return caller.send(ask_head(wish));
+      ::kill(::getpid(), nudge);
     }
   }
 
-  std::string ask_head(const order& wish) {
+  accepted ask_head(const change_detached& order) {
     if (!is_head_)
-      return "node " + self_.name + " is not the head";
-    const auto answer = std::make_shared<std::promise<std::string>>();
-    auto result = answer->get_future();
-    net::await(net_, [&] {
-      head_.carry_out(wish, [answer](const std::string& problem) { answer->set_value(problem); });
-    });
+      throw error("node " + self_.name + " is not the head");
+    auto result = net_.ask(order);
     while (result.wait_for(drain_poll) != std::future_status::ready)
       dialler_.stop()->wait(-1, 0, {});
     return result.get();
   }
 
   void set_draining(bool on) {
-    net::await(net_, [&] {
-      scheduler_([&](auto& state) { state.set_draining(on); });
-      joiner_.announce();
-    });
+    joiner_.set_draining(on);
     observe::log(level::info, "node {} {}", self_.name, on ? "drains" : "takes work again");
     ::kill(::getpid(), nudge);
   }
@@ -262,26 +249,11 @@ private:
     caller.send(drain_news{.leaves = drained_});
   }
 
-  node_description description(const std::string& host) {
-    node_description about;
-    scheduler_([&](auto& state) {
-      if (!host.empty())
-        state.set_address(
-            to_string(config::address{self_.address.host.empty() ? host : self_.address.host,
-                                      self_.address.port == 0 ? bound_.port : self_.address.port}));
-      about = state.self();
-    });
-    return about;
-  }
-
   node_status status() {
-    auto all = net::await(net_, [this] {
-      node_status part;
-      scheduler_([&](auto& state) { part = state.status(); });
-      if (is_head_)
-        part.head.emplace(head_.status()).data = services_->data.state.overview();
-      return part;
-    });
+    auto all = net_.ask(get_status{}).get();
+    if (is_head_)
+      all.head.emplace(net_.ask(get_head_status{}).get()).data =
+          net_.ask(coordinator::get_overview<data::dispatch>{}).get();
     auto [joined, has_ever_joined, problem] = joiner_.status();
     all.joined = joined;
     all.has_ever_joined = has_ever_joined;
@@ -316,15 +288,13 @@ private:
   executable_cache executables_;
   store::object_store store_;
   store::transfers transfers_;
-  joiner joiner_;
   heap_keeper heap_;
   std::atomic<int> open_jobs_ = 0;
   std::atomic<bool> quitting_ = false;
   std::atomic<bool> terminating_ = false;
   std::atomic<bool> drained_ = false;
   net::network net_;
-  scheduler::access scheduler_;
-  head::head_access head_;
+  joiner joiner_;
   std::optional<head_history> history_;
   std::optional<net::listener> listener_;
 };

@@ -8,9 +8,8 @@
 #include "config/secret.hpp"
 #include "data/dispatch.hpp"
 #include "data/dispatcher_actor.hpp"
-#include "data/socket_line.hpp"
-#include "net/await.hpp"
-#include "net/door.hpp"
+#include "data/socket_connection.hpp"
+#include "net/peer_listener.hpp"
 #include "node/driver.hpp"
 
 namespace troupe::data {
@@ -21,14 +20,11 @@ class embedded_dispatcher {
 public:
   explicit embedded_dispatcher(const std::string& name) {
     start_dispatcher(net_, state_, disk_);
-    listener_.emplace(name, [this](std::unique_ptr<net::stream> caller) {
-      net_.adopt(net_.reserve_link(), std::move(caller), false);
-    });
+    listener_.emplace(
+        name, [this](std::unique_ptr<net::stream> caller) { net_.accept(std::move(caller)); });
   }
 
-  overview look() {
-    return net::await(net_, [this] { return state_.overview(); });
-  }
+  overview look() { return net_.ask(coordinator::get_overview<dispatch>{}).get(); }
 
 private:
   head::no_storage disk_;
@@ -71,17 +67,17 @@ std::optional<std::string> process_site::secret() const {
   return cluster_ ? std::optional(load_secret(*cluster_)) : std::nullopt;
 }
 
-void process_site::post(std::function<void(session&)> action) {
+void process_site::post(command next) {
   const std::lock_guard lock(mutex_);
   if (!link_)
     cluster_ ? link_.emplace(*cluster_, true) : link_.emplace(socket_);
-  link_.value().post(std::move(action));
+  link_.value().post(std::move(next));
 }
 
-std::unique_ptr<line> process_site::dial(const worker_info& worker, bool shared_memory) {
+std::unique_ptr<connection> process_site::dial(const worker_info& worker, bool shared_memory) {
   if (!cluster_ || (shared_memory && worker.machine == machine_name())) {
     try {
-      return line_to_worker(net::dial_door_locally(worker.door, never_));
+      return connection_to_worker(net::dial_peer_locally(worker.listener, never_));
     } catch (const net::link_error&) {
       // It may be another user's, or dead, which the port will show.
       if (!cluster_)
@@ -91,7 +87,8 @@ std::unique_ptr<line> process_site::dial(const worker_info& worker, bool shared_
   std::unique_lock lock(mutex_);
   const auto& secrets = dialler_ ? *dialler_ : dialler_.emplace(secret().value());
   lock.unlock();
-  return line_to_worker(net::dial_door(secrets, worker.host, worker.door, net::purpose::elements));
+  return connection_to_worker(
+      net::dial_peer(secrets, worker.host, worker.listener, net::purpose::elements));
 }
 
 const std::string& machine_name() {

@@ -7,7 +7,7 @@
 
 namespace troupe::data {
 
-/// A real process's link to the dispatcher, which it makes at its first call, and its lines.
+/// A real process's link to the dispatcher, which it makes at its first call, and its connections.
 class process_site final : public site {
 public:
   explicit process_site(config::cluster cluster) : cluster_(std::move(cluster)) {}
@@ -18,10 +18,10 @@ public:
 
   /// Empty for an embedded node, which has no ports. Throws `error`.
   std::optional<std::string> secret() const;
-  std::unique_ptr<line> dial(const worker_info& worker, bool shared_memory) override;
+  std::unique_ptr<connection> dial(const worker_info& worker, bool shared_memory) override;
 
 private:
-  void post(std::function<void(session&)> action) override;
+  void post(command next) override;
 
   std::optional<config::cluster> cluster_;
   std::string socket_;

@@ -8,12 +8,10 @@
 
 #include "config/job_environment.hpp"
 #include "lineage/tracker_actor.hpp"
-#include "net/await.hpp"
 #include "node/description.hpp"
 #include "node/inquirer.hpp"
 #include "node/worker_threads.hpp"
 #include "observe/log.hpp"
-#include "scheduler/scheduler.hpp"
 #include "supervision/supervisor_actor.hpp"
 #include "worker/worker_actor.hpp"
 
@@ -24,7 +22,7 @@ using namespace protocol;
 namespace {
 
 /// Journals and logs of calls go to the store's spill file.
-lineage::shelf shelf_in(store::object_store& store) {
+lineage::spill_store spill_store_in(store::object_store& store) {
   return [&store](std::string_view page) -> lineage::page_reader {
     const auto block = store.objects().allocate(page.size(), true);
     if (!block)
@@ -59,7 +57,7 @@ std::shared_ptr<const job_environment> environment_of(const driver::settings& ch
 
 driver::driver(const settings& chosen)
     : store_(chosen.store_bytes, chosen.spill_directory), program_(chosen.spill_directory) {
-  const open_job job{chosen.keeps ? chosen.keeps->actor : random_id(),
+  const open_job job{chosen.detached ? chosen.detached->actor : random_id(),
                      program_invocation_short_name,
                      {},
                      environment_of(chosen)};
@@ -77,7 +75,7 @@ driver::driver(const settings& chosen)
         (*net.*post)([this] { worker::flush_client(*net_, link_id::self, *client_); });
     };
   };
-  worker::client::settings own{
+  worker::client_settings own{
       self.name, {}, store_.bytes(), flush_by(&net::network::post), printer_};
   own.job = job.job;
   own.backlog_bytes = chosen.backlog_bytes;
@@ -96,41 +94,42 @@ driver::driver(const settings& chosen)
     if (!own.dispatcher.empty())
       dispatcher_ = start_embedded_dispatcher(own.dispatcher);
     supervision::start_supervision(*net_);
-    lineage::start_tracker(*net_,
-                           {.configured = std::move(configured),
-                            .lineage_bytes = chosen.lineage_bytes,
-                            .disk = shelf_in(store_),
-                            .has_head = chosen.cluster.has_value(),
-                            .read_own = [this](object_id id) { return store_.bytes_of(id); },
-                            .history = {history_->book(), [this] { return client_->held_back(); }}},
-                           *printer_,
-                           {[this](link_id link) {
-                              if (cluster_ && link != link_id::self)
-                                cluster_->job_opened(link);
-                            },
-                            [this](const std::string& why) {
-                              observe::write_log(level::warn, why);
-                              client_->close(why);
-                              cluster_->hang_up();
-                            }});
-    scheduler_ = scheduler::start_scheduler(
+    lineage::start_tracker(
+        *net_,
+        {.configured = std::move(configured),
+         .lineage_bytes = chosen.lineage_bytes,
+         .disk = spill_store_in(store_),
+         .has_head = chosen.cluster.has_value(),
+         .read_own = [this](object_id id) { return store_.bytes_of(id); },
+         .history = {history_->event_log(), [this] { return client_->held_back(); }}},
+        *printer_,
+        {[this](link_id link) {
+           if (cluster_ && link != link_id::self)
+             cluster_->job_opened(link);
+         },
+         [this](const std::string& why) {
+           observe::write_log(level::warn, why);
+           client_->close(why);
+           cluster_->hang_up();
+         }});
+    scheduler::start_scheduler(
         *net_,
         {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
          [this](const std::string&) { return program_.files(); }, [](const open_job&, bool) {},
          own.dispatcher, chosen.in_process ? start_worker_threads : scheduler::worker_starter(),
          [this] { program_.start_failed(); }});
     worker::start_worker_actor(*net_, link_id::self, client_, std::nullopt);
-    net_->send_one<from_home>(link_id::self, job);
+    net_->send_one<from_tracker>(link_id::self, job);
     if (cluster_) {
       cluster_->connect(*net_, [this](const members& all) { client_->fit_window(all); });
       history_->send_to(*chosen.cluster);
     } else {
-      history_->serve(inquirer_for(*net_, scheduler_), [this] { return status(); });
+      history_->serve(inquirer_for(*net_), [this] { return status(); });
     }
     if (!chosen.preferred_node.empty())
       cluster_->await_node(chosen.preferred_node);
-    if (chosen.keeps)
-      cluster_->tell_head(*chosen.keeps);
+    if (chosen.detached)
+      cluster_->tell_head(*chosen.detached);
   } catch (...) {
     stop();
     throw;
@@ -140,7 +139,7 @@ driver::driver(const settings& chosen)
 driver::~driver() {
   try {
     client_->drop_held_back();
-    client_->ask<bool>({.about = question::close});
+    client_->link.ask(q::close_job{});
   } catch (const cancelled&) {
     // The job has been stopped from outside.
   }
@@ -149,9 +148,9 @@ driver::~driver() {
 
 void driver::finish_history(const std::string& problem) {
   try {
-    // Any inquiry has the home publish what it has recorded.
-    const auto job = history_->book()->job().id;
-    inquirer_for(*net_, scheduler_)(job, {.id = job});
+    // Any inquiry has the tracker publish what it has recorded.
+    const auto job = history_->event_log()->job().id;
+    inquirer_for (*net_)(job, {.id = job});
   } catch (const error& trouble) {
     observe::write_log(level::debug, trouble.what());
   }
@@ -159,11 +158,7 @@ void driver::finish_history(const std::string& problem) {
 }
 
 node_status driver::status() {
-  auto all = net::await(*net_, [this] {
-    node_status part;
-    scheduler_([&](auto& state) { part = state.status(); });
-    return part;
-  });
+  auto all = net_->ask(get_status{}).get();
   all.joined = true;
   all.pid = ::getpid();
   all.store_capacity = store_.bytes()->memory_bytes();

@@ -19,7 +19,7 @@ namespace troupe::node {
 inline std::function<data::overview()> (*start_embedded_dispatcher)(const std::string& socket) =
     nullptr;
 
-/// All that a job keeps in its driver: the home, an embedded node and the driver's own client.
+/// All that a job keeps in its driver: the driver, an embedded node and the driver's own client.
 class driver {
 public:
   struct settings {
@@ -35,9 +35,9 @@ public:
     bool in_process = false;
     /// Workers have this process's directory and variables, in place of their nodes'.
     bool shares_environment = false;
-    /// Set in the home of a detached actor, whose job has that actor's id.
-    std::optional<protocol::home_ready> keeps;
-    /// Such a home waits a moment for this node, and must end when it loses the head.
+    /// Set in the driver of a detached actor, whose job has that actor's id.
+    std::optional<protocol::driver_ready> detached;
+    /// Such a driver waits a moment for this node, and must end when it loses the head.
     std::string preferred_node;
     std::function<void()> head_lost;
   };
@@ -65,7 +65,6 @@ private:
   /// Shared, as a user's thread may be about to post to it when the driver ends.
   std::shared_ptr<net::network> net_;
   std::shared_ptr<worker::client> client_;
-  scheduler::access scheduler_;
   std::optional<job_history> history_;
 };
 

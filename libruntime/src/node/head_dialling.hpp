@@ -8,9 +8,6 @@
 
 namespace troupe::node {
 
-/// Between dials of a node that has been lost.
-constexpr std::chrono::milliseconds retry_pause{250};
-
 /// Throws `cluster_unreachable`.
 [[noreturn]] void head_unreachable(const config::cluster& cluster, const std::string& cause);
 

@@ -8,10 +8,10 @@ namespace troupe::node {
 head_history::head_history(config::cluster cluster, const config::address& own,
                            const std::string& secret, history::inquirer ask)
     : cluster_(std::move(cluster)), dialler_(secret),
-      library_(cluster_.state_dir / "head" / "history", std::move(ask), {}) {
+      store_(cluster_.state_dir / "head" / "history", std::move(ask), {}) {
   if (!cluster_.dashboard.on)
     return;
-  const auto& shown = dashboard_.emplace(cluster_.dashboard, secret, library_, [this, own] {
+  const auto& shown = dashboard_.emplace(cluster_.dashboard, secret, store_, [this, own] {
     // Its own host may not reach the head by the address that others use.
     auto from_here = cluster_;
     for (auto& each : from_here.nodes)
@@ -27,14 +27,14 @@ head_history::head_history(config::cluster cluster, const config::address& own,
 
 void head_history::serve(net::purpose why, net::stream& caller) {
   if (why == net::purpose::history_reader)
-    return history::serve(library_, caller);
+    return history::serve(store_, caller);
   caller.patience = limits::driver_silence;
-  // Each receipt follows the parcel's effect, so the last follows the job's file.
+  // Each receipt follows the excerpt's effect, so the last follows the job's file.
   bool owes_receipt = false;
-  library_.follow([&] {
+  store_.follow([&] {
     if (std::exchange(owes_receipt, true))
       caller.send(true);
-    return history::receive_parcel(caller);
+    return history::receive_excerpt(caller);
   });
   caller.send(true);
 }

@@ -2,7 +2,7 @@
 
 #include "config/cluster.hpp"
 #include "dashboard/server.hpp"
-#include "history/library.hpp"
+#include "history/history_store.hpp"
 #include "net/tcp.hpp"
 
 namespace troupe::node {
@@ -26,7 +26,7 @@ public:
 private:
   config::cluster cluster_;
   net::dialler dialler_;
-  history::library library_;
+  history::history_store store_;
   std::optional<dashboard::server> dashboard_;
 };
 

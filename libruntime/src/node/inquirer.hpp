@@ -1,12 +1,12 @@
 #pragma once
 
 #include "history/source.hpp"
-#include "scheduler/scheduler_actor.hpp"
+#include "net/network.hpp"
 
 namespace troupe::node {
 
-/// Reaches jobs' homes through this process's scheduler. Use it off the network's thread, and only
-/// before that stops.
-history::inquirer inquirer_for(net::network& net, scheduler::access own);
+/// Reaches jobs' trackers through this process's scheduler. Use it off the network's thread, and
+/// only before that stops.
+history::inquirer inquirer_for(net::network& net);
 
 } // namespace troupe::node

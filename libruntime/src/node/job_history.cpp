@@ -13,17 +13,17 @@ namespace troupe::node {
 using namespace std::chrono_literals;
 
 job_history::job_history(const protocol::open_job& job, settings chosen)
-    : settings_(std::move(chosen)),
-      book_(std::make_shared<history::book>(history::job_entry{.id = job.job,
-                                                               .program = job.name,
-                                                               .started = history::now(),
-                                                               .budget = settings_.bytes})) {
+    : settings_(std::move(chosen)), event_log_(std::make_shared<history::event_log>(
+                                        history::job_entry{.id = job.job,
+                                                           .program = job.name,
+                                                           .started = history::now(),
+                                                           .budget = settings_.bytes})) {
   if (settings_.file.empty())
     return;
   // The program may change its directory.
   std::error_code ignored;
   settings_.file = std::filesystem::absolute(settings_.file, ignored);
-  history::save(book_->since({}), settings_.file);
+  history::save(event_log_->since({}), settings_.file);
   threads_.run([this] { keep_file(); });
 }
 
@@ -34,43 +34,35 @@ job_history::~job_history() {
 }
 
 void job_history::finish(const std::string& problem) {
-  book_->close(problem.empty() ? history::job_state::ended : history::job_state::failed,
-               problem.substr(0, 4 * limits::kib));
-  {
-    std::unique_lock lock(mutex_);
-    ended_ = true;
-    changed_.notify_all();
-    changed_.wait_for(lock, 2s, [this] { return !sending_; });
-  }
+  event_log_->close(problem.empty() ? history::job_state::ended : history::job_state::failed,
+                    problem.substr(0, 4 * limits::kib));
+  until_end_.stop();
+  if (sent_.valid())
+    sent_.wait_for(2s);
   if (dialler_)
     dialler_->stop()->fire();
   threads_.stop();
   if (settings_.file.empty())
     return;
   try {
-    history::save(book_->since({}), settings_.file);
+    history::save(event_log_->since({}), settings_.file);
   } catch (const error& trouble) {
     observe::write_log(level::warn, trouble.what());
   }
-}
-
-bool job_history::pause(std::chrono::milliseconds length) {
-  std::unique_lock lock(mutex_);
-  return !changed_.wait_for(lock, length, [this] { return ended_; });
 }
 
 void job_history::keep_file() {
   // So that a driver which is killed leaves most of its history. Each save is of all of it, and
   // saving takes at most a twentieth of the time.
   instant rested{};
-  for (std::uint64_t saved = 0; pause(history::file_heartbeat);) {
+  for (std::uint64_t saved = 0; until_end_.pause(history::file_heartbeat);) {
     ::utimensat(AT_FDCWD, settings_.file.c_str(), nullptr, 0);
     const auto start = steady_clock::now();
-    if (const auto edition = book_->edition();
+    if (const auto edition = event_log_->edition();
         start < rested || std::exchange(saved, edition) == edition)
       continue;
     try {
-      history::save(book_->since({}), settings_.file);
+      history::save(event_log_->since({}), settings_.file);
       rested = start + 20 * (steady_clock::now() - start);
     } catch (const error& problem) {
       observe::write_log(level::debug, problem.what()); // The last save reports it.
@@ -80,48 +72,55 @@ void job_history::keep_file() {
 
 void job_history::send_to(const config::cluster& cluster) {
   dialler_ = std::make_unique<net::dialler>(load_secret(cluster));
-  sending_ = true;
-  threads_.run([this, head = head_of(cluster).address] {
-    keep_sending(head, *dialler_);
-    const std::lock_guard lock(mutex_);
-    sending_ = false;
-    changed_.notify_all();
+  const auto sent = std::make_shared<std::promise<void>>();
+  sent_ = sent->get_future();
+  threads_.run([this, sent, head = head_of(cluster).address] {
+    bool complete = false;
+    const auto attempt = [&] {
+      send_until_end(head);
+      complete = true;
+      return false;
+    };
+    const auto failed = [](const std::exception& problem) {
+      observe::log(level::debug, "cannot send the job's history: {}", problem.what());
+    };
+    until_end_.keep(attempt, failed);
+    try {
+      // The job has ended between two attempts, or during one.
+      if (!complete)
+        attempt();
+    } catch (const std::exception& problem) {
+      failed(problem);
+    }
+    sent->set_value();
   });
 }
 
-void job_history::keep_sending(const config::address& head, const net::dialler& dialler) {
+void job_history::send_until_end(const config::address& head) {
   constexpr auto heartbeat = 10s;
-  for (bool last_try = false;; last_try = !pause(1s)) {
-    try {
-      const auto connection = dialler.dial(head, net::purpose::history);
-      history::cursor sent{};
-      std::uint64_t edition_sent = 0;
-      for (auto sent_at = steady_clock::now();; pause(500ms)) {
-        const auto edition = book_->edition();
-        if (edition == edition_sent && steady_clock::now() - sent_at < heartbeat)
-          continue;
-        const auto news = book_->since(sent);
-        send_parcel(*connection, news);
-        // The receipt shows a head that has gone, and lets a reader follow this program at once.
-        connection->receive<bool>();
-        if (news.about.job.state != history::job_state::running)
-          return;
-        news.move_past(sent);
-        edition_sent = edition;
-        sent_at = steady_clock::now();
-      }
-    } catch (const std::exception& problem) {
-      observe::log(level::debug, "cannot send the job's history: {}", problem.what());
-    }
-    if (last_try)
+  const auto connection = dialler_->dial(head, net::purpose::history);
+  history::cursor sent{};
+  std::uint64_t edition_sent = 0;
+  for (auto sent_at = steady_clock::now();; until_end_.pause(500ms)) {
+    const auto edition = event_log_->edition();
+    if (edition == edition_sent && steady_clock::now() - sent_at < heartbeat)
+      continue;
+    const auto news = event_log_->since(sent);
+    send_excerpt(*connection, news);
+    // The receipt shows a head that has gone, and lets a reader follow this program at once.
+    connection->receive<bool>();
+    if (news.about.job.state != history::job_state::running)
       return;
+    news.move_past(sent);
+    edition_sent = edition;
+    sent_at = steady_clock::now();
   }
 }
 
 void job_history::serve(history::inquirer ask, std::function<protocol::node_status()> status) {
   ask_ = std::move(ask);
   try {
-    listener_.emplace(std::string(job_socket_prefix) + to_string(book_->job().id),
+    listener_.emplace(std::string(job_socket_prefix) + to_string(event_log_->job().id),
                       [this](auto caller) { history::serve(*this, *caller); });
   } catch (const error& problem) {
     observe::write_log(level::debug, problem.what());
@@ -131,7 +130,7 @@ void job_history::serve(history::inquirer ask, std::function<protocol::node_stat
   const auto secret = to_string(random_id());
   const auto& shown =
       dashboard_.emplace(settings_.dashboard, secret, static_cast<history::source&>(*this),
-                         [status = std::move(status), name = book_->job().program] {
+                         [status = std::move(status), name = event_log_->job().program] {
                            auto own = status();
                            own.cluster = name;
                            auto all =

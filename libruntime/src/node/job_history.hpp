@@ -1,13 +1,13 @@
 #pragma once
 
-#include <condition_variable>
 #include <filesystem>
 
 #include "config/cluster.hpp"
 #include "dashboard/server.hpp"
-#include "history/book.hpp"
+#include "history/event_log.hpp"
 #include "history/source.hpp"
-#include "net/door.hpp"
+#include "net/peer_listener.hpp"
+#include "net/reconnecting_link.hpp"
 #include "protocol/status.hpp"
 
 namespace troupe::node {
@@ -34,37 +34,34 @@ public:
   /// file, and gives the head a moment to hear.
   void finish(const std::string& problem = {});
 
-  const std::shared_ptr<history::book>& book() const { return book_; }
+  const std::shared_ptr<history::event_log>& event_log() const { return event_log_; }
 
   /// Call one of these two. The second throws `error` if the dashboard's address cannot be had.
   void send_to(const config::cluster& cluster);
   void serve(history::inquirer ask, std::function<protocol::node_status()> status);
 
 private:
-  std::vector<history::job_entry> jobs() override { return {book_->job()}; }
-  history::parcel read(object_id, const history::cursor& from) override {
-    return book_->since(from);
+  std::vector<history::job_entry> jobs() override { return {event_log_->job()}; }
+  history::excerpt read(object_id, const history::cursor& from) override {
+    return event_log_->since(from);
   }
-  protocol::account inquire(object_id job, const protocol::inquiry& about) override {
+  protocol::wait_report inquire(object_id job, const protocol::inquiry& about) override {
     return ask_(job, about);
   }
 
-  /// False, and at once, if the job has ended.
-  bool pause(std::chrono::milliseconds length);
   void keep_file();
-  void keep_sending(const config::address& head, const net::dialler& dialler);
+  void send_until_end(const config::address& head);
 
   settings settings_;
-  std::shared_ptr<history::book> book_;
+  std::shared_ptr<history::event_log> event_log_;
   history::inquirer ask_;
   std::optional<net::local_listener> listener_;
   std::optional<dashboard::server> dashboard_;
   std::unique_ptr<net::dialler> dialler_;
 
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  bool ended_ = false;
-  bool sending_ = false;
+  /// The way to the head. It is stopped when the job ends, which ends every pause.
+  net::reconnecting_link until_end_;
+  std::future<void> sent_;
   thread_pool threads_;
 };
 

@@ -3,90 +3,86 @@
 #include "core/limits.hpp"
 #include "node/description.hpp"
 #include "observe/log.hpp"
+#include "scheduler/scheduler_actor.hpp"
+#include "worker/pieces.hpp"
 
 namespace troupe::node {
 
 using namespace protocol;
-using namespace std::chrono_literals;
 
-void joiner::start(net::network& net, bool is_head, describer describe) {
-  net_ = &net;
-  describe_ = std::move(describe);
-  head::start_member(net, *this);
-  if (!is_head)
-    return threads_.run([this] { stay_joined(); });
-  link_ = link_id::self;
-  net.post([this] { announce(); });
-}
-
-void joiner::announce(const std::string& host) {
-  const join self{describe_(host)};
-  const std::lock_guard lock(mutex_);
-  if (link_)
-    net_->send_one<to_head>(*link_, self);
-}
-
-void joiner::stay_joined() try {
-  instant dialled{};
-  for (auto pause = 10ms;; dialler_.stop()->wait(-1, 0, steady_clock::now() + pause)) {
-    std::unique_lock lock(mutex_);
-    pause = link_ ? 500ms : std::min(2 * pause, 500ms);
-    const bool linked = link_.has_value();
-    const bool ignored = linked && !standing_.joined;
-    lock.unlock();
-    if (ignored && steady_clock::now() - dialled > limits::node_silence)
+void joiner::start() {
+  head::start_member(net_, *this);
+  if (is_head())
+    return set_draining(false);
+  const auto attempt = [this] {
+    join();
+    if (!link_.await_loss(steady_clock::now() + limits::node_silence) && !status().joined)
       note_problem(not_the_head, level::warn);
-    if (linked)
-      continue;
-    try {
-      auto connection = dialler_.dial(head_of(cluster_).address, net::purpose::node_link);
-      const auto host = net::local_address(connection->socket()).host;
-      dialled = steady_clock::now();
-      lock.lock();
-      link_ = net_->reserve_link();
-      net_->adopt(*link_, std::move(connection), true,
-                  net::pulse(cluster_.node_timeout, net::rhythm::answering));
-      net_->post([this, host] { announce(host); });
-    } catch (const net::link_error& problem) {
-      dialler_.stop()->wait(-1, 0, {});
-      note_problem(problem.what(), problem.not_listening ? level::info : level::warn);
-    }
-  }
-} catch (const net::link_error&) {
-  return; // Interrupted.
+    return link_.await_loss();
+  };
+  const auto failed = [this](const std::exception& problem) {
+    const auto* of_link = dynamic_cast<const net::link_error*>(&problem);
+    note_problem(problem.what(),
+                 of_link != nullptr && of_link->not_listening ? level::info : level::warn);
+  };
+  threads_.run([this, attempt, failed] { link_.keep(attempt, failed); });
+}
+
+void joiner::stop() {
+  link_.stop();
+  threads_.stop();
+}
+
+void joiner::join() {
+  auto connection = dialler_.dial(head_of(cluster_).address, net::purpose::node_link);
+  auto own = self_.address;
+  own.host = own.host.empty() ? net::local_address(connection->socket()).host : own.host;
+  own.port = own.port == 0 ? port_ : own.port;
+  const std::lock_guard lock(announcing_);
+  const auto about = net_.ask(scheduler::update_node{to_string(own)}).get();
+  // Another node of the same name must be refused, and not replace this one.
+  const object_id peer{worker::digest_of(about.name), worker::digest_of(about.address)};
+  link_.open(net_, std::move(connection), peer,
+             net::failure_detector(cluster_.node_timeout, net::rhythm::answering),
+             [this, about](link_id link) { net_.send_one<to_head>(link, protocol::join{about}); });
+}
+
+void joiner::set_draining(bool on) {
+  const std::lock_guard lock(announcing_);
+  const auto about = net_.ask(scheduler::update_node{.draining = on}).get();
+  if (const auto link = is_head() ? link_id::self : link_.current())
+    net_.send_one<to_head>(*link, protocol::join{about});
 }
 
 void joiner::note_problem(const std::string& problem, level severity) {
   const std::lock_guard lock(mutex_);
-  if (std::exchange(standing_.problem, problem) != problem)
+  if (std::exchange(status_.problem, problem) != problem)
     observe::log(severity, "waiting to join {}: {}", describe_head(cluster_), problem);
 }
 
-joiner::standing joiner::status() {
+joiner::join_status joiner::status() {
   const std::lock_guard lock(mutex_);
-  return standing_;
+  return status_;
 }
 
 void joiner::on(members) {
   const std::lock_guard lock(mutex_);
-  if (!standing_.joined && link_ != link_id::self)
+  if (!status_.joined && !is_head())
     observe::log(level::info, "joined {}", describe_head(cluster_));
-  standing_ = {true, true, {}};
+  status_ = {true, true, {}};
 }
 
 void joiner::on(join_refused news) {
   note_problem(news.reason, level::warn);
-  const std::lock_guard lock(mutex_);
-  if (link_)
-    net_->close(*link_);
+  if (const auto link = link_.current())
+    net_.close(*link);
 }
 
 void joiner::link_lost(link_id link) {
-  const std::lock_guard lock(mutex_);
-  if (link != link_)
+  if (!link_.lost(link))
     return;
-  link_.reset();
-  if (std::exchange(standing_.joined, false))
+  const std::lock_guard lock(mutex_);
+  if (std::exchange(status_.joined, false))
     observe::write_log(level::warn, "lost the link to the head");
 }
 

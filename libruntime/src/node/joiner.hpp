@@ -1,11 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <mutex>
-#include <string>
-
 #include "config/cluster.hpp"
 #include "head/head_actor.hpp"
+#include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
 
 namespace troupe::node {
@@ -14,42 +11,45 @@ namespace troupe::node {
 /// Thread-safe.
 class joiner final : public head::observer {
 public:
-  /// Gives the node's description, on the network's thread. `host` is the node's own end of its
-  /// link to the head, or empty.
-  using describer = std::function<protocol::node_description(const std::string& host)>;
-
-  struct standing {
+  struct join_status {
     bool joined = false;
     bool has_ever_joined = false;
     std::string problem;
   };
 
-  joiner(const config::cluster& cluster, const net::dialler& dialler)
-      : cluster_(cluster), dialler_(dialler) {}
+  /// `port` is the one that the node has bound.
+  joiner(const config::cluster& cluster, const config::node& self, std::uint16_t port,
+         const net::dialler& dialler, net::network& net)
+      : cluster_(cluster), self_(self), port_(port), dialler_(dialler), net_(net) {}
 
-  void start(net::network& net, bool is_head, describer describe);
+  /// The node's scheduler must be running.
+  void start();
   /// Fire the dialler's interrupter first.
-  void stop() { threads_.stop(); }
+  void stop();
 
-  /// Tells the head of a change. Only on the network's thread.
-  void announce(const std::string& host = {});
-  standing status();
+  /// Tells the scheduler, and then the head.
+  void set_draining(bool on);
+  join_status status();
 
   void on(protocol::members news) override;
   void on(protocol::join_refused news) override;
   void link_lost(link_id link) override;
 
 private:
-  void stay_joined();
+  void join();
+  bool is_head() const { return self_.name == cluster_.head; }
   void note_problem(const std::string& problem, level severity);
 
   const config::cluster& cluster_;
+  const config::node& self_;
+  std::uint16_t port_;
   const net::dialler& dialler_;
-  net::network* net_ = nullptr;
-  describer describe_;
+  net::network& net_;
+  net::reconnecting_link link_;
+  /// Keeps the node's descriptions in order on their way to the head.
+  std::mutex announcing_;
   std::mutex mutex_;
-  std::optional<link_id> link_;
-  standing standing_;
+  join_status status_;
   thread_pool threads_;
 };
 

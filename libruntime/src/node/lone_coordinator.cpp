@@ -24,8 +24,8 @@ lone_coordinator::lone_coordinator() : parts_(std::make_unique<parts>()) {
   parts_->listener.emplace(std::move(parts_->socket), parts_->dialler,
                            [&net](net::purpose why, std::unique_ptr<net::stream> caller) {
                              if (why == net::purpose::driver_link)
-                               net.adopt(net.reserve_link(), std::move(caller), false,
-                                         net::pulse(limits::driver_silence));
+                               net.accept(std::move(caller),
+                                          net::failure_detector(limits::driver_silence));
                            });
 }
 

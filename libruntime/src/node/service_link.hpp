@@ -1,10 +1,8 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-
 #include "config/cluster.hpp"
 #include "coordination/coordination_actor.hpp"
+#include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
 
 namespace troupe::node {
@@ -13,8 +11,6 @@ namespace troupe::node {
 /// that is lost. Thread-safe, but not for destroying on its own network's thread.
 template <class Channel> class service_link {
 public:
-  using session = coordinator::basic_session<Channel>;
-
   /// Throws `cluster_unreachable`, or `error` if the secret cannot be read. A process that runs
   /// `inside` the cluster knows that there is a head, so if that is down its calls wait for it.
   service_link(config::cluster cluster, bool inside);
@@ -24,9 +20,8 @@ public:
   service_link& operator=(const service_link&) = delete;
   ~service_link() { stop(); }
 
-  /// Runs `action` later, on the network's thread. The destructor lets those that are posted run.
-  /// Never blocks, as that thread may be waiting for the caller.
-  void post(std::function<void(session&)> action);
+  /// Never blocks. The destructor lets the session carry out all that is posted.
+  void post(coordinator::session_command<Channel> command) { net_.tell(std::move(command)); }
 
 private:
   void start_session();
@@ -37,15 +32,12 @@ private:
   config::cluster cluster_;
   std::string local_name_;
   net::dialler dialler_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  /// `self` while there is none.
-  link_id link_ = link_id::self;
-  bool heard_ = false;
-  bool stopping_ = false;
-  std::vector<std::function<void(session&)>> posted_;
+  object_id id_ = random_id();
+  net::reconnecting_link link_;
+  /// Set at the first word from the service, or at the first loss of its link.
+  std::promise<void> heard_;
+  std::once_flag heard_once_;
   net::network net_;
-  coordinator::session_access<Channel> session_;
   thread_pool threads_;
 };
 

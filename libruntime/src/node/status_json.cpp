@@ -82,7 +82,7 @@ json detached_json(const std::vector<node_report>& reports) {
   for (const auto& report : reports)
     for (const auto& job : report.status.value_or(protocol::node_status{}).jobs)
       for (const auto& actor : job.actors)
-        if (is_detached(job.id) && actor.id == kept_id(job.id, 0))
+        if (is_detached(job.id) && actor.id == local_id(job.id, 0))
           places[job.id] = {report.node.name, actor.pid};
   const auto* head = head_among(reports);
   auto actors =

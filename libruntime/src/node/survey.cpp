@@ -8,7 +8,7 @@ using namespace protocol;
 
 node_report ask_node(const net::dialler& dialler, const config::node& node) {
   try {
-    auto status = dialler.dial(node.address, net::purpose::status)->receive<node_status>();
+    auto status = call(dialler, node, get_status{});
     if (status.name != node.name && !node.name.empty())
       return {node, std::nullopt, "node " + status.name + " answers at that address", status.name};
     node_report report{node};

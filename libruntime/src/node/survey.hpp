@@ -2,16 +2,30 @@
 #pragma once
 
 #include <future>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "config/cluster.hpp"
+#include "net/call.hpp"
 #include "net/tcp.hpp"
+#include "observe/recent.hpp"
+#include "protocol/batch.hpp"
 #include "protocol/status.hpp"
 
 namespace troupe::node {
+
+/// The lines of a node's own log that are later than that.
+struct read_log {
+  using answer = std::vector<observe::logged_line>;
+  std::int64_t after = 0;
+};
+
+using calls = protocol::channel<protocol::get_status, protocol::set_draining, protocol::quit_node,
+                                protocol::stop_work, protocol::change_detached, read_log>;
+
+/// Throws `error`.
+template <class Request>
+auto call(const net::dialler& dialler, const config::node& node, const Request& request) {
+  return net::call<calls>(*dialler.dial(node.address, net::purpose::call), request);
+}
 
 /// A node's answer, or why there is none.
 struct node_report {

@@ -13,9 +13,7 @@
 #include "core/codec.hpp"
 #include "core/limits.hpp"
 #include "protocol/head.hpp"
-#include "protocol/inquiry.hpp"
-#include "protocol/records.hpp"
-#include "protocol/slots.hpp"
+#include "protocol/questions.hpp"
 #include "protocol/supervision.hpp"
 
 namespace troupe::protocol {
@@ -43,49 +41,52 @@ template <class... Records> struct channel {
   }
 };
 
+template <class... Records>
+using with_questions =
+    channel<Records..., question<q::find_actor>, question<q::nodes>, question<q::events>,
+            question<q::reconstruct>, question<q::lost_slots>, question<q::gang_board>,
+            question<q::earlier_answer>, question<q::storage_error>, question<q::replicate>,
+            question<q::kill_workers>, question<q::start_steps>, question<q::cancel>,
+            question<q::is_unfinished>, question<q::release_slots>, question<q::is_stalled>,
+            question<q::can_detach>, question<q::echo>, question<q::close_job>>;
+
 struct from_client
-    : channel<submit, done, release, hold, watch, put, worker_status, urge, returned, allocate,
-              map_object, unpin, query, error_read, overdue, actor_ended, call_aborted,
-              event_logged, retiring, log_line, observed, checkpointed, replayed, reproduced,
-              exiting, save_follows, client_activity, start_steps> {};
+    : with_questions<submit, done, release, hold, watch, put, worker_status, urge, returned,
+                     question<allocate>, question<map_object>, unpin, error_read, overdue,
+                     actor_ended, call_aborted, event_logged, retiring, log_line, observed,
+                     checkpointed, replayed, reproduced, exiting, save_follows, client_activity,
+                     start_steps> {};
 
 struct to_client
     : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor, survey> {};
 
-struct to_home
-    : channel<submitted, finished, release, hold, watch, stored, node_load, job_opened, interrupted,
-              surrendered, locate, copied, query, error_read, overdue, explanation, actor_ended,
-              call_aborted, event_logged, output, observed, checkpointed, replayed, exiting,
-              not_copied, crowded_out, child_order, supervisor_ended, save_follows, draining,
-              stop_ordered, job_stopped, head_reached, directory, answered, head_echoed, adopt,
-              delivered, node_usage, share_news, slots_answer, log_line, inquiry, node_activity,
-              client_activity, workers_killed, start_steps> {};
+struct to_tracker
+    : with_questions<submitted, finished, release, hold, watch, stored, node_load, job_opened,
+                     interrupted, surrendered, locate, copied, error_read, overdue, explanation,
+                     actor_ended, call_aborted, event_logged, output, observed, checkpointed,
+                     replayed, exiting, not_copied, crowded_out, child_order, supervisor_ended,
+                     save_follows, draining, stop_ordered, job_stopped, head_reached, directory,
+                     answered, head_echoed, adopt, delivered, node_usage, share_news, slots_answer,
+                     log_line, inquiry, node_activity, client_activity, workers_killed,
+                     start_steps> {};
 
-/// Those of `to_home` that come from the head, and not from a node.
-using head_to_home =
+/// Those of `to_tracker` that come from the head, and not from a node.
+using head_to_tracker =
     channel<head_reached, directory, answered, head_echoed, adopt, delivered, slots_answer>;
 
-struct from_home : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task,
-                           retire_actor, output_printed, explain, secure_object, unreserve,
-                           drain_report, hold_share, drop_share, survey, account, kill_order> {};
+struct from_tracker
+    : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task, retire_actor,
+              output_printed, explain, replicate_object, unreserve, drain_report, hold_share,
+              drop_share, survey, wait_report, kill_order> {};
 
 /// It never leaves the driver.
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,
                                 child_order, supervisor_ended, log_line> {};
 
-struct to_head : channel<join, subscribe, request, confirm, head_echo, home_ready, progress,
+struct to_head : channel<join, subscribe, request, confirm, head_echo, driver_ready, progress,
                          observed, want_slots, have_slots> {};
 
 struct from_head : channel<members, join_refused> {};
-
-/// Says on the wire which link a message belongs to. CAF takes all connections between two
-/// processes for one, so while a dead one lingers beside its successor it mixes their messages.
-struct stamp {
-  /// The id that the link has where it was dialled.
-  std::uint32_t link = 0;
-  /// Counts that link's messages in this direction, from zero.
-  std::uint32_t number = 0;
-};
 
 template <class Channel> struct batch {
   std::string records{};
@@ -93,7 +94,6 @@ template <class Channel> struct batch {
   link_id link{};
   /// On the wire only: it was too large for one message, and goes on in the next.
   bool partial = false;
-  stamp mark{};
 };
 
 /// A link has closed. Nothing more arrives by it.

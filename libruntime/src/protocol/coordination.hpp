@@ -118,10 +118,7 @@ template <class What> struct ask {
 /// The first record of a link.
 struct greet {
   object_id client;
-  /// Counts the client's links, as a record of an old one may arrive late.
-  std::uint64_t connection;
-  /// The number of its last call, and in order those up to it that it still wants answered.
-  std::uint64_t newest;
+  /// In order, the calls that it still wants answered.
   std::vector<std::uint64_t> pending;
 };
 

@@ -142,13 +142,13 @@ struct to_dispatcher
               ask<worker_update>, ask<get_split>, ask<get_workers>, ask<worker_died>,
               ask<remove_worker>, ask<get_pool>, ask<get_overview>, ask<give_up_client>> {};
 
-// Between a reader and a worker, outside CAF. Each `fetch` gets one `parcel`.
+// Between a reader and a worker, outside CAF. Each `fetch` gets one `chunk_header`.
 
 struct fetch {
   data::task_id task{};
   data::client_id client{};
   int lane = 0;
-  /// How many parcels of elements the lane has had. So a fetch confirms the one before it, or else
+  /// How many chunks of elements the lane has had. So a fetch confirms the one before it, or else
   /// repeats it.
   std::uint64_t number = 0;
   /// The reader has had all of the task's elements before this one.
@@ -158,7 +158,7 @@ struct fetch {
   std::string trainer{};
 };
 
-enum class parcel_kind : std::uint8_t {
+enum class chunk_kind : std::uint8_t {
   elements,
   /// There are none yet, but the worker is alive.
   not_yet,
@@ -172,8 +172,8 @@ enum class parcel_kind : std::uint8_t {
   failed,
 };
 
-struct parcel {
-  parcel_kind kind = parcel_kind::not_yet;
+struct chunk_header {
+  chunk_kind kind = chunk_kind::not_yet;
   /// The position of the first element: in its split if there is a lease, or else in its task.
   std::uint64_t first = 0;
   std::uint64_t count = 0;
@@ -185,9 +185,9 @@ struct parcel {
   std::optional<failure> thrown{};
 };
 
-/// A parcel, and the serialised elements that follow it on the wire.
+/// A chunk header, and the serialised elements that follow it on the wire.
 struct chunk {
-  parcel about{};
+  chunk_header about{};
   bytes_ptr bytes{};
 
   std::size_t size() const { return bytes ? bytes->size() : 0; }

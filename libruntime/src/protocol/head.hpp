@@ -1,7 +1,7 @@
-/// The records between the head and nodes, and between the head and jobs' homes.
+/// The records between the head and nodes, and between the head and jobs' trackers.
 ///
-/// A call to a detached actor goes from its job's home to the head, which stores it and passes it
-/// to the actor's own home: a process on the head's host. The result comes back the same way.
+/// A call to a detached actor goes from its job's tracker to the head, which stores it and passes
+/// it to the actor's own tracker: a process on the head's host. The result comes back the same way.
 /// Values cross jobs as bare bytes, as the only handles that they may hold are good in every job.
 #pragma once
 
@@ -39,7 +39,7 @@ constexpr const char* holds_a_ref = "holds a ref or an ordinary actor's handle, 
                                     "in one run of one job; use values and detached actors";
 std::string too_large(std::uint64_t bytes, std::uint64_t most);
 
-// From any home to the head.
+// From any tracker to the head.
 
 /// A constructor or method, and its arguments. For `stop`, it has neither.
 struct portable_call {
@@ -71,7 +71,7 @@ struct head_echo {
   bool farewell;
 };
 
-// From the head to any home.
+// From the head to any tracker.
 
 /// The first record of a link, and sent again whenever `trouble` changes.
 struct head_reached {
@@ -98,9 +98,9 @@ struct head_echoed {
   std::uint64_t token;
 };
 
-// Between the head and a detached actor's own home.
+// Between the head and a detached actor's own tracker.
 
-struct home_ready {
+struct driver_ready {
   actor_id actor;
   /// As the head gave it to this process.
   std::uint64_t run;
@@ -121,7 +121,7 @@ struct adopt {
   /// The calls since, none of which took a step.
   std::vector<finished_call> calls{};
   std::uint64_t step = 0;
-  /// What its unfinished calls were told in an earlier home.
+  /// What its unfinished calls were told in an earlier tracker.
   std::vector<observed> told{};
   bool constructed_before = false;
 };
@@ -130,7 +130,7 @@ struct delivered {
   /// Among the actor's calls, from 1.
   std::uint64_t position;
   portable_call call;
-  /// An earlier home may have started it.
+  /// An earlier tracker may have started it.
   bool again;
 };
 

@@ -1,7 +1,7 @@
 /// The records by which a running job is asked what it waits for, or made to lose a process.
 ///
-/// Nothing is reported ahead of need. An `inquiry` has the home send a `survey` to every node,
-/// which passes it on to its clients, and their answers go into an `account`.
+/// Nothing is reported ahead of need. An `inquiry` has the tracker send a `survey` to every node,
+/// which passes it on to its clients, and their answers go into an `wait_report`.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +28,14 @@ struct inquiry {
   std::uint64_t token = 0;
   object_id id{};
   std::string name{};
+};
+
+struct wait_report;
+
+struct inquire_job {
+  using answer = wait_report;
+  object_id job{};
+  inquiry about{};
 };
 
 struct survey {
@@ -74,7 +82,7 @@ struct node_activity {
 };
 
 /// What one task, actor or object is doing now. With a zero id, the driver.
-struct standing {
+struct object_status {
   object_id id{};
   std::string subject{};
   /// Continues a sentence about the subject, and may lead into `awaits`.
@@ -86,12 +94,12 @@ struct standing {
   bool settled = false;
 };
 
-struct account {
+struct wait_report {
   std::uint64_t token = 0;
   /// What was asked about, or for a whole job all that is started or first in a queue.
   std::vector<object_id> roots{};
   /// Those, and what they lead to, up to a limit.
-  std::vector<standing> all{};
+  std::vector<object_status> all{};
   /// Some node or worker has not answered in time.
   bool incomplete = false;
 };
@@ -108,13 +116,6 @@ struct kill_order {
 struct workers_killed {
   std::uint64_t token;
   int count;
-};
-
-/// The answer to `question::kill`.
-struct kill_result {
-  int count = 0;
-  /// It has no process yet, but may get one.
-  bool too_early = false;
 };
 
 } // namespace troupe::protocol

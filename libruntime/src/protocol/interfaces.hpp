@@ -13,15 +13,18 @@ namespace troupe::protocol {
 
 /// A gateway's first message on a link that it dialled, and its heartbeat thereafter.
 struct hello {
-  stamp mark{};
+  /// As in its greeting.
+  object_id peer{};
+  std::int64_t generation = 0;
 };
 
 template <class Inspector, class Channel> auto inspect(Inspector& visit, batch<Channel>& message) {
-  return visit(message.records, message.partial, message.mark.link, message.mark.number);
+  return visit(message.records, message.partial);
 }
 
 template <class Inspector> auto inspect(Inspector& visit, hello& message) {
-  return visit(caf::meta::type_name("hello"), message.mark.link, message.mark.number);
+  return visit(caf::meta::type_name("hello"), message.peer.high, message.peer.low,
+               message.generation);
 }
 
 template <class Channel> using takes = caf::reacts_to<batch<Channel>>;
@@ -30,14 +33,14 @@ using takes_time = caf::reacts_to<tick>;
 
 /// One in each process. Only gateways talk across links, so no actor's handle is ever relayed.
 using gateway_actor =
-    caf::typed_actor<takes<from_client>, takes<to_client>, takes<to_home>, takes<from_home>,
+    caf::typed_actor<takes<from_client>, takes<to_client>, takes<to_tracker>, takes<from_tracker>,
                      takes<to_head>, takes<from_head>, takes<co::to_service>,
                      takes<co::from_service>, takes<ds::to_dispatcher>, caf::reacts_to<hello>,
                      takes_link_loss>;
 
 using scheduler_actor =
-    caf::typed_actor<takes<from_client>, takes<from_home>, takes_link_loss, takes_time>;
-using tracker_actor = caf::typed_actor<takes<to_home>, takes_link_loss, takes_time>;
+    caf::typed_actor<takes<from_client>, takes<from_tracker>, takes_link_loss, takes_time>;
+using tracker_actor = caf::typed_actor<takes<to_tracker>, takes_link_loss, takes_time>;
 using worker_actor = caf::typed_actor<takes<to_client>, takes_link_loss, takes_time>;
 using supervision_actor = caf::typed_actor<takes<to_supervisors>, takes_link_loss, takes_time>;
 using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss, takes_time>;

@@ -1,7 +1,7 @@
 /// Every record that travels in a batch. A job is a star: each client (the driver, or a worker)
-/// talks to its node's scheduler, and each scheduler to the job's home. Every link keeps its order,
-/// which is all that makes reference counting safe: a ref is only ever learned from something that
-/// is still held, so its `hold` reaches the home before that thing's `release`.
+/// talks to its node's scheduler, and each scheduler to the job's tracker. Every link keeps its
+/// order, which is all that makes reference counting safe: a ref is only ever learned from
+/// something that is still held, so its `hold` reaches the tracker before that thing's `release`.
 #pragma once
 
 #include <cstdint>
@@ -33,7 +33,7 @@ struct node_description {
   std::optional<int> max_slots{};
 };
 
-// From a client to its scheduler, and passed on to the home.
+// From a client to its scheduler, and passed on to the tracker.
 
 struct hold {
   object_id id;
@@ -52,51 +52,6 @@ struct error_read {
 /// A wait for this object has lasted long enough to explain.
 struct overdue {
   object_id id;
-};
-
-enum class question : std::uint8_t {
-  find,
-  nodes,
-  events,
-  cancel,
-  stalled,
-  close,
-  reconstruct,
-  /// What was observed at step `skip` of `id`, if the home knows.
-  recall,
-  /// Answered once the driver has a copy of `id`, or cannot get one.
-  secure,
-  /// Whether step `skip` of `id` was this failure to store or read an object.
-  mishap,
-  /// Asks nothing. Its answer shows that the home has all that was sent before.
-  echo,
-  /// Like `find`, among the job's own actors alone.
-  find_own,
-  /// Whether the job has a head to keep detached actors.
-  can_detach,
-  /// These two are about the allocation `id`.
-  lost_slots,
-  release_slots,
-  /// A `gang_note`, for the board of the gang whose first allocation is `id`.
-  gang,
-  /// As `kill_order`. Answered by a `kill_result`.
-  kill,
-  /// Answered by the steps of `start_steps`.
-  start_steps,
-  /// Whether the task or call `id` is running, or is to run again.
-  unfinished,
-};
-
-struct query {
-  std::uint64_t token = 0;
-  question about = question::find;
-  object_id id{};
-  std::string name{};
-  /// For `events`: how many the asker has already.
-  std::uint64_t skip = 0;
-  std::uint64_t digest = 0;
-  /// Filled in by the scheduler.
-  link_id client{};
 };
 
 /// An answer that could have been another, as that of `wait`. A rerun is told it again.
@@ -135,11 +90,11 @@ enum class ending : std::uint8_t {
   hindered,
 };
 
-/// One incarnation of an actor is over. The node drops its calls until the home starts the next.
+/// One incarnation of an actor is over. The node drops its calls until the tracker starts the next.
 struct actor_ended {
   actor_id id;
   ending how;
-  /// The home adds the actor's name.
+  /// The tracker adds the actor's name.
   failure cause;
   blame verdict = blame::bystander;
   /// The call or constructor that it started last, and whether that was still under way.
@@ -178,7 +133,7 @@ struct replayed {
 struct rerun {
   /// Its steps follow this one.
   std::uint64_t first_step = 0;
-  /// The home may know the steps up to this one.
+  /// The tracker may know the steps up to this one.
   std::uint64_t recorded = 0;
   /// For a call that is replayed: what it gave. Otherwise zero.
   std::uint64_t digest = 0;
@@ -223,15 +178,15 @@ struct start_steps {
   std::vector<start_step> steps;
 };
 
-// From a client to its scheduler.
+// From a client to its scheduler. Those with an `answer` travel in a `question`.
 
 enum class route : std::uint8_t {
   /// The submitting worker has queued it for itself.
-  kept,
+  local,
   /// The scheduler chooses.
   any,
-  /// It may repeat a task from an earlier attempt of its parent, which only the home can tell.
-  home,
+  /// It may repeat a task from an earlier attempt of its parent, which only the tracker can tell.
+  tracker,
 };
 
 struct submit {
@@ -239,7 +194,7 @@ struct submit {
   route by;
 };
 
-/// Who put a value, and its hash, if that code may be rerun: it must then put the same.
+/// A step of code that may be rerun, and the hash of what it put or asked there.
 struct provenance {
   object_id parent{};
   std::uint64_t step = 0;
@@ -282,16 +237,22 @@ struct urge {
   task_id id;
 };
 
-/// Asks for a block to write into. The answer is a `block_grant`.
+struct block_grant {
+  block_address block = 0;
+  value_ptr failed{};
+  bool elsewhere = false;
+};
+
+/// Asks for a block to write into.
 struct allocate {
-  std::uint64_t token;
+  using answer = block_grant;
   std::uint64_t size;
   bool on_disk;
 };
 
-/// Asks for a stored object's block. The answer is a `block_grant`.
+/// Asks for a stored object's block.
 struct map_object {
-  std::uint64_t token;
+  using answer = block_grant;
   object_id id;
   std::uint64_t size;
   std::uint64_t digest;
@@ -335,7 +296,7 @@ struct log_line {
   std::string text;
 };
 
-// From the home to a scheduler, and passed on to a client.
+// From the tracker to a scheduler, and passed on to a client.
 
 struct resolved {
   object_id id;
@@ -387,7 +348,7 @@ struct recall {
 
 struct ack {};
 
-// From a scheduler to the home.
+// From a scheduler to the tracker.
 
 struct job_opened {
   node_description node;
@@ -395,7 +356,7 @@ struct job_opened {
 
 struct submitted {
   task_spec spec;
-  /// The sender runs it. Otherwise the home places it.
+  /// The sender runs it. Otherwise the tracker places it.
   bool placed;
   /// An earlier run of its parent may have submitted it.
   bool repeats = false;
@@ -441,7 +402,7 @@ struct copied {
   copy_serial serial;
 };
 
-/// In place of `copied`, for `secure_object` or for the result of a replayed call.
+/// In place of `copied`, for `replicate_object` or for the result of a replayed call.
 struct not_copied {
   object_id id;
   value_ptr cause;
@@ -490,7 +451,7 @@ struct node_load {
   std::uint64_t received = 0;
 };
 
-// From the home to a scheduler.
+// From the tracker to a scheduler.
 
 /// What a job's workers take from its driver's process.
 struct job_environment {
@@ -523,7 +484,7 @@ struct unreserve {
 };
 
 /// Has a node fetch a copy: the driver's own, or one that takes over from a draining node.
-struct secure_object {
+struct replicate_object {
   object_id id;
   value_ptr contents;
 };
@@ -568,30 +529,6 @@ struct drain_report {
 
   bool clear() const { return tasks + actors + objects == 0; }
   friend bool operator==(const drain_report&, const drain_report&) = default;
-};
-
-// Payloads of answers.
-
-struct block_grant {
-  block_address block = 0;
-  value_ptr failed{};
-  bool elsewhere = false;
-};
-
-struct earlier_mishap {
-  /// Null if there was none.
-  value_ptr cause{};
-  /// An earlier run got past this point, and took further steps.
-  bool went_on = false;
-};
-
-struct found_actor {
-  actor_id id{};
-  function_id constructor = no_function;
-  /// For a detached actor, in place of that: its class's mangled name.
-  std::string type{};
-  /// Set if the head could not be asked.
-  value_ptr problem{};
 };
 
 } // namespace troupe::protocol

@@ -1,6 +1,6 @@
 /// The records by which slots are reserved, and by which a gang's ranks learn of each other.
 ///
-/// A job's home asks the head, which chooses nodes. The home then has each of those hold its
+/// A job's tracker asks the head, which chooses nodes. The tracker then has each of those hold its
 /// `share`. The nodes have the last word, so a head with a stale view can cause a retry, but never
 /// give a slot twice. That is why the head need store none of this.
 #pragma once
@@ -30,7 +30,7 @@ struct slot_wish {
   bool preview = false;
 };
 
-// Between a scheduler and a home.
+// Between a scheduler and a tracker.
 
 /// Sent whenever it changes.
 struct node_usage {
@@ -68,7 +68,7 @@ struct share_news {
   std::string problem{};
 };
 
-// Between a home and the head.
+// Between a tracker and the head.
 
 /// It waits until it is granted or withdrawn. Sent again, it keeps its place.
 struct want_slots {
@@ -95,7 +95,7 @@ struct slots_answer {
   std::string problem{};
 };
 
-// Between a gang and its board in the home, as the `name` of a query and its answer.
+// Between a gang and its board in the tracker.
 
 struct rank_failure {
   int rank = 0;

@@ -37,7 +37,7 @@ struct detached_status {
   std::uint64_t state_bytes = 0;
   /// It has been constructed or restored.
   bool serving = false;
-  /// Of its home. Zero if that is not running.
+  /// Of its driver. Zero if that is not running.
   int pid = 0;
   /// Why it has failed, if so. Its next call starts it again.
   std::string problem{};
@@ -79,24 +79,42 @@ struct node_status {
   int reserved_slots = 0;
 };
 
-enum class instruction : std::uint8_t {
-  /// Answered by a `drain_news` every moment.
-  drain,
-  cancel_drain,
-  quit,
-  /// Of `actor` in `job`, or if that is zero of the job.
-  stop,
-  /// These two are for the head, about a detached `actor`.
-  remove,
-  upgrade,
+// Calls to a node, and to its actors.
+
+/// The answer to an order that has been carried out.
+struct accepted {};
+
+struct get_status {
+  using answer = node_status;
 };
 
-/// Answered by a string: empty, or why it was not carried out.
-struct order {
-  instruction what = instruction::quit;
+struct get_head_status {
+  using answer = head_status;
+};
+
+/// One that starts a drain is followed by a `drain_news` every moment.
+struct set_draining {
+  using answer = accepted;
+  bool on = false;
+};
+
+struct quit_node {
+  using answer = accepted;
+};
+
+struct stop_work {
+  using answer = accepted;
+  object_id job{};
+  /// Zero for the whole job.
   actor_id actor{};
-  /// For `upgrade`, the new program.
-  open_job job{};
+};
+
+/// For the head. It is answered once it is stored.
+struct change_detached {
+  using answer = accepted;
+  actor_id actor{};
+  /// What it is to be upgraded to. With none, it is removed.
+  std::optional<open_job> program{};
 };
 
 struct drain_news {

@@ -36,6 +36,9 @@ enum class exit_kind : std::uint8_t {
   failed,
   /// It was told to, by its supervisor or by `stop`.
   obeyed,
+  /// It has stopped only to move, or to make lost objects again by a replay. That spends no budget,
+  /// and is nothing to its siblings.
+  suspended,
 };
 
 struct child_exited {

@@ -35,6 +35,13 @@ failure failure_of(const task_spec& spec, failure_kind kind, std::string text) {
           .name = settings_of(spec).name};
 }
 
+failure caused_by(const failure& earlier, failure cause) {
+  cause.node = earlier.node;
+  cause.signal = earlier.signal;
+  cause.stack = earlier.stack;
+  return cause;
+}
+
 failure portable(failure cause) {
   if (cause.name.empty())
     cause.name = function_name(cause.function);

@@ -21,7 +21,7 @@ enum class task_kind : std::uint8_t {
   call,
   /// Of an actor or a supervisor.
   stop,
-  /// Makes a supervisor, which lives in the home.
+  /// Makes a supervisor, which lives in the tracker.
   supervise,
   /// Follows replayed calls to an actor, and is answered by `replayed`.
   resume,
@@ -144,6 +144,9 @@ struct failure {
 
 failure failure_of(const task_spec& spec, failure_kind kind, std::string text);
 
+/// Gives `cause` the node, signal and stack of the failure behind it.
+failure caused_by(const failure& earlier, failure cause);
+
 /// The same failure, for a process of another executable.
 failure portable(failure cause);
 
@@ -179,6 +182,9 @@ struct value {
 
 using value_ptr = std::shared_ptr<const value>;
 
+inline value_ptr carried_value(std::string bytes = {}) {
+  return std::make_shared<value>(value{.bytes = std::move(bytes)});
+}
 value_ptr failed_value(const failure& cause);
 failure failure_in(const value& failed);
 
@@ -187,6 +193,10 @@ std::uint64_t digest_of(const task_spec& spec);
 
 inline bool is_failure(const value_ptr& outcome) {
   return outcome && outcome->kind == value_kind::failed;
+}
+
+inline bool is_cancellation(const value_ptr& outcome) {
+  return is_failure(outcome) && failure_in(*outcome).kind == failure_kind::cancelled;
 }
 
 inline bool is_stored(const value_ptr& outcome) {

@@ -76,9 +76,9 @@ void process_table::read(link_id link, record& worker) {
       continue;
     std::string text(buffer.data(), static_cast<std::size_t>(size));
     if (i == 1) {
-      worker.last_words += text;
-      worker.last_words.erase(0, worker.last_words.size() -
-                                     std::min(worker.last_words.size(), most_last_words));
+      worker.last_output += text;
+      worker.last_output.erase(0, worker.last_output.size() -
+                                      std::min(worker.last_output.size(), most_last_words));
     }
     if (!tell_.printed(link, {static_cast<int>(i) + 1, std::move(text)}))
       pipe.reset();
@@ -102,7 +102,7 @@ bool process_table::reap_if_gone(link_id link, record& worker) {
     return false;
   read(link, worker);
   auto report = worker.process->reap();
-  report.last_words = worker.last_words.substr(0, worker.last_words.find_last_not_of('\n') + 1);
+  report.last_output = worker.last_output.substr(0, worker.last_output.find_last_not_of('\n') + 1);
   report.start_may_mend =
       worker.finds_libraries && !report.started && !report.killed_from_outside();
   if (worker.was_stopped)

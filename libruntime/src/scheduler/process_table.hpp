@@ -53,7 +53,7 @@ private:
   struct record {
     std::unique_ptr<running_worker> process;
     std::array<std::unique_ptr<net::watch>, 2> output;
-    std::string last_words;
+    std::string last_output;
     std::optional<instant> stopped_since;
     /// Set once it has been dismissed.
     std::optional<instant> exit_by;

@@ -5,7 +5,7 @@
 namespace troupe::scheduler {
 
 void ready_queue::push(task& ready, bool in_front) {
-  ready.state = task_state::ready;
+  ready.enter(task_state::ready);
   ready.queue = this;
   ++size_;
   auto& rank = ranks_[ready.urgent ? urgent_rank : ready.spec.depth];

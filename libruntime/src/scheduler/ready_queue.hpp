@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "core/id_table.hpp"
+#include "core/invariant.hpp"
 #include "core/pool.hpp"
 #include "protocol/records.hpp"
 
 namespace troupe::scheduler {
 
 /// How work uses a worker process.
-enum class lane : std::uint8_t {
+enum class worker_use : std::uint8_t {
   /// Tasks queue up in a process, and a blocked one leaves it to the next.
   shared_tasks,
   lone_task,
@@ -25,7 +26,7 @@ enum class lane : std::uint8_t {
 
 /// Tasks of one shape can stand in for each other.
 struct shape {
-  lane use = lane::shared_tasks;
+  worker_use use = worker_use::shared_tasks;
   resources needs{};
   /// They asked for this node, so no other may take them.
   bool pinned = false;
@@ -51,7 +52,6 @@ struct task final : pooled<task> {
   /// Values, or while fetching copies, that have yet to come.
   std::uint32_t missing = 0;
   int attempt = 0;
-  task_state state = task_state::waiting;
   bool alone = false;
   protocol::rerun_ptr again;
   /// It may use what is reserved for its job.
@@ -60,13 +60,25 @@ struct task final : pooled<task> {
   bool urgent = false;
   /// A worker has handed it back, so it is not queued behind its input's maker again.
   bool bounced = false;
-  /// It has taken a step, so its rerun is the home's business even if it had finished.
+  /// It has taken a step, so its rerun is the tracker's business even if it had finished.
   bool has_steps = false;
   link_id worker{};
   /// Its place in the order of arrival.
   std::uint64_t sequence = 0;
   ready_queue* queue = nullptr;
   protocol::value_ptr abort_cause;
+
+  task_state state() const { return state_; }
+  bool is_with(link_id link) const { return state_ == task_state::dispatched && worker == link; }
+  void enter(task_state next) {
+    invariant(state_ == task_state::waiting, "a task is in one place at a time");
+    state_ = next;
+  }
+  /// Gives the state that it has left, and is `waiting` again.
+  task_state leave() { return std::exchange(state_, task_state::waiting); }
+
+private:
+  task_state state_ = task_state::waiting;
 };
 
 using task_table = id_table<std::unique_ptr<task>>;

@@ -2,18 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
 #include <list>
 #include <map>
-#include <memory>
-#include <optional>
 #include <set>
-#include <string>
-#include <vector>
 
 #include <boost/container/small_vector.hpp>
 
-#include "core/id_table.hpp"
 #include "core/time.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/worker_setup.hpp"
@@ -77,14 +71,14 @@ struct client {
   std::optional<instant> deadline;
 
   bool hosts_actors() const {
-    return lease.use == lane::shared_actors || lease.use == lane::lone_actor;
+    return lease.use == worker_use::shared_actors || lease.use == worker_use::lone_actor;
   }
   std::uint64_t queued() const { return status.queued + (sent - status.received); }
 
   /// Whether it has use for a CPU. Calls behind a blocked method cannot start.
   bool active() const {
     return status.running > 0 ||
-           (queued() > 0 && !(lease.use == lane::lone_actor && status.blocked > 0));
+           (queued() > 0 && !(lease.use == worker_use::lone_actor && status.blocked > 0));
   }
 
   bool idle() const { return !active() && status.blocked == 0 && tasks == 0 && actors == 0; }
@@ -94,9 +88,21 @@ struct client {
     return active() ? lease.needs.cpus * static_cast<int>(std::max(status.running, 1U)) : 0;
   }
 
+  void acknowledge() {
+    if (std::exchange(ack_owed, false))
+      out.add(protocol::ack{});
+  }
+
+  void ask_back(bool everything) {
+    if (lease.use != worker_use::shared_tasks)
+      return;
+    recalling = true;
+    out.add(protocol::recall{everything});
+  }
+
   /// Tasks that it could hand back.
   std::uint64_t spare() const {
-    if (lease.use != lane::shared_tasks || killed)
+    if (lease.use != worker_use::shared_tasks || killed)
       return 0;
     const auto count =
         status.spare + (last_spare > status.received ? last_spare - status.received : 0);
@@ -104,8 +110,8 @@ struct client {
   }
 };
 
-/// An object that something on this node holds or waits for. The node holds it at the home for as
-/// long as the entry lives.
+/// An object that something on this node holds or waits for. The node holds it at the tracker for
+/// as long as the entry lives.
 struct entry final : pooled<entry> {
   struct holder {
     client* by;
@@ -115,9 +121,9 @@ struct entry final : pooled<entry> {
   protocol::value_ptr contents;
   boost::container::small_vector<holder, 1> holders;
   std::vector<task_id> waiting;
-  /// The home will send its value.
+  /// The tracker will send its value.
   bool watched = false;
-  /// A blocked task waits for it, though its task may have yet to come back from the home.
+  /// A blocked task waits for it, though its task may have yet to come back from the tracker.
   bool urged = false;
 };
 
@@ -126,8 +132,8 @@ struct fetch {
   std::uint64_t size = 0;
   std::uint64_t digest = 0;
   std::uint32_t failed_tries = 0;
-  /// The home has asked for it, and must hear of a failure.
-  bool securing = false;
+  /// The tracker has asked for it, and must hear of a failure.
+  bool replicating = false;
   std::vector<task_id> tasks;
   /// Clients' requests to map it, with their tokens.
   std::vector<std::pair<link_id, std::uint64_t>> readers;
@@ -160,9 +166,9 @@ struct reservation {
 };
 
 struct job {
-  link_id home{};
+  link_id tracker{};
   protocol::open_job about;
-  protocol::outbox<protocol::to_home> out;
+  protocol::outbox<protocol::to_tracker> out;
 
   task_table tasks;
   std::list<ready_queue> queues;
@@ -170,8 +176,8 @@ struct job {
   id_map<std::unique_ptr<fetch>> fetches;
   id_map<std::unique_ptr<actor>> actors;
   /// Actors that have calls waiting for a CPU.
-  std::set<actor_id> hungry_actors;
-  /// Calls that an earlier incarnation may have started, whose outcome is for the home to judge.
+  std::set<actor_id> actors_awaiting_cpu;
+  /// Calls that an earlier incarnation may have started, whose outcome is for the tracker to judge.
   id_set rerun_calls;
   /// New work must not take these.
   std::map<actor_id, reservation> reserved;
@@ -195,7 +201,7 @@ struct job {
   std::uint64_t last_served = 0;
   std::optional<instant> starved_since;
 
-  /// What an idle node has room for, while the home waits for an answer.
+  /// What an idle node has room for, while the tracker waits for an answer.
   std::optional<resources> shed_room;
   bool recalled_for_shed = false;
   std::uint64_t assigned = 0;
@@ -204,17 +210,33 @@ struct job {
   protocol::node_usage usage_reported;
   instant usage_reported_at{};
 
-  /// The home's last word on a drain.
+  /// The tracker's last word on a drain.
   protocol::drain_report left;
 
-  /// By token: who waits for the home's account, and the workers for whose end the home waits.
-  std::map<std::uint64_t, std::function<void(protocol::account)>> inquirers;
+  /// By token: who waits for the tracker's report, and the workers for whose end the tracker
+  /// waits.
+  std::map<std::uint64_t, std::function<void(protocol::wait_report)>> inquirers;
   std::map<std::uint64_t, std::vector<link_id>> kills;
 
   std::uint64_t unprinted = 0;
   bool output_paused = false;
   /// The driver's standard streams that have lost their readers.
   std::set<int> closed_streams;
+
+  /// An actor holds its GPUs and custom resources for life, so they are kept for it while it
+  /// restarts.
+  void reserve(actor_id id, const shape& kind) {
+    if (needs_devices(kind.needs))
+      reserved[id] = {{0, kind.needs.gpus, kind.needs.custom}, kind.share};
+  }
 };
+
+/// Null unless it is ready.
+inline const share* share_of(const job* owner, object_id id) {
+  if (owner == nullptr || id == object_id{})
+    return nullptr;
+  const auto found = owner->shares.find(id);
+  return found != owner->shares.end() && found->second.ready ? &found->second : nullptr;
+}
 
 } // namespace troupe::scheduler

@@ -13,10 +13,21 @@ namespace {
 using namespace protocol;
 using namespace std::chrono_literals;
 
-class scheduler_shell final : public net::service<scheduler_actor>, effects {
+using net::local;
+using net::local_call;
+
+struct pull_result {
+  link_id tracker;
+  object_id id;
+  store::transfers::result got;
+};
+
+class scheduler_shell final
+    : public net::service<scheduler_actor, pull_result, local_call<update_node>,
+                          local_call<get_status>, local_call<stop_work>, local_call<inquire_job>>,
+      effects {
 public:
-  scheduler_shell(caf::actor_config& settings, net::network& owner, node_parts parts,
-                  access& way_in)
+  scheduler_shell(caf::actor_config& settings, net::network& owner, node_parts parts)
       : service(settings, owner), parts_(std::move(parts)),
         state_(std::make_unique<scheduler>(parts_.self, parts_.store.objects(),
                                            static_cast<effects&>(*this))),
@@ -29,12 +40,7 @@ public:
                state_->worker_exited(link, how);
              },
              [this] { step([] {}); }}),
-        ticker_(make_ticker()) {
-    way_in = [this](const auto& action) {
-      step([] {});
-      step([&] { action(*state_); });
-    };
-  }
+        ticker_(make_ticker()) {}
 
   behavior_type make_behavior() override {
     return {[this](const batch<from_client>& message) {
@@ -45,17 +51,17 @@ public:
                 });
               });
             },
-            [this](const batch<from_home>& message) {
+            [this](const batch<from_tracker>& message) {
               step([&] {
                 read(message, [&](auto&& record) {
-                  state_->from_home(message.link, std::forward<decltype(record)>(record));
+                  state_->from_tracker(message.link, std::forward<decltype(record)>(record));
                 });
               });
             },
             [this](link_lost lost) {
               step([&] {
                 processes_.link_lost(lost.link);
-                state_->home_lost(lost.link);
+                state_->tracker_lost(lost.link);
               });
             },
             [this](tick) {
@@ -65,7 +71,12 @@ public:
                 state_->tick();
                 give_back_memory();
               });
-            }};
+            },
+            [this](local<pull_result>& message) { on(message.content); },
+            [this](local<local_call<update_node>>& message) { on(message.content); },
+            [this](local<local_call<get_status>>& message) { on(message.content); },
+            [this](local<local_call<stop_work>>& message) { on(message.content); },
+            [this](local<local_call<inquire_job>>& message) { on(message.content); }};
   }
 
   void on_exit() override {
@@ -75,6 +86,36 @@ public:
   }
 
 private:
+  void on(const pull_result& ended) {
+    const auto& got = ended.got;
+    step([&] { state_->pulled(ended.tracker, ended.id, got.written, got.problem, got.hopeless); });
+  }
+
+  void on(const local_call<update_node>& call) {
+    step([&] { state_->update(call.request.address, call.request.draining); });
+    call.reply->set_value(state_->self());
+  }
+
+  void on(const local_call<get_status>& call) {
+    step([] {}); // Brings the accounts up to date.
+    call.reply->set_value(state_->inspector().status());
+  }
+
+  void on(const local_call<stop_work>& call) {
+    step([&] {
+      call.finish(state_->stop(call.request.job, call.request.actor) ? "" : "it has ended");
+    });
+  }
+
+  /// If the job is not here, or ends, the promise is broken.
+  void on(const local_call<inquire_job>& call) {
+    step([&] {
+      state_->inspector().inquire(
+          call.request.job, call.request.about,
+          [reply = call.reply](wait_report said) { reply->set_value(std::move(said)); });
+    });
+  }
+
   template <class Event> void step(Event event) {
     state_->set_time(clock_.now());
     if (parts_.self.runs_work)
@@ -131,19 +172,14 @@ private:
     processes_.pause_output(worker, paused);
   }
 
-  void pull(link_id home, object_id job, const std::string& source, object_id id,
+  void pull(link_id tracker, object_id job, const std::string& source, object_id id,
             std::uint64_t size) override {
     invariant(parts_.transfers != nullptr, "only a cluster has objects elsewhere");
-    // The network runs nothing that is posted after it has stopped, so `this` is alive then.
-    parts_.transfers->pull(
-        source, job, id, size, [this, &owner = net, home, id](store::transfers::result got) {
-          owner.post([this, home, id, got = std::move(got)] {
-            step([&] { state_->pulled(home, id, got.written, got.problem, got.hopeless); });
-          });
-        });
+    parts_.transfers->pull(source, job, id, size,
+                           [&owner = net, tracker, id](store::transfers::result got) {
+                             owner.tell(pull_result{tracker, id, std::move(got)});
+                           });
   }
-
-  void close_link(link_id home) override { net.close(home); }
 
   void job_changed(const open_job& job, bool open) override {
     cooling_ = cooling_ || !open;
@@ -166,11 +202,9 @@ private:
 
 } // namespace
 
-access start_scheduler(net::network& net, node_parts parts) {
-  access way_in;
-  net::start_service<scheduler_shell, from_client, from_home>(net, "the scheduler",
-                                                              std::move(parts), way_in);
-  return way_in;
+void start_scheduler(net::network& net, node_parts parts) {
+  net::start_service<scheduler_shell, from_client, from_tracker>(net, "the scheduler",
+                                                                 std::move(parts));
 }
 
 } // namespace troupe::scheduler

@@ -29,13 +29,16 @@ struct node_parts {
   variable_map variables = own_environment();
 };
 
-class scheduler;
+/// Changes what the node says of itself, and is answered by all of that.
+struct update_node {
+  using answer = protocol::node_description;
+  /// For jobs that open later.
+  std::optional<std::string> address{};
+  std::optional<bool> draining{};
+};
 
-/// Runs an action on the scheduler, and follows through on it. Call it on the network's thread,
-/// before that stops.
-using access = std::function<void(const std::function<void(scheduler&)>&)>;
-
-/// Starts this process's scheduler. When the network stops, it kills its workers.
-access start_scheduler(net::network& net, node_parts parts);
+/// Starts this process's scheduler. It answers `update_node`, `get_status`, `stop_work` and
+/// `inquire_job`. When the network stops, it kills its workers.
+void start_scheduler(net::network& net, node_parts parts);
 
 } // namespace troupe::scheduler

@@ -2,7 +2,6 @@
 //
 // A worker leases resources for one shape of task, and keeps them while it is fed. Feeding stops
 // when other work has waited a quantum for its CPU, which is how jobs and shapes take turns.
-#include <algorithm>
 #include <tuple>
 
 #include <fmt/core.h>
@@ -66,17 +65,16 @@ template <class Suits> task* oldest_head(job& owner, Suits suits) {
 
 void scheduler::dispatch() {
   std::vector<job*> wanting;
-  for (auto& [link, owner] : jobs_) {
-    deliver_inputs(*owner);
+  for (auto& [link, owner] : node_.jobs) {
+    work_.deliver_inputs(*owner);
     if (!owner->ending && oldest_head(*owner, [](auto&) { return true; }) != nullptr)
       wanting.push_back(owner.get());
     else
       owner->starved_since.reset();
   }
-  take_stock();
-  if (settle_shares())
-    take_stock();
-  feed_hungry_actors(false);
+  count_workers();
+  ledger_.recount();
+  serve_actors_awaiting_cpu(false);
   for (bool started = !wanting.empty(); started;) {
     std::sort(wanting.begin(), wanting.end(), [](const job* a, const job* b) {
       return std::tie(a->cpus_used, a->last_served) < std::tie(b->cpus_used, b->last_served);
@@ -85,73 +83,55 @@ void scheduler::dispatch() {
     int reserved = 0;
     for (auto owner = wanting.begin(); owner != wanting.end() && !started; ++owner) {
       started = start_next(**owner);
-      if (!started && reserves_cpus(**owner) && free_.cpus > 0)
-        reserved = std::exchange(free_.cpus, 0);
+      if (!started && reserves_cpus(**owner) && ledger_.free.cpus > 0)
+        reserved = std::exchange(ledger_.free.cpus, 0);
     }
-    free_.cpus += reserved;
+    ledger_.free.cpus += reserved;
   }
-  feed_hungry_actors(true);
-  for (auto& [link, owner] : jobs_)
+  serve_actors_awaiting_cpu(true);
+  for (auto& [link, owner] : node_.jobs)
     answer_shed(*owner);
   const auto leases = static_cast<std::size_t>(
-      std::count_if(workers_.begin(), workers_.end(), [](const client* each) {
-        return each->lease.use == lane::shared_tasks && can_be_fed(*each);
+      std::count_if(node_.workers.begin(), node_.workers.end(), [](const client* each) {
+        return each->lease.use == worker_use::shared_tasks && can_be_fed(*each);
       }));
-  for (auto* worker : workers_)
+  for (auto* worker : node_.workers)
     if (can_be_fed(*worker))
       feed(*worker, leases);
   recall_for_idle_cpus();
   // While every CPU is busy and a worker has work in hand, news from it would only take time from
   // that work. It speaks up by itself when it runs low or blocks, and otherwise a tick asks it.
-  for (auto* worker : workers_)
-    if (free_.cpus > 0 || worker->spare() < 2 || !can_be_fed(*worker))
-      acknowledge(*worker);
+  for (auto* worker : node_.workers)
+    if (ledger_.free.cpus > 0 || worker->spare() < 2 || !can_be_fed(*worker))
+      worker->acknowledge();
 }
 
 void scheduler::set_memory_short(bool is_short) {
-  if (std::exchange(memory_short_, is_short) || !is_short)
+  if (std::exchange(node_.memory_short, is_short) || !is_short)
     return;
-  for (auto* worker : workers_)
+  for (auto* worker : node_.workers)
     if (worker->owner != nullptr && worker->active())
-      ask_back(*worker, true);
-  if (memory_warned_ && now_ - *memory_warned_ < 1min)
+      worker->ask_back(true);
+  if (memory_warned_ && node_.now - *memory_warned_ < 1min)
     return;
-  memory_warned_ = now_;
-  outside_.log(level::warn,
-               fmt::format("node {} is short of memory, and starts each job's tasks one at a time",
-                           self_.name));
+  memory_warned_ = node_.now;
+  node_.outside.log(
+      level::warn,
+      fmt::format("node {} is short of memory, and starts each job's tasks one at a time",
+                  node_.self.name));
 }
 
-void scheduler::take_stock() {
-  open_accounts();
-  usage_ = {};
+void scheduler::count_workers() {
   blocked_ = 0;
   any_blocked_ = false;
   starting_ = 0;
-  for (auto& [link, owner] : jobs_) {
-    owner->cpus_used = 0;
-    for (const auto& [id, kept] : owner->reserved) {
-      account_of(owner.get(), kept.share) -= kept.devices;
-      if (share_of(owner.get(), kept.share) == nullptr)
-        usage_.held += kept.devices;
-    }
-  }
-  for (auto* worker : workers_) {
+  for (auto* worker : node_.workers) {
     if (worker->retiring && worker->idle())
-      dismiss(*worker);
-    const int cpus = worker->cpus_used();
-    auto& account = account_of(worker->owner, worker->lease.share);
-    account.cpus -= cpus;
-    if (needs_devices(worker->lease.needs) && (!worker->idle() || worker->killed)) {
-      account -= worker->lease.needs;
-      account.cpus += worker->lease.needs.cpus;
-    }
-    if (worker->owner != nullptr && &account == &free_)
-      worker->owner->cpus_used += cpus;
-    note_usage(*worker);
+      node_.dismiss(*worker);
     any_blocked_ = any_blocked_ || worker->status.blocked > 0;
     if (!worker->hosts_actors())
-      blocked_ += worker->status.blocked * (worker->lease.use == lane::lone_task ? lone_weight : 1);
+      blocked_ +=
+          worker->status.blocked * (worker->lease.use == worker_use::lone_task ? lone_weight : 1);
     starting_ += worker->heard_from ? 0 : 1;
   }
   if (blocked_ < lowest_ceiling / 2)
@@ -161,12 +141,12 @@ void scheduler::take_stock() {
 bool scheduler::start_next(job& owner) {
   std::vector<const ready_queue*> passed_over;
   while (auto* head = oldest_head(owner, [&](const ready_queue& queue) {
-           return (owner.broken || has_room(owner, queue.kind())) &&
+           return (owner.broken || ledger_.has_room(owner, queue.kind())) &&
                   std::find(passed_over.begin(), passed_over.end(), &queue) == passed_over.end();
          })) {
     auto& queue = *head->queue;
     if (start(owner, queue)) {
-      deliver_inputs(owner);
+      work_.deliver_inputs(owner);
       return true;
     }
     passed_over.push_back(&queue);
@@ -177,7 +157,7 @@ bool scheduler::start_next(job& owner) {
 bool scheduler::start(job& owner, ready_queue& queue) {
   auto& chosen = *queue.front();
   const auto refuse = [&](failure_kind kind, const std::string& text) {
-    fail(owner, chosen, failure_here(chosen, kind, text));
+    work_.fail(owner, chosen, work_.failure_here(chosen, kind, text));
     return true;
   };
   if (owner.broken)
@@ -186,23 +166,25 @@ bool scheduler::start(job& owner, ready_queue& queue) {
   if (chosen.spec.kind == task_kind::function && share_of(&owner, queue.kind().share) == nullptr) {
     // At the limit, tasks wait while the blocked ones are draining, and awaited ones have a
     // reserve.
-    if (chosen.urgent ? blocked_ >= limits::blocked_tasks / 10 * 11
-                      : blocked_ >= limits::blocked_tasks && now_ - owner.last_progress >= gridlock)
+    if (chosen.urgent
+            ? blocked_ >= limits::blocked_tasks / 10 * 11
+            : blocked_ >= limits::blocked_tasks && node_.now - owner.last_progress >= gridlock)
       return refuse(failure_kind::unschedulable,
                     fmt::format("cannot start, as node {} is at its limit of {} blocked tasks",
-                                self_.name, limits::blocked_tasks));
+                                node_.self.name, limits::blocked_tasks));
     // Each job goes on with one task, since waiting for memory that none will free would be a hang.
     const auto runs = [&](const client* each) {
       return each->owner == &owner && !each->hosts_actors() && each->active() &&
              share_of(&owner, each->lease.share) == nullptr;
     };
-    if (memory_short_ && std::any_of(workers_.begin(), workers_.end(), runs))
+    if (node_.memory_short && std::any_of(node_.workers.begin(), node_.workers.end(), runs))
       return false;
     // A job with nothing blocked here is not what fills the node.
     const auto blocks = [&](const client* each) {
       return each->owner == &owner && each->status.blocked > 0;
     };
-    if (throttled() && !chosen.urgent && std::any_of(workers_.begin(), workers_.end(), blocks))
+    if (throttled() && !chosen.urgent &&
+        std::any_of(node_.workers.begin(), node_.workers.end(), blocks))
       return false;
   }
   client* worker = nullptr;
@@ -210,102 +192,115 @@ bool scheduler::start(job& owner, ready_queue& queue) {
     worker = worker_for(owner, queue.kind());
   } catch (const error& problem) {
     return refuse(failure_kind::unschedulable,
-                  fmt::format("cannot start on node {}: {}", self_.name, problem.what()));
+                  fmt::format("cannot start on node {}: {}", node_.self.name, problem.what()));
   }
   if (worker == nullptr)
     return false;
   worker->lease = queue.kind();
-  worker->leased_at = worker->last_progress = now_;
+  worker->leased_at = worker->last_progress = node_.now;
   worker->expiring = false;
-  account_of(&owner, worker->lease.share) -= worker->lease.needs;
+  ledger_.account_of(&owner, worker->lease.share) -= worker->lease.needs;
   owner.cpus_used += worker->lease.needs.cpus;
-  owner.last_served = ++last_sequence_;
+  owner.last_served = ++node_.last_sequence;
   owner.starved_since.reset();
-  send_task(*worker, chosen);
+  work_.send_task(*worker, chosen);
   if (auto* made = worker->hosts_actors() ? lookup(owner.actors, chosen.spec.id) : nullptr) {
     if (const auto kept = owner.reserved.extract(chosen.spec.id))
-      account_of(&owner, kept.mapped().share) += kept.mapped().devices;
+      ledger_.account_of(&owner, kept.mapped().share) += kept.mapped().devices;
     made->host = worker;
     ++worker->actors;
-    send_calls(*made);
+    local_work::send_calls(*made);
   }
   return true;
 }
 
 bool scheduler::reserves_cpus(job& owner) {
   const auto lacks_only_cpus = [&](const ready_queue& queue) {
-    return queue.kind().needs.cpus > free_.cpus && devices_fit(queue.kind().needs, free_) &&
-           wants_common_cpus(owner, queue.kind());
+    return queue.kind().needs.cpus > ledger_.free.cpus &&
+           devices_fit(queue.kind().needs, ledger_.free) &&
+           ledger_.wants_common_cpus(owner, queue.kind());
   };
   if (owner.cpus_used > 0 || oldest_head(owner, lacks_only_cpus) == nullptr)
     return false;
   if (!owner.starved_since)
-    owner.starved_since = now_;
-  return now_ - *owner.starved_since > starvation;
+    owner.starved_since = node_.now;
+  return node_.now - *owner.starved_since > starvation;
 }
 
-void scheduler::send_task(client& worker, task& chosen) {
-  detach(*worker.owner, chosen);
-  chosen.state = task_state::dispatched;
-  chosen.worker = worker.link;
-  ++worker.tasks;
-  ++worker.sent;
-  if (chosen.missing == 0)
-    worker.last_spare = worker.sent;
-  worker.last_task = chosen.spec.id;
-  const bool alone = worker.lease.use == lane::lone_task;
-  worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone, chosen.again);
+void scheduler::serve_actors_awaiting_cpu(bool had_a_turn) {
+  for (auto& [link, owner] : node_.jobs) {
+    for (auto next = owner->actors_awaiting_cpu.begin();
+         next != owner->actors_awaiting_cpu.end();) {
+      auto& target = *owner->actors.at(*next);
+      auto& host = *target.host;
+      const bool busy = host.active() || host.status.blocked > 0;
+      if (busy ? host.expiring
+               : host.expiring != had_a_turn ||
+                     host.lease.needs.cpus > ledger_.cpus_for(*owner, host.lease)) {
+        ++next;
+        continue;
+      }
+      if (!busy) {
+        ledger_.account_of(owner.get(), host.lease.share).cpus -= host.lease.needs.cpus;
+        host.leased_at = node_.now;
+        host.expiring = false;
+      }
+      local_work::send_calls(target);
+      next = owner->actors_awaiting_cpu.erase(next);
+    }
+  }
 }
 
 std::uint64_t scheduler::rival_of(const client& worker) const {
   const auto lacks_only_cpus = [&](const job& of, const ready_queue& queue) {
-    return queue.kind().needs.cpus > std::max(free_.cpus, 0) &&
-           devices_fit(queue.kind().needs, free_) && wants_common_cpus(of, queue.kind());
+    return queue.kind().needs.cpus > std::max(ledger_.free.cpus, 0) &&
+           devices_fit(queue.kind().needs, ledger_.free) &&
+           ledger_.wants_common_cpus(of, queue.kind());
   };
   auto& owner = *worker.owner;
   if (share_of(&owner, worker.lease.share) != nullptr)
-    return has_rival_in_share(worker) ? 0 : no_rival;
-  if (reserved_slots_ > 0 && cpus_for(owner, worker.lease) < 0)
+    return resource_ledger::has_rival_in_share(worker) ? 0 : no_rival;
+  if (ledger_.reserved_slots() > 0 && ledger_.cpus_for(owner, worker.lease) < 0)
     return 0;
-  for (const auto& [link, other] : jobs_) {
+  for (const auto& [link, other] : node_.jobs) {
     const auto waits = [&, &actors = other->actors](actor_id id) {
       return !actors.at(id)->host->active();
     };
     const auto starves = [&, &of = *other](const ready_queue& queue) {
       return lacks_only_cpus(of, queue);
     };
-    if (std::any_of(other->hungry_actors.begin(), other->hungry_actors.end(), waits) ||
+    if (std::any_of(other->actors_awaiting_cpu.begin(), other->actors_awaiting_cpu.end(), waits) ||
         (other.get() != &owner && other->cpus_used < owner.cpus_used &&
          oldest_head(*other, starves) != nullptr))
       return 0;
   }
   const auto* own = oldest_head(owner, [&](const ready_queue& queue) {
     return !same_lease(queue.kind(), worker.lease) && lacks_only_cpus(owner, queue) &&
-           queue.kind().needs.cpus <= std::max(free_.cpus, 0) + worker.lease.needs.cpus;
+           queue.kind().needs.cpus <= std::max(ledger_.free.cpus, 0) + worker.lease.needs.cpus;
   });
   return own != nullptr ? own->sequence : no_rival;
 }
 
 void scheduler::feed(client& worker, std::size_t leases) {
-  if (worker.lease.use == lane::lone_task || worker.lease.use == lane::shared_actors)
+  if (worker.lease.use == worker_use::lone_task || worker.lease.use == worker_use::shared_actors)
     return;
   auto& owner = *worker.owner;
   const auto suits = [&](const ready_queue& queue) {
-    return worker.lease.use == lane::shared_tasks && same_lease(queue.kind(), worker.lease);
+    return worker.lease.use == worker_use::shared_tasks && same_lease(queue.kind(), worker.lease);
   };
   const auto rival = worker.lease.needs.cpus > 0 ? rival_of(worker) : no_rival;
   const auto* first = oldest_head(owner, suits);
   if (rival != no_rival && (first == nullptr || first->sequence > rival) &&
-      now_ - worker.leased_at > quantum) {
+      node_.now - worker.leased_at > quantum) {
     worker.expiring = true;
-    return ask_back(worker, true);
+    return worker.ask_back(true);
   }
-  if (worker.lease.use != lane::shared_tasks || rationed() || owner.broken)
+  if (worker.lease.use != worker_use::shared_tasks || rationed() || owner.broken)
     return;
   // Leaves the other workers their share of what is ready.
   auto share = first != nullptr ? (first->queue->size() + leases - 1) / leases : 0;
   // Only on its news, or the silence that it was allowed could count against it.
-  if (worker.last_heard == now_)
+  if (worker.last_heard == node_.now)
     worker.stride = rival == no_rival && !any_blocked_ ? stride_of(worker, share) : 1;
   const auto last_allowed = rival > 0 ? rival : no_rival;
   for (const auto window = window_of(worker); worker.status.running + worker.queued() < window;) {
@@ -316,7 +311,7 @@ void scheduler::feed(client& worker, std::size_t leases) {
     }
     if (next == nullptr || next->sequence > last_allowed)
       return;
-    send_task(worker, *next);
+    work_.send_task(worker, *next);
   }
 }
 
@@ -327,12 +322,12 @@ task* scheduler::follower_of(const client& worker) const {
     return nullptr;
   const auto* maker = owner.tasks.find(worker.last_task);
   auto* next = owner.tasks.find(result->waiting.front());
-  if (maker == nullptr || maker->again || maker->state != task_state::dispatched ||
-      maker->worker != worker.link || next == nullptr || next->state != task_state::waiting ||
-      next->missing != 1 || next->bounced || !same_lease(shape_of(*next), worker.lease))
+  if (maker == nullptr || maker->again || !maker->is_with(worker.link) || next == nullptr ||
+      next->state() != task_state::waiting || next->missing != 1 || next->bounced ||
+      !same_lease(work_.shape_of(*next), worker.lease))
     return nullptr;
   for (std::size_t i = 0; i < next->inputs.size(); ++i)
-    if (!is_here(next->spec.inputs[i], next->inputs[i]))
+    if (!cache_.is_here(next->spec.inputs[i], next->inputs[i]))
       return nullptr;
   return next;
 }
@@ -341,27 +336,20 @@ void scheduler::recall_for_idle_cpus() {
   if (rationed())
     return;
   client* fullest = nullptr;
-  for (auto* worker : workers_) {
+  for (auto* worker : node_.workers) {
     if (worker->recalling)
       return;
     // Tasks that need no CPU would go round in circles once their workers are all busy.
     const int cpus = worker->lease.needs.cpus;
     if (cpus > 0 && worker->spare() > (fullest != nullptr ? fullest->spare() : 0) &&
-        cpus <= cpus_for(*worker->owner, worker->lease))
+        cpus <= ledger_.cpus_for(*worker->owner, worker->lease))
       fullest = worker;
   }
   const auto same = [&](const ready_queue& queue) {
     return same_lease(queue.kind(), fullest->lease);
   };
   if (fullest != nullptr && oldest_head(*fullest->owner, same) == nullptr)
-    ask_back(*fullest, false);
-}
-
-void scheduler::ask_back(client& worker, bool everything) {
-  if (worker.lease.use != lane::shared_tasks)
-    return;
-  worker.recalling = true;
-  worker.out.add(recall{everything});
+    fullest->ask_back(false);
 }
 
 } // namespace troupe::scheduler

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/task.hpp"
 #include "protocol/worker_setup.hpp"
 
 namespace troupe::scheduler {
@@ -36,10 +37,18 @@ struct worker_exit {
   std::vector<started_task> tasks{};
   std::vector<hosted_actor> actors{};
   /// The end of its standard error.
-  std::string last_words{};
+  std::string last_output{};
 
   /// It had no work, and yet did not get through its exit.
   bool cut_short() const { return started && signal != 0 && tasks.empty() && actors.empty(); }
+  /// With no subject.
+  protocol::failure as_failure(const std::string& node) const {
+    return {.kind = protocol::failure_kind::actor_died,
+            .text = how + " on node " + node,
+            .node = node,
+            .signal = signal,
+            .stack = stack};
+  }
   bool killed_from_outside() const { return signal == SIGKILL || signal == SIGTERM; }
 };
 

@@ -12,7 +12,7 @@ namespace troupe::slots {
 
 /// The cluster's slots: which allocation has which, and which wait. A request is granted whole or
 /// not at all. One that waits holds nothing, and later ones that fit go ahead of it. A job is known
-/// by its home's link. Does no I/O.
+/// by its tracker's link. Does no I/O.
 ///
 /// Give it nodes and requests, then `serve`.
 class allocator {

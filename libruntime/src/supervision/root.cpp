@@ -17,6 +17,8 @@ void root::on(const child_exited& record, instant now) {
     children_.erase(id);
     return;
   }
+  if (record.how == exit_kind::suspended)
+    return out.add(child_order{id, command::start});
   if (!calls_for_restart(record))
     return out.add(child_order{id, command::end, record.cause});
   auto& history = children_[id];

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "protocol/batch.hpp"
-#include "supervision/setbacks.hpp"
+#include "supervision/restart_history.hpp"
 
 namespace troupe::supervision {
 
@@ -26,7 +26,7 @@ public:
   bool waiting() const { return !due_.empty(); }
 
 private:
-  std::map<actor_id, setbacks> children_;
+  std::map<actor_id, restart_history> children_;
   std::multimap<instant, actor_id> due_;
 };
 

@@ -12,13 +12,10 @@ using namespace protocol;
 
 namespace {
 
-/// A cause without a subject, which keeps the signal and the stack of the one behind it.
+/// A cause without a subject.
 failure following(const std::string& opening, const failure& earlier) {
-  return {.kind = failure_kind::actor_died,
-          .text = opening + headline(earlier),
-          .node = earlier.node,
-          .signal = earlier.signal,
-          .stack = earlier.stack};
+  return caused_by(earlier,
+                   {.kind = failure_kind::actor_died, .text = opening + headline(earlier)});
 }
 
 } // namespace
@@ -91,7 +88,7 @@ void supervisor::failed(position culprit, const child_exited& record, instant no
     if (const auto first_error = spend(*culprit, record.cause, now))
       return give_up(*first_error);
   for (auto each = first; each != last; ++each) {
-    each->in_line = spread != strategy::one_for_one;
+    each->in_sequence = spread != strategy::one_for_one;
     if (each != culprit)
       take_down(*each, record.cause);
   }
@@ -169,7 +166,7 @@ void supervisor::on(const child_order& record, instant now) {
     gave_up_ = false;
     failures_.clear();
     for (auto& each : children_) {
-      each.in_line = true;
+      each.in_sequence = true;
       each.until = now;
       each.history = {};
     }
@@ -225,18 +222,19 @@ void supervisor::serve_the_draining(instant now) {
 }
 
 void supervisor::start_children(instant now) {
-  bool line_is_held = false;
+  bool sequence_is_held = false;
   bool all_running = true;
   for (auto& each : children_) {
-    if (each.state == status::down && now >= each.until && !(each.in_line && line_is_held)) {
+    if (each.state == status::down && now >= each.until &&
+        !(each.in_sequence && sequence_is_held)) {
       out.add(child_order{each.who.child, command::start});
       each.state = status::starting;
       each.until = now + patience;
     }
     const bool pending = each.state == status::down ||
-                         (each.state == status::starting && each.in_line && now < each.until);
-    each.in_line = each.in_line && pending;
-    line_is_held = line_is_held || each.in_line;
+                         (each.state == status::starting && each.in_sequence && now < each.until);
+    each.in_sequence = each.in_sequence && pending;
+    sequence_is_held = sequence_is_held || each.in_sequence;
     waiting_ = waiting_ || pending;
     all_running = all_running && each.state == status::running;
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "protocol/batch.hpp"
-#include "supervision/setbacks.hpp"
+#include "supervision/restart_history.hpp"
 
 namespace troupe::supervision {
 
@@ -55,10 +55,10 @@ private:
     /// The order that it gets when its turn comes.
     std::optional<protocol::child_order> due{};
     /// It starts only after those before it.
-    bool in_line = false;
+    bool in_sequence = false;
     /// When it may start, or if it is starting, when those behind it may.
     instant until{};
-    setbacks history{};
+    restart_history history{};
   };
 
   using position = std::vector<child>::iterator;

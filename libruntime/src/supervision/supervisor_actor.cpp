@@ -1,20 +1,20 @@
 // The supervisors as CAF actors. A handle never crosses a link, so each incarnation of a child has
-// a stand-in here, which its supervisor monitors, and which exits when and as the child does.
+// a proxy here, which its supervisor monitors, and which exits when and as the child does.
 #include "supervision/supervisor_actor.hpp"
 
 #include <map>
 
 #include "net/service.hpp"
+#include "supervision/router.hpp"
 #include "supervision/supervisor.hpp"
-#include "supervision/switchboard.hpp"
 
 namespace troupe::supervision {
 namespace {
 
 using namespace protocol;
 
-using stand_in_actor = caf::typed_actor<caf::reacts_to<std::string>>;
-using branch_actor =
+using proxy_actor = caf::typed_actor<caf::reacts_to<std::string>>;
+using supervisor_actor =
     caf::typed_actor<takes<to_supervisors>, caf::reacts_to<caf::strong_actor_ptr>, takes_time>;
 
 constexpr auto child_exit = caf::atom("child");
@@ -39,7 +39,7 @@ private:
   std::unique_ptr<net::timer> ticker_;
 };
 
-class stand_in final : public net::service<stand_in_actor> {
+class proxy final : public net::service<proxy_actor> {
 public:
   using service::service;
 
@@ -51,9 +51,9 @@ public:
   }
 };
 
-class branch final : public timed_service<branch_actor> {
+class supervisor_shell final : public timed_service<supervisor_actor> {
 public:
-  branch(caf::actor_config& settings, net::network& owner, supervisor_made made)
+  supervisor_shell(caf::actor_config& settings, net::network& owner, supervisor_made made)
       : timed_service(settings, owner), state_(std::move(made)) {
     set_down_handler([this](const caf::down_msg& down) {
       if (down.reason.category() == child_exit)
@@ -87,7 +87,7 @@ private:
   supervisor state_;
 };
 
-class trunk final : public timed_service<supervision_actor>, effects {
+class router_shell final : public timed_service<supervision_actor>, effects {
 public:
   using timed_service::timed_service;
 
@@ -99,9 +99,9 @@ public:
   }
 
   void on_exit() override {
-    for (const auto& [id, each] : std::exchange(stand_ins_, {}))
+    for (const auto& [id, each] : std::exchange(proxies_, {}))
       net::end_actor(each);
-    for (const auto& [id, each] : std::exchange(branches_, {}))
+    for (const auto& [id, each] : std::exchange(supervisors_, {}))
       net::end_actor(each);
     timed_service::on_exit();
   }
@@ -115,40 +115,41 @@ private:
   }
 
   void start_supervisor(const supervisor_made& made) override {
-    net::guard(net, branches_[made.who.child] = net::spawn_beside<branch>(net, made),
+    net::guard(net, supervisors_[made.who.child] = net::spawn_beside<supervisor_shell>(net, made),
                "a supervisor");
   }
 
-  void end_supervisor(actor_id id) override { net::end_actor(branches_.extract(id).mapped()); }
+  void end_supervisor(actor_id id) override { net::end_actor(supervisors_.extract(id).mapped()); }
 
   void tell(actor_id supervisor, outbox<to_supervisors>& news) override {
-    news.drain(
-        [&](batch<to_supervisors> message) { send(branches_.at(supervisor), std::move(message)); });
+    news.drain([&](batch<to_supervisors> message) {
+      send(supervisors_.at(supervisor), std::move(message));
+    });
   }
 
-  void start_stand_in(actor_id supervisor, actor_id child) override {
-    const auto made = stand_ins_[child] = net::spawn_beside<stand_in>(net);
-    send(branches_.at(supervisor), caf::actor_cast<caf::strong_actor_ptr>(made));
+  void start_proxy(actor_id supervisor, actor_id child) override {
+    const auto made = proxies_[child] = net::spawn_beside<proxy>(net);
+    send(supervisors_.at(supervisor), caf::actor_cast<caf::strong_actor_ptr>(made));
   }
 
-  void end_stand_in(const child_exited& exit) override {
-    send(stand_ins_.extract(exit.who.child).mapped(), codec::encode(exit));
+  void end_proxy(const child_exited& exit) override {
+    send(proxies_.extract(exit.who.child).mapped(), codec::encode(exit));
   }
 
   void log(level severity, const std::string& text) override {
     observe::write_log(severity, text);
-    net.send_one<to_home>(link_id::self, log_line{severity, text});
+    net.send_one<to_tracker>(link_id::self, log_line{severity, text});
   }
 
-  switchboard state_{*this};
-  std::map<actor_id, branch_actor> branches_;
-  std::map<actor_id, stand_in_actor> stand_ins_;
+  router state_{*this};
+  std::map<actor_id, supervisor_actor> supervisors_;
+  std::map<actor_id, proxy_actor> proxies_;
 };
 
 } // namespace
 
 void start_supervision(net::network& net) {
-  net::start_service<trunk, to_supervisors>(net, "the root supervisor");
+  net::start_service<router_shell, to_supervisors>(net, "the root supervisor");
 }
 
 } // namespace troupe::supervision

@@ -89,10 +89,10 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   } else if (call.spec.kind == task_kind::call) {
     serve(call, batch_ends, done);
   }
-  if (running_.mishap && !done.end)
+  if (running_.storage_error && !done.end)
     end(ending::hindered,
         fmt::format("could not be rebuilt on node {}: {}", client_.about().node,
-                    describe(failure_in(*running_.mishap))),
+                    describe(failure_in(*running_.storage_error))),
         done);
   return done;
 }
@@ -129,7 +129,7 @@ void actor_state::restore(const run_task& order, turn& done) {
     const auto bytes = client_.unpack(order.spec.inputs.at(0), order.inputs.at(0));
     self_ = read_checkpoint(constructor_, bytes.data);
     policy_.measured(bytes.data.size());
-    done.made.result.contents = std::make_shared<value>();
+    done.made.result.contents = carried_value();
   } catch (...) {
     if (!running_.muted)
       end(ending::unrestorable,
@@ -223,8 +223,7 @@ template <class Due> void actor_state::save(instant now, turn& done, Due still_d
     } else if (kept) {
       // Waiting for the copy keeps a busy actor from saving faster than its checkpoints can travel.
       const auto& object = done.held.emplace_back(client_.put(out));
-      if (const auto problem =
-              client_.ask<value_ptr>({.about = question::secure, .id = object.id()}))
+      if (const auto problem = client_.link.ask(q::replicate{object.id()}))
         throw error(describe(failure_in(*problem)));
       done.saved = {id_, object.get()->contents, object.id()};
     }

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr std::string_view magic = "troupeck";
-/// About what the home logs for a call, besides its arguments.
+/// About what the tracker logs for a call, besides its arguments.
 constexpr std::uint64_t entry_bytes = 48;
 
 } // namespace

@@ -16,7 +16,7 @@ void arrivals::add(entry* target) {
   targets_.push_back(target);
   given_.push_back(false);
   ++lacking_;
-  session held(owner_);
+  client_lock held(owner_.link);
   if (target->contents) {
     fresh_.push_back(target);
   } else if (!listens) {
@@ -26,7 +26,7 @@ void arrivals::add(entry* target) {
 }
 
 arrivals::~arrivals() {
-  const session held(owner_);
+  const client_lock held(owner_.link);
   for (auto* each : targets_) {
     auto& waiters = each->waiters;
     waiters.erase(std::remove(waiters.begin(), waiters.end(), &ear_), waiters.end());
@@ -36,7 +36,7 @@ arrivals::~arrivals() {
 std::vector<std::uint64_t> arrivals::take_fresh() {
   std::vector<std::uint64_t> found;
   while (found.empty()) {
-    session held(owner_);
+    client_lock held(owner_.link);
     while (given_[first_lacking_])
       ++first_lacking_;
     if (fresh_.empty())
@@ -57,8 +57,8 @@ std::vector<std::uint64_t> arrivals::take_fresh() {
 }
 
 std::vector<std::uint64_t> arrivals::next() {
-  auto found = owner_.observe<std::vector<std::uint64_t>>(look::arrivals, lacking_,
-                                                          [this] { return take_fresh(); });
+  auto found = owner_.steps.observe<std::vector<std::uint64_t>>(observation::arrivals, lacking_,
+                                                                [this] { return take_fresh(); });
   // What a rerun is told is ready must be so.
   std::vector<entry*> told;
   for (const auto place : found) {

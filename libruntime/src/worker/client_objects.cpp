@@ -26,15 +26,15 @@ std::pair<entry*, bool> client::acquire(object_id id) {
 }
 
 handle client::adopt(object_id id) {
-  session held(*this);
+  client_lock held(link);
   const auto [found, fresh] = acquire(id);
   if (fresh)
-    send(held, hold{id}, haste::none);
+    link.send(held, hold{id}, flush_priority::none);
   return handle(found);
 }
 
 void client::release(entry* target) noexcept {
-  if (target->owner->is_forked())
+  if (target->owner->link.is_forked())
     return;
   if (context* running = current_context; running != nullptr && running->keeps_dropped_refs()) {
     running->lingering.emplace_back(target);
@@ -43,26 +43,12 @@ void client::release(entry* target) noexcept {
   for (auto count = target->count.load(); count > 1;)
     if (target->count.compare_exchange_weak(count, count - 1))
       return;
-  std::unique_ptr<entry> last; // Outlives the session, as it may be what keeps the client alive.
-  session held(*target->owner);
-  last = target->owner->drop_count(held, *target);
+  std::unique_ptr<entry> last; // Outlives the lock, as it may be what keeps the client alive.
+  client_lock held(target->owner->link);
+  last = target->owner->entries_.drop_count(held, *target);
 }
 
-std::unique_ptr<entry> client::drop_count(session& held, entry& target) {
-  if (--target.count > 0)
-    return nullptr;
-  entries_.erase(target.id);
-  // Only the release of a small, plain value frees nothing that anyone could be waiting for. An
-  // actor's entry has no value, or an empty one.
-  const auto& contents = target.contents;
-  const bool trivial = contents && contents->kind == value_kind::carried &&
-                       contents->contains.empty() && !contents->bytes.empty();
-  if (!closed_ && target.flood != flood_stage::only_here)
-    send(held, protocol::release{target.id}, trivial ? haste::none : haste::paced);
-  return std::unique_ptr<entry>(&target);
-}
-
-void client::settle(session& held, object_id id, const value_ptr& contents) {
+void client::settle(client_lock& held, object_id id, const value_ptr& contents) {
   auto* const found = entries_.find(id);
   if (found == nullptr)
     return;
@@ -77,8 +63,8 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
     }
     target.waiters.clear();
   }
-  if (target.flood == flood_stage::sent)
-    leave_window(held, target);
+  if (target.stage == submit_stage::sent)
+    window_.finished(held, target);
   if (target.weight == 0)
     return;
   const auto payer = std::move(target.payer);
@@ -90,7 +76,7 @@ void client::settle(session& held, object_id id, const value_ptr& contents) {
   if (!owed.submitters.empty() && owed.bytes < (settings_.backlog_bytes + owed.extra) / 4 * 3)
     for (auto* each : std::exchange(owed.submitters, {}))
       held.wake(*each);
-  drop_count(held, target);
+  entries_.drop_count(held, target);
 }
 
 object_id client::id_of(const handle& target) const {
@@ -120,11 +106,11 @@ std::pair<store::block, std::shared_ptr<const void>> client::take_block(const bl
     raise(failure_in(*grant.failed));
   return {{grant.block, size},
           {this, [self = shared_from_this(), block = grant.block](const void*) {
-             if (self->is_forked())
+             if (self->link.is_forked())
                return;
-             session held(*self);
-             if (!self->closed_)
-               self->send(held, unpin{block}, haste::paced);
+             client_lock held(self->link);
+             if (!self->link.closed())
+               self->link.send(held, unpin{block}, flush_priority::paced);
            }}};
 }
 
@@ -140,9 +126,8 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest) {
   made->digest = digest;
   const auto& bytes = *settings_.store;
   const auto find_room = [&](bool on_disk) {
-    session held(*this);
-    const auto grant =
-        codec::decode<block_grant>(exchange(held, protocol::allocate{0, written.size(), on_disk}));
+    client_lock held(link);
+    const auto grant = link.ask(held, protocol::allocate{written.size(), on_disk});
     held.unlock();
     return take_block(grant, written.size());
   };
@@ -169,16 +154,15 @@ value_ptr client::pack_portable(detail::writer& written, std::size_t most) {
     throw error(holds_a_ref);
   if (written.size() > most)
     throw error(too_large(written.size(), most));
-  return std::make_shared<value>(value{.bytes = take_bytes(written)});
+  return carried_value(take_bytes(written));
 }
 
 detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
   if (contents->kind == value_kind::carried)
     return {contents->bytes, contents};
-  session held(*this);
+  client_lock held(link);
   const auto ask_for_block = [&](bool fetch) {
-    return codec::decode<block_grant>(
-        exchange(held, map_object{0, id, contents->stored_size, contents->digest, fetch}));
+    return link.ask(held, map_object{id, contents->stored_size, contents->digest, fetch});
   };
   auto grant = ask_for_block(host_ == nullptr);
   if (grant.elsewhere) {
@@ -194,24 +178,25 @@ detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
 }
 
 handle client::put(detail::writer& value) {
-  keep_pace();
+  link.keep_pace();
   const bool journaled = current_context != nullptr && current_context->journaled;
   const auto digest = journaled ? digest_of(value) : 0;
   const auto write = [&] { return pack(value, digest); };
-  const auto packed = value.size() > limits::inline_bytes ? use_store(digest, write) : write();
-  handle made; // Outlives the session, as its release takes the lock.
-  session held(*this);
-  require_open();
-  const auto taken = next_step(held);
+  const auto packed =
+      value.size() > limits::inline_bytes ? steps.use_store(digest, write) : write();
+  handle made; // Outlives the lock, as its release takes the lock.
+  client_lock held(link);
+  link.require_open();
+  const auto taken = steps.next(held);
   if (taken.muted)
     return muted_result(held);
   made = handle(acquire(taken.id).first);
   settle(held, made.id(), packed.contents);
   make_known(held, packed.contents->contains);
-  out_.add_fields<protocol::put>(
+  link.out(held).add_fields<protocol::put>(
       made.id(), packed.contents, packed.block,
       provenance{journaled ? taken.parent : object_id{}, taken.number, digest});
-  flush(held, haste::none);
+  link.flush(held, flush_priority::none);
   return made;
 }
 

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-/// Roughly what an unfinished task costs its node and its home, besides its arguments.
+/// Roughly what an unfinished task costs its node and its tracker, besides its arguments.
 constexpr std::uint64_t task_overhead = 512;
 
 } // namespace
@@ -22,7 +22,7 @@ constexpr std::uint64_t task_overhead = 512;
 handle client::submit(task_spec&& spec, detail::request& call) {
   if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate)
     prepare_to_submit();
-  keep_pace();
+  link.keep_pace();
   context* const parent = current_context;
   if (parent != nullptr && spec.kind == task_kind::function)
     spec.depth = parent->depth + 1;
@@ -53,12 +53,12 @@ handle client::submit(task_spec&& spec, detail::request& call) {
     spec.arguments_stored = true;
   }
 
-  session held(*this);
-  require_open();
+  client_lock held(link);
+  link.require_open();
   const bool by_actor = parent != nullptr && parent->is_actor;
   if (!by_actor && over_budget(backlog_))
     wait_for_room(held, backlog_);
-  const auto taken = next_step(held);
+  const auto taken = steps.next(held);
   if (taken.muted)
     return muted_result(held);
   spec.parent = taken.parent;
@@ -84,20 +84,28 @@ handle client::submit(task_spec&& spec, detail::request& call) {
       parent->overdrawn = over_budget(owed);
     ++result->count;
   }
-  if (hold_back(spec, *result, inputs))
+  if (host_ == nullptr && window_.hold_back(spec, *result, inputs))
     return handle(result);
   make_known(held, spec.inputs);
   make_known(held, spec.contains);
-  const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::home;
-  out_.add_fields<protocol::submit>(spec, by);
-  flush(held, first ? haste::here : haste::paced);
-  if (by == route::kept) {
+  const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::tracker;
+  link.out(held).add_fields<protocol::submit>(spec, by);
+  link.flush(held, first ? flush_priority::here : flush_priority::paced);
+  if (by == route::local) {
     std::vector<value_ptr> values(inputs.size());
     std::transform(inputs.begin(), inputs.end(), values.begin(),
                    [](auto* each) { return each->contents; });
-    host_->keep(std::move(spec), std::move(values));
+    host_->queue(std::move(spec), std::move(values));
   }
   return handle(result);
+}
+
+handle client::muted_result(client_lock& held) {
+  auto* made = acquire(steps.stray_id(held)).first;
+  settle(held, made->id,
+         failed_value(
+             {.kind = failure_kind::cancelled, .text = "the calling actor is being stopped"}));
+  return handle(made);
 }
 
 route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs) const {
@@ -108,14 +116,14 @@ route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs
   const bool at_hand = std::all_of(inputs.begin(), inputs.end(), [](const entry* each) {
     return each->contents && each->contents->kind == value_kind::carried;
   });
-  return spec.kind == task_kind::function && !spec.settings && at_hand && host_->can_keep(*parent)
-             ? route::kept
+  return spec.kind == task_kind::function && !spec.settings && at_hand && host_->can_queue(*parent)
+             ? route::local
              : route::any;
 }
 
 /// The backlog may be waiting for something that the caller has yet to do. So the budget grows
 /// when none of it can run, and more slowly when it all sits behind tasks that do not end.
-void client::wait_for_room(session& held, backlog& owed) {
+void client::wait_for_room(client_lock& held, backlog& owed) {
   constexpr auto patience = 250ms;
   constexpr auto longest_standstill = 10s;
   const blocked_scope blocked(*this, held);
@@ -124,22 +132,22 @@ void client::wait_for_room(session& held, backlog& owed) {
     const auto results_before = owed.results;
     waiter sleeper;
     owed.submitters.push_back(&sleeper);
-    flush(held, haste::now);
-    sleep(held, sleeper, steady_clock::now() + patience, true);
+    link.flush(held, flush_priority::now);
+    link.sleep(held, sleeper, steady_clock::now() + patience, true);
     std::erase(owed.submitters, &sleeper);
     throw_if_interrupted();
     if (owed.results != results_before)
       last_result = steady_clock::now();
     else if (steady_clock::now() - last_result > longest_standstill ||
-             codec::decode<bool>(exchange(held, query{.about = question::stalled})))
+             link.ask(held, q::is_stalled{}))
       owed.extra = std::max(owed.bytes, settings_.backlog_bytes) - settings_.backlog_bytes / 8 * 7;
   }
 }
 
 void client::await_turn(context& running) {
-  keep_pace();
+  link.keep_pace();
   if (std::exchange(running.overdrawn, false) && !running.confined) {
-    session held(*this);
+    client_lock held(link);
     wait_for_room(held, *running.submitted);
   }
 }

@@ -16,8 +16,6 @@ using namespace protocol;
 
 namespace {
 
-constexpr std::chrono::seconds worth_explaining{10};
-
 instant deadline_after(std::optional<duration> timeout) {
   return timeout ? steady_clock::now() + bounded(*timeout) : instant::max();
 }
@@ -25,38 +23,17 @@ instant deadline_after(std::optional<duration> timeout) {
 } // namespace
 
 void client::throw_if_interrupted() const {
-  require_open();
+  link.require_open();
   if (current_context != nullptr && current_context->notice_cancel())
     raise({.kind = failure_kind::cancelled, .text = "the task that is waiting has been cancelled"});
 }
 
-bool client::sleep(session& held, waiter& sleeper, instant deadline, bool cancellable) {
-  context* const running = cancellable ? current_context : nullptr;
-  if (closed_ || (running != nullptr && running->cancelled))
-    return true;
-  if (running != nullptr)
-    running->waiting = &sleeper;
-  sleepers_.insert(&sleeper);
-  // A piece of the network's work can be long, and must not make a short timeout late.
-  const bool helps = deadline - steady_clock::now() > std::chrono::seconds(1);
-  held.flush_here_ = held.flush_here_ && helps;
-  held.unlock();
-  const poller idly;
-  for (const no_context aside; !sleeper.marked() && steady_clock::now() < deadline;)
-    sleeper.sleep_until(deadline, helps ? settings_.poll : idly);
-  held.lock();
-  sleepers_.erase(&sleeper);
-  if (running != nullptr)
-    running->waiting = nullptr;
-  return sleeper.marked();
-}
-
-void client::watch(session& held, entry& target) {
+void client::watch(client_lock& held, entry& target) {
   if (!target.contents && !std::exchange(target.watching, true))
-    send(held, protocol::watch{target.id}, haste::paced);
+    link.send(held, protocol::watch{target.id}, flush_priority::paced);
 }
 
-bool client::await(session& held, const std::vector<entry*>& pending, std::size_t count,
+bool client::await(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
                    instant deadline, arrivals* others) {
   throw_if_interrupted();
   waiter sleeper;
@@ -71,14 +48,14 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
     watch(held, *pending[i]);
     pending[i]->waiters.push_back(&sleeper);
     if (host_ != nullptr && i < count && !std::exchange(pending[i]->urged, true))
-      send(held, urge{pending[i]->id}, haste::none);
+      link.send(held, urge{pending[i]->id}, flush_priority::none);
   }
   const blocked_scope blocked(*this, held);
-  const auto explain_at = steady_clock::now() + worth_explaining;
-  if (!sleep(held, sleeper, std::min(deadline, explain_at), true) && explain_at < deadline) {
+  const auto explain_at = steady_clock::now() + limits::slow_wait;
+  if (!link.sleep(held, sleeper, std::min(deadline, explain_at), true) && explain_at < deadline) {
     const auto slow =
         std::find_if(pending.begin(), pending.end(), [](auto* each) { return !each->contents; });
-    if ((*slow)->flood == flood_stage::held_back)
+    if ((*slow)->stage == submit_stage::held_back)
       held.later([maker = (*slow)->maker] {
         observe::log(
             level::warn,
@@ -86,8 +63,8 @@ bool client::await(session& held, const std::vector<entry*>& pending, std::size_
             function_name(maker));
       });
     else
-      send(held, overdue{(*slow)->id}, haste::paced);
-    sleep(held, sleeper, deadline, true);
+      link.send(held, overdue{(*slow)->id}, flush_priority::paced);
+    link.sleep(held, sleeper, deadline, true);
   }
   if (others != nullptr)
     others->sleeper = nullptr;
@@ -117,15 +94,15 @@ activity client::activity_of(task_id id, const waiter* sleeper) {
   return doing;
 }
 
-void client::on(session& held, survey&& record) {
+void client::on(client_lock& held, survey&& record) {
   client_activity news{record.token, {}};
   if (host_ != nullptr)
     news.started = host_->activities();
   else
-    for (const auto* each : sleepers_)
+    for (const auto* each : link.sleepers())
       if (each->awaited != nullptr)
         news.started.push_back(activity_of({}, each));
-  send(held, news, haste::now);
+  link.send(held, news, flush_priority::now);
 }
 
 detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout) {
@@ -133,10 +110,10 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
   const auto ready_in_time = [&] {
     if (is_ready())
       return true;
-    session held(*this);
+    client_lock held(link);
     return target.contents || await(held, {&target}, 1, deadline_after(timeout));
   };
-  if (timeout && !observe<bool>(look::timed_get, target.id.low, ready_in_time))
+  if (timeout && !steps.observe<bool>(observation::timed_get, target.id.low, ready_in_time))
     raise({.kind = failure_kind::timed_out,
            .text = target.maker == no_function
                        ? fmt::format("object {} was not ready in time", to_string(target.id))
@@ -144,7 +121,7 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
            .subject = target.maker_kind,
            .function = target.maker});
   if (!is_ready()) {
-    session held(*this);
+    client_lock held(link);
     if (!target.contents && host_ != nullptr) {
       throw_if_interrupted();
       host_->run_here(held, target.id);
@@ -156,26 +133,26 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
     settings_.printer->catch_up();
   const auto read = [&] { return unpack(target.id, target.contents); };
   if (!is_failure(target.contents))
-    return is_stored(target.contents) ? use_store(target.id.low, read) : read();
-  if (session held(*this); !closed_)
-    send(held, error_read{target.id}, haste::none);
+    return is_stored(target.contents) ? steps.use_store(target.id.low, read) : read();
+  if (client_lock held(link); !link.closed())
+    link.send(held, error_read{target.id}, flush_priority::none);
   auto cause = failure_in(*target.contents);
   if (const auto* running = current_context;
       cause.of_rerun && running != nullptr && running->journaled &&
       (running->finished_before || running->children.step() < running->recorded))
-    record_mishap(0, cause, true);
+    steps.record_storage_error(0, cause, true);
   raise(std::move(cause));
 }
 
 void client::prefetch(const std::vector<entry*>& targets) {
-  session held(*this);
+  client_lock held(link);
   for (auto* each : targets)
     watch(held, *each);
 }
 
 std::string client::choose(const std::vector<entry*>& targets, std::size_t count,
                            instant deadline) {
-  session held(*this);
+  client_lock held(link);
   std::vector<entry*> pending;
   std::copy_if(targets.begin(), targets.end(), std::back_inserter(pending),
                [](const entry* each) { return !each->contents; });
@@ -198,7 +175,8 @@ std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t c
   };
   const bool foregone = count == targets.size() && !timeout;
   const auto chosen =
-      foregone ? see() : observe<std::string>(look::wait, targets.size() << 28U | count, see);
+      foregone ? see()
+               : steps.observe<std::string>(observation::wait, targets.size() << 28U | count, see);
   if (!looked) {
     // What a rerun is told is ready must be so.
     std::vector<entry*> told;
@@ -213,16 +191,15 @@ std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t c
 }
 
 bool client::cancel(entry& target) {
-  return observe<bool>(look::cancel, target.id.low, [&] {
-    session held(*this);
+  return steps.observe<bool>(observation::cancel, target.id.low, [&] {
+    client_lock held(link);
     if (target.contents)
-      return is_failure(target.contents) &&
-             failure_in(*target.contents).kind == failure_kind::cancelled;
+      return is_cancellation(target.contents);
     if (current_context != nullptr && current_context->muted)
       return false;
     watch(held, target);
     make_known(held, {target.id});
-    return codec::decode<bool>(exchange(held, query{.about = question::cancel, .id = target.id}));
+    return link.ask(held, q::cancel{target.id});
   });
 }
 

@@ -18,8 +18,8 @@
 
 namespace troupe::worker {
 
-/// When the refs that code drops are kept until its end has been reported, so that the home hears
-/// of a rerun before it frees what the rerun needs.
+/// When the refs that code drops are kept until its end has been reported, so that the tracker
+/// hears of a rerun before it frees what the rerun needs.
 enum class linger : std::uint8_t { never, while_unwinding, always };
 
 /// Something outside the job that counts only if the task or method that did it does.
@@ -34,39 +34,39 @@ public:
 struct context {
   /// Its parent is the task or actor itself.
   id_source children;
-  /// The home records its steps, as it may be run again.
+  /// The tracker records its steps, as it may be run again.
   bool journaled = false;
-  /// The steps up to this one may have been taken before, which only the home can tell.
+  /// The steps up to this one may have been taken before, which only the tracker can tell.
   std::uint64_t recorded = 0;
-  /// It is replaying a finished call, and so has gone astray if it passes `recorded`.
+  /// It is replaying a finished call, and so has gone another way if it passes `recorded`.
   bool confined = false;
   /// An earlier run got to its end, so this one must meet no new trouble.
   bool finished_before = false;
   /// Its outcome will be thrown away, so nothing that it submits may leave this process.
   std::atomic<bool> muted = false;
   /// It has met an error that its earlier run did not, and so is muted.
-  protocol::value_ptr mishap;
+  protocol::value_ptr storage_error{};
   linger dropped_refs = linger::never;
-  std::vector<detail::handle> lingering;
+  std::vector<detail::handle> lingering{};
 
   std::uint32_t depth = 0;
   /// The task, constructor or call that it is in.
   task_id call{};
   int attempt = 0;
   /// Where its `chdir` has taken it, if anywhere.
-  descriptor directory;
-  std::vector<std::shared_ptr<call_effect>> effects;
+  descriptor directory{};
+  std::vector<std::shared_ptr<call_effect>> effects{};
   /// For a rank.
   object_id gang{};
   int generation = 0;
   /// In a task of `map`: the index of the item that it is at.
-  std::optional<std::uint64_t> item;
+  std::optional<std::uint64_t> item{};
   bool replaying = false;
   bool is_actor = false;
   /// It is a detached actor, so that its results and checkpoints leave the job.
   bool detached = false;
   /// Its plain children may queue in this process.
-  bool may_keep = false;
+  bool may_queue = false;
   bool exit_requested = false;
   /// For an actor: its backlog was over budget when it last submitted.
   bool overdrawn = false;
@@ -76,9 +76,9 @@ struct context {
   // Guarded by the client's lock.
   waiter* waiting = nullptr;
   /// The child that is running on this one's thread.
-  task_id guest{};
+  task_id inline_child{};
   /// For an actor that has submitted anything.
-  std::shared_ptr<backlog> submitted;
+  std::shared_ptr<backlog> submitted{};
   protocol::blame_page::slot* slot = nullptr;
 
   /// A method that has seen this is no longer doing what its replay would.

@@ -25,32 +25,32 @@ public:
   ~executor();
 
   /// Until this, what it is sent only queues.
-  void take_work(session& held);
+  void take_work(client_lock& held);
   /// It starts nothing further, and what is running is told that it is cancelled. False if nothing
   /// is.
-  bool halt(session& held);
+  bool halt(client_lock& held);
   /// Waits for the user code that is running, and then for its threads' ends.
   void await_threads() { threads_.stop(); }
 
   // For the network's thread. Call `end_batch` after the last record of each batch.
-  void on(session& held, protocol::run_task&& record);
-  void on(session& held, protocol::recall&& record);
-  void on(session& held, protocol::abort_task&& record);
-  void on(session& held, protocol::retire_actor&& record);
-  void end_batch(session& held);
+  void on(client_lock& held, protocol::run_task&& record);
+  void on(client_lock& held, protocol::recall&& record);
+  void on(client_lock& held, protocol::abort_task&& record);
+  void on(client_lock& held, protocol::retire_actor&& record);
+  void end_batch(client_lock& held);
 
   /// Whether a cancelled task or a retired actor is still running, and whether one has outstayed
   /// its time.
   bool any_cancelled() const { return cancelled_ > 0 || !overstaying_.empty(); }
   bool must_die(instant now);
 
-  bool can_keep(const context& parent) const override;
-  void keep(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) override;
-  bool run_here(session& held, task_id id) override;
-  void block(session& held, context* blocked) override;
-  void unblock(session& held, context* blocked) override;
+  bool can_queue(const context& parent) const override;
+  void queue(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) override;
+  bool run_here(client_lock& held, task_id id) override;
+  void block(client_lock& held, context* blocked) override;
+  void unblock(client_lock& held, context* blocked) override;
   protocol::worker_status status() const override;
-  void retire(session& held) override;
+  void retire(client_lock& held) override;
   std::vector<protocol::activity> activities() override;
 
 private:
@@ -82,23 +82,25 @@ private:
 
   // Tasks, in executor_tasks.cpp.
   std::uint32_t running() const { return running_ - std::min(running_, stray_waits_); }
-  std::optional<run_queue::position> take_next(session& held);
-  void start_if_free(session& held);
+  std::optional<run_queue::position> take_next(client_lock& held);
+  void start_if_free(client_lock& held);
   void run_tasks(run_queue::position first);
   void begin(work& starting);
-  void finish(session& held, run_queue::position done, const outcome& made);
-  void report(session& held, const protocol::run_task& order, const outcome& made);
-  void give_back(session& held, bool everything, bool answers_recall);
+  void finish(client_lock& held, run_queue::position done, const outcome& made);
+  void report(client_lock& held, const protocol::run_task& order, const outcome& made);
+  void give_back(client_lock& held, bool everything, bool answers_recall);
   /// Tells the node at once if the CPU has come free.
-  void flush(session& held) { client_->flush(held, running() == 0 ? haste::here : haste::paced); }
+  void flush(client_lock& held) {
+    client_->link.flush(held, running() == 0 ? flush_priority::here : flush_priority::paced);
+  }
 
   // Actors, in executor_actors.cpp.
   void accept_call(protocol::run_task&& call);
-  void abort_call(session& held, const protocol::abort_task& order);
+  void abort_call(client_lock& held, const protocol::abort_task& order);
   void run_calls(hosted_actor& target, call_batch& calls);
-  void report(session& held, hosted_actor& target, const protocol::run_task& call,
+  void report(client_lock& held, hosted_actor& target, const protocol::run_task& call,
               const turn& done);
-  void destroy(session& held, hosted_actor& target, turn& last);
+  void destroy(client_lock& held, hosted_actor& target, turn& last);
   void time_destructor(const hosted_actor& target);
 
   std::shared_ptr<client> client_;

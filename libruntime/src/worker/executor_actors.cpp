@@ -35,7 +35,7 @@ void executor::accept_call(run_task&& call) {
   }
   const auto target = actors_.find(spec.kind == task_kind::construct ? spec.id : spec.actor);
   if (target == actors_.end())
-    return; // The home deals with it, on hearing that the actor has ended.
+    return; // The tracker deals with it, on hearing that the actor has ended.
   if (auto& arriving = target->second->arriving; arriving.empty()) {
     arriving.reserve(target->second->last_batch + target->second->last_batch / 8);
     addressed_.push_back(target->second);
@@ -44,7 +44,7 @@ void executor::accept_call(run_task&& call) {
   ++queued_calls_;
 }
 
-void executor::on(session& held, retire_actor&& record) {
+void executor::on(client_lock& held, retire_actor&& record) {
   auto* target = lookup(actors_, record.id);
   if (target == nullptr)
     return;
@@ -68,7 +68,7 @@ void executor::on(session& held, retire_actor&& record) {
        .again = record.muted ? std::make_shared<rerun>(rerun{.saves = record.moves}) : nullptr});
 }
 
-void executor::end_batch(session& held) {
+void executor::end_batch(client_lock& held) {
   if (!taking_work_)
     return;
   for (const auto& target : addressed_) {
@@ -80,22 +80,22 @@ void executor::end_batch(session& held) {
   addressed_.clear();
 }
 
-void executor::abort_call(session& held, const abort_task& order) {
+void executor::abort_call(client_lock& held, const abort_task& order) {
   auto* target = lookup(actors_, order.actor);
   if (target == nullptr)
     return;
-  // If it has finished, the home has its result by the time that this answer arrives.
+  // If it has finished, the tracker has its result by the time that this answer arrives.
   const bool before_start = target->current != order.id;
   if (before_start)
     target->cancelled.insert(order.id);
-  client_->send(held, call_aborted{order.id, before_start}, haste::now);
+  client_->link.send(held, call_aborted{order.id, before_start}, flush_priority::now);
 }
 
 void executor::run_calls(hosted_actor& target, call_batch& calls) {
   turn last; // Both outlive the session, as their ends take its lock.
   actor_mailbox closed;
   auto* const slot = target.state.running().slot;
-  session held(*client_);
+  client_lock held(client_->link);
   ++running_;
   for (const auto& call : calls) {
     --queued_calls_;
@@ -125,14 +125,15 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
     } else if (slot != nullptr) {
       slot->doing = blame_page::activity::none;
     }
-    client_->flush(held, haste::paced);
+    client_->link.flush(held, flush_priority::paced);
   }
   --running_;
   flush(held);
 }
 
-void executor::report(session& held, hosted_actor& target, const run_task& call, const turn& done) {
-  auto& out = client_->out(held);
+void executor::report(client_lock& held, hosted_actor& target, const run_task& call,
+                      const turn& done) {
+  auto& out = client_->link.out(held);
   const auto& result = done.made.result;
   if (done.must_save)
     out.add(save_follows{target.id});
@@ -147,10 +148,10 @@ void executor::report(session& held, hosted_actor& target, const run_task& call,
     out.add(replayed{target.id});
 }
 
-void executor::destroy(session& held, hosted_actor& target, turn& last) {
+void executor::destroy(client_lock& held, hosted_actor& target, turn& last) {
   // Ahead of whatever the destructor sends, so that a crash in it cannot lead to a second one.
   if (last.end->how == ending::exited)
-    client_->send(held, exiting{target.id}, haste::now);
+    client_->link.send(held, exiting{target.id}, flush_priority::now);
   target.state.running().cancelled = false;
   held.unlock();
   target.state.destroy(last);
@@ -158,7 +159,7 @@ void executor::destroy(session& held, hosted_actor& target, turn& last) {
   target.ended = true;
   overstaying_.erase(target.id);
   last.end->last_call = target.current;
-  client_->out(held).add(*last.end);
+  client_->link.out(held).add(*last.end);
 }
 
 void executor::time_destructor(const hosted_actor& target) {

@@ -43,46 +43,47 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
                       prepare_thread();
                     },
                 .refused = no_more_threads,
-                .jammed = [this] { return client_->contenders() >= threads_in_a_jam; },
+                .jammed = [this] { return client_->link.contenders() >= threads_in_a_jam; },
                 .poll = client_->about().poll}),
       spawn_actor_(actors_on(threads_)) {
   client_->set_host(*this);
 }
 
-void executor::take_work(session& held) {
+void executor::take_work(client_lock& held) {
   page_.started = taking_work_ = true;
   start_if_free(held);
   end_batch(held);
-  client_->flush(held, haste::now);
+  client_->link.flush(held, flush_priority::now);
 }
 
-bool executor::halt(session&) {
+bool executor::halt(client_lock&) {
   halted_ = true;
   for (auto& each : tasks_.started())
     each.running.cancelled = true;
   return running_ + blocked_ > 0;
 }
 
-void executor::on(session& held, run_task&& record) {
+void executor::on(client_lock& held, run_task&& record) {
   ++received_;
   if (record.spec.kind != task_kind::function)
     return accept_call(std::move(record));
   keeping_ = true;
   // The node starts the task's clock when it hears.
   if (settings_of(record.spec).timeout_ns > 0)
-    client_->flush(held, haste::now);
+    client_->link.flush(held, flush_priority::now);
   tasks_.add(std::move(record));
   low_water_ = tasks_.queued() / 4 + 1;
   start_if_free(held);
 }
 
-std::optional<run_queue::position> executor::take_next(session& held) {
+std::optional<run_queue::position> executor::take_next(client_lock& held) {
   if (running() > 0 || halted_ || !taking_work_)
     return std::nullopt;
   std::vector<task_id> bounced;
   const auto next = tasks_.start_next(bounced);
   if (!bounced.empty())
-    client_->send(held, returned{{bounced.rbegin(), bounced.rend()}, false}, haste::now);
+    client_->link.send(held, returned{{bounced.rbegin(), bounced.rend()}, false},
+                       flush_priority::now);
   if (next) {
     ++running_;
     begin(**next);
@@ -90,7 +91,7 @@ std::optional<run_queue::position> executor::take_next(session& held) {
   return next;
 }
 
-void executor::start_if_free(session& held) {
+void executor::start_if_free(client_lock& held) {
   if (const auto next = take_next(held))
     held.later([this, first = *next] { threads_.run([this, first] { run_tasks(first); }); });
 }
@@ -102,7 +103,7 @@ void executor::begin(work& starting) {
   running.depth = order.spec.depth;
   running.attempt = order.attempt;
   running.replaying = order.attempt > 0 || order.again;
-  running.may_keep = !order.alone && settings_of(order.spec).needs.cpus == 1;
+  running.may_queue = !order.alone && settings_of(order.spec).needs.cpus == 1;
   running.journaled = settings_of(order.spec).retries > 0;
   running.recorded = order.again ? order.again->recorded : 0;
   running.finished_before = order.again && order.again->finished_before;
@@ -136,7 +137,7 @@ void executor::run_tasks(run_queue::position first) {
     const auto made = invoke(*client_, (*next)->order, (*next)->running, no_actor);
     const auto took =
         static_cast<std::uint64_t>((made.ended - std::exchange(started, made.ended)).count()) + 1;
-    session held(*client_);
+    client_lock held(client_->link);
     task_ns_ = task_ns_ == 0 ? took : (task_ns_ * 7 + took) / 8 + 1;
     finish(held, *next, made);
     --running_;
@@ -144,12 +145,12 @@ void executor::run_tasks(run_queue::position first) {
     flush(held);
     if (tasks_.queued() < low_water_) {
       low_water_ = 0;
-      client_->flush(held, haste::here);
+      client_->link.flush(held, flush_priority::here);
     }
   }
 }
 
-void executor::finish(session& held, run_queue::position done, const outcome& made) {
+void executor::finish(client_lock& held, run_queue::position done, const outcome& made) {
   if (done->cancelled_at)
     --cancelled_;
   else
@@ -161,34 +162,34 @@ void executor::finish(session& held, run_queue::position done, const outcome& ma
   tasks_.finish(done, done->cancelled_at ? nullptr : made.result.contents);
 }
 
-void executor::report(session& held, const run_task& order, const outcome& made) {
+void executor::report(client_lock& held, const run_task& order, const outcome& made) {
   const auto& result = made.result;
-  client_->out(held).add_fields<done>(order.spec.id, result.contents, result.block,
-                                      std::uint64_t{0}, made.took);
-  // With settings, the node may yet retry it or time it out. The home judges a rerun.
+  client_->link.out(held).add_fields<done>(order.spec.id, result.contents, result.block,
+                                           std::uint64_t{0}, made.took);
+  // With settings, the node may yet retry it or time it out. The tracker judges a rerun.
   if (!order.spec.settings && !order.again)
     client_->settle(held, order.spec.id, result.contents);
 }
 
-bool executor::can_keep(const context& parent) const {
-  return parent.may_keep && keeping_ && !retiring_ && tasks_.queued() < most_kept &&
+bool executor::can_queue(const context& parent) const {
+  return parent.may_queue && keeping_ && !retiring_ && tasks_.queued() < most_kept &&
          blocked_ < most_blocked_with_a_queue;
 }
 
-void executor::keep(task_spec&& spec, std::vector<value_ptr>&& inputs) {
+void executor::queue(task_spec&& spec, std::vector<value_ptr>&& inputs) {
   tasks_.keep({std::move(spec), std::move(inputs), 0, false});
 }
 
-bool executor::run_here(session& held, task_id id) {
+bool executor::run_here(client_lock& held, task_id id) {
   context* const parent = current_context;
-  if (parent == nullptr || halted_ || !parent->may_keep ||
+  if (parent == nullptr || halted_ || !parent->may_queue ||
       thread_pool::stack_used() > stack_bytes / 2)
     return false;
-  const auto child = tasks_.start_kept(id);
+  const auto child = tasks_.start_queued(id);
   if (!child)
     return false;
   parent->mark(blame_page::activity::blocked);
-  parent->guest = id;
+  parent->inline_child = id;
   begin(**child);
   held.unlock();
   void* no_actor = nullptr;
@@ -196,7 +197,7 @@ bool executor::run_here(session& held, task_id id) {
   held.lock();
   finish(held, *child, made);
   flush(held);
-  parent->guest = {};
+  parent->inline_child = {};
   parent->mark(blame_page::activity::running);
   if (made.result.pin || !made.handles.empty()) {
     held.unlock();
@@ -206,7 +207,7 @@ bool executor::run_here(session& held, task_id id) {
   return true;
 }
 
-void executor::block(session& held, context* blocked) {
+void executor::block(client_lock& held, context* blocked) {
   if (blocked == nullptr) {
     ++stray_waits_;
   } else {
@@ -217,10 +218,10 @@ void executor::block(session& held, context* blocked) {
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
   start_if_free(held);
-  client_->flush(held, haste::here);
+  client_->link.flush(held, flush_priority::here);
 }
 
-void executor::unblock(session& held, context* blocked) {
+void executor::unblock(client_lock& held, context* blocked) {
   if (blocked == nullptr) {
     --stray_waits_;
   } else {
@@ -229,7 +230,7 @@ void executor::unblock(session& held, context* blocked) {
     blocked->mark(blame_page::activity::running);
     enter_directory_of(blocked);
   }
-  client_->flush(held, haste::paced);
+  client_->link.flush(held, flush_priority::paced);
 }
 
 worker_status executor::status() const {
@@ -244,8 +245,8 @@ worker_status executor::status() const {
 std::vector<activity> executor::activities() {
   std::vector<activity> all;
   const auto add = [&](task_id id, const context& running) {
-    if (running.guest != task_id{})
-      all.push_back({id, true, {running.guest}});
+    if (running.inline_child != task_id{})
+      all.push_back({id, true, {running.inline_child}});
     else if (running.slot != nullptr && running.slot->doing == blame_page::activity::blocked)
       all.push_back(client::activity_of(id, running.waiting));
     else
@@ -259,23 +260,24 @@ std::vector<activity> executor::activities() {
   return all;
 }
 
-void executor::on(session& held, recall&& record) {
+void executor::on(client_lock& held, recall&& record) {
   keeping_ = keeping_ && !record.everything;
   give_back(held, record.everything, true);
 }
 
-void executor::give_back(session& held, bool everything, bool answers_recall) {
-  client_->send(held, returned{tasks_.give_back(everything), answers_recall}, haste::now);
+void executor::give_back(client_lock& held, bool everything, bool answers_recall) {
+  client_->link.send(held, returned{tasks_.give_back(everything), answers_recall},
+                     flush_priority::now);
 }
 
-void executor::retire(session& held) {
+void executor::retire(client_lock& held) {
   if (std::exchange(retiring_, true))
     return;
-  client_->send(held, retiring{}, haste::now);
+  client_->link.send(held, retiring{}, flush_priority::now);
   give_back(held, true, false);
 }
 
-void executor::on(session& held, abort_task&& record) {
+void executor::on(client_lock& held, abort_task&& record) {
   if (record.actor != actor_id{})
     return abort_call(held, record);
   auto& started = tasks_.started();
@@ -284,12 +286,12 @@ void executor::on(session& held, abort_task&& record) {
   });
   if (doomed == started.end() && !tasks_.remove_queued(record.id))
     return; // It has finished, or is on its way back to the node.
-  client_->send(held, done{record.id, failed_value(record.cause), 0}, haste::now);
+  client_->link.send(held, done{record.id, failed_value(record.cause), 0}, flush_priority::now);
   if (doomed == started.end())
     return;
   doomed->cancelled_at = steady_clock::now();
   doomed->running.cancelled = true;
-  // A rerun that has gone astray must have no further effect.
+  // A rerun that has gone another way must have no further effect.
   if (record.cause.kind == failure_kind::object_lost)
     doomed->running.muted = true;
   ++cancelled_;

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "core/descriptor.hpp"
-#include "protocol/home_setup.hpp"
+#include "protocol/driver_setup.hpp"
 #include "protocol/worker_setup.hpp"
 
 namespace troupe::worker {
@@ -55,7 +55,7 @@ template <class Open> auto spare(bool truncates, int folder, const char* path, O
   struct stat about {};
   if (!truncates || ended || path == nullptr ||
       (std::getenv(protocol::worker_variable) == nullptr &&
-       std::getenv(protocol::home_variable) == nullptr) ||
+       std::getenv(protocol::driver_variable) == nullptr) ||
       ::fstatat(folder, path, &about, 0) != 0 || !S_ISREG(about.st_mode))
     return open(path);
   stand_in made{descriptor(::memfd_create("troupe-scratch", MFD_CLOEXEC)),

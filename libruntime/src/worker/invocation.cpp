@@ -65,7 +65,7 @@ public:
   std::shared_ptr<void> end_arguments() override { return arguments_.end_value(); }
 
   void set_result(detail::writer& result) override {
-    if (owner_.is_forked())
+    if (owner_.link.is_forked())
       end_forked_child(0);
     settle_effects(running_, true);
     if (running_.journaled && (running_.is_actor || result.size() > limits::inline_bytes))
@@ -164,7 +164,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     made = std::move(call.made);
   } catch (...) {
     const auto cause = thrown_by(order.spec, owner.about().node, started);
-    if (owner.is_forked()) {
+    if (owner.link.is_forked()) {
       std::fprintf(stderr, "troupe: in a forked child, %s\n", describe(cause).c_str());
       end_forked_child(1);
     }
@@ -181,11 +181,11 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     made.took = {(start.time_since_epoch() + *epoch).count(),
                  static_cast<std::uint64_t>((made.ended - start).count()), thread};
   }
-  if (running.mishap) {
-    made.result.contents = running.mishap;
+  if (running.storage_error) {
+    made.result.contents = running.storage_error;
     made.digest = 0;
   }
-  made.ran = started && !running.mishap;
+  made.ran = started && !running.storage_error;
   running.call = {};
   current_context = outer;
   enter_directory_of(outer);

@@ -48,7 +48,7 @@ std::optional<run_queue::position> run_queue::start_next(std::vector<task_id>& b
   return std::nullopt;
 }
 
-std::optional<run_queue::position> run_queue::start_kept(task_id id) {
+std::optional<run_queue::position> run_queue::start_queued(task_id id) {
   const auto found = kept_.find(id);
   return found == kept_.end() ? std::nullopt : std::optional(start(found->second));
 }

@@ -37,7 +37,7 @@ public:
 
   /// Starts the next task, if any. Followers whose input is not at hand go to `bounced`.
   std::optional<position> start_next(std::vector<task_id>& bounced);
-  std::optional<position> start_kept(task_id id);
+  std::optional<position> start_queued(task_id id);
   /// `result` is null if it was cancelled.
   void finish(position done, protocol::value_ptr result);
 

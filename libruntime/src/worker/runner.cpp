@@ -11,8 +11,8 @@ runner::runner(const worker_setup& setup, std::shared_ptr<store::backing> store,
       tasks_(client_, page,
              [this](thread_pool& threads) { return make_actor_spawner(net_, threads); }) {}
 
-client::settings runner::settings_for(const worker_setup& setup,
-                                      std::shared_ptr<store::backing> store) {
+client_settings runner::settings_for(const worker_setup& setup,
+                                     std::shared_ptr<store::backing> store) {
   const auto flush = [this] { flush_client(net_, node_, *client_); };
   return {.node = setup.node,
           .gpus = setup.gpus,
@@ -40,16 +40,16 @@ void runner::connect(descriptor node, std::function<bool()> node_lives,
 }
 
 void runner::take_work() {
-  session held(*client_);
+  client_lock held(client_->link);
   tasks_.take_work(held);
 }
 
-bool runner::halt(const std::function<void()>& look) {
+bool runner::halt(const std::function<void()>& observation) {
   // First, so that no `cancelled` can pass for a task's result.
   net_.stop();
-  session held(*client_);
+  client_lock held(client_->link);
   const bool busy = tasks_.halt(held);
-  look();
+  observation();
   held.unlock();
   client_->close("the worker that this belongs to has ended");
   return busy;

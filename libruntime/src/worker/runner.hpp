@@ -22,14 +22,14 @@ public:
   void take_work();
 
   /// Does what killing its process would, but for the user code that is running, whose waits throw
-  /// `cancelled`. Calls `look` while its page shows that moment, and says whether there is such
-  /// code. It may then be destroyed.
-  bool halt(const std::function<void()>& look);
+  /// `cancelled`. Calls `observation` while its page shows that moment, and says whether there is
+  /// such code. It may then be destroyed.
+  bool halt(const std::function<void()>& observation);
   void await_threads() { tasks_.await_threads(); }
 
 private:
-  client::settings settings_for(const protocol::worker_setup& setup,
-                                std::shared_ptr<store::backing> store);
+  client_settings settings_for(const protocol::worker_setup& setup,
+                               std::shared_ptr<store::backing> store);
 
   protocol::blame_page& page_;
   net::network net_;

@@ -31,8 +31,7 @@ private:
 };
 
 std::vector<start_step> steps_of(client& owner) {
-  return has_start_steps() ? owner.ask<std::vector<start_step>>({.about = question::start_steps})
-                           : std::vector<start_step>();
+  return has_start_steps() ? owner.link.ask(q::start_steps{}) : std::vector<start_step>();
 }
 
 } // namespace
@@ -81,7 +80,7 @@ void adopt_start_steps(client& owner, const std::vector<copied_step>& steps) {
       listed.inputs.push_back(held.emplace_back(owner.put(input)).id());
     }
   }
-  owner.tell(all);
+  owner.link.tell(all);
 }
 
 } // namespace troupe::worker

@@ -8,7 +8,7 @@ namespace troupe::worker {
 /// Runs one on the calling thread. Throws `error` if it does.
 void take_start_step(client& owner, const protocol::start_step& step);
 
-/// Asks the home for the job's steps, and takes them.
+/// Asks the tracker for the job's steps, and takes them.
 void take_start_steps(client& owner);
 
 /// A step with its inputs' bytes, for another job of the same executable.

@@ -19,7 +19,7 @@ public:
 
   behavior_type make_behavior() override {
     return {[this](const batch<to_client>& message) {
-              step([&](session& held) {
+              step([&](client_lock& held) {
                 read(message,
                      [&](auto&& record) { on(held, std::forward<decltype(record)>(record)); });
                 if (role_)
@@ -36,7 +36,7 @@ public:
               // The link stays open if a child that the node forked has it.
               if (role_ && !role_->node_lives())
                 role_->node_lost();
-              step([this](session& held) {
+              step([this](client_lock& held) {
                 client_->flush_stragglers(held);
                 if (role_ && role_->tasks.must_die(steady_clock::now()))
                   role_->end_cancelled();
@@ -50,7 +50,7 @@ public:
   }
 
 private:
-  template <class Record> void on(session& held, Record&& record) {
+  template <class Record> void on(client_lock& held, Record&& record) {
     if constexpr (requires { client_->on(held, std::forward<Record>(record)); })
       client_->on(held, std::forward<Record>(record));
     else if (role_)
@@ -58,10 +58,10 @@ private:
   }
 
   template <class Event> void step(Event event) {
-    session held(*client_);
+    client_lock held(client_->link);
     event(held);
     const bool watchful = role_ && role_->tasks.any_cancelled();
-    auto news = client::take_flush(held) ? client_->collect(held) : outbox<from_client>();
+    auto news = held.take_flush() ? client_->collect(held) : outbox<from_client>();
     held.unlock();
     net.send(node_, news);
     ticker_->set_period(watchful ? 50ms : 500ms);
@@ -82,7 +82,7 @@ void start_worker_actor(net::network& net, link_id node, std::shared_ptr<client>
 }
 
 void flush_client(net::network& net, link_id node, client& owner) {
-  session held(owner);
+  client_lock held(owner.link);
   auto news = owner.collect(held);
   held.unlock();
   net.send(node, news);

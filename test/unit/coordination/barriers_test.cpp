@@ -136,7 +136,7 @@ BOOST_AUTO_TEST_CASE(the_deadline_is_the_same_whoever_is_first_after_a_restart) 
     pass(50s);
     const auto& late = ask(second, arrive{{"b", round}}, timeout);
     // So that the one who fixed the deadline is not there to bring it back.
-    client.abandon(early.number, {code::cancelled, ""});
+    client.carry_out(troupe::coordinator::abandon_call{early.number, {code::cancelled, ""}});
     for (int times = 0; times < 2; ++times) {
       pass(2s);
       restart();
@@ -167,7 +167,7 @@ BOOST_AUTO_TEST_CASE(a_caller_with_less_time_leaves_alone_and_is_told_who_is_mis
   BOOST_TEST(hasty.message() ==
              "this call timed out at barrier 'b', which is still without chief/0");
   const auto& stopped = ask(chief, arrive{{"b"}, three});
-  client.abandon(stopped.number, {code::cancelled, ""});
+  client.carry_out(troupe::coordinator::abandon_call{stopped.number, {code::cancelled, ""}});
   ask(second, arrive{{"b"}, three});
   BOOST_TEST(early.outcome() == "waiting");
   ask(chief, arrive{{"b"}, three});

@@ -77,11 +77,11 @@ BOOST_AUTO_TEST_CASE(a_get_that_expires_or_is_abandoned_completes_once_and_leave
   const auto& expires = ask(first, get_key{"a"}, 50ms);
   const auto& abandoned = ask(first, get_key{"a"});
   BOOST_TEST(waiting_calls() == 2);
-  client.abandon(abandoned.number, {code::cancelled});
+  client.carry_out(troupe::coordinator::abandon_call{abandoned.number, {code::cancelled, ""}});
   pass(50ms);
   BOOST_TEST(waiting_calls() == 0);
   ask(first, insertion("a"));
-  client.abandon(abandoned.number, {code::cancelled});
+  client.carry_out(troupe::coordinator::abandon_call{abandoned.number, {code::cancelled, ""}});
   BOOST_TEST(expires.outcome() == "deadline_exceeded");
   BOOST_TEST(abandoned.outcome() == "cancelled");
 }

@@ -40,7 +40,7 @@ BOOST_AUTO_TEST_CASE(with_rejoin_only_one_that_was_unavailable_may_join_directly
   rules.rejoin = true;
   remake();
   join_all();
-  client.drop_member(first.incarnation);
+  client.carry_out(troupe::coordinator::drop_member{first.incarnation});
   ask(second, report_error{code::internal, "no"});
   pass(11s);
   BOOST_TEST(ask(incarnate("worker", 0), join_group{}).outcome() == "ok");
@@ -52,7 +52,7 @@ BOOST_AUTO_TEST_CASE(heartbeats_go_at_half_the_timeout_and_silence_fails_a_membe
   BOOST_TEST((troupe::coordination::group_options{}.heartbeat_timeout == 10s));
   BOOST_TEST((client.next_deadline() == now + 5s));
   pass(60s);
-  client.drop_member(first.incarnation);
+  client.carry_out(troupe::coordinator::drop_member{first.incarnation});
   pass(9999ms);
   BOOST_TEST(states() == "cccc");
   pass(1ms);
@@ -215,7 +215,7 @@ BOOST_AUTO_TEST_CASE(a_shutdown_that_expires_disconnects_arrivals_and_fails_the_
 
 BOOST_AUTO_TEST_CASE(members_outlast_a_restart_and_one_that_died_meanwhile_is_found) {
   join_all();
-  client.drop_member(first.incarnation);
+  client.carry_out(troupe::coordinator::drop_member{first.incarnation});
   restart();
   BOOST_TEST(states() == "cccc");
   pass(20s);

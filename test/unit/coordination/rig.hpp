@@ -53,9 +53,10 @@ struct coordination_rig : troupe::coordinator::effects {
 
   co::caller incarnate(const char* job, int index) {
     co::caller who{"g", 0, {job, index}, heard.size() + 1};
-    client.add_member(who, [&own = heard[who.incarnation]](const co::status& cause) {
-      cause.ok() ? own.clear() : own.push_back(cause);
-    });
+    client.carry_out(troupe::coordinator::add_member{
+        who, [&own = heard[who.incarnation]](const co::status& cause) {
+          cause.ok() ? own.clear() : own.push_back(cause);
+        }});
     return who;
   }
 
@@ -76,8 +77,11 @@ struct coordination_rig : troupe::coordinator::effects {
   const pending_call& ask(const co::caller& who, What what,
                           std::chrono::milliseconds timeout = {}) {
     auto& call = calls_.emplace_back();
-    call.number = client.call(who, std::move(what), timeout,
-                              [&call](const co::reply& answer) { call.replies.push_back(answer); });
+    troupe::coordinator::session_call<co::to_service> asked(
+        who, std::move(what), timeout,
+        [&call](const co::reply& answer) { call.replies.push_back(answer); });
+    call.number = asked.number = calls_.size();
+    client.carry_out(std::move(asked));
     settle();
     return call;
   }
@@ -122,7 +126,7 @@ struct coordination_rig : troupe::coordinator::effects {
     service_->start(now, *this);
     deaf = slow_disk = false;
     link_ = troupe::link_id{static_cast<std::uint32_t>(link_) + 1};
-    client.linked(link_);
+    client.carry_out(troupe::coordinator::linked{link_});
     settle();
   }
 
@@ -155,7 +159,6 @@ private:
   void tell(troupe::link_id, troupe::protocol::outbox<co::from_service>& news) override {
     news.drain([&](const auto& piece) { deaf ? void() : down_.push_back(piece.records); });
   }
-  void close_link(troupe::link_id) override {}
   void commit(const std::vector<troupe::head::change>& changes) override { writing_ = &changes; }
   std::uint64_t new_incarnation() override { return ++incarnations_; }
 

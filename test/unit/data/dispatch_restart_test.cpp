@@ -24,7 +24,7 @@ BOOST_AUTO_TEST_CASE(a_restart_restores_everything_and_renews_the_timeouts) {
   pass(100s);
   beating.clear();
   restart();
-  BOOST_TEST(ask(ds::get_workers{}).at(0).door == "door");
+  BOOST_TEST(ask(ds::get_workers{}).at(0).listener == "door");
   BOOST_TEST((ask(ds::get_or_create_job{{"1", "j"}}) == job));
   BOOST_TEST(split({task, 0, 0, first.client, 0, 0}) == "0.0+5");
   BOOST_TEST(split({task, 0, 0, first.client}) == "0.1");

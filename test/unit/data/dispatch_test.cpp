@@ -75,8 +75,8 @@ BOOST_AUTO_TEST_CASE(each_worker_has_a_task_until_the_iteration_finishes) {
   BOOST_TEST(ask(ds::worker_heartbeat{{.pool = "another", .name = "c"}}).new_tasks.empty());
   const auto listed = news(client).tasks;
   BOOST_REQUIRE_EQUAL(listed.size(), 2U);
-  BOOST_TEST(
-      (listed[1].id == late && listed[1].worker.name == "b" && listed[1].worker.door == "door"));
+  BOOST_TEST((listed[1].id == late && listed[1].worker.name == "b" &&
+              listed[1].worker.listener == "door"));
   for (int again = 0; again < 2; ++again)
     ask(ds::worker_update{{late, true}});
   BOOST_TEST(!news(client).finished);

@@ -32,7 +32,8 @@ struct dispatch_rig : troupe::coordinator::effects {
   /// Empty until the reply comes.
   template <class What> const std::optional<reply>& begin(What what) {
     auto& outcome = replies_.emplace_back();
-    client_.call({}, std::move(what), {}, [&outcome](const reply& answer) { outcome = answer; });
+    client_.carry_out(troupe::coordinator::session_call<ds::to_dispatcher>(
+        {}, std::move(what), {}, [&outcome](const reply& answer) { outcome = answer; }));
     settle();
     return outcome;
   }
@@ -68,7 +69,7 @@ struct dispatch_rig : troupe::coordinator::effects {
 
   data::worker_news beat(const std::string& worker, std::vector<data::task_id> held = {}) {
     beating.insert(worker);
-    return ask(ds::worker_heartbeat{{.name = worker, .door = "door"}, std::move(held)});
+    return ask(ds::worker_heartbeat{{.name = worker, .listener = "door"}, std::move(held)});
   }
 
   /// That of the only job.
@@ -93,7 +94,7 @@ struct dispatch_rig : troupe::coordinator::effects {
       if (state_->next_deadline() <= now_)
         settle();
       for (const auto& each : beating)
-        begin(ds::worker_heartbeat{{.name = each, .door = "door"}});
+        begin(ds::worker_heartbeat{{.name = each, .listener = "door"}});
       for (const auto each : reading)
         begin(ds::client_heartbeat{{each}});
     }
@@ -107,7 +108,7 @@ struct dispatch_rig : troupe::coordinator::effects {
     state_->start(now_, *this);
     deaf = slow_disk = false;
     link_ = troupe::link_id{static_cast<std::uint32_t>(link_) + 1};
-    client_.linked(link_);
+    client_.carry_out(troupe::coordinator::linked{link_});
     settle();
   }
 
@@ -142,7 +143,6 @@ private:
             troupe::protocol::outbox<troupe::protocol::co::from_service>& news) override {
     news.drain([&](const auto& piece) { deaf ? void() : down_.push_back(piece.records); });
   }
-  void close_link(troupe::link_id) override {}
   void commit(const std::vector<troupe::head::change>& changes) override { writing_ = &changes; }
   std::uint64_t new_incarnation() override { return 1; }
 

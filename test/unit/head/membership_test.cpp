@@ -6,7 +6,7 @@ using namespace troupe;
 
 BOOST_AUTO_TEST_SUITE(membership_test)
 
-BOOST_AUTO_TEST_CASE(a_node_that_rejoins_survives_the_loss_of_its_old_link) {
+BOOST_AUTO_TEST_CASE(a_driver_hears_of_each_join_and_each_loss) {
   head::membership state;
   constexpr link_id driver{9};
   std::vector<std::size_t> counts;
@@ -21,12 +21,10 @@ BOOST_AUTO_TEST_CASE(a_node_that_rejoins_survives_the_loss_of_its_old_link) {
   for (const link_id link : {link_id{1}, link_id{2}}) {
     state.join(link, {.name = "b"});
     flush();
-  }
-  for (const link_id link : {link_id{1}, link_id{2}}) {
     state.link_lost(link);
     flush();
   }
-  BOOST_TEST(counts == (std::vector<std::size_t>{0, 1, 1, 0}));
+  BOOST_TEST(counts == (std::vector<std::size_t>{0, 1, 0, 1, 0}));
 }
 
 BOOST_AUTO_TEST_CASE(a_node_is_told_once_however_many_others_come_and_go) {

@@ -6,12 +6,12 @@
 
 namespace test {
 
-/// A job's history, written as its home would.
+/// A job's history, written as its tracker would.
 struct past {
   static constexpr troupe::function_id function{1};
 
   explicit past(std::uint64_t budget = troupe::limits::history_bytes, int number = 99)
-      : book(std::make_shared<troupe::history::book>(
+      : event_log(std::make_shared<troupe::history::event_log>(
             troupe::history::job_entry{.id = id(number), .program = "demo", .budget = budget})) {
     recorder.node_opened(0, "a");
   }
@@ -25,9 +25,9 @@ struct past {
     recorder.ended(made, is_failure(result));
   }
 
-  troupe::history::parcel whole() {
+  troupe::history::excerpt whole() {
     recorder.publish();
-    return book->since({});
+    return event_log->since({});
   }
 
   template <class Record> std::vector<Record> all() {
@@ -36,8 +36,8 @@ struct past {
     return found;
   }
 
-  std::shared_ptr<troupe::history::book> book;
-  troupe::history::recorder recorder{{book}};
+  std::shared_ptr<troupe::history::event_log> event_log;
+  troupe::history::recorder recorder{{event_log}};
 };
 
 } // namespace test

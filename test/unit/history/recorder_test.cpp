@@ -37,11 +37,11 @@ BOOST_AUTO_TEST_CASE(a_flood_of_exceptions_pushes_out_no_crash) {
 BOOST_AUTO_TEST_CASE(a_count_does_not_fall_while_tasks_are_on_their_way_from_the_driver) {
   const past job;
   std::vector<std::uint64_t> held{0, 100};
-  recorder counter({job.book, [&] { return held; }});
+  recorder counter({job.event_log, [&] { return held; }});
   counter.publish();
   held[1] = 40;
   counter.publish();
-  BOOST_TEST(job.book->job().tasks.submitted == 100U);
+  BOOST_TEST(job.event_log->job().tasks.submitted == 100U);
 }
 
 BOOST_AUTO_TEST_CASE(a_reader_that_moves_on_gets_each_record_once) {
@@ -51,20 +51,20 @@ BOOST_AUTO_TEST_CASE(a_reader_that_moves_on_gets_each_record_once) {
   for (const char* text : {"a", "b", "c"}) {
     job.recorder.logged("a", troupe::level::info, text);
     job.recorder.publish();
-    const auto news = job.book->since(from);
+    const auto news = job.event_log->since(from);
     news.each<line>([&](const line& each) { seen += each.text; });
     news.move_past(from);
   }
   BOOST_TEST(seen == "abc");
-  BOOST_TEST(job.book->since(only({track::spans})).pages.empty());
+  BOOST_TEST(job.event_log->since(only({track::spans})).pages.empty());
 }
 
 BOOST_AUTO_TEST_CASE(an_idle_job_changes_nothing_and_one_without_a_budget_keeps_nothing) {
   past job;
   job.whole();
-  const auto edition = job.book->edition();
+  const auto edition = job.event_log->edition();
   job.recorder.publish();
-  BOOST_TEST(job.book->edition() == edition);
+  BOOST_TEST(job.event_log->edition() == edition);
   past off(0);
   off.ran(1, 0, 1);
   off.recorder.note(mark_kind::crash, id(1), "a", "crash");
@@ -72,16 +72,16 @@ BOOST_AUTO_TEST_CASE(an_idle_job_changes_nothing_and_one_without_a_budget_keeps_
 }
 
 BOOST_AUTO_TEST_CASE(a_crowd_of_plain_actors_leaves_room_for_a_named_one_and_ended_ones_go) {
-  roster listed;
+  actor_list listed;
   for (int i = 1; i <= 5000; ++i)
     listed.admit(test::spec(i), false);
-  BOOST_TEST(listed.list().size() == roster::most_plain);
+  BOOST_TEST(listed.list().size() == actor_list::most_plain);
   BOOST_TEST(listed.admit(test::spec_with(6000, {.name = "vault"}), false) != nullptr);
   for (int i = 1; i <= 5000; ++i) {
     listed.admit(test::spec(i), false);
     listed.end(id(i));
   }
-  BOOST_TEST(listed.list().size() == roster::most_ended + 1);
+  BOOST_TEST(listed.list().size() == actor_list::most_ended + 1);
   BOOST_TEST(listed.find(id(6000)) != nullptr);
 }
 

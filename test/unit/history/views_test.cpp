@@ -18,7 +18,7 @@ json trace_of(past& job) {
 
 json stream_of(past& job, std::chrono::milliseconds last = {}) {
   job.recorder.publish();
-  job.book->close(troupe::history::job_state::ended);
+  job.event_log->close(troupe::history::job_state::ended);
   return troupe::dashboard::task_stream(job.whole(), last);
 }
 

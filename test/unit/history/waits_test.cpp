@@ -6,17 +6,17 @@
 BOOST_AUTO_TEST_SUITE(waits_test)
 
 using troupe::history::chain;
+using troupe::protocol::object_status;
 using troupe::protocol::reliance;
-using troupe::protocol::standing;
 
 namespace {
 
-standing waits(int who, const test::list& others, reliance on = reliance::all) {
+object_status waits(int who, const test::list& others, reliance on = reliance::all) {
   return {test::id(who), "task " + std::to_string(who), "waits", test::spec(0, others).inputs, on};
 }
 
 /// The first is the root.
-chain chain_of(const std::vector<standing>& all) {
+chain chain_of(const std::vector<object_status>& all) {
   return troupe::history::chains_in({.roots = {all[0].id}, .all = all}).at(0);
 }
 
@@ -42,7 +42,7 @@ BOOST_AUTO_TEST_CASE(a_wait_for_any_is_stuck_if_all_are) {
 }
 
 BOOST_AUTO_TEST_CASE(a_long_chain_shows_its_ends) {
-  std::vector<standing> all;
+  std::vector<object_status> all;
   for (int i = 1; i <= 10'000; ++i)
     all.push_back(waits(i, {i + 1}));
   const auto lines = lines_of(chain_of(all));
@@ -52,7 +52,7 @@ BOOST_AUTO_TEST_CASE(a_long_chain_shows_its_ends) {
 }
 
 BOOST_AUTO_TEST_CASE(cycles_come_first_and_like_roots_are_counted) {
-  troupe::protocol::account said;
+  troupe::protocol::wait_report said;
   for (int i = 1; i <= 100; ++i)
     said.all.push_back({test::id(i), "task work", "is running"});
   said.all.push_back(waits(101, {101}));

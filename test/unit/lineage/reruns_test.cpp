@@ -1,5 +1,5 @@
-// What the home keeps for reruns, rebuilds and replays, and when it lets go.
-#include "unit/lineage/home.hpp"
+// What the tracker keeps for reruns, rebuilds and replays, and when it lets go.
+#include "unit/lineage/tracker_rig.hpp"
 
 using namespace troupe;
 using namespace troupe::protocol;
@@ -8,7 +8,7 @@ using namespace test;
 namespace {
 
 /// Task 1 runs on node b, and actor 2 lives on node a.
-struct parent_and_actor : home {
+struct parent_and_actor : tracker_rig {
   parent_and_actor() {
     submit(spec_with(1, {.node = "b"}));
     spawn(2);
@@ -56,8 +56,8 @@ BOOST_AUTO_TEST_CASE(a_late_request_for_a_copy_rebuilds_nothing_that_has_been_le
   submit(user);
   from(a, finished{id(11), large, 2});
   from(driver, release{id(10)});
-  BOOST_REQUIRE(state.objects().at(id(10)).dormant);
-  BOOST_REQUIRE(state.objects().at(id(10)).lost());
+  BOOST_REQUIRE(objects().at(id(10)).dormant);
+  BOOST_REQUIRE(objects().at(id(10)).lost());
   sent = {};
   from(b, locate{id(10), 0});
   BOOST_TEST(sent.take<assign>(a).empty());
@@ -69,7 +69,7 @@ BOOST_AUTO_TEST_CASE(a_result_that_the_driver_brings_back_outlasts_a_rerun_of_it
   from(a, hold{child(1)});
   from(b, finished{id(1), text(3), 0});
   from(driver, release{id(1)});
-  BOOST_REQUIRE(state.objects().find(id(1)) == nullptr);
+  BOOST_REQUIRE(objects().find(id(1)) == nullptr);
   lose(b);
   sent = {};
   from(a, locate{child(1), 0});
@@ -83,7 +83,7 @@ BOOST_AUTO_TEST_CASE(a_result_that_the_driver_brings_back_outlasts_a_rerun_of_it
 BOOST_AUTO_TEST_CASE(dropped_results_go_to_disk_and_are_told_again) {
   for (std::uint64_t i = 1; i <= 1000; ++i)
     call_and_drop(i, text(i));
-  BOOST_TEST(state.objects().size() == 2U);
+  BOOST_TEST(objects().size() == 2U);
   BOOST_TEST(!disk.empty());
   interrupt();
   sent = {};
@@ -171,7 +171,7 @@ BOOST_AUTO_TEST_CASE(a_rerun_does_not_get_a_blank_actor_in_place_of_one_that_sto
 BOOST_AUTO_TEST_CASE(a_cancelled_rerun_repeats_no_call) {
   call_and_drop(1, carried());
   interrupt();
-  from(driver, query{.about = question::cancel, .id = id(1)});
+  from(driver, question<q::cancel>{{id(1)}});
   from(b, finished{id(1), failed_value(sent.take<abort_task>(b).at(0).cause), 0});
   sent = {};
   step(1, call_spec(0, 2), true);
@@ -188,11 +188,11 @@ BOOST_AUTO_TEST_CASE(lineage_keeps_no_copy_that_it_can_make_again_and_goes_with_
   from(b, finished{id(1), in_store(100), 7}, release{child(1)}, release{child(2)});
   pass(1s);
   BOOST_TEST(sent.take<drop>(b).size() == 2U);
-  BOOST_TEST(state.objects().size() == 4U);
+  BOOST_TEST(objects().size() == 4U);
   // What is left is a cycle: the task's journal names a child, whose input the task put.
   from(driver, release{id(1)});
   pass(1s);
-  BOOST_TEST(state.objects().size() == 1U);
+  BOOST_TEST(objects().size() == 1U);
 }
 
 BOOST_AUTO_TEST_CASE(a_copy_on_the_driver_ends_the_need_for_lineage) {
@@ -202,14 +202,14 @@ BOOST_AUTO_TEST_CASE(a_copy_on_the_driver_ends_the_need_for_lineage) {
   from(a, finished{id(4), in_store(100), 2});
   from(driver, release{id(3)});
   pass(1s);
-  BOOST_TEST(state.objects().size() == 4U);
+  BOOST_TEST(objects().size() == 4U);
   from(driver, copied{id(4), 1});
   pass(1s);
-  BOOST_TEST(state.objects().size() == 3U);
+  BOOST_TEST(objects().size() == 3U);
 }
 
 BOOST_AUTO_TEST_CASE(a_cancel_that_came_too_late_does_not_cancel_a_rebuild) {
-  from(driver, query{.about = question::cancel, .id = id(1)});
+  from(driver, question<q::cancel>{{id(1)}});
   from(b, finished{id(1), in_store(100), 1});
   lose(b);
   from(driver, locate{id(1), 0});
@@ -288,7 +288,7 @@ BOOST_AUTO_TEST_CASE(a_stop_does_not_wait_out_a_back_off) {
 BOOST_AUTO_TEST_CASE(nodes_that_cannot_reach_each_other_get_a_copy_by_way_of_the_driver) {
   from(a, stored{id(3), in_store(100), 1});
   from(b, locate{id(3), 3});
-  BOOST_TEST(sent.numbers<secure_object>(driver) == list{3});
+  BOOST_TEST(sent.numbers<replicate_object>(driver) == list{3});
   BOOST_TEST(sent.take<located>(b).empty());
   from(driver, copied{id(3), 1});
   from(b, locate{id(3), 4});

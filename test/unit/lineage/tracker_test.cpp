@@ -1,4 +1,4 @@
-#include "unit/lineage/home.hpp"
+#include "unit/lineage/tracker_rig.hpp"
 
 using namespace troupe;
 using namespace troupe::protocol;
@@ -6,7 +6,7 @@ using namespace test;
 
 namespace {
 
-struct tracking : home {
+struct tracking : tracker_rig {
   /// Actor 1 made object 2, and now restarts on node b.
   void lose_a_result_from_before_the_checkpoint() {
     spawn(1);
@@ -51,10 +51,10 @@ BOOST_AUTO_TEST_CASE(an_object_lives_while_a_node_a_task_or_a_value_holds_it) {
   from(driver, release{id(3)});
   from(b, hold{id(1)});
   from(a, finished{id(3), carried(), 0});
-  BOOST_TEST(state.objects().size() == 1U);
+  BOOST_TEST(objects().size() == 1U);
   BOOST_TEST(sent.take<drop>(a).empty());
   lose(b);
-  BOOST_TEST(state.objects().size() == 0U);
+  BOOST_TEST(objects().size() == 0U);
   BOOST_TEST(sent.take<drop>(a).at(0).serial == 7U);
 }
 
@@ -128,7 +128,7 @@ BOOST_AUTO_TEST_CASE(calls_that_share_a_bulky_input_go_out_a_few_megabytes_at_a_
   from(a, stored{id(2), std::make_shared<value>(value{.bytes = std::string(60'000, 'x')}), 0});
   for (int i = 10; i < 1010; ++i)
     call(i, 1, 5000, {2});
-  from(driver, query{.about = question::cancel, .id = id(1000)});
+  from(driver, question<q::cancel>{{id(1000)}});
   list run;
   for (auto out = sent.numbers<assign>(a); !out.empty(); out = sent.numbers<assign>(a)) {
     BOOST_TEST(out.size() < 200U);
@@ -141,7 +141,7 @@ BOOST_AUTO_TEST_CASE(calls_that_share_a_bulky_input_go_out_a_few_megabytes_at_a_
 
 BOOST_AUTO_TEST_CASE(a_cancelled_task_whose_worker_dies_is_not_rerun) {
   submit(spec(1));
-  from(driver, query{.token = 5, .about = question::cancel, .id = id(1)});
+  from(driver, question<q::cancel>{{id(1)}, 5});
   BOOST_TEST(sent.numbers<abort_task>(a) == list{1});
   BOOST_TEST(sent.take<answer>(driver).empty());
   from(a, interrupted{id(1), blame::bystander, nullptr});
@@ -168,14 +168,14 @@ BOOST_AUTO_TEST_CASE(an_error_is_logged_once_if_nobody_read_it_or_inherited_it) 
   from(a, finished{id(1), crash(), 0});
   from(b, finished{id(3), crash(), 0});
   from(driver, error_read{id(3)});
-  from(driver, query{.about = question::close});
+  from(driver, question<q::close_job>{});
   BOOST_TEST(warnings.size() == 1U);
 }
 
 BOOST_AUTO_TEST_CASE(a_stop_waits_for_the_constructor_so_that_a_lost_node_cannot_skip_that) {
-  home h;
+  tracker_rig h;
   h.spawn(1);
-  auto stop = home::call_spec(2, 1);
+  auto stop = call_spec(2, 1);
   stop.kind = task_kind::stop;
   h.submit(stop);
   BOOST_TEST(h.sent.numbers<assign>(a) == list{1});
@@ -188,9 +188,9 @@ BOOST_AUTO_TEST_CASE(a_drain_tries_again_to_copy_what_nobody_had_room_for) {
   from(a, stored{id(1), in_store(100'000), 1}, draining{1});
   for (int tries = 0; tries < 2; ++tries) {
     pass(1s);
-    BOOST_TEST(sent.numbers<secure_object>(b) == list{1});
+    BOOST_TEST(sent.numbers<replicate_object>(b) == list{1});
     from(b, not_copied{id(1), crash()});
-    BOOST_TEST(sent.numbers<secure_object>(driver) == list{1});
+    BOOST_TEST(sent.numbers<replicate_object>(driver) == list{1});
     from(driver, not_copied{id(1), crash()});
   }
 }
@@ -223,7 +223,7 @@ BOOST_AUTO_TEST_CASE(a_holder_that_is_out_of_reach_does_not_cost_an_object_its_l
   submit(spec(1));
   from(a, finished{id(1), in_store(100'000), 1});
   from(b, locate{id(1), 3});
-  BOOST_TEST(sent.numbers<secure_object>(driver) == list{1});
+  BOOST_TEST(sent.numbers<replicate_object>(driver) == list{1});
   from(driver, not_copied{id(1), failed_value({.text = "no answer"})});
   lose(a);
   from(driver, locate{id(1), 0});

@@ -21,7 +21,7 @@ struct running_loop {
   ~running_loop() { loop.finish(); }
 
   /// Tries until the calling thread gets the turn, which the loop's own may have just now.
-  void as_guest(const std::function<void()>& body) {
+  void as_borrowed_thread(const std::function<void()>& body) {
     BOOST_REQUIRE(eventually([&] {
       bool ran = false;
       loop.serve_until([&, polls = 0]() mutable {
@@ -71,7 +71,7 @@ BOOST_AUTO_TEST_CASE(what_a_guest_leaves_undone_falls_to_the_own_thread) {
   std::unique_ptr<net::socket_events> watch;
   std::atomic<std::thread::id> heard;
   std::atomic<std::thread::id> ran;
-  as_guest([&] {
+  as_borrowed_thread([&] {
     watch = std::make_unique<net::socket_events>(loop, bell->get(), bell, [&] {
       watch.reset();
       heard = std::this_thread::get_id();
@@ -79,30 +79,30 @@ BOOST_AUTO_TEST_CASE(what_a_guest_leaves_undone_falls_to_the_own_thread) {
     ::eventfd_write(bell->get(), 1);
   });
   BOOST_TEST(eventually([&] { return heard == own.get_id(); }));
-  as_guest([&] { loop.post([&] { ran = std::this_thread::get_id(); }); });
+  as_borrowed_thread([&] { loop.post([&] { ran = std::this_thread::get_id(); }); });
   BOOST_TEST(eventually([&] { return ran == own.get_id(); }));
 }
 
 BOOST_AUTO_TEST_CASE(a_guest_can_borrow_the_own_thread_and_gets_its_exception) {
   std::thread::id ran;
-  as_guest([&] {
+  as_borrowed_thread([&] {
     loop.run_on_own_thread([&] { ran = std::this_thread::get_id(); });
     BOOST_CHECK_THROW(loop.run_on_own_thread([] { throw std::range_error(""); }), std::range_error);
   });
   BOOST_TEST((ran == own.get_id()));
 }
 
-BOOST_AUTO_TEST_CASE(a_guest_takes_no_signal) {
+BOOST_AUTO_TEST_CASE(a_borrowed_thread_takes_no_signal) {
   sigset_t inside;
   sigset_t after;
-  as_guest([&] { ::pthread_sigmask(SIG_BLOCK, nullptr, &inside); });
+  as_borrowed_thread([&] { ::pthread_sigmask(SIG_BLOCK, nullptr, &inside); });
   ::pthread_sigmask(SIG_BLOCK, nullptr, &after);
   BOOST_TEST(sigismember(&inside, SIGINT) == 1);
   BOOST_TEST(sigismember(&after, SIGINT) == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_thread_with_another_policy_is_never_a_guest) {
-  as_guest([] {});
+  as_borrowed_thread([] {});
   bool entered = false;
   std::thread([&] {
     const sched_param none{};

@@ -5,7 +5,10 @@
 #include <sys/socket.h>
 
 #include "head/head_actor.hpp"
+#include "net/call.hpp"
+#include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
+#include "protocol/status.hpp"
 #include "support/relay.hpp"
 #include "support/test_cluster.hpp"
 
@@ -36,7 +39,7 @@ struct echo_server {
   }
 
   bool serves_a_member() const {
-    const auto member = keys.dial(where, net::purpose::status);
+    const auto member = keys.dial(where, net::purpose::call);
     member->send(std::string("hello"));
     return member->receive<std::string>() == "hello";
   }
@@ -53,8 +56,34 @@ struct listening_member final : head::observer {
 std::array<std::unique_ptr<net::stream>, 2> connected_pair() {
   std::array<int, 2> ends{};
   BOOST_REQUIRE_EQUAL(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), 0);
-  return {std::make_unique<net::stream>(descriptor(ends[0])),
-          std::make_unique<net::stream>(descriptor(ends[1]))};
+  const auto never = std::make_shared<net::interrupter>();
+  return {std::make_unique<net::stream>(descriptor(ends[0]), never),
+          std::make_unique<net::stream>(descriptor(ends[1]), never)};
+}
+
+/// A head, and another process that dials it.
+struct two_networks {
+  listening_member far_side;
+  listening_member near_side;
+  const folder files;
+  head::archive stored{files.path()};
+  net::network far;
+  net::network near;
+
+  two_networks() {
+    head::start_head(far, {stored, {}, {}});
+    head::start_member(far, far_side);
+    head::start_member(near, near_side);
+  }
+};
+
+link_id link_from(net::network& from, std::unique_ptr<net::stream> dialled,
+                  std::int64_t generation) {
+  const net::link_greeting own{{1, 1}, generation};
+  dialled->send(own);
+  const auto link = from.reserve_link();
+  from.adopt(link, std::move(dialled), own);
+  return link;
 }
 
 } // namespace
@@ -64,7 +93,7 @@ BOOST_AUTO_TEST_SUITE(links_test)
 BOOST_AUTO_TEST_CASE(a_wrong_secret_and_garbage_never_reach_the_handler) {
   const echo_server server;
   BOOST_TEST(message_of<net::link_error>([&] {
-               net::dialler("another secret").dial(server.where, net::purpose::status);
+               net::dialler("another secret").dial(server.where, net::purpose::call);
              }) == "it refused our secret");
   const auto babbler = server.stranger();
   babbler->write(std::string(32, '\0'));
@@ -81,50 +110,30 @@ BOOST_AUTO_TEST_CASE(silent_strangers_do_not_keep_members_out) {
   BOOST_TEST(server.serves_a_member());
 }
 
-BOOST_AUTO_TEST_CASE(batches_cross_a_link_and_both_ends_hear_of_its_loss) {
-  listening_member far_side;
-  listening_member near_side;
-  const folder files;
-  head::archive stored(files.path());
-  net::network far;
-  net::network near;
-  head::start_head(far, {stored, {}, {}});
-  head::start_member(far, far_side);
-  head::start_member(near, near_side);
+BOOST_FIXTURE_TEST_CASE(batches_cross_a_link_and_both_ends_hear_of_its_loss, two_networks) {
   auto [one, other] = connected_pair();
-  const auto link = near.reserve_link();
-  near.adopt(link, std::move(one), true);
+  const auto link = link_from(near, std::move(one), 1);
   // Sent before the other end is there, and larger than a socket's buffer.
   near.send_one<protocol::to_head>(
       link, protocol::join{{.name = "b", .address = std::string(8 << 20, 'x')}});
-  far.adopt(far.reserve_link(), std::move(other), false);
+  far.accept(std::move(other));
   BOOST_TEST(eventually([&] { return near_side.members == 1; }));
 
   near.send(link, protocol::batch<protocol::to_head>{"\177nonsense"});
   BOOST_TEST(eventually([&] { return near_side.losses == 1 && far_side.losses == 1; }));
 }
 
-BOOST_AUTO_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_not_been_seen) {
-  listening_member far_side;
-  listening_member near_side;
-  const folder files;
-  head::archive stored(files.path());
-  net::network far;
-  net::network near;
-  head::start_head(far, {stored, {}, {}});
-  head::start_member(far, far_side);
-  head::start_member(near, near_side);
+BOOST_FIXTURE_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_not_been_seen,
+                        two_networks) {
   const net::dialler keys("the cluster's secret");
   const auto inside = unused_address();
-  const net::listener door(net::listen_on(config::parse_address(inside).value()), keys,
-                           [&](net::purpose, std::unique_ptr<net::stream> caller) {
-                             far.adopt(far.reserve_link(), std::move(caller), false);
-                           });
+  const net::listener port(
+      net::listen_on(config::parse_address(inside).value()), keys,
+      [&](net::purpose, std::unique_ptr<net::stream> caller) { far.accept(std::move(caller)); });
+  std::int64_t dials = 0;
   const auto dial = [&](const std::string& address) {
-    const auto link = near.reserve_link();
-    near.adopt(link, keys.dial(config::parse_address(address).value(), net::purpose::node_link),
-               true);
-    return link;
+    return link_from(
+        near, keys.dial(config::parse_address(address).value(), net::purpose::node_link), ++dials);
   };
   const auto outside = unused_address();
   relay wire(outside, inside);
@@ -143,12 +152,73 @@ BOOST_AUTO_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_not
   BOOST_TEST(near_side.losses == 1);
 }
 
+BOOST_FIXTURE_TEST_CASE(a_node_that_restarts_replaces_its_former_self_and_never_the_reverse,
+                        two_networks) {
+  const auto join_as_b = [&](net::network& from, std::int64_t generation) {
+    auto [one, other] = connected_pair();
+    from.send_one<protocol::to_head>(link_from(from, std::move(one), generation),
+                                     protocol::join{{"b", "b:1"}});
+    far.accept(std::move(other));
+  };
+  listening_member present_side;
+  net::network present;
+  head::start_member(present, present_side);
+  join_as_b(near, 1);
+  BOOST_REQUIRE(eventually([&] { return near_side.members == 1; }));
+  join_as_b(present, 3);
+  BOOST_TEST(eventually([&] { return present_side.members == 1 && near_side.losses == 1; }));
+  join_as_b(near, 2);
+  BOOST_TEST(eventually([&] { return near_side.losses == 2; }));
+  BOOST_TEST(far.ask(protocol::get_head_status{}).get().members.size() == 1U);
+  BOOST_TEST((present_side.losses == 0 && far_side.losses == 1));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_reconnecting_link_dials_until_it_gets_through_and_again_when_it_is_lost,
+                        two_networks) {
+  net::reconnecting_link link;
+  std::vector<std::string> seen;
+  link.keep(
+      [&] {
+        if (seen.empty())
+          throw net::link_error("refused");
+        auto [one, other] = connected_pair();
+        near_side.members = 0;
+        link.open(near, std::move(one), {1, 1}, {}, [&](link_id opened) {
+          near.send_one<protocol::to_head>(opened, protocol::join{{"b", "b:1"}});
+        });
+        far.accept(std::move(other));
+        seen.emplace_back(eventually([&] { return near_side.members == 1; }) ? "joined"
+                                                                             : "ignored");
+        const auto own = link.current().value();
+        const int losses = near_side.losses;
+        near.close(own);
+        BOOST_TEST(eventually([&] { return near_side.losses > losses; }));
+        BOOST_TEST((!link.lost(link_id::self) && link.lost(own) && link.await_loss()));
+        return seen.size() < 3;
+      },
+      [&](const std::exception& problem) { seen.emplace_back(problem.what()); });
+  BOOST_TEST((seen == std::vector<std::string>{"refused", "joined", "joined"}));
+}
+
+BOOST_AUTO_TEST_CASE(a_typed_call_brings_its_answer_or_the_other_ends_error) {
+  using calls = protocol::channel<protocol::get_status>;
+  const auto call = [](auto handler) {
+    auto [one, other] = connected_pair();
+    const std::jthread server([&, &caller = *other] { net::serve_call<calls>(caller, handler); });
+    return net::call<calls>(*one, protocol::get_status{}).name;
+  };
+  BOOST_TEST(call([](auto) { return protocol::node_status{"b"}; }) == "b");
+  BOOST_TEST(message_of<error>([&] {
+               call([](auto) -> protocol::node_status { throw error("busy"); });
+             }) == "busy");
+}
+
 BOOST_AUTO_TEST_CASE(a_silent_peer_is_dropped_even_before_the_handshake) {
   listening_member side;
   net::network only;
   head::start_member(only, side);
   auto [one, silent] = connected_pair();
-  only.adopt(only.reserve_link(), std::move(one), true, net::pulse(1s));
+  only.adopt(only.reserve_link(), std::move(one), {}, net::failure_detector(1s));
   BOOST_TEST(eventually([&] { return side.losses == 1; }));
 }
 

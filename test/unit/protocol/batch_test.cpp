@@ -10,7 +10,7 @@ std::string sample_batch() {
   auto full = spec_with(
       1, {.name = std::string(300, 'n'), .needs = {-2, 3, {{"ssd", 4}}}, .timeout_ns = UINT64_MAX});
   full.arguments = std::string("a\0b", 3);
-  outbox<from_home> out;
+  outbox<from_tracker> out;
   out.add(assign{full, {carried({5}), nullptr}, 2, true});
   std::string bytes;
   out.drain([&](const auto& piece) { bytes += piece.records; });
@@ -23,7 +23,7 @@ BOOST_AUTO_TEST_SUITE(batch_test)
 
 BOOST_AUTO_TEST_CASE(a_record_comes_back_field_for_field) {
   std::vector<assign> read;
-  from_home::read(sample_batch(), [&]<class Record>(const Record& record) {
+  from_tracker::read(sample_batch(), [&]<class Record>(const Record& record) {
     if constexpr (std::is_same_v<Record, assign>)
       read.push_back(record);
   });
@@ -62,7 +62,8 @@ BOOST_AUTO_TEST_CASE(many_records_leave_in_order_in_modest_pieces) {
 BOOST_AUTO_TEST_CASE(a_truncated_batch_is_malformed) {
   const auto whole = sample_batch();
   for (std::size_t size = 1; size < whole.size(); ++size)
-    BOOST_CHECK_THROW(from_home::read(whole.substr(0, size), [](const auto&) {}), codec::malformed);
+    BOOST_CHECK_THROW(from_tracker::read(whole.substr(0, size), [](const auto&) {}),
+                      codec::malformed);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -12,8 +12,8 @@ using scheduler::worker_exit;
 
 namespace {
 
-constexpr link_id home{1};
-constexpr link_id other_home{2};
+constexpr link_id tracker{1};
+constexpr link_id other_tracker{2};
 /// Workers get links in the order that they start.
 constexpr link_id first{11};
 constexpr link_id second{12};
@@ -25,17 +25,16 @@ struct node : scheduler::effects {
   transcript sent;
   std::vector<std::vector<int>> started;
   std::set<link_id> killed;
-  std::set<link_id> closed;
   std::vector<std::string> pulls;
   instant now{};
 
   explicit node(resources total) : state({"n", "n:1", std::move(total), true}, objects, *this) {
-    from_home(open_job{id(1)});
-    from_home(open_job{id(2)}, other_home);
+    from_tracker(open_job{id(1)});
+    from_tracker(open_job{id(2)}, other_tracker);
   }
 
-  template <class Record> void from_home(Record record, link_id job = home) {
-    state.from_home(job, std::move(record));
+  template <class Record> void from_tracker(Record record, link_id job = tracker) {
+    state.from_tracker(job, std::move(record));
     state.flush(sent);
   }
 
@@ -44,8 +43,8 @@ struct node : scheduler::effects {
     state.flush(sent);
   }
 
-  void give(task_spec task, link_id job = home) {
-    from_home(assign{std::move(task), {}, 0, false}, job);
+  void give(task_spec task, link_id job = tracker) {
+    from_tracker(assign{std::move(task), {}, 0, false}, job);
   }
 
   void exit(link_id worker, const worker_exit& report) {
@@ -72,7 +71,6 @@ struct node : scheduler::effects {
     pulls.push_back(source);
   }
   void job_changed(const open_job&, bool) override {}
-  void close_link(link_id link) override { closed.insert(link); }
   void log(level, const std::string&) override {}
 };
 
@@ -145,7 +143,7 @@ BOOST_AUTO_TEST_CASE(a_long_queue_keeps_no_other_job_waiting) {
   for (int i = 1; i <= 1000; ++i)
     n.give(spec(i));
   n.from(first, ended(1), worker_status{.running = 1, .received = 1, .task_ns = 1'000'000});
-  n.give(spec(2000), other_home);
+  n.give(spec(2000), other_tracker);
   n.pass(21ms);
   BOOST_TEST(n.sent.take<recall>(first).at(0).everything);
 }
@@ -174,21 +172,21 @@ BOOST_AUTO_TEST_CASE(a_blocked_task_frees_its_cpu_and_takes_it_back_even_if_that
   n.from(first, worker_status{.blocked = 1, .received = 1});
   BOOST_TEST(n.ran(first) == (list{1, 2}));
   n.from(first, worker_status{.running = 2, .received = 2});
-  BOOST_TEST(n.state.status().free.cpus == -1);
+  BOOST_TEST(n.state.inspector().status().free.cpus == -1);
 }
 
-BOOST_AUTO_TEST_CASE(kept_tasks_are_recalled_for_an_idle_cpu) {
+BOOST_AUTO_TEST_CASE(local_tasks_are_recalled_for_an_idle_cpu) {
   node n({.cpus = 2});
   n.give(spec(1));
-  n.from(first, submit{spec(2), route::kept},
+  n.from(first, submit{spec(2), route::local},
          worker_status{.running = 1, .queued = 1, .spare = 1, .received = 1});
-  BOOST_TEST(n.sent.take<submitted>(home).at(0).placed);
+  BOOST_TEST(n.sent.take<submitted>(tracker).at(0).placed);
   BOOST_TEST(!n.sent.take<recall>(first).at(0).everything);
   n.from(first, returned{{id(2)}, true}, worker_status{.running = 1, .received = 1});
   BOOST_TEST(n.ran(second) == list{2});
 }
 
-BOOST_AUTO_TEST_CASE(a_task_that_cannot_run_here_or_may_start_only_once_goes_to_the_home) {
+BOOST_AUTO_TEST_CASE(a_task_that_cannot_run_here_or_may_start_only_once_goes_to_the_tracker) {
   node n({.cpus = 1});
   n.give(spec(1));
   n.from(first, submit{spec_with(2, {.needs = {.gpus = 1}}), route::any},
@@ -196,21 +194,21 @@ BOOST_AUTO_TEST_CASE(a_task_that_cannot_run_here_or_may_start_only_once_goes_to_
          submit{spec_with(4, {.retries = 0}), route::any}, submit{spec(5, {2}), route::any},
          submit{spec(6), route::any});
   std::vector<bool> placed;
-  for (const auto& each : n.sent.take<submitted>(home))
+  for (const auto& each : n.sent.take<submitted>(tracker))
     placed.push_back(each.placed);
   BOOST_TEST(placed == (std::vector{false, false, false, false, true}));
 }
 
 BOOST_AUTO_TEST_CASE(a_task_waits_until_its_input_has_been_copied_here) {
   node n({.cpus = 1});
-  n.from_home(assign{spec(2, {1}), {in_store(100)}, 0, false});
-  BOOST_TEST(n.sent.numbers<locate>(home) == list{1});
-  n.from_home(located{id(1), "m:1", nullptr});
+  n.from_tracker(assign{spec(2, {1}), {in_store(100)}, 0, false});
+  BOOST_TEST(n.sent.numbers<locate>(tracker) == list{1});
+  n.from_tracker(located{id(1), "m:1", nullptr});
   BOOST_TEST(n.pulls == std::vector<std::string>{"m:1"});
   BOOST_TEST(n.started.empty());
-  n.state.pulled(home, id(1), n.objects.allocate(100, false), "");
+  n.state.pulled(tracker, id(1), n.objects.allocate(100, false), "");
   n.state.flush(n.sent);
-  BOOST_TEST(n.sent.numbers<copied>(home) == list{1});
+  BOOST_TEST(n.sent.numbers<copied>(tracker) == list{1});
   BOOST_TEST(n.ran(first) == list{2});
 }
 
@@ -218,27 +216,27 @@ BOOST_AUTO_TEST_CASE(a_crash_blames_the_culprit_and_requeues_what_had_not_starte
   for (const bool culprit_known : {true, false}) {
     node n({.cpus = 1});
     n.give(spec(1));
-    n.from(first, submit{spec(2), route::kept}, submit{spec(3), route::kept});
+    n.from(first, submit{spec(2), route::local}, submit{spec(3), route::local});
     n.exit(first, {.signal = SIGSEGV,
                    .culprit = culprit_known ? id(2) : object_id{},
                    .tasks = {{id(1), true}, {id(2), false}}});
     std::map<object_id, blame> verdicts;
-    for (const auto& each : n.sent.take<interrupted>(home))
+    for (const auto& each : n.sent.take<interrupted>(tracker))
       verdicts[each.id] = each.verdict;
     const std::map<object_id, blame> expected{
         {id(1), blame::bystander}, {id(2), culprit_known ? blame::culprit : blame::suspect}};
     BOOST_TEST((verdicts == expected));
     BOOST_TEST(n.ran(second) == list{3});
-    BOOST_TEST(n.sent.take<release>(home).size() == 2U);
+    BOOST_TEST(n.sent.take<release>(tracker).size() == 2U);
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_parent_whose_result_died_with_its_worker_is_rerun_by_the_home) {
+BOOST_AUTO_TEST_CASE(a_parent_whose_result_died_with_its_worker_is_rerun_by_the_tracker) {
   node n({.cpus = 1});
   n.give(spec(1));
   n.from(first, submit{{.id = id(2), .parent = id(1), .kind = task_kind::construct}, route::any});
   n.exit(first, {.signal = SIGKILL});
-  const auto reports = n.sent.take<interrupted>(home);
+  const auto reports = n.sent.take<interrupted>(tracker);
   BOOST_REQUIRE_EQUAL(reports.size(), 1);
   BOOST_TEST((reports[0].verdict == blame::bystander));
 }
@@ -252,7 +250,7 @@ BOOST_AUTO_TEST_CASE(a_gpu_moves_to_a_new_process_only_after_the_old_one_has_gon
   BOOST_TEST(n.started.size() == 1U);
   n.exit(first, {.signal = SIGKILL});
   BOOST_TEST(n.started.at(1) == (list{0, 1}));
-  BOOST_TEST(n.sent.take<interrupted>(home).empty());
+  BOOST_TEST(n.sent.take<interrupted>(tracker).empty());
 }
 
 BOOST_AUTO_TEST_CASE(a_timeout_counts_from_the_tasks_start) {
@@ -265,14 +263,14 @@ BOOST_AUTO_TEST_CASE(a_timeout_counts_from_the_tasks_start) {
   n.pass(1ms);
   BOOST_TEST(n.killed.contains(first));
   BOOST_TEST(
-      (failure_in(*n.sent.take<finished>(home).at(0).result).kind == failure_kind::timed_out));
+      (failure_in(*n.sent.take<finished>(tracker).at(0).result).kind == failure_kind::timed_out));
 }
 
 BOOST_AUTO_TEST_CASE(jobs_take_turns_at_one_cpu) {
   node n({.cpus = 1});
   for (int i = 1; i <= 3; ++i)
     n.give(spec(i));
-  n.give(spec(9), other_home);
+  n.give(spec(9), other_tracker);
   n.from(first, ended(1), worker_status{.received = 1});
   BOOST_TEST(n.ran(first) == list{1});
   BOOST_TEST(n.ran(second) == list{9});
@@ -291,7 +289,7 @@ BOOST_AUTO_TEST_CASE(a_crowded_node_starts_only_what_blocked_tasks_wait_for) {
   BOOST_TEST(n.ran(first) == list{2});
 }
 
-BOOST_AUTO_TEST_CASE(a_child_that_comes_by_way_of_the_home_is_still_known_to_be_awaited) {
+BOOST_AUTO_TEST_CASE(a_child_that_comes_by_way_of_the_tracker_is_still_known_to_be_awaited) {
   node n({.cpus = 1});
   n.give(spec(1));
   n.give(spec(2));
@@ -328,8 +326,8 @@ BOOST_AUTO_TEST_CASE(tasks_that_need_nothing_are_not_shed) {
   node n({.cpus = 1});
   for (int i = 1; i <= 100; ++i)
     n.give(spec_with(i, {.needs = {}}));
-  n.from_home(shed{{.cpus = 1}});
-  BOOST_TEST(n.sent.take<surrendered>(home).at(0).ids.empty());
+  n.from_tracker(shed{{.cpus = 1}});
+  BOOST_TEST(n.sent.take<surrendered>(tracker).at(0).ids.empty());
 }
 
 BOOST_AUTO_TEST_CASE(at_the_limit_of_blocked_tasks_the_next_one_fails_unless_they_drain) {
@@ -339,11 +337,11 @@ BOOST_AUTO_TEST_CASE(at_the_limit_of_blocked_tasks_the_next_one_fails_unless_the
   n.from(first, worker_status{.blocked = 20'000, .received = 1});
   n.pass(4s);
   n.from(first, ended(1));
-  n.sent.take<finished>(home);
+  n.sent.take<finished>(tracker);
   n.pass(4s);
-  BOOST_TEST(n.sent.take<finished>(home).empty());
+  BOOST_TEST(n.sent.take<finished>(tracker).empty());
   n.pass(1s);
-  BOOST_TEST(contains(failure_in(*n.sent.take<finished>(home).at(0).result).text,
+  BOOST_TEST(contains(failure_in(*n.sent.take<finished>(tracker).at(0).result).text,
                       "limit of 20000 blocked tasks"));
 }
 
@@ -353,27 +351,27 @@ BOOST_AUTO_TEST_CASE(shedding_gives_up_half_but_nothing_that_asked_for_this_node
   n.give(spec_with(2, {.node = "n"}));
   for (int i = 3; i <= 6; ++i)
     n.give(spec(i));
-  n.from_home(shed{{.cpus = 1}});
-  BOOST_TEST(n.sent.take<surrendered>(home).at(0).ids == (std::vector{id(5), id(6)}));
+  n.from_tracker(shed{{.cpus = 1}});
+  BOOST_TEST(n.sent.take<surrendered>(tracker).at(0).ids == (std::vector{id(5), id(6)}));
 }
 
 BOOST_AUTO_TEST_CASE(a_job_that_ends_loses_its_workers_and_its_objects_and_no_other_does) {
   node n({.cpus = 2});
   n.give(spec(1));
-  n.give(spec(2), other_home);
-  n.objects.publish(home, id(5), n.objects.allocate(1, false));
-  n.state.home_lost(home);
+  n.give(spec(2), other_tracker);
+  n.objects.publish(tracker, id(5), n.objects.allocate(1, false));
+  n.state.tracker_lost(tracker);
   n.from(first, ended(1));
   BOOST_TEST((n.killed == std::set{first}));
   BOOST_TEST(n.objects.used().objects == 0U);
-  BOOST_TEST(n.sent.take<finished>(home).empty());
+  BOOST_TEST(n.sent.take<finished>(tracker).empty());
 }
 
 BOOST_AUTO_TEST_CASE(a_job_that_arrives_by_a_new_link_starts_with_nothing) {
   node n({.cpus = 1});
   n.give(spec(1));
-  n.from_home(open_job{id(1)}, link_id{3});
-  BOOST_TEST(n.closed.contains(home));
+  n.state.tracker_lost(tracker);
+  n.from_tracker(open_job{id(1)}, link_id{3});
   BOOST_TEST(n.killed.contains(first));
   n.from(first, done{id(1), carried(), 0});
   BOOST_TEST(n.sent.take<finished>(link_id{3}).empty());
@@ -385,7 +383,7 @@ BOOST_AUTO_TEST_CASE(an_actor_that_crashes_in_its_constructor_may_use_its_own_re
   actor.kind = task_kind::construct;
   n.give(actor);
   n.exit(first, {.signal = SIGSEGV, .culprit = id(1)});
-  n.from_home(assign{actor, {}, 1, true, std::make_shared<rerun>()});
+  n.from_tracker(assign{actor, {}, 1, true, std::make_shared<rerun>()});
   BOOST_TEST(n.ran(second) == list{1});
 }
 
@@ -394,12 +392,12 @@ BOOST_AUTO_TEST_CASE(while_memory_is_short_each_job_runs_one_task_and_the_node_a
   n.state.set_memory_short(true);
   for (int i = 1; i <= 3; ++i)
     n.give(spec(i));
-  n.give(spec(4), other_home);
+  n.give(spec(4), other_tracker);
   BOOST_TEST(n.ran(first) == list{1});
   BOOST_TEST(n.ran(second) == list{4});
   n.from(first, ended(1), quick_and_idle(1));
   BOOST_TEST(n.ran(first) == list{2});
-  BOOST_TEST(n.sent.take<node_load>(home).back().free.cpus == 0);
+  BOOST_TEST(n.sent.take<node_load>(tracker).back().free.cpus == 0);
   n.state.set_memory_short(false);
   n.pass(10ms);
   BOOST_TEST(n.ran(link_id{13}) == list{3});
@@ -415,11 +413,11 @@ BOOST_AUTO_TEST_CASE(an_idle_node_keeps_ticking_until_it_can_say_that_its_memory
 BOOST_AUTO_TEST_CASE(a_share_must_fit_beside_the_others_in_the_cpus_or_the_listed_slots) {
   node n({.cpus = 2});
   const auto granted = [&](int number, int slots, std::optional<int> listed) {
-    n.from_home(hold_share{id(number), 0, slots, {.cpus = 1}, false, listed}, other_home);
+    n.from_tracker(hold_share{id(number), 0, slots, {.cpus = 1}, false, listed}, other_tracker);
     n.pass(std::chrono::seconds(1));
-    return n.sent.take<share_news>(other_home).at(0).problem.empty();
+    return n.sent.take<share_news>(other_tracker).at(0).problem.empty();
   };
-  n.from_home(hold_share{id(1), 0, 2, {.cpus = 1}, false});
+  n.from_tracker(hold_share{id(1), 0, 2, {.cpus = 1}, false});
   BOOST_TEST(!granted(2, 1, std::nullopt));
   BOOST_TEST(!granted(3, 1, 2));
   BOOST_TEST(granted(4, 1, 3));

@@ -1,6 +1,6 @@
 #include "slots/allocator.hpp"
 
-#include "head/office.hpp"
+#include "head/head_service.hpp"
 #include "unit/transcript.hpp"
 
 using namespace test;
@@ -58,7 +58,7 @@ struct three_nodes {
 
 struct quiet_head : head::effects {
   transcript sent;
-  head::office state{{}, {}, *this};
+  head::head_service state{{}, {}, *this};
 
   template <class Record> void from(link_id link, Record record) {
     state.receive(link, std::move(record));
@@ -74,11 +74,10 @@ struct quiet_head : head::effects {
   }
 
   void tell(link_id link, outbox<from_head>& news) override { sent(link, news); }
-  void tell(link_id link, outbox<to_home>& news) override { sent(link, news); }
-  void close_link(link_id) override {}
+  void tell(link_id link, outbox<to_tracker>& news) override { sent(link, news); }
   void commit(const std::vector<head::change>&) override {}
-  void start_home(const head::home_order&) override {}
-  void kill_home(const head::home_order&) override {}
+  void start_driver(const head::driver_order&) override {}
+  void kill_driver(const head::driver_order&) override {}
   std::string keep_executable(const std::string&) override { return {}; }
   void keep_only(const std::set<std::string>&) override {}
 };
@@ -108,6 +107,7 @@ BOOST_AUTO_TEST_CASE(a_job_that_ends_or_comes_back_by_a_new_link_frees_its_slots
   head.from(second_job, request_for(2, {.slots = 2}));
   head.lose(first_job);
   BOOST_TEST(head.last_answer(second_job) == "aa");
+  head.lose(second_job);
   head.from(link_id{103}, subscribe{{id(200)}});
   head.from(link_id{103}, have_slots{id(2), {.cpus = 1}, {{"a", 1}}});
   head.from(link_id{103}, request_for(3, {}));
@@ -120,7 +120,7 @@ BOOST_AUTO_TEST_CASE(a_late_greeting_on_a_jobs_former_link_frees_none_of_its_slo
   head.from(link_id{1}, join{node_of("a", 2)});
   head.from(present, subscribe{{id(100)}});
   head.from(present, request_for(1, {.slots = 2}));
-  head.from(first_job, subscribe{{id(100)}});
+  BOOST_CHECK_THROW(head.from(first_job, subscribe{{id(100)}}), codec::malformed);
   head.lose(first_job);
   head.from(second_job, subscribe{{id(200)}});
   head.from(second_job, request_for(2, {.slots = 2}));

@@ -69,6 +69,17 @@ BOOST_AUTO_TEST_CASE(a_child_that_is_slow_to_start_holds_up_the_next_for_only_a_
   BOOST_TEST(boss.orders() == "start3");
 }
 
+BOOST_AUTO_TEST_CASE(a_suspended_child_starts_at_once_alone_and_for_free) {
+  auto boss = tree(strategy::one_for_all, 0);
+  rig<supervision::root> root;
+  for (int rebuilds = 0; rebuilds < 10; ++rebuilds) {
+    boss.exit(2, exit_kind::suspended);
+    BOOST_TEST(boss.orders() == "start2");
+    root.tell(child_exited{{{}, id(2), restart::temporary}, exit_kind::suspended});
+    BOOST_TEST(root.orders() == "start2");
+  }
+}
+
 BOOST_AUTO_TEST_CASE(children_that_fail_together_spend_one_restart) {
   auto boss = tree(strategy::one_for_all, 1);
   for (const int number : {1, 2, 3})

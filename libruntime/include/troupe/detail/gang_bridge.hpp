@@ -16,7 +16,7 @@
 namespace troupe::detail {
 
 /// A value on its way between ranks.
-struct parcel {
+struct payload {
   /// The hash of its layout.
   std::uint64_t type = 0;
   std::string bytes{};
@@ -26,13 +26,13 @@ struct parcel {
 std::string bare_bytes(writer& value);
 [[noreturn]] void throw_unequal_lengths(std::size_t one, std::size_t other);
 
-template <class T> parcel parcel_of() {
+template <class T> payload payload_of() {
   constexpr auto type = layout_of<T>();
   return {type};
 }
 
-template <class T> parcel wrap(const T& value) {
-  auto made = parcel_of<T>();
+template <class T> payload wrap(const T& value) {
+  auto made = payload_of<T>();
   if constexpr (check_sendable<T>()) {
     writer out;
     detail::write(out, value);
@@ -76,13 +76,13 @@ public:
   virtual const std::vector<peer>& peers() const = 0;
 
   virtual void barrier() = 0;
-  virtual std::string broadcast(parcel value, int root) = 0;
-  virtual std::vector<std::string> all_gather(parcel value) = 0;
+  virtual std::string broadcast(payload value, int root) = 0;
+  virtual std::vector<std::string> all_gather(payload value) = 0;
   /// `absorb` folds the value of some higher ranks into this one's, and `own` gives that.
-  virtual std::string all_reduce(const parcel& kind,
+  virtual std::string all_reduce(const payload& kind,
                                  const std::function<void(const std::string&)>& absorb,
                                  const std::function<std::string()>& own) = 0;
-  virtual void send(int to, const parcel& value) = 0;
+  virtual void send(int to, const payload& value) = 0;
   virtual std::string receive(int from, std::uint64_t type) = 0;
 
   /// A state starts with the hash of its layout.

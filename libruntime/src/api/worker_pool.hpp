@@ -1,0 +1,26 @@
+/// Who keeps a data worker on every node. Each job has one worker pool for its own reads. On a
+/// cluster, a named data job and a published dataset each have a detached one, which keeps its
+/// executable.
+#pragma once
+
+#include <string>
+
+namespace troupe::data {
+
+struct pool_name {
+  /// Empty for the job's own.
+  std::string shared{};
+  /// It stays while nobody reads.
+  bool kept = false;
+  /// Whether this executable has the code that its workers need.
+  bool may_start = true;
+};
+
+/// Gives the worker pool's pool, once its workers have registered or had their time. Throws
+/// `error`.
+std::string summon(const pool_name& which);
+
+/// Stops a shared one, if it exists.
+void dismiss(const pool_name& which);
+
+} // namespace troupe::data

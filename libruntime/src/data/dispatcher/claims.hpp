@@ -1,0 +1,27 @@
+/// What a client has read counts only once it has been released. Until then it has a claim on each
+/// split that it was given, and if it dies they are all issued again: to the rerun of its task, or
+/// else to any reader.
+#pragma once
+
+#include "data/dispatcher/state.hpp"
+
+namespace troupe::data {
+
+[[noreturn]] void refuse_given_up(const std::string& job);
+/// Gives what it has not read to others, and keeps its claims on the rest.
+void stop_client(dispatch_state& db, iteration_record& run, client_id id);
+/// Has the claims of clients, present or former, issued again to any reader.
+void give_up(dispatch_state& db, iteration_record& run, const std::vector<client_id>& ids);
+ds::nothing serve(dispatch_state& db, const ds::give_up_client& wish);
+/// Gives up those that a new client's run replaces, without repeating them.
+void supersede(dispatch_state& db, iteration_record& run, client_id id);
+/// The client of an earlier run. Throws `failed` if its splits have gone to others.
+std::optional<client_id> predecessor(const dispatch_state& db, const iteration_record& run,
+                                     const ds::reader_identity& of);
+/// Whether the heir has got all of that one's splits.
+bool take_over(dispatch_state& db, iteration_record& run, client_id earlier, client_id heir);
+/// Whether a client that is past its timeout is kept all the same.
+bool awaits_rerun(const dispatch_state& db, const client_record& silent);
+std::vector<absent_client> absent_beside(const dispatch_state& db, const client_record& asker);
+
+} // namespace troupe::data

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "lineage/actors/incarnations.hpp"
+
+namespace troupe::lineage {
+
+/// The job's actors as others see them: it makes them, takes their calls, and carries out their
+/// supervisors' orders. It owns the other parts of its folder.
+class actor_manager {
+  task_layer& job_;
+
+public:
+  explicit actor_manager(task_layer& job) : job_(job) {}
+
+  detached_reporter detached{job_};
+  actor_logs logs{job_};
+  call_queues calls{job_, detached};
+  supervisor_table supervisors{job_, calls};
+  incarnations lives{job_, detached, logs, calls, supervisors};
+
+  /// The object has its constructor as its task.
+  void create(object_record& object);
+  void warn_if_unrecoverable(const protocol::task_spec& constructor);
+  /// Whether anybody waits for an actor that is restarting.
+  bool is_awaited(const object_record& object) const;
+
+  /// For a call to an actor or a supervisor of this job.
+  void order_call(object_record& call);
+  input_need need_of(const protocol::task_spec& call) const;
+  void release_calls(actor_id id, object_id caller);
+  void call_finished(node_index from, object_record& call, protocol::finished&& record);
+  void checkpointed(actor_record& actor, const protocol::checkpointed& record);
+  void on(protocol::child_order&& record);
+  /// Has its actor make a lost product again.
+  void rebuild(object_record& product);
+
+private:
+  std::uint64_t made_ = 0;
+  std::shared_ptr<const protocol::task_settings> last_settings_;
+  std::set<std::string> unrecoverable_types_;
+};
+
+struct actor_layer : task_layer {
+  using task_layer::task_layer;
+  actor_manager actors{*this};
+};
+
+} // namespace troupe::lineage

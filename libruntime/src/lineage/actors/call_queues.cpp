@@ -1,0 +1,132 @@
+#include "lineage/actors/call_queues.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+void call_queues::enqueue(actor_record& actor, task_record& call) {
+  if (call.missing > 0 || actor.held.contains(call.spec.parent))
+    actor.held[call.spec.parent].push_back(call.spec.id);
+  else
+    admit(actor, call);
+}
+
+void call_queues::admit(actor_record& actor, task_record& call) {
+  call.admit();
+  actor.admitted.push_back(call.spec.id);
+  ++actor.unsent;
+  send(actor);
+}
+
+void call_queues::send(actor_record& actor) {
+  if (actor.unsent == 0 || actor.phase() != actor_phase::serving || actor.leaving())
+    return;
+  // Each call carries its own copy of its inputs, so only so many bytes are out at a time. An actor
+  // that restarts fresh has one call at a time, so that a crash costs it only the running one.
+  const std::uint64_t window = actor.plan().state == recover::fresh ? 1 : 8 * limits::mib;
+  for (; actor.unsent > 0 && actor.bytes_sent < window; --actor.unsent) {
+    const auto* call =
+        job_.objects.find_unfinished(actor.admitted[actor.admitted.size() - actor.unsent]);
+    if (call == nullptr)
+      continue;
+    auto& task = *call->task;
+    // A crash in the destructor ends the actor, and must not take earlier work with it.
+    if (task.spec.kind == task_kind::stop && (actor.bytes_sent > 0 || !actor.constructed))
+      return;
+    const auto inputs = job_.placement.inputs_of(task);
+    auto bytes = sizeof(task_spec) + task.spec.arguments.size();
+    for (const auto& input : inputs)
+      bytes += input->bytes.size();
+    actor.bytes_sent += task.bytes_sent = static_cast<std::uint32_t>(bytes);
+    job_.nodes[*actor.node()].out.add_fields<assign>(task.spec, inputs, task.attempt, false,
+                                                     rerun_ptr());
+  }
+}
+
+void call_queues::end(object_record& call, value_ptr outcome, std::optional<node_index> knows) {
+  const bool first = !call.contents;
+  const auto task = job_.tasks.end(call, std::move(outcome), knows);
+  const auto& spec = task->spec;
+  if (first && detached_.covers(spec.actor))
+    detached_.call_ended(call);
+  const bool was_admitted = task->state() == task_state::admitted;
+  auto& target = job_.objects.at(spec.actor);
+  if (target.is_live_actor() ? !was_admitted || target.actor->drain_cause
+                             : !was_admitted && is_detached(spec.actor))
+    unblocked.emplace_back(spec.actor, spec.parent);
+  if (!was_admitted || !target.is_live_actor())
+    return;
+  auto& actor = *target.actor;
+  auto& order = actor.admitted;
+  if (order.front() != spec.id)
+    ++actor.cancelled;
+  else
+    for (order.pop_front();
+         actor.cancelled > 0 && job_.objects.find_unfinished(order.front()) == nullptr;
+         order.pop_front())
+      --actor.cancelled;
+  if (constexpr std::size_t modest = 64; order.empty() && order.capacity() > modest)
+    order.shrink_to_fit();
+  actor.unsent = std::min(actor.unsent, order.size());
+  actor.bytes_sent -= task->bytes_sent;
+  send(actor);
+}
+
+void call_queues::refuse(object_record& call, const value_ptr& death) {
+  if (call.task->spec.kind == task_kind::stop)
+    return end(call, carried_value());
+  job_.objects.at(call.task->spec.actor).unread = false;
+  end(call, death);
+}
+
+void call_queues::on(const call_aborted& record) {
+  auto* call = job_.objects.find_unfinished(record.id);
+  if (call == nullptr || !call->task->aborted())
+    return;
+  auto cause = std::exchange(call->task->extras->abort_cause, nullptr);
+  if (record.before_start)
+    end(*call, std::move(cause));
+  else
+    job_.tasks.answer_cancellers(*call->task, false);
+}
+
+object_record* call_queues::take_back(actor_record& actor, const actor_ended& news) {
+  std::vector<object_record*> sent;
+  for (std::size_t i = 0; i < actor.admitted.size() - actor.unsent; ++i)
+    if (auto* call = job_.objects.find_unfinished(actor.admitted[i]))
+      sent.emplace_back(call)->task->bytes_sent = 0;
+  actor.bytes_sent = 0;
+  actor.unsent = actor.admitted.size();
+  // Results travel in batches, so more calls may have run than the tracker has heard of.
+  const auto last = std::ranges::find(sent, news.last_call, &object_record::id);
+  const bool unknown = news.how == ending::node_lost;
+  const auto past_started = unknown ? sent.end() : last == sent.end() ? sent.begin() : last + 1;
+  for (auto next = sent.begin(); next != sent.end(); ++next) {
+    auto& task = *(*next)->task;
+    if (next < past_started) {
+      ++task.attempt;
+      task.again = true;
+      if (task.aborted())
+        task.extras->abort_cause = nullptr;
+      job_.tasks.answer_cancellers(task, false);
+    } else if (task.aborted()) {
+      end(**next, task.extras->abort_cause);
+    }
+  }
+  return unknown && !sent.empty() ? sent.front() : last != sent.end() ? *last : nullptr;
+}
+
+void call_queues::refuse_all(object_record& dead) {
+  auto& actor = *dead.actor;
+  std::vector<task_id> calls(actor.admitted.begin(), actor.admitted.end());
+  actor.admitted.clear();
+  actor.admitted.shrink_to_fit();
+  actor.unsent = 0;
+  for (const auto& [caller, held] : std::exchange(actor.held, {}))
+    calls.insert(calls.end(), held.begin(), held.end());
+  for (const auto id : calls)
+    if (auto* call = job_.objects.find_unfinished(id))
+      refuse(*call, actor.death());
+}
+
+} // namespace troupe::lineage

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "lineage/actors/detached_reporter.hpp"
+#include "lineage/tasks/task_manager.hpp"
+
+namespace troupe::lineage {
+
+/// The order of each actor's calls, which holds across its restarts.
+class call_queues {
+public:
+  call_queues(task_layer& job, detached_reporter& detached) : job_(job), detached_(detached) {}
+
+  /// A work list, which the tracker drains: an actor, and a caller whose held calls may go on.
+  std::vector<std::pair<actor_id, object_id>> unblocked;
+
+  /// Admits a call, unless it or an earlier one from its caller lacks an input.
+  void enqueue(actor_record& actor, task_record& call);
+  void release(actor_record& actor, object_id caller) {
+    release(actor.held, caller, [&](object_record& call) { admit(actor, *call.task); });
+  }
+  /// Gives `admit` the caller's held calls, up to the first that lacks an input.
+  template <class Admit> void release(held_calls& held, object_id caller, Admit admit) {
+    const auto queue = held.find(caller);
+    if (queue == held.end())
+      return;
+    for (auto& calls = queue->second; !calls.empty(); calls.pop_front()) {
+      auto* call = job_.objects.find_unfinished(calls.front());
+      if (call != nullptr && call->task->missing > 0)
+        return;
+      if (call != nullptr && call->task->state() != task_state::admitted)
+        admit(*call);
+    }
+    held.erase(queue);
+  }
+  /// Sends as many to its node as may be there.
+  void send(actor_record& actor);
+
+  /// As `task_manager::end`.
+  void end(object_record& call, protocol::value_ptr outcome, std::optional<node_index> knows = {});
+  /// With the death of its actor. Stopping an actor that is gone has succeeded.
+  void refuse(object_record& call, const protocol::value_ptr& death);
+  void on(const protocol::call_aborted& record);
+  /// For when an incarnation has ended. Gives the call that was under way, if it is unfinished.
+  object_record* take_back(actor_record& actor, const protocol::actor_ended& news);
+  void refuse_all(object_record& dead);
+
+private:
+  void admit(actor_record& actor, task_record& call);
+
+  task_layer& job_;
+  detached_reporter& detached_;
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,109 @@
+#include "lineage/client_questions.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+void client_questions::on(node_index from, event_logged&& record) {
+  job_.history.event(job_.nodes.name_of(from), record);
+  auto& all = events_[record.key];
+  all.push_back(std::move(record));
+}
+
+std::vector<event_logged> client_questions::answer_to(const q::events& asked) const {
+  std::vector<event_logged> page;
+  const auto found = events_.find(asked.key);
+  for (std::size_t next = asked.skip, bytes = 0;
+       found != events_.end() && next < found->second.size() && bytes < limits::mib; ++next) {
+    const auto& added = page.emplace_back(found->second[next]);
+    bytes += sizeof added + added.key.size() + added.value.size();
+  }
+  return page;
+}
+
+void client_questions::on(node_index, start_steps&& record) {
+  start_steps_ = std::move(record.steps);
+  for (const auto& each : start_steps_)
+    for (const auto id : each.inputs)
+      job_.objects.pin(id);
+}
+
+bool client_questions::answer_to(q::release_slots asked) {
+  job_.slots.release(asked.id);
+  return true;
+}
+
+bool client_questions::answer_to(q::reconstruct asked) {
+  if (auto* object = job_.objects.find(asked.id); object != nullptr && object->lost())
+    job_.copies.request_rebuild(*object);
+  job_.propagate();
+  const auto* object = job_.objects.find(asked.id);
+  return object != nullptr && object->rebuilding();
+}
+
+std::string client_questions::answer_to(const q::earlier_answer& asked) {
+  auto step = job_.steps.begin(asked.at.parent, asked.at.step);
+  auto found = step_matcher::match_question(step, asked.at.digest);
+  job_.work.end_step(step);
+  return found;
+}
+
+earlier_storage_error client_questions::answer_to(const q::storage_error& asked) {
+  auto step = job_.steps.begin(asked.at.parent, asked.at.step);
+  auto found = step_matcher::match_storage_error(step, asked.at.digest);
+  job_.work.end_step(step);
+  return found;
+}
+
+void client_questions::answer_later(const requester<found_actor>& by, q::find_actor asked) {
+  const auto& names = job_.actors.lives.names;
+  if (const auto named = names.find(asked.name); named != names.end())
+    job_.nodes.reply(by, {named->second, job_.objects.at(named->second).actor->origin.function});
+  else if (job_.settings.has_head && !asked.own_only)
+    job_.requests.find(by, std::move(asked.name));
+  else
+    job_.nodes.reply(by, {});
+}
+
+void client_questions::answer_later(const requester<kill_result>& by, q::kill_workers asked) {
+  const auto kill = [this, by](object_id target) {
+    job_.rounds.kill(target, false, [this, by, target](int count) {
+      job_.nodes.reply(by, {count, target != object_id{} && count == 0});
+    });
+  };
+  // Only a worker knows whether it has started a task, or has it in its queue.
+  job_.rounds.survey([this, by, kill, id = asked.id](const survey_result& found) {
+    if (id == object_id{})
+      return kill(id);
+    const auto* object = job_.objects.find(id);
+    if (object == nullptr || (object->actor ? !object->is_live_actor() : !object->task) ||
+        (object->task && is_detached(object->task->spec.actor)))
+      return job_.nodes.reply(by, {});
+    if (object->actor ? object->task || object->actor->phase() != actor_phase::serving
+                      : !found.started.contains(id))
+      return job_.nodes.reply(by, {.too_early = true});
+    kill(!object->actor && is_call(object->task->spec.kind) ? object->task->spec.actor : id);
+  });
+}
+
+void client_questions::answer_later(const requester<bool>& by, q::close_job) {
+  job_.propagate();
+  job_.shutdown.emplace(job_);
+  closer_ = by;
+}
+
+void client_questions::advance_shutdown() {
+  using enum job_shutdown::progress;
+  auto progress = waiting;
+  while (closer_ && (progress = job_.shutdown->advance()) == began_wave)
+    job_.propagate();
+  if (progress != done)
+    return;
+  job_.rounds.kill({}, true, [this, by = *std::exchange(closer_, {})](int) {
+    job_.history.publish();
+    const auto answer = [this, by] { job_.nodes.reply(by, true); };
+    job_.head.was_used() ? job_.requests.after_echo(true, answer) : answer();
+  });
+}
+
+} // namespace troupe::lineage

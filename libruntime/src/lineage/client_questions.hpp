@@ -1,0 +1,62 @@
+#pragma once
+
+#include "lineage/job_state.hpp"
+
+namespace troupe::lineage {
+
+/// Answers what the job's clients ask, and keeps what they leave for each other: events, and the
+/// steps with which each worker starts.
+class client_questions {
+public:
+  explicit client_questions(job_state& job) : job_(job) {}
+
+  template <class About> void on(node_index from, protocol::question<About>&& record) {
+    const requester<typename About::answer> by{job_.nodes[from].link, record.client, record.token};
+    if constexpr (requires { answer_to(record.about); })
+      job_.nodes.reply(by, answer_to(record.about));
+    else
+      answer_later(by, std::move(record.about));
+  }
+  void on(node_index from, protocol::event_logged&& record);
+  void on(node_index, protocol::start_steps&& record);
+
+  /// Goes on with the job's end, if that has been asked for. Call it with the work lists drained.
+  void advance_shutdown();
+
+private:
+  static bool answer_to(protocol::q::echo) { return true; }
+  bool answer_to(protocol::q::can_detach) { return job_.requests.can_detach(); }
+  bool answer_to(protocol::q::is_stalled) const { return inspector(job_).is_stalled(); }
+  bool answer_to(protocol::q::is_unfinished asked) const {
+    return job_.objects.find_unfinished(asked.id) != nullptr;
+  }
+  auto answer_to(protocol::q::nodes) const { return job_.nodes.working(); }
+  auto answer_to(protocol::q::start_steps) const { return start_steps_; }
+  auto answer_to(protocol::q::lost_slots asked) const { return job_.slots.lost_slots(asked.id); }
+  auto answer_to(const protocol::q::gang_board& asked) {
+    return job_.slot_refs.tell_board(asked.gang, asked.note);
+  }
+  bool answer_to(protocol::q::release_slots asked);
+  bool answer_to(protocol::q::reconstruct asked);
+  std::vector<protocol::event_logged> answer_to(const protocol::q::events& asked) const;
+  std::string answer_to(const protocol::q::earlier_answer& asked);
+  protocol::earlier_storage_error answer_to(const protocol::q::storage_error& asked);
+
+  void answer_later(const requester<bool>& by, protocol::q::cancel asked) {
+    job_.work.cancel(by, asked.id);
+  }
+  void answer_later(const requester<protocol::value_ptr>& by, protocol::q::replicate asked) {
+    job_.copies.replicate(by, asked.id);
+  }
+  void answer_later(const requester<protocol::found_actor>& by, protocol::q::find_actor asked);
+  void answer_later(const requester<protocol::kill_result>& by, protocol::q::kill_workers asked);
+  void answer_later(const requester<bool>& by, protocol::q::close_job);
+
+  job_state& job_;
+  std::map<std::string, std::vector<protocol::event_logged>> events_;
+  std::vector<protocol::start_step> start_steps_;
+  /// Set while the job's actors are ending.
+  std::optional<requester<bool>> closer_;
+};
+
+} // namespace troupe::lineage

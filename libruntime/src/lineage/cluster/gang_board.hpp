@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/slots.hpp"
+
+namespace troupe::lineage {
+
+/// What a gang keeps in its job's tracker: where its ranks are, which has failed, and what they
+/// last saved. It hears only the newest generation.
+class gang_board {
+public:
+  /// The states that the board has come to need, and those that it needs no longer.
+  struct turnover {
+    std::vector<object_id> taken{};
+    std::vector<object_id> dropped{};
+  };
+
+  protocol::gang_news answer(protocol::gang_note note, turnover& states);
+  std::vector<object_id> states() const;
+
+private:
+  void save(const protocol::gang_note& note, turnover& states);
+
+  int generation_ = 0;
+  std::map<int, std::string> addresses_;
+  /// For each rank that has returned, as `gang_note::sent`.
+  std::map<int, std::map<int, std::uint64_t>> finished_;
+  std::optional<protocol::rank_failure> failure_;
+  /// That of the generation before.
+  protocol::rank_failure last_failure_;
+  /// A save counts once every rank has made it.
+  std::map<int, object_id> saving_;
+  std::map<int, object_id> saved_;
+  std::uint64_t saves_ = 0;
+};
+
+} // namespace troupe::lineage

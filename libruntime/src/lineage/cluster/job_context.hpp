@@ -1,0 +1,81 @@
+#pragma once
+
+#include <functional>
+
+#include "history/recorder.hpp"
+#include "lineage/cluster/allocations.hpp"
+
+namespace troupe::lineage {
+
+/// What the tracker needs done outside itself, besides sending records to nodes.
+class effects {
+public:
+  /// Must lead to `output_printed` on that link.
+  virtual void print(link_id node, protocol::output&& text) = 0;
+  virtual void node_opened(link_id node) = 0;
+  virtual void warn(const std::string& text) = 0;
+  /// Their orders come back later, as records from the driver's own node.
+  virtual void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) = 0;
+  virtual void tell_head(link_id head, protocol::outbox<protocol::to_head>& news) = 0;
+  /// The job is over, and the tracker takes nothing further.
+  virtual void job_stopped(const std::string& why) = 0;
+
+protected:
+  ~effects() = default;
+};
+
+struct tracker_settings {
+  std::vector<protocol::node_description> configured{};
+  /// How much it may keep only to rebuild lost objects.
+  std::uint64_t lineage_bytes = limits::lineage_bytes;
+  std::uint64_t journal_bytes = limits::journal_bytes;
+  spill_store disk{};
+  bool has_head = false;
+  /// The bytes of an object, if the driver's own node has them.
+  std::function<std::optional<std::string>(object_id)> read_own{};
+  history::recorder::settings history{};
+};
+
+/// The tracker's lowest layer: the time, the nodes, the head, and where messages for people go.
+/// Each further layer derives from the one below it, and gives its own parts only that.
+class job_context {
+public:
+  job_context(tracker_settings chosen, effects& outside)
+      : settings(std::move(chosen)), outside(outside) {}
+  job_context(const job_context&) = delete;
+  job_context& operator=(const job_context&) = delete;
+
+  const tracker_settings settings;
+  effects& outside;
+  instant now{};
+  /// The tracker takes no further record.
+  bool stopped = false;
+  node_table nodes{settings.configured};
+  head_link head;
+  allocations slots{nodes, head, now};
+  history::recorder history{settings.history};
+
+  void warn(const std::string& text) {
+    history.logged(nodes.all().empty() ? "" : nodes.name_of(0), level::warn, text);
+    outside.warn(text);
+  }
+
+  /// Keeps a flood of one trouble from burying the log.
+  void warn_sparingly(const std::string& text) {
+    constexpr int most_in_a_period = 20;
+    if (now - warnings_since_ > std::chrono::seconds(10)) {
+      warnings_since_ = now;
+      warnings_ = 0;
+    }
+    if (++warnings_ <= most_in_a_period)
+      warn(text);
+    else if (warnings_ == most_in_a_period + 1)
+      warn("more warnings follow, and are left out for up to 10 s");
+  }
+
+private:
+  instant warnings_since_{};
+  int warnings_ = 0;
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,46 @@
+#include "lineage/job_state.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+void job_state::propagate() {
+  for (;;) {
+    if (!copies.logs_to_trim.empty()) {
+      for (const auto id : std::exchange(copies.logs_to_trim, {}))
+        if (auto* maker = objects.find(id); maker != nullptr && maker->actor)
+          actors.logs.trim(*maker->actor);
+    } else if (!objects.changed.empty()) {
+      for (const auto id : std::exchange(objects.changed, {}))
+        if (auto* input = objects.find(id))
+          work.input_changed(*input);
+    } else if (!actors.calls.unblocked.empty()) {
+      for (const auto& [id, caller] : std::exchange(actors.calls.unblocked, {}))
+        is_detached(id) ? requests.release_calls(id, caller) : actors.release_calls(id, caller);
+    } else if (!copies.to_rebuild.empty()) {
+      for (const auto id : std::exchange(copies.to_rebuild, {}))
+        if (auto* lost = objects.find(id); lost != nullptr && lost->rebuilding())
+          lost->is_product() ? actors.rebuild(*lost) : tasks.rebuild(*lost);
+    } else if (!objects.maybe_unused.empty()) {
+      auto* object = objects.find(objects.maybe_unused.back());
+      objects.maybe_unused.pop_back();
+      if (object != nullptr && !object->dormant && object->unused())
+        collect(*object);
+    } else if (!slot_refs.settle()) {
+      return;
+    }
+  }
+}
+
+void job_state::collect(object_record& object) {
+  objects.report_unread(object);
+  if (object.is_live_actor())
+    return actors.lives.end_actor_now(
+        object, failed_value(object.actor->death_by("has stopped, as its last handle was dropped")),
+        shutdown_mode::graceful);
+  if (object.maker_kind == task_kind::allocate)
+    slot_refs.free(object.id);
+  garbage.collect(object);
+}
+
+} // namespace troupe::lineage

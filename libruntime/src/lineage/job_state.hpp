@@ -1,0 +1,32 @@
+#pragma once
+
+#include "lineage/control/collector.hpp"
+#include "lineage/control/job_shutdown.hpp"
+#include "lineage/control/slot_objects.hpp"
+#include "lineage/control/work_router.hpp"
+#include "lineage/detached/head_requests.hpp"
+#include "lineage/inspection/surveys.hpp"
+
+namespace troupe::lineage {
+
+/// All of the tracker's layers. No part calls one above it: it leaves that on a work list, which
+/// also keeps a long chain of dependants off the stack.
+class job_state : public actor_layer {
+public:
+  using actor_layer::actor_layer;
+
+  head_requests requests{*this};
+  surveys rounds{*this};
+  work_router work{*this};
+  slot_objects slot_refs{*this};
+  collector garbage{*this};
+  std::optional<job_shutdown> shutdown;
+
+  /// Drains the work lists. Nothing is freed until the others are empty.
+  void propagate();
+
+private:
+  void collect(object_record& object);
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,243 @@
+#include "lineage/objects/copy_manager.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+using history::mark_kind;
+
+bool copy_manager::is_on_driver(const object_record& object) const {
+  return std::ranges::any_of(object.copies,
+                             [&](const auto& copy) { return job_.nodes.is_driver(copy.node); });
+}
+
+bool copy_manager::is_exposed(const object_record& object) const {
+  return !object.copies.empty() && !object.can_be_rebuilt() && !is_on_driver(object) &&
+         !object.unreplicable();
+}
+
+void copy_manager::offer(node_index node, object_id id, copy_serial serial, std::uint64_t digest) {
+  if (serial == 0)
+    return;
+  const auto* object = objects_.find(id);
+  // A node that had the first value has kept that one.
+  if (object == nullptr || !object->contents || object->contents->digest == digest ||
+      std::ranges::count(object->copies, node, &copy_record::node) > 0)
+    add(node, id, serial);
+  else
+    job_.nodes[node].out.add(drop{id, serial});
+}
+
+void copy_manager::add(node_index node, object_id id, copy_serial serial) {
+  if (serial == 0)
+    return;
+  auto* object = objects_.find(id);
+  if (object == nullptr || !is_stored(object->contents))
+    return job_.nodes[node].out.add(drop{id, serial});
+  std::erase_if(object->copies, [&](const auto& copy) { return copy.node == node; });
+  object->copies.push_back({node, serial});
+  if (!object->lineage)
+    return;
+  object->lineage->loss = nullptr;
+  end_rebuild(*object);
+  if (job_.nodes.is_driver(node)) {
+    end_replication(*object, nullptr);
+    objects_.changed.push_back(id);
+  }
+}
+
+void copy_manager::on(node_index from, const locate& record) {
+  // Two nodes may be cut off from each other though both reach the driver. So after this many
+  // failed pulls, the driver takes a copy to pass on.
+  constexpr std::uint32_t relay_after = 3;
+  if (record.failed_tries == 0)
+    return send_location(from, record);
+  if (auto* object = objects_.find(record.id);
+      object != nullptr && record.failed_tries == relay_after)
+    replicate(*object);
+  retries_.push_back({job_.nodes[from].link, record,
+                      job_.now + 100ms * std::min(record.failed_tries, relay_after)});
+}
+
+void copy_manager::answer_retries(bool all) {
+  for (const auto& each : std::exchange(retries_, {})) {
+    if (!all && job_.now < each.due)
+      retries_.push_back(each);
+    else if (const auto node = job_.nodes.index_of(each.node))
+      send_location(*node, each.asked);
+  }
+}
+
+void copy_manager::send_location(node_index to, const locate& asked) {
+  auto* object = objects_.find(asked.id);
+  auto& out = job_.nodes[to].out;
+  // A node that was to take it over from a draining one may ask after its last user has let go.
+  if (object != nullptr && object->lost() && (!object->dormant || job_.nodes.is_driver(to))) {
+    request_rebuild(*object);
+    if (!object->rebuilding())
+      return out.add(located{asked.id, {}, object->lineage->loss});
+    if (object->lineage->seekers.empty())
+      sought.emplace_back(asked.id, job_.now);
+    return object->lineage->seekers.insert(to);
+  }
+  std::vector<std::string> sources;
+  if (object != nullptr)
+    for (const auto& copy : object->copies)
+      if (copy.node != to)
+        sources.push_back(job_.nodes[copy.node].about.address);
+  if (sources.empty())
+    return out.add(located{asked.id, {}, objects_.loss_of(asked.id)});
+  // The newest copy first, so that a broadcast spreads as a tree.
+  const auto choice = sources.size() - 1 - asked.failed_tries % sources.size();
+  out.add(located{asked.id, sources[choice], nullptr});
+}
+
+void copy_manager::shed(object_record& dormant) {
+  if (dormant.copies.empty())
+    return;
+  if (!is_on_driver(dormant)) {
+    const auto* recipe = dormant.lineage ? dormant.lineage->recipe.get() : nullptr;
+    // A task that is still running cannot be run again, and may come to wait for its own put.
+    if (recipe == nullptr || dormant.lineage->replicating || recipe->lost_journal() ||
+        (recipe->extras && recipe->extras->unrepeatable) ||
+        objects_.find_unfinished(recipe->spec.id) != nullptr)
+      return;
+    dormant.lost_with = 0;
+  }
+  std::erase_if(dormant.copies, [&](const copy_record& copy) {
+    const bool goes = !job_.nodes.is_driver(copy.node);
+    if (goes)
+      job_.nodes[copy.node].out.add(drop{dormant.id, copy.serial});
+    return goes;
+  });
+}
+
+void copy_manager::forget(object_record& object) {
+  for (const auto& copy : object.copies)
+    job_.nodes[copy.node].out.add(drop{object.id, copy.serial});
+  if (object.lineage && object.lineage->replicating)
+    end_replication(object, objects_.loss_of(object.id));
+}
+
+void copy_manager::replicate(object_record& object) {
+  const auto driver = job_.nodes.index_of(link_id::self);
+  if (driver && is_stored(object.contents) && !is_on_driver(object) &&
+      !std::exchange(object.more().replicating, true))
+    job_.nodes[*driver].out.add(replicate_object{object.id, object.contents});
+}
+
+void copy_manager::replicate(const requester<value_ptr>& by, object_id id) {
+  auto* object = objects_.find(id);
+  if (object == nullptr || !is_stored(object->contents))
+    return job_.nodes.reply(by, objects_.loss_of(id));
+  if (is_on_driver(*object))
+    return job_.nodes.reply(by, nullptr);
+  awaiting_replicas_[id].push_back(by);
+  replicate(*object);
+}
+
+void copy_manager::on(node_index from, const not_copied& record) {
+  auto* object = objects_.find(record.id);
+  if (object != nullptr && !job_.nodes.is_driver(from)) {
+    // Either a replay could not store it, or a node could not take it over from a draining one.
+    if (object->is_product() && object->lineage->owed)
+      give_up(*object, failure_in(*record.cause));
+    else if (!object->lost())
+      replicate(*object);
+    return;
+  }
+  // A drain tries again, as room may come.
+  for (auto& node : job_.nodes.all())
+    node.copies_leaving.erase(record.id);
+  if (object == nullptr || !object->lineage || !object->lineage->replicating)
+    return;
+  object->lineage->unreplicable = true;
+  end_replication(*object, record.cause);
+  if (!object->lost() && !object->can_be_rebuilt())
+    job_.warn_sparingly(describe(failure_in(*record.cause)) +
+                        "; it cannot be rebuilt if it is lost");
+  objects_.changed.push_back(record.id);
+}
+
+/// The object's lineage goes even if the driver had no room, as that is what bounds the tracker's
+/// memory. It stays if the copy was for a drain, or if the holder was out of reach.
+void copy_manager::end_replication(object_record& object, const value_ptr& problem) {
+  if (const auto waiting = awaiting_replicas_.extract(object.id))
+    for (const auto& each : waiting.mapped())
+      job_.nodes.reply(each, problem);
+  auto& lineage = *object.lineage;
+  lineage.replicating = false;
+  const auto drains = [&](const auto& copy) { return job_.nodes[copy.node].is_draining(); };
+  if (lineage.rebuilding || (problem && (failure_in(*problem).node.empty() ||
+                                         std::ranges::any_of(object.copies, drains))))
+    return;
+  lineage.recipe = nullptr;
+  if (object.is_product())
+    logs_to_trim.push_back(std::exchange(lineage.actor, {}));
+}
+
+void copy_manager::request_rebuild(object_record& lost) {
+  auto& lineage = lost.more();
+  if (lineage.loss || std::exchange(lineage.rebuilding, true))
+    return;
+  record_rebuild(lost);
+  objects_.pin(lost.id);
+  to_rebuild.push_back(lost.id);
+}
+
+void copy_manager::give_up(object_record& lost, const failure& why) {
+  auto& lineage = *lost.lineage;
+  // The first loss of a chain is passed on as it is, or the text would grow with every link.
+  lineage.loss = why.kind == failure_kind::object_lost ? failed_value(why)
+                                                       : objects_.loss_of(lost.id, describe(why));
+  lineage.recipe = nullptr;
+  lineage.actor = {};
+  end_rebuild(lost);
+}
+
+void copy_manager::end_rebuild(object_record& object) {
+  auto& lineage = *object.lineage;
+  lineage.owed = false;
+  if (!std::exchange(lineage.rebuilding, false))
+    return;
+  record_rebuild(object);
+  std::exchange(lineage.seekers, {}).for_each([&](node_index node) {
+    send_location(node, {object.id, 0});
+  });
+  objects_.changed.push_back(object.id);
+  if (object.lost() || !object.retained)
+    return objects_.unpin(object.id);
+  spares_.emplace_back(object.id, job_.now);
+  spare_bytes_ += object.contents->stored_size;
+  release_spares();
+}
+
+void copy_manager::release_spares() {
+  constexpr auto spare_life = 30s;
+  // The last two stay however large they are: a result, and the input from which the next is made.
+  for (; !spares_.empty() && (job_.now - spares_.front().second > spare_life ||
+                              (spare_bytes_ > job_.settings.lineage_bytes && spares_.size() > 2));
+       spares_.pop_front()) {
+    spare_bytes_ -= objects_.at(spares_.front().first).contents->stored_size;
+    objects_.unpin(spares_.front().first);
+  }
+}
+
+void copy_manager::record_rebuild(const object_record& object) {
+  const auto maker = subject_of(object.maker_kind, object.maker, {});
+  const auto subject = maker.empty() ? "an object" : "the result of " + maker;
+  if (const auto& loss = object.lineage->loss)
+    job_.history.note(mark_kind::failure, object.id, {}, headline(failure_in(*loss)));
+  else if (!object.rebuilding())
+    job_.history.note(mark_kind::recovery, object.id,
+                      object.lost() ? "" : job_.nodes.name_of(object.copies.back().node),
+                      subject + " has been rebuilt");
+  else
+    job_.history.note(mark_kind::rebuild, object.id, {},
+                      object.lost_with == 0
+                          ? subject + " is needed to rebuild another, and had been freed"
+                          : subject + " is needed, and its only copy was lost with node " +
+                                job_.nodes.departures.at(object.lost_with - 1).name);
+}
+
+} // namespace troupe::lineage

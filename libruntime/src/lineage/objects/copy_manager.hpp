@@ -1,0 +1,75 @@
+#pragma once
+
+#include "lineage/objects/object_directory.hpp"
+
+namespace troupe::lineage {
+
+/// Where the copies of stored objects are. It has the driver replicate those that must not be lost,
+/// and asks for a lost one to be rebuilt once somebody needs it.
+class copy_manager {
+public:
+  copy_manager(job_context& job, object_directory& objects) : job_(job), objects_(objects) {}
+
+  // Work lists, which the tracker drains.
+  std::vector<object_id> to_rebuild;
+  /// Actors whose logs a product has ceased to depend on.
+  std::vector<actor_id> logs_to_trim;
+  /// Lost objects that readers wait for, and since when.
+  std::deque<std::pair<object_id, instant>> sought;
+
+  /// The driver's own node is never lost, so what it has needs no lineage.
+  bool is_on_driver(const object_record& object) const;
+  /// Whether it exists only on nodes that can be lost, with no way to make it again.
+  bool is_exposed(const object_record& object) const;
+
+  void add(node_index node, object_id id, protocol::copy_serial serial);
+  /// For a copy that a rerun may have made differently.
+  void offer(node_index node, object_id id, protocol::copy_serial serial, std::uint64_t digest);
+  void on(node_index from, const protocol::locate& record);
+  void on(node_index from, const protocol::not_copied& record);
+  /// Drops the copies that a dormant object can do without.
+  void shed(object_record& dormant);
+  /// Drops all copies of an object that is about to be erased.
+  void forget(object_record& object);
+
+  /// Has the driver fetch a copy. `by` hears why that failed, or null.
+  void replicate(object_record& object);
+  void replicate(const requester<protocol::value_ptr>& by, object_id id);
+
+  void request_rebuild(object_record& lost);
+  /// `why` continues a sentence about the loss, unless it is itself the loss of something.
+  void give_up(object_record& lost, const protocol::failure& why);
+
+  /// A node that has failed to pull a copy is answered after a pause, or with `all` at once.
+  void answer_retries(bool all);
+  void release_spares();
+
+private:
+  struct retry {
+    link_id node;
+    protocol::locate asked;
+    instant due;
+  };
+
+  void send_location(node_index to, const protocol::locate& asked);
+  void end_replication(object_record& object, const protocol::value_ptr& problem);
+  void end_rebuild(object_record& object);
+  /// At its start, and at its end.
+  void record_rebuild(const object_record& object);
+
+  job_context& job_;
+  object_directory& objects_;
+  std::vector<retry> retries_;
+  std::map<object_id, std::vector<requester<protocol::value_ptr>>> awaiting_replicas_;
+  /// Rebuilt objects that stay pinned for a while, as the next rebuild often needs the same inputs.
+  std::deque<std::pair<object_id, instant>> spares_;
+  std::uint64_t spare_bytes_ = 0;
+};
+
+struct object_layer : job_context {
+  using job_context::job_context;
+  object_directory objects{*this};
+  copy_manager copies{*this, objects};
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <set>
+
+#include "core/id_table.hpp"
+#include "lineage/cluster/job_context.hpp"
+#include "lineage/records/object_record.hpp"
+
+namespace troupe::lineage {
+
+/// The job's one table of ids: each object's value, who holds it, and who waits for it.
+class object_directory {
+public:
+  explicit object_directory(job_context& job) : job_(job) {}
+
+  // Work lists, which the tracker drains.
+  /// Objects whose dependants must look at them again.
+  std::vector<object_id> changed;
+  std::vector<object_id> maybe_unused;
+
+  /// Dormant ones included.
+  const id_table<std::unique_ptr<object_record>>& all() const { return table_; }
+  std::uint64_t dormant_count() const { return dormant_; }
+  object_record& at(object_id id) const { return *find(id); }
+  object_record* find(object_id id) const { return table_.find(id); }
+  /// Null unless it has a task that has yet to end.
+  object_record* find_unfinished(task_id id) const {
+    auto* object = find(id);
+    return object != nullptr && object->task ? object : nullptr;
+  }
+  /// Null unless it still depends on its actor's log.
+  object_record* find_product(object_id id) const;
+  /// Null unless that node has the present attempt, or incarnation. So these two are where a
+  /// message from an earlier one is dropped.
+  object_record* task_on(node_index node, task_id id) const;
+  object_record* actor_on(node_index node, actor_id id) const;
+
+  /// The record, and whether it is new (or was only a placeholder).
+  std::pair<object_record&, bool> create(object_id id);
+  /// For something that is about to be held or pinned.
+  object_record& find_or_lost(object_id id);
+  void release(node_index node, object_record& object);
+  void watch(node_index node, object_record& object);
+  void pin(object_id id) { ++find_or_lost(id).pins; }
+  void unpin(object_id id);
+  void note_if_unused(const object_record& object) {
+    if (object.unused())
+      maybe_unused.push_back(object.id);
+  }
+
+  /// Gives it its one value. `knows` is a node that has settled the object for itself.
+  void settle(object_record& object, protocol::value_ptr contents,
+              std::optional<node_index> knows = {});
+  /// The error of an object that has no copy. `sequel` says why it cannot be rebuilt.
+  protocol::value_ptr loss_of(object_id id, const std::string& sequel = {}) const;
+  /// Logs its error, if nobody has read that.
+  void report_unread(object_record& object);
+  /// Reports all, and from then on none, since what fails once the job is ending does so for that.
+  void report_last_unread();
+
+  /// Notes that some lineage names it.
+  void retain(object_id id);
+  void make_dormant(object_record& object);
+  void wake(object_record& object);
+  void erase(object_record& object);
+
+private:
+  job_context& job_;
+  id_table<std::unique_ptr<object_record>> table_;
+  std::uint64_t dormant_ = 0;
+  /// Each message is logged once, however many refs hold it.
+  std::set<std::string> unread_errors_;
+  bool reports_unread_ = true;
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "lineage/records/paged_log.hpp"
+#include "protocol/task.hpp"
+
+namespace troupe::lineage {
+
+/// What a task, or an actor between two checkpoints, must be told again if it is rerun.
+///
+/// A rerun gives its children the same ids, so a child that is still on record is simply found.
+/// This holds what is left of the others, and the answers that could have been otherwise.
+class journal {
+public:
+  struct entry {
+    std::uint64_t step = 0;
+    /// Of the child's function and arguments, the value put, or the question.
+    std::uint64_t digest = 0;
+    /// Null for a child that may run again.
+    protocol::value_ptr result{};
+    std::string answer{};
+  };
+
+  /// How many of its child tasks are unfinished.
+  std::uint32_t open = 0;
+  /// Running its task again without this journal could repeat an effect, or go another way.
+  bool once = false;
+
+  void write(const spill_store& disk, const entry& added);
+  /// Throws `paged_log::damaged`.
+  std::optional<entry> recall(std::uint64_t step);
+
+  /// Notes a child that is no longer in use, but can neither be written down nor run again.
+  void retain(object_id child, std::uint64_t bytes);
+  const std::vector<object_id>& retained() const { return retained_; }
+
+  std::uint64_t bytes() const { return entries_.bytes() + retained_bytes_; }
+
+  /// Lets go of everything, for good.
+  void forget();
+  bool forgotten() const { return forgotten_; }
+
+private:
+  struct position {
+    std::size_t page = 0;
+    std::size_t offset = 0;
+  };
+
+  /// Entries are written in the order that children are dropped, so a rerun needs this.
+  struct index {
+    boost::unordered_flat_map<std::uint64_t, position> steps;
+    position end;
+  };
+
+  void catch_up();
+
+  paged_log entries_;
+  std::unique_ptr<index> index_;
+  std::vector<object_id> retained_;
+  std::uint64_t retained_bytes_ = 0;
+  bool forgotten_ = false;
+};
+
+} // namespace troupe::lineage

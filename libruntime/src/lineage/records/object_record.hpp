@@ -1,0 +1,96 @@
+#pragma once
+
+#include "lineage/records/actor_record.hpp"
+
+namespace troupe::lineage {
+
+struct copy_record {
+  node_index node;
+  protocol::copy_serial serial;
+};
+
+/// For a stored object that the driver has no copy of: how to make it again.
+struct object_lineage {
+  /// The task that returned or put it, or else the actor, whose product it then is.
+  std::shared_ptr<task_record> recipe;
+  actor_id actor;
+  /// It is lost and wanted, which pins it.
+  bool rebuilding = false;
+  /// The present run of its task or actor is to make it.
+  bool owed = false;
+  /// The driver is fetching a copy.
+  bool replicating = false;
+  /// The driver has failed to take a copy.
+  bool unreplicable = false;
+  /// The nodes that wait to hear where it is.
+  node_set seekers;
+  /// Set once it has proved impossible to rebuild.
+  protocol::value_ptr loss;
+};
+
+/// All that the tracker has under one id. It is in use while it is unsettled, held by a node, or
+/// pinned within the tracker. Then it is freed, unless some lineage still names it, in which case
+/// it is dormant until a sweep finds none that does.
+struct object_record final : pooled<object_record> {
+  object_id id;
+  protocol::value_ptr contents;
+  /// Set while it runs, for the first time or to rebuild something.
+  std::shared_ptr<task_record> task;
+  std::unique_ptr<actor_record> actor;
+  std::unique_ptr<object_lineage> lineage;
+  node_set holders;
+  node_set watchers;
+  std::uint32_t pins = 0;
+  /// It holds an error that nobody has seen.
+  bool unread = false;
+  /// It stands for an object that was gone when someone asked.
+  bool placeholder = false;
+  /// Some lineage may name it.
+  bool retained = false;
+  /// It is unused, and does not pin what it contains.
+  bool dormant = false;
+  /// Its parent's rerun must not make it again.
+  bool once = false;
+  /// For messages: what made it, and which departed node had its last copy, counted from 1.
+  protocol::task_kind maker_kind = protocol::task_kind::function;
+  function_id maker = no_function;
+  std::uint32_t lost_with = 0;
+  /// Of its task's function and arguments, or of the value put, to catch a rerun that differs.
+  /// For a call that the head has delivered: of its result, if it is to be replayed.
+  std::uint64_t digest = 0;
+  /// Its number among its parent's steps, and the journal that takes it over when it is freed.
+  std::uint64_t step = 0;
+  std::weak_ptr<journal> parent;
+  std::vector<task_id> dependants;
+  std::vector<copy_record> copies;
+
+  object_lineage& more() {
+    return *(lineage ? lineage : lineage = std::make_unique<object_lineage>());
+  }
+  bool unused() const {
+    return pins == 0 && !task && holders.empty() && !(actor && actor->in_transit());
+  }
+  bool lost() const { return copies.empty() && is_stored(contents); }
+  bool rebuilding() const { return lineage && lineage->rebuilding; }
+  bool unreplicable() const { return lineage && lineage->unreplicable; }
+  bool is_product() const { return lineage && lineage->actor != actor_id{}; }
+  bool can_be_rebuilt() const { return is_product() || (lineage && lineage->recipe); }
+  /// The task or actor that would make it again.
+  object_id rebuilder() const {
+    return lineage->recipe ? lineage->recipe->spec.id : lineage->actor;
+  }
+  bool is_live_actor() const { return actor && !actor->death(); }
+  /// The node that has its task, or its actor's incarnation.
+  std::optional<node_index> host() const {
+    return actor                                         ? actor->node()
+           : task && task->state() == task_state::placed ? std::optional(task->node())
+                                                         : std::nullopt;
+  }
+
+  /// What a task that needs it must fail with, if anything.
+  protocol::value_ptr obstacle() const {
+    return is_failure(contents) ? contents : lineage && lost() ? lineage->loss : nullptr;
+  }
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "lineage/objects/copy_manager.hpp"
+
+namespace troupe::lineage {
+
+/// A step that a running task or actor is taking: a submit, a put, or a recorded question.
+struct open_step {
+  /// Null if the step is not recorded, as its taker is never run again.
+  object_record* taker = nullptr;
+  replay_cursor* cursor = nullptr;
+  std::shared_ptr<journal> steps{};
+  /// Set if this is the step at which the run has diverged, and so must be stopped. It continues a
+  /// sentence about the taker.
+  std::string divergence{};
+};
+
+/// Writes steps into their takers' journals, and matches a rerun's steps with those, so that
+/// nothing is done twice.
+class step_matcher {
+public:
+  explicit step_matcher(object_layer& job) : job_(job) {}
+
+  open_step begin(object_id parent, std::uint64_t number) const;
+  void end(const open_step& step);
+
+  /// For a child that has no record yet. Gives its result if it must not run now, or else null.
+  static protocol::value_ptr match_child(open_step& step, object_record& child,
+                                         const protocol::submitted& record);
+  static void match_put(open_step& step, object_record& object, const protocol::provenance& origin,
+                        bool fresh);
+  /// The answer that an earlier run was given, or nothing.
+  static std::string match_question(open_step& step, std::uint64_t digest);
+  /// Only a failure to store or read an object is a step, so this one may turn out to be none.
+  static protocol::earlier_storage_error match_storage_error(open_step& step, std::uint64_t digest);
+  /// `how` says what the rerun has done, such as "put another value".
+  static void diverge(open_step& step, const std::string& how);
+
+  void record(protocol::observed&& seen);
+  /// Leaves in its parent's journal what a rerun needs of a child that is no longer in use.
+  void hand_to_journal(object_record& child) const;
+
+  /// Pins the children that follow step `after`, and `others`, in place of the cursor's pins.
+  void pin_for_rerun(replay_cursor& cursor, object_id parent, std::uint64_t after,
+                     std::vector<object_id> others = {});
+  void unpin_all(replay_cursor& cursor) {
+    if (!cursor.pinned.empty())
+      for (const auto id : std::exchange(cursor.pinned, {}))
+        job_.objects.unpin(id);
+  }
+
+private:
+  object_layer& job_;
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "lineage/tasks/placer.hpp"
+#include "lineage/tasks/step_matcher.hpp"
+
+namespace troupe::lineage {
+
+/// A task's attempts: the first, its retries, and the reruns that rebuild lost objects. Calls and
+/// constructors begin and end here too, and the actors' layer sees to what lies between.
+class task_manager {
+public:
+  task_manager(object_layer& job, placer& placement, step_matcher& steps)
+      : job_(job), placer_(placement), steps_(steps) {}
+
+  task_record& begin(object_record& object, std::shared_ptr<task_record> task);
+  /// Ends it with a result or an error, which its ref takes unless that has a value already.
+  /// `knows` is as in `settle`. Gives the task.
+  std::shared_ptr<task_record> end(object_record& object, protocol::value_ptr outcome,
+                                   std::optional<node_index> knows = {});
+  /// Ends it and leaves its ref alone.
+  std::shared_ptr<task_record> discard(object_record& object, const protocol::value_ptr& outcome) {
+    return retire(object, outcome, false);
+  }
+  void answer_cancellers(task_record& task, bool cancelled);
+
+  // These are for plain tasks only.
+  void schedule(object_record& object, std::optional<node_index> target = {});
+  void finished(node_index from, object_record& object, protocol::finished&& record);
+  void retry(object_record& object, protocol::blame verdict, const protocol::value_ptr& cause);
+  /// For a lost object that no actor has made.
+  void rebuild(object_record& lost);
+
+private:
+  void assign(node_index node, task_record& task);
+  /// `first` is whether `outcome` has just settled the object.
+  std::shared_ptr<task_record> retire(object_record& object, const protocol::value_ptr& outcome,
+                                      bool first);
+  void end_recipe_run(task_record& task, const protocol::value_ptr& outcome, bool first);
+
+  object_layer& job_;
+  placer& placer_;
+  step_matcher& steps_;
+};
+
+struct task_layer : object_layer {
+  using object_layer::object_layer;
+  placer placement{*this};
+  step_matcher steps{*this};
+  task_manager tasks{*this, placement, steps};
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,232 @@
+#include "lineage/tracker.hpp"
+
+#include "lineage/control/drain.hpp"
+#include "lineage/inspection/slow_waits.hpp"
+
+namespace troupe::lineage {
+
+using namespace protocol;
+
+void tracker::on(node_index from, submitted&& record) {
+  auto step = job_.steps.begin(record.spec.parent, record.spec.step);
+  auto [object, fresh] = job_.objects.create(record.spec.id);
+  object.holders.insert(from);
+  const auto digest = digest_of(record.spec);
+  value_ptr known;
+  if (fresh) {
+    object.digest = digest;
+    object.maker_kind = record.spec.kind;
+    object.maker = record.spec.function;
+    known = step_matcher::match_child(step, object, record);
+  } else if (digest != object.digest) {
+    step_matcher::diverge(step, "submitted " + subject_of(record.spec) + " with other arguments");
+  }
+  job_.work.end_step(step);
+  job_.objects.watch(from, object);
+  if (known) {
+    job_.objects.settle(object, std::move(known));
+    object.unread = false;
+  } else if (fresh) {
+    auto made = make_pooled<task_record>();
+    made->spec = std::move(record.spec);
+    made->repeated = record.repeats;
+    auto& task = job_.tasks.begin(object, std::move(made));
+    if (!record.placed)
+      return start(object);
+    task.place_on(from);
+    job_.nodes.occupy(from, settings_of(task.spec));
+  }
+}
+
+void tracker::start(object_record& object) {
+  const auto& spec = object.task->spec;
+  switch (spec.kind) {
+  case task_kind::function:
+    return job_.tasks.schedule(object);
+  case task_kind::construct:
+    return job_.actors.create(object);
+  case task_kind::supervise:
+    return job_.actors.supervisors.create(object);
+  case task_kind::allocate:
+    return job_.slots.begin(object.id, codec::decode<slot_wish>(spec.arguments));
+  default:
+    if (job_.shutdown)
+      job_.shutdown->note_call(spec);
+    is_detached(spec.actor) ? job_.requests.order_call(object) : job_.actors.order_call(object);
+  }
+}
+
+void tracker::on(node_index from, stored&& record) {
+  const auto& origin = record.origin;
+  auto step = job_.steps.begin(origin.parent, origin.step);
+  auto [object, fresh] = job_.objects.create(record.id);
+  object.holders.insert(from);
+  if (fresh) {
+    object.digest = origin.digest;
+    object.step = origin.step;
+    job_.objects.settle(object, record.contents);
+  } else if (origin.parent == object_id{} && (!object.contents || is_failure(object.contents))) {
+    // The driver alone had this result, and its task has since been rerun for what it put.
+    object.contents = record.contents;
+    object.unread = false;
+  }
+  if (auto* taker = step.taker) {
+    step_matcher::match_put(step, object, origin, fresh);
+    const bool can_be_lost = fresh && is_stored(object.contents) && !job_.nodes.is_driver(from);
+    if (can_be_lost && taker->actor)
+      actor_logs::add_product(*taker, object, taker->actor->log.of_step(origin.step).value());
+    else if (can_be_lost)
+      object.more().recipe = taker->task;
+    job_.work.end_step(step);
+  }
+  job_.copies.offer(from, record.id, record.serial, record.contents->digest);
+}
+
+void tracker::on(node_index, observed&& record) {
+  if (job_.actors.detached.covers(record.parent))
+    job_.actors.detached.observed(record);
+  job_.steps.record(std::move(record));
+}
+
+void tracker::on(node_index from, actor_ended&& record) {
+  if (auto* object = job_.objects.actor_on(from, record.id))
+    job_.actors.lives.ended(*object, std::move(record));
+}
+
+void tracker::on(node_index from, exiting&& record) {
+  auto* object = job_.objects.actor_on(from, record.id);
+  if (object == nullptr)
+    return;
+  object->actor->exiting = true;
+  if (job_.actors.detached.covers(record.id))
+    job_.actors.detached.exiting(*object->actor);
+}
+
+void tracker::on(node_index from, replayed&& record) {
+  if (auto* object = job_.objects.actor_on(from, record.id))
+    job_.actors.lives.replayed(*object);
+}
+
+void tracker::on(node_index from, checkpointed&& record) {
+  if (auto* object = job_.objects.actor_on(from, record.id))
+    job_.actors.checkpointed(*object->actor, record);
+}
+
+void tracker::on(node_index from, save_follows&& record) {
+  if (job_.objects.actor_on(from, record.id) != nullptr)
+    job_.actors.detached.save_follows();
+}
+
+void tracker::on(node_index, stop_ordered&& record) {
+  job_.actors.on({record.actor,
+                  command::end,
+                  {.kind = failure_kind::actor_died, .text = "was stopped by `troupe stop`"}});
+}
+
+void tracker::on(node_index from, draining&& record) {
+  job_.nodes[from].about.drain = record.drain;
+  job_.work.place_unplaced();
+}
+
+void tracker::on(node_index from, output&& record) {
+  job_.history.printed(job_.nodes.name_of(from), record);
+  job_.outside.print(job_.nodes[from].link, std::move(record));
+}
+
+void tracker::on(node_index from, inquiry&& record) {
+  job_.history.publish();
+  job_.rounds.survey(
+      [this, link = job_.nodes[from].link, about = std::move(record)](const survey_result& found) {
+        if (const auto node = job_.nodes.index_of(link))
+          job_.nodes[*node].out.add(inspector(job_).report(about, found));
+      });
+}
+
+void tracker::on(node_index, overdue&& record) {
+  job_.propagate();
+  explain_wait(job_, record.id);
+}
+
+void tracker::on(node_index, explanation&& record) { report_wait(job_, record); }
+
+void tracker::on_link(link_id link, slots_answer&& record) {
+  if (link == job_.head.link())
+    job_.slots.on(record);
+}
+
+void tracker::on_link(link_id, job_stopped&&) {
+  const std::string why = "the job was stopped by `troupe stop`";
+  job_.stopped = true;
+  job_.history.logged({}, level::warn, why);
+  job_.history.publish();
+  job_.outside.job_stopped(why);
+}
+
+void tracker::on_link(link_id link, job_opened&& record) {
+  if (job_.nodes.index_of(link))
+    return;
+  const auto name = record.node.name;
+  const auto& departures = job_.nodes.departures;
+  if (const auto last = std::find_if(departures.rbegin(), departures.rend(),
+                                     [&](const auto& each) { return each.name == name; });
+      last != departures.rend() && !last->drained) {
+    job_.history.note(history::mark_kind::node, {}, name, "node " + name + " is back");
+    job_.warn("node " + name + " is back");
+  }
+  job_.history.node_opened(job_.nodes.add(link, std::move(record.node)), name);
+  job_.work.place_unplaced();
+  job_.outside.node_opened(link);
+}
+
+void tracker::link_lost(link_id link) {
+  if (link == job_.head.link())
+    job_.requests.head_lost();
+  const auto index = job_.nodes.index_of(link);
+  if (!index || job_.stopped)
+    return;
+  auto& node = job_.nodes[*index];
+  const bool was_draining = node.is_draining();
+  const auto news = "node " + node.about.name + (node.has_drained() ? " has drained" : " is lost");
+  job_.history.note(history::mark_kind::node, {}, node.about.name, news);
+  if (!node.has_drained())
+    job_.warn(news);
+  job_.nodes.departures.push_back({node.about.name, node.has_drained()});
+  node.about.runs_work = false;
+  job_.slots.node_lost(*index);
+  job_.work.node_lost(*index);
+  job_.nodes.remove(*index);
+  if (was_draining)
+    job_.work.place_unplaced();
+  job_.copies.answer_retries(true);
+  job_.garbage.note_change();
+}
+
+void tracker::tick() {
+  if (job_.stopped)
+    return;
+  for (node_index node = 0; node < job_.nodes.all().size(); ++node)
+    if (job_.nodes[node].is_draining())
+      hand_over(job_, node);
+  job_.requests.tick();
+  job_.slots.tick();
+  job_.nodes.forget_refusals();
+  job_.copies.answer_retries(false);
+  job_.work.expire_unplaced();
+  job_.copies.release_spares();
+  job_.propagate();
+  explain_slow_rebuilds(job_);
+  if (job_.garbage.is_due())
+    job_.garbage.sweep();
+  job_.history.publish();
+}
+
+void tracker::follow_through() {
+  job_.propagate();
+  job_.rounds.finish();
+  questions_.advance_shutdown();
+  if (job_.garbage.is_heavy())
+    job_.garbage.sweep();
+  job_.nodes.balance();
+}
+
+} // namespace troupe::lineage

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "core/id_table.hpp"
+#include "worker/uplink.hpp"
+
+namespace troupe::worker {
+class client;
+/// Where one of the driver's plain tasks is. See `submit_window`.
+enum class submit_stage : std::uint8_t { none, held_back, sent, only_here };
+} // namespace troupe::worker
+
+namespace troupe::detail {
+
+struct entry final : pooled<entry> {
+  /// Goes from one to zero, and from zero to one, only under the client's lock.
+  std::atomic<std::uint32_t> count = 1;
+  /// Once set, `contents` may be read without the lock.
+  std::atomic<bool> ready = false;
+  bool watching = false;
+  bool urged = false;
+  /// For messages, if this process submitted it.
+  protocol::task_kind maker_kind = protocol::task_kind::function;
+  function_id maker = no_function;
+  worker::submit_stage stage = worker::submit_stage::none;
+  /// Its share of the backlog. While it has one, the client owns a count.
+  std::uint64_t weight = 0;
+  /// Whose backlog that is, if an actor's.
+  std::shared_ptr<worker::backlog> payer;
+  object_id id;
+  protocol::value_ptr contents;
+  std::shared_ptr<worker::client> owner;
+  boost::container::small_vector<worker::waiter*, 1> waiters;
+};
+
+} // namespace troupe::detail
+
+namespace troupe::worker {
+
+using detail::entry;
+
+/// The refs that a process holds. Guarded by the client's lock.
+class ref_table : public id_table<entry*> {
+public:
+  explicit ref_table(uplink& link) : link_(link) {}
+
+  /// If that was the last count, tells the node, and gives the entry back to be destroyed.
+  std::unique_ptr<entry> drop_count(client_lock& held, entry& target) {
+    if (--target.count > 0)
+      return nullptr;
+    erase(target.id);
+    // Only the release of a small, plain value frees nothing that anyone could be waiting for. An
+    // actor's entry has no value, or an empty one.
+    const auto& contents = target.contents;
+    const bool trivial = contents && contents->kind == protocol::value_kind::carried &&
+                         contents->contains.empty() && !contents->bytes.empty();
+    if (!link_.closed() && target.stage != submit_stage::only_here)
+      link_.send(held, protocol::release{target.id},
+                 trivial ? flush_priority::none : flush_priority::paced);
+    return std::unique_ptr<entry>(&target);
+  }
+
+private:
+  uplink& link_;
+};
+
+} // namespace troupe::worker

@@ -1,0 +1,81 @@
+#include "worker/step_recorder.hpp"
+
+#include "protocol/errors.hpp"
+
+namespace troupe::worker {
+
+using namespace protocol;
+
+namespace {
+
+std::uint64_t digest_of_observation(observation kind, std::uint64_t subject) {
+  return subject * 8 + static_cast<std::uint64_t>(kind);
+}
+
+} // namespace
+
+step_recorder::step step_recorder::next(client_lock&) {
+  context* const running = current_context;
+  auto& ids = running != nullptr ? running->children : stray_ids_;
+  step taken{ids.parent(), ids.next()};
+  if (running == nullptr)
+    return taken;
+  if (running->journaled) {
+    taken.number = ids.step();
+    taken.repeats = taken.number <= running->recorded;
+    if (running->confined && !taken.repeats)
+      running->muted = true;
+  }
+  taken.muted = running->muted;
+  return taken;
+}
+
+observed step_recorder::begin_observing(observation kind, std::uint64_t subject) {
+  client_lock held(link_);
+  const auto taken = next(held);
+  observed seen{
+      taken.parent, taken.muted ? 0 : taken.number, digest_of_observation(kind, subject), {}};
+  if (taken.repeats && !taken.muted) {
+    seen.answer = link_.ask(held, q::earlier_answer{{seen.parent, seen.step, seen.digest}});
+    seen.step = seen.answer.empty() ? seen.step : 0;
+  }
+  return seen;
+}
+
+void step_recorder::end_observing(const observed& seen) {
+  client_lock held(link_);
+  link_.send(held, seen, flush_priority::none);
+}
+
+bool step_recorder::repeat_storage_error(std::uint64_t subject) {
+  auto& running = *current_context;
+  if (running.muted || running.children.step() >= running.recorded)
+    return running.finished_before;
+  const auto earlier =
+      link_.ask(q::storage_error{{running.children.parent(), running.children.step() + 1,
+                                  digest_of_observation(observation::storage_error, subject)}});
+  if (!earlier.cause)
+    return earlier.went_on || running.finished_before;
+  running.children.next();
+  raise(failure_in(*earlier.cause));
+}
+
+void step_recorder::record_storage_error(std::uint64_t subject, const failure& cause, bool fatal) {
+  client_lock held(link_);
+  auto& running = *current_context;
+  if (running.muted)
+    return;
+  if (fatal) {
+    running.storage_error = failed_value(cause);
+    running.muted = true;
+    return;
+  }
+  const auto taken = next(held);
+  link_.send(held,
+             observed{taken.parent, taken.number,
+                      digest_of_observation(observation::storage_error, subject),
+                      codec::encode(failed_value(cause))},
+             flush_priority::none);
+}
+
+} // namespace troupe::worker

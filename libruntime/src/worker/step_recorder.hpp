@@ -1,0 +1,92 @@
+#pragma once
+
+#include <troupe/errors.hpp>
+
+#include "worker/pieces.hpp"
+#include "worker/uplink.hpp"
+
+namespace troupe::worker {
+
+/// The kinds of answer that could have been others.
+enum class observation : std::uint8_t {
+  question,
+  wait,
+  timed_get,
+  cancel,
+  node,
+  gpus,
+  storage_error,
+  arrivals
+};
+
+/// Numbers the steps of the calling task or actor, and has the tracker record them. A step is
+/// whatever its rerun must match: a submit, a put, or a look at something that could have been
+/// otherwise. Thread-safe.
+class step_recorder {
+public:
+  explicit step_recorder(uplink& link) : link_(link) {}
+
+  /// One step of the calling task or actor, or of this process.
+  struct step {
+    object_id parent;
+    object_id id;
+    /// Zero unless the tracker records it.
+    std::uint64_t number = 0;
+    /// It may have been taken before.
+    bool repeats = false;
+    bool muted = false;
+  };
+  step next(client_lock& held);
+  /// An id that is no step's.
+  object_id stray_id(client_lock&) { return stray_ids_.next(); }
+
+  /// Gives `see()`, and has the tracker record that. A rerun gets what its first run saw instead.
+  /// `subject` tells one question of a kind from another.
+  template <class Answer, class See>
+  Answer observe(observation kind, std::uint64_t subject, See see) {
+    const context* running = current_context;
+    if (running == nullptr || !running->journaled)
+      return see();
+    auto seen = begin_observing(kind, subject);
+    if (seen.step == 0)
+      return seen.answer.empty() ? see() : codec::decode<Answer>(seen.answer);
+    Answer answer = see();
+    seen.answer = codec::encode(answer);
+    end_observing(seen);
+    return answer;
+  }
+
+  template <class About> typename About::answer observe(const About& about) {
+    return observe<typename About::answer>(observation::question, digest_of(about.signature()),
+                                           [&] { return link_.ask(about); });
+  }
+
+  /// Gives `use()`, which stores or reads a large object. Whether that throws `object_lost` depends
+  /// on the node and the moment, so a rerun is told what its first run was.
+  template <class Use> auto use_store(std::uint64_t subject, Use use) {
+    if (current_context == nullptr || !current_context->journaled)
+      return use();
+    const bool must_succeed = repeat_storage_error(subject);
+    try {
+      return use();
+    } catch (const object_lost& problem) {
+      record_storage_error(subject, problem.cause(), must_succeed);
+      throw;
+    }
+  }
+  /// With `fatal`, an earlier run has met no error here, so this one is muted.
+  void record_storage_error(std::uint64_t subject, const protocol::failure& cause, bool fatal);
+
+private:
+  /// Its `step` is zero if there is nothing to record, and its `answer` is then any earlier one.
+  protocol::observed begin_observing(observation kind, std::uint64_t subject);
+  void end_observing(const protocol::observed& seen);
+  /// Throws what an earlier run was thrown here. Otherwise says whether one went on from here.
+  bool repeat_storage_error(std::uint64_t subject);
+
+  uplink& link_;
+  /// For the driver's threads, and those that tasks start.
+  id_source stray_ids_{random_id()};
+};
+
+} // namespace troupe::worker

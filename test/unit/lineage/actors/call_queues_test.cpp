@@ -1,0 +1,39 @@
+#include "lineage/actors/call_queues.hpp"
+
+#include "lineage/actors/actor_manager.hpp"
+#include "unit/lineage/layer_rig.hpp"
+
+using namespace troupe;
+using namespace troupe::lineage;
+using namespace troupe::protocol;
+using namespace test;
+
+BOOST_FIXTURE_TEST_SUITE(call_queues_test, layer_rig<actor_layer>)
+
+BOOST_AUTO_TEST_CASE(an_actor_that_goes_down_gets_its_unfinished_calls_again_in_order) {
+  auto& actor = *serving(1).actor;
+  for (const int each : {2, 3, 4})
+    job.actors.calls.enqueue(actor, *begin(call_spec(each, 1)).task);
+  job.actors.calls.end(job.objects.at(id(2)), carried());
+  told<assign>(a);
+  BOOST_TEST(job.actors.calls.take_back(actor, {id(1), ending::crashed, {}, {}, id(3)})->id.low ==
+             3U);
+  job.actors.calls.send(actor);
+  const auto again = told<assign>(a);
+  BOOST_REQUIRE(again.size() == 2U);
+  BOOST_TEST((again[0].spec.id == id(3) && again[0].attempt == 1 && again[1].attempt == 0));
+}
+
+BOOST_AUTO_TEST_CASE(a_held_call_that_ends_unblocks_its_caller) {
+  auto& actor = *serving(1).actor;
+  auto& blocked = begin(call_spec(2, 1));
+  blocked.task->wait_for_input();
+  job.actors.calls.enqueue(actor, *blocked.task);
+  job.actors.calls.enqueue(actor, *begin(call_spec(3, 1)).task);
+  BOOST_TEST(told<assign>(a).empty());
+  job.actors.calls.end(blocked, crash());
+  job.actors.calls.release(actor, job.actors.calls.unblocked.at(0).second);
+  BOOST_TEST(told<assign>(a).at(0).spec.id.low == 3U);
+}
+
+BOOST_AUTO_TEST_SUITE_END()
