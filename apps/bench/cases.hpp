@@ -37,7 +37,7 @@ void new_pages(long count);
 // These need a cluster with nodes "n1" and "n2".
 void tasks_remote();
 void calls_remote();
-void home_cost();
+void tracker_cost();
 void transfer();
 
 } // namespace bench

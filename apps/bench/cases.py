@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 TROUPE = "Troupe"
-RAY_APIS = ("Ray C++", "Ray Python")
+RAY_CPP = "Ray C++"
+RAY_PYTHON = "Ray Python"
 ERLANG = "Erlang, two nodes"
 MPI = "Open MPI"
 
@@ -32,7 +33,7 @@ def floor(title: str, name: str) -> Peer:
 
 
 def ray(name: str | None = None) -> Peer:
-    return Peer("Ray", RAY_APIS, name)
+    return Peer("Ray", (RAY_CPP, RAY_PYTHON), name)
 
 
 OTP = Peer(ERLANG, (ERLANG,))

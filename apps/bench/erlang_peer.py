@@ -1,5 +1,5 @@
-"""Measures calls between two Erlang nodes, and prints their samples as JSON. bench.py starts it in
-a network namespace that has loopback alone."""
+"""Measures one case of calls between two Erlang nodes, and prints its samples as JSON. bench.py
+starts it in a network namespace that has loopback alone."""
 
 import json
 import os
@@ -10,12 +10,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from cases import ERLANG
 from samples import gather, run, use_loopback_alone
 
 SOURCE = Path(__file__).resolve().parent / "peers" / "erlang_cases.erl"
 
 
-def main() -> None:
+def main(case: str) -> None:
     use_loopback_alone("Erlang")
     if not all(map(shutil.which, ("erl", "erlc", "epmd"))):
         sys.exit("it is not installed")
@@ -28,7 +29,7 @@ def main() -> None:
                 time.sleep(0.05)
             node = ["erl", "-noshell", "-name", "client@127.0.0.1", "-pa", home]
             env["ERL_CRASH_DUMP_SECONDS"] = "0"
-            json.dump(gather([*node, "-s", "erlang_cases", "main"], env), sys.stdout)
+            json.dump({ERLANG: gather([*node, "-s", "erlang_cases", "main", case], env)}, sys.stdout)
         finally:
             mapper.terminate()
 
@@ -38,4 +39,4 @@ def answers() -> bool:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

@@ -21,7 +21,7 @@ void run(const example::arguments& given) {
                                                 {"large_put", large_put},
                                                 {"tasks_remote", tasks_remote},
                                                 {"calls_remote", calls_remote},
-                                                {"home_cost", home_cost},
+                                                {"tracker_cost", tracker_cost},
                                                 {"transfer", transfer},
                                                 {"stencil", stencil},
                                                 {"barrier", barrier},

@@ -1,4 +1,4 @@
-"""Measures Open MPI, and prints its samples as JSON. bench.py starts it in a network
+"""Measures one case on Open MPI, and prints its samples as JSON. bench.py starts it in a network
 namespace that has loopback alone."""
 
 import json
@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from cases import MPI
 from samples import Samples, gather, run, use_loopback_alone
 
 PEERS = Path(__file__).resolve().parent / "peers"
@@ -26,14 +27,16 @@ def measure(source: str, ranks: int, settings: dict[str, str]) -> Samples:
         return gather([*launch, program], env)
 
 
-def main() -> None:
+def main(case: str) -> None:
     use_loopback_alone("Open MPI")
     if not (shutil.which("mpicc") and shutil.which("mpirun")):
         sys.exit("it is not installed")
-    samples = measure("mpi_barrier.c", 16, YIELDING_TCP)
-    samples |= measure("mpi_stencil.c", len(os.sched_getaffinity(0)), SHARED_MEMORY)
-    json.dump(samples, sys.stdout)
+    if case == "barrier":
+        samples = measure("mpi_barrier.c", 16, YIELDING_TCP)
+    else:
+        samples = measure("mpi_stencil.c", len(os.sched_getaffinity(0)), SHARED_MEMORY)
+    json.dump({MPI: samples}, sys.stdout)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

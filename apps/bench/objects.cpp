@@ -69,7 +69,7 @@ void small_put() {
                     troupe::ref<long> last;
                     for (long i = 1; i <= many; ++i)
                       last = troupe::put(i);
-                    // By way of a task, so that the time covers the home's taking in every put.
+                    // By way of a task, so that the time covers the tracker's taking in every put.
                     require(troupe::submit<[](long x) { return x; }>(last).get() == many);
                   }}});
 }

@@ -63,7 +63,7 @@ void tasks_together() { measure_tasks("tasks_together"); }
 void tasks_remote() { measure_tasks("tasks_remote"); }
 
 /// Tasks for each second of the driver's own CPU time.
-void home_cost() {
+void tracker_cost() {
   static constexpr long children = 1000;
   const auto nested = [] {
     std::vector<troupe::ref<void>> parents(many / children);
@@ -71,8 +71,8 @@ void home_cost() {
       each = troupe::submit<run_tasks>(children);
     troupe::get(parents);
   };
-  for (const auto& each : {contender{"home_cost_flat", [] { run_tasks(many); }},
-                           contender{"home_cost_nested", nested}}) {
+  for (const auto& each : {contender{"tracker_cost_flat", [] { run_tasks(many); }},
+                           contender{"tracker_cost_nested", nested}}) {
     each.body();
     for (int sample = 0; sample < usual_samples; ++sample) {
       const double before = own_cpu_seconds();

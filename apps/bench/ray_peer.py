@@ -1,4 +1,4 @@
-"""Measures Ray's C++ and Python APIs, and prints their samples as JSON.
+"""Measures one case on Ray's C++ and Python APIs, and prints their samples as JSON.
 
 Ray contacts outside addresses by default, so this refuses to run anywhere but in a network
 namespace that has loopback alone. bench.py starts it in one, with the Python that has Ray.
@@ -11,10 +11,11 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from cases import RAY_CPP, RAY_PYTHON
 from samples import Samples, first_results, gather, run, use_loopback_alone
 
 PEERS = Path(__file__).resolve().parent / "peers"
@@ -60,43 +61,41 @@ def head(env: Mapping[str, str]) -> Iterator[None]:
             process.terminate()
 
 
-def measure_cpp(env: Mapping[str, str]) -> Samples:
-    home = Path(env["HOME"])
+def build_cpp(folder: Path, env: Mapping[str, str]) -> None:
     package = Path(sysconfig.get_path("platlib")) / "ray" / "cpp"
     new_abi = "__cxx11" in run(["nm", "-DC", package / "lib" / "libray_api.so"], env)
     flags = ["-O2", "-std=c++17", "-fPIC", f"-D_GLIBCXX_USE_CXX11_ABI={int(new_abi)}"]
-    built = home / "cases.o"
+    built = folder / "cases.o"
     run(["g++", *flags, f"-I{package}/include", "-c", PEERS / "ray_cases.cpp", "-o", built], env)
     link = [f"-L{package}/lib", "-lray_api", f"-Wl,-rpath,{package}/lib", "-pthread"]
-    run(["g++", built, "-o", home / "cases", *link], env)
-    run(["g++", "-shared", built, "-o", home / "cases.so", *link], env)
+    run(["g++", "-shared", built, "-o", folder / "cases.so", *link], env)
+    run(["g++", built, "-o", folder / "cases", *link], env)
+
+
+def measure(case: str, scratch: Path, env: Mapping[str, str]) -> dict[str, Samples]:
+    address = f"{HOST}:{PORT}"
+    python = [sys.executable, str(PEERS / "ray_cases.py")]
+    if case == "first_result":
+        return {RAY_PYTHON: first_results([*python, case], env, 3)}
+    if case == "lines":
+        with head(env):
+            return {RAY_PYTHON: gather([sys.executable, PEERS / "ray_lines.py", address], env)}
+    if not (scratch / "cases").exists():
+        build_cpp(scratch, env)
+    cpp = [f"{scratch}/cases", f"--ray_address={address}", f"--ray_node_ip_address={HOST}"]
+    cpp.append(f"--ray_code_search_path={scratch}/cases.so")
     with head(env):
-        options = [f"--ray_address={HOST}:{PORT}", f"--ray_node_ip_address={HOST}"]
-        return gather([home / "cases", *options, f"--ray_code_search_path={home}/cases.so"], env)
+        return {
+            RAY_CPP: gather(cpp, {**env, "CASE": case}),
+            RAY_PYTHON: gather([*python, case, address], env),
+        }
 
 
-def measure_python(env: Mapping[str, str]) -> Samples:
-    cases = [sys.executable, str(PEERS / "ray_cases.py")]
-    with head(env):
-        samples = gather([*cases, f"{HOST}:{PORT}"], env)
-    with head(env):
-        samples |= gather([sys.executable, PEERS / "ray_lines.py", f"{HOST}:{PORT}"], env)
-    return samples | first_results([*cases, "first_result"], env, 3)
-
-
-def attempt(measure: Callable[[Mapping[str, str]], Samples]) -> Samples | str:
-    """Gives the samples, or why there are none."""
-    with tempfile.TemporaryDirectory(prefix="ray") as home:
-        try:
-            return measure(quiet_environment(Path(home)))
-        except (OSError, RuntimeError, subprocess.TimeoutExpired) as problem:
-            return str(problem)
-
-
-def main() -> None:
+def main(case: str, scratch: Path) -> None:
     use_loopback_alone("Ray")
-    json.dump({"Ray C++": attempt(measure_cpp), "Ray Python": attempt(measure_python)}, sys.stdout)
+    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as home:
+        json.dump(measure(case, scratch, quiet_environment(Path(home))), sys.stdout)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -1,7 +1,7 @@
 """Turns each system's samples into Markdown tables."""
 
 from collections.abc import Mapping, Sequence
-from statistics import median, quantiles
+from statistics import median
 
 from cases import CASES, LATENCIES, TROUPE, Case
 from samples import Samples
@@ -17,14 +17,20 @@ def number(amount: float) -> str:
 
 
 def figure(rates: Sequence[float], unit: str) -> str:
-    """The median, and half the distance between the quartiles as a share of it."""
+    """Their median."""
     middle = median(rates)
     text = number(TIMES[unit] / middle if unit in TIMES else middle)
-    text += unit if unit == "/s" else f" {unit}"
-    if len(rates) < 2:
-        return text
-    low, _, high = quantiles(rates, method="inclusive")
-    return f"{text} ±{(high - low) / 2 / middle:.0%}"
+    return text + (unit if unit == "/s" else f" {unit}")
+
+
+def medians_of(runs: Sequence[Results]) -> Results:
+    """Has a sample from each run: the median of that run's."""
+    merged: dict[str, Samples] = {}
+    for results in runs:
+        for system, samples in results.items():
+            for name, rates in samples.items():
+                merged.setdefault(system, {}).setdefault(name, []).append(median(rates))
+    return merged
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -32,33 +38,41 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in ruled)
 
 
-def comparison(case: Case, results: Results) -> tuple[list[str], bool]:
-    """Its row, and whether it has missed its target."""
-    own = results[TROUPE].get(case.name)
-    if own is None:
-        return [case.title, "none", "-", "-", "**missed**"], True
+def peers_of(case: Case, results: Results) -> Samples:
     name = case.peer.name or case.name
-    peers = {
+    return {
         case.peer.title if system == TROUPE else system: results[system][name]
         for system in case.peer.systems
-        if system == TROUPE or name in results.get(system, {})
+        if name in results.get(system, {})
     }
-    ratio = median(own) / max(map(median, peers.values())) if peers else None
-    missed = ratio is not None and case.target is not None and ratio < case.target
-    shown = ", ".join(f"{title} {figure(rates, case.unit)}" for title, rates in peers.items())
+
+
+def comparison(case: Case, runs: Sequence[Results]) -> tuple[list[str], bool]:
+    """Its row, and whether it has missed its target."""
+    if not all(case.name in each[TROUPE] for each in runs):
+        return [case.title, "none", "-", "-", "-", "**missed**"], True
+    ratios = [
+        median(each[TROUPE][case.name]) / max(map(median, peers.values()))
+        for each in runs
+        if (peers := peers_of(case, each))
+    ]
+    missed = bool(ratios) and case.target is not None and median(ratios) < case.target
+    merged = medians_of(runs)
+    shown = (f"{name} {figure(rates, case.unit)}" for name, rates in peers_of(case, merged).items())
     return [
         case.title,
-        figure(own, case.unit),
-        shown or f"No figure for {case.peer.title}",
-        "-" if ratio is None else f"{number(ratio)}x",
+        figure(merged[TROUPE][case.name], case.unit),
+        ", ".join(shown) or f"No figure for {case.peer.title}",
+        f"{number(median(ratios))}x" if ratios else "-",
+        f"{number(min(ratios))} to {number(max(ratios))}" if ratios else "-",
         "-" if case.target is None else f"{case.target:,g}x" + (" **missed**" if missed else ""),
     ], missed
 
 
-def speed_table(results: Results) -> tuple[str, bool]:
+def speed_table(runs: Sequence[Results]) -> tuple[str, bool]:
     """With it, whether every ratio that was measured has met its target."""
-    rows = [comparison(case, results) for case in CASES]
-    heading = ["Case", TROUPE, "Peer or floor", "Ratio", "Target"]
+    rows = [comparison(case, runs) for case in CASES]
+    heading = ["Case", TROUPE, "Peer or floor", "Ratio", "Range", "Target"]
     return table([heading, *(row for row, _ in rows)]), not any(missed for _, missed in rows)
 
 
@@ -73,10 +87,10 @@ def latency_table(results: Results) -> str:
 
 
 def ceiling_table(results: Results) -> str:
-    """How many cores one job could keep busy, if nothing but its home held it back."""
+    """How many cores one job could keep busy, if nothing but its tracker held it back."""
     lengths = {"100 µs": 1e-4, "1 ms": 1e-3, "10 ms": 1e-2}
     rows = [["Submitted by", "The driver's CPU time for a task", *lengths]]
-    for title, name in (("The driver", "home_cost_flat"), ("Other tasks", "home_cost_nested")):
+    for title, name in (("The driver", "tracker_cost_flat"), ("Other tasks", "tracker_cost_nested")):
         rates = results[TROUPE][name]
         cores = [number(median(rates) * seconds) for seconds in lengths.values()]
         rows.append([title, figure(rates, "µs"), *cores])

@@ -55,7 +55,7 @@ void queued_tasks(long count) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   weigh([&] {
     const auto queued = submit_many(count);
-    troupe::nodes(); // Its answer comes after the home has all that was sent.
+    troupe::nodes(); // Its answer comes after the tracker has all that was sent.
     const double used = memory_in_use().resident_bytes - before;
     require(troupe::wait(queued, 1, std::chrono::seconds(0)).ready.empty());
     for (const auto& each : occupants)

@@ -1,7 +1,7 @@
 %% The benchmark's calls, from one Erlang node to a gen_server on another. Prints a line a sample.
 -module(erlang_cases).
 -behaviour(gen_server).
--export([main/0, init/1, handle_call/3, handle_cast/2]).
+-export([main/1, init/1, handle_call/3, handle_cast/2]).
 
 -define(MANY, 200000).
 -define(FEW, 5000).
@@ -12,13 +12,13 @@ init(Total) -> {ok, Total}.
 handle_call({add, N}, _From, Total) -> {reply, Total + N, Total + N}.
 handle_cast(_Message, Total) -> {noreply, Total}.
 
-main() ->
+main([Case]) ->
     process_flag(message_queue_data, off_heap),
     {ok, Peer, Node} = peer:start_link(#{name => server, host => "127.0.0.1",
                                          args => ["-pa", filename:dirname(code:which(?MODULE))]}),
     {ok, Counter} = erpc:call(Node, gen_server, start, [?MODULE, 0, [{spawn_opt, [?LONG_QUEUE]}]]),
-    measure(fun() -> together(Counter) end),
-    measure(fun() -> serial(Counter) end),
+    measure(fun() when Case =:= calls_together -> together(Counter);
+               () when Case =:= calls_serial -> serial(Counter) end),
     peer:stop(Peer),
     halt().
 

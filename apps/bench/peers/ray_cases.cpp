@@ -2,6 +2,7 @@
 // shared library that its workers load. Prints one line a sample: the case, then its rate.
 #include <chrono>
 #include <csignal>
+#include <map>
 #include <string>
 #include <thread>
 #include <vector>
@@ -60,29 +61,38 @@ void stencil(long microseconds) {
   measure(("stencil_" + std::to_string(microseconds)).c_str(), steps * microseconds * 1e-6, run, 3);
 }
 
-int main(int argc, char** argv) {
-  ray::RayConfig config;
-  ray::Init(config, argc, argv);
-  constexpr long many = 5000;
-  constexpr long few = 1000;
+constexpr long many = 5000;
+constexpr long few = 1000;
 
+void tasks_together() {
   measure("tasks_together", many, [] {
     std::vector<ray::ObjectRef<long>> refs;
     for (long i = 0; i < many; ++i)
       refs.push_back(ray::Task(next).Remote(i));
     require(*ray::Get(refs).back() == many);
   });
+}
+
+void tasks_serial() {
   measure_trips(few, {{"tasks_serial", [] { require(*ray::Task(next).Remote(1L).Get() == 2); }}},
                 samples);
+}
+
+void chain() {
   measure("chain", few, [] {
     auto last = ray::Task(next).Remote(0L);
     for (long i = 1; i < few; ++i)
       last = ray::Task(next).Remote(last);
     require(*last.Get() == few);
   });
+}
+
+void stencils() {
   for (long microseconds = 512; microseconds <= 16'384; microseconds *= 2)
     stencil(microseconds);
+}
 
+void calls_together() {
   auto sum = ray::Actor(make_counter).Remote();
   long total = 0;
   measure("calls_together", many, [&] {
@@ -91,22 +101,32 @@ int main(int argc, char** argv) {
       refs.push_back(sum.Task(&counter::add).Remote(1L));
     require(*ray::Get(refs).back() == (total += many));
   });
+}
+
+void calls_serial() {
+  auto sum = ray::Actor(make_counter).Remote();
+  long total = 0;
   measure_trips(
       few,
       {{"calls_serial", [&] { require(*sum.Task(&counter::add).Remote(1L).Get() == ++total); }}},
       samples);
+}
+
+void small_put() {
   measure("small_put", many, [] {
     ray::ObjectRef<long> last;
     for (long i = 1; i <= many; ++i)
       last = ray::Put(i);
     require(*last.Get() == many);
   });
+}
 
-  constexpr int actors = 10;
-  measure("actors", actors, [] {
+void actors() {
+  constexpr int count = 10;
+  measure("actors", count, [] {
     std::vector<ray::ActorHandle<counter>> made;
     std::vector<ray::ObjectRef<long>> refs;
-    for (int i = 0; i < actors; ++i) {
+    for (int i = 0; i < count; ++i) {
       made.push_back(ray::Actor(make_counter).Remote());
       refs.push_back(made.back().Task(&counter::add).Remote(1L));
     }
@@ -115,7 +135,10 @@ int main(int argc, char** argv) {
     for (auto& actor : made)
       actor.Kill(true);
   });
-  // Its state is lost, and this API does not retry a call, so it is asked until it answers.
+}
+
+/// Its state is lost, and this API does not retry a call, so it is asked until it answers.
+void revival() {
   auto phoenix = ray::Actor(make_counter).SetMaxRestarts(-1).Remote();
   for (int sample = 0; sample < samples; ++sample) {
     const int pid = *phoenix.Task(&counter::pid).Remote().Get();
@@ -131,5 +154,21 @@ int main(int argc, char** argv) {
       }
     });
   }
+}
+
+/// Runs the case that CASE names, as Ray takes the command line for itself.
+int main(int argc, char** argv) {
+  const std::map<std::string, void (*)()> cases{{"tasks_together", tasks_together},
+                                                {"tasks_serial", tasks_serial},
+                                                {"chain", chain},
+                                                {"stencil", stencils},
+                                                {"calls_together", calls_together},
+                                                {"calls_serial", calls_serial},
+                                                {"small_put", small_put},
+                                                {"actors", actors},
+                                                {"revival", revival}};
+  ray::RayConfig config;
+  ray::Init(config, argc, argv);
+  cases.at(std::getenv("CASE"))();
   ray::Shutdown();
 }

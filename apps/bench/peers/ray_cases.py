@@ -135,27 +135,42 @@ def measure(name: str, body: Callable[[], float], samples: int = SAMPLES) -> Non
         print("sample", name, amount / (time.perf_counter() - start), flush=True)
 
 
-def main(target: str) -> None:
-    """`target` is a running head's address, or "first_result" to start Ray here and run a task."""
-    if target == "first_result":
-        ray.init(address="local", include_dashboard=False, _node_ip_address="127.0.0.1")
-        require(ray.get(remote_step.remote(0)) == 1)
-        print("first result", flush=True)
-        return
-    ray.init(address=target, _node_ip_address="127.0.0.1")
+def calls(together: bool) -> None:
     counter = remote_counter.remote()
-    measure("tasks_together", tasks_together)
-    measure_trips("tasks_serial", lambda: ray.get(remote_step.remote(1)) == 2)
-    measure("chain", chain)
-    measure("calls_together", lambda: calls_together(counter))
-    totals = count(ray.get(counter.add.remote(1)) + 1)
-    measure_trips("calls_serial", lambda: ray.get(counter.add.remote(1)) == next(totals))
+    if together:
+        measure("calls_together", lambda: calls_together(counter))
+    else:
+        totals = count(1)
+        measure_trips("calls_serial", lambda: ray.get(counter.add.remote(1)) == next(totals))
+
+
+def stencils() -> None:
     for power in range(9, 15):
         stencil(2**power)
-    measure("small_put", small_put)
-    measure("actors", actors)
-    revival()
+
+
+def first_result() -> None:
+    require(ray.get(remote_step.remote(0)) == 1)
+    print("first result", flush=True)
+
+
+def main(case: str, address: str = "local") -> None:
+    """With no head's address, it starts Ray here."""
+    ray.init(address=address, include_dashboard=False, _node_ip_address="127.0.0.1")
+    cases: dict[str, Callable[[], None]] = {
+        "first_result": first_result,
+        "tasks_together": lambda: measure(case, tasks_together),
+        "tasks_serial": lambda: measure_trips(case, lambda: ray.get(remote_step.remote(1)) == 2),
+        "chain": lambda: measure(case, chain),
+        "calls_together": lambda: calls(together=True),
+        "calls_serial": lambda: calls(together=False),
+        "stencil": stencils,
+        "small_put": lambda: measure(case, small_put),
+        "actors": lambda: measure(case, actors),
+        "revival": revival,
+    }
+    cases[case]()
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
