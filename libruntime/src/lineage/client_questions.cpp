@@ -41,20 +41,6 @@ bool client_questions::answer_to(q::reconstruct asked) {
   return object != nullptr && object->rebuilding();
 }
 
-std::string client_questions::answer_to(const q::earlier_answer& asked) {
-  auto step = job_.steps.begin(asked.at.parent, asked.at.step);
-  auto found = step_matcher::match_question(step, asked.at.digest);
-  job_.work.end_step(step);
-  return found;
-}
-
-earlier_storage_error client_questions::answer_to(const q::storage_error& asked) {
-  auto step = job_.steps.begin(asked.at.parent, asked.at.step);
-  auto found = step_matcher::match_storage_error(step, asked.at.digest);
-  job_.work.end_step(step);
-  return found;
-}
-
 void client_questions::answer_later(const requester<found_actor>& by, q::find_actor asked) {
   const auto& names = job_.actors.lives.names;
   if (const auto named = names.find(asked.name); named != names.end())

@@ -39,8 +39,19 @@ private:
   bool answer_to(protocol::q::release_slots asked);
   bool answer_to(protocol::q::reconstruct asked);
   std::vector<protocol::event_logged> answer_to(const protocol::q::events& asked) const;
-  std::string answer_to(const protocol::q::earlier_answer& asked);
-  protocol::earlier_storage_error answer_to(const protocol::q::storage_error& asked);
+  std::string answer_to(const protocol::q::earlier_answer& asked) {
+    return match_step(asked.at, step_matcher::match_question);
+  }
+  protocol::earlier_storage_error answer_to(const protocol::q::storage_error& asked) {
+    return match_step(asked.at, step_matcher::match_storage_error);
+  }
+  template <class Found>
+  Found match_step(const protocol::provenance& at, Found (*match)(open_step&, std::uint64_t)) {
+    auto step = job_.steps.begin(at.parent, at.step);
+    auto found = match(step, at.digest);
+    job_.work.end_step(step);
+    return found;
+  }
 
   void answer_later(const requester<bool>& by, protocol::q::cancel asked) {
     job_.work.cancel(by, asked.id);

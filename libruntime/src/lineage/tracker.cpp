@@ -88,33 +88,10 @@ void tracker::on(node_index, observed&& record) {
   job_.steps.record(std::move(record));
 }
 
-void tracker::on(node_index from, actor_ended&& record) {
-  if (auto* object = job_.objects.actor_on(from, record.id))
-    job_.actors.lives.ended(*object, std::move(record));
-}
-
-void tracker::on(node_index from, exiting&& record) {
-  auto* object = job_.objects.actor_on(from, record.id);
-  if (object == nullptr)
-    return;
-  object->actor->exiting = true;
-  if (job_.actors.detached.covers(record.id))
-    job_.actors.detached.exiting(*object->actor);
-}
-
-void tracker::on(node_index from, replayed&& record) {
-  if (auto* object = job_.objects.actor_on(from, record.id))
-    job_.actors.lives.replayed(*object);
-}
-
-void tracker::on(node_index from, checkpointed&& record) {
-  if (auto* object = job_.objects.actor_on(from, record.id))
-    job_.actors.checkpointed(*object->actor, record);
-}
-
-void tracker::on(node_index from, save_follows&& record) {
-  if (job_.objects.actor_on(from, record.id) != nullptr)
-    job_.actors.detached.save_follows();
+void tracker::on_actor(object_record& object, exiting&&) {
+  object.actor->exiting = true;
+  if (job_.actors.detached.covers(object.id))
+    job_.actors.detached.exiting(*object.actor);
 }
 
 void tracker::on(node_index, stop_ordered&& record) {

@@ -6,6 +6,11 @@
 
 namespace troupe::lineage {
 
+/// The records that count only if they come from the node that has the actor's present incarnation.
+using incarnation_news =
+    protocol::channel<protocol::actor_ended, protocol::exiting, protocol::replayed,
+                      protocol::checkpointed, protocol::save_follows>;
+
 /// A job's lineage tracker: every unfinished task, live object and actor of the job, and what it
 /// takes to make them again. It alone reruns tasks, orders actor calls and frees objects. This
 /// class only routes records to the parts that own the state, and sees nodes come and go. Does no
@@ -74,11 +79,12 @@ public:
   void on(node_index, protocol::observed&& record);
 
   // Actors and supervisors.
-  void on(node_index from, protocol::actor_ended&& record);
-  void on(node_index from, protocol::exiting&& record);
-  void on(node_index from, protocol::replayed&& record);
-  void on(node_index from, protocol::checkpointed&& record);
-  void on(node_index from, protocol::save_follows&& record);
+  template <class Record>
+  requires incarnation_news::has<Record>
+  void on(node_index from, Record&& record) {
+    if (auto* object = job_.objects.actor_on(from, record.id))
+      on_actor(*object, std::forward<Record>(record));
+  }
   void on(node_index, protocol::call_aborted&& record) { job_.actors.calls.on(record); }
   void on(node_index, protocol::child_order&& record) { job_.actors.on(std::move(record)); }
   void on(node_index, protocol::stop_ordered&& record);
@@ -107,6 +113,16 @@ private:
   void on_link(link_id link, protocol::slots_answer&& record);
   void on_link(link_id, protocol::adopt&& record) { adopted_.emplace(job_, std::move(record)); }
   void on_link(link_id, protocol::delivered&& record) { adopted_->deliver(std::move(record)); }
+
+  void on_actor(object_record& object, protocol::actor_ended&& record) {
+    job_.actors.lives.ended(object, std::move(record));
+  }
+  void on_actor(object_record& object, protocol::checkpointed&& record) {
+    job_.actors.checkpointed(*object.actor, record);
+  }
+  void on_actor(object_record& object, protocol::exiting&&);
+  void on_actor(object_record& object, protocol::replayed&&) { job_.actors.lives.replayed(object); }
+  void on_actor(object_record&, protocol::save_follows&&) { job_.actors.detached.save_follows(); }
 
   /// Hands a child that has just been submitted to the part that runs its kind.
   void start(object_record& object);
