@@ -1,15 +1,13 @@
 #include "slots/allocator.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace troupe::slots {
 
 using namespace protocol;
 
 std::size_t allocator::place_of(const std::string& name) const {
-  const auto found = std::find_if(nodes_.begin(), nodes_.end(),
-                                  [&](const auto& each) { return each.name == name; });
+  const auto found = std::ranges::find(nodes_, name, &node_description::name);
   return static_cast<std::size_t>(found - nodes_.begin());
 }
 
@@ -19,8 +17,8 @@ void allocator::update(const node_description& node) {
     nodes_[known] = node;
     return;
   }
-  const auto listed = std::find(order_.begin(), order_.end(), node.name);
-  const auto next = std::find_if(nodes_.begin(), nodes_.end(), [&](const auto& each) {
+  const auto listed = std::ranges::find(order_, node.name);
+  const auto next = std::ranges::find_if(nodes_, [&](const auto& each) {
     return listed != order_.end() && std::find(order_.begin(), listed, each.name) == listed;
   });
   if (cursor_set_ && !nodes_.empty() && static_cast<std::size_t>(next - nodes_.begin()) <= cursor_)
@@ -37,23 +35,18 @@ void allocator::remove(const std::string& name) {
 }
 
 void allocator::follow(const std::vector<node_description>& alive) {
-  std::set<std::string> gone;
-  for (const auto& each : nodes_)
-    gone.insert(each.name);
-  for (const auto& each : alive) {
+  for (const auto& each : alive)
     update(each);
-    gone.erase(each.name);
-  }
-  for (const auto& name : gone)
-    remove(name);
+  for (const auto& each : std::vector(nodes_))
+    if (std::ranges::find(alive, each.name, &node_description::name) == alive.end())
+      remove(each.name);
 }
 
 void allocator::on(link_id job, want_slots&& request) {
   if (granted_.contains({job, request.id}))
     return; // The grant has crossed it.
-  const auto known = std::find_if(waiting_.begin(), waiting_.end(), [&](const auto& each) {
-    return each.job == job && each.request.id == request.id;
-  });
+  const auto known = std::ranges::find_if(
+      waiting_, [&](const auto& each) { return each.job == job && each.request.id == request.id; });
   if (known == waiting_.end())
     return waiting_.push_back({job, std::move(request)});
   known->untried = known->untried || known->request.offers != request.offers;

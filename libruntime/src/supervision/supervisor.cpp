@@ -21,8 +21,7 @@ failure following(const std::string& opening, const failure& earlier) {
 } // namespace
 
 supervisor::position supervisor::find(actor_id id) {
-  return std::find_if(children_.begin(), children_.end(),
-                      [&](const child& each) { return each.who.child == id; });
+  return std::ranges::find_if(children_, [&](const child& each) { return each.who.child == id; });
 }
 
 failure supervisor::about_itself(failure cause) const {
@@ -191,8 +190,7 @@ void supervisor::carry_on(instant now) {
 }
 
 bool supervisor::stop_next() {
-  if (std::any_of(children_.begin(), children_.end(),
-                  [](const child& each) { return each.state == status::stopping; }))
+  if (std::ranges::any_of(children_, [](auto& each) { return each.state == status::stopping; }))
     return false;
   for (auto each = children_.rbegin(); each != children_.rend(); ++each) {
     const auto order = std::exchange(each->due, std::nullopt);

@@ -164,13 +164,12 @@ void allocations::on(node_index from, const share_news& news) {
   if (found == records_.end() || found->second.round != news.round)
     return;
   auto& holder = found->second;
-  const auto& name = nodes_[from].about.name;
+  const auto& name = nodes_.name_of(from);
   if (!news.problem.empty())
     return retreat(news.id, holder,
                    fmt::format("cannot have its slots on node {}, as {}", name, news.problem));
   holder.parts.at(name).ready = true;
-  if (!std::all_of(holder.parts.begin(), holder.parts.end(),
-                   [](const auto& each) { return each.second.ready; }))
+  if (!std::ranges::all_of(holder.parts, [](const auto& each) { return each.second.ready; }))
     return;
   holder.at = phase::ready;
   std::erase(unready_, news.id);
@@ -178,14 +177,14 @@ void allocations::on(node_index from, const share_news& news) {
 }
 
 void allocations::node_lost(node_index node) {
+  const auto is_there = [&](const auto& each) { return each.second.node == node; };
   for (auto& [id, holder] : records_) {
-    if (std::erase_if(holder.parts, [&](const auto& each) { return each.second.node == node; }) ==
-        0)
+    if (std::erase_if(holder.parts, is_there) == 0)
       continue;
     if (holder.at == phase::ready)
       declare(id, holder);
     else
-      retreat(id, holder, "was given node " + nodes_[node].about.name + ", which is lost");
+      retreat(id, holder, "was given node " + nodes_.name_of(node) + ", which is lost");
   }
 }
 
@@ -193,24 +192,20 @@ std::string allocations::describe_wait(object_id id) const {
   const auto& waiter = records_.at(id);
   if (waiter.at != phase::clearing)
     return waiter.problem;
-  const auto slow = std::find_if(waiter.parts.begin(), waiter.parts.end(),
-                                 [](const auto& each) { return !each.second.ready; });
+  const auto slow =
+      std::ranges::find_if(waiter.parts, [](auto& each) { return !each.second.ready; });
   return "needs slots that running work has on node " + slow->first;
-}
-
-std::string allocations::verdict_on(record& waiter) const {
-  if (const auto problem = why_not_live(waiter.wish); problem.empty())
-    waiter.last_possible = now_;
-  else if (now_ - waiter.last_possible >= limits::placement_wait)
-    return fmt::format("{}, after {} s", problem, limits::placement_wait.count());
-  return {};
 }
 
 void allocations::tick() {
   for (const auto id : std::vector(unready_)) {
     auto& each = records_.at(id);
     const std::chrono::nanoseconds timeout(each.wish.timeout_ns);
-    auto verdict = verdict_on(each);
+    std::string verdict;
+    if (const auto problem = why_not_live(each.wish); problem.empty())
+      each.last_possible = now_;
+    else if (now_ - each.last_possible >= limits::placement_wait)
+      verdict = fmt::format("{}, after {} s", problem, limits::placement_wait.count());
     if (timeout.count() > 0 && now_ - each.begun >= timeout)
       verdict = fmt::format("{}, after {:g} s", describe_wait(id), duration(timeout).count());
     else if (!each.wish.wait &&

@@ -88,8 +88,6 @@ private:
   /// Frees what it has, and starts its next round at the next tick.
   void retreat(object_id id, record& loser, std::string problem);
   void declare(object_id id, const record& holder);
-  /// Why it must stop waiting, or nothing.
-  std::string verdict_on(record& waiter) const;
   std::optional<node_index> spare_node(const record& beside, const resources& needs) const;
 
   node_table& nodes_;

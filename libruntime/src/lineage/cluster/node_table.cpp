@@ -13,8 +13,7 @@ namespace troupe::lineage {
 using namespace protocol;
 
 node_index node_table::add(link_id link, node_description about) {
-  const auto unused =
-      std::find_if(nodes_.begin(), nodes_.end(), [](auto& node) { return !node.alive; });
+  const auto unused = std::ranges::find(nodes_, false, &node_record::alive);
   const auto index = static_cast<node_index>(unused - nodes_.begin());
   if (unused == nodes_.end())
     nodes_.emplace_back();
@@ -77,7 +76,7 @@ std::optional<node_index> node_table::choose(const task_settings& wishes,
 }
 
 bool node_table::has_room_for(const resources& needs) const {
-  return std::any_of(nodes_.begin(), nodes_.end(), [&](const node_record& node) {
+  return std::ranges::any_of(nodes_, [&](const node_record& node) {
     auto room = node.about.total;
     return node.takes_work() && fits(needs, room) && devices_fit(needs, room -= node.promised);
   });
@@ -109,8 +108,7 @@ void node_table::vacate(node_index node, const task_settings& work) {
 
 std::optional<std::string> node_table::why_never(const resources& needs) const {
   const auto some_node_has = [&](const resources& wanted) {
-    return std::any_of(configured_.begin(), configured_.end(),
-                       [&](const auto& node) { return fits(wanted, node.total); });
+    return std::ranges::any_of(configured_, [&](auto& node) { return fits(wanted, node.total); });
   };
   // A cluster without a CPU is one whose nodes have yet to join.
   if (some_node_has(needs) || !some_node_has({.cpus = 1}))
@@ -119,8 +117,7 @@ std::optional<std::string> node_table::why_never(const resources& needs) const {
   const auto compare = [&](const std::string& wanted,
                            const std::function<int(const resources&)>& amount) {
     const auto largest =
-        std::max_element(configured_.begin(), configured_.end(),
-                         [&](auto& a, auto& b) { return amount(a.total) < amount(b.total); });
+        std::ranges::max_element(configured_, {}, [&](auto& node) { return amount(node.total); });
     if (!reason && largest != configured_.end() && amount(largest->total) < amount(needs))
       reason = fmt::format("needs {}, but the largest node ({}) has {}", wanted, largest->name,
                            amount(largest->total));
@@ -134,8 +131,7 @@ std::optional<std::string> node_table::why_never(const resources& needs) const {
 }
 
 bool node_table::is_configured(const std::string& name) const {
-  return std::any_of(configured_.begin(), configured_.end(),
-                     [&](const auto& node) { return node.name == name; });
+  return std::ranges::any_of(configured_, [&](const auto& node) { return node.name == name; });
 }
 
 std::vector<node_description> node_table::working() const {
@@ -143,7 +139,7 @@ std::vector<node_description> node_table::working() const {
   for (const auto& node : nodes_)
     if (node.alive && node.about.runs_work)
       found.push_back(node.about);
-  std::sort(found.begin(), found.end(), [](auto& a, auto& b) { return a.name < b.name; });
+  std::ranges::sort(found, {}, &node_description::name);
   return found;
 }
 
@@ -168,7 +164,7 @@ void node_table::balance() {
       if (other != index && !node.shedding_for &&
           (thief.load.free.cpus > 0 || node.is_draining()) &&
           node.load.queued > (victim != nullptr ? victim->load.queued : 0) &&
-          std::find(thief.tried.begin(), thief.tried.end(), other) == thief.tried.end())
+          std::ranges::find(thief.tried, other) == thief.tried.end())
         victim = &node;
     }
     if (victim == nullptr)

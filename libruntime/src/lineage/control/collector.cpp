@@ -65,9 +65,7 @@ collector::weight collector::trace(object_record& root) {
         object != nullptr && !std::exchange(object->retained, true) && object->dormant)
       reached.push_back(object);
   };
-  const auto mark_all = [&](const std::vector<object_id>& ids) {
-    std::for_each(ids.begin(), ids.end(), mark);
-  };
+  const auto mark_all = [&](const auto& ids) { std::ranges::for_each(ids, mark); };
   const auto mark_task = [&](task_record* task) {
     if (task == nullptr || std::exchange(task->traced, sweeps_) == sweeps_)
       return false;

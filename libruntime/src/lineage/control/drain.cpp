@@ -31,16 +31,15 @@ void move_actors(actor_layer& job, const std::vector<object_record*>& actors, dr
   };
   // One that only this node fits must then wait for its return, so it goes last.
   const bool only_those_left =
-      left.tasks == 0 && std::none_of(actors.begin(), actors.end(), [&](const auto* each) {
+      left.tasks == 0 && std::ranges::none_of(actors, [&](const auto* each) {
         return has_a_place(each) || each->actor->plan().state == recover::none;
       });
   for (auto* each : actors) {
     auto& actor = *each->actor;
-    if (actor.plan().state == recover::none) {
+    if (actor.plan().state == recover::none)
       left.obstacle = subject_of(actor.origin) + " cannot move, as it does not recover";
-    } else if (!actor.in_transit() && !each->task && (only_those_left || has_a_place(each))) {
+    else if (!actor.in_transit() && !each->task && (only_those_left || has_a_place(each)))
       job.actors.lives.shut_down(*each, shutdown_mode::moving);
-    }
   }
 }
 

@@ -109,8 +109,7 @@ object_status inspector::status_of_task(const object_record& object,
   if (const auto queues = found.queues.find(*node); host == nullptr && queues != found.queues.end())
     for (const auto& each : queues->second)
       if (each.needs == needs)
-        return status_in(each, std::count_if(job_.nodes.all().begin(), job_.nodes.all().end(),
-                                             is_large_enough) > 1);
+        return status_in(each, std::ranges::count_if(job_.nodes.all(), is_large_enough) > 1);
   return blocked_by(
       fmt::format("is on node {}, and waits for {}", node_name,
                   host != nullptr ? "a CPU" : "its turn, or for its arguments' bytes"));
@@ -235,12 +234,10 @@ wait_report inspector::report(const inquiry& about, const survey_result& found) 
   id_set seen(order.begin(), order.end());
   for (std::size_t next = 0; next < std::min(order.size(), roots.size() + most_listed); ++next) {
     const auto& added = said.all.emplace_back(status_of(order[next], found));
-    for (const auto id : added.awaits)
-      if (seen.insert(id).second)
-        order.push_back(id);
-    for (const auto id : added.inputs)
-      if (seen.insert(id).second)
-        order.push_back(id);
+    for (const auto* ids : {&added.awaits, &added.inputs})
+      for (const auto id : *ids)
+        if (seen.insert(id).second)
+          order.push_back(id);
   }
   return said;
 }
@@ -248,12 +245,9 @@ wait_report inspector::report(const inquiry& about, const survey_result& found) 
 bool inspector::is_stalled() const {
   if (!job_.head.idle())
     return false;
-  bool running = false;
-  bool queued = false;
-  for (const auto& node : job_.nodes.all()) {
-    running = running || node.load.running > 0;
-    queued = queued || node.load.queued > 0;
-  }
+  const auto& nodes = job_.nodes.all();
+  const bool running = std::ranges::any_of(nodes, [](auto& node) { return node.load.running > 0; });
+  const bool queued = std::ranges::any_of(nodes, [](auto& node) { return node.load.queued > 0; });
   const auto has_queue = [](const auto& item) {
     return item.second->actor && item.second->actor->admitted.size() > 1;
   };
