@@ -62,7 +62,7 @@ void client_questions::answer_later(const requester<kill_result>& by, q::kill_wo
     if (id == object_id{})
       return kill(id);
     const auto* object = job_.objects.find(id);
-    if (object == nullptr || (object->actor ? !object->is_live_actor() : !object->task) ||
+    if (object == nullptr || object->has_ended() ||
         (object->task && is_detached(object->task->spec.actor)))
       return job_.nodes.reply(by, {});
     if (object->actor ? object->task || object->actor->phase() != actor_phase::serving

@@ -95,9 +95,8 @@ void tracker::on_actor(object_record& object, exiting&&) {
 }
 
 void tracker::on(node_index, stop_ordered&& record) {
-  job_.actors.on({record.actor,
-                  command::end,
-                  {.kind = failure_kind::actor_died, .text = "was stopped by `troupe stop`"}});
+  const failure cause{failure_kind::actor_died, "was stopped by `troupe stop`"};
+  job_.actors.on({record.actor, command::end, cause});
 }
 
 void tracker::on(node_index from, draining&& record) {

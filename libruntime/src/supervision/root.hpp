@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "protocol/batch.hpp"
 #include "supervision/restart_history.hpp"

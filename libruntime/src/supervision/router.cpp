@@ -71,10 +71,8 @@ void router::on(const supervisor_ended& record) {
 }
 
 void router::end_orphan(actor_id id) {
-  on(child_order{
-      id,
-      command::end,
-      {.kind = failure_kind::actor_died, .text = "was stopped, as its supervisor has ended"}});
+  const failure cause{failure_kind::actor_died, "was stopped, as its supervisor has ended"};
+  on(child_order{id, command::end, cause});
 }
 
 } // namespace troupe::supervision

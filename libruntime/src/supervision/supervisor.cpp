@@ -14,20 +14,13 @@ namespace {
 
 /// A cause without a subject.
 failure following(const std::string& opening, const failure& earlier) {
-  return caused_by(earlier,
-                   {.kind = failure_kind::actor_died, .text = opening + headline(earlier)});
+  return caused_by(earlier, {failure_kind::actor_died, opening + headline(earlier)});
 }
 
 } // namespace
 
 supervisor::position supervisor::find(actor_id id) {
   return std::ranges::find_if(children_, [&](const child& each) { return each.who.child == id; });
-}
-
-failure supervisor::about_itself(failure cause) const {
-  cause.subject = task_kind::supervise;
-  cause.name = made_.name;
-  return cause;
 }
 
 void supervisor::on(const child_added& record, instant now) {
@@ -55,10 +48,10 @@ void supervisor::on(const child_exited& record, instant now) {
   // An exit that crosses an order to stop, or comes just before its turn, is as good as obedience.
   const bool expected = std::exchange(found->state, status::down) == status::stopping || found->due;
   progressed_ = progressed_ || record.progressed;
-  found->history.forgive(record, now, std::chrono::nanoseconds(made_.rules.within_ns));
+  found->history.forgive(record, now, within_);
   found->until = now;
   if (record.how == exit_kind::interrupted && !expected)
-    found->until += found->history.count(record, std::chrono::nanoseconds(made_.rules.backoff_ns));
+    found->until += found->history.count(record, backoff_);
   const bool failing = record.how == exit_kind::failed || record.how == exit_kind::returned;
   if (is_working() && !expected && failing)
     failed(found, record, now);
@@ -76,8 +69,7 @@ void supervisor::failed(position culprit, const child_exited& record, instant no
   const auto first = spread == strategy::one_for_all ? children_.begin() : culprit;
   const auto last = spread == strategy::one_for_one ? culprit + 1 : children_.end();
   const bool comes_back = calls_for_restart(record);
-  const auto until =
-      now + culprit->history.count(record, std::chrono::nanoseconds(made_.rules.backoff_ns));
+  const auto until = now + culprit->history.count(record, backoff_);
   if (!comes_back)
     culprit->due = {record.who.child, command::end, record.cause};
   const bool restarts_any = comes_back || std::any_of(first, last, [&](const child& each) {
@@ -96,8 +88,7 @@ void supervisor::failed(position culprit, const child_exited& record, instant no
 
 /// It still has calls to finish, or is needed by one that has, but its siblings are left alone.
 void supervisor::failed_while_draining(child& culprit, const child_exited& record, instant now) {
-  culprit.until =
-      now + culprit.history.count(record, std::chrono::nanoseconds(made_.rules.backoff_ns));
+  culprit.until = now + culprit.history.count(record, backoff_);
   if (calls_for_restart(record) && culprit.history.failures() <= made_.rules.max_restarts)
     take_down(culprit, cause_);
   else
@@ -106,8 +97,7 @@ void supervisor::failed_while_draining(child& culprit, const child_exited& recor
 
 std::optional<failure> supervisor::spend(const child& culprit, const failure& cause, instant now) {
   const auto& rules = made_.rules;
-  while (!failures_.empty() &&
-         now - failures_.front().first > std::chrono::nanoseconds(rules.within_ns))
+  while (!failures_.empty() && now - failures_.front().first > within_)
     failures_.pop_front();
   failures_.emplace_back(now, cause);
   // Back-off can space out the failures of a child that never gets anywhere, and it must end too.
@@ -137,7 +127,9 @@ void supervisor::take_down(child& each, const failure& reason) const {
 
 void supervisor::change_mode(mode next, failure cause) {
   mode_ = next;
-  cause_ = about_itself(std::move(cause));
+  cause_ = std::move(cause);
+  cause_.subject = task_kind::supervise;
+  cause_.name = made_.name;
   for (auto& each : children_) {
     take_down(each, cause_);
     // The order to end overtakes one to drain.
@@ -159,7 +151,7 @@ void supervisor::on(const child_order& record, instant now) {
     // Children that it has given up on would only fail again.
     change_mode(gave_up_ ? mode::ending : mode::draining, gave_up_ ? cause_ : record.cause);
   } else if (record.what == command::halt && is_working()) {
-    change_mode(mode::halting, {.kind = failure_kind::actor_died, .text = "was restarted"});
+    change_mode(mode::halting, {failure_kind::actor_died, "was restarted"});
   } else if (record.what == command::start && mode_ == mode::halted) {
     mode_ = mode::starting;
     gave_up_ = false;

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <optional>
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -65,7 +64,6 @@ private:
 
   position find(actor_id id);
   bool is_working() const { return mode_ == mode::working || mode_ == mode::starting; }
-  protocol::failure about_itself(protocol::failure cause) const;
   void failed(position culprit, const protocol::child_exited& record, instant now);
   void failed_while_draining(child& culprit, const protocol::child_exited& record, instant now);
   /// The first error, if this failure is one too many.
@@ -85,6 +83,8 @@ private:
   void report(protocol::exit_kind how, bool gone);
 
   protocol::supervisor_made made_;
+  std::chrono::nanoseconds within_ = std::chrono::nanoseconds(made_.rules.within_ns);
+  std::chrono::nanoseconds backoff_ = std::chrono::nanoseconds(made_.rules.backoff_ns);
   mode mode_ = mode::working;
   /// Why it is not working.
   protocol::failure cause_;

@@ -147,11 +147,9 @@ void actor_manager::on(child_order&& record) {
 void actor_manager::rebuild(object_record& product) {
   auto& object = job_.objects.at(product.lineage->actor);
   auto& actor = *object.actor;
-  // One that is moving first finishes its method, which may be what waits for this.
-  const bool ends_soon = actor.leaving() && !actor.moving();
   if (actor.phase() == actor_phase::gone)
     lives.replay_or_finish(object);
-  else if (actor.awaits_order() || ends_soon || product.lineage->owed)
+  else if (actor.awaits_order() || actor.ends_soon() || product.lineage->owed)
     return; // This incarnation or the next sees to it.
   else if (!actor.death() && !actor.log.restart_point())
     job_.copies.give_up(product, actor.death_by("has a journal that passed its limit"));

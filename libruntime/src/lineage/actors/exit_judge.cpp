@@ -28,14 +28,11 @@ bool exit_judge::is_restoring(const object_record& object) {
 void exit_judge::complete(object_record& object, actor_ended& news) {
   auto& actor = *object.actor;
   if (news.how == ending::retired)
-    news.cause = {.kind = failure_kind::actor_died,
-                  .text = actor.moving() ? "has left a draining node"
-                                         : "was stopped by its supervisor"};
+    news.cause = {failure_kind::actor_died,
+                  actor.moving() ? "has left a draining node" : "was stopped by its supervisor"};
   if (std::exchange(actor.exiting, false) && news.how != ending::exited) {
     job_.warn_sparingly(headline(actor.named_in(news.cause)) + ", in its destructor");
-    news = {object.id,
-            ending::exited,
-            {.kind = failure_kind::actor_died, .text = "has exited, by exit_actor()"}};
+    news = {object.id, ending::exited, {failure_kind::actor_died, "has exited, by exit_actor()"}};
   }
   news.cause = actor.named_in(std::move(news.cause));
   if (news.how == ending::crashed && news.in_call)

@@ -22,8 +22,7 @@ void supervisor_table::stop(object_record& call) {
   if (records_.at(id).end)
     return calls_.end(call, carried_value());
   records_.at(id).stops.push_back(call.id);
-  out.add(child_order{
-      id, command::drain, {.kind = failure_kind::actor_died, .text = "has been stopped"}});
+  out.add(child_order{id, command::drain, {failure_kind::actor_died, "has been stopped"}});
 }
 
 void supervisor_table::on(supervisor_ended&& record) {

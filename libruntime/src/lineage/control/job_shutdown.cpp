@@ -55,7 +55,7 @@ job_shutdown::progress job_shutdown::advance() {
   constexpr std::chrono::seconds wave_patience{2};
   const auto has_ended = [this](object_id id) {
     const auto* object = job_.objects.find(id);
-    return object == nullptr || (object->actor ? !object->is_live_actor() : !object->task);
+    return object == nullptr || object->has_ended();
   };
   while (!awaited_.empty() && has_ended(awaited_.back()))
     awaited_.pop_back();

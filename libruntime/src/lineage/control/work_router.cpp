@@ -121,8 +121,7 @@ void work_router::on(node_index from, crowded_out&& record) {
     if (holder == nullptr || !holder->actor)
       continue;
     const auto& actor = *holder->actor;
-    if ((actor.leaving() && !actor.moving()) || actor.node() != from ||
-        (actor.replay.replay_only && !is_rebuild))
+    if (actor.ends_soon() || actor.node() != from || (actor.replay.replay_only && !is_rebuild))
       return since.reset();
     if (is_rebuild && !actor.replay.replay_only && actor.log.restart_point()) {
       since.reset();

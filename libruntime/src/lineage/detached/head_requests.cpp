@@ -126,9 +126,9 @@ void head_requests::find(const requester<found_actor>& by, std::string name) {
   after_echo(false, [this, by, name = std::move(name)] {
     found_actor answer;
     if (!directory_)
-      answer.problem = failed_value(
-          {.kind = failure_kind::cluster_unreachable,
-           .text = "the head has not said which detached actors there are" + trouble()});
+      answer.problem =
+          failed_value({failure_kind::cluster_unreachable,
+                        "the head has not said which detached actors there are" + trouble()});
     else if (const auto found = directory_->actors.find(name); found != directory_->actors.end())
       answer = {.id = found->second.id, .type = found->second.type};
     job_.nodes.reply(by, answer);

@@ -107,6 +107,8 @@ public:
   /// Its node has been told to end this incarnation.
   bool leaving() const { return shutdown_.has_value(); }
   bool moving() const { return shutdown_ == shutdown_mode::moving; }
+  /// One that is moving does not count: it first finishes its method, which may wait for a rebuild.
+  bool ends_soon() const { return leaving() && !moving(); }
   bool awaits_order() const {
     return phase_ == actor_phase::down || phase_ == actor_phase::suspended;
   }

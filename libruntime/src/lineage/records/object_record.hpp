@@ -80,6 +80,8 @@ struct object_record final : pooled<object_record> {
     return lineage->recipe ? lineage->recipe->spec.id : lineage->actor;
   }
   bool is_live_actor() const { return actor && !actor->death(); }
+  /// Its actor has died, or if it is no actor, its task has ended.
+  bool has_ended() const { return actor ? !is_live_actor() : !task; }
   /// The node that has its task, or its actor's incarnation.
   std::optional<node_index> host() const {
     return actor                                         ? actor->node()

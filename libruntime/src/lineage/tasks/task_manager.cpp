@@ -11,9 +11,7 @@ using history::mark_kind;
 
 namespace {
 
-failure because(std::string text) {
-  return {.kind = failure_kind::worker_crashed, .text = std::move(text)};
-}
+failure because(std::string text) { return {failure_kind::worker_crashed, std::move(text)}; }
 
 } // namespace
 
