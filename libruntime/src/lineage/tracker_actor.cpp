@@ -11,10 +11,10 @@ using namespace protocol;
 class tracker_shell final : public net::service<tracker_actor>, effects {
 public:
   tracker_shell(caf::actor_config& settings, net::network& owner, tracker_settings chosen,
-                observe::printer& out, job_observer told)
+                observe::printer& out, job_observer observer)
       : service(settings, owner),
         state_(std::make_unique<tracker>(std::move(chosen), static_cast<effects&>(*this))),
-        out_(out), told_(std::move(told)), ticker_(make_ticker()) {
+        out_(out), observer_(std::move(observer)), ticker_(make_ticker()) {
     ticker_->set_period(std::chrono::milliseconds(100));
   }
 
@@ -50,8 +50,8 @@ private:
                });
   }
 
-  void node_opened(link_id node) override { told_.opened(node); }
-  void job_stopped(const std::string& why) override { told_.stopped(why); }
+  void node_opened(link_id node) override { observer_.opened(node); }
+  void job_stopped(const std::string& why) override { observer_.stopped(why); }
   void tell_head(link_id head, outbox<to_head>& news) override { net.send(head, news); }
   void warn(const std::string& text) override { observe::write_log(level::warn, text); }
 
@@ -60,16 +60,16 @@ private:
   std::unique_ptr<tracker> state_;
   waking_clock clock_;
   observe::printer& out_;
-  job_observer told_;
+  job_observer observer_;
   std::unique_ptr<net::timer> ticker_;
 };
 
 } // namespace
 
 void start_tracker(net::network& net, tracker_settings chosen, observe::printer& out,
-                   job_observer told) {
+                   job_observer observer) {
   net::start_service<tracker_shell, to_tracker>(net, "the lineage tracker", std::move(chosen), out,
-                                                std::move(told));
+                                                std::move(observer));
 }
 
 } // namespace troupe::lineage

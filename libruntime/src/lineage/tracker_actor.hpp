@@ -17,6 +17,6 @@ struct job_observer {
 
 /// Starts the job's tracker in this process. `out` must outlive the network.
 void start_tracker(net::network& net, tracker_settings chosen, observe::printer& out,
-                   job_observer told);
+                   job_observer observer);
 
 } // namespace troupe::lineage

@@ -44,7 +44,7 @@ void allocator::follow(const std::vector<node_description>& alive) {
 
 void allocator::on(link_id job, want_slots&& request) {
   if (granted_.contains({job, request.id}))
-    return; // The grant has crossed it.
+    return; // The request was sent again before its grant arrived.
   const auto known = std::ranges::find_if(
       waiting_, [&](const auto& each) { return each.job == job && each.request.id == request.id; });
   if (known == waiting_.end())

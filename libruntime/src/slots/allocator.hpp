@@ -53,7 +53,7 @@ private:
   std::vector<protocol::node_description> nodes_;
   /// The node that the next placement starts at.
   std::size_t cursor_ = 0;
-  /// Whether a placement has moved it.
+  /// Whether a placement has moved the cursor.
   bool cursor_set_ = false;
   /// A node that is lost keeps its part of these, as it may be lost to the head alone.
   std::map<std::pair<link_id, object_id>, protocol::have_slots> granted_;

@@ -95,7 +95,7 @@ std::vector<std::size_t> deal(std::vector<int> left, int count) {
   return dealt;
 }
 
-/// The rooms hold `count` by that measure.
+/// Gives the node of each of `count` slots. The rooms must hold that many, measured by `size`.
 std::vector<std::string> spread(const slot_wish& wish, const std::vector<room>& rooms, int count,
                                 measure size) {
   std::vector<std::string> nodes;

@@ -14,7 +14,7 @@ class restart_history {
 public:
   void started(instant now) { up_since_ = now; }
 
-  /// Call with each exit, before `count`.
+  /// Clears the history if the child has done well. Call it with each exit, before `count`.
   void forgive(const protocol::child_exited& exit, instant now, std::chrono::nanoseconds a_while) {
     if (exit.progressed || (up_since_ && now - *up_since_ > a_while))
       *this = {};

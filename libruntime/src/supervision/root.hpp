@@ -7,7 +7,7 @@
 
 namespace troupe::supervision {
 
-/// The supervisor of all actors and trees that have no other. Its children are strangers to each
+/// The supervisor of all actors and trees that have no other. Its children are independent of each
 /// other, so each has a budget of its own, and it never fails. Does no I/O and reads no clock.
 class root {
 public:

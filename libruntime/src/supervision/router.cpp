@@ -13,7 +13,7 @@ template <class Record> bool router::tell(actor_id supervisor, const Record& rec
   return true;
 }
 
-void router::incarnate(actor_id id, child& each) {
+void router::ensure_proxy(actor_id id, child& each) {
   if (supervisors_.contains(each.supervisor) && !std::exchange(each.has_proxy, true))
     outside_.start_proxy(each.supervisor, id);
 }
@@ -28,7 +28,7 @@ void router::on(const supervisor_made& record) {
 void router::on(const child_added& record) {
   if (!tell(record.who.supervisor, record))
     return end_orphan(record.who.child);
-  incarnate(record.who.child, children_[record.who.child] = {record.who.supervisor});
+  ensure_proxy(record.who.child, children_[record.who.child] = {record.who.supervisor});
 }
 
 void router::on(const child_started& record) {
@@ -55,7 +55,7 @@ void router::on(const child_exited& record) {
 void router::on(const child_order& record) {
   const auto found = children_.find(record.child);
   if (found != children_.end() && (record.what == command::start || record.what == command::drain))
-    incarnate(record.child, found->second);
+    ensure_proxy(record.child, found->second);
   if (!tell(record.child, record))
     to_tracker_.add(record);
 }

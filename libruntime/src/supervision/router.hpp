@@ -58,7 +58,7 @@ private:
 
   /// False if there is no such supervisor.
   template <class Record> bool tell(actor_id supervisor, const Record& record);
-  void incarnate(actor_id id, child& each);
+  void ensure_proxy(actor_id id, child& each);
   void end_orphan(actor_id id);
 
   effects& outside_;

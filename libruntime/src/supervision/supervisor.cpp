@@ -29,7 +29,7 @@ void supervisor::on(const child_added& record, instant now) {
   if (is_working())
     return;
   take_down(added, cause_);
-  carry_on(now);
+  advance(now);
 }
 
 void supervisor::on(const child_started& record, instant now) {
@@ -38,14 +38,14 @@ void supervisor::on(const child_started& record, instant now) {
     return;
   found->state = status::running;
   found->history.started(now);
-  carry_on(now);
+  advance(now);
 }
 
 void supervisor::on(const child_exited& record, instant now) {
   const auto found = find(record.who.child);
   if (found == children_.end())
     return;
-  // An exit that crosses an order to stop, or comes just before its turn, is as good as obedience.
+  // An exit that crosses an order to stop, or comes just before that order, is no failure.
   const bool expected = std::exchange(found->state, status::down) == status::stopping || found->due;
   progressed_ = progressed_ || record.progressed;
   found->history.forgive(record, now, within_);
@@ -61,7 +61,7 @@ void supervisor::on(const child_exited& record, instant now) {
     take_down(*found, is_working() ? record.cause : cause_);
   if (record.gone)
     children_.erase(found);
-  carry_on(now);
+  advance(now);
 }
 
 void supervisor::failed(position culprit, const child_exited& record, instant now) {
@@ -86,7 +86,7 @@ void supervisor::failed(position culprit, const child_exited& record, instant no
   culprit->until = until;
 }
 
-/// It still has calls to finish, or is needed by one that has, but its siblings are left alone.
+/// The child comes back alone, as it still has calls to finish or is needed by a sibling that has.
 void supervisor::failed_while_draining(child& culprit, const child_exited& record, instant now) {
   culprit.until = now + culprit.history.count(record, backoff_);
   if (calls_for_restart(record) && culprit.history.failures() <= made_.rules.max_restarts)
@@ -162,13 +162,13 @@ void supervisor::on(const child_order& record, instant now) {
       each.history = {};
     }
   }
-  carry_on(now);
+  advance(now);
 }
 
-void supervisor::carry_on(instant now) {
+void supervisor::advance(instant now) {
   waiting_ = false;
   if (!stop_next())
-    return mode_ == mode::draining ? serve_the_draining(now) : void();
+    return mode_ == mode::draining ? restart_while_draining(now) : void();
   if (is_working()) {
     start_children(now);
   } else if (mode_ == mode::halting) {
@@ -195,7 +195,7 @@ bool supervisor::stop_next() {
   return true;
 }
 
-void supervisor::serve_the_draining(instant now) {
+void supervisor::restart_while_draining(instant now) {
   for (auto& each : children_) {
     if (each.state != status::down || !each.due)
       continue;

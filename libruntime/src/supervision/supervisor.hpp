@@ -10,8 +10,8 @@
 
 namespace troupe::supervision {
 
-/// One supervisor: it orders its children about, and is itself a child to its parent. Does no I/O
-/// and reads no clock.
+/// One supervisor: it starts and stops its children, and is itself a child to its parent. Does no
+/// I/O and reads no clock.
 ///
 /// Children stop one at a time, last first, and those that stopped together start first to last.
 /// Each event only notes what must happen to whom, so events may cross orders in any way.
@@ -31,7 +31,7 @@ public:
   void on(const protocol::child_order& record, instant now);
 
   /// Call often while `waiting`.
-  void tick(instant now) { carry_on(now); }
+  void tick(instant now) { advance(now); }
   bool waiting() const { return waiting_; }
 
 private:
@@ -66,7 +66,7 @@ private:
   bool is_working() const { return mode_ == mode::working || mode_ == mode::starting; }
   void failed(position culprit, const protocol::child_exited& record, instant now);
   void failed_while_draining(child& culprit, const protocol::child_exited& record, instant now);
-  /// The first error, if this failure is one too many.
+  /// Counts a failure against the budget. Gives the first error if this one is one too many.
   std::optional<protocol::failure> spend(const child& culprit, const protocol::failure& cause,
                                          instant now);
   void give_up(const protocol::failure& first_error);
@@ -74,11 +74,11 @@ private:
   void take_down(child& each, const protocol::failure& reason) const;
   void change_mode(mode next, protocol::failure cause);
 
-  void carry_on(instant now);
+  void advance(instant now);
   /// False while any child has yet to stop.
   bool stop_next();
   /// A child that is draining may wait for an earlier one, which therefore must not stay down.
-  void serve_the_draining(instant now);
+  void restart_while_draining(instant now);
   void start_children(instant now);
   void report(protocol::exit_kind how, bool gone);
 

@@ -18,13 +18,13 @@ public:
   supervisor_table supervisors{job_, calls};
   incarnations lives{job_, detached, logs, calls, supervisors};
 
-  /// The object has its constructor as its task.
+  /// Makes an actor of an object whose task is a constructor.
   void create(object_record& object);
   void warn_if_unrecoverable(const protocol::task_spec& constructor);
   /// Whether anybody waits for an actor that is restarting.
   bool is_awaited(const object_record& object) const;
 
-  /// For a call to an actor or a supervisor of this job.
+  /// Queues or refuses a call to an actor or a supervisor of this job.
   void order_call(object_record& call);
   input_need need_of(const protocol::task_spec& call) const;
   void release_calls(actor_id id, object_id caller);

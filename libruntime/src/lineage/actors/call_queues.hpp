@@ -32,12 +32,12 @@ public:
     }
     held.erase(queue);
   }
-  /// Sends as many to its node as may be there.
+  /// Sends admitted calls to the actor's node, as far as the window allows.
   void send(actor_record& actor);
 
   /// As `task_manager::end`.
   void end(object_record& call, protocol::value_ptr outcome, std::optional<node_index> knows = {});
-  /// With the death of its actor. Stopping an actor that is gone has succeeded.
+  /// Fails a call with its actor's death. A `stop` succeeds instead, as the actor is gone.
   void refuse(object_record& call, const protocol::value_ptr& death);
   void on(const protocol::call_aborted& record);
   /// For when an incarnation has ended. Gives the call that was under way, if it is unfinished.

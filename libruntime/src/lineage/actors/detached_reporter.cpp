@@ -26,7 +26,7 @@ void detached_reporter::serving(const actor_record& actor) {
 }
 
 void detached_reporter::send_observations() {
-  for (const auto& each : std::exchange(told_, {}))
+  for (const auto& each : std::exchange(observations_, {}))
     job_.head.out.add(each);
 }
 
@@ -53,7 +53,7 @@ void detached_reporter::saved(const actor_record& actor, const checkpointed& rec
   if (record.state) {
     constructed_ = true;
     news_.checkpoint = record.state;
-    std::erase_if(told_, [&](const auto& each) { return each.step <= actor.next_step; });
+    std::erase_if(observations_, [&](const auto& each) { return each.step <= actor.next_step; });
     news_.step = actor.next_step;
     flush();
     // Until now, a restart of the head would have had the actor make those requests again.

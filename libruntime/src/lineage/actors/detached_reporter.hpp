@@ -22,7 +22,7 @@ public:
 
   void serving(const actor_record& actor);
   void exiting(const actor_record& actor) { exited_ = actor.plan().restarts != restart::permanent; }
-  void observed(const protocol::observed& seen) { told_.push_back(seen); }
+  void observed(const protocol::observed& seen) { observations_.push_back(seen); }
   /// Call before each request to the head, which may rest on what the actor has observed.
   void send_observations();
   void answer(protocol::call_result result) { news_.results.push_back(std::move(result)); }
@@ -30,24 +30,24 @@ public:
   void save_follows();
   void saved(const actor_record& actor, const protocol::checkpointed& record);
   void died(const actor_record& actor);
-  /// The last report, at which the head ends this process.
+  /// Sends the last report, after which the head ends this process.
   void end(protocol::sequel then, const protocol::failure& cause);
   void flush();
 
 private:
   object_layer& job_;
-  /// Its id within this job.
+  /// The detached actor's id within this job.
   std::optional<actor_id> actor_;
   /// What the head has yet to be told.
   protocol::progress news_;
   /// What it has observed since its last checkpoint or request.
-  std::vector<protocol::observed> told_;
+  std::vector<protocol::observed> observations_;
   bool keeps_state_ = false;
   bool unsaved_ = false;
   bool constructed_ = false;
   /// It has come to serve, and the head has yet to hear of that.
   bool newly_serving_ = false;
-  /// By `exit_actor()`, for good.
+  /// It has ended for good by calling `exit_actor()`.
   bool exited_ = false;
 };
 

@@ -6,7 +6,7 @@
 namespace troupe::lineage {
 
 /// Takes each incarnation of an actor from its start to its end. It makes every change of an
-/// actor's phase, and starts no further incarnation but on a supervisor's order.
+/// actor's phase, and starts a further incarnation only on a supervisor's order.
 class incarnations {
 public:
   incarnations(task_layer& job, detached_reporter& detached, actor_logs& logs, call_queues& calls,
@@ -16,7 +16,7 @@ public:
   /// The live actors that have names. Each name pins its actor.
   std::map<std::string, actor_id> names;
 
-  /// Starts the next: one that only replays, if lost products need that, or else one that serves.
+  /// Starts the next incarnation. It only replays if lost products need that, and else it serves.
   void start(object_record& object);
   /// Finds a node for its constructor, once that has its inputs.
   void schedule(object_record& object, std::optional<node_index> target = {});
@@ -28,12 +28,12 @@ public:
   void constructed(object_record& object, protocol::value_ptr result);
   void replayed(object_record& object);
 
-  /// Ends the present one, at once if no node has it.
+  /// Ends the present incarnation, at once if no node has it.
   void shut_down(object_record& object, shutdown_mode mode);
-  /// Ends one that can no longer be trusted, and the actor too unless this one only replays.
+  /// Ends an incarnation that cannot be trusted, and the actor too unless this one only replays.
   void abandon(object_record& object, const protocol::failure& cause);
   void ended(object_record& object, protocol::actor_ended news);
-  /// Its constructor cannot run.
+  /// Ends an incarnation whose constructor cannot run.
   void fail(object_record& object, const protocol::value_ptr& cause) {
     ended(object, {object.id, protocol::ending::unable, failure_in(*cause)});
   }
@@ -41,7 +41,7 @@ public:
   /// Ends the actor for good. It has no incarnation just now.
   void end_actor(object_record& object, const protocol::value_ptr& death,
                  protocol::exit_kind how = protocol::exit_kind::obeyed, bool excused = false);
-  /// The same, with its incarnation if it has one.
+  /// Ends the actor for good, after shutting down its incarnation if it has one.
   void end_actor_now(object_record& object, const protocol::value_ptr& death, shutdown_mode mode);
   void end_if_drained(object_record& object);
   /// For an actor that has died: has it replay if lost products need that, or else lets it go.

@@ -6,7 +6,7 @@
 
 namespace troupe::lineage {
 
-/// For an actor that has just been placed.
+/// Sends the constructor, or a checkpoint to restore, to the node that the actor is placed on.
 void send_constructor(task_layer& job, const object_record& object);
 
 /// Sends the next few megabytes of its `replay`, which the node answers with `replayed`. With

@@ -14,19 +14,19 @@ public:
 
   void create(object_record& object);
   bool contains(actor_id id) const { return records_.contains(id); }
-  /// `call` is a `stop` of one.
+  /// `call` is a `stop` of a supervisor, and ends once that supervisor has.
   void stop(object_record& call);
   void on(protocol::supervisor_ended&& record);
   void forget(actor_id id) { records_.erase(id); }
   /// Why it has ended, to continue a sentence after "as". Nothing if it lives, or is the root.
   std::optional<std::string> end_of(actor_id id) const;
 
-  /// Only the root needs to hear nothing until a child exits.
+  /// Tells a new actor's supervisor of it. The root hears of a child only once that exits.
   void add_child(object_record& object);
   /// `excused` is as in `child_exited`.
   void report_exit(actor_record& actor, protocol::exit_kind how, const protocol::failure& cause,
                    bool excused = false);
-  /// Asks for the order to start a suspended actor. One that has died has only the root to ask.
+  /// Asks for the order to start a suspended actor. For a dead actor, it asks the root.
   void report_suspension(const actor_record& actor);
 
 private:

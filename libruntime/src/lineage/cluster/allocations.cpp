@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-// One that does not wait still allows for slots that are just being freed, and for short tasks.
+// An allocation that does not wait still allows for slots being freed, and for short tasks.
 constexpr auto brief_asking = 1s;
 constexpr auto brief_clearing = 3s;
 constexpr std::uint32_t brief_rounds = 3;
@@ -49,19 +49,19 @@ void allocations::release(object_id id) {
   const auto found = records_.find(id);
   if (found == records_.end())
     return;
-  retreat(id, found->second, {});
+  back_off(id, found->second, {});
   records_.erase(found);
   std::erase(unready_, id);
   asking_due_ = asking_due_ || !head_.link();
 }
 
-void allocations::retreat(object_id id, record& loser, std::string problem) {
-  for (const auto& [name, each] : std::exchange(loser.parts, {}))
+void allocations::back_off(object_id id, record& holder, std::string problem) {
+  for (const auto& [name, each] : std::exchange(holder.parts, {}))
     nodes_[each.node].out.add(drop_share{id});
-  declare(id, loser);
-  loser.at = phase::resting;
-  loser.problem = std::move(problem);
-  ++loser.round;
+  declare(id, holder);
+  holder.at = phase::resting;
+  holder.problem = std::move(problem);
+  ++holder.round;
 }
 
 void allocations::declare(object_id id, const record& holder) {
@@ -143,7 +143,7 @@ void allocations::claim(object_id id, record& claimant, std::vector<std::string>
   for (auto& [name, each] : parts) {
     const auto node = nodes_.index_of(name);
     if (!node)
-      return retreat(id, claimant, "was given node " + name + ", which is lost");
+      return back_off(id, claimant, "was given node " + name + ", which is lost");
     each.node = *node;
   }
   const auto& wish = claimant.wish;
@@ -166,8 +166,8 @@ void allocations::on(node_index from, const share_news& news) {
   auto& holder = found->second;
   const auto& name = nodes_.name_of(from);
   if (!news.problem.empty())
-    return retreat(news.id, holder,
-                   fmt::format("cannot have its slots on node {}, as {}", name, news.problem));
+    return back_off(news.id, holder,
+                    fmt::format("cannot have its slots on node {}, as {}", name, news.problem));
   holder.parts.at(name).ready = true;
   if (!std::ranges::all_of(holder.parts, [](const auto& each) { return each.second.ready; }))
     return;
@@ -184,7 +184,7 @@ void allocations::node_lost(node_index node) {
     if (holder.at == phase::ready)
       declare(id, holder);
     else
-      retreat(id, holder, "was given node " + nodes_.name_of(node) + ", which is lost");
+      back_off(id, holder, "was given node " + nodes_.name_of(node) + ", which is lost");
   }
 }
 
@@ -248,8 +248,8 @@ std::optional<node_index> allocations::spare_node(const record& beside,
 }
 
 allocations::destination allocations::place(const task_spec& work) const {
-  const auto& wishes = settings_of(work);
-  const auto& [id, index, strict] = wishes.slot;
+  const auto& options = settings_of(work);
+  const auto& [id, index, strict] = options.slot;
   const auto refuse = [&](failure_kind kind, std::string why) {
     return destination{{}, failure_of(work, kind, std::move(why))};
   };
@@ -261,9 +261,9 @@ allocations::destination allocations::place(const task_spec& work) const {
     return refuse(failure_kind::unschedulable,
                   fmt::format("is for slot {} of an allocation that has {}", *index,
                               counted(std::ssize(holder.nodes), "slot")));
-  if (!fits(wishes.needs, holder.wish.each))
+  if (!fits(options.needs, holder.wish.each))
     return refuse(failure_kind::unschedulable,
-                  fmt::format("needs {}, but its slot has {}", describe(wishes.needs),
+                  fmt::format("needs {}, but its slot has {}", describe(options.needs),
                               describe(holder.wish.each)));
   if (index) {
     const auto& name = holder.nodes[static_cast<std::size_t>(*index)];
@@ -290,9 +290,9 @@ allocations::destination allocations::place(const task_spec& work) const {
       least = load;
     }
   }
-  // The slots that are left may be taken for good, by those that they were meant for.
+  // The surviving slots may be taken for good by their own work, so a node outside is tried first.
   if (index || (usable < std::ssize(holder.nodes) && least >= 1))
-    if (const auto spare = spare_node(holder, wishes.needs))
+    if (const auto spare = spare_node(holder, options.needs))
       return {spare};
   return {emptiest};
 }

@@ -20,17 +20,17 @@ public:
     slots::slot_map result;
   };
 
-  /// `now` is the tracker's, and moves.
+  /// `now` refers to the tracker's time, which advances.
   allocations(node_table& nodes, head_link& head, const instant& now)
       : nodes_(nodes), head_(head), now_(now) {}
 
   void begin(object_id id, protocol::slot_wish wish);
-  /// Does nothing for one that is not there.
+  /// Does nothing for an unknown allocation.
   void release(object_id id);
 
   void on(const protocol::slots_answer& answer);
   void on(node_index from, const protocol::share_news& news);
-  /// Before the node is removed.
+  /// Call it before the node is removed from the table.
   void node_lost(node_index node);
   /// The link to the head has come or gone.
   void head_changed();
@@ -38,7 +38,7 @@ public:
 
   /// Asks for what is due to be asked. Call it when all that can be freed has been.
   void ask();
-  /// Those that have come to an end of their wait, one way or the other.
+  /// The allocations that have been granted or refused since the last call.
   std::vector<outcome> take_outcomes() { return std::exchange(outcomes_, {}); }
 
   struct destination {
@@ -53,7 +53,7 @@ public:
 
 private:
   enum class phase : std::uint8_t {
-    /// Until the next tick, which gives the work that it stood in the way of a turn.
+    /// It holds nothing until the next tick, so that the work that it was blocking gets a turn.
     resting,
     asking,
     /// Its nodes are making room.
@@ -86,7 +86,7 @@ private:
   void ask(object_id id, record& asker);
   void claim(object_id id, record& claimant, std::vector<std::string> nodes);
   /// Frees what it has, and starts its next round at the next tick.
-  void retreat(object_id id, record& loser, std::string problem);
+  void back_off(object_id id, record& holder, std::string problem);
   void declare(object_id id, const record& holder);
   std::optional<node_index> spare_node(const record& beside, const resources& needs) const;
 
@@ -94,7 +94,7 @@ private:
   head_link& head_;
   const instant& now_;
   std::map<object_id, record> records_;
-  /// Those that are not ready, oldest first.
+  /// The allocations that are not ready, oldest first.
   std::vector<object_id> unready_;
   bool asking_due_ = false;
   std::vector<outcome> outcomes_;

@@ -30,7 +30,7 @@ private:
   /// For each rank that has returned, as `gang_note::sent`.
   std::map<int, std::map<int, std::uint64_t>> finished_;
   std::optional<protocol::rank_failure> failure_;
-  /// That of the generation before.
+  /// The last failure of an earlier generation.
   protocol::rank_failure last_failure_;
   /// A save counts once every rank has made it.
   std::map<int, object_id> saving_;

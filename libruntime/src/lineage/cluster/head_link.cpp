@@ -22,22 +22,22 @@ void head_link::lost(instant now) {
   trouble_.clear();
 }
 
-void head_link::send(request wish, instant now) {
-  std::uint64_t bytes = sizeof wish;
-  for (const auto& each : wish.call.arguments)
+void head_link::send(request asked, instant now) {
+  std::uint64_t bytes = sizeof asked;
+  for (const auto& each : asked.call.arguments)
     bytes += each.size();
-  numbers_[wish.id] = ++last_number_;
-  requests_.emplace(last_number_, pending{std::move(wish), bytes, now});
+  numbers_[asked.id] = ++last_number_;
+  requests_.emplace(last_number_, pending{std::move(asked), bytes, now});
   send_more();
 }
 
 void head_link::send_more() {
-  // The head holds these in memory. One always fits beside a large one that is waiting.
+  // The head holds unanswered requests in memory. The window has room beside the largest one.
   constexpr std::uint64_t window = limits::detached_value_bytes + 8 * limits::mib;
   for (auto next = requests_.upper_bound(last_sent_);
        link_ && next != requests_.end() && bytes_sent_ < window; ++next) {
-    out.add(next->second.wish);
-    next->second.wish.resent = true;
+    out.add(next->second.asked);
+    next->second.asked.resent = true;
     bytes_sent_ += next->second.bytes;
     last_sent_ = next->first;
   }
@@ -51,7 +51,7 @@ bool head_link::finish(task_id id) {
   numbers_.erase(number);
   if (ended.key() <= last_sent_)
     bytes_sent_ -= ended.mapped().bytes;
-  if (ended.mapped().wish.resent)
+  if (ended.mapped().asked.resent)
     unconfirmed_.push_back(id);
   if (answers())
     send_more();
@@ -67,7 +67,7 @@ std::vector<task_id> head_link::expire(instant now) {
   std::vector<task_id> expired;
   while (!answers() && !idle() &&
          now - std::max(silent_since_, requests_.begin()->second.since) >= limits::placement_wait)
-    finish(expired.emplace_back(requests_.begin()->second.wish.id));
+    finish(expired.emplace_back(requests_.begin()->second.asked.id));
   return expired;
 }
 

@@ -14,7 +14,7 @@ namespace troupe::lineage {
 /// by every new link. Does no I/O and reads no clock.
 class head_link {
 public:
-  /// For the present link. What is added while there is none is dropped.
+  /// The records for the present link. Those added while there is no link are dropped.
   protocol::outbox<protocol::to_head> out;
 
   std::optional<link_id> link() const { return link_; }
@@ -27,8 +27,8 @@ public:
   void reached(link_id link, std::string trouble, instant now);
   void lost(instant now);
 
-  void send(protocol::request wish, instant now);
-  /// False if it is not waiting for an answer.
+  void send(protocol::request asked, instant now);
+  /// Ends a request. False if that request was not waiting for an answer.
   bool finish(task_id id);
   /// Confirms the requests that have finished.
   void confirm();
@@ -37,7 +37,7 @@ public:
 
 private:
   struct pending {
-    protocol::request wish;
+    protocol::request asked;
     std::uint64_t bytes;
     instant since;
   };
@@ -50,7 +50,7 @@ private:
   std::map<std::uint64_t, pending> requests_;
   id_map<std::uint64_t> numbers_;
   std::uint64_t last_number_ = 0;
-  /// The last one that the present link has taken, and the size of those that are unanswered.
+  /// The number of the last request sent by the present link, and the size of the unanswered ones.
   std::uint64_t last_sent_ = 0;
   std::uint64_t bytes_sent_ = 0;
   std::vector<task_id> unconfirmed_;

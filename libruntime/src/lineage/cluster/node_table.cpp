@@ -45,21 +45,21 @@ std::optional<node_index> node_table::index_of(const std::string& name) const {
   return std::nullopt;
 }
 
-std::optional<node_index> node_table::choose(const task_settings& wishes,
+std::optional<node_index> node_table::choose(const task_settings& options,
                                              const locality& inputs) const {
   std::optional<node_index> best;
   std::tuple<bool, bool, std::int64_t, double> best_cost;
   for (node_index index = 0; index < nodes_.size(); ++index) {
     const auto& node = nodes_[index];
-    if (!node.takes_work() || !fits(wishes.needs, node.about.total))
+    if (!node.takes_work() || !fits(options.needs, node.about.total))
       continue;
-    if (node.about.name == wishes.node)
+    if (node.about.name == options.node)
       return index;
     bool crowded = false;
-    if (needs_devices(wishes.needs)) {
+    if (needs_devices(options.needs)) {
       auto room = node.about.total;
       room -= node.usage.reserved;
-      crowded = !devices_fit(wishes.needs, room -= node.promised);
+      crowded = !devices_fit(options.needs, room -= node.promised);
     }
     const auto here = inputs.find(index);
     // A node without CPUs, such as a head, is meant to be left alone.

@@ -32,7 +32,7 @@ struct node_record {
   /// The idle node for which this one has been asked to shed work.
   std::optional<node_index> shedding_for;
   bool stealing = false;
-  /// Nodes that lately had nothing that fits here.
+  /// The nodes that were asked since the last tick to shed work for this one, and had none.
   std::vector<node_index> tried;
 
   /// While it drains: what it was last told, and the links of the nodes that are copying from it.
@@ -70,7 +70,7 @@ public:
     const auto found = by_link_.find(link);
     return found == by_link_.end() ? std::nullopt : std::optional(found->second);
   }
-  /// Among those that run work.
+  /// Finds only a live node that runs work.
   std::optional<node_index> index_of(const std::string& name) const;
 
   node_record& operator[](node_index node) { return nodes_[node]; }
@@ -84,7 +84,7 @@ public:
     if (const auto node = index_of(to.node))
       nodes_[*node].out.add(protocol::answer{to.client, to.token, codec::encode(payload)});
   }
-  /// Gives the links that it goes by.
+  /// Sends a record to every node, and gives their links.
   template <class Record> std::set<link_id> broadcast(const Record& record) {
     std::set<link_id> links;
     for (const auto& [link, node] : by_link_) {
@@ -94,9 +94,9 @@ public:
     return links;
   }
 
-  std::optional<node_index> choose(const protocol::task_settings& wishes,
+  std::optional<node_index> choose(const protocol::task_settings& options,
                                    const locality& inputs) const;
-  /// On a node that takes work, beside this job's GPUs and custom resources there.
+  /// Whether a node that takes work fits `needs`, beside this job's GPUs and custom resources.
   bool has_room_for(const resources& needs) const;
   /// A node that is draining, and fits.
   std::optional<node_index> last_resort(const resources& needs) const;

@@ -29,7 +29,7 @@ void move_actors(actor_layer& job, const std::vector<object_record*>& actors, dr
   const auto has_a_place = [&](const object_record* each) {
     return job.nodes.has_room_for(each->actor->needs());
   };
-  // One that only this node fits must then wait for its return, so it goes last.
+  // An actor that fits only this node must wait for the node's return, so it moves last.
   const bool only_those_left =
       left.tasks == 0 && std::ranges::none_of(actors, [&](const auto* each) {
         return has_a_place(each) || each->actor->plan().state == recover::none;
@@ -64,7 +64,7 @@ void move_copies(actor_layer& job, node_index node, const std::vector<object_rec
       job.copies.replicate(*each);
       under_way.emplace(each->id, link_id::self);
     } else {
-      // The time is part of it, so that a later try goes to another node.
+      // The choice depends on the time, so that a later try goes to another node.
       const auto turn = each->id.low + static_cast<std::uint64_t>(job.now.time_since_epoch() / 1s);
       auto& taker = job.nodes[takers[(each->id.high + turn) % takers.size()]];
       taker.out.add(replicate_object{each->id, each->contents});
@@ -91,7 +91,7 @@ void hand_over(actor_layer& job, node_index node) {
     if (std::ranges::any_of(copies, is_here) && std::ranges::none_of(copies, stays))
       sole_copies.push_back(object.get());
   }
-  // Two ticks in a row, as actors that are on their way out run nothing either.
+  // A stall counts at its second tick, as actors that are just leaving run nothing either.
   const bool stalled = left.tasks + actors.size() > 0 && job.nodes[node].load.running == 0;
   if (std::exchange(job.nodes[node].stalled, stalled) && stalled &&
       !job.placement.unplaced.empty()) {

@@ -73,7 +73,7 @@ job_shutdown::progress job_shutdown::advance() {
   return progress::began_wave;
 }
 
-/// A wave stops short of any actor that one of its own was given or spawned, and so may call.
+/// A wave stops short of any actor that a member of the wave was given or spawned, and so may call.
 void job_shutdown::end_wave() {
   // A wave takes one in so many of those that are left, so the oldest end one at a time.
   constexpr std::size_t wave_share = 32;

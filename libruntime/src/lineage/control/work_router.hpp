@@ -4,8 +4,8 @@
 
 namespace troupe::lineage {
 
-/// Hands what befalls a piece of work to the part that has it, by whether it is a task, a call or
-/// an actor's constructor.
+/// Hands each event about a piece of work to the part that owns that work, which depends on whether
+/// it is a task, a call or an actor's constructor.
 class work_router {
 public:
   explicit work_router(actor_layer& job) : job_(job) {}

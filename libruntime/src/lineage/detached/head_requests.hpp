@@ -9,7 +9,7 @@ class head_requests {
 public:
   explicit head_requests(actor_layer& job) : job_(job) {}
 
-  /// Warns once if it cannot.
+  /// Whether there is a head to keep detached actors. Warns once if there is none.
   bool can_detach();
   void order_call(object_record& call);
   void release_calls(actor_id id, object_id caller);

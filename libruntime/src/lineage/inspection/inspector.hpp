@@ -8,7 +8,7 @@ namespace troupe::lineage {
 struct survey_result {
   std::map<task_id, protocol::activity> started{};
   std::map<node_index, std::vector<protocol::queue_report>> queues{};
-  /// All of them have answered.
+  /// Every node and client has answered.
   bool complete = false;
 };
 

@@ -24,7 +24,7 @@ private:
   struct survey_round {
     std::function<void(const survey_result&)> then{};
     instant due{};
-    /// Nodes and clients.
+    /// How many nodes and clients have yet to answer.
     std::uint64_t unanswered = 0;
     survey_result found{};
   };

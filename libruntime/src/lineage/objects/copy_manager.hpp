@@ -12,7 +12,7 @@ public:
 
   // Work lists, which the tracker drains.
   std::vector<object_id> to_rebuild;
-  /// Actors whose logs a product has ceased to depend on.
+  /// Actors whose logs may be cut, as one of their products no longer needs a replay.
   std::vector<actor_id> logs_to_trim;
   /// Lost objects that readers wait for, and since when.
   std::deque<std::pair<object_id, instant>> sought;
@@ -23,7 +23,7 @@ public:
   bool is_exposed(const object_record& object) const;
 
   void add(node_index node, object_id id, protocol::copy_serial serial);
-  /// For a copy that a rerun may have made differently.
+  /// As `add`, but drops the copy if a rerun has made a value other than the first.
   void offer(node_index node, object_id id, protocol::copy_serial serial, std::uint64_t digest);
   void on(node_index from, const protocol::locate& record);
   void on(node_index from, const protocol::not_copied& record);
@@ -54,7 +54,7 @@ private:
   void send_location(node_index to, const protocol::locate& asked);
   void end_replication(object_record& object, const protocol::value_ptr& problem);
   void end_rebuild(object_record& object);
-  /// At its start, and at its end.
+  /// Writes the start or the end of a rebuild into the history.
   void record_rebuild(const object_record& object);
 
   job_context& job_;

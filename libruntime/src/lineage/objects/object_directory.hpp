@@ -30,14 +30,14 @@ public:
   }
   /// Null unless it still depends on its actor's log.
   object_record* find_product(object_id id) const;
-  /// Null unless that node has the present attempt, or incarnation. So these two are where a
-  /// message from an earlier one is dropped.
+  /// Both give null unless that node has the present attempt or incarnation. This is the one place
+  /// where a message from an earlier one is dropped.
   object_record* task_on(node_index node, task_id id) const;
   object_record* actor_on(node_index node, actor_id id) const;
 
   /// The record, and whether it is new (or was only a placeholder).
   std::pair<object_record&, bool> create(object_id id);
-  /// For something that is about to be held or pinned.
+  /// For an id about to be held or pinned. Wakes a dormant record, or makes a placeholder if none.
   object_record& find_or_lost(object_id id);
   void release(node_index node, object_record& object);
   void watch(node_index node, object_record& object);

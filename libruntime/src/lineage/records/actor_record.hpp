@@ -37,7 +37,7 @@ enum class shutdown_mode : std::uint8_t {
 struct replay_plan {
   call_log::number from = 0;
   call_log::number until = 0;
-  /// What is to be sent next.
+  /// The position of the next call to send.
   call_log::number segment = from;
   std::size_t page = 0;
   std::size_t offset = 0;
@@ -102,7 +102,7 @@ public:
   /// Set while a node has its present incarnation.
   std::optional<node_index> node() const { return node_; }
   int restarts() const { return restarts_; }
-  /// Set once it has ended for good: what its calls give.
+  /// The error that its calls give, once it has ended for good.
   const protocol::value_ptr& death() const { return death_; }
   /// Its node has been told to end this incarnation.
   bool leaving() const { return shutdown_.has_value(); }

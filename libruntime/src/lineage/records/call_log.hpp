@@ -23,10 +23,10 @@ struct logged_call {
   std::string arguments{};
   bool arguments_stored{};
   int attempt{};
-  /// Its steps follow the first, and end with the last.
+  /// The call took the steps after `first_step`, up to and including `last_step`.
   std::uint64_t first_step{};
   std::uint64_t last_step{};
-  /// Of its result.
+  /// The digest of its result.
   std::uint64_t digest{};
 };
 

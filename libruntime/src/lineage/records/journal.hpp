@@ -19,7 +19,7 @@ class journal {
 public:
   struct entry {
     std::uint64_t step = 0;
-    /// Of the child's function and arguments, the value put, or the question.
+    /// The digest of the child's function and arguments, of the value put, or of the question.
     std::uint64_t digest = 0;
     /// Null for a child that may run again.
     protocol::value_ptr result{};
@@ -51,7 +51,7 @@ private:
     std::size_t offset = 0;
   };
 
-  /// Entries are written in the order that children are dropped, so a rerun needs this.
+  /// Entries are written as children are dropped, not in order of step, so a rerun needs an index.
   struct index {
     boost::unordered_flat_map<std::uint64_t, position> steps;
     position end;

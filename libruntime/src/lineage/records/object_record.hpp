@@ -11,7 +11,7 @@ struct copy_record {
 
 /// For a stored object that the driver has no copy of: how to make it again.
 struct object_lineage {
-  /// The task that returned or put it, or else the actor, whose product it then is.
+  /// The task that returned or put it. If an actor did, it is a product of `actor` instead.
   std::shared_ptr<task_record> recipe;
   actor_id actor;
   /// It is lost and wanted, which pins it.
@@ -55,8 +55,8 @@ struct object_record final : pooled<object_record> {
   protocol::task_kind maker_kind = protocol::task_kind::function;
   function_id maker = no_function;
   std::uint32_t lost_with = 0;
-  /// Of its task's function and arguments, or of the value put, to catch a rerun that differs.
-  /// For a call that the head has delivered: of its result, if it is to be replayed.
+  /// A digest of its task's function and arguments, or of the value put, which catches a rerun that
+  /// differs. A call that the head has delivered has its result's here, if it is to be replayed.
   std::uint64_t digest = 0;
   /// Its number among its parent's steps, and the journal that takes it over when it is freed.
   std::uint64_t step = 0;

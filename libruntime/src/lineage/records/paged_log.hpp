@@ -36,7 +36,7 @@ public:
   std::size_t pages() const { return full_.size() + 1; }
   std::uint64_t bytes() const { return full_bytes_ + open_.size(); }
 
-  /// Whole entries, good until the tape is next used. Throws `damaged`.
+  /// A page holds whole entries. The view is good until the log is next used. Throws `damaged`.
   std::string_view page(std::size_t index);
 
 private:

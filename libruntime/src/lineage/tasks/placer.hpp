@@ -18,7 +18,7 @@ enum class input_need : std::uint8_t {
 class placer {
 public:
   struct outcome {
-    /// With neither, it has joined `unplaced`.
+    /// With neither a node nor an error, the work has joined `unplaced`.
     std::optional<node_index> node{};
     protocol::value_ptr error{};
   };

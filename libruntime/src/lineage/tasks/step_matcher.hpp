@@ -31,7 +31,7 @@ public:
                         bool fresh);
   /// The answer that an earlier run was given, or nothing.
   static std::string match_question(open_step& step, std::uint64_t digest);
-  /// Only a failure to store or read an object is a step, so this one may turn out to be none.
+  /// Storing or reading an object is a step only if it fails, so this may give the step back.
   static protocol::earlier_storage_error match_storage_error(open_step& step, std::uint64_t digest);
   /// `how` says what the rerun has done, such as "put another value".
   static void diverge(open_step& step, const std::string& how);

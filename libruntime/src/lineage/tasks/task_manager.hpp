@@ -27,7 +27,7 @@ public:
   void schedule(object_record& object, std::optional<node_index> target = {});
   void finished(node_index from, object_record& object, protocol::finished&& record);
   void retry(object_record& object, protocol::blame verdict, const protocol::value_ptr& cause);
-  /// For a lost object that no actor has made.
+  /// Reruns the task that made a lost object. It is not for the products of actors.
   void rebuild(object_record& lost);
 
 private:
