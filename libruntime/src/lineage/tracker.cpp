@@ -83,7 +83,9 @@ void tracker::on(node_index from, stored&& record) {
 }
 
 void tracker::on(node_index, observed&& record) {
-  if (job_.actors.detached.covers(record.parent))
+  // The head must not store a step that no journal takes, or a restart would replay from it.
+  if (job_.actors.detached.covers(record.parent) &&
+      job_.steps.begin(record.parent, record.step).taker != nullptr)
     job_.actors.detached.observed(record);
   job_.steps.record(std::move(record));
 }
