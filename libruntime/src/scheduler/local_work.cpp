@@ -26,7 +26,7 @@ bool local_work::stays_here(const job& owner, const task_spec& spec) const {
       wishes.slot.allocation != object_id{} ||
       (!wishes.node.empty() && wishes.node != node_.self.name))
     return false;
-  return std::all_of(spec.inputs.begin(), spec.inputs.end(), [&](object_id id) {
+  return std::ranges::all_of(spec.inputs, [&](object_id id) {
     const auto* input = owner.entries.find(id);
     return input != nullptr && (input->contents ? cache_.is_here(id, input->contents)
                                                 : owner.tasks.find(id) != nullptr);
@@ -168,8 +168,8 @@ void local_work::advance(job& owner, task& pending, bool in_front) {
     return;
   }
   auto kind = shape_of(pending);
-  auto queue = std::find_if(owner.queues.begin(), owner.queues.end(),
-                            [&](const auto& each) { return each.kind() == kind; });
+  auto queue =
+      std::ranges::find_if(owner.queues, [&](const auto& each) { return each.kind() == kind; });
   if (queue == owner.queues.end())
     queue = owner.queues.emplace(queue, std::move(kind), owner.tasks);
   queue->push(pending, in_front);

@@ -145,8 +145,7 @@ void process_table::check(instant now) {
 }
 
 bool process_table::any_dying() const {
-  return std::any_of(workers_.begin(), workers_.end(),
-                     [](auto& item) { return item.second.killed; });
+  return std::ranges::any_of(workers_, [](auto& item) { return item.second.killed; });
 }
 
 void process_table::clear() {

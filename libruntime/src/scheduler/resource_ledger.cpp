@@ -137,17 +137,17 @@ bool resource_ledger::has_rival_in_share(const client& worker) {
   const auto& owner = *worker.owner;
   const auto id = worker.lease.share;
   const auto& room = owner.shares.at(id).free;
-  return std::any_of(owner.queues.begin(), owner.queues.end(),
-                     [&](const ready_queue& queue) {
-                       const auto& kind = queue.kind();
-                       return queue.size() > 0 && kind.share == id && kind.needs.cpus > room.cpus &&
-                              devices_fit(kind.needs, room);
-                     }) ||
-         std::any_of(owner.actors_awaiting_cpu.begin(), owner.actors_awaiting_cpu.end(),
-                     [&](actor_id each) {
-                       const auto& host = *owner.actors.at(each)->host;
-                       return host.lease.share == id && !host.active();
-                     });
+  const auto lacks_only_cpus = [&](const ready_queue& queue) {
+    const auto& kind = queue.kind();
+    return queue.size() > 0 && kind.share == id && kind.needs.cpus > room.cpus &&
+           devices_fit(kind.needs, room);
+  };
+  const auto waits = [&](actor_id each) {
+    const auto& host = *owner.actors.at(each)->host;
+    return host.lease.share == id && !host.active();
+  };
+  return std::ranges::any_of(owner.queues, lacks_only_cpus) ||
+         std::ranges::any_of(owner.actors_awaiting_cpu, waits);
 }
 
 std::optional<std::string> resource_ledger::verdict_on_share(const share& asked) const {

@@ -91,8 +91,8 @@ void scheduler::dispatch() {
   serve_actors_awaiting_cpu(true);
   for (auto& [link, owner] : node_.jobs)
     answer_shed(*owner);
-  const auto leases = static_cast<std::size_t>(
-      std::count_if(node_.workers.begin(), node_.workers.end(), [](const client* each) {
+  const auto leases =
+      static_cast<std::size_t>(std::ranges::count_if(node_.workers, [](const client* each) {
         return each->lease.use == worker_use::shared_tasks && can_be_fed(*each);
       }));
   for (auto* worker : node_.workers)
@@ -142,7 +142,7 @@ bool scheduler::start_next(job& owner) {
   std::vector<const ready_queue*> passed_over;
   while (auto* head = oldest_head(owner, [&](const ready_queue& queue) {
            return (owner.broken || ledger_.has_room(owner, queue.kind())) &&
-                  std::find(passed_over.begin(), passed_over.end(), &queue) == passed_over.end();
+                  std::ranges::find(passed_over, &queue) == passed_over.end();
          })) {
     auto& queue = *head->queue;
     if (start(owner, queue)) {
@@ -177,14 +177,13 @@ bool scheduler::start(job& owner, ready_queue& queue) {
       return each->owner == &owner && !each->hosts_actors() && each->active() &&
              share_of(&owner, each->lease.share) == nullptr;
     };
-    if (node_.memory_short && std::any_of(node_.workers.begin(), node_.workers.end(), runs))
+    if (node_.memory_short && std::ranges::any_of(node_.workers, runs))
       return false;
     // A job with nothing blocked here is not what fills the node.
     const auto blocks = [&](const client* each) {
       return each->owner == &owner && each->status.blocked > 0;
     };
-    if (throttled() && !chosen.urgent &&
-        std::any_of(node_.workers.begin(), node_.workers.end(), blocks))
+    if (throttled() && !chosen.urgent && std::ranges::any_of(node_.workers, blocks))
       return false;
   }
   client* worker = nullptr;
@@ -269,7 +268,7 @@ std::uint64_t scheduler::rival_of(const client& worker) const {
     const auto starves = [&, &of = *other](const ready_queue& queue) {
       return lacks_only_cpus(of, queue);
     };
-    if (std::any_of(other->actors_awaiting_cpu.begin(), other->actors_awaiting_cpu.end(), waits) ||
+    if (std::ranges::any_of(other->actors_awaiting_cpu, waits) ||
         (other.get() != &owner && other->cpus_used < owner.cpus_used &&
          oldest_head(*other, starves) != nullptr))
       return 0;

@@ -44,7 +44,7 @@ client* scheduler::worker_for(job& owner, const shape& kind) {
            each->lease.needs.cpus == 0;
   };
   if (kind.needs.cpus == 0 && !needs_devices(kind.needs) &&
-      std::count_if(node_.workers.begin(), node_.workers.end(), runs_free) >=
+      std::ranges::count_if(node_.workers, runs_free) >=
           std::max(free_running_workers, node_.self.total.cpus))
     return nullptr;
   if (kind.isolated)
@@ -107,7 +107,7 @@ client* scheduler::start_worker(job& owner, const shape& kind) {
 std::vector<int> scheduler::claim_gpus(int count) {
   std::vector<int> unheld;
   for (int id = 0; id < node_.self.total.gpus && static_cast<int>(unheld.size()) < count; ++id)
-    if (std::none_of(node_.workers.begin(), node_.workers.end(), [&](const client* each) {
+    if (std::ranges::none_of(node_.workers, [&](const client* each) {
           return std::ranges::count(each->traits.gpus, id) > 0;
         }))
       unheld.push_back(id);
@@ -166,8 +166,7 @@ void scheduler::on(job& from, kill_order&& record) {
 void scheduler::report_kills(job& owner) {
   std::erase_if(owner.kills, [&](const auto& item) {
     const auto& [token, doomed] = item;
-    if (std::any_of(doomed.begin(), doomed.end(),
-                    [this](link_id link) { return node_.clients.contains(link); }))
+    if (std::ranges::any_of(doomed, [this](link_id link) { return node_.clients.contains(link); }))
       return false;
     owner.out.add(workers_killed{token, static_cast<int>(doomed.size())});
     return true;
@@ -216,22 +215,18 @@ void scheduler::note_failed_start(job& owner, const worker_exit& report) {
 
 std::chrono::milliseconds scheduler::tick_period() const {
   const auto has_ready = [](const auto& item) {
-    const auto& queues = item.second->queues;
-    const auto& shares = item.second->shares;
-    return !item.second->actors_awaiting_cpu.empty() ||
-           std::any_of(shares.begin(), shares.end(),
-                       [](auto& each) { return !each.second.ready; }) ||
-           std::any_of(queues.begin(), queues.end(), [](auto& queue) { return queue.size() > 0; });
+    const job& owner = *item.second;
+    return !owner.actors_awaiting_cpu.empty() ||
+           std::ranges::any_of(owner.shares, [](auto& each) { return !each.second.ready; }) ||
+           std::ranges::any_of(owner.queues, [](auto& queue) { return queue.size() > 0; });
   };
-  const bool pressing =
-      std::any_of(node_.jobs.begin(), node_.jobs.end(), has_ready) ||
-      std::any_of(node_.workers.begin(), node_.workers.end(), [](const client* each) {
-        return each->deadline || each->ack_owed || each->spare() > 0;
-      });
+  const bool pressing = std::ranges::any_of(node_.jobs, has_ready) ||
+                        std::ranges::any_of(node_.workers, [](const client* each) {
+                          return each->deadline || each->ack_owed || each->spare() > 0;
+                        });
   // Trackers must hear when memory is back, even if nothing else happens here.
-  return pressing                                                                ? 10ms
-         : !node_.workers.empty() || (node_.memory_short && !node_.jobs.empty()) ? 500ms
-                                                                                 : 0ms;
+  const bool watchful = !node_.workers.empty() || (node_.memory_short && !node_.jobs.empty());
+  return pressing ? 10ms : watchful ? 500ms : 0ms;
 }
 
 void scheduler::tick() {

@@ -149,8 +149,8 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest) {
 }
 
 value_ptr client::pack_portable(detail::writer& written, std::size_t most) {
-  if (std::any_of(written.handles.begin(), written.handles.end(),
-                  [](const handle& each) { return !is_detached(each.id()); }))
+  if (std::ranges::any_of(written.handles,
+                          [](const handle& each) { return !is_detached(each.id()); }))
     throw error(holds_a_ref);
   if (written.size() > most)
     throw error(too_large(written.size(), most));

@@ -113,7 +113,7 @@ route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs
   if (parent == nullptr)
     return route::any;
 
-  const bool at_hand = std::all_of(inputs.begin(), inputs.end(), [](const entry* each) {
+  const bool at_hand = std::ranges::all_of(inputs, [](const entry* each) {
     return each->contents && each->contents->kind == value_kind::carried;
   });
   return spec.kind == task_kind::function && !spec.settings && at_hand && host_->can_queue(*parent)

@@ -53,8 +53,7 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   const blocked_scope blocked(*this, held);
   const auto explain_at = steady_clock::now() + limits::slow_wait;
   if (!link.sleep(held, sleeper, std::min(deadline, explain_at), true) && explain_at < deadline) {
-    const auto slow =
-        std::find_if(pending.begin(), pending.end(), [](auto* each) { return !each->contents; });
+    const auto slow = std::ranges::find_if(pending, [](auto* each) { return !each->contents; });
     if ((*slow)->stage == submit_stage::held_back)
       held.later([maker = (*slow)->maker] {
         observe::log(
@@ -154,8 +153,8 @@ std::string client::choose(const std::vector<entry*>& targets, std::size_t count
                            instant deadline) {
   client_lock held(link);
   std::vector<entry*> pending;
-  std::copy_if(targets.begin(), targets.end(), std::back_inserter(pending),
-               [](const entry* each) { return !each->contents; });
+  std::ranges::copy_if(targets, std::back_inserter(pending),
+                       [](const entry* each) { return !each->contents; });
   if (const auto ready = targets.size() - pending.size(); ready < count)
     await(held, pending, count - ready, deadline);
   std::string chosen(targets.size(), 0);

@@ -281,7 +281,7 @@ void executor::on(client_lock& held, abort_task&& record) {
   if (record.actor != actor_id{})
     return abort_call(held, record);
   auto& started = tasks_.started();
-  const auto doomed = std::find_if(started.begin(), started.end(), [&](const work& each) {
+  const auto doomed = std::ranges::find_if(started, [&](const work& each) {
     return each.order.spec.id == record.id && !each.cancelled_at;
   });
   if (doomed == started.end() && !tasks_.remove_queued(record.id))
@@ -300,15 +300,10 @@ void executor::on(client_lock& held, abort_task&& record) {
 }
 
 bool executor::must_die(instant now) {
-  if (!any_cancelled())
-    return false;
-
-  const auto& started = tasks_.started();
-  return std::any_of(started.begin(), started.end(),
-                     [&](const work& each) {
-                       return each.cancelled_at &&
-                              now - *each.cancelled_at >= limits::grace_after_cancel;
-                     }) ||
+  const auto overstays = [&](const work& each) {
+    return each.cancelled_at && now - *each.cancelled_at >= limits::grace_after_cancel;
+  };
+  return (cancelled_ > 0 && std::ranges::any_of(tasks_.started(), overstays)) ||
          std::any_of(overstaying_.begin(), overstaying_.end(),
                      [&](const auto& each) { return now >= each.second; });
 }

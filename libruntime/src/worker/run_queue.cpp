@@ -76,8 +76,8 @@ std::vector<task_id> run_queue::give_back(bool everything) {
 }
 
 bool run_queue::remove_queued(task_id id) {
-  const auto found = std::find_if(queued_.begin(), queued_.end(),
-                                  [&](const work& each) { return each.order.spec.id == id; });
+  const auto found =
+      std::ranges::find_if(queued_, [&](const work& each) { return each.order.spec.id == id; });
   if (found == queued_.end())
     return false;
   unlist(*found);
