@@ -39,8 +39,6 @@ public:
   void fail(job& owner, task& doomed, const protocol::value_ptr& cause);
   protocol::value_ptr failure_here(const task& doomed, protocol::failure_kind kind,
                                    std::string text) const;
-  /// Takes a task out of its queue, its fetches or its worker's count.
-  void detach(job& owner, task& any);
   void erase(job& owner, task& any);
   /// Settles up for the tasks and actors of a worker that has died.
   void worker_lost(client& worker, const worker_exit& report);
@@ -50,6 +48,8 @@ private:
   static void note_step(const client& by, object_id parent);
   task& admit(job& owner, protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs);
   static void hand_to(client& worker, task& chosen);
+  /// Takes a task out of its queue, its fetches or its worker's count.
+  void detach(job& owner, task& any);
   void blame_tasks(client& worker, const worker_exit& report);
 
   static void route_call(job& owner, protocol::assign&& call);

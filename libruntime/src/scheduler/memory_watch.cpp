@@ -4,13 +4,6 @@ namespace troupe::scheduler {
 
 using namespace std::chrono_literals;
 
-namespace {
-
-/// A process that is killed takes a while to give back its memory, and only then exits.
-constexpr auto longest_dying = 10s;
-
-} // namespace
-
 bool memory_watch::is_short(instant now) {
   if (now - measured_ >= 20ms) {
     measured_ = now;
@@ -30,6 +23,8 @@ bool memory_watch::claim_kill(instant now) {
 }
 
 void memory_watch::count_kills(instant now) {
+  // A process that is killed takes a while to give back its memory, and only then exits.
+  constexpr auto longest_dying = 10s;
   const auto kills = gauge_.kills().value_or(kills_);
   // After a long gap the node has had no workers, so those were others' processes.
   if (counted_ != instant{} && now - counted_ < longest_dying && kills > kills_)

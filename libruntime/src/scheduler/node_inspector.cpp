@@ -6,13 +6,8 @@ namespace troupe::scheduler {
 
 using namespace protocol;
 
-namespace {
-
-constexpr std::size_t most_actors_listed = 1000;
-
-} // namespace
-
 node_status node_inspector::status() const {
+  constexpr std::size_t most_actors_listed = 1000;
   const auto stored = node_.store.used();
   node_status all{.name = node_.self.name,
                   .total = node_.self.total,
@@ -106,16 +101,15 @@ void node_inspector::on(job& from, survey&& record) const {
 
 void node_inspector::inquire(object_id job_id, inquiry about,
                              std::function<void(wait_report)> answered) {
-  auto* found = node_.find_job(job_id);
-  if (found == nullptr)
+  auto* owner = node_.find_job(job_id);
+  if (owner == nullptr)
     return;
-  auto& owner = *found;
   // A tracker that is stopped answers nobody, and those who asked first have given up.
-  if (constexpr std::size_t most_waiting = 64; owner.inquirers.size() == most_waiting)
-    owner.inquirers.erase(owner.inquirers.begin());
+  if (constexpr std::size_t most_waiting = 64; owner->inquirers.size() == most_waiting)
+    owner->inquirers.erase(owner->inquirers.begin());
   about.token = ++last_inquiry_;
-  owner.inquirers[about.token] = std::move(answered);
-  owner.out.add(about);
+  owner->inquirers[about.token] = std::move(answered);
+  owner->out.add(about);
 }
 
 void node_inspector::on(job& from, wait_report&& record) {

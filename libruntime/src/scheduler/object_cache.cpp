@@ -18,6 +18,10 @@ auto holder_in(entry& object, const client& by) {
                       [&](const auto& holder) { return holder.by == &by; });
 }
 
+value_ptr lost_value(const std::string& node, std::string text) {
+  return failed_value({.kind = failure_kind::object_lost, .text = std::move(text), .node = node});
+}
+
 } // namespace
 
 entry& object_cache::entry_for(job& owner, object_id id, bool implied) {
@@ -121,20 +125,18 @@ void object_cache::grant(client& to, std::uint64_t token, const store::block_ptr
                          const value_ptr& failed) {
   if (block)
     to.pins.emplace(block->address, block);
-  to.out.add(
-      answer{to.link, token,
-             codec::encode(block ? block_grant{block->address, nullptr} : block_grant{0, failed})});
+  const auto granted = block ? block_grant{block->address, nullptr} : block_grant{0, failed};
+  to.out.add(answer{to.link, token, codec::encode(granted)});
 }
 
 void object_cache::on(client& from, question<protocol::allocate>&& asked) {
   const auto& record = asked.about;
   const auto block = node_.store.allocate(record.size, record.on_disk);
   grant(from, asked.token, block,
-        block ? nullptr
-              : failed_value({.kind = failure_kind::object_lost,
-                              .text = fmt::format("node {} has no room for an object of {}",
-                                                  node_.self.name, format_size(record.size)),
-                              .node = node_.self.name}));
+        block
+            ? nullptr
+            : lost_value(node_.self.name, fmt::format("node {} has no room for an object of {}",
+                                                      node_.self.name, format_size(record.size))));
 }
 
 void object_cache::on(client& from, unpin&& record) {
@@ -146,12 +148,11 @@ void object_cache::on(client& from, question<map_object>&& asked) {
   const auto& record = asked.about;
   const auto block = node_.store.find(record.id);
   if (block && node_.store.digest_of(record.id) != record.digest)
-    grant(from, asked.token, nullptr,
-          failed_value({.kind = failure_kind::object_lost,
-                        .text = fmt::format("object {} came out differently when its task was "
-                                            "rerun; code that is rerun must be deterministic",
-                                            to_string(record.id)),
-                        .node = node_.self.name}));
+    grant(
+        from, asked.token, nullptr,
+        lost_value(node_.self.name, fmt::format("object {} came out differently when its task was "
+                                                "rerun; code that is rerun must be deterministic",
+                                                to_string(record.id))));
   else if (block)
     grant(from, asked.token, block, nullptr);
   else if (!record.fetch)
@@ -206,10 +207,9 @@ object_cache::ended_fetch object_cache::pulled(job& owner, object_id id, store::
   }
   // Its `node` tells the tracker that the trouble is here, and not on the way.
   return end_fetch(owner, id,
-                   failed_value({.kind = failure_kind::object_lost,
-                                 .text = fmt::format("object {} could not be copied to node {}: {}",
-                                                     to_string(id), node_.self.name, problem),
-                                 .node = hopeless ? node_.self.name : ""}));
+                   lost_value(hopeless ? node_.self.name : "",
+                              fmt::format("object {} could not be copied to node {}: {}",
+                                          to_string(id), node_.self.name, problem)));
 }
 
 object_cache::ended_fetch object_cache::end_fetch(job& owner, object_id id, const value_ptr& loss) {

@@ -6,13 +6,6 @@ namespace troupe::scheduler {
 
 using namespace protocol;
 
-namespace {
-
-/// Past this, workers' pipes fill up and their printing waits for the driver's.
-constexpr std::uint64_t most_unprinted = limits::mib;
-
-} // namespace
-
 void output_relay::on(client& from, log_line&& record) {
   node_.outside.log(record.severity, fmt::format("{}: {}", from.owner->about.name, record.text));
   from.owner->out.add(record);
@@ -38,17 +31,20 @@ void output_relay::release_output(client& worker, instant unchanged_since) {
 void output_relay::pass_output(job& owner, const output& text) {
   owner.out.add(text);
   owner.unprinted += text.text.size();
-  set_output_paused(owner, owner.unprinted > most_unprinted);
+  pause_or_resume(owner);
 }
 
 void output_relay::on(job& from, output_printed&& record) {
   if (record.closed_stream != 0)
     from.closed_streams.insert(record.closed_stream);
   from.unprinted -= std::min(from.unprinted, record.bytes);
-  set_output_paused(from, from.unprinted > most_unprinted);
+  pause_or_resume(from);
 }
 
-void output_relay::set_output_paused(job& owner, bool paused) {
+void output_relay::pause_or_resume(job& owner) {
+  // Past this, workers' pipes fill up and their printing waits for the driver's.
+  constexpr std::uint64_t most_unprinted = limits::mib;
+  const bool paused = owner.unprinted > most_unprinted;
   if (std::exchange(owner.output_paused, paused) == paused)
     return;
   for (auto* worker : node_.workers) {

@@ -19,7 +19,7 @@ public:
 
 private:
   void pass_output(job& owner, const protocol::output& text);
-  void set_output_paused(job& owner, bool paused);
+  void pause_or_resume(job& owner);
 
   node_context& node_;
 };

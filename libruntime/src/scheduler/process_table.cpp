@@ -1,7 +1,6 @@
 #include "scheduler/process_table.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <csignal>
 
 #include <unistd.h>
@@ -64,7 +63,7 @@ void process_table::read_output(link_id worker) {
 }
 
 void process_table::read(link_id link, record& worker) {
-  constexpr std::size_t most_last_words = 1024;
+  constexpr std::size_t most_kept = 1024;
   // As large as a pipe, so that one read empties it.
   std::array<char, 64 * limits::kib> buffer; // Not cleared, as this is hot.
   for (std::size_t i = 0; i < worker.output.size(); ++i) {
@@ -78,7 +77,7 @@ void process_table::read(link_id link, record& worker) {
     if (i == 1) {
       worker.last_output += text;
       worker.last_output.erase(0, worker.last_output.size() -
-                                      std::min(worker.last_output.size(), most_last_words));
+                                      std::min(worker.last_output.size(), most_kept));
     }
     if (!tell_.printed(link, {static_cast<int>(i) + 1, std::move(text)}))
       pipe.reset();

@@ -10,7 +10,6 @@
 
 #include "core/time.hpp"
 #include "protocol/batch.hpp"
-#include "protocol/worker_setup.hpp"
 #include "scheduler/open_lines.hpp"
 #include "scheduler/ready_queue.hpp"
 #include "scheduler/worker_exit.hpp"

@@ -1,9 +1,6 @@
 #include "scheduler/worker_process.hpp"
 
-#include <algorithm>
-#include <cerrno>
 #include <csignal>
-#include <cstring>
 #include <sstream>
 
 #include <fcntl.h>

@@ -1,9 +1,7 @@
 #pragma once
 
 #include <array>
-#include <filesystem>
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -62,8 +60,6 @@ class worker_process final : public running_worker {
 public:
   /// Throws `error`.
   worker_process(const plan& how, const store::backing& store);
-  worker_process(const worker_process&) = delete;
-  worker_process& operator=(const worker_process&) = delete;
   ~worker_process() override;
 
   int pid() const override { return pid_; }
