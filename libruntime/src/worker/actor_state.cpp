@@ -6,7 +6,6 @@
 
 #include <troupe/errors.hpp>
 
-#include "core/text.hpp"
 #include "worker/directory.hpp"
 
 namespace troupe::worker {
@@ -31,18 +30,18 @@ value_ptr portable_state(detail::writer& state) try {
 } // namespace
 
 /// For user code that is no part of any call, and so is not replayed: saving, loading, destroying.
-class actor_state::off_the_record {
+class actor_state::unrecorded_scope {
 public:
-  explicit off_the_record(context& running)
+  explicit unrecorded_scope(context& running)
       : running_(running),
         children_(std::exchange(running.children, id_source::unique(running.children.parent()))),
         journaled_(std::exchange(running.journaled, false)),
         outer_(std::exchange(current_context, &running)) {
     enter_directory_of(&running);
   }
-  off_the_record(const off_the_record&) = delete;
-  off_the_record& operator=(const off_the_record&) = delete;
-  ~off_the_record() {
+  unrecorded_scope(const unrecorded_scope&) = delete;
+  unrecorded_scope& operator=(const unrecorded_scope&) = delete;
+  ~unrecorded_scope() {
     running_.children = children_;
     running_.journaled = journaled_;
     current_context = outer_;
@@ -106,11 +105,13 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
   if (is_failure(done.made.result.contents)) {
     auto cause = failure_in(*std::exchange(done.made.result.contents, nullptr));
     if (cause.kind != failure_kind::task_failed)
-      return end(ending::unable, std::move(cause), done);
-    return end(ending::failed,
-               fmt::format("died: its constructor threw {} on node {}: {}", cause.exception_type,
-                           client_.about().node, cause.text),
-               done);
+      done.end = {id_, ending::unable, std::move(cause)};
+    else
+      end(ending::failed,
+          fmt::format("died: its constructor threw {} on node {}: {}", cause.exception_type,
+                      client_.about().node, cause.text),
+          done);
+    return;
   }
   policy_.constructed(argument_bytes(order), done.made.ended - done.made.started);
   // If it has been built before, there are calls to replay first.
@@ -123,20 +124,18 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
     end(ending::exited, "has exited, by exit_actor()", done);
 }
 
-void actor_state::restore(const run_task& order, turn& done) {
-  try {
-    const off_the_record aside(running_);
-    const auto bytes = client_.unpack(order.spec.inputs.at(0), order.inputs.at(0));
-    self_ = read_checkpoint(constructor_, bytes.data);
-    policy_.measured(bytes.data.size());
-    done.made.result.contents = carried_value();
-  } catch (...) {
-    if (!running_.muted)
-      end(ending::unrestorable,
-          fmt::format("could not be restored from its checkpoint on node {}: {}",
-                      client_.about().node, thrown_by(order.spec, {}, true).text),
-          done);
-  }
+void actor_state::restore(const run_task& order, turn& done) try {
+  const unrecorded_scope aside(running_);
+  const auto bytes = client_.unpack(order.spec.inputs.at(0), order.inputs.at(0));
+  self_ = read_checkpoint(constructor_, bytes.data);
+  policy_.measured(bytes.data.size());
+  done.made.result.contents = carried_value();
+} catch (...) {
+  if (!running_.muted)
+    end(ending::unrestorable,
+        fmt::format("could not be restored from its checkpoint on node {}: {}",
+                    client_.about().node, thrown_by(order.spec, {}, true).text),
+        done);
 }
 
 void actor_state::replay(const run_task& call, turn& done) {
@@ -191,25 +190,25 @@ void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
 }
 
 void actor_state::save_if_due(bool batch_ends, turn& done) {
-  const auto now = done.made.ended;
-  const auto due = [&] { return policy_.due(batch_ends, now); };
+  const auto due = [&] { return policy_.due(batch_ends, done.made.ended); };
   if (running_.journaled && saves_ && due())
-    save(steady_clock::now(), done, due);
+    save(done, due);
 }
 
 void actor_state::save(turn& done) {
   if (!running_.journaled || self_ == nullptr)
     return;
   if (saves_)
-    save(steady_clock::now(), done, [] { return true; });
+    save(done, [] { return true; });
   else
     done.saved = {.id = id_, .state = nullptr, .problem = "saving it has crashed its process"};
 }
 
-template <class Due> void actor_state::save(instant now, turn& done, Due still_due) {
+template <class Due> void actor_state::save(turn& done, Due still_due) {
+  const auto began = steady_clock::now();
   bool kept = true;
   try {
-    const off_the_record aside(running_);
+    const unrecorded_scope aside(running_);
     detail::writer out;
     running_.mark(blame_page::activity::saving);
     write_checkpoint(constructor_, self_, out, running_.detached);
@@ -232,23 +231,18 @@ template <class Due> void actor_state::save(instant now, turn& done, Due still_d
     policy_.measured(limits::inline_bytes);
     done.saved = {.id = id_, .state = nullptr, .problem = thrown_by({}, {}, true).text};
   }
-  policy_.tried(kept, now, steady_clock::now());
+  policy_.tried(kept, began, steady_clock::now());
 }
 
 void actor_state::end(ending how, std::string text, turn& done) {
-  end(how,
-      {.kind = failure_kind::actor_died, .text = std::move(text), .node = client_.about().node},
-      done);
-}
-
-void actor_state::end(ending how, failure cause, turn& done) {
+  failure cause{
+      .kind = failure_kind::actor_died, .text = std::move(text), .node = client_.about().node};
   done.end = {id_, how, std::move(cause)};
 }
 
 void actor_state::destroy(turn& done) {
   if (self_ != nullptr) {
-    const off_the_record aside(running_);
-
+    const unrecorded_scope aside(running_);
     running_.dropped_refs = linger::always;
     find_function(constructor_)->destroy(std::exchange(self_, nullptr));
   }

@@ -32,7 +32,7 @@ public:
   void destroy(turn& done);
 
 private:
-  class off_the_record;
+  class unrecorded_scope;
 
   void construct(const protocol::run_task& order, bool batch_ends, turn& done);
   void restore(const protocol::run_task& order, turn& done);
@@ -40,10 +40,9 @@ private:
   void serve(const protocol::run_task& call, bool batch_ends, turn& done);
   void save_if_due(bool batch_ends, turn& done);
   /// `still_due` is asked once the state's size is known.
-  template <class Due> void save(instant now, turn& done, Due still_due);
+  template <class Due> void save(turn& done, Due still_due);
   void save(turn& done);
   void end(protocol::ending how, std::string text, turn& done);
-  void end(protocol::ending how, protocol::failure cause, turn& done);
 
   client& client_;
   actor_id id_;

@@ -13,8 +13,6 @@ class arrivals {
 public:
   /// There is at least one, and all are of one client. They must outlive this.
   explicit arrivals(const std::vector<entry*>& targets);
-  arrivals(const arrivals&) = delete;
-  arrivals& operator=(const arrivals&) = delete;
   ~arrivals();
 
   /// It takes the next place.
@@ -42,7 +40,7 @@ private:
   std::size_t lacking_ = 0;
   std::size_t first_lacking_ = 0;
   std::vector<entry*> fresh_;
-  waiter ear_;
+  waiter listener_;
 };
 
 } // namespace troupe::worker

@@ -1,11 +1,9 @@
-#include <algorithm>
-
 #include "worker/arrivals.hpp"
 
 namespace troupe::worker {
 
 arrivals::arrivals(const std::vector<entry*>& targets) : owner_(*targets.front()->owner) {
-  ear_.collector = this;
+  listener_.collector = this;
   for (auto* each : targets)
     add(each);
 }
@@ -21,16 +19,14 @@ void arrivals::add(entry* target) {
     fresh_.push_back(target);
   } else if (!listens) {
     owner_.watch(held, *target);
-    target->waiters.push_back(&ear_);
+    target->waiters.push_back(&listener_);
   }
 }
 
 arrivals::~arrivals() {
   const client_lock held(owner_.link);
-  for (auto* each : targets_) {
-    auto& waiters = each->waiters;
-    waiters.erase(std::remove(waiters.begin(), waiters.end(), &ear_), waiters.end());
-  }
+  for (auto* each : targets_)
+    each->remove_waiter(listener_);
 }
 
 std::vector<std::uint64_t> arrivals::take_fresh() {

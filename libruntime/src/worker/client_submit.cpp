@@ -12,13 +12,6 @@ namespace troupe::worker {
 using namespace protocol;
 using namespace std::chrono_literals;
 
-namespace {
-
-/// Roughly what an unfinished task costs its node and its tracker, besides its arguments.
-constexpr std::uint64_t task_overhead = 512;
-
-} // namespace
-
 handle client::submit(task_spec&& spec, detail::request& call) {
   if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate)
     prepare_to_submit();
@@ -30,6 +23,8 @@ handle client::submit(task_spec&& spec, detail::request& call) {
     throw error(fmt::format("tasks are nested past the limit of {} deep", limits::task_depth));
 
   spec.function = call.function;
+  // Roughly what an unfinished task costs its node and its tracker, besides its arguments.
+  constexpr std::uint64_t task_overhead = 512;
   std::uint64_t weight = task_overhead + call.arguments.size();
   std::vector<entry*> inputs;
   inputs.reserve(call.inputs.size());
@@ -93,8 +88,7 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   link.flush(held, first ? flush_priority::here : flush_priority::paced);
   if (by == route::local) {
     std::vector<value_ptr> values(inputs.size());
-    std::transform(inputs.begin(), inputs.end(), values.begin(),
-                   [](auto* each) { return each->contents; });
+    std::ranges::transform(inputs, values.begin(), [](auto* each) { return each->contents; });
     host_->queue(std::move(spec), std::move(values));
   }
   return handle(result);
@@ -112,7 +106,6 @@ route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs
   const context* parent = current_context;
   if (parent == nullptr)
     return route::any;
-
   const bool at_hand = std::ranges::all_of(inputs, [](const entry* each) {
     return each->contents && each->contents->kind == value_kind::carried;
   });

@@ -3,12 +3,9 @@
 
 #include <fmt/core.h>
 
-#include <troupe/errors.hpp>
-
 #include "observe/log.hpp"
 #include "protocol/errors.hpp"
 #include "worker/arrivals.hpp"
-#include "worker/client.hpp"
 
 namespace troupe::worker {
 
@@ -67,10 +64,8 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   }
   if (others != nullptr)
     others->sleeper = nullptr;
-  for (auto* each : pending) {
-    auto& waiters = each->waiters;
-    waiters.erase(std::remove(waiters.begin(), waiters.end(), &sleeper), waiters.end());
-  }
+  for (auto* each : pending)
+    each->remove_waiter(sleeper);
   if (sleeper.remaining > 0)
     throw_if_interrupted();
   return sleeper.remaining == 0;

@@ -130,8 +130,6 @@ void prepare_thread_for_crashes() {
         new std::array<char, signal_stack_bytes>};
 
     second_stack() { set(0); }
-    second_stack(const second_stack&) = delete;
-    second_stack& operator=(const second_stack&) = delete;
     ~second_stack() { set(SS_DISABLE); }
 
     void set(int flags) const {

@@ -6,7 +6,6 @@
 #include "core/thread_pool.hpp"
 #include "protocol/worker_setup.hpp"
 #include "worker/actor_state.hpp"
-#include "worker/client.hpp"
 #include "worker/run_queue.hpp"
 #include "worker/user_actor.hpp"
 

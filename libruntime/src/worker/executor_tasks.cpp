@@ -16,7 +16,8 @@ constexpr std::size_t stack_bytes = 16 * limits::mib;
 constexpr std::size_t most_kept = 1024;
 constexpr int threads_in_a_jam = 8;
 
-void prepare_thread() {
+void prepare_thread(client& owner) {
+  owner.adopt_thread();
   prepare_thread_for_crashes();
   sigset_t none;
   sigemptyset(&none);
@@ -37,11 +38,7 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
                    const std::function<actor_spawner(thread_pool&)>& actors_on)
     : client_(std::move(owner)), page_(page),
       threads_({.stack_bytes = stack_bytes,
-                .prepare =
-                    [this] {
-                      client_->adopt_thread();
-                      prepare_thread();
-                    },
+                .prepare = [this] { prepare_thread(*client_); },
                 .refused = no_more_threads,
                 .jammed = [this] { return client_->link.contenders() >= threads_in_a_jam; },
                 .poll = client_->about().poll}),

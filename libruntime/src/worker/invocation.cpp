@@ -30,13 +30,11 @@ void settle_effects(context& running, bool count) {
 }
 
 /// The call has failed already, and its own error matters more.
-void settle_after_throw(context& running, bool count) {
-  try {
-    settle_effects(running, count);
-  } catch (const std::exception& problem) {
-    observe::log(level::warn, "as a method failed: {}", problem.what());
-    settle_effects(running, false);
-  }
+void settle_after_throw(context& running, bool count) try {
+  settle_effects(running, count);
+} catch (const std::exception& problem) {
+  observe::log(level::warn, "as a method failed: {}", problem.what());
+  settle_effects(running, false);
 }
 
 class live_invocation final : public detail::invocation {

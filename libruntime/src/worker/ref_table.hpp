@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "core/id_table.hpp"
 #include "worker/uplink.hpp"
 
@@ -30,6 +32,10 @@ struct entry final : pooled<entry> {
   protocol::value_ptr contents;
   std::shared_ptr<worker::client> owner;
   boost::container::small_vector<worker::waiter*, 1> waiters;
+
+  void remove_waiter(worker::waiter& gone) {
+    waiters.erase(std::remove(waiters.begin(), waiters.end(), &gone), waiters.end());
+  }
 };
 
 } // namespace troupe::detail

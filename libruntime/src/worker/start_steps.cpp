@@ -36,15 +36,13 @@ std::vector<start_step> steps_of(client& owner) {
 
 } // namespace
 
-void take_start_step(client& owner, const start_step& step) {
-  try {
-    step_invocation call(owner, step);
-    find_function(step.function)->run(call);
-  } catch (...) {
-    const auto cause = thrown_by({}, {}, true);
-    throw error(fmt::format("its start with {} threw {}: {}", function_name(step.function),
-                            cause.exception_type, cause.text));
-  }
+void take_start_step(client& owner, const start_step& step) try {
+  step_invocation call(owner, step);
+  find_function(step.function)->run(call);
+} catch (...) {
+  const auto cause = thrown_by({}, {}, true);
+  throw error(fmt::format("its start with {} threw {}: {}", function_name(step.function),
+                          cause.exception_type, cause.text));
 }
 
 void take_start_steps(client& owner) {

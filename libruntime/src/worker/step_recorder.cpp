@@ -42,11 +42,6 @@ observed step_recorder::begin_observing(observation kind, std::uint64_t subject)
   return seen;
 }
 
-void step_recorder::end_observing(const observed& seen) {
-  client_lock held(link_);
-  link_.send(held, seen, flush_priority::none);
-}
-
 bool step_recorder::repeat_storage_error(std::uint64_t subject) {
   auto& running = *current_context;
   if (running.muted || running.children.step() >= running.recorded)

@@ -52,7 +52,8 @@ public:
       return seen.answer.empty() ? see() : codec::decode<Answer>(seen.answer);
     Answer answer = see();
     seen.answer = codec::encode(answer);
-    end_observing(seen);
+    client_lock held(link_);
+    link_.send(held, seen, flush_priority::none);
     return answer;
   }
 
@@ -80,7 +81,6 @@ public:
 private:
   /// Its `step` is zero if there is nothing to record, and its `answer` is then any earlier one.
   protocol::observed begin_observing(observation kind, std::uint64_t subject);
-  void end_observing(const protocol::observed& seen);
   /// Throws what an earlier run was thrown here. Otherwise says whether one went on from here.
   bool repeat_storage_error(std::uint64_t subject);
 

@@ -61,8 +61,6 @@ class uplink;
 class client_lock {
 public:
   explicit client_lock(uplink& owner);
-  client_lock(const client_lock&) = delete;
-  client_lock& operator=(const client_lock&) = delete;
   ~client_lock() { unlock(); }
 
   void lock();
