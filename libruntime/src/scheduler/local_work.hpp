@@ -40,7 +40,7 @@ public:
   protocol::value_ptr failure_here(const task& doomed, protocol::failure_kind kind,
                                    std::string text) const;
   void erase(job& owner, task& any);
-  /// Settles up for the tasks and actors of a worker that has died.
+  /// Requeues, or reports to the tracker, the tasks and actors of a worker that has died.
   void worker_lost(client& worker, const worker_exit& report);
 
 private:

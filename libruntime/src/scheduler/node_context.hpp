@@ -36,7 +36,7 @@ struct node_context {
   store::catalog& store;
   effects& outside;
   instant now{};
-  /// While it is, a task starts only if no other of its job is running.
+  /// While memory is short, a task starts only if no other of its job is running.
   bool memory_short = false;
   /// By their trackers' links.
   std::map<link_id, std::unique_ptr<job>> jobs{};

@@ -49,7 +49,7 @@ public:
   }
 
   static fetch& start_fetch(job& owner, object_id id, std::uint64_t size, std::uint64_t digest);
-  /// Both give no task while the fetch goes on. The second is as `scheduler::pulled`.
+  /// Neither gives a task while the fetch goes on. `scheduler::pulled` explains the parameters.
   ended_fetch located(job& owner, const protocol::located& record);
   ended_fetch pulled(job& owner, object_id id, store::block_ptr written, const std::string& problem,
                      bool hopeless);

@@ -15,7 +15,7 @@ class open_lines {
 public:
   /// Leaves in `piece` what can be passed on now, with whatever was held before it.
   void pass(protocol::output& piece, instant now);
-  /// They have had no chance to grow until now.
+  /// Counts the held lines as grown just now, as they cannot grow while output is paused.
   void renew(instant now) { lines_[0].grown = lines_[1].grown = now; }
   /// Gives up all that has not grown since then.
   std::vector<protocol::output> release(instant unchanged_since = instant::max());

@@ -59,9 +59,9 @@ struct client {
   bool expiring = false;
   /// It gets no more at all, and is ended once idle.
   bool retiring = false;
-  /// Or dismissed.
+  /// It has been killed or dismissed.
   bool killed = false;
-  /// Not by a signal: it has been told to exit.
+  /// It has been told to exit, and not sent a signal.
   bool dismissed = false;
   instant leased_at{};
   instant last_heard{};
@@ -209,7 +209,7 @@ struct job {
   protocol::node_usage usage_reported;
   instant usage_reported_at{};
 
-  /// The tracker's last word on a drain.
+  /// The tracker's latest report of what a drain has left here.
   protocol::drain_report left;
 
   /// By token: who waits for the tracker's report, and the workers for whose end the tracker
@@ -230,7 +230,7 @@ struct job {
   }
 };
 
-/// Null unless it is ready.
+/// The job's share of that allocation, or null unless it has one that is ready.
 inline const share* share_of(const job* owner, object_id id) {
   if (owner == nullptr || id == object_id{})
     return nullptr;

@@ -13,7 +13,7 @@ public:
 
   /// The account outside all shares. Dispatch draws on the accounts until the next `recount`.
   resources free;
-  /// That of the share, or if there is none the common one.
+  /// The account of that share, or the common one if no such share is ready.
   resources& account_of(job* owner, object_id id);
   /// What the admitted shares have.
   const resources& reserved() const { return reserved_; }

@@ -37,7 +37,7 @@ public:
   void on(job& from, protocol::kill_order&& record);
   void on(client& from, protocol::worker_status&& record);
   static void on(client& from, protocol::retiring&& record);
-  /// Any other is for the tracker alone.
+  /// Any other record is passed on to the tracker.
   template <class Record> static void on(client& from, Record&& record) {
     if constexpr (requires { record.client; })
       record.client = from.link;
@@ -139,7 +139,7 @@ private:
 
   // Worked out afresh by each `dispatch`.
   std::size_t blocked_ = 0;
-  /// Methods count too.
+  /// Unlike `blocked_`, this counts actors' methods too.
   bool any_blocked_ = false;
   std::size_t starting_ = 0;
 

@@ -298,7 +298,8 @@ void scheduler::feed(client& worker, std::size_t leases) {
     return;
   // Leaves the other workers their share of what is ready.
   auto share = first != nullptr ? (first->queue->size() + leases - 1) / leases : 0;
-  // Only on its news, or the silence that it was allowed could count against it.
+  // The stride changes only when the worker reports. Otherwise a shorter one could make it look
+  // stuck for a silence that the longer one allowed.
   if (worker.last_heard == node_.now)
     worker.stride = rival == no_rival && !any_blocked_ ? stride_of(worker, share) : 1;
   const auto last_allowed = rival > 0 ? rival : no_rival;

@@ -24,7 +24,7 @@ struct worker_exit {
 
   /// It got as far as taking work.
   bool started = true;
-  /// If not, the next is given its libraries in a surer way.
+  /// It failed to start, but the next worker may succeed if it is given its libraries.
   bool start_may_mend = false;
   bool excused = false;
   int signal = 0;
@@ -41,7 +41,7 @@ struct worker_exit {
 
   /// It had no work, and yet did not get through its exit.
   bool cut_short() const { return started && signal != 0 && tasks.empty() && actors.empty(); }
-  /// With no subject.
+  /// The failure names no task or actor yet.
   protocol::failure as_failure(const std::string& node) const {
     return {.kind = protocol::failure_kind::actor_died,
             .text = how + " on node " + node,

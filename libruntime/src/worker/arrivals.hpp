@@ -15,9 +15,9 @@ public:
   explicit arrivals(const std::vector<entry*>& targets);
   ~arrivals();
 
-  /// It takes the next place.
+  /// Adds a ref, whose place is the next index.
   void add(entry* target);
-  /// The places of at least one that it has not given before, of which there must be one.
+  /// Waits for refs that it has not given yet, and gives their places. One must be left to give.
   std::vector<std::uint64_t> next();
 
   // For the client, with its lock held.
@@ -34,7 +34,7 @@ private:
 
   client& owner_;
   std::vector<entry*> targets_;
-  /// A ref may stand in several. Each goes once it is found to be ready.
+  /// A ref may have several places. They are erased once it is found to be ready.
   std::multimap<entry*, std::uint64_t> places_;
   std::vector<bool> given_;
   std::size_t lacking_ = 0;

@@ -75,7 +75,7 @@ public:
                          std::optional<duration> timeout);
   bool cancel(entry& target);
   void retire_worker();
-  /// Call before asking the tracker about it.
+  /// Call before asking the tracker about a ref, which the submit window may be holding back.
   void make_known(const entry& target) {
     client_lock held(link);
     link.require_open();
@@ -127,7 +127,7 @@ public:
   void on(client_lock& held, protocol::survey&& record);
   /// What a blocked task or thread tells a survey. Call it with the lock held.
   static protocol::activity activity_of(task_id id, const waiter* sleeper);
-  /// Asks for a flush if records have been waiting for company.
+  /// Asks for a flush if records are still waiting for a batch to leave with.
   void flush_stragglers(client_lock& held);
   protocol::outbox<protocol::from_client> collect(client_lock&) {
     return link.collect(host_ != nullptr ? std::optional(host_->status()) : std::nullopt);

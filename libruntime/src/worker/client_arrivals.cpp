@@ -55,7 +55,7 @@ std::vector<std::uint64_t> arrivals::take_fresh() {
 std::vector<std::uint64_t> arrivals::next() {
   auto found = owner_.steps.observe<std::vector<std::uint64_t>>(observation::arrivals, lacking_,
                                                                 [this] { return take_fresh(); });
-  // What a rerun is told is ready must be so.
+  // A rerun is given the refs that its first run found ready, and must wait until they are.
   std::vector<entry*> told;
   for (const auto place : found) {
     if (!given_.at(place))

@@ -172,7 +172,7 @@ std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t c
       foregone ? see()
                : steps.observe<std::string>(observation::wait, targets.size() << 28U | count, see);
   if (!looked) {
-    // What a rerun is told is ready must be so.
+    // A rerun is given the refs that its first run found ready, and must wait until they are.
     std::vector<entry*> told;
     for (std::size_t i = 0; i < targets.size(); ++i)
       if (chosen.at(i) != 0)

@@ -38,7 +38,7 @@ struct context {
   bool journaled = false;
   /// The steps up to this one may have been taken before, which only the tracker can tell.
   std::uint64_t recorded = 0;
-  /// It is replaying a finished call, and so has gone another way if it passes `recorded`.
+  /// It is replaying a finished call, and so has diverged if it passes `recorded`.
   bool confined = false;
   /// An earlier run got to its end, so this one must meet no new trouble.
   bool finished_before = false;

@@ -95,7 +95,7 @@ void exiting(int status, void*) {
     return;
   note_culprit(0);
   std::fflush(nullptr);
-  // Static destructors would pull the ground from under the other threads.
+  // Static destructors would destroy what the other threads are still using.
   ::_exit(status);
 }
 

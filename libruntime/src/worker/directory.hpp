@@ -1,8 +1,8 @@
 /// Keeps one task's or actor's `chdir` from the others in its process.
 ///
-/// The program's calls of `chdir` and `fchdir` come here. Each of the
-/// worker's threads has a working directory of its own, which is set as it takes up a task. Where
-/// the system refuses that, as Docker's default profile does, it is the process's that is set.
+/// The program's calls of `chdir` and `fchdir` come here. Each of the worker's threads has a
+/// working directory of its own, which is set as it takes up a task. Where the system refuses that,
+/// as Docker's default profile does, the process's directory is set instead.
 #pragma once
 
 #include "worker/context.hpp"

@@ -23,10 +23,10 @@ public:
   /// Waits for the user code that is running. Its client must be closed.
   ~executor();
 
-  /// Until this, what it is sent only queues.
+  /// Starts running work. Until then, the work that arrives only queues.
   void take_work(client_lock& held);
   /// It starts nothing further, and what is running is told that it is cancelled. False if nothing
-  /// is.
+  /// is running.
   bool halt(client_lock& held);
   /// Waits for the user code that is running, and then for its threads' ends.
   void await_threads() { threads_.stop(); }

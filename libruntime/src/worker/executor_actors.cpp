@@ -92,7 +92,7 @@ void executor::abort_call(client_lock& held, const abort_task& order) {
 }
 
 void executor::run_calls(hosted_actor& target, call_batch& calls) {
-  turn last; // Both outlive the session, as their ends take its lock.
+  turn last; // Both outlive the lock, as their destructors take it.
   actor_mailbox closed;
   auto* const slot = target.state.running().slot;
   client_lock held(client_->link);

@@ -288,7 +288,7 @@ void executor::on(client_lock& held, abort_task&& record) {
     return;
   doomed->cancelled_at = steady_clock::now();
   doomed->running.cancelled = true;
-  // A rerun that has gone another way must have no further effect.
+  // A rerun that has diverged must have no further effect.
   if (record.cause.kind == failure_kind::object_lost)
     doomed->running.muted = true;
   ++cancelled_;

@@ -22,11 +22,11 @@
 namespace troupe::worker {
 namespace {
 
-struct stand_in {
+struct spared_file {
   descriptor scratch;
   /// Opened only to be found again.
   descriptor real;
-  /// It is a stream, which has no way to say where each process is to write.
+  /// It is a `FILE`, which has no way to say where each process is to write.
   bool is_stream;
   /// The program's own descriptor for the scratch file.
   int number = -1;
@@ -35,7 +35,7 @@ struct stand_in {
 // These may be used before any initialiser of this file could have run.
 constinit std::atomic<bool> ended = false;
 constinit std::mutex mutex;
-constinit std::vector<stand_in>* stand_ins = nullptr;
+constinit std::vector<spared_file>* spared_files = nullptr;
 
 /// The C library's function of that name, or that of whatever else stands before it.
 template <class Function> Function* next(const char* name) {
@@ -58,18 +58,18 @@ template <class Open> auto spare(bool truncates, int folder, const char* path, O
        std::getenv(protocol::driver_variable) == nullptr) ||
       ::fstatat(folder, path, &about, 0) != 0 || !S_ISREG(about.st_mode))
     return open(path);
-  stand_in made{descriptor(::memfd_create("troupe-scratch", MFD_CLOEXEC)),
-                descriptor(next_openat(folder, path, O_WRONLY | O_CLOEXEC, 0)),
-                std::is_pointer_v<decltype(open(path))>};
+  spared_file made{descriptor(::memfd_create("troupe-scratch", MFD_CLOEXEC)),
+                   descriptor(next_openat(folder, path, O_WRONLY | O_CLOEXEC, 0)),
+                   std::is_pointer_v<decltype(open(path))>};
   // What cannot be written cannot be truncated, and the program is to hear why.
   if (!made.real)
     return open(path);
   const auto opened = open(path_of_descriptor(made.scratch.get()).c_str());
   made.number = number_of(opened);
   const std::lock_guard lock(mutex);
-  if (stand_ins == nullptr)
-    stand_ins = new std::vector<stand_in>;
-  stand_ins->push_back(std::move(made));
+  if (spared_files == nullptr)
+    spared_files = new std::vector<spared_file>;
+  spared_files->push_back(std::move(made));
   return opened;
 }
 
@@ -80,8 +80,9 @@ bool is_same_file(int one, int other) {
          first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
-/// One that is read as well is at the same place in the real file, and any other at its end.
-void put_in_place(const stand_in& spared) {
+/// Points the program's descriptor at the real file: at the same offset if it is open for reading
+/// too, and otherwise at the end.
+void put_in_place(const spared_file& spared) {
   const int flags = ::fcntl(spared.number, F_GETFL);
   const bool only_writes = (flags & O_ACCMODE) == O_WRONLY;
   const descriptor real(next_openat(AT_FDCWD, path_of_descriptor(spared.real.get()).c_str(),
@@ -112,13 +113,13 @@ int open_sparing(int folder, const char* path, int flags, mode_t mode) {
 void end_initialisers() {
   const std::lock_guard lock(mutex);
   ended = true;
-  if (stand_ins == nullptr)
+  if (spared_files == nullptr)
     return;
   std::fflush(nullptr);
-  for (const auto& each : *stand_ins)
+  for (const auto& each : *spared_files)
     if (is_same_file(each.number, each.scratch.get()))
       put_in_place(each);
-  delete std::exchange(stand_ins, nullptr);
+  delete std::exchange(spared_files, nullptr);
 }
 
 // They have the C library's names only for the linker, as its headers may define those inline. They

@@ -1,7 +1,7 @@
 /// Keeps the static initialisers, which every worker runs again, from emptying the driver's files.
 ///
 /// The program's calls of `open` and `fopen` come here. While a worker or a detached actor's
-/// tracker is starting, one that would truncate an existing file is given a scratch file instead.
+/// driver is starting, one that would truncate an existing file is given a scratch file instead.
 #pragma once
 
 namespace troupe::worker {

@@ -44,12 +44,12 @@ void runner::take_work() {
   tasks_.take_work(held);
 }
 
-bool runner::halt(const std::function<void()>& observation) {
+bool runner::halt(const std::function<void()>& inspect) {
   // First, so that no `cancelled` can pass for a task's result.
   net_.stop();
   client_lock held(client_->link);
   const bool busy = tasks_.halt(held);
-  observation();
+  inspect();
   held.unlock();
   client_->close("the worker that this belongs to has ended");
   return busy;

@@ -22,9 +22,9 @@ public:
   void take_work();
 
   /// Does what killing its process would, but for the user code that is running, whose waits throw
-  /// `cancelled`. Calls `observation` while its page shows that moment, and says whether there is
+  /// `cancelled`. Calls `inspect` while its page shows that moment, and says whether there is
   /// such code. It may then be destroyed.
-  bool halt(const std::function<void()>& observation);
+  bool halt(const std::function<void()>& inspect);
   void await_threads() { tasks_.await_threads(); }
 
 private:

@@ -7,7 +7,7 @@
 
 namespace troupe::worker {
 
-/// The kinds of answer that could have been others.
+/// The kinds of step whose answer may differ from one run to the next.
 enum class observation : std::uint8_t {
   question,
   wait,
@@ -81,7 +81,8 @@ public:
 private:
   /// Its `step` is zero if there is nothing to record, and its `answer` is then any earlier one.
   protocol::observed begin_observing(observation kind, std::uint64_t subject);
-  /// Throws what an earlier run was thrown here. Otherwise says whether one went on from here.
+  /// Throws the error that an earlier run met at this step, if any. Otherwise says whether an
+  /// earlier run got past this step.
   bool repeat_storage_error(std::uint64_t subject);
 
   uplink& link_;

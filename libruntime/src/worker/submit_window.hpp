@@ -12,7 +12,7 @@ namespace troupe::worker {
 /// Guarded by the client's lock.
 class submit_window {
 public:
-  /// That of its question to the tracker.
+  /// The token of the question that `check` asks the tracker.
   static constexpr std::uint64_t token = 0;
 
   submit_window(std::size_t size, uplink& link, ref_table& entries)
@@ -22,11 +22,11 @@ public:
   bool hold_back(const protocol::task_spec& spec, entry& result, const std::vector<entry*>& inputs);
   /// Call before sending a record that names these.
   void make_known(client_lock& held, const std::vector<object_id>& ids);
-  /// One that was sent has its result.
+  /// Call when a task that was sent has its result.
   void finished(client_lock& held, entry& result);
   /// Forgets the tasks that have yet to be sent.
   void drop_queue(client_lock& held);
-  /// By function: how many those are.
+  /// How many tasks have yet to be sent, by function.
   const std::vector<std::uint64_t>& held_back() const { return queue_.counts(); }
 
   /// A large cluster gets more at a time.

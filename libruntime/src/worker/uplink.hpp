@@ -34,10 +34,10 @@ struct client_settings {
   /// In a cluster's driver. Its workers have the head's address in their environment.
   std::shared_ptr<const config::cluster> cluster{};
   /// These two have the calling thread do the network's work, which saves waking another. The
-  /// first stands in for `post_flush`, and the second passes the start of a wait.
+  /// first stands in for `post_flush`, and a thread runs the second before it goes to sleep.
   std::function<void()> flush_here{};
   poller poll{};
-  /// What makes a time since 1970 of a steady one. Runs are timed only if it is set.
+  /// Added to a steady time, it gives the time since 1970. Runs are timed only if it is set.
   std::optional<std::chrono::nanoseconds> epoch{};
   object_id job{};
   /// As in `worker_setup`. Zero in the driver.
@@ -122,7 +122,7 @@ public:
     out_.add(record);
     flush(held, when);
   }
-  /// No question of its own has the token zero.
+  /// Tokens start at one, as zero is that of the submit window.
   template <class About> typename About::answer ask(client_lock& held, About about) {
     require_open();
     const auto token = ++last_token_;

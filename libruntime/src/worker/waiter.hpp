@@ -24,7 +24,7 @@ public:
   /// In a wait for refs: those, some of which may be ready by now, and what would end it.
   const std::vector<detail::entry*>* awaited = nullptr;
   protocol::reliance on = protocol::reliance::all;
-  /// Set if it is no thread's, and passes its events on to that.
+  /// Set if no thread sleeps on this waiter, whose events then go to the collector.
   arrivals* collector = nullptr;
 
   /// Gives the address to pass to `wake`.

@@ -45,7 +45,7 @@ void restore_variables(const worker_setup& setup) {
     std::signal(SIGALRM, SIG_DFL);
     ::alarm(static_cast<unsigned>(time.count()));
   };
-  // Its node sees to that too, if it lives.
+  // Its node enforces these time limits too, but may have died.
   give(limits::worker_exit);
   if (self.halt([] {})) {
     std::fflush(nullptr);
