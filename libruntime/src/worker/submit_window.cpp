@@ -7,7 +7,7 @@ using namespace protocol;
 bool submit_window::hold_back(const task_spec& spec, entry& result,
                               const std::vector<entry*>& inputs) {
   if (spec.kind != task_kind::function || spec.settings || !spec.contains.empty() ||
-      !std::ranges::all_of(inputs, [](const entry* each) { return each->contents; }))
+      !std::ranges::all_of(inputs, [](const entry* each) { return each->contents != nullptr; }))
     return false;
   if (queue_.empty() && sent_ < size_) {
     result.stage = submit_stage::sent;
