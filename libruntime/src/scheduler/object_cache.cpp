@@ -18,10 +18,6 @@ auto holder_in(entry& object, const client& by) {
                       [&](const auto& holder) { return holder.by == &by; });
 }
 
-value_ptr lost_value(const std::string& node, std::string text) {
-  return failed_value({.kind = failure_kind::object_lost, .text = std::move(text), .node = node});
-}
-
 } // namespace
 
 entry& object_cache::entry_for(job& owner, object_id id, bool implied) {
@@ -133,10 +129,11 @@ void object_cache::on(client& from, question<protocol::allocate>&& asked) {
   const auto& record = asked.about;
   const auto block = node_.store.allocate(record.size, record.on_disk);
   grant(from, asked.token, block,
-        block
-            ? nullptr
-            : lost_value(node_.self.name, fmt::format("node {} has no room for an object of {}",
-                                                      node_.self.name, format_size(record.size))));
+        block ? nullptr
+              : failed_value({.kind = failure_kind::object_lost,
+                              .text = fmt::format("node {} has no room for an object of {}",
+                                                  node_.self.name, format_size(record.size)),
+                              .node = node_.self.name}));
 }
 
 void object_cache::on(client& from, unpin&& record) {
@@ -148,11 +145,12 @@ void object_cache::on(client& from, question<map_object>&& asked) {
   const auto& record = asked.about;
   const auto block = node_.store.find(record.id);
   if (block && node_.store.digest_of(record.id) != record.digest)
-    grant(
-        from, asked.token, nullptr,
-        lost_value(node_.self.name, fmt::format("object {} came out differently when its task was "
-                                                "rerun; code that is rerun must be deterministic",
-                                                to_string(record.id))));
+    grant(from, asked.token, nullptr,
+          failed_value({.kind = failure_kind::object_lost,
+                        .text = fmt::format("object {} came out differently when its task was "
+                                            "rerun; code that is rerun must be deterministic",
+                                            to_string(record.id)),
+                        .node = node_.self.name}));
   else if (block)
     grant(from, asked.token, block, nullptr);
   else if (!record.fetch)
@@ -207,9 +205,10 @@ object_cache::ended_fetch object_cache::pulled(job& owner, object_id id, store::
   }
   // Its `node` tells the tracker that the trouble is here, and not on the way.
   return end_fetch(owner, id,
-                   lost_value(hopeless ? node_.self.name : "",
-                              fmt::format("object {} could not be copied to node {}: {}",
-                                          to_string(id), node_.self.name, problem)));
+                   failed_value({.kind = failure_kind::object_lost,
+                                 .text = fmt::format("object {} could not be copied to node {}: {}",
+                                                     to_string(id), node_.self.name, problem),
+                                 .node = hopeless ? node_.self.name : ""}));
 }
 
 object_cache::ended_fetch object_cache::end_fetch(job& owner, object_id id, const value_ptr& loss) {
