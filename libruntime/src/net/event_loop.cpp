@@ -74,8 +74,6 @@ public:
   explicit visit(event_loop& loop)
       : loop_(loop), welcome_(entered == nullptr && has_stack_to_spare() &&
                               is_scheduled_like(loop.own_thread_)) {}
-  visit(const visit&) = delete;
-  visit& operator=(const visit&) = delete;
 
   bool enter() {
     if (inside_ || !welcome_ || loop_.taken_.exchange(true, std::memory_order_acquire))

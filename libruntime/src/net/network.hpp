@@ -44,8 +44,6 @@ public:
   struct system;
 
   network();
-  network(const network&) = delete;
-  network& operator=(const network&) = delete;
   ~network();
 
   /// Closes every link, and ends every service. Later messages are dropped.

@@ -1,7 +1,6 @@
 #include "net/peer_listener.hpp"
 
 #include <cerrno>
-#include <cstring>
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

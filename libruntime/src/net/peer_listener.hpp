@@ -28,8 +28,6 @@ public:
 
   /// Throws `error`.
   local_listener(const std::string& name, handler serve);
-  local_listener(const local_listener&) = delete;
-  local_listener& operator=(const local_listener&) = delete;
   ~local_listener();
 
 private:
@@ -53,8 +51,6 @@ class peer_listener {
 public:
   /// It opens a port only if it has `secrets`, which must outlive it. Throws `error`.
   peer_listener(const std::string& host, const dialler* secrets);
-  peer_listener(const peer_listener&) = delete;
-  peer_listener& operator=(const peer_listener&) = delete;
 
   const std::string& address() const { return address_; }
 

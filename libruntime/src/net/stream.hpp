@@ -72,8 +72,6 @@ public:
 
   /// Only the calls that wait need `stop`.
   explicit stream(descriptor socket, std::shared_ptr<const interrupter> stop = nullptr);
-  stream(const stream&) = delete;
-  stream& operator=(const stream&) = delete;
   ~stream();
 
   /// Proves to each end that the other has the secret, and encrypts all that follows.

@@ -88,8 +88,6 @@ public:
   using handler = std::function<void(purpose, std::unique_ptr<stream>)>;
 
   listener(descriptor socket, const dialler& secrets, handler serve);
-  listener(const listener&) = delete;
-  listener& operator=(const listener&) = delete;
   /// Fires the dialler's interrupter, and waits for the handlers.
   ~listener();
 

@@ -5,7 +5,6 @@
 
 #include <boost/hana/functional/overload.hpp>
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include "config/choice.hpp"
@@ -112,9 +111,6 @@ public:
                  to_string(bound_), troupe::describe(about.total),
                  format_size(store_.bytes()->memory_bytes()));
   }
-
-  daemon(const daemon&) = delete;
-  daemon& operator=(const daemon&) = delete;
 
   ~daemon() {
     listener_.reset();

@@ -44,8 +44,6 @@ public:
 
   /// Throws `error`, or `cluster_unreachable`.
   explicit driver(const settings& chosen);
-  driver(const driver&) = delete;
-  driver& operator=(const driver&) = delete;
   ~driver();
 
   const std::shared_ptr<worker::client>& client() const { return client_; }

@@ -14,8 +14,6 @@ public:
   /// be had.
   head_history(config::cluster cluster, const config::address& own, const std::string& secret,
                history::inquirer ask);
-  head_history(const head_history&) = delete;
-  head_history& operator=(const head_history&) = delete;
   ~head_history() { dialler_.stop()->fire(); }
 
   /// For a driver or a reader, until it has done.

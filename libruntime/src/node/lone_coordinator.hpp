@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 namespace troupe::node {
 
@@ -12,8 +11,6 @@ public:
   /// Advertises itself in this process's environment, so make it before any thread that reads that.
   /// Throws `error`.
   lone_coordinator();
-  lone_coordinator(const lone_coordinator&) = delete;
-  lone_coordinator& operator=(const lone_coordinator&) = delete;
   ~lone_coordinator();
 
 private:

@@ -16,8 +16,6 @@ public:
   service_link(config::cluster cluster, bool inside);
   /// To the service of an embedded node, at its Unix socket.
   explicit service_link(std::string local_name);
-  service_link(const service_link&) = delete;
-  service_link& operator=(const service_link&) = delete;
   ~service_link() { stop(); }
 
   /// Never blocks. The destructor lets the session carry out all that is posted.
