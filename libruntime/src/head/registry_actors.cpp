@@ -24,7 +24,7 @@ bool is_unfinished(const std::pair<const std::uint64_t, stored_call>& item) {
 /// A driver refuses a method that it lacks at once, before the actor is restored.
 bool only_refuses(const progress& record) {
   return !record.checkpoint && !record.results.empty() &&
-         std::all_of(record.results.begin(), record.results.end(), [](const auto& each) {
+         std::ranges::all_of(record.results, [](const auto& each) {
            return is_failure(each.result) && failure_in(*each.result).kind == failure_kind::refused;
          });
 }
@@ -90,7 +90,7 @@ value_ptr registry::create(const open_job& job, request&& record) {
   };
   if (actors_.contains(record.actor))
     return carried_value();
-  if (!name.empty() && std::any_of(actors_.begin(), actors_.end(), [&](const auto& item) {
+  if (!name.empty() && std::ranges::any_of(actors_, [&](const auto& item) {
         return item.second.about.settings.name == name;
       }))
     return refusal(fmt::format("a detached actor named {} exists already", quoted_text(name)));
@@ -114,8 +114,8 @@ std::pair<std::uint64_t, value_ptr> registry::enqueue(request&& record) {
     return {0, carried_value()};
   }
   if (found == actors_.end()) {
-    const auto known = std::find_if(recent_deaths_.begin(), recent_deaths_.end(),
-                                    [&](const auto& each) { return each.first == record.actor; });
+    const auto known = std::ranges::find_if(
+        recent_deaths_, [&](const auto& each) { return each.first == record.actor; });
     return {0, failed_value(known != recent_deaths_.end()
                                 ? known->second
                                 : failure{.kind = failure_kind::actor_died,
@@ -230,8 +230,7 @@ void registry::on(link_id from, progress&& record) {
   const bool was_serving = target.serving;
   target.serving = record.then == sequel::none && (was_serving || !only_refuses(record));
   // It may be an unfinished call that ends its drivers.
-  if (!record.results.empty() ||
-      std::none_of(target.calls.begin(), target.calls.end(), is_unfinished))
+  if (!record.results.empty() || std::ranges::none_of(target.calls, is_unfinished))
     target.false_starts = 0;
   for (auto& each : record.results) {
     each.digest = record.checkpoint ? 0 : each.digest;
@@ -283,10 +282,9 @@ void registry::fail_calls(actor_id id, actor& target, const failure& cause) {
 /// What it has stored outlasts any failure, as the cause may pass or be mended.
 void registry::fail(actor_id id, const failure& cause, bool own_doing) {
   auto& target = actors_.at(id);
-  const auto stop = std::find_if(target.calls.begin(), target.calls.end(), [](const auto& item) {
-    return item.second.call.kind == task_kind::stop;
-  });
-  if (stop != target.calls.end() || !target.step || target.plan().state == recover::none ||
+  const bool has_stop = std::ranges::any_of(
+      target.calls, [](const auto& item) { return item.second.call.kind == task_kind::stop; });
+  if (has_stop || !target.step || target.plan().state == recover::none ||
       (own_doing && target.plan().restarts == restart::temporary))
     return remove(id, cause);
   observe::log(level::warn, "detached {}; its state is kept, and its next call starts it again",
@@ -398,8 +396,7 @@ std::vector<detached_status> registry::status() const {
   for (const auto& [id, each] : actors_)
     all.push_back({id, each.about.settings.name, each.about.constructor.code.shown,
                    each.about.program,
-                   static_cast<std::uint64_t>(
-                       std::count_if(each.calls.begin(), each.calls.end(), is_unfinished)),
+                   static_cast<std::uint64_t>(std::ranges::count_if(each.calls, is_unfinished)),
                    each.checkpoint ? each.checkpoint->bytes.size() : 0, each.serving, 0,
                    each.problem ? headline(*each.problem) : ""});
   return all;

@@ -121,8 +121,8 @@ void registry::drop_receipts(object_id job) {
 
 bool registry::needs_ticks() const {
   return !std::ranges::all_of(callers_.absent_before(instant::max()), is_detached) ||
-         std::any_of(actors_.begin(), actors_.end(),
-                     [](const auto& item) { return item.second.run != 0 && !item.second.driver; });
+         std::ranges::any_of(
+             actors_, [](const auto& item) { return item.second.run != 0 && !item.second.driver; });
 }
 
 void registry::tick() {

@@ -36,7 +36,7 @@ void cluster_link::connect(net::network& net, std::function<void(const members&)
   if (!changed_.wait_for(lock, limits::node_silence, [&] { return heard_members_; }))
     head_unreachable(cluster_, not_the_head);
   changed_.wait_for(lock, limits::driver_silence, [&] {
-    return std::all_of(peers_.begin(), peers_.end(), [](const auto& item) {
+    return std::ranges::all_of(peers_, [](const auto& item) {
       return !item.second.listed || item.second.opened || !item.second.problem.empty();
     });
   });
@@ -114,13 +114,10 @@ void cluster_link::on(members news) {
     auto& node = peers_[key];
     node.listed = true;
     // This driver's own config knows best how to reach a node from here.
-    const auto configured =
-        std::find_if(cluster_.nodes.begin(), cluster_.nodes.end(), [&](const auto& each) {
-          return each.name == (key == the_head ? cluster_.head : key);
-        });
-    node.address = configured != cluster_.nodes.end()
-                       ? configured->address
-                       : config::parse_address(member.address).value_or(config::address{});
+    const auto configured = std::ranges::find(cluster_.nodes, key == the_head ? cluster_.head : key,
+                                              &config::node::name);
+    node.address =
+        configured != cluster_.nodes.end() ? configured->address : config_of(member).address;
     if (configured != cluster_.nodes.end())
       transfers_.alias(member.address, node.address);
     if (!stopping_ && !std::exchange(node.attended, true))

@@ -1,5 +1,6 @@
 #include "node/daemon.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -65,8 +66,7 @@ struct services {
 
 std::vector<std::string> node_order(const config::cluster& cluster) {
   std::vector<std::string> names(cluster.nodes.size());
-  std::transform(cluster.nodes.begin(), cluster.nodes.end(), names.begin(),
-                 [](const auto& each) { return each.name; });
+  std::ranges::transform(cluster.nodes, names.begin(), &config::node::name);
   return names;
 }
 

@@ -19,6 +19,15 @@ inline protocol::node_description describe(const config::node& node, int cpus) {
           node.max_slots};
 }
 
+/// The config of a node that is known only by its description.
+inline config::node config_of(const protocol::node_description& node) {
+  return {.name = node.name,
+          .address = config::parse_address(node.address).value_or(config::address{}),
+          .cpus = node.total.cpus,
+          .gpus = node.total.gpus,
+          .resources = node.total.custom};
+}
+
 /// Such as "2 tasks and 1 actor".
 std::string describe(const protocol::drain_report& left);
 

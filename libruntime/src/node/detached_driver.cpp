@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "core/machine.hpp"
+#include "node/description.hpp"
 #include "node/driver.hpp"
 #include "protocol/driver_setup.hpp"
 
@@ -28,11 +29,7 @@ driver::settings settings_from(const std::string& bytes) {
       .node_timeout = std::chrono::seconds(setup.node_timeout_s),
       .nodes = {{.address = config::parse_address(setup.head_address).value()}}};
   for (const auto& each : setup.configured)
-    cluster.nodes.push_back({.name = each.name,
-                             .address = config::parse_address(each.address).value(),
-                             .cpus = each.total.cpus,
-                             .gpus = each.total.gpus,
-                             .resources = each.total.custom});
+    cluster.nodes.push_back(config_of(each));
   return {.cluster = std::move(cluster),
           .own = {},
           .store_bytes = default_store_bytes(),

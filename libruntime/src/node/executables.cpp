@@ -39,7 +39,7 @@ bool is_hash(const std::string& text) {
 }
 
 bool is_well_formed(const std::vector<offered_file>& offer) {
-  return !offer.empty() && std::all_of(offer.begin(), offer.end(), [](const offered_file& each) {
+  return !offer.empty() && std::ranges::all_of(offer, [](const offered_file& each) {
     return is_hash(each.hash) && each.name.find('/') == std::string::npos;
   });
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "node/description.hpp"
+
 namespace troupe::node {
 
 using namespace protocol;
@@ -28,30 +30,23 @@ std::vector<node_report> survey(const net::dialler& dialler, const config::clust
     return reports;
   std::vector<config::node> others;
   for (const auto& each : head->status->head->members)
-    if (std::none_of(reports.begin(), reports.end(), [&](const auto& known) {
+    if (std::ranges::none_of(reports, [&](const auto& known) {
           return known.node.name == each.name &&
                  (known.status || to_string(known.node.address) == each.address);
         }))
-      others.push_back({.name = each.name,
-                        .address = config::parse_address(each.address).value_or(config::address{}),
-                        .cpus = each.total.cpus,
-                        .gpus = each.total.gpus,
-                        .resources = each.total.custom});
-  std::sort(others.begin(), others.end(),
-            [](const auto& a, const auto& b) { return a.name < b.name; });
+      others.push_back(config_of(each));
+  std::ranges::sort(others, {}, &config::node::name);
   for (auto& each : side_by_side(others, ask)) {
-    const auto namesake = std::find_if(reports.begin(), reports.end(), [&](const auto& known) {
-      return known.node.name == each.node.name;
-    });
+    const auto namesake = std::ranges::find_if(
+        reports, [&](const auto& known) { return known.node.name == each.node.name; });
     (namesake != reports.end() ? *namesake : reports.emplace_back()) = std::move(each);
   }
   return reports;
 }
 
 const node_report* head_among(const std::vector<node_report>& reports) {
-  const auto found = std::find_if(reports.begin(), reports.end(), [](const auto& each) {
-    return each.status && each.status->head;
-  });
+  const auto found = std::ranges::find_if(
+      reports, [](const auto& each) { return each.status && each.status->head; });
   return found == reports.end() ? nullptr : &*found;
 }
 
