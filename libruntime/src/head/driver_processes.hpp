@@ -26,7 +26,7 @@ public:
   /// Kills them all.
   ~driver_processes();
 
-  /// One that cannot start exits, later.
+  /// If the process cannot start, the exit handler hears of that later.
   void start(const driver_order& order, const std::filesystem::path& program);
   void kill(std::uint64_t run);
   /// Zero if it has none.

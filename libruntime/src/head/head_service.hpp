@@ -15,8 +15,8 @@ public:
   /// As `driver_order` says.
   virtual void start_driver(const driver_order& order) = 0;
   virtual void kill_driver(const driver_order& order) = 0;
-  /// Has an executable that was shipped to this node last from the next commit on. Gives why it
-  /// cannot, or nothing.
+  /// Copies an executable that was shipped to this node, so that the next commit makes it durable.
+  /// Gives why it cannot, or nothing.
   virtual std::string keep_executable(const std::string& hash) = 0;
   virtual void keep_only(const std::set<std::string>& executables) = 0;
 

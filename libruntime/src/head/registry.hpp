@@ -55,7 +55,7 @@ public:
   /// Gives why it was not carried out, or nothing.
   std::string carry_out(const protocol::change_detached& wish);
 
-  /// The job that a link is of, or null.
+  /// The job at the other end of that link, or null.
   const protocol::open_job* job_on(link_id link);
   bool has_receipt(task_id id) { return callers_.find(id) != nullptr; }
   void refuse(link_id from, const protocol::request& record, const std::string& why);

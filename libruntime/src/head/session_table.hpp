@@ -27,7 +27,8 @@ public:
   }
   std::optional<link_id> link_of(object_id client) const { return clients_.at(client).link; }
 
-  /// Throws `codec::malformed` at a second, as the gateway ends a client's older link first.
+  /// Throws `codec::malformed` if the link or the client has a session already, as the gateway ends
+  /// a client's older link first.
   void open(link_id link, object_id client, Session data = {}) {
     if (sessions_.contains(link) || clients_[client].link)
       throw codec::malformed();
@@ -78,7 +79,7 @@ public:
     return found;
   }
   bool any_absent() const { return clients_.size() > sessions_.size(); }
-  /// For those that have just been loaded.
+  /// Call once the stored receipts are loaded, when no client has a link yet.
   void count_absence_from(instant now) {
     for (auto& [id, each] : clients_)
       each.absent_since = now;

@@ -72,11 +72,11 @@ bool is_scheduled_like(int other_thread) {
 class event_loop::visit {
 public:
   explicit visit(event_loop& loop)
-      : loop_(loop), welcome_(entered == nullptr && has_stack_to_spare() &&
-                              is_scheduled_like(loop.own_thread_)) {}
+      : loop_(loop), eligible_(entered == nullptr && has_stack_to_spare() &&
+                               is_scheduled_like(loop.own_thread_)) {}
 
   bool enter() {
-    if (inside_ || !welcome_ || loop_.taken_.exchange(true, std::memory_order_acquire))
+    if (inside_ || !eligible_ || loop_.taken_.exchange(true, std::memory_order_acquire))
       return inside_;
     // A handler that exits, or a cancellation, would never give the turn back.
     quiet_.emplace();
@@ -95,8 +95,8 @@ public:
     is_borrowed = false;
     if (!loop_.posted_.empty() || loop_.finished_)
       loop_.ring();
-    // In this order, or the next borrowed thread's word could be undone. The own thread may wake
-    // too soon.
+    // Waking is allowed before the turn is freed, or this could undo the next borrowed thread's
+    // ban on it. The loop's own thread may thus wake too soon, which is harmless.
     loop_.let_own_thread_wake(true);
     loop_.taken_.store(false, std::memory_order_release);
     ::pthread_setcancelstate(cancels_, nullptr);
@@ -104,7 +104,7 @@ public:
 
 private:
   event_loop& loop_;
-  bool welcome_;
+  bool eligible_;
   bool inside_ = false;
   int cancels_ = 0;
   std::optional<signals_blocked> quiet_;
@@ -115,7 +115,8 @@ event_loop::event_loop(action end_of_turn)
       outer_(checked(::epoll_create1(EPOLL_CLOEXEC), trouble)),
       bell_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), trouble)),
       end_of_turn_(std::move(end_of_turn)) {
-  // The bell is never read, as each ring is an edge. It reaches the own thread for errands.
+  // The bell is never read, as each ring is an edge. It is in `outer_` too, so that it wakes the
+  // loop's own thread for `run_on_own_thread` while a borrowed thread has the turn.
   if (!control(inner_, EPOLL_CTL_ADD, bell_.get(), EPOLLIN | EPOLLET, nullptr) ||
       !control(outer_, EPOLL_CTL_ADD, bell_.get(), EPOLLIN | EPOLLET, nullptr) ||
       !control(outer_, EPOLL_CTL_ADD, inner_.get(), EPOLLIN, nullptr))

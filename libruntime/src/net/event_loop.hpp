@@ -67,7 +67,7 @@ private:
   void let_own_thread_wake(bool wakes) const;
   void ring() const;
 
-  /// The own thread sleeps on `outer_`, which holds `inner_`, which holds the descriptors.
+  /// The loop's own thread sleeps on `outer_`, which holds `inner_`, which holds the descriptors.
   descriptor inner_;
   descriptor outer_;
   descriptor bell_;

@@ -30,11 +30,11 @@ void deliver(network::system& shared, link_id from, batch<Channel> message) {
 class guardian final : public service<caf::typed_actor<takes_time>> {
 public:
   guardian(caf::actor_config& settings, network& owner) : service(settings, owner) {
-    owner.actors().keeper = this;
+    owner.actors().root = this;
     set_down_handler([this](const caf::down_msg& down) {
-      const auto ward = wards_.extract(down.source);
-      if (ward && down.reason != caf::exit_reason::kill)
-        broken_invariant((ward.mapped() + " has failed: " + system().render(down.reason)).c_str());
+      const auto ended = watched_.extract(down.source);
+      if (ended && down.reason != caf::exit_reason::kill)
+        broken_invariant((ended.mapped() + " has failed: " + system().render(down.reason)).c_str());
     });
   }
 
@@ -42,20 +42,20 @@ public:
     return {[](tick) {}};
   }
 
-  void on_exit() override { net.actors().keeper = nullptr; }
+  void on_exit() override { net.actors().root = nullptr; }
 
-  void adopt(const caf::actor_addr& ward, std::string name) {
-    wards_[ward] = std::move(name);
-    monitor(ward);
+  void adopt(const caf::actor_addr& watched, std::string name) {
+    watched_[watched] = std::move(name);
+    monitor(watched);
   }
 
 private:
-  std::map<caf::actor_addr, std::string> wards_;
+  std::map<caf::actor_addr, std::string> watched_;
 };
 
-void guard(network& owner, const caf::actor_addr& ward, std::string name) {
-  if (auto* keeper = owner.actors().keeper)
-    keeper->adopt(ward, std::move(name));
+void guard(network& owner, const caf::actor_addr& watched, std::string name) {
+  if (auto* root = owner.actors().root)
+    root->adopt(watched, std::move(name));
 }
 
 class gateway final : public service<gateway_actor> {
@@ -132,9 +132,9 @@ public:
     auto& added = links_[id];
     auto& carrier =
         *(added.carrier = std::make_shared<wire>(loop_of(shared_), std::move(connected)));
-    const auto end = [&carrier, mourn = loss_reporter(id)] {
+    const auto end = [&carrier, report_loss = loss_reporter(id)] {
       carrier.close();
-      mourn();
+      report_loss();
     };
     const auto arrived = [this, id, end](std::string_view bytes) -> std::size_t {
       try {
@@ -181,7 +181,7 @@ private:
     /// The start of a batch that is arriving in parts.
     std::string unfinished;
     failure_detector life;
-    /// Set while it waits for the end of that one.
+    /// The earlier link of the same peer, for as long as this one waits for it to end.
     std::optional<link_id> replaces;
   };
 
@@ -288,7 +288,7 @@ private:
 
 namespace {
 
-/// At once, if this is the network's thread.
+/// Runs `action` on the network's thread: at once if this is that thread, and otherwise later.
 template <class Action> void with_gateway(network& owner, Action action) {
   auto run = [&shared = owner.actors(), action = std::move(action)] {
     if (shared.links != nullptr)

@@ -14,7 +14,7 @@ namespace troupe::net {
 
 /// A Unix socket in the abstract namespace, so that no file can be left behind. Throws `error`.
 descriptor listen_locally(const std::string& name);
-/// Those that are waiting, and belong to this process's user. Throws `error`.
+/// Accepts the callers that are waiting, and belong to this process's user. Throws `error`.
 std::vector<descriptor> accept_locally(int listening);
 /// Throws `link_error`.
 std::unique_ptr<stream> dial_locally(const std::string& name,

@@ -39,7 +39,7 @@ struct network::system {
 
   // The rest belongs to the network's thread.
   gateway* links = nullptr;
-  guardian* keeper = nullptr;
+  guardian* root = nullptr;
   std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_tracker>,
              taker<protocol::from_tracker>, taker<protocol::to_head>, taker<protocol::from_head>,
              taker<protocol::to_supervisors>, taker<protocol::co::to_service>,
@@ -126,10 +126,10 @@ void run_and_wait(network& owner, std::function<void()> action);
 /// Has the process's guardian monitor one of the runtime's own actors. Their state cannot be
 /// restored in place, so the guardian escalates a failure: it logs the cause and ends the process,
 /// which the job then treats like any lost worker or node. Only on the network's thread.
-void guard(network& owner, const caf::actor_addr& ward, std::string name);
+void guard(network& owner, const caf::actor_addr& watched, std::string name);
 
-template <class Handle> void guard(network& owner, const Handle& ward, std::string name) {
-  guard(owner, ward.address(), std::move(name));
+template <class Handle> void guard(network& owner, const Handle& watched, std::string name) {
+  guard(owner, watched.address(), std::move(name));
 }
 
 /// Ends an actor without alarming the guardian.

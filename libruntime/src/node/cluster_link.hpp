@@ -69,7 +69,7 @@ private:
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// By name, but the head under none, as its name may not be known.
+  /// By name. The head is under the empty name, as its own may not be known.
   std::map<std::string, peer> peers_;
   bool heard_members_ = false;
   bool stopping_ = false;

@@ -14,12 +14,13 @@
 
 namespace troupe::node {
 
-/// Serves at that Unix socket while the result lives, which says what it has. A program that uses
-/// the data service sets it before `main`, so that no other pays for it.
+/// Starts a data dispatcher at that Unix socket. It serves while the returned function lives, and
+/// that function gives its overview. A program that uses the data service sets this before `main`,
+/// so that no other program pays for it.
 inline std::function<data::overview()> (*start_embedded_dispatcher)(const std::string& socket) =
     nullptr;
 
-/// All that a job keeps in its driver: the driver, an embedded node and the driver's own client.
+/// All that a job keeps in its driver: the tracker, an embedded node and the driver's own client.
 class driver {
 public:
   struct settings {

@@ -12,7 +12,7 @@ namespace {
 struct speaker {
   std::mutex mutex;
   std::function<void(const std::string&)> say;
-  /// Zero while there is nothing to say. A forked child has none of the job's threads.
+  /// The process that set the hook, or zero. A forked child has none of the job's threads.
   std::atomic<pid_t> owner = 0;
   std::terminate_handler next = nullptr;
 };

@@ -7,7 +7,7 @@
 
 namespace troupe::node {
 
-/// The head's library of histories, and the dashboard that shows it. Thread-safe.
+/// The head's history store, and the dashboard that shows it. Thread-safe.
 class head_history {
 public:
   /// `own` is where this process reaches the head. Throws `error` if the dashboard's address cannot
@@ -16,9 +16,9 @@ public:
                history::inquirer ask);
   ~head_history() { dialler_.stop()->fire(); }
 
-  /// For a driver or a reader, until it has done.
+  /// Serves a driver or a reader until it has finished.
   void serve(net::purpose why, net::stream& caller);
-  /// Where that is bound, or empty.
+  /// Where the dashboard is bound, or empty.
   std::string dashboard() const { return dashboard_ ? to_string(dashboard_->address()) : ""; }
 
 private:

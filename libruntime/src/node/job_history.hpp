@@ -59,7 +59,7 @@ private:
   std::optional<dashboard::server> dashboard_;
   std::unique_ptr<net::dialler> dialler_;
 
-  /// The way to the head. It is stopped when the job ends, which ends every pause.
+  /// Paces the attempts to reach the head, and the saves. Stopping it ends every pause.
   net::reconnecting_link until_end_;
   std::future<void> sent_;
   thread_pool threads_;

@@ -1,8 +1,9 @@
 /// The records between the head and nodes, and between the head and jobs' trackers.
 ///
 /// A call to a detached actor goes from its job's tracker to the head, which stores it and passes
-/// it to the actor's own tracker: a process on the head's host. The result comes back the same way.
-/// Values cross jobs as bare bytes, as the only handles that they may hold are good in every job.
+/// it to the tracker in the actor's own driver, a process on the head's host. The result comes back
+/// the same way. Values cross jobs as bare bytes, as the only handles that they may hold are good
+/// in every job.
 #pragma once
 
 #include <cstdint>
@@ -27,7 +28,7 @@ struct join_refused {
 struct subscribe {
   open_job job{};
 };
-/// The nodes that are alive. Sent to every subscriber and member on each change.
+/// The nodes that are alive. Sent to every subscriber on each change, and to a node that joins.
 struct members {
   std::vector<node_description> nodes;
   std::string head{};

@@ -1,7 +1,7 @@
 /// The records by which a running job is asked what it waits for, or made to lose a process.
 ///
 /// Nothing is reported ahead of need. An `inquiry` has the tracker send a `survey` to every node,
-/// which passes it on to its clients, and their answers go into an `wait_report`.
+/// which passes it on to its clients, and their answers go into a `wait_report`.
 #pragma once
 
 #include <cstdint>
