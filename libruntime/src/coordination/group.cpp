@@ -67,16 +67,14 @@ coordination::group_summary group::summary() const {
   }
   auto waiting = keys_.waiting() + roll_call_.size();
   for (const auto& [name, barrier] : open_)
-    for (const auto& [member, calls] : barrier.arrived)
-      waiting += calls.size();
+    waiting += barrier.own_deadlines.size();
   sum.waiting = static_cast<int>(waiting);
   return sum;
 }
 
 bool group::all_have_left() const {
   return gone_.size() == member_list_.size() &&
-         std::all_of(members_.begin(), members_.end(),
-                     [](const auto& each) { return each.second.left; });
+         std::ranges::all_of(members_, [](const auto& each) { return each.second.left; });
 }
 
 std::pair<rank, status> group::identify(const caller& from) const {
@@ -89,11 +87,8 @@ std::pair<rank, status> group::identify(const caller& from) const {
 }
 
 instant group::next_deadline() const {
-  const auto first = [](const auto& deadlines) {
-    return deadlines.empty() ? instant::max() : deadlines.begin()->first;
-  };
   return std::min(
-      {first(member_deadlines_), first(barrier_deadlines_), first(roll_call_deadlines_)});
+      {earliest(member_deadlines_), earliest(barrier_deadlines_), earliest(roll_call_deadlines_)});
 }
 
 void group::tick() {

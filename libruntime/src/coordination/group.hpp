@@ -17,8 +17,6 @@ class group {
 public:
   /// `now` is the service's, and moves.
   group(std::string name, stored_group stored, session_layer& sessions, const instant& now);
-  group(const group&) = delete;
-  group& operator=(const group&) = delete;
 
   /// Throws `codec::malformed`.
   void load(const row_key& row, std::string_view value);

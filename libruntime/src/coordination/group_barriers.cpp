@@ -11,12 +11,7 @@ namespace {
 
 constexpr const char* roll_call_name = "wait_for_all";
 
-status check_barrier_id(const std::string& id) {
-  if (!id.empty() && id.size() <= limits::name_bytes)
-    return {};
-  return {code::invalid_argument, fmt::format("a barrier's id must have 1 to {} bytes, not {}",
-                                              limits::name_bytes, id.size())};
-}
+status check_barrier_id(const std::string& id) { return check_length("a barrier's id", id); }
 
 bool takes_part(const std::vector<rank>& members, rank member) {
   return members.empty() || std::binary_search(members.begin(), members.end(), member);
@@ -257,7 +252,7 @@ void group::leave_roll_call(ticket call) {
 }
 
 void group::expire_barriers() {
-  while (!barrier_deadlines_.empty() && barrier_deadlines_.begin()->first <= now_) {
+  while (earliest(barrier_deadlines_) <= now_) {
     const auto name = barrier_deadlines_.begin()->second;
     auto& barrier = open_.at(name);
     auto absent = absent_from(barrier);
@@ -280,7 +275,7 @@ void group::expire_barriers() {
     withdraw(name, member, call);
   }
   std::vector<rank> absent;
-  while (!roll_call_deadlines_.empty() && roll_call_deadlines_.begin()->first <= now_) {
+  while (earliest(roll_call_deadlines_) <= now_) {
     if (absent.empty())
       for (rank member = 0; member < member_list_.size(); ++member)
         if (const auto found = members_.find(member);

@@ -187,7 +187,7 @@ void group::disconnect(rank member, bool for_good) {
 }
 
 void group::expire_members() {
-  while (!member_deadlines_.empty() && member_deadlines_.begin()->first <= now_) {
+  while (earliest(member_deadlines_) <= now_) {
     const auto member = member_deadlines_.begin()->second;
     set_deadline(member, std::nullopt);
     if (state_of(member) == member_state::connected)

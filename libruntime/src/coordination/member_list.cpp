@@ -18,12 +18,14 @@ std::string first_few(const std::vector<std::string>& named, std::size_t all) {
 
 } // namespace
 
-status check_group_name(const std::string& name) {
+status check_length(const char* what, const std::string& name) {
   if (!name.empty() && name.size() <= limits::name_bytes)
     return {};
-  return {code::invalid_argument, fmt::format("a group's name must have 1 to {} bytes, not {}",
-                                              limits::name_bytes, name.size())};
+  return {code::invalid_argument,
+          fmt::format("{} must have 1 to {} bytes, not {}", what, limits::name_bytes, name.size())};
 }
+
+status check_group_name(const std::string& name) { return check_length("a group's name", name); }
 
 status check_rules(const std::string& name, const create_group& rules) {
   if (auto problem = check_group_name(name); !problem.ok())

@@ -9,7 +9,8 @@ namespace troupe::coordinator {
 /// A member's place in its group, by job name and then index.
 using rank = std::uint32_t;
 
-/// Why a group cannot have that name, or those rules, or nothing.
+// Each of these gives `ok`, or why its argument is refused.
+status check_length(const char* what, const std::string& name);
 status check_group_name(const std::string& name);
 status check_rules(const std::string& name, const create_group& rules);
 

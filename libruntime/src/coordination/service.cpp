@@ -111,8 +111,7 @@ void service::carry_out(ticket call, ask<create_group> wish) {
   auto& rules = wish.what;
   if (auto problem = check_rules(name, rules); !problem.ok())
     return sessions_.answer(call, std::move(problem));
-  std::sort(rules.jobs.begin(), rules.jobs.end(),
-            [](const auto& a, const auto& b) { return a.name < b.name; });
+  std::ranges::sort(rules.jobs, {}, &coordination::job::name);
   if (const auto old = groups_.find(name); old != groups_.end()) {
     const auto& old_rules = old->second.stored().rules;
     if (!old_rules.keep && old->second.all_have_left()) {

@@ -11,10 +11,6 @@ namespace troupe::coordinator {
 /// `load` each stored row in order, and `start`. Then give it records and events, and `flush`.
 class service {
 public:
-  service() = default;
-  service(const service&) = delete;
-  service& operator=(const service&) = delete;
-
   /// Throws `codec::malformed`.
   void load(std::string_view key, std::string_view value);
   void start(instant now, effects& outside);

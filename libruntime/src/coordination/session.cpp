@@ -188,12 +188,11 @@ template <class Channel> instant basic_session<Channel>::giving_up() const {
 }
 
 template <class Channel> instant basic_session<Channel>::next_deadline() const {
-  return std::min({deadlines_.empty() ? instant::max() : deadlines_.begin()->first,
-                   beats_.empty() ? instant::max() : beats_.begin()->first, giving_up()});
+  return std::min({earliest(deadlines_), earliest(beats_), giving_up()});
 }
 
 template <class Channel> void basic_session<Channel>::tick() {
-  while (!deadlines_.empty() && deadlines_.begin()->first <= now_) {
+  while (earliest(deadlines_) <= now_) {
     const auto number = deadlines_.begin()->second;
     const auto& late = calls_.at(number);
     const auto waited = in_seconds(late.timeout);
@@ -208,7 +207,7 @@ template <class Channel> void basic_session<Channel>::tick() {
     abandon(calls_.begin()->first,
             {code::unavailable, fmt::format("the head was of no use for {}: {}",
                                             in_seconds(limits::placement_wait), problem_)});
-  while (!beats_.empty() && beats_.begin()->first <= now_) {
+  while (earliest(beats_) <= now_) {
     auto& own = members_.at(beats_.begin()->second);
     if constexpr (Channel::template has<beat>)
       out_.add(beat{own.who});

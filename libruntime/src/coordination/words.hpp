@@ -32,6 +32,11 @@ inline std::uint64_t to_ms(std::chrono::nanoseconds length) {
   return static_cast<std::uint64_t>(std::chrono::ceil<std::chrono::milliseconds>(length).count());
 }
 
+/// The first instant in a set of pairs that start with one, or the end of time.
+template <class Deadlines> instant earliest(const Deadlines& all) {
+  return all.empty() ? instant::max() : all.begin()->first;
+}
+
 /// Listing the keys below it shows whether a group exists, and counts as a use of it.
 constexpr const char* unused_key = "troupe/none";
 

@@ -13,8 +13,6 @@ namespace troupe::data {
 class data_worker {
 public:
   data_worker(site& here, worker_info self);
-  data_worker(const data_worker&) = delete;
-  data_worker& operator=(const data_worker&) = delete;
   ~data_worker();
 
   /// Serves that connection on a thread of its own.

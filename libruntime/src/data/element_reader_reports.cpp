@@ -1,7 +1,6 @@
 // Reporting to the dispatcher, and following the tasks that it lists.
 #include <algorithm>
 
-#include "core/text.hpp"
 #include "data/element_reader.hpp"
 #include "observe/log.hpp"
 

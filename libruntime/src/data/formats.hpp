@@ -5,8 +5,6 @@
 /// version, and a migration. `dispatch_restart_test.cpp` holds the bytes of each released one.
 #pragma once
 
-#include <map>
-
 #include "data/words.hpp"
 
 namespace troupe::data {
