@@ -14,7 +14,7 @@ constexpr const char* roll_call_name = "wait_for_all";
 status check_barrier_id(const std::string& id) { return check_length("a barrier's id", id); }
 
 bool takes_part(const std::vector<rank>& members, rank member) {
-  return members.empty() || std::binary_search(members.begin(), members.end(), member);
+  return members.empty() || std::ranges::binary_search(members, member);
 }
 
 } // namespace
@@ -258,7 +258,7 @@ void group::expire_barriers() {
     auto absent = absent_from(barrier);
     // Equal timeouts end a moment apart, and the first to end are not to blame.
     const auto has_come = [&](rank member) { return barrier.gave_up.contains(member); };
-    if (!std::all_of(absent.begin(), absent.end(), has_come))
+    if (!std::ranges::all_of(absent, has_come))
       std::erase_if(absent, has_come);
     const auto lacking = [&](const std::string& how) {
       return status{code::deadline_exceeded, how + " without " + member_list_.names_of(absent),

@@ -71,8 +71,7 @@ void data_worker::beat() {
   for (auto& each : news.new_tasks)
     tasks_.emplace(each.id, std::make_shared<task_state>(task_state{each}));
   const auto is_gone = [&](client_id client) {
-    return client <= news.newest_client &&
-           !std::binary_search(news.clients.begin(), news.clients.end(), client);
+    return client <= news.newest_client && !std::ranges::binary_search(news.clients, client);
   };
   for (const auto& [id, task] : tasks_)
     if (task->common)

@@ -1,5 +1,7 @@
 #include "data/dispatch.hpp"
 
+#include <ranges>
+
 #include "data/dispatcher/catalog.hpp"
 #include "data/dispatcher/claims.hpp"
 #include "data/dispatcher/clients.hpp"
@@ -36,6 +38,13 @@ template <class Table, class Test> auto keys_where(const Table& table, Test hold
     if (holds(entry))
       keys.push_back(key);
   return keys;
+}
+
+/// As many of a table's last entries as an overview lists.
+template <class Table> auto last_entries(const Table& table) {
+  constexpr std::ptrdiff_t most = 1000;
+  return std::ranges::subrange(std::prev(table.end(), std::min(std::ssize(table), most)),
+                               table.end());
 }
 
 } // namespace
@@ -96,10 +105,10 @@ void dispatch::receive(link_id from, std::string_view records) {
 }
 
 instant dispatch::next_deadline() const {
-  const bool collects =
-      db_.rules.keep_unused_ms >= 0 &&
-      (!db_.jobs.empty() || std::any_of(db_.datasets.begin(), db_.datasets.end(),
-                                        [](auto& each) { return !each.second.kept; }));
+  const bool collects = db_.rules.keep_unused_ms >= 0 &&
+                        (!db_.jobs.empty() || std::ranges::any_of(db_.datasets, [](auto& each) {
+                          return !each.second.kept;
+                        }));
   const bool waits = !db_.workers.empty() || !db_.clients.empty() || !db_.tasks.empty();
   return waits || collects || db_.sessions.in_trouble() ? next_tick_ : instant::max();
 }
@@ -167,14 +176,10 @@ void dispatch::collect_unused() {
 }
 
 overview dispatch::overview() const {
-  constexpr std::size_t most = 1000;
   data::overview all;
-  for (auto each = db_.datasets.rbegin(); each != db_.datasets.rend() && all.datasets.size() < most;
-       ++each)
-    all.datasets.push_back({each->first, each->second.fingerprint, each->second.metadata});
-  for (auto each = db_.iterations.rbegin();
-       each != db_.iterations.rend() && all.iterations.size() < most; ++each) {
-    const auto& run = each->second;
+  for (const auto& [name, each] : last_entries(db_.datasets))
+    all.datasets.push_back({name, each.fingerprint, each.metadata});
+  for (const auto& [number, run] : last_entries(db_.iterations)) {
     auto& line = all.iterations.emplace_back(
         iteration_summary{run.job, db_.job_of(run), run.repetition, run.finished,
                           run.problem.substr(0, run.problem.find('\n')), run.clients.size(),
@@ -184,8 +189,6 @@ overview dispatch::overview() const {
     if (const auto& shape = db_.metadata_of(run); !run.sources.empty() && shape.repetitions != 0)
       line.splits = shape.repetitions * splits_in_pass(shape);
   }
-  std::reverse(all.datasets.begin(), all.datasets.end());
-  std::reverse(all.iterations.begin(), all.iterations.end());
   return all;
 }
 

@@ -44,14 +44,12 @@ void element_reader::finish_delivery(std::uint64_t unread) {
 std::deque<element_reader::arrival>::iterator element_reader::due() {
   if (!is_coordinated())
     return arrivals_.begin();
-  const auto first = std::min_element(arrivals_.begin(), arrivals_.end(),
-                                      [](auto& a, auto& b) { return a.turn < b.turn; });
+  const auto first = std::ranges::min_element(arrivals_, {}, &arrival::turn);
   const auto comes_earlier = [&](const auto& each) {
     return !each.second.ended && std::pair(each.second.round, each.first) < first->turn;
   };
-  return first == arrivals_.end() || std::any_of(sources_.begin(), sources_.end(), comes_earlier)
-             ? arrivals_.end()
-             : first;
+  return first == arrivals_.end() || std::ranges::any_of(sources_, comes_earlier) ? arrivals_.end()
+                                                                                  : first;
 }
 
 bool element_reader::is_at_end() const {
@@ -69,11 +67,9 @@ bool element_reader::is_at_end() const {
                ? own->second.ended
                : task.complete || !task.worker.listener.empty() || !settings_.node.empty();
   };
-  const bool any_ended = std::any_of(sources_.begin(), sources_.end(), [](const auto& each) {
-    return each.second.listed && each.second.ended;
-  });
-  return !is_coordinated() && any_ended &&
-         std::all_of(news_->tasks.begin(), news_->tasks.end(), is_done);
+  const bool any_ended = std::ranges::any_of(
+      sources_, [](const auto& each) { return each.second.listed && each.second.ended; });
+  return !is_coordinated() && any_ended && std::ranges::all_of(news_->tasks, is_done);
 }
 
 bool element_reader::next(detail::delivery& into) {
@@ -92,11 +88,11 @@ bool element_reader::next(detail::delivery& into) {
     lock.lock();
   }
   const auto first = due();
-  if (first == arrivals_.end() && problem_ && problem_->thrown)
-    protocol::raise(*problem_->thrown);
-  if (first == arrivals_.end() && problem_)
-    throw failed(problem_->problem.code, problem_->problem.message);
   if (first == arrivals_.end()) {
+    if (problem_ && problem_->thrown)
+      protocol::raise(*problem_->thrown);
+    if (problem_)
+      throw failed(problem_->problem.code, problem_->problem.message);
     lock.unlock();
     // Or its lanes would take splits that come back, and nobody would read them.
     stop(0);

@@ -56,7 +56,7 @@ void element_reader::keep_fetching(lane& own) {
 /// Rounds that are skipped fill no queue, so this is all that holds them back.
 bool element_reader::is_far_ahead(const source& from) const {
   const auto lead = static_cast<std::uint64_t>(settings_.options.prefetch);
-  return is_coordinated() && std::any_of(sources_.begin(), sources_.end(), [&](const auto& each) {
+  return is_coordinated() && std::ranges::any_of(sources_, [&](const auto& each) {
            return !each.second.ended && from.round > each.second.round + lead;
          });
 }

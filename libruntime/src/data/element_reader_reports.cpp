@@ -94,9 +94,8 @@ void element_reader::apply(const client_report& sent, const client_news& news, b
   }
   for (auto& [id, from] : sources_)
     from.listed = false;
-  const auto wanted =
-      std::count_if(news.tasks.begin(), news.tasks.end(),
-                    [this](const task_info& task) { return is_wanted(task.worker); });
+  const auto wanted = std::ranges::count_if(
+      news.tasks, [this](const task_info& task) { return is_wanted(task.worker); });
   for (const auto& task : news.tasks)
     if (is_wanted(task.worker) || sources_.contains(task.id))
       follow(task, static_cast<std::size_t>(wanted));
@@ -109,8 +108,7 @@ void element_reader::apply(const client_report& sent, const client_news& news, b
   std::erase_if(sources_, [](const auto& item) {
     const auto& from = item.second;
     return !from.listed && from.threads == 0 &&
-           std::all_of(from.lanes.begin(), from.lanes.end(),
-                       [](const lane& each) { return each.queued == 0; });
+           std::ranges::all_of(from.lanes, [](const lane& each) { return each.queued == 0; });
   });
   news_ = news;
   arrived_.notify_all();
@@ -158,10 +156,10 @@ void element_reader::watch_workers() {
   }
   const auto& tasks = news_.value().tasks;
   const bool none_local = sources_.empty() && !tasks.empty();
-  const bool all_known = !settings_.node.empty() ||
-                         std::none_of(tasks.begin(), tasks.end(), [](const task_info& task) {
-                           return task.worker.listener.empty();
-                         });
+  const bool all_known =
+      !settings_.node.empty() || std::ranges::none_of(tasks, [](const task_info& task) {
+        return task.worker.listener.empty();
+      });
   if (none_local && all_known &&
       (is_static(settings_.job.sharding) || now - last_answer_ > limits::connection_silence))
     refuse(code::failed_precondition,

@@ -10,8 +10,7 @@ feed::feed(site& here, task_definition task, fetch first, bool stands_in)
               : task_.job.cache != 0   ? make_cache(task_.job.cache)
                                        : make_queue()) {}
 
-void feed::produce(
-    const std::function<std::shared_ptr<const pipeline>(const std::atomic<bool>&)>& load) {
+void feed::produce(const loader& load) {
   try {
     const auto steps = load(stopped_);
     if (task_.job.sharding == sharding::dynamic)

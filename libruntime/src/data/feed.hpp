@@ -9,12 +9,14 @@ namespace troupe::data {
 /// An output buffer, and the making of its elements. Thread-safe.
 class feed {
 public:
-  /// `first` is the fetch that has called for it.
+  /// Gives the task's pipeline, or throws soon after its argument is set.
+  using loader = std::function<std::shared_ptr<const pipeline>(const std::atomic<bool>&)>;
+
+  /// `first` is the fetch for which it is made.
   feed(site& here, task_definition task, fetch first, bool stands_in);
 
-  /// Runs until the elements end or fail, or until `stop`. `load` gives the task's pipeline.
-  void
-  produce(const std::function<std::shared_ptr<const pipeline>(const std::atomic<bool>&)>& load);
+  /// Runs until the elements end or fail, or until `stop`.
+  void produce(const loader& load);
   void stop();
 
   /// Waits for up to `fetch_wait`.

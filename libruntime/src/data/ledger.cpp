@@ -8,8 +8,7 @@ namespace troupe::data {
 
 std::optional<std::uint64_t> ledger::admit(const chunk_header& arrived) {
   const auto& held = arrived.lease.value();
-  if (held.serial <= newest_lease_ &&
-      !std::binary_search(leases_.begin(), leases_.end(), held.serial))
+  if (held.serial <= newest_lease_ && !std::ranges::binary_search(leases_, held.serial))
     return std::nullopt;
   auto& own = splits_.try_emplace(held.split, entry{held.position, held.position}).first->second;
   invariant(arrived.first <= own.received, "a split's elements come without a gap");

@@ -193,8 +193,8 @@ recipe shard_of(recipe whole, sharding mode, int shards, int shard) {
   auto& steps = whole.steps;
   const auto count = static_cast<std::uint64_t>(shards);
   const auto index = static_cast<std::uint64_t>(shard);
-  const bool all_files = std::none_of(
-      steps.begin(), steps.end(), [](const step& each) { return each.kind == step_kind::range; });
+  const bool all_files =
+      std::ranges::none_of(steps, [](const step& each) { return each.kind == step_kind::range; });
   if (mode == sharding::file && !all_files)
     refuse(code::not_found, "{} has a source without files, so it cannot be sharded by file",
            describe(whole));

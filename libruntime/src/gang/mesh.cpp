@@ -53,9 +53,9 @@ void mesh::vigil::note_broken(std::string why) {
 
 mesh::mesh(board_client board, std::vector<peer> peers, const std::string& secret)
     : board_(std::move(board)), peers_(std::move(peers)) {
-  const auto& self = peers_.at(static_cast<std::size_t>(board_.rank()));
-  const bool spans_nodes = std::any_of(peers_.begin(), peers_.end(),
-                                       [&](const peer& each) { return each.node != self.node; });
+  const auto& self = peer_at(board_.rank());
+  const bool spans_nodes =
+      std::ranges::any_of(peers_, [&](const peer& each) { return each.node != self.node; });
   const auto& own = listener_.emplace(self.host, spans_nodes ? &dialler_.emplace(secret) : nullptr);
   tell_board({.verb = gang_verb::announce, .address = own.address()});
 }
@@ -99,8 +99,7 @@ std::optional<gang_news> mesh::look(vigil& waiting) {
     note.verb = gang_verb::fail;
     note.failure = {waiting.peer,
                     fmt::format("on node {} is out of reach of rank {}: {}",
-                                peers_.at(static_cast<std::size_t>(waiting.peer)).node,
-                                board_.rank(), waiting.problem)};
+                                peer_at(waiting.peer).node, board_.rank(), waiting.problem)};
   }
   auto news = tell_board(std::move(note));
   if (now - waiting.begun >= worth_logging && news.address.empty() &&
@@ -157,8 +156,8 @@ std::unique_ptr<net::stream> mesh::dial(int to, call in) {
     if (!news || news->address.empty())
       continue;
     try {
-      const auto& other = peers_.at(static_cast<std::size_t>(to));
-      return other.node == peers_.at(static_cast<std::size_t>(board_.rank())).node
+      const auto& other = peer_at(to);
+      return other.node == peer_at(board_.rank()).node
                  ? net::dial_peer_locally(news->address)
                  : net::dial_peer(dialler_.value(), other.host, news->address, net::purpose::rank);
     } catch (const net::link_error& problem) {
@@ -189,8 +188,7 @@ void mesh::send(int to, heading about, std::string_view bytes) {
     return inlets_[to].add({about, std::string(bytes)});
   auto start = header_for(about, bytes.size());
   if (!outlets_.contains(to)) {
-    auto link = dial(to, about.of);
-    outlets_[to].link = std::move(link);
+    outlets_.emplace(to, outlet{dial(to, about.of)});
     start.insert(0, header_for({call::hello, board_.rank()}, 0));
   }
   // A short message leaves in one piece.

@@ -54,6 +54,7 @@ private:
     void note_broken(std::string why);
   };
 
+  const peer& peer_at(int rank) const { return peers_.at(static_cast<std::size_t>(rank)); }
   void require_sound() const;
   /// Waits until something has come or `writable` is, but only until the next look at the board.
   void pump(const vigil& waiting, int writable = -1);

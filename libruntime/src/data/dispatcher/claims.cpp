@@ -80,8 +80,7 @@ void give_up(dispatch_state& db, iteration_record& run, const std::vector<client
     drop_client(db, id);
   }
   // Where several have had parts of one split, the last part goes back first.
-  std::sort(all.begin(), all.end(),
-            [](const auto& a, const auto& b) { return a.second.from > b.second.from; });
+  std::ranges::sort(all, std::greater{}, [](const auto& each) { return each.second.from; });
   for (const auto& [split, part] : all)
     if (!reissue(db, run, split, part, {}))
       spoil("others have read on from where it had stopped, so what it had cannot be given again");
@@ -151,7 +150,7 @@ bool awaits_rerun(const dispatch_state& db, const client_record& silent) {
   if (!silent.reader || silent.reader->task == object_id{} || !db.must_be_whole(run))
     return false;
   // Only the readers of its own job can ask whether it will run again.
-  const bool all_can_ask = std::all_of(run.clients.begin(), run.clients.end(), [&](client_id each) {
+  const bool all_can_ask = std::ranges::all_of(run.clients, [&](client_id each) {
     const auto& other = db.clients.at(each).reader;
     return other && other->job == silent.reader->job;
   });

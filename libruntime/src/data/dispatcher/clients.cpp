@@ -13,9 +13,7 @@ iteration_client serve(dispatch_state& db, const ds::get_or_create_iteration& wi
   if (job == db.jobs.end())
     refuse(code::not_found, "there is no data job {}", number_of(request.job));
   const int consumers = job->second.consumers;
-  if (request.consumer < 0 || request.consumer >= std::max(consumers, 1))
-    refuse(code::failed_precondition, "there is no consumer {}, as the job has consumers = {}",
-           request.consumer, consumers);
+  check_consumer(request.consumer, consumers);
   dispatch_state::check_room(db.clients.size(), "clients");
   const auto known = job->second.iterations.find(request.repetition);
   const auto earlier = wish.is_rerun && wish.reader && known != job->second.iterations.end()
@@ -26,7 +24,7 @@ iteration_client serve(dispatch_state& db, const ds::get_or_create_iteration& wi
   auto& run = known != job->second.iterations.end()
                   ? db.iterations.at(known->second)
                   : add_iteration(db, request.job, request.repetition);
-  if (consumers != 0 && std::any_of(run.clients.begin(), run.clients.end(), [&](client_id each) {
+  if (consumers != 0 && std::ranges::any_of(run.clients, [&](client_id each) {
         return db.clients.at(each).consumer == request.consumer;
       }))
     refuse(code::failed_precondition, "consumer {} of data job {} has a reader already",
@@ -78,11 +76,10 @@ client_news serve(dispatch_state& db, const ds::client_heartbeat& wish) {
     if (held.client == report.client && held.task != task_id{})
       news.leases.push_back(held.serial);
     news.drained = news.drained && held.client != report.client && held.client != client_id{};
-    news.only_overdue_left =
-        news.only_overdue_left &&
-        std::any_of(news.absent.begin(), news.absent.end(), [by = held.client](const auto& each) {
-          return each.client == by && each.overdue;
-        });
+    news.only_overdue_left = news.only_overdue_left &&
+                             std::ranges::any_of(news.absent, [by = held.client](const auto& each) {
+                               return each.client == by && each.overdue;
+                             });
   }
   std::sort(news.leases.begin(), news.leases.end());
   return news;

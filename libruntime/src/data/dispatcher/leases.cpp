@@ -8,7 +8,7 @@ namespace {
 bool is_withheld(const dispatch_state& db, const iteration_record& run, split_id split,
                  client_id asker) {
   const auto* own = asker != client_id{} ? &db.clients.at(asker) : nullptr;
-  return own != nullptr && std::any_of(run.clients.begin(), run.clients.end(), [&](client_id each) {
+  return own != nullptr && std::ranges::any_of(run.clients, [&](client_id each) {
            const auto& other = db.clients.at(each);
            const auto part = other.claims.find(split);
            if (part == other.claims.end() || !part->second.until || other.spoke > own->joined)
@@ -36,8 +36,8 @@ void count_empty_split(dispatch_state& db, iteration_record& run, std::uint64_t 
   if (shape.repetitions != 0 || ++run.empty_splits[repetition] < splits_in_pass(shape))
     return;
   run.empty_splits.erase(repetition);
-  if (std::none_of(run.leases.begin(), run.leases.end(),
-                   [&](const auto& each) { return each.first.repetition < repetition; })) {
+  if (std::ranges::none_of(run.leases,
+                           [&](const auto& each) { return each.first.repetition < repetition; })) {
     run.finished = true;
     db.save(run);
   }
@@ -60,7 +60,7 @@ void finish_if_done(dispatch_state& db, iteration_record& run) {
   if (!run.is_open() || !run.leases.empty())
     return;
   if ((db.is_exhausted(run) && leases_to_clients(db.job_of(run))) ||
-      (!run.tasks.empty() && std::all_of(run.tasks.begin(), run.tasks.end(), is_complete))) {
+      (!run.tasks.empty() && std::ranges::all_of(run.tasks, is_complete))) {
     run.finished = true;
     db.save(run);
   }

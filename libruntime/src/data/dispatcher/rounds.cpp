@@ -4,12 +4,18 @@
 
 namespace troupe::data {
 
+void check_consumer(int consumer, int consumers) {
+  if (consumer < 0 || consumer >= std::max(consumers, 1))
+    refuse(code::failed_precondition, "there is no consumer {}, as the job has consumers = {}",
+           consumer, consumers);
+}
+
 std::optional<std::uint64_t> negotiate(dispatch_state& db, iteration_record& run, int consumer,
                                        const client_report& report) {
   const auto is_pending = [&](const auto& each) {
     return !db.tasks.at(each.second).starting_round;
   };
-  if (std::none_of(run.tasks.begin(), run.tasks.end(), is_pending)) {
+  if (std::ranges::none_of(run.tasks, is_pending)) {
     run.joining.reset();
     return std::nullopt;
   }
@@ -40,9 +46,7 @@ void ask_removal(dispatch_state& db, ticket call, const ds::maybe_remove_task& w
   const int consumers = db.job_of(db.iterations.at(found->second.iteration)).consumers;
   if (consumers == 0)
     refuse(code::failed_precondition, "only the tasks of coordinated reads can be removed");
-  if (wish.consumer < 0 || wish.consumer >= consumers)
-    refuse(code::failed_precondition, "there is no consumer {}, as the job has consumers = {}",
-           wish.consumer, consumers);
+  check_consumer(wish.consumer, consumers);
   auto& asked = found->second.removals;
   const auto withdraw = [&asked, call] {
     std::erase_if(asked, [&](const removal& each) { return each.call == call; });

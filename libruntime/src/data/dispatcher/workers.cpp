@@ -1,5 +1,7 @@
 #include "data/dispatcher/workers.hpp"
 
+#include <ranges>
+
 #include "core/text.hpp"
 #include "data/dispatcher/leases.hpp"
 
@@ -10,8 +12,7 @@ void enrol(dispatch_state& db, const worker_info& worker) {
   for (const auto* each :
        {&worker.pool, &worker.name, &worker.node, &worker.machine, &worker.host, &worker.listener})
     check_name("a worker's name or address", *each);
-  if (db.rules.only_listed && std::find(db.rules.workers.begin(), db.rules.workers.end(),
-                                        worker.name) == db.rules.workers.end())
+  if (db.rules.only_listed && std::ranges::count(db.rules.workers, worker.name) == 0)
     refuse(code::failed_precondition,
            "{} is not among the workers under [data] in the head's config",
            shown_name(worker.name));
@@ -96,7 +97,7 @@ ds::nothing serve(dispatch_state& db, const ds::worker_update& wish) {
   auto& run = db.iterations.at(work.iteration);
   for (const auto serial : update.finished_leases) {
     // One that has been issued again is another's to finish.
-    const auto held = std::find_if(run.leases.begin(), run.leases.end(), [&](const auto& each) {
+    const auto held = std::ranges::find_if(run.leases, [&](const auto& each) {
       return each.second.serial == serial && each.second.task == update.task &&
              each.second.client == client_id{};
     });
@@ -110,11 +111,8 @@ ds::nothing serve(dispatch_state& db, const ds::worker_update& wish) {
 }
 
 std::vector<worker_info> serve(const dispatch_state& db, ds::get_workers) {
-  std::vector<worker_info> all;
-  all.reserve(db.workers.size());
-  for (const auto& [key, each] : db.workers)
-    all.push_back(each);
-  return all;
+  const auto all = std::views::values(db.workers);
+  return {all.begin(), all.end()};
 }
 
 ds::nothing serve(dispatch_state& db, const ds::worker_died& wish) {
