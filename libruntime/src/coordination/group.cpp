@@ -65,7 +65,7 @@ coordination::group_summary group::summary() const {
     sum.connected += each.state == member_state::connected ? 1 : 0;
     sum.failed += each.state == member_state::failed ? 1 : 0;
   }
-  auto waiting = keys_.waiting() + roll_call_.size();
+  auto waiting = keys_.waiting() + device_waits_.size();
   for (const auto& [name, barrier] : open_)
     waiting += barrier.own_deadlines.size();
   sum.waiting = static_cast<int>(waiting);
@@ -88,7 +88,7 @@ std::pair<rank, status> group::identify(const caller& from) const {
 
 instant group::next_deadline() const {
   return std::min(
-      {earliest(member_deadlines_), earliest(barrier_deadlines_), earliest(roll_call_deadlines_)});
+      {earliest(member_deadlines_), earliest(barrier_deadlines_), earliest(device_deadlines_)});
 }
 
 void group::tick() {
@@ -108,7 +108,7 @@ bool group::sweep() {
 
 void group::close(const status& why) {
   keys_.close(why);
-  release_roll_call(why);
+  end_device_waits(why);
   for (const auto& [name, barrier] : open_)
     for (const auto& [member, calls] : barrier.arrived)
       for (const auto& [each, own_deadline] : calls)

@@ -118,8 +118,8 @@ private:
   void finish_shutdown(const open_barrier& barrier, const status& outcome);
   void break_barriers(rank member);
   void forget_oldest_barrier();
-  void release_roll_call(const status& outcome, const bytes_ptr& devices = {});
-  void leave_roll_call(ticket call);
+  void end_device_waits(const status& outcome, const bytes_ptr& devices = {});
+  void withdraw_device_wait(ticket call);
   void expire_barriers();
 
   std::string name_;
@@ -145,8 +145,8 @@ private:
   std::map<std::uint64_t, barrier_name> finished_order_;
 
   /// The calls of `wait_for_all`, and their deadlines.
-  std::map<ticket, instant> roll_call_;
-  std::set<std::pair<instant, ticket>> roll_call_deadlines_;
+  std::map<ticket, instant> device_waits_;
+  std::set<std::pair<instant, ticket>> device_deadlines_;
   rank with_devices_ = 0;
   std::size_t device_bytes_ = 0;
 };

@@ -9,7 +9,7 @@
 namespace troupe::coordinator {
 namespace {
 
-constexpr const char* roll_call_name = "wait_for_all";
+constexpr const char* wait_for_all_name = "wait_for_all";
 
 status check_barrier_id(const std::string& id) { return check_length("a barrier's id", id); }
 
@@ -190,8 +190,8 @@ void group::break_barriers(rank member) {
   for (const auto& [name, barrier] : open_)
     if (takes_part(barrier.members, member))
       broken.emplace_back(name, broken_by(member, describe(name)));
-  if (!roll_call_.empty())
-    release_roll_call(broken_by(member, roll_call_name));
+  if (!device_waits_.empty())
+    end_device_waits(broken_by(member, wait_for_all_name));
   // The shutdown comes last, as it breaks others in turn.
   for (auto each = broken.rbegin(); each != broken.rend(); ++each)
     finish(each->first, each->second);
@@ -222,24 +222,25 @@ void group::on(ticket call, rank member, const ask<wait_for_all>& wish) {
     own.devices = wish.what.devices;
     save(member);
   }
-  if (!sessions_.park(call, [this, call] { leave_roll_call(call); }))
+  if (!sessions_.park(call, [this, call] { withdraw_device_wait(call); }))
     return;
   const auto patience = wish.patience_ms > 0 ? from_ms(wish.patience_ms) : limits::wait_for_all;
-  roll_call_deadlines_.emplace(roll_call_[call] = now_ + patience, call);
-  if (const auto problem = has_passed ? status{} : check_present({}, roll_call_name); !problem.ok())
-    return release_roll_call(problem);
+  device_deadlines_.emplace(device_waits_[call] = now_ + patience, call);
+  if (const auto problem = has_passed ? status{} : check_present({}, wait_for_all_name);
+      !problem.ok())
+    return end_device_waits(problem);
   if (with_devices_ < member_list_.size())
     return;
   std::vector<coordination::device> all;
   for (const auto& [owner, each] : members_)
     for (const auto& description : *each.devices)
       all.push_back({member_list_.id_of(owner), description});
-  release_roll_call({}, pack(all));
+  end_device_waits({}, pack(all));
 }
 
-void group::release_roll_call(const status& outcome, const bytes_ptr& devices) {
-  roll_call_deadlines_.clear();
-  for (const auto& [call, deadline] : std::exchange(roll_call_, {})) {
+void group::end_device_waits(const status& outcome, const bytes_ptr& devices) {
+  device_deadlines_.clear();
+  for (const auto& [call, deadline] : std::exchange(device_waits_, {})) {
     if (outcome.ok())
       sessions_.answer(call, {}, devices);
     else
@@ -247,8 +248,8 @@ void group::release_roll_call(const status& outcome, const bytes_ptr& devices) {
   }
 }
 
-void group::leave_roll_call(ticket call) {
-  roll_call_deadlines_.erase({roll_call_.extract(call).mapped(), call});
+void group::withdraw_device_wait(ticket call) {
+  device_deadlines_.erase({device_waits_.extract(call).mapped(), call});
 }
 
 void group::expire_barriers() {
@@ -275,16 +276,16 @@ void group::expire_barriers() {
     withdraw(name, member, call);
   }
   std::vector<rank> absent;
-  while (earliest(roll_call_deadlines_) <= now_) {
+  while (earliest(device_deadlines_) <= now_) {
     if (absent.empty())
       for (rank member = 0; member < member_list_.size(); ++member)
         if (const auto found = members_.find(member);
             found == members_.end() || !found->second.devices)
           absent.push_back(member);
-    const auto call = roll_call_deadlines_.begin()->second;
-    leave_roll_call(call);
+    const auto call = device_deadlines_.begin()->second;
+    withdraw_device_wait(call);
     sessions_.answer(call, {code::deadline_exceeded,
-                            fmt::format("{} timed out without {}", roll_call_name,
+                            fmt::format("{} timed out without {}", wait_for_all_name,
                                         member_list_.names_of(absent)),
                             member_list_.id_of(absent.front())});
   }

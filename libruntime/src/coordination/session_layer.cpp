@@ -24,7 +24,7 @@ void session_layer::on(link_id from, greet record) {
   clients_.open(from, record.client);
   for (const auto& [client, number] : clients_.receipts_of(record.client))
     if (!std::ranges::binary_search(record.pending, number))
-      spend(client, number);
+      discard_receipt(client, number);
   greet_back(from);
 }
 
@@ -41,12 +41,12 @@ void session_layer::on(link_id from, forget record) {
   if (const auto waiting = own->data.extract(record.number))
     waiting.mapped()();
   else
-    spend(own->client, record.number);
+    discard_receipt(own->client, record.number);
 }
 
-void session_layer::spend(object_id client, std::uint64_t number) {
+void session_layer::discard_receipt(object_id client, std::uint64_t number) {
   if (clients_.erase(client, {client, number}))
-    spent_.push_back(receipt_row(client, number));
+    discarded_.push_back(receipt_row(client, number));
 }
 
 void session_layer::link_lost(link_id link) {
@@ -121,7 +121,7 @@ void session_layer::flush() {
   if (!is_storing() && changes_.empty()) {
     release(std::exchange(held_, {}));
   } else if (!is_storing()) {
-    for (const auto& row : std::exchange(spent_, {}))
+    for (const auto& row : std::exchange(discarded_, {}))
       erase(row);
     std::vector<head::change> all;
     all.reserve(changes_.size());
@@ -151,8 +151,8 @@ void session_layer::sweep() {
   swept_ += sweep_period;
   for (const auto absent : clients_.absent_before(swept_ - limits::coordination_retention))
     for (const auto& [client, number] : clients_.receipts_of(absent))
-      spend(client, number);
-  for (const auto& row : std::exchange(spent_, {}))
+      discard_receipt(client, number);
+  for (const auto& row : std::exchange(discarded_, {}))
     erase(row);
 }
 

@@ -79,7 +79,7 @@ public:
   bool in_trouble() const { return !commit_.trouble().empty(); }
   void flush();
 
-  bool needs_sweeps() const { return clients_.any_absent() || !spent_.empty(); }
+  bool needs_sweeps() const { return clients_.any_absent() || !discarded_.empty(); }
   void sweep();
 
 private:
@@ -88,7 +88,7 @@ private:
   using held_items = std::vector<std::pair<link_id, outflow::item>>;
 
   void hold(ticket call, reply next);
-  void spend(object_id client, std::uint64_t number);
+  void discard_receipt(object_id client, std::uint64_t number);
   void greet_back(link_id link);
   void release(held_items items);
 
@@ -101,7 +101,7 @@ private:
   /// For the next commit. A null value erases.
   std::map<std::string, bytes_ptr> changes_;
   /// Receipts to erase, which are worth no commit of their own.
-  std::vector<row_key> spent_;
+  std::vector<row_key> discarded_;
   held_items held_;
   head::group_commit<held_items> commit_;
   outflow out_;

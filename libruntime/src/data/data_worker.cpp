@@ -14,7 +14,7 @@ data_worker::~data_worker() {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
-    for (const auto& each : visitors_)
+    for (const auto& each : readers_)
       each.by->close();
     for (const auto& [id, task] : tasks_)
       if (task->common)
@@ -76,22 +76,22 @@ void data_worker::beat() {
   for (const auto& [id, task] : tasks_)
     if (task->common)
       task->common->forget_clients(is_gone);
-  for (const auto& each : visitors_)
+  for (const auto& each : readers_)
     if (each.client != client_id{} && is_gone(each.client))
       each.by->close();
 }
 
 void data_worker::admit(std::shared_ptr<connection> caller) {
   const std::lock_guard lock(mutex_);
-  const auto added = visitors_.insert(visitors_.end(), visitor{std::move(caller)});
+  const auto added = readers_.insert(readers_.end(), reader_link{std::move(caller)});
   threads_.run([this, added] {
     serve(*added);
     const std::lock_guard again(mutex_);
-    visitors_.erase(added);
+    readers_.erase(added);
   });
 }
 
-void data_worker::serve(visitor& caller) {
+void data_worker::serve(reader_link& caller) {
   std::shared_ptr<feed> source;
   bool is_own = false;
   try {

@@ -26,14 +26,14 @@ private:
     /// Set by the first feed that has loaded it.
     std::shared_ptr<const pipeline> steps{};
   };
-  struct visitor {
+  struct reader_link {
     std::shared_ptr<connection> by;
     client_id client{};
   };
 
   void keep_in_step();
   void beat();
-  void serve(visitor& caller);
+  void serve(reader_link& caller);
   /// Null if the dispatcher has not given it that task.
   std::shared_ptr<feed> feed_for(const fetch& wish, bool& is_own);
   std::shared_ptr<const pipeline> load(task_state& task, const std::atomic<bool>& stop);
@@ -44,7 +44,7 @@ private:
   std::mutex mutex_;
   condition changed_;
   std::map<task_id, std::shared_ptr<task_state>> tasks_;
-  std::list<visitor> visitors_;
+  std::list<reader_link> readers_;
   // These count heartbeats.
   std::uint64_t begun_ = 0;
   std::uint64_t ended_ = 0;

@@ -38,7 +38,7 @@ void element_reader::finish_delivery(std::uint64_t unread) {
   if (about.lease)
     ledger_.mark_read(about, about.count - unread);
   if (about.last)
-    hurry();
+    report_soon();
 }
 
 std::deque<element_reader::arrival>::iterator element_reader::due() {
@@ -78,7 +78,7 @@ bool element_reader::next(detail::delivery& into) {
     return false;
   if (!std::exchange(is_awake_, true)) {
     last_answer_ = last_summons_ = clock_.now();
-    hurry();
+    report_soon();
   }
   finish_delivery(0);
   const auto has_news = [this] { return due() != arrivals_.end() || problem_ || is_at_end(); };
@@ -101,7 +101,7 @@ bool element_reader::next(detail::delivery& into) {
   const auto& taken = delivered_.emplace(std::move(*first));
   arrivals_.erase(first);
   if (taken.from->queued-- == static_cast<std::size_t>(settings_.options.prefetch))
-    lanes_stirred_.notify_all();
+    lanes_changed_.notify_all();
   into = {taken.contents.bytes ? std::string_view(*taken.contents.bytes) : "",
           taken.contents.about.count, taken.skip};
   return true;
@@ -111,8 +111,8 @@ void element_reader::fail(chunk why) {
   if (!problem_ && !stopping_)
     problem_ = std::move(why.about);
   arrived_.notify_all();
-  lanes_stirred_.notify_all();
-  hurry();
+  lanes_changed_.notify_all();
+  report_soon();
 }
 
 bool element_reader::stop_fetching(std::uint64_t unread, const std::vector<split_progress>& known) {
@@ -131,7 +131,7 @@ bool element_reader::stop_fetching(std::uint64_t unread, const std::vector<split
     for (const auto& each : from.lanes)
       if (each.by)
         each.by->close();
-  lanes_stirred_.notify_all();
+  lanes_changed_.notify_all();
   return true;
 }
 
@@ -153,7 +153,7 @@ void element_reader::leave(std::uint64_t unread) {
   stop_fetching(unread, {});
   if (stopping_.exchange(true))
     return;
-  hurry();
+  report_soon();
   const auto last = report();
   // With other readers to come, its last positions are worth waiting for a head that is down.
   const bool is_shared = !settings_.job.name.empty();
@@ -178,14 +178,14 @@ void element_reader::close(std::uint64_t unread) noexcept {
 void element_reader::outlive_task() {
   const std::lock_guard lock(mutex_);
   outlives_task_ = true;
-  hurry();
+  report_soon();
 }
 
 void element_reader::abandon() noexcept {
   const std::lock_guard lock(mutex_);
   stopping_ = true;
   stop_fetching(0, {});
-  hurry();
+  report_soon();
 }
 
 } // namespace troupe::data

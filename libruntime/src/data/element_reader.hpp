@@ -100,7 +100,7 @@ private:
   bool is_wanted(const worker_info& worker) const;
   void watch_workers();
   void summon_workers();
-  void hurry();
+  void report_soon();
 
   // The lanes' threads.
   void keep_fetching(lane& own);
@@ -131,9 +131,9 @@ private:
 
   std::mutex mutex_;
   condition arrived_;
-  condition lanes_stirred_;
+  condition lanes_changed_;
   condition report_wanted_;
-  bool hurried_ = false;
+  bool report_due_ = false;
   bool is_awake_ = !settings_.is_rerun;
   bool outlives_task_ = false;
   /// Once it has stopped fetching.

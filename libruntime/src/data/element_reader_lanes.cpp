@@ -16,7 +16,7 @@ void element_reader::keep_fetching(lane& own) {
   std::unique_lock lock(mutex_);
   auto pause = first_pause;
   auto last_contact = steady_clock::now();
-  while (lanes_stirred_.wait(lock, [&] { return is_over(from) || may_fetch(); }), !is_over(from)) {
+  while (lanes_changed_.wait(lock, [&] { return is_over(from) || may_fetch(); }), !is_over(from)) {
     try {
       try {
         fetch_once(lock, own);
@@ -32,12 +32,12 @@ void element_reader::keep_fetching(lane& own) {
       // One try is free, as a worker that is alive takes up the lane's leases where they were.
       from.unreachable = from.unreachable || pause != first_pause;
       own.by.reset();
-      hurry();
+      report_soon();
       if (is_coordinated() && steady_clock::now() - last_contact > limits::connection_silence) {
         ask_removal(lock, from);
         last_contact = steady_clock::now();
       }
-      lanes_stirred_.wait_for(lock, pause, [&] {
+      lanes_changed_.wait_for(lock, pause, [&] {
         return is_over(from) ||
                (own.listener != from.info.worker.listener && !from.info.worker.listener.empty());
       });
@@ -110,7 +110,7 @@ void element_reader::take(held& lock, lane& own, chunk arrived) {
     break;
   case chunk_kind::end:
     from.ended = true;
-    hurry();
+    report_soon();
     break;
   case chunk_kind::failed:
     fail(std::move(arrived));
@@ -120,7 +120,7 @@ void element_reader::take(held& lock, lane& own, chunk arrived) {
   }
   arrived_.notify_all();
   if (is_coordinated())
-    lanes_stirred_.notify_all();
+    lanes_changed_.notify_all();
 }
 
 void element_reader::take_elements(lane& own, chunk arrived) {
@@ -149,7 +149,7 @@ void element_reader::ask_removal(held& lock, source& from) {
   lock.lock();
   from.ended = from.ended || removed;
   arrived_.notify_all();
-  hurry();
+  report_soon();
 }
 
 } // namespace troupe::data

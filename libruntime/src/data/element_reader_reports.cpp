@@ -6,8 +6,8 @@
 
 namespace troupe::data {
 
-void element_reader::hurry() {
-  hurried_ = true;
+void element_reader::report_soon() {
+  report_due_ = true;
   report_wanted_.notify_all();
 }
 
@@ -31,7 +31,7 @@ void element_reader::keep_reporting() {
   constexpr std::chrono::milliseconds eager_pause{5};
   auto pause = eager_pause;
   for (std::unique_lock lock(mutex_); !stopping_;) {
-    hurried_ = false;
+    report_due_ = false;
     const auto sent = report();
     const bool is_reading = is_awake_ && !last_report_;
     lock.unlock();
@@ -50,13 +50,13 @@ void element_reader::keep_reporting() {
       if (auto why = present_failure(); why.about.problem.code != code::unavailable ||
                                         (is_reading && !fed_ && arrivals_.empty() && !delivered_))
         fail(std::move(why));
-      hurried_ = false;
+      report_due_ = false;
     }
     // What a hungry reader waits for may be news that only the dispatcher has.
     const bool hungry = is_reading && (held_at_ || (!sent.fed && !fed_));
     pause = hungry ? std::min(2 * pause, limits::data_heartbeat) : eager_pause;
     report_wanted_.wait_for(lock, hungry ? pause : limits::data_heartbeat,
-                            [this] { return stopping_ || hurried_; });
+                            [this] { return stopping_ || report_due_; });
   }
 }
 
@@ -90,7 +90,7 @@ void element_reader::apply(const client_report& sent, const client_news& news, b
   ledger_.settle(sent.progress, news);
   if (news.hold_at != held_at_) {
     held_at_ = news.hold_at >= next_round_ ? news.hold_at : std::nullopt;
-    hurried_ = hurried_ || news.hold_at;
+    report_due_ = report_due_ || news.hold_at;
   }
   for (auto& [id, from] : sources_)
     from.listed = false;
@@ -112,7 +112,7 @@ void element_reader::apply(const client_report& sent, const client_news& news, b
   });
   news_ = news;
   arrived_.notify_all();
-  lanes_stirred_.notify_all();
+  lanes_changed_.notify_all();
 }
 
 bool element_reader::is_wanted(const worker_info& worker) const {

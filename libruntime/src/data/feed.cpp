@@ -16,7 +16,7 @@ void feed::produce(const loader& load) {
     if (task_.job.sharding == sharding::dynamic)
       produce_splits(*steps);
     else
-      pour(steps->open(task_.repetition, stopped_), first_.resume_at, std::nullopt);
+      fill_buffer(steps->open(task_.repetition, stopped_), first_.resume_at, std::nullopt);
     if (task_.job.consumers != 0)
       refuse(code::failed_precondition,
              "coordinated reads need a dataset without end, and a pass of this one is empty");
@@ -52,8 +52,8 @@ void feed::produce_splits(const pipeline& steps) {
     note_starved(!reply.granted && !moved_on);
     if (const auto& held = reply.granted) {
       request.after = held->serial;
-      if (pour(steps.open(task_.repetition, stopped_, held->split), held->position,
-               for_client ? held : std::nullopt))
+      if (fill_buffer(steps.open(task_.repetition, stopped_, held->split), held->position,
+                      for_client ? held : std::nullopt))
         may_be_empty = false;
       if (!for_client)
         tell(ds::worker_update{{task_.id, false, {held->serial}}});
@@ -68,7 +68,8 @@ void feed::produce_splits(const pipeline& steps) {
   throw failed(code::cancelled, "its elements are no longer wanted");
 }
 
-bool feed::pour(detail::cursor_ptr elements, std::uint64_t skip, const std::optional<lease>& held) {
+bool feed::fill_buffer(detail::cursor_ptr elements, std::uint64_t skip,
+                       const std::optional<lease>& held) {
   packer chunks(std::move(elements), skip);
   bool any = false;
   std::unique_lock lock(mutex_);

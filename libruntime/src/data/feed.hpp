@@ -29,7 +29,8 @@ private:
   /// Returns only if the pipeline has no elements.
   void produce_splits(const pipeline& steps);
   /// Says whether there were any.
-  bool pour(detail::cursor_ptr elements, std::uint64_t skip, const std::optional<lease>& held);
+  bool fill_buffer(detail::cursor_ptr elements, std::uint64_t skip,
+                   const std::optional<lease>& held);
   void note_starved(bool starved);
   void close(chunk why);
 

@@ -4,23 +4,23 @@ namespace troupe::data {
 
 protocol::co::reply site::await(coordinator::session_call<ds::to_dispatcher> asked,
                                 const std::atomic<bool>* stop) {
-  struct flight {
+  struct pending_call {
     std::mutex mutex;
-    condition landed;
+    condition answered;
     std::optional<protocol::co::reply> reply;
   };
-  const auto call = std::make_shared<flight>();
+  const auto call = std::make_shared<pending_call>();
   const auto number = asked.number;
   asked.done = [call](const protocol::co::reply& answer) {
     const std::lock_guard lock(call->mutex);
     call->reply = answer;
-    call->landed.notify_all();
+    call->answered.notify_all();
   };
   post(std::move(asked));
   std::unique_lock lock(call->mutex);
-  const auto has_landed = [&] { return call->reply.has_value(); };
+  const auto is_answered = [&] { return call->reply.has_value(); };
   while (stop != nullptr &&
-         !call->landed.wait_for(lock, std::chrono::milliseconds(100), has_landed)) {
+         !call->answered.wait_for(lock, std::chrono::milliseconds(100), is_answered)) {
     if (*stop) {
       lock.unlock();
       const status why{code::cancelled, "the call was cancelled"};
@@ -28,7 +28,7 @@ protocol::co::reply site::await(coordinator::session_call<ds::to_dispatcher> ask
       return {0, why};
     }
   }
-  call->landed.wait(lock, has_landed);
+  call->answered.wait(lock, is_answered);
   return std::move(call->reply).value();
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 constexpr auto longest_pause = 500ms;
 /// How long the board has to explain a link that is of no use, before the link itself is blamed.
-constexpr auto benefit_of_doubt = 10s;
+constexpr auto broken_link_grace = 10s;
 constexpr auto worth_logging = 10s;
 
 std::string header_for(heading about, std::size_t size) {
@@ -43,7 +43,7 @@ const char* name_of(call kind) {
   return names.at(static_cast<std::size_t>(kind));
 }
 
-void mesh::vigil::note_broken(std::string why) {
+void mesh::peer_wait::note_broken(std::string why) {
   problem = std::move(why);
   if (broken_since)
     return;
@@ -60,23 +60,23 @@ mesh::mesh(board_client board, std::vector<peer> peers, const std::string& secre
   tell_board({.verb = gang_verb::announce, .address = own.address()});
 }
 
-void mesh::require_sound() const {
+void mesh::throw_if_failed() const {
   if (failure_)
     throw rank_failed(failure_->rank, describe(*failure_));
 }
 
 gang_news mesh::tell_board(gang_note note) {
-  require_sound();
+  throw_if_failed();
   auto news = board_.tell(std::move(note));
   if (news.failure) {
     failure_ = news.failure;
     // This has the ranks that wait for this one look at the board at once.
     outlets_.clear();
     inlets_.clear();
-    strangers_.clear();
+    unidentified_.clear();
     listener_.reset();
   }
-  require_sound();
+  throw_if_failed();
   if (worker::current_context != nullptr && worker::current_context->notice_cancel())
     raise({.kind = failure_kind::cancelled, .text = "the gang has been cancelled"});
   return news;
@@ -90,12 +90,12 @@ void mesh::finish() {
   board_.tell(std::move(note));
 }
 
-std::optional<gang_news> mesh::look(vigil& waiting) {
+std::optional<gang_news> mesh::look(peer_wait& waiting) {
   const auto now = steady_clock::now();
   if (now < waiting.next_look)
     return std::nullopt;
   gang_note note{.peer = waiting.peer};
-  if (waiting.broken_since && now - *waiting.broken_since >= benefit_of_doubt) {
+  if (waiting.broken_since && now - *waiting.broken_since >= broken_link_grace) {
     note.verb = gang_verb::fail;
     note.failure = {waiting.peer,
                     fmt::format("on node {} is out of reach of rank {}: {}",
@@ -112,14 +112,14 @@ std::optional<gang_news> mesh::look(vigil& waiting) {
   return news;
 }
 
-void mesh::pump(const vigil& waiting, int writable) {
+void mesh::pump(const peer_wait& waiting, int writable) {
   const auto bells = listener_.value().bells();
   std::vector<pollfd> watched{{bells[0], POLLIN, 0}, {bells[1], POLLIN, 0}, {writable, POLLOUT, 0}};
   const auto first_inlet = watched.size();
-  watched.reserve(first_inlet + inlets_.size() + strangers_.size());
+  watched.reserve(first_inlet + inlets_.size() + unidentified_.size());
   for (const auto& [from, each] : inlets_)
     watched.push_back({each.socket(writable < 0 && from == waiting.peer), POLLIN, 0});
-  for (const auto& each : strangers_)
+  for (const auto& each : unidentified_)
     watched.push_back({each.socket(false), POLLIN, 0});
   const auto left =
       std::chrono::ceil<std::chrono::milliseconds>(waiting.next_look - steady_clock::now());
@@ -131,8 +131,8 @@ void mesh::pump(const vigil& waiting, int writable) {
       each.read();
   if (watched[0].revents != 0 || watched[1].revents != 0)
     for (auto& caller : listener_.value().accept())
-      strangers_.emplace_back(std::move(caller));
-  strangers_.remove_if([&](inlet& each) {
+      unidentified_.emplace_back(std::move(caller));
+  unidentified_.remove_if([&](inlet& each) {
     each.read();
     const auto sender = each.sender();
     if (!sender)
@@ -148,7 +148,7 @@ void mesh::refuse_late(int to, call in) const {
 }
 
 std::unique_ptr<net::stream> mesh::dial(int to, call in) {
-  vigil waiting{.peer = to, .pause = 1ms, .next_look = {}};
+  peer_wait waiting{.peer = to, .pause = 1ms, .next_look = {}};
   for (;; pump(waiting)) {
     const auto news = look(waiting);
     if (news && news->last_message)
@@ -167,13 +167,13 @@ std::unique_ptr<net::stream> mesh::dial(int to, call in) {
 }
 
 void mesh::write(int to, call in, net::stream& link, std::string_view bytes) {
-  for (std::optional<vigil> waiting; !bytes.empty();) {
+  for (std::optional<peer_wait> waiting; !bytes.empty();) {
     const auto [count, now] = link.write_some(bytes);
     bytes.remove_prefix(count);
     if (now == state::open)
       continue;
     if (!waiting)
-      waiting = vigil{to};
+      waiting = peer_wait{to};
     if (now == state::closed)
       waiting->note_broken("its link was closed");
     pump(*waiting, now == state::closed ? -1 : link.socket());
@@ -183,7 +183,7 @@ void mesh::write(int to, call in, net::stream& link, std::string_view bytes) {
 }
 
 void mesh::send(int to, heading about, std::string_view bytes) {
-  require_sound();
+  throw_if_failed();
   if (to == board_.rank())
     return inlets_[to].add({about, std::string(bytes)});
   auto start = header_for(about, bytes.size());
@@ -200,8 +200,8 @@ void mesh::send(int to, heading about, std::string_view bytes) {
 }
 
 std::string mesh::receive(int from, heading expected) {
-  require_sound();
-  vigil waiting{from};
+  throw_if_failed();
+  peer_wait waiting{from};
   std::optional<std::uint64_t> last_message;
   for (std::uint64_t heard = 0;;) {
     auto& source = inlets_[from];

@@ -41,7 +41,7 @@ private:
   };
 
   /// One wait for one rank.
-  struct vigil {
+  struct peer_wait {
     int peer;
     instant begun = steady_clock::now();
     std::chrono::milliseconds pause{50};
@@ -55,11 +55,11 @@ private:
   };
 
   const peer& peer_at(int rank) const { return peers_.at(static_cast<std::size_t>(rank)); }
-  void require_sound() const;
+  void throw_if_failed() const;
   /// Waits until something has come or `writable` is, but only until the next look at the board.
-  void pump(const vigil& waiting, int writable = -1);
+  void pump(const peer_wait& waiting, int writable = -1);
   /// Gives nothing if that is not due yet.
-  std::optional<protocol::gang_news> look(vigil& waiting);
+  std::optional<protocol::gang_news> look(peer_wait& waiting);
   std::unique_ptr<net::stream> dial(int to, call in);
   void write(int to, call in, net::stream& link, std::string_view bytes);
   [[noreturn]] void refuse_late(int to, call in) const;
@@ -72,7 +72,7 @@ private:
   std::map<int, outlet> outlets_;
   std::map<int, inlet> inlets_;
   /// Those that have yet to say hello.
-  std::list<inlet> strangers_;
+  std::list<inlet> unidentified_;
   std::optional<protocol::rank_failure> failure_;
 };
 

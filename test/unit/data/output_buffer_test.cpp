@@ -10,7 +10,7 @@ using namespace troupe::data;
 namespace {
 
 /// Its producer numbers chunks of 100 bytes from 0, and keeps up unless it is `slow`.
-struct shelf {
+struct buffer_rig {
   std::unique_ptr<output_buffer> held;
   bool slow = false;
   std::uint64_t made = 0;
@@ -53,7 +53,7 @@ chunk_header part(std::uint64_t serial, std::uint64_t first, std::uint64_t count
 } // namespace
 
 BOOST_AUTO_TEST_CASE(clients_divide_a_queue_and_a_lost_chunk_is_sent_again) {
-  shelf queue{make_queue()};
+  buffer_rig queue{make_queue()};
   BOOST_TEST(queue.by(1, 0) == "0");
   BOOST_TEST(queue.by(2, 0) == "1");
   BOOST_TEST(queue.by(1, 0) == "0");
@@ -68,7 +68,7 @@ BOOST_AUTO_TEST_CASE(clients_divide_a_queue_and_a_lost_chunk_is_sent_again) {
 }
 
 BOOST_AUTO_TEST_CASE(a_round_waits_for_all_and_gives_each_consumer_its_element) {
-  shelf rounds{make_rounds(2, false)};
+  buffer_rig rounds{make_rounds(2, false)};
   BOOST_TEST(rounds.in_round(0, 1) == "waits");
   BOOST_TEST(rounds.in_round(0, 0) == "0");
   BOOST_TEST(rounds.in_round(1, 0) == "waits");
@@ -80,7 +80,7 @@ BOOST_AUTO_TEST_CASE(a_round_waits_for_all_and_gives_each_consumer_its_element) 
 }
 
 BOOST_AUTO_TEST_CASE(a_late_round_is_skipped_for_all_alike) {
-  shelf rounds{make_rounds(2, false), true};
+  buffer_rig rounds{make_rounds(2, false), true};
   rounds.in_round(0, 0);
   BOOST_TEST(rounds.in_round(0, 1) == "waits");
   rounds.now += 1s;
@@ -92,14 +92,14 @@ BOOST_AUTO_TEST_CASE(a_late_round_is_skipped_for_all_alike) {
 }
 
 BOOST_AUTO_TEST_CASE(a_worker_without_a_split_skips_at_once) {
-  shelf rounds{make_rounds(1, false), true};
+  buffer_rig rounds{make_rounds(1, false), true};
   rounds.held->set_starved(true);
   BOOST_TEST(rounds.in_round(0, 0) == "skipped");
 }
 
 BOOST_AUTO_TEST_CASE(a_restarted_worker_serves_the_earlier_round_to_the_laggards_alone) {
   for (const bool leaving : {false, true}) {
-    shelf rounds{make_rounds(2, leaving)};
+    buffer_rig rounds{make_rounds(2, leaving)};
     BOOST_TEST(rounds.in_round(8, 0) == "waits");
     BOOST_TEST(rounds.in_round(7, 1) == "1");
     BOOST_TEST(rounds.in_round(8, 0) == "waits");
@@ -110,7 +110,7 @@ BOOST_AUTO_TEST_CASE(a_restarted_worker_serves_the_earlier_round_to_the_laggards
 
 BOOST_AUTO_TEST_CASE(laggards_skip_a_round_that_the_others_skipped_or_that_nothing_can_fill) {
   for (const bool starved : {false, true}) {
-    shelf rounds{make_rounds(2, false), starved};
+    buffer_rig rounds{make_rounds(2, false), starved};
     rounds.held->set_starved(starved);
     BOOST_TEST(rounds.in_round(8, 0, starved ? 0 : 1) == "waits");
     BOOST_TEST(rounds.in_round(7, 1) == "skipped");
@@ -118,7 +118,7 @@ BOOST_AUTO_TEST_CASE(laggards_skip_a_round_that_the_others_skipped_or_that_nothi
 }
 
 BOOST_AUTO_TEST_CASE(trainers_each_get_what_was_made_once) {
-  shelf cache{make_cache(1000)};
+  buffer_rig cache{make_cache(1000)};
   for (unsigned number = 0; number < 5; ++number)
     BOOST_TEST(cache.by(1, number, "one") == std::to_string(number));
   BOOST_TEST(cache.by(1, 4, "one") == "4");
@@ -130,7 +130,7 @@ BOOST_AUTO_TEST_CASE(trainers_each_get_what_was_made_once) {
 }
 
 BOOST_AUTO_TEST_CASE(new_and_lagging_trainers_go_on_from_the_oldest_and_hold_nobody_back) {
-  shelf cache{make_cache(300)};
+  buffer_rig cache{make_cache(300)};
   BOOST_TEST(cache.by(1, 0, "slow") == "0");
   for (unsigned number = 0; number < 10; ++number)
     BOOST_TEST(cache.by(2, number, "fast") == std::to_string(number));
