@@ -14,7 +14,7 @@ class service;
 /// must outlive the network's `stop`.
 void start_service(net::network& net, service& loaded, head::storage& disk);
 
-/// What the actor around such a service answers.
+/// Asks a service's actor for that service's `overview`.
 template <class Service> struct get_overview {
   using answer = decltype(std::declval<const Service&>().overview());
 };

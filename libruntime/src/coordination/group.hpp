@@ -15,12 +15,12 @@ namespace troupe::coordinator {
 /// send those calls again, and the barrier forms anew with the deadline that they were told.
 class group {
 public:
-  /// `now` is the service's, and moves.
+  /// `now` refers to the service's time, which keeps advancing.
   group(std::string name, stored_group stored, session_layer& sessions, const instant& now);
 
   /// Throws `codec::malformed`.
   void load(const row_key& row, std::string_view value);
-  /// Once all is loaded.
+  /// Call it once every row is loaded.
   void start();
 
   const stored_group& stored() const { return stored_; }
@@ -59,7 +59,7 @@ private:
   using member_state = coordination::member_state;
 
   struct member_record : stored_member {
-    /// By which it was last heard.
+    /// The link by which it was last heard.
     link_id link = link_id::self;
     /// For one that is connected, of its next heartbeat. For one that has just disconnected, of
     /// those that may still be on their way.
@@ -109,7 +109,7 @@ private:
              std::uint64_t patience_ms, const std::optional<barrier_time>& told);
   void tell_terms(const open_barrier& barrier, ticket call, instant own_deadline);
   void withdraw(const barrier_name& name, rank member, ticket call);
-  /// `what` cannot go on, because of that member.
+  /// The error that says that `what` cannot pass because of that member.
   status broken_by(rank member, const std::string& what) const;
   /// The same, if any of those members has failed or left.
   status check_present(const std::vector<rank>& members, const std::string& what) const;
@@ -131,7 +131,7 @@ private:
   std::uint64_t sweeps_ = 0;
   std::uint64_t idle_sweeps_ = 0;
 
-  /// Only those that have ever differed from a new one.
+  /// A member that has never left its initial state may have no entry.
   std::map<rank, member_record> members_;
   std::set<std::pair<instant, rank>> member_deadlines_;
   /// Those that are connected, and have had no news of a failure.

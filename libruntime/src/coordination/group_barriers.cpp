@@ -69,7 +69,7 @@ void group::enter(ticket call, rank member, const barrier_name& name, std::vecto
         tell_terms(barrier, each, own_deadline);
   }
   const bool is_bound = told && told->binds;
-  // Terms that were slow to reach a caller give too much time, and its own is known to be no less.
+  // Terms that were slow to reach a caller overstate the time left, so its own timeout caps them.
   if (is_bound)
     barrier.deadline = std::min(barrier.deadline, after(patience_ms));
   const auto own_deadline = after(is_bound ? 0 : patience_ms);

@@ -57,7 +57,7 @@ void group::on(ticket call, rank member, const ask<join_group>& wish) {
                own.error.origin});
   const bool again = own.state == member_state::connected;
   if (!again) {
-    // One that comes back takes part in a recovery, in which the others may not be reset yet.
+    // A member that returns is part of a recovery, in which the others may not be reset yet.
     own.news = own.incarnation == 0 && !stored_.rules.rejoin ? first_failure() : status{};
     own.state = member_state::connected;
     own.incarnation = wish.from.incarnation;
@@ -93,7 +93,7 @@ void group::on(ticket call, rank member, const ask<heartbeat>& wish) {
 }
 
 void group::on(link_id link, rank member, const beat& sign) {
-  // One that was only paused, and has been replaced meanwhile, must not take its successor down.
+  // A member that was only paused, and has been replaced, must not take its successor down.
   auto cause = check_superseded(member, sign.from);
   if (cause.ok())
     cause = hear(link, member, sign.from);

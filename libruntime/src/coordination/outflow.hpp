@@ -36,7 +36,7 @@ private:
   std::set<link_id> ready_;
   /// Those whose next item is large, and waits for others to be read. Oldest first.
   std::deque<link_id> crowded_;
-  /// In the queues that are paused.
+  /// The unread bytes of all paused queues.
   std::size_t unread_ = 0;
 };
 

@@ -122,7 +122,7 @@ template <class Channel> void basic_session<Channel>::on(const reached& news) {
     away_since_ = away_since_.value_or(now_);
     problem_ = news.trouble;
   }
-  // Behind the calls, of which one may be a member's last.
+  // Heartbeats are sent after the calls, as one of those may be a member's last.
   for (auto& [incarnation, own] : members_)
     if (own.next_beat != instant::max())
       schedule_beat(own, now_);

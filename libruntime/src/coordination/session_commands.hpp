@@ -75,7 +75,7 @@ struct abandon_calls {
   status why;
 };
 
-/// From now on a caller with that incarnation stands for this one.
+/// From now on, calls that carry the incarnation of `who` are sent as that member.
 struct add_member {
   caller who;
   listener hear;

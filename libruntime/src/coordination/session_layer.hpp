@@ -59,10 +59,10 @@ public:
   void note_loaded(std::size_t bytes) { charged_ += bytes; }
   void refund(std::size_t bytes) { charged_ -= bytes; }
 
-  /// For a call that may as well be carried out again.
+  /// Replies to a call that is safe to carry out again.
   void answer(ticket call, status outcome, bytes_ptr value = {},
               std::vector<listed_key> entries = {});
-  /// For one that may not.
+  /// Replies to a call that must count once, and stores the reply as its receipt.
   void acknowledge(ticket call, status outcome = {}, bytes_ptr value = {});
   /// Lets a call wait. `withdraw` runs if its client gives up or goes before it is answered. False
   /// if it has been refused instead.

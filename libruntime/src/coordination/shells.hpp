@@ -55,8 +55,7 @@ private:
   instant armed_for_ = instant::max();
 };
 
-/// Carries `Channel` to a service that stands behind a `session_layer`, and its commits to the
-/// disk.
+/// Carries `Channel` to a service that has a `session_layer`, and its commits to the disk.
 template <class Interface, class Channel, class Service>
 class service_shell final : public punctual_shell<Interface, head::commit_ended<Channel>,
                                                   net::local_call<get_overview<Service>>>,

@@ -8,7 +8,7 @@ namespace troupe::data {
 service_config rules_of(const config::cluster& cluster);
 
 /// The dispatcher's state machine. It hands out work, and never sees an element. Does no I/O and
-/// reads no clock. It routes calls to the parts in `dispatcher`.
+/// reads no clock. It routes calls to the parts in data/dispatcher/.
 ///
 /// `load` each stored row in order, and `start`. Then give it records and events, and `flush`.
 class dispatch {

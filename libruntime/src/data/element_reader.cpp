@@ -94,7 +94,7 @@ bool element_reader::next(detail::delivery& into) {
     if (problem_)
       throw failed(problem_->problem.code, problem_->problem.message);
     lock.unlock();
-    // Or its lanes would take splits that come back, and nobody would read them.
+    // Otherwise its lanes would take splits that come back, and nobody would read them.
     stop(0);
     return false;
   }

@@ -13,7 +13,7 @@
 namespace troupe::data {
 
 /// One client of an iteration. A thread for each of its lanes fetches from a worker, and another
-/// reports to the dispatcher. Its parts are in intake*.cpp.
+/// reports to the dispatcher. Its parts are in element_reader*.cpp.
 class element_reader final : public detail::inflow {
 public:
   struct settings {
@@ -41,10 +41,10 @@ public:
   bool next(detail::delivery& into) override;
   void close(std::uint64_t unread) noexcept override;
 
-  /// A rerun has none if the earlier run's has been released.
+  /// A rerun has no client if that of the earlier run has been released.
   bool has_client() const { return client_ != client_id{}; }
   bool has_taken_over() const { return has_taken_over_; }
-  /// Call it after `next` has given one.
+  /// Call it only after `next` has returned true.
   const chunk_header& last_delivery() const { return delivered_.value().contents.about; }
   /// Leaves to others all that it has not handed out, and goes on reporting. If there are any
   /// `known` positions, they count in place of its own.
@@ -52,7 +52,7 @@ public:
   /// As `close`, but throws `failed` if the dispatcher does not take its last positions.
   void leave(std::uint64_t unread);
   void outlive_task();
-  /// Stops without a word, as if it had died.
+  /// Stops without telling the dispatcher, as if it had died.
   void abandon() noexcept;
 
 private:
@@ -113,7 +113,7 @@ private:
     return stopping_ || last_report_ || problem_ || from.ended;
   }
 
-  // The reader's own.
+  // The thread that reads the elements.
   element_reader(std::shared_ptr<site>& here, settings& chosen, iteration_client joined);
   /// False if it had stopped already.
   bool stop_fetching(std::uint64_t unread, const std::vector<split_progress>& known);
@@ -136,7 +136,7 @@ private:
   bool report_due_ = false;
   bool is_awake_ = !settings_.is_rerun;
   bool outlives_task_ = false;
-  /// Once it has stopped fetching.
+  /// Set once it has stopped fetching. Every later report repeats it.
   std::optional<client_report> last_report_;
   std::map<task_id, source> sources_;
   std::deque<arrival> arrivals_;

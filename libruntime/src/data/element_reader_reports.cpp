@@ -46,7 +46,7 @@ void element_reader::keep_reporting() {
     } catch (const std::exception&) {
       if (!lock)
         lock.lock();
-      // It goes on without the head for as long as elements do.
+      // The reader goes on without the head for as long as elements keep coming.
       if (auto why = present_failure(); why.about.problem.code != code::unavailable ||
                                         (is_reading && !fed_ && arrivals_.empty() && !delivered_))
         fail(std::move(why));
@@ -168,7 +168,7 @@ void element_reader::watch_workers() {
   if (now - last_answer_ > limits::placement_wait)
     refuse(code::unavailable, "no data worker has answered for {}{}",
            coordinator::in_seconds(limits::placement_wait), connection_problem_);
-  // It may take longer than this client may be silent.
+  // Starting workers may outlast this client's timeout, so it needs a thread of its own.
   if (now - last_summons_ > between_summons && !stopping_ && !std::exchange(summoning_, true)) {
     last_summons_ = now;
     threads_.run([this] { summon_workers(); });

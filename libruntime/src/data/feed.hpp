@@ -6,7 +6,7 @@
 
 namespace troupe::data {
 
-/// An output buffer, and the making of its elements. Thread-safe.
+/// Runs a task's pipeline into an output buffer, and serves fetches from that. Thread-safe.
 class feed {
 public:
   /// Gives the task's pipeline, or throws soon after its argument is set.
@@ -28,7 +28,7 @@ private:
   // These throw `failed` with `cancelled` once it is stopped.
   /// Returns only if the pipeline has no elements.
   void produce_splits(const pipeline& steps);
-  /// Says whether there were any.
+  /// Returns whether there were any elements.
   bool fill_buffer(detail::cursor_ptr elements, std::uint64_t skip,
                    const std::optional<lease>& held);
   void note_starved(bool starved);

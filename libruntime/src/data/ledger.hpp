@@ -9,9 +9,9 @@ namespace troupe::data {
 /// A reader's account of its splits, by which each element counts once however often it is sent.
 class ledger {
 public:
-  /// How many of the chunk header's elements have come before. Empty if none of it is of any use.
+  /// How many of the chunk's elements have come before. Empty if none of it is of any use.
   std::optional<std::uint64_t> admit(const chunk_header& arrived);
-  /// The first `count` elements of a chunk header that was admitted have been handed out.
+  /// The first `count` elements of a chunk that was admitted have been handed out.
   void mark_read(const chunk_header& admitted, std::uint64_t count);
 
   std::vector<split_progress> progress() const;

@@ -18,7 +18,7 @@ public:
 
   std::optional<chunk> serve(const fetch& wish, instant) override {
     if (const auto last = unconfirmed_.find(wish.client); last != unconfirmed_.end()) {
-      // A smaller number is that of a line which its reader has given up.
+      // A smaller number is that of a connection which its reader has given up.
       if (wish.number <= last->second.first)
         return last->second.second;
       unconfirmed_.erase(last);
@@ -91,8 +91,8 @@ private:
     auto operator<=>(const place&) const = default;
   };
 
-  /// They differ after this worker has restarted in the middle of a round, which those who are
-  /// behind then get alone.
+  /// Serves the lowest round that is asked for. Consumers ask for different rounds after this
+  /// worker has restarted in the middle of one, and then only those that are behind are served.
   void decide(instant now) {
     constexpr std::chrono::seconds lateness{1};
     const auto [least, most] = std::minmax_element(

@@ -10,7 +10,7 @@
 
 namespace troupe::data {
 
-/// A chunk ends once it has reached either.
+/// A chunk ends once it has reached `bytes` or `elements`.
 struct chunk_limit {
   std::size_t bytes = limits::chunk_bytes;
   std::uint64_t elements = limits::chunk_bytes;
@@ -27,7 +27,7 @@ public:
   virtual void add(chunk more) = 0;
   /// Nothing more will be added. Those who ask get `why`, after what there is.
   void close(chunk why) { ending = std::move(why); }
-  /// Whether its maker has nothing to work on.
+  /// Whether its producer has nothing to work on.
   void set_starved(bool value) { starved = value; }
 
   /// Empty if the fetch must wait. Asking again does no harm.
@@ -48,7 +48,7 @@ std::unique_ptr<output_buffer> make_queue();
 /// its task instead, at the first round that they are all in.
 std::unique_ptr<output_buffer> make_rounds(int consumers, bool leaving);
 
-/// Every trainer gets every chunk, unless that has left the last so many bytes.
+/// Every trainer gets every chunk, unless it has been evicted. The newest `bytes` are kept.
 std::unique_ptr<output_buffer> make_cache(std::uint64_t bytes);
 
 } // namespace troupe::data

@@ -35,7 +35,7 @@ public:
     stream_->patience = limits::connection_silence;
   }
 
-  /// By the reader. If memory is short it sends none, and the elements go by the socket.
+  /// The reader sends the worker shared memory. If it can get none, elements go by the socket.
   void offer_window() {
     handover out;
     descriptor file;
@@ -81,8 +81,7 @@ public:
   }
 
   fetch await_fetch() override {
-    // A reader may be slow, or at a breakpoint. The worker closes the connections of those that are
-    // gone.
+    // A reader may be slow, or at a breakpoint. The worker disconnects those that are gone.
     stream_->patience = std::chrono::years(1);
     if (!stream_->secured() && !std::exchange(greeted_, true))
       accept_window();

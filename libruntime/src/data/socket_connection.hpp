@@ -1,5 +1,5 @@
-/// Connections over sockets. Within a host, only the chunks go by the socket, and their elements
-/// through memory that the two ends share.
+/// Connections over sockets. Within a host, only the chunks' headers go by the socket. Their
+/// elements go through memory that the two ends share.
 #pragma once
 
 #include "data/site.hpp"

@@ -43,7 +43,7 @@ void check_name(const char* what, std::string_view name);
 
 inline chunk notice(chunk_kind kind) { return {{.kind = kind}}; }
 
-/// A chunk header that carries the exception being handled.
+/// A chunk whose header carries the exception being handled.
 chunk present_failure();
 
 } // namespace troupe::data

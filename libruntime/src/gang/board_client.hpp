@@ -14,7 +14,7 @@ inline std::string describe(const protocol::rank_failure& cause) {
   return fmt::format("rank {} {}", cause.rank, cause.text);
 }
 
-/// A rank's way to its gang's board, which is in the job's tracker.
+/// A rank's client of its gang's board, which is in the job's tracker.
 class board_client {
 public:
   board_client(object_id gang, int generation, int size, int rank)

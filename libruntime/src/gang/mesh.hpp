@@ -56,9 +56,9 @@ private:
 
   const peer& peer_at(int rank) const { return peers_.at(static_cast<std::size_t>(rank)); }
   void throw_if_failed() const;
-  /// Waits until something has come or `writable` is, but only until the next look at the board.
+  /// Waits until input comes or `writable` has room, but only until the next look at the board.
   void pump(const peer_wait& waiting, int writable = -1);
-  /// Gives nothing if that is not due yet.
+  /// Asks the board for news. Gives nothing if the next look is not due yet.
   std::optional<protocol::gang_news> look(peer_wait& waiting);
   std::unique_ptr<net::stream> dial(int to, call in);
   void write(int to, call in, net::stream& link, std::string_view bytes);
@@ -71,7 +71,7 @@ private:
   std::optional<net::peer_listener> listener_;
   std::map<int, outlet> outlets_;
   std::map<int, inlet> inlets_;
-  /// Those that have yet to say hello.
+  /// Accepted links whose senders have yet to say hello.
   std::list<inlet> unidentified_;
   std::optional<protocol::rank_failure> failure_;
 };

@@ -112,7 +112,7 @@ void supersede(dispatch_state& db, iteration_record& run, client_id id) {
   if (replaced.empty())
     return;
   give_up(db, run, replaced);
-  // Their reruns are here, and have nothing to be told.
+  // Their reruns have joined, so no later run will ask for these records.
   for (const auto each : replaced)
     if (auto former = run.former.extract(each))
       erase_rows(db, each, former.mapped());

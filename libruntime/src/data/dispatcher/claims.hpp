@@ -13,12 +13,12 @@ void stop_client(dispatch_state& db, iteration_record& run, client_id id);
 /// Has the claims of clients, present or former, issued again to any reader.
 void give_up(dispatch_state& db, iteration_record& run, const std::vector<client_id>& ids);
 ds::nothing serve(dispatch_state& db, const ds::give_up_client& wish);
-/// Gives up those that a new client's run replaces, without repeating them.
+/// Gives up the clients of earlier runs that a new client replaces, and does not take over from.
 void supersede(dispatch_state& db, iteration_record& run, client_id id);
 /// The client of an earlier run. Throws `failed` if its splits have gone to others.
 std::optional<client_id> predecessor(const dispatch_state& db, const iteration_record& run,
                                      const ds::reader_identity& of);
-/// Whether the heir has got all of that one's splits.
+/// Moves the earlier client's claims to the heir. Returns whether the heir got all their splits.
 bool take_over(dispatch_state& db, iteration_record& run, client_id earlier, client_id heir);
 /// Whether a client that is past its timeout is kept all the same.
 bool awaits_rerun(const dispatch_state& db, const client_record& silent);

@@ -13,7 +13,7 @@ void erase_rows(dispatch_state& db, client_id id, client_record& of);
 void retire_client(dispatch_state& db, iteration_record& run, client_id id);
 void drop_client(dispatch_state& db, client_id id);
 void drop_iteration(dispatch_state& db, iteration_id id);
-/// Nobody can read any more of it, and whoever tries again is to start afresh.
+/// Drops an iteration that has failed and has no clients left, so that the next starts afresh.
 void drop_if_ruined(dispatch_state& db, iteration_record& run);
 
 } // namespace troupe::data

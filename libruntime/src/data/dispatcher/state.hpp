@@ -9,7 +9,7 @@
 namespace troupe::data {
 
 using ticket = coordinator::ticket;
-/// Its pool, and its name.
+
 struct worker_key {
   std::string pool;
   std::string name;
@@ -95,7 +95,7 @@ struct dispatch_state {
   std::map<worker_key, worker_record> workers{};
   std::map<task_id, task_record> tasks{};
 
-  // These throw `failed` if there is none.
+  // The next three throw `failed` if there is no such entry.
   dataset_record& dataset(const std::string& id);
   client_record& client(client_id id);
   task_record& task(task_id id);
