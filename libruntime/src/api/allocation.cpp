@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "api/entries.hpp"
 #include "api/options.hpp"
 #include "core/text.hpp"
 #include "worker/client.hpp"
@@ -14,12 +15,6 @@ using namespace protocol;
 using worker::client;
 
 namespace {
-
-detail::entry& entry_of(const detail::handle& target) {
-  if (target.get() == nullptr)
-    throw error("the allocation is empty: it was made by default, or moved from");
-  return *target.get();
-}
 
 void check_hosts(const std::vector<host>& hosts) {
   std::set<std::string_view> seen;
@@ -83,24 +78,24 @@ allocation allocate(const allocation_options& options) {
 }
 
 std::vector<std::string> allocation::nodes() const {
-  entry_of(target_);
+  detail::entry_of(target_, "allocation");
   return codec::decode<std::vector<std::string>>(detail::open(target_, std::nullopt).data);
 }
 
 std::vector<int> allocation::lost() const {
-  const auto& own = entry_of(target_);
+  const auto& own = detail::entry_of(target_, "allocation");
   return own.owner->steps.observe(q::lost_slots{own.id});
 }
 
 slot allocation::operator[](int index) const { return {any().of, index}; }
 
 slot allocation::any() const {
-  entry_of(target_);
+  detail::entry_of(target_, "allocation");
   return {*this};
 }
 
 void allocation::release() const {
-  const auto& own = entry_of(target_);
+  const auto& own = detail::entry_of(target_, "allocation");
   if (worker::current_context == nullptr || !worker::current_context->muted)
     own.owner->link.ask(q::release_slots{own.id});
 }

@@ -106,9 +106,8 @@ handle spawn(request& call, const actor_options* options, const handle* supervis
     hold_slot(options->slot, call);
   auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
   // The tracker has refused the name if it is another's. Nobody has it if ours has died already.
-  if (const auto owner =
-          settings->name.empty() ? actor_id{} : look_up(*self, settings->name, true).id;
-      owner != actor_id{} && owner != made.id())
+  const auto owner = settings->name.empty() ? actor_id{} : look_up(*self, settings->name, true).id;
+  if (owner != actor_id{} && owner != made.id())
     throw error(fmt::format("an actor named {} exists already", quoted_text(settings->name)));
   return made;
 }

@@ -112,8 +112,7 @@ bool is_programs_own(std::string_view symbol) {
                               "_ZN13troupe_spdlog",
                               "_ZN11troupe_toml",
                               "_ZN5Eigen"};
-  return std::none_of(others.begin(), others.end(),
-                      [&](const char* each) { return symbol.starts_with(each); });
+  return std::ranges::none_of(others, [&](const char* each) { return symbol.starts_with(each); });
 }
 
 /// A stream changes with whatever is written to it, and is nothing to share.

@@ -78,8 +78,7 @@ std::vector<event> events(std::string_view key) {
       all.push_back({system_clock::time_point(std::chrono::nanoseconds(each.time_ns)),
                      std::move(each.value)});
   }
-  std::stable_sort(all.begin(), all.end(),
-                   [](const event& a, const event& b) { return a.time < b.time; });
+  std::stable_sort(all.begin(), all.end(), [](auto& a, auto& b) { return a.time < b.time; });
   return all;
 }
 

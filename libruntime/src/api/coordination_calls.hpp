@@ -20,8 +20,6 @@ public:
 class presence {
 public:
   explicit presence(member_id id) : id(std::move(id)) {}
-  presence(const presence&) = delete;
-  presence& operator=(const presence&) = delete;
   ~presence();
 
   const member_id id;

@@ -6,13 +6,11 @@
 
 #include "api/task_reader.hpp"
 #include "api/worker_pool.hpp"
-#include "core/text.hpp"
 #include "data/element_reader.hpp"
 #include "data/files.hpp"
 #include "data/packer.hpp"
 #include "data/pipeline.hpp"
 #include "node/data_site.hpp"
-#include "protocol/errors.hpp"
 #include "worker/client.hpp"
 
 namespace troupe::data {

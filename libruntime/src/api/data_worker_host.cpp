@@ -6,6 +6,7 @@
 
 #include <troupe/context.hpp>
 
+#include "core/time.hpp"
 #include "data/data_worker.hpp"
 #include "data/socket_connection.hpp"
 #include "net/peer_listener.hpp"
@@ -18,12 +19,11 @@ namespace {
 constexpr std::chrono::milliseconds watch_time{100};
 
 worker_info describe_here(std::string pool, std::string name) {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
   worker_info self{.pool = std::move(pool),
                    .name = std::move(name),
                    .node = this_task::node(),
                    .machine = machine_name(),
-                   .started = std::chrono::nanoseconds(now).count()};
+                   .started = wall_clock_ns()};
   for (const auto& each : nodes()) {
     if (each.name == self.node) {
       self.host = config::parse_address(each.address).value_or(config::address{}).host;
@@ -42,8 +42,6 @@ public:
         shop_(*site_, with_listener(std::move(about))) {
     threads_.run([this] { accept_all(); });
   }
-  parts(const parts&) = delete;
-  parts& operator=(const parts&) = delete;
   ~parts() { stopping_ = true; }
 
   const std::string node;

@@ -9,8 +9,6 @@ namespace troupe::data {
 class worker_actor {
 public:
   worker_actor(std::string pool, std::string name);
-  worker_actor(const worker_actor&) = delete;
-  worker_actor& operator=(const worker_actor&) = delete;
   ~worker_actor();
 
   /// Takes a moment, so that its caller learns of a crash, and its stack, as of any call's. Gives

@@ -25,8 +25,7 @@ namespace {
 class generation {
 public:
   generation(const gang_options& options, std::string name, rank_setup setup)
-      : options_(options), name_(std::move(name)), setup_(std::move(setup)),
-        nodes_(setup_.slots.nodes()) {}
+      : options_(options), name_(std::move(name)), setup_(std::move(setup)) {}
   generation(const generation&) = delete;
   generation& operator=(const generation&) = delete;
 
@@ -42,7 +41,7 @@ public:
 
   /// Gives the board's last word if a rank has failed.
   std::optional<gang_news> run(const rank_starter& start) {
-    for (std::size_t each = 0; each < nodes_.size(); ++each) {
+    for (std::size_t each = 0, size = setup_.slots.nodes().size(); each < size; ++each) {
       setup_.rank = static_cast<int>(each);
       results_.push_back({start({.name = task_name(each),
                                  .cpus = options_.cpus,
@@ -122,7 +121,6 @@ private:
   const gang_options& options_;
   std::string name_;
   rank_setup setup_;
-  std::vector<std::string> nodes_;
   std::vector<rank_result> results_;
   std::vector<std::size_t> running_;
 };

@@ -138,8 +138,6 @@ public:
     });
     worker::client::make_current(driver_.client());
   }
-  job(const job&) = delete;
-  job& operator=(const job&) = delete;
   ~job() {
     driver_.client()->before_submit(nullptr);
     worker::client::make_current(nullptr);

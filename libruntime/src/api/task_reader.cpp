@@ -83,8 +83,6 @@ public:
       live_.reset();
     may_go_on_ = live_ && (!is_rerun || live_->has_taken_over());
   }
-  recorded_reading(const recorded_reading&) = delete;
-  recorded_reading& operator=(const recorded_reading&) = delete;
 
   /// Without `commit`, what it has read is for the task's rerun, or else for other readers.
   ~recorded_reading() override {

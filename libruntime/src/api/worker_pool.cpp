@@ -1,5 +1,6 @@
 #include "api/worker_pool.hpp"
 
+#include <algorithm>
 #include <deque>
 #include <set>
 #include <thread>
@@ -46,8 +47,6 @@ public:
       worker::adopt_start_steps(*worker::client::current(), steps);
     threads_.run([this] { keep_tending(); });
   }
-  crew(const crew&) = delete;
-  crew& operator=(const crew&) = delete;
 
   ~crew() {
     const std::lock_guard lock(mutex_);
@@ -78,6 +77,10 @@ private:
     std::optional<ref<void>> stopped{};
     /// The last that has been logged.
     std::string problem{};
+
+    bool is_away_from(const std::string& own_node) const {
+      return !node.empty() && node != own_node;
+    }
   };
 
   void keep_tending() {
@@ -130,9 +133,8 @@ private:
     if (wanted) {
       if (!rules_)
         rules_ = site_->ask(ds::get_config{}, &stopping_);
-      const auto& listed = rules_->workers;
       for (const auto& each : nodes())
-        if (rules_->only_listed ? std::count(listed.begin(), listed.end(), each.name) > 0
+        if (rules_->only_listed ? std::ranges::count(rules_->workers, each.name) > 0
                                 : each.cpus > 0)
           live.insert(each.name);
     }
@@ -141,10 +143,9 @@ private:
     for (auto each = hands_.begin(); each != hands_.end();) {
       auto& [name, own] = *each;
       const bool is_needed = std::binary_search(demand.needed.begin(), demand.needed.end(), name);
-      const bool has_diverged = !own.node.empty() && own.node != name;
       // One that stands in gives way, as its node has come back or is draining.
       if (!own.stopped &&
-          (!names.contains(name) || (has_diverged && !is_needed && may_retry(name))))
+          (!names.contains(name) || (own.is_away_from(name) && !is_needed && may_retry(name))))
         own.stopped = own.handle.stop();
       each = follow(name, own) ? std::next(each) : hands_.erase(each);
     }
@@ -153,8 +154,8 @@ private:
         hire(name);
     return std::all_of(live.begin(), live.end(), [&](const std::string& name) {
       const auto& own = hands_.at(name);
-      return !own.stopped && (std::count(demand.present.begin(), demand.present.end(), name) > 0 ||
-                              (!own.node.empty() && own.node != name));
+      return !own.stopped &&
+             (std::ranges::count(demand.present, name) > 0 || own.is_away_from(name));
     });
   }
 

@@ -23,8 +23,6 @@ public:
 
   /// With `in_process`, the driver is the one worker, and has the globals already.
   explicit worker_start(bool in_process);
-  worker_start(const worker_start&) = delete;
-  worker_start& operator=(const worker_start&) = delete;
   ~worker_start();
 
   /// Adds to the present one, or if there is none to all that follow. Throws `error` if it is late.
