@@ -38,13 +38,11 @@ std::vector<std::string> nodes_meant(const std::string& host,
 }
 
 std::string node_table(const config::listed_host& one, int port, bool has_other_hosts) {
-  auto name = one.name;
-  std::replace_if(
-      name.begin(), name.end(), [](char letter) { return letter == ':' || letter == '%'; }, '_');
   // Other hosts must be able to reach it.
   const auto reached = has_other_hosts && config::is_loopback(one.name) ? host_name() : one.name;
-  auto text = fmt::format("\n[[node]]\nname = \"{}\"\naddress = \"{}\"\n", name,
-                          to_string(config::address{reached, static_cast<std::uint16_t>(port)}));
+  auto text =
+      fmt::format("\n[[node]]\nname = \"{}\"\naddress = \"{}\"\n", config::node_name_for(one.name),
+                  to_string(config::address{reached, static_cast<std::uint16_t>(port)}));
   if (one.slots)
     text += fmt::format("cpus = {}\n", *one.slots);
   if (one.max_slots)
@@ -106,9 +104,8 @@ void write_config_for(const config::host_list& wanted, int port,
                       const std::filesystem::path& file) {
   if (wanted.hosts.empty())
     throw error("no host is named, only some to exclude");
-  const bool has_other_hosts =
-      std::any_of(wanted.hosts.begin(), wanted.hosts.end(),
-                  [](const auto& each) { return !config::is_loopback(each.name); });
+  const bool has_other_hosts = std::ranges::any_of(
+      wanted.hosts, [](const auto& each) { return !config::is_loopback(each.name); });
   std::string text = "[cluster]\nname = \"troupe\"   # its head is the first node\n";
   for (const auto& each : wanted.hosts)
     text += node_table(each, port, has_other_hosts);

@@ -103,10 +103,8 @@ nodes_on_paper(const cluster_choice& cluster, const std::optional<config::host_l
   }
   if (!cluster || cluster->file.empty())
     return std::nullopt;
-  std::error_code ignored;
-  const bool has_secret =
-      !cluster->secret.empty() || std::filesystem::exists(cluster->secret_file, ignored);
-  if (has_secret && ask_node(net::dialler(load_secret(*cluster)), head_of(*cluster)).status)
+  if (has_secret(*cluster) &&
+      ask_node(net::dialler(load_secret(*cluster)), head_of(*cluster)).status)
     return std::nullopt;
   fmt::print(stderr, "troupe: cluster {} does not answer, so this is the map for its config\n",
              cluster->name);

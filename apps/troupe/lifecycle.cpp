@@ -206,10 +206,7 @@ void stop_here(const config::cluster& cluster, const std::vector<std::string>& n
 
 void down(const config::cluster& cluster) {
   auto stopped = stop_own_nodes(cluster);
-  std::error_code ignored;
-  const net::dialler dialler(!cluster.secret.empty() || fs::exists(cluster.secret_file, ignored)
-                                 ? load_secret(cluster)
-                                 : "none");
+  const net::dialler dialler(has_secret(cluster) ? load_secret(cluster) : "none");
   auto reports =
       side_by_side(cluster.nodes, [&](const auto& each) { return ask_node(dialler, each); });
   for (auto& each : reports)

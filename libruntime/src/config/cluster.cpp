@@ -6,9 +6,10 @@
 #include <map>
 #include <set>
 
+#include <fcntl.h>
+
 #include "config/section.hpp"
 #include "core/descriptor.hpp"
-#include <fcntl.h>
 
 namespace troupe::config {
 namespace {
@@ -46,13 +47,13 @@ std::vector<node> read_nodes(const toml::table& root, const std::filesystem::pat
     section(root, "the file", file)
         .refuse("node", "a cluster needs at least one [[node]] table, with double brackets");
   std::vector<node> nodes;
-  std::map<std::string, std::string> address_of;
+  std::set<std::string> names;
   std::map<std::string, std::string> name_at;
   for (const auto& item : *list) {
     const auto& added = nodes.emplace_back(read_node(*item.as_table(), file));
     const section keys(*item.as_table(), "[[node]]", file);
     const auto where = to_string(added.address);
-    if (!address_of.emplace(added.name, where).second)
+    if (!names.insert(added.name).second)
       keys.refuse("name", fmt::format("duplicate node name {}", quoted_text(added.name)));
     if (const auto [first, fresh] = name_at.emplace(where, added.name); !fresh)
       keys.refuse("address", fmt::format("nodes {} and {} have the same address, {}", first->second,
@@ -89,12 +90,9 @@ data_service read_data(const toml::table& table, const std::filesystem::path& fi
 }
 
 std::string as_folder(std::string name) {
-  std::replace_if(
-      name.begin(), name.end(),
-      [](char letter) {
-        return !is_node_name({&letter, 1}) && letter != '-';
-      },
-      '_');
+  for (char& letter : name)
+    if (!is_node_name({&letter, 1}) && letter != '-')
+      letter = '_';
   return name.substr(0, NAME_MAX);
 }
 
@@ -185,8 +183,7 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   result.nodes = read_nodes(root, file);
   result.data = read_data(*root["data"].as_table(), file);
   result.head = keys.name("head").value_or(result.nodes.front().name);
-  if (std::none_of(result.nodes.begin(), result.nodes.end(),
-                   [&](const node& one) { return one.name == result.head; }))
+  if (std::ranges::count(result.nodes, result.head, &node::name) == 0)
     keys.refuse("head", fmt::format("head {} is not a node; the nodes are {}",
                                     quoted_text(result.head), names_of(result.nodes)));
   return result;

@@ -1,7 +1,6 @@
 #include "config/hostfile.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
 #include <set>
 
@@ -32,13 +31,7 @@ std::string_view take_word(std::string_view& text, std::string_view ends) {
 }
 
 /// Such a name cannot pass for an option of ssh's.
-bool is_plain(std::string_view name) {
-  std::string without_colons(name);
-  std::replace_if(
-      without_colons.begin(), without_colons.end(),
-      [](char letter) { return letter == ':' || letter == '%'; }, '_');
-  return is_node_name(without_colons);
-}
+bool is_plain(const std::string& name) { return is_node_name(node_name_for(name)); }
 
 int count_in(std::string_view key, std::string_view text, int most = limits::cpus_on_node) {
   const auto count = parse_count(text, most);
@@ -135,6 +128,12 @@ std::string_view take_until(std::string_view& text, std::string_view ends) {
 
 } // namespace
 
+std::string node_name_for(std::string host) {
+  std::ranges::replace(host, ':', '_');
+  std::ranges::replace(host, '%', '_');
+  return host;
+}
+
 host_list load_hostfile(const std::filesystem::path& file) {
   return parse_hostfile(read_config(file, "hostfile"), file);
 }
@@ -191,18 +190,14 @@ host_list parse_host_list(std::string_view text) try {
 }
 
 host_list narrow(const host_list& file, const host_list& list) {
-  const auto has = [](const auto& names, const std::string& name) {
-    return std::binary_search(names.begin(), names.end(), name);
-  };
   host_list both;
-  std::set_union(file.excluded.begin(), file.excluded.end(), list.excluded.begin(),
-                 list.excluded.end(), std::back_inserter(both.excluded));
+  std::ranges::set_union(file.excluded, list.excluded, std::back_inserter(both.excluded));
   for (const auto& wanted : list.hosts.empty() ? file.hosts : list.hosts) {
-    const auto known = std::find_if(file.hosts.begin(), file.hosts.end(),
-                                    [&](const auto& each) { return each.name == wanted.name; });
-    if (known == file.hosts.end() && (!file.hosts.empty() || has(file.excluded, wanted.name)))
+    const auto known = std::ranges::find(file.hosts, wanted.name, &listed_host::name);
+    if (known == file.hosts.end() &&
+        (!file.hosts.empty() || std::ranges::binary_search(file.excluded, wanted.name)))
       throw error(fmt::format("host {} is not one that the hostfile offers", wanted.name));
-    if (has(list.excluded, wanted.name))
+    if (std::ranges::binary_search(list.excluded, wanted.name))
       continue;
     auto& added = both.hosts.emplace_back(known != file.hosts.end() ? *known : wanted);
     added.slots = wanted.slots;

@@ -27,6 +27,9 @@ struct host_list {
   std::vector<std::string> excluded{};
 };
 
+/// The host's name with '_' in place of the ':' and '%' of an IPv6 address.
+std::string node_name_for(std::string host);
+
 /// These throw `error`, with one line that names the place and the cause.
 host_list load_hostfile(const std::filesystem::path& file);
 host_list parse_hostfile(std::string_view text, const std::filesystem::path& file);

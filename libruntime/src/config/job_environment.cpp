@@ -26,8 +26,7 @@ bool describes_host(std::string_view name) {
                              "ZE_AFFINITY_MASK"};
   constexpr std::array starts{"TROUPE_", "SSH_", "SLURM", "KUBERNETES_", "NVIDIA_", "CUDA_MPS_"};
   return std::find(names.begin(), names.end(), name) != names.end() ||
-         std::any_of(starts.begin(), starts.end(),
-                     [&](const char* each) { return name.starts_with(each); });
+         std::ranges::any_of(starts, [&](const char* each) { return name.starts_with(each); });
 }
 
 } // namespace

@@ -69,9 +69,13 @@ std::string stretched(const std::string& passphrase) {
 
 } // namespace
 
-bool make_secret(const cluster& all) {
+bool has_secret(const cluster& all) {
   std::error_code ignored;
-  return all.secret.empty() && !std::filesystem::exists(all.secret_file, ignored) &&
+  return !all.secret.empty() || std::filesystem::exists(all.secret_file, ignored);
+}
+
+bool make_secret(const cluster& all) {
+  return !has_secret(all) &&
          write_secret(all, to_string(random_id()) + to_string(random_id()), ::link);
 }
 

@@ -2,12 +2,14 @@
 /// "troupe-secret-1 " and 64 hexadecimal digits. The number is the format's version.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "config/cluster.hpp"
 
 namespace troupe::config {
+
+/// Whether the secret has been given, or its file exists.
+bool has_secret(const cluster& all);
 
 /// Makes the secret, readable by its owner alone. Returns false if there is one already.
 bool make_secret(const cluster& all);
