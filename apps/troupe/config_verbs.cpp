@@ -4,7 +4,7 @@
 #include "core/descriptor.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
-#include "json.hpp"
+#include "output.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {

@@ -9,8 +9,7 @@
 #include "coordination/limits.hpp"
 #include "core/machine.hpp"
 #include "flags.hpp"
-#include "json.hpp"
-#include "table.hpp"
+#include "output.hpp"
 
 namespace troupe::cli {
 namespace {

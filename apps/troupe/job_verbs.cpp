@@ -6,9 +6,8 @@
 #include "dashboard/views.hpp"
 #include "history/timeline.hpp"
 #include "history/trace.hpp"
-#include "json.hpp"
 #include "known_jobs.hpp"
-#include "table.hpp"
+#include "output.hpp"
 
 namespace troupe::cli {
 namespace {

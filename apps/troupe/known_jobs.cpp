@@ -12,7 +12,7 @@
 #include "flags.hpp"
 #include "history/file.hpp"
 #include "node/job_history.hpp"
-#include "table.hpp"
+#include "output.hpp"
 
 namespace troupe::cli {
 namespace {

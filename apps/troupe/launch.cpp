@@ -18,15 +18,14 @@
 #include "core/machine.hpp"
 #include "core/process.hpp"
 #include "flags.hpp"
-#include "json.hpp"
 #include "launch_groups.hpp"
 #include "launch_input.hpp"
 #include "launched_rank.hpp"
 #include "node/description.hpp"
 #include "node/lone_coordinator.hpp"
 #include "observe/printer.hpp"
+#include "output.hpp"
 #include "slots/mapping.hpp"
-#include "table.hpp"
 
 namespace troupe::cli {
 namespace {

@@ -9,9 +9,9 @@
 #include "asking.hpp"
 #include "config/secret.hpp"
 #include "flags.hpp"
-#include "json.hpp"
 #include "known_jobs.hpp"
 #include "observe/recent.hpp"
+#include "output.hpp"
 
 namespace troupe::cli {
 namespace {
@@ -75,8 +75,7 @@ public:
       batch_.erase(batch_.begin(), batch_.end() - *most);
     for (const auto& each : std::exchange(batch_, {}))
       flags_.json ? print_as_json(each) : print_as_text(each);
-    if (std::fflush(stdout) != 0)
-      throw_errno("cannot write the output");
+    flush_output();
   }
 
 private:

@@ -13,6 +13,7 @@
 #include "core/descriptor.hpp"
 #include "core/text.hpp"
 #include "net/tcp.hpp"
+#include "output.hpp"
 
 namespace {
 
@@ -104,8 +105,7 @@ int main(int argc, char** argv) {
   fill_standard_streams();
   try {
     const int status = run(argc, argv);
-    if (std::fflush(stdout) != 0)
-      throw_errno("cannot write the output");
+    cli::flush_output();
     return status;
   } catch (const std::exception& problem) {
     std::fprintf(stderr, "troupe: %s\n", printable(problem.what()).c_str());

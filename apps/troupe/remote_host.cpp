@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "core/process.hpp"
-#include "core/text.hpp"
 #include "node/executables.hpp"
 
 namespace troupe::cli {

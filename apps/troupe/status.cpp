@@ -1,12 +1,10 @@
-#include <algorithm>
 #include <map>
 
 #include "asking.hpp"
 #include "config/secret.hpp"
 #include "flags.hpp"
-#include "json.hpp"
 #include "node/status_json.hpp"
-#include "table.hpp"
+#include "output.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -113,10 +111,7 @@ void print_text(const json& all) {
 void status(const config::cluster& cluster, bool as_json) {
   const auto reports = answered_survey(net::dialler(load_secret(cluster)), cluster, true);
   const auto all = node::status_json(cluster, reports);
-  if (as_json)
-    print_json(all);
-  else
-    print_text(all);
+  as_json ? print_json(all) : print_text(all);
 }
 
 void actors(const config::cluster& cluster, bool as_json) {

@@ -1,7 +1,6 @@
 /// The verbs of the `troupe` program. Each throws `error` with one line that names the cause.
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <optional>
 #include <string>

@@ -1,10 +1,15 @@
+/// How the verbs print their results.
 #pragma once
 
 #include <algorithm>
+#include <cstdio>
 #include <string>
 #include <vector>
 
 #include <fmt/core.h>
+
+#include "core/descriptor.hpp"
+#include "core/json.hpp"
 
 namespace troupe::cli {
 
@@ -25,6 +30,13 @@ inline void print_rows(const table& rows) {
       line += fmt::format("{:<{}}  ", row[i], widths[i]);
     fmt::print("{}\n", line.substr(0, line.find_last_not_of(' ') + 1));
   }
+}
+
+inline void print_json(const json& document) { fmt::print("{}\n", to_text(document, 2)); }
+
+inline void flush_output() {
+  if (std::fflush(stdout) != 0)
+    throw_errno("cannot write the output");
 }
 
 } // namespace troupe::cli
