@@ -9,7 +9,7 @@ namespace {
 /// Adds options whose values are kept as text, so that their errors are ours.
 auto adder_for(CLI::App& verb) {
   return [&verb](const char* flag, std::optional<std::string>& value, const char* kind,
-                 const char* help) { verb.add_option(flag, value, help)->type_name(kind); };
+                 const char* help) { return verb.add_option(flag, value, help)->type_name(kind); };
 }
 
 void add_host_flags(CLI::App& verb, typed& given) {
@@ -144,19 +144,14 @@ const char* example_of(const std::string& verb) {
 
 void add_verbs(CLI::App& app, typed& given) {
   const auto with_cluster = [&](CLI::App* command) {
-    auto* file = command
-                     ->add_option("-c,--config", given.cluster.file,
-                                  "The cluster's config (default: TROUPE_CLUSTER, or cluster.toml)")
-                     ->type_name("FILE");
-    command
-        ->add_option("--head", given.cluster.head,
-                     "The head's address, in place of a config (default: TROUPE_HEAD)")
-        ->type_name("HOST:PORT")
+    const auto add = adder_for(*command);
+    auto* file = add("-c,--config", given.cluster.file, "FILE",
+                     "The cluster's config (default: TROUPE_CLUSTER, or cluster.toml)");
+    add("--head", given.cluster.head, "HOST:PORT",
+        "The head's address, in place of a config (default: TROUPE_HEAD)")
         ->excludes(file);
-    command
-        ->add_option("--secret-file", given.cluster.secret_file,
-                     "The cluster's secret (default: TROUPE_SECRET_FILE, or as in the config)")
-        ->type_name("FILE");
+    add("--secret-file", given.cluster.secret_file, "FILE",
+        "The cluster's secret (default: TROUPE_SECRET_FILE, or as in the config)");
     return command;
   };
   with_cluster(&app);

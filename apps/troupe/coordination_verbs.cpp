@@ -46,14 +46,11 @@ void list_keys(const coordination::key_store& keys, const std::string& directory
   print_bytes(lines);
 }
 
-/// A flag, or else its variable.
 int own_number(const char* flag, const std::optional<std::string>& given, const char* variable,
                int least) {
-  const auto number = count_in(given ? flag : variable, given ? given : environment(variable),
-                               limits::group_members, least);
-  return number ? *number
-                : throw error(
-                      fmt::format("give {} or set {}, as `troupe launch` does", flag, variable));
+  if (const auto number = setting(given, flag, variable).count(limits::group_members, least))
+    return *number;
+  throw error(fmt::format("give {} or set {}, as `troupe launch` does", flag, variable));
 }
 
 } // namespace

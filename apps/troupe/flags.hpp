@@ -9,6 +9,7 @@
 #include <troupe/errors.hpp>
 
 #include "config/cluster.hpp"
+#include "core/machine.hpp"
 #include "core/text.hpp"
 
 namespace troupe::cli {
@@ -43,5 +44,18 @@ inline std::chrono::milliseconds time_in(const char* flag, const std::string& te
                        config::longest_duration.count()));
   return *length;
 }
+
+/// A flag, or else its variable.
+struct setting {
+  const char* source;
+  std::optional<std::string> text;
+
+  setting(const std::optional<std::string>& given, const char* flag, const char* variable)
+      : source(given ? flag : variable), text(given ? given : environment(variable)) {}
+
+  std::optional<int> count(int most, int least = 0) const {
+    return count_in(source, text, most, least);
+  }
+};
 
 } // namespace troupe::cli

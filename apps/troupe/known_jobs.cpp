@@ -130,8 +130,8 @@ known_job chosen_job(const whereabouts& where, const history_flags& flags) {
   const auto all = known_jobs(where, flags);
   if (all.empty())
     throw error("no job has run on this cluster yet");
-  const auto plain = std::find_if(
-      all.begin(), all.end(), [](const known_job& each) { return !is_detached(each.entry.id); });
+  const auto plain =
+      std::ranges::find_if(all, [](auto& each) { return !is_detached(each.entry.id); });
   return plain != all.end() ? *plain : all.front();
 }
 

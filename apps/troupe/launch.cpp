@@ -76,7 +76,7 @@ runtime_options options_for(const config::choice& where, const cluster_choice& c
 std::vector<config::node> known_nodes(const cluster_choice& cluster) {
   auto all = cluster && !cluster->file.empty() ? cluster->nodes : std::vector<config::node>();
   for (const auto& each : nodes())
-    if (std::none_of(all.begin(), all.end(), [&](auto& known) { return known.name == each.name; }))
+    if (std::ranges::count(all, each.name, &config::node::name) == 0)
       all.push_back({each.name, config::parse_address(each.address).value_or(config::address{})});
   return all;
 }
@@ -188,8 +188,7 @@ private:
 rank_exit run_once(const gang_options& options, const launch_plan& plan) {
   try {
     const auto exits = run_gang<run_rank>(options, plan);
-    const auto failed =
-        std::find_if(exits.begin(), exits.end(), [](auto& each) { return each.status != 0; });
+    const auto failed = std::ranges::find_if(exits, [](auto& each) { return each.status != 0; });
     return failed != exits.end() ? *failed : rank_exit{};
   } catch (const unschedulable& problem) {
     const std::string text = problem.what();
@@ -244,16 +243,17 @@ int launch(config::choice where, const launch_flags& flags, const host_flags& ho
     throw usage_error("give a program to launch, as in `troupe launch -n 2 -- hostname`");
   if (json && !flags.dry_run)
     throw usage_error("--json needs --dry-run");
-  if (std::error_code ignored;
-      !choose_cluster(where) && exists(std::filesystem::path(default_config), ignored))
+  std::error_code ignored;
+  auto cluster = choose_cluster(where);
+  if (!cluster && std::filesystem::exists(default_config, ignored)) {
     where.file = default_config;
-  const auto cluster = choose_cluster(where);
+    cluster = choose_cluster(where);
+  }
   if (const auto paper = flags.dry_run ? nodes_on_paper(cluster, listed) : std::nullopt) {
     options.hosts = listed ? match_hosts(*listed, *paper) : options.hosts;
     print_map(map_on_paper(options, *paper), json);
     return 0;
   }
-  std::error_code ignored;
   const launch_plan plan{
       command, variables_to_forward(), std::filesystem::current_path(ignored).string(), {}};
   const auto settings = options_for(where, cluster);

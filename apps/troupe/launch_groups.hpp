@@ -16,8 +16,6 @@ namespace troupe::cli {
 class launch_groups {
 public:
   explicit launch_groups(const config::choice& where);
-  launch_groups(const launch_groups&) = delete;
-  launch_groups& operator=(const launch_groups&) = delete;
   ~launch_groups();
 
   std::string next();

@@ -1,4 +1,5 @@
 // `up` and `down`.
+#include <algorithm>
 #include <deque>
 #include <numeric>
 #include <thread>
@@ -29,8 +30,7 @@ constexpr auto longest_join = 20s;
 using host_share = std::pair<std::string, std::vector<std::string>>;
 
 void add_to_its_host(std::vector<host_share>& hosts, const config::node& node) {
-  auto found = std::find_if(hosts.begin(), hosts.end(),
-                            [&](const auto& each) { return each.first == node.ssh; });
+  const auto found = std::ranges::find(hosts, node.ssh, &host_share::first);
   (found != hosts.end() ? *found : hosts.emplace_back(node.ssh, std::vector<std::string>()))
       .second.push_back(node.name);
 }
@@ -101,24 +101,18 @@ std::size_t stop_own_nodes(const config::cluster& cluster) {
   for (const auto& each : cluster.nodes) {
     if (const auto reason = why_foreign(cluster, each))
       fmt::print(stderr, "troupe: {}\n", *reason);
-    else if (std::none_of(nodes.begin(), nodes.end(),
-                          [&](const auto& known) { return known.name == each.name; }))
+    else if (std::ranges::count(nodes, each.name, &config::node::name) == 0)
       nodes.push_back(each);
   }
   return stop_nodes(cluster, nodes);
 }
 
-/// `unready` gives what a node that answers still lacks.
-template <class Check>
-void await_nodes(const net::dialler& dialler, const std::vector<config::node>& nodes,
-                 std::deque<started_node>& started, Check unready) {
+/// `unready` gives what a node still lacks, or an empty text once it is ready.
+template <class Check> void await_nodes(const std::vector<config::node>& nodes, Check unready) {
   const auto deadline = steady_clock::now() + longest_join;
   for (const auto& each : nodes) {
     for (;; std::this_thread::sleep_for(10ms)) {
-      for (auto& process : started)
-        process.require_alive();
-      const auto report = ask_node(dialler, each);
-      const std::string problem = report.status ? unready(*report.status) : report.problem;
+      const std::string problem = unready(each);
       if (problem.empty())
         break;
       if (steady_clock::now() > deadline)
@@ -126,15 +120,28 @@ void await_nodes(const net::dialler& dialler, const std::vector<config::node>& n
                                 to_string(each.address), longest_join.count(), problem));
     }
   }
+}
+
+/// Starts them on this host, and waits until they answer. If one fails, all are stopped again.
+void start_nodes(const net::dialler& dialler, const config::cluster& cluster,
+                 const std::vector<config::node>& nodes) {
+  std::deque<started_node> started;
+  for (const auto& each : nodes)
+    started.emplace_back(cluster, each);
+  await_nodes(nodes, [&](const config::node& each) {
+    for (auto& process : started)
+      process.require_alive();
+    return ask_node(dialler, each).problem;
+  });
   for (auto& process : started)
     process.keep();
 }
 
 /// Gives 1 if it was running and has gone.
 std::size_t ask_to_quit(const net::dialler& dialler, const node_report& report) try {
-  return report.status && await_exit(*give_order(dialler, report.node, protocol::quit_node{}, {}))
-             ? 1
-             : 0;
+  if (!report.status)
+    return 0;
+  return await_exit(*give_order(dialler, report.node, protocol::quit_node{}, {})) ? 1 : 0;
 } catch (const error&) {
   return 0; // Its process is seen to next.
 }
@@ -157,20 +164,19 @@ void up(const config::cluster& cluster) {
     else
       warn_if_amiss(report.node, *report.status);
   }
-  std::deque<started_node> started;
-  for (const auto& each : missing)
-    started.emplace_back(cluster, each);
   // The nodes that have started stay, whatever becomes of another host.
-  await_nodes(dialler, missing, started, [](const auto&) { return ""; });
+  start_nodes(dialler, cluster, missing);
   const auto counts = side_by_side(hosts, [&](const host_share& each) {
     const remote_host host(cluster, each.first);
     host.equip();
     host.start(each.second, secret);
     return each.second.size();
   });
-  started.clear();
-  await_nodes(dialler, cluster.nodes, started, [](const protocol::node_status& status) {
-    return status.joined ? "" : "it cannot reach the head: " + status.join_problem;
+  await_nodes(cluster.nodes, [&](const config::node& each) -> std::string {
+    const auto report = ask_node(dialler, each);
+    if (!report.status)
+      return report.problem;
+    return report.status->joined ? "" : "it cannot reach the head: " + report.status->join_problem;
   });
   fmt::print("cluster {} is up with {} ({} started)\n", cluster.name,
              counted(std::ssize(cluster.nodes), "node"),
@@ -192,10 +198,7 @@ void start_here(const config::cluster& cluster, const std::vector<std::string>& 
     if (is_missing_here(cluster, ask_node(dialler, node)))
       missing.push_back(node);
   }
-  std::deque<started_node> started;
-  for (const auto& each : missing)
-    started.emplace_back(cluster, each);
-  await_nodes(dialler, missing, started, [](const auto&) { return ""; });
+  start_nodes(dialler, cluster, missing);
 }
 
 void stop_here(const config::cluster& cluster, const std::vector<std::string>& names) {

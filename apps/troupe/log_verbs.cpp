@@ -140,12 +140,12 @@ void system_logs(const config::cluster& cluster, const history_flags& flags) {
   std::erase_if(reports, [&](auto& each) { return flags.node && each.node.name != *flags.node; });
   if (reports.empty())
     throw error("the cluster has no node " + quoted_text(flags.node.value_or("")));
-  for (const auto& each : reports)
+  std::map<std::string, std::int64_t> read_until;
+  for (const auto& each : reports) {
+    read_until[each.node.name] = 0;
     if (!each.status)
       fmt::print(stderr, "troupe: node {} does not answer: {}\n", each.node.name, each.problem);
-  std::map<std::string, std::int64_t> read_until;
-  for (const auto& each : reports)
-    read_until[each.node.name] = 0;
+  }
   do {
     const auto news = side_by_side(reports, [&](const node_report& each) {
       try {

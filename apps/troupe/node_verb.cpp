@@ -2,7 +2,6 @@
 #include <climits>
 #include <sstream>
 
-#include "core/machine.hpp"
 #include "flags.hpp"
 #include "hosts.hpp"
 #include "node/daemon.hpp"
@@ -11,30 +10,20 @@
 namespace troupe::cli {
 namespace {
 
-/// A flag, or else its variable.
-struct setting {
-  const char* source;
-  std::optional<std::string> text;
-
-  setting(const std::optional<std::string>& given, const char* flag, const char* variable)
-      : source(given ? flag : variable), text(given ? given : environment(variable)) {}
-
-  std::optional<int> count(int most) const { return count_in(source, text, most); }
-
-  /// Either part may be left out.
-  config::address address() const {
-    if (!text)
-      return {};
-    if (const auto whole = config::parse_address(*text))
-      return *whole;
-    if (const auto port =
-            text->starts_with(':') ? config::parse_address("any" + *text) : std::nullopt)
-      return {{}, port->port};
-    if (const auto host = config::parse_address(*text + ":1"))
-      return {host->host, 0};
-    refuse(source, *text, "must be host:port, host or :port, with an IPv6 host in brackets");
-  }
-};
+/// Either part may be left out.
+config::address address_in(const setting& given) {
+  const auto& text = given.text;
+  if (!text)
+    return {};
+  if (const auto whole = config::parse_address(*text))
+    return *whole;
+  if (const auto port =
+          text->starts_with(':') ? config::parse_address("any" + *text) : std::nullopt)
+    return {{}, port->port};
+  if (const auto host = config::parse_address(*text + ":1"))
+    return {host->host, 0};
+  refuse(given.source, *text, "must be host:port, host or :port, with an IPv6 host in brackets");
+}
 
 resource_map resources_in(const setting& list) {
   resource_map all;
@@ -56,7 +45,7 @@ config::node joining_node(const config::cluster& cluster, const setting& name,
                           const node_flags& flags) {
   config::node self{
       .name = name.text.value_or(host_name()),
-      .address = setting(flags.address, "--address", "TROUPE_ADDRESS").address(),
+      .address = address_in({flags.address, "--address", "TROUPE_ADDRESS"}),
       .cpus = setting(flags.cpus, "--cpus", "TROUPE_CPUS").count(limits::cpus_on_node),
       .gpus = setting(flags.gpus, "--gpus", "TROUPE_GPUS").count(limits::gpus_on_node).value_or(0),
       .resources = resources_in({flags.resources, "--resources", "TROUPE_RESOURCES"}),
@@ -65,7 +54,7 @@ config::node joining_node(const config::cluster& cluster, const setting& name,
   if (!config::is_node_name(self.name))
     refuse(name.text ? name.source : "this host's name", self.name, config::node_name_rule);
   const setting listen(flags.listen, "--listen", "TROUPE_LISTEN");
-  self.listen = listen.text ? listen.address() : self.address;
+  self.listen = listen.text ? address_in(listen) : self.address;
   // A node of a cluster on loopback opens no port to other hosts.
   if (const auto& head = head_of(cluster).address.host;
       self.listen.host.empty() && config::is_loopback(head))

@@ -123,8 +123,7 @@ void cancel_drain(const config::cluster& cluster, const std::string& name) {
 
 void stop(const config::cluster& cluster, const std::string& word) {
   const net::dialler dialler(load_secret(cluster));
-  const auto reports = answered_survey(dialler, cluster, true);
-  const auto chosen = find_target(reports, word, false);
+  const auto chosen = find_target(answered_survey(dialler, cluster, true), word, false);
   // The first node to tell a job's driver has it leave all the others.
   const auto problems = side_by_side(chosen.nodes, [&](const config::node& node) -> std::string {
     try {
@@ -150,8 +149,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
       file.bytes().find(driver_variable) == std::string_view::npos)
     throw error(printable(program.string()) + " is not a program that is linked with Troupe");
   const net::dialler dialler(load_secret(cluster));
-  const auto reports = answered_survey(dialler, cluster, false);
-  const auto chosen = find_target(reports, actor, true);
+  const auto chosen = find_target(answered_survey(dialler, cluster, false), actor, true);
   const auto& head = chosen.nodes.front();
   const auto trouble = "cannot upgrade " + chosen.shown;
   const node::program whole(program, libraries_of(program));
@@ -161,12 +159,10 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
              trouble);
   for (const auto deadline = steady_clock::now() + limits::driver_silence;
        steady_clock::now() < deadline; std::this_thread::sleep_for(20ms)) {
-    const auto all = ask_node(dialler, head)
-                         .status.value_or(node_status{})
-                         .head.value_or(head_status{})
-                         .detached;
-    const auto now = std::find_if(all.begin(), all.end(),
-                                  [&](const auto& each) { return each.id == chosen.which.actor; });
+    const auto report = ask_node(dialler, head).status.value_or(node_status{});
+    const auto all = report.head.value_or(head_status{}).detached;
+    const auto now =
+        std::ranges::find_if(all, [&](auto& each) { return each.id == chosen.which.actor; });
     if (now == all.end())
       throw error(trouble + ": it has ended, or the head has gone");
     if (!now->problem.empty())
