@@ -17,7 +17,7 @@ void require_answer(const config::cluster& cluster, const std::vector<node_repor
 std::vector<node_report> answered_survey(const net::dialler& dialler,
                                          const config::cluster& cluster, bool any_will_do);
 
-/// Gives the connection, for what follows. Throws `error`, whose text starts with `trouble`.
+/// Gives the connection, which may bring more. Throws `error`, whose text starts with `trouble`.
 template <class Order>
 std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const config::node& node,
                                         const Order& order, const std::string& trouble) try {
@@ -29,7 +29,7 @@ std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const confi
   throw error(trouble + ": " + problem.what());
 }
 
-/// After `quit` or a drain. False if the node outlasts the few seconds that it has.
+/// Waits for a node to exit after `quit_node` or a drain. False if it takes over a few seconds.
 bool await_exit(net::stream& node);
 
 } // namespace troupe::cli

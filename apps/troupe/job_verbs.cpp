@@ -70,14 +70,14 @@ void print_trace(const known_job& job, const history::trace& told) {
 
 using job_trace = std::pair<known_job, history::trace>;
 
-/// Of the running jobs, or if there is none of the newest.
-std::vector<job_trace> whole_stories(const std::vector<known_job>& jobs, bool asked_for) {
+/// Traces the running jobs, or the newest if none runs. Idle detached actors count if `asked_for`.
+std::vector<job_trace> job_traces(const std::vector<known_job>& jobs, bool asked_for) {
   std::vector<job_trace> all;
   for (const auto& each : jobs) {
     const auto& tasks = each.entry.tasks;
-    const bool rests = !asked_for && is_detached(each.entry.id) &&
-                       tasks.submitted == tasks.finished + tasks.failed;
-    if (each.entry.state == job_state::running && !rests)
+    const bool is_idle = !asked_for && is_detached(each.entry.id) &&
+                         tasks.submitted == tasks.finished + tasks.failed;
+    if (each.entry.state == job_state::running && !is_idle)
       all.emplace_back(each, tell(*each.source, each.entry, "").value_or(history::trace{}));
   }
   if (all.empty() && !jobs.empty())
@@ -85,7 +85,7 @@ std::vector<job_trace> whole_stories(const std::vector<known_job>& jobs, bool as
   return all;
 }
 
-std::vector<job_trace> stories_of(std::vector<known_job> jobs, const std::string& word) {
+std::vector<job_trace> traces_of(std::vector<known_job> jobs, const std::string& word) {
   std::stable_partition(jobs.begin(), jobs.end(),
                         [](const auto& each) { return each.entry.state == job_state::running; });
   // A function may have its program's name, and is then the likelier to be meant.
@@ -100,7 +100,7 @@ std::vector<job_trace> stories_of(std::vector<known_job> jobs, const std::string
         fmt::format("no job knows a task, actor or object by the name or id {}. An id takes "
                     "all 32 digits, and a job keeps only its latest runs",
                     quoted_text(word.substr(0, limits::name_bytes))));
-  return whole_stories(jobs, true);
+  return job_traces(jobs, true);
 }
 
 } // namespace
@@ -142,10 +142,10 @@ void explain(const whereabouts& where, const history_flags& flags) {
   if (jobs.empty())
     throw error("no job has run on this cluster yet");
   const auto word = flags.subject.value_or("");
-  const auto stories =
-      word.empty() ? whole_stories(jobs, flags.job.has_value()) : stories_of(jobs, word);
+  const auto traces =
+      word.empty() ? job_traces(jobs, flags.job.has_value()) : traces_of(jobs, word);
   auto all = json::array();
-  for (const auto& [job, told] : stories) {
+  for (const auto& [job, told] : traces) {
     all.push_back({{"job", to_string(job.entry.id)}, {"program", job.entry.program}});
     all.back().update(to_json(told));
     if (flags.json)

@@ -149,7 +149,7 @@ public:
     });
   }
 
-  /// The ranks that there may be, or none.
+  /// Names the group of the ranks that signals go to. It is empty while no ranks run.
   void aim_at(std::string group) {
     const std::lock_guard lock(mutex_);
     group_ = std::move(group);

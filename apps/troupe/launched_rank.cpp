@@ -127,7 +127,7 @@ variable_map variables_for(const gang& ranks, const launch_plan& plan) {
   all["TROUPE_LOCAL_SIZE"] = std::to_string(std::count_if(peers.begin(), peers.end(), is_local));
   all["TROUPE_GENERATION"] = std::to_string(plan.generation);
   all["TROUPE_GROUP"] = plan.group;
-  // The program is looked for in this process's own.
+  // `start_process` looks for the program in this process's own PATH.
   if (const auto path = all.find("PATH"); path != all.end())
     ::setenv("PATH", path->second.c_str(), 1);
   return all;
@@ -208,7 +208,7 @@ private:
       asked_to_end_ = asked_to_end_ || asks_to_end(signal);
       if (passed_on_ >= before_start_ || asks_to_end(signal))
         ::kill(0, signal);
-      // One that is stopped would never see it.
+      // A stopped process would never see the signal.
       if (asks_to_end(signal))
         ::kill(0, SIGCONT);
     }
@@ -223,7 +223,7 @@ private:
   gang& ranks_;
   const launch_plan& plan_;
   std::array<tagger, 2> streams_;
-  /// Those that came before the program count only if they ask it to end.
+  /// Signals that came before the program count only if they ask it to end.
   std::size_t before_start_ = events(signals_key).size();
   std::size_t passed_on_ = 0;
   bool asked_to_end_ = false;
@@ -240,7 +240,7 @@ const std::vector<int>& forwarded_signals() {
 }
 
 rank_exit run_rank(gang& ranks, const launch_plan& plan) {
-  // That ends whatever the program leaves running.
+  // Retiring the worker ends whatever the program leaves running.
   this_task::retire_worker();
   rank_process program(ranks, plan);
   log_event(plan.group, std::to_string(ranks.size()));

@@ -49,7 +49,7 @@ descriptor take_turn(const fs::path& path) {
   return folder;
 }
 
-/// Leaves one alone that running nodes have.
+/// Stores the secret. Throws if nodes are running here with another one.
 void adopt_secret(const config::cluster& cluster, const std::string& secret) {
   std::error_code missing;
   if (fs::exists(cluster.secret_file, missing) && load_secret(cluster) == secret)
@@ -91,7 +91,7 @@ void warn_if_amiss(const config::node& node, const protocol::node_status& status
         node.name, describe(status.total), describe(wanted));
 }
 
-/// Also those that the config has since renamed or dropped.
+/// Stops the config's nodes on this host, and also those that it has since renamed or dropped.
 std::size_t stop_own_nodes(const config::cluster& cluster) {
   auto nodes = running_nodes(cluster);
   std::erase_if(nodes, [&](const auto& each) {
@@ -143,7 +143,7 @@ std::size_t ask_to_quit(const net::dialler& dialler, const node_report& report) 
     return 0;
   return await_exit(*give_order(dialler, report.node, protocol::quit_node{}, {})) ? 1 : 0;
 } catch (const error&) {
-  return 0; // Its process is seen to next.
+  return 0; // The caller then stops its process by other means.
 }
 
 } // namespace

@@ -32,7 +32,7 @@ found_actor look_up(client& self, std::string_view name, bool own_only) {
   return found;
 }
 
-/// The id of a supervisor that is given a child. The request holds it, for the tracker's sake.
+/// Gives the supervisor's id, or zero. The request holds its handle, so that the tracker keeps it.
 actor_id add_child(const handle* supervisor, request& call) {
   if (supervisor == nullptr)
     return {};
@@ -105,7 +105,7 @@ handle spawn(request& call, const actor_options* options, const handle* supervis
   if (options != nullptr)
     hold_slot(options->slot, call);
   auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
-  // The tracker has refused the name if it is another's. Nobody has it if ours has died already.
+  // The tracker has refused the name if another actor has it. It is free if ours has died already.
   const auto owner = settings->name.empty() ? actor_id{} : look_up(*self, settings->name, true).id;
   if (owner != actor_id{} && owner != made.id())
     throw error(fmt::format("an actor named {} exists already", quoted_text(settings->name)));

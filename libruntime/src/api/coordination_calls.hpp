@@ -16,7 +16,7 @@ public:
   using service_link::service_link;
 };
 
-/// What a member has heard, and the thread that tells its handler.
+/// Holds a member's failure, and the thread that passes each failure to the member's handler.
 class presence {
 public:
   explicit presence(member_id id) : id(std::move(id)) {}
@@ -24,25 +24,25 @@ public:
 
   const member_id id;
 
-  /// It may outlive this.
+  /// The listener may outlive this object.
   coordinator::listener listener() const;
   std::optional<status> failure() const;
   void set_handler(std::function<void(const status&)> handler);
 
 private:
-  struct hearsay {
+  struct shared_state {
     std::mutex mutex;
     std::condition_variable changed;
     std::optional<status> failure;
     std::shared_ptr<const std::function<void(const status&)>> handler;
-    std::deque<status> untold;
+    std::deque<status> pending;
     bool ended = false;
   };
 
-  static void tell_handler(const std::shared_ptr<hearsay>& heard);
+  static void notify_handler(const std::shared_ptr<shared_state>& state);
 
-  std::shared_ptr<hearsay> heard_ = std::make_shared<hearsay>();
-  std::thread teller_;
+  std::shared_ptr<shared_state> state_ = std::make_shared<shared_state>();
+  std::thread notifier_;
 };
 
 template <class Result> std::future<Result> refused(status why) {
@@ -55,7 +55,7 @@ template <class Result> std::future<Result> refused(status why) {
 template <class What, class Convert>
 auto call(const origin& from, What what, const call_options& how, const Convert& convert) {
   using result = decltype(convert(protocol::co::reply{}));
-  struct flight {
+  struct pending_call {
     std::promise<result> promise;
     std::optional<std::stop_callback<std::function<void()>>> on_stop;
   };
@@ -64,7 +64,7 @@ auto call(const origin& from, What what, const call_options& how, const Convert&
     throw error("this coordination object has been moved from");
   if (how.stop.stop_requested())
     return refused<result>(stopped);
-  const auto own = std::make_shared<flight>();
+  const auto own = std::make_shared<pending_call>();
   auto future = own->promise.get_future();
   const auto complete = [own, convert](const protocol::co::reply& answer) {
     own->on_stop.reset();
@@ -83,18 +83,18 @@ auto call(const origin& from, What what, const call_options& how, const Convert&
       promise.set_exception(std::current_exception());
     }
   };
-  // Zero would set no limit.
+  // A negative timeout has expired already. It must not become zero, which sets no limit.
   const auto timeout = how.timeout.count() < 0 ? std::chrono::nanoseconds(1) : bounded(how.timeout);
   coordinator::session_call<protocol::co::to_service> asked(
       {.group = from.group, .incarnation = from.incarnation}, std::move(what), timeout, complete);
-  // This does not own the connection, which therefore never ends on its own thread.
+  // The callback does not own the connection, which must never be destroyed on its own thread.
   const auto cancel = [link = from.link.get(), number = asked.number] {
     link->post(coordinator::abandon_call{number, stopped});
   };
   if (how.stop.stop_possible())
     own->on_stop.emplace(how.stop, cancel);
   from.link->post(std::move(asked));
-  // A stop just now may have overtaken the call.
+  // A stop before the call was posted has found nothing to abandon, so it is repeated.
   if (how.stop.stop_requested())
     cancel();
   return future;

@@ -5,53 +5,53 @@ namespace troupe::coordination::detail {
 
 presence::~presence() {
   {
-    const std::lock_guard lock(heard_->mutex);
-    heard_->ended = true;
+    const std::lock_guard lock(state_->mutex);
+    state_->ended = true;
   }
-  heard_->changed.notify_all();
-  if (teller_.get_id() == std::this_thread::get_id())
-    teller_.detach();
-  else if (teller_.joinable())
-    teller_.join();
+  state_->changed.notify_all();
+  if (notifier_.get_id() == std::this_thread::get_id())
+    notifier_.detach();
+  else if (notifier_.joinable())
+    notifier_.join();
 }
 
 coordinator::listener presence::listener() const {
-  return [heard = heard_](const status& cause) {
-    const std::lock_guard lock(heard->mutex);
-    heard->failure = cause.ok() ? std::nullopt : std::optional(cause);
-    if (!cause.ok() && heard->handler)
-      heard->untold.push_back(cause);
-    heard->changed.notify_all();
+  return [state = state_](const status& cause) {
+    const std::lock_guard lock(state->mutex);
+    state->failure = cause.ok() ? std::nullopt : std::optional(cause);
+    if (!cause.ok() && state->handler)
+      state->pending.push_back(cause);
+    state->changed.notify_all();
   };
 }
 
 std::optional<status> presence::failure() const {
-  const std::lock_guard lock(heard_->mutex);
-  return heard_->failure;
+  const std::lock_guard lock(state_->mutex);
+  return state_->failure;
 }
 
 void presence::set_handler(std::function<void(const status&)> handler) {
   auto next = std::make_shared<const std::function<void(const status&)>>(std::move(handler));
-  const std::lock_guard lock(heard_->mutex);
-  if (!heard_->handler) {
+  const std::lock_guard lock(state_->mutex);
+  if (!state_->handler) {
     const signals_blocked quiet;
-    teller_ = std::thread(tell_handler, heard_);
-    if (const auto earlier = heard_->failure)
-      heard_->untold.push_back(*earlier);
+    notifier_ = std::thread(notify_handler, state_);
+    if (const auto earlier = state_->failure)
+      state_->pending.push_back(*earlier);
   }
-  heard_->handler.swap(next);
+  state_->handler.swap(next);
 }
 
-void presence::tell_handler(const std::shared_ptr<hearsay>& heard) {
+void presence::notify_handler(const std::shared_ptr<shared_state>& state) {
   for (;;) {
-    std::unique_lock lock(heard->mutex);
-    heard->changed.wait(lock, [&] { return heard->ended || !heard->untold.empty(); });
+    std::unique_lock lock(state->mutex);
+    state->changed.wait(lock, [&] { return state->ended || !state->pending.empty(); });
     // A handler may own the connection, so it must go here, and not on the network's thread.
-    const auto handler = heard->ended ? std::move(heard->handler) : heard->handler;
-    if (heard->ended)
+    const auto handler = state->ended ? std::move(state->handler) : state->handler;
+    if (state->ended)
       return lock.unlock();
-    const auto cause = std::move(heard->untold.front());
-    heard->untold.pop_front();
+    const auto cause = std::move(state->pending.front());
+    state->pending.pop_front();
     lock.unlock();
     if (*handler)
       (*handler)(cause);

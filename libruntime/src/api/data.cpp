@@ -127,13 +127,13 @@ element_reader::settings prepare(site& here, const detail::typed_recipe& what, c
                                 .summon_workers = {},
                                 .check_interrupt = {}};
   auto& job = made.job;
-  pool_name crew;
+  pool_name pool;
   if (const auto* known = published_in(what)) {
     job.dataset = known->label;
     if (here.ask(ds::get_metadata{job.dataset}).element_layout != what.layout)
       refuse(code::invalid_argument, "dataset {} has elements of another type",
              shown_name(job.dataset));
-    crew = pool_of_published(job.dataset, false);
+    pool = pool_of_published(job.dataset, false);
   } else {
     // Any worker would find the same fault, but only once it had started.
     if (is_static(job.sharding))
@@ -141,11 +141,11 @@ element_reader::settings prepare(site& here, const detail::typed_recipe& what, c
                std::max(static_cast<int>(here.ask(ds::get_config{}).workers.size()), 1), 0);
     job.dataset = enter(here, whole, what.layout, {});
     if (!job.name.empty() && is_on_cluster())
-      crew.shared = fmt::format("job {} on dataset {}", job.name, job.dataset);
+      pool.shared = fmt::format("job {} on dataset {}", job.name, job.dataset);
   }
-  job.pool = summon(crew);
+  job.pool = summon(pool);
   made.id = here.ask(ds::get_or_create_job{job});
-  made.summon_workers = [crew] { summon(crew); };
+  made.summon_workers = [pool] { summon(pool); };
   return made;
 }
 

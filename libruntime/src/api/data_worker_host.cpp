@@ -39,7 +39,7 @@ class worker_actor::parts {
 public:
   explicit parts(worker_info about)
       : node(about.node), secrets_(secrets_of(*site_)), listener_(about.host, secrets_.get()),
-        shop_(*site_, with_listener(std::move(about))) {
+        worker_(*site_, with_listener(std::move(about))) {
     threads_.run([this] { accept_all(); });
   }
   ~parts() { stopping_ = true; }
@@ -61,11 +61,11 @@ private:
     const auto never = std::make_shared<const net::interrupter>();
     while (!stopping_) {
       const auto [local, remote] = listener_.bells();
-      std::array<pollfd, 2> bells{{{local, POLLIN, 0}, {remote, POLLIN, 0}}};
-      ::poll(bells.data(), bells.size(), watch_time.count());
+      std::array<pollfd, 2> watched{{{local, POLLIN, 0}, {remote, POLLIN, 0}}};
+      ::poll(watched.data(), watched.size(), watch_time.count());
       try {
         for (auto& caller : listener_.accept(never))
-          shop_.admit(connection_from_reader(std::move(caller)));
+          worker_.admit(connection_from_reader(std::move(caller)));
       } catch (const error& problem) {
         observe::write_log(level::warn, problem.what());
         std::this_thread::sleep_for(watch_time);
@@ -76,7 +76,7 @@ private:
   std::shared_ptr<process_site> site_ = process_site::of_job();
   std::unique_ptr<net::dialler> secrets_;
   net::peer_listener listener_;
-  data_worker shop_;
+  data_worker worker_;
   std::atomic<bool> stopping_ = false;
   thread_pool threads_;
 };

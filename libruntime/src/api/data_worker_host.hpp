@@ -5,14 +5,14 @@
 
 namespace troupe::data {
 
-/// The actor that serves for one node. Its work runs on threads of its own.
+/// The actor that hosts one node's data worker. Its work runs on threads of its own.
 class worker_actor {
 public:
   worker_actor(std::string pool, std::string name);
   ~worker_actor();
 
-  /// Takes a moment, so that its caller learns of a crash, and its stack, as of any call's. Gives
-  /// the node that it is on. Throws if it cannot serve.
+  /// Starts the worker if need be, and gives the node that it is on. It blocks for a moment, so
+  /// that a crash fails a running call and the caller learns its stack. Throws if it cannot serve.
   std::string watch();
 
 private:

@@ -39,7 +39,7 @@ public:
     }
   }
 
-  /// Gives the board's last word if a rank has failed.
+  /// If a rank fails, gives the gang board's news, which names the failure that counts.
   std::optional<gang_news> run(const rank_starter& start) {
     for (std::size_t each = 0, size = setup_.slots.nodes().size(); each < size; ++each) {
       setup_.rank = static_cast<int>(each);

@@ -132,7 +132,7 @@ public:
       : start_(runs_in_process(options.in_process)), driver_(resolve(options)) {
     driver_.client()->before_submit([this, maker = std::this_thread::get_id()] {
       start_.publish(*driver_.client());
-      // What it has printed comes before what the task prints. Only one thread may use the stream.
+      // The driver's output must precede the task's. Only one thread may use the stream.
       if (std::this_thread::get_id() == maker)
         observe::flush_unsynced_streams();
     });
@@ -149,7 +149,8 @@ private:
   only_runtime claim_;
   api::worker_start start_;
   node::driver driver_;
-  node::exit_hook words_{[this](const std::string& problem) { driver_.finish_history(problem); }};
+  node::exit_hook exit_hook_{
+      [this](const std::string& problem) { driver_.finish_history(problem); }};
 };
 
 runtime::runtime() : runtime(runtime_options{}) {}

@@ -25,7 +25,7 @@ public:
   remaker(recipe whole, std::uint64_t epoch, std::string node)
       : steps_(std::move(whole), std::move(node)), epoch_(epoch) {}
 
-  /// The next of those. Each split's stretches follow each other without a gap.
+  /// Makes the first elements of `wanted`. A split's stretches must be asked for without a gap.
   chunk next(const stretch& wanted) {
     const worker::no_context aside;
     auto found = open_.find(wanted.split);
@@ -58,7 +58,7 @@ ds::reader_identity identity_in(const worker::context& running, object_id job) {
           .revocable = running.gang != object_id{} || running.detached};
 }
 
-/// It outlives the user's reader, until the end of the task.
+/// Records what a task reads, for its rerun. It outlives the user's reader, until the task ends.
 class recorded_reading final : public worker::call_effect {
 public:
   recorded_reading(const read_options& options, recipe whole, reader_maker join)
@@ -93,7 +93,7 @@ public:
   bool is_closed() const { return closed_; }
 
   bool next(detail::delivery& into) {
-    // Once another thread has had some, the steps would tell of only a part.
+    // Once another thread has read elements, the task's steps would record only a part of them.
     is_recorded_ = is_recorded_ && is_in_its_task();
     while (!ended_) {
       if (present_.first < present_.end) {

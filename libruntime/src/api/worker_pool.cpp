@@ -36,7 +36,8 @@ std::string actor_name(const pool_name& which) {
 
 } // namespace
 
-/// Other executables know it by this name, and its method.
+/// The actor that runs a worker pool. Other executables find it by the names `crew` and `muster`,
+/// so those must not change.
 class crew {
 public:
   /// With an `own_name`, it stops itself when nobody reads. A detached one is a job of its own,
@@ -54,13 +55,13 @@ public:
     changed_.notify_all();
   }
 
-  /// Gives nothing if it is about to stop.
+  /// Waits for the workers to register, and gives the pool's name, or nothing if it is stopping.
   std::string muster() {
     std::unique_lock lock(mutex_);
     const auto own = ++musters_;
     changed_.notify_all();
     // Callers come one at a time, and are not each to wait for a worker that cannot start.
-    short_handed_ = short_handed_ || !changed_.wait_for(lock, longest_muster, [&] {
+    lacks_workers_ = lacks_workers_ || !changed_.wait_for(lock, longest_muster, [&] {
       return mustered_ >= own || leaving_;
     });
     mustered_ = std::max(mustered_, own);
@@ -68,14 +69,14 @@ public:
   }
 
 private:
-  struct hand {
+  struct pooled_worker {
     actor<worker_actor> handle;
     std::deque<ref<std::string>> watches{};
-    /// Where it was last.
+    /// The node on which it last ran.
     std::string node{};
     /// Set once it has been told to stop.
     std::optional<ref<void>> stopped{};
-    /// The last that has been logged.
+    /// The last failure to start that has been logged.
     std::string problem{};
 
     bool is_away_from(const std::string& own_node) const {
@@ -105,10 +106,10 @@ private:
         last_use = clock.now();
       if (all_present) {
         mustered_ = std::max(mustered_, musters);
-        short_handed_ = false;
+        lacks_workers_ = false;
       }
       const auto is_wanted = [&] { return stopping_ || musters_ > musters; };
-      const bool is_done = idle && !in_use && hands_.empty() && !is_wanted();
+      const bool is_done = idle && !in_use && workers_.empty() && !is_wanted();
       leaving_ = is_done && !own_name_.empty();
       changed_.notify_all();
       if (!is_done)
@@ -131,35 +132,35 @@ private:
   bool tend(const pool_status& demand, bool wanted) {
     std::set<std::string> live;
     if (wanted) {
-      if (!rules_)
-        rules_ = site_->ask(ds::get_config{}, &stopping_);
+      if (!config_)
+        config_ = site_->ask(ds::get_config{}, &stopping_);
       for (const auto& each : nodes())
-        if (rules_->only_listed ? std::ranges::count(rules_->workers, each.name) > 0
-                                : each.cpus > 0)
+        if (config_->only_listed ? std::ranges::count(config_->workers, each.name) > 0
+                                 : each.cpus > 0)
           live.insert(each.name);
     }
     auto names = live;
     names.insert(demand.needed.begin(), demand.needed.end());
-    for (auto each = hands_.begin(); each != hands_.end();) {
+    for (auto each = workers_.begin(); each != workers_.end();) {
       auto& [name, own] = *each;
       const bool is_needed = std::binary_search(demand.needed.begin(), demand.needed.end(), name);
-      // One that stands in gives way, as its node has come back or is draining.
+      // A worker that has moved to another node is stopped, as its own is back or is draining.
       if (!own.stopped &&
           (!names.contains(name) || (own.is_away_from(name) && !is_needed && may_retry(name))))
         own.stopped = own.handle.stop();
-      each = follow(name, own) ? std::next(each) : hands_.erase(each);
+      each = follow(name, own) ? std::next(each) : workers_.erase(each);
     }
     for (const auto& name : names)
-      if (!hands_.contains(name))
-        hire(name);
+      if (!workers_.contains(name))
+        start_worker(name);
     return std::all_of(live.begin(), live.end(), [&](const std::string& name) {
-      const auto& own = hands_.at(name);
+      const auto& own = workers_.at(name);
       return !own.stopped &&
              (std::ranges::count(demand.present, name) > 0 || own.is_away_from(name));
     });
   }
 
-  /// A node that drains turns its worker away again and again.
+  /// Limits how often a worker is moved back, as a node that drains refuses it every time.
   bool may_retry(const std::string& name) {
     const auto now = steady_clock::now();
     auto& next = next_retries_[name];
@@ -169,20 +170,20 @@ private:
     return true;
   }
 
-  void hire(const std::string& node) {
-    if (!overseer_)
-      overseer_ = supervise({.max_restarts = 1000, .within = 1s, .name = "data workers"});
+  void start_worker(const std::string& node) {
+    if (!supervisor_)
+      supervisor_ = supervise({.max_restarts = 1000, .within = 1s, .name = "data workers"});
     const auto name = within_limit("data worker " + node);
     // An earlier run of this worker pool may have left it.
     auto found = try_find<worker_actor>(name);
     if (!found)
-      found = overseer_.spawn<worker_actor>(
+      found = supervisor_.spawn<worker_actor>(
           {.name = name, .isolated = true, .node = node, .recover = recover::fresh}, pool_, node);
-    follow(node, hands_.emplace(node, hand{*found}).first->second);
+    follow(node, workers_.emplace(node, pooled_worker{*found}).first->second);
   }
 
-  /// Tells the dispatcher what has become of it. False once it has ended.
-  bool follow(const std::string& name, hand& own) {
+  /// Reports the worker's crashes and its end to the dispatcher. False once it has ended.
+  bool follow(const std::string& name, pooled_worker& own) {
     const auto is_ready = [](const auto& outcome) { return !wait({outcome}, 1, 0s).ready.empty(); };
     bool alive = !own.stopped || !is_ready(*own.stopped);
     for (; !own.watches.empty() && is_ready(own.watches.front()); own.watches.pop_front()) {
@@ -190,7 +191,7 @@ private:
         own.node = own.watches.front().get();
       } catch (const actor_died&) {
         alive = false;
-        overseer_ = {};
+        supervisor_ = {};
       } catch (const task_failed& problem) {
         if (std::exchange(own.problem, problem.what()) != problem.what())
           observe::log(level::warn, "data worker {} cannot start: {}", name, own.problem);
@@ -211,9 +212,9 @@ private:
   const std::shared_ptr<process_site> site_ = process_site::of_job();
 
   // These belong to the thread.
-  std::optional<service_config> rules_;
-  supervisor overseer_;
-  std::map<std::string, hand> hands_;
+  std::optional<service_config> config_;
+  supervisor supervisor_;
+  std::map<std::string, pooled_worker> workers_;
   std::map<std::string, instant> next_retries_;
 
   std::atomic<bool> stopping_ = false;
@@ -221,7 +222,7 @@ private:
   condition changed_;
   std::uint64_t musters_ = 0;
   std::uint64_t mustered_ = 0;
-  bool short_handed_ = false;
+  bool lacks_workers_ = false;
   bool leaving_ = false;
   thread_pool threads_;
 };

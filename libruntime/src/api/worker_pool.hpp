@@ -1,4 +1,4 @@
-/// Who keeps a data worker on every node. Each job has one worker pool for its own reads. On a
+/// A worker pool keeps a data worker on every node. Each job has one for its own reads. On a
 /// cluster, a named data job and a published dataset each have a detached one, which keeps its
 /// executable.
 #pragma once
@@ -16,8 +16,8 @@ struct pool_name {
   bool may_start = true;
 };
 
-/// Gives the worker pool's pool, once its workers have registered or had their time. Throws
-/// `error`.
+/// Finds or starts the pool, and gives its name at the dispatcher once its workers have registered
+/// or the wait for them has timed out. Throws `error`.
 std::string summon(const pool_name& which);
 
 /// Stops a shared one, if it exists.
