@@ -6,7 +6,6 @@
 #include <thread>
 
 #include <sched.h>
-#include <unistd.h>
 
 #include "core/cgroup.hpp"
 #include "core/descriptor.hpp"

@@ -1,6 +1,5 @@
 #include "core/thread_pool.hpp"
 
-#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <condition_variable>

@@ -1,7 +1,6 @@
 #include "dashboard/exchange.hpp"
 
 #include <charconv>
-#include <cstdlib>
 #include <sstream>
 
 #include <boost/algorithm/string/case_conv.hpp>

@@ -73,8 +73,6 @@ public:
     add_routes();
     listening_.run([this] { accept_all(); });
   }
-  site(const site&) = delete;
-  site& operator=(const site&) = delete;
   ~site() { stop_.fire(); }
 
   const config::address& bound() const { return bound_; }

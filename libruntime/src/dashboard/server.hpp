@@ -20,8 +20,6 @@ public:
   /// Its token comes from `secret`. `jobs` must outlive it. Throws `error` if it cannot listen.
   server(const config::dashboard& chosen, const std::string& secret, history::source& jobs,
          status_source status);
-  server(const server&) = delete;
-  server& operator=(const server&) = delete;
   ~server();
 
   /// In numbers.

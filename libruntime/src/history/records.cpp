@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/text.hpp"
 #include "core/time.hpp"
 
 namespace troupe::history {

@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
-
 namespace troupe::history {
 namespace {
 
