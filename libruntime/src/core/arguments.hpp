@@ -9,8 +9,7 @@ namespace troupe {
 /// The null-terminated list that `exec` and `posix_spawn` take. It points into `words`.
 inline std::vector<char*> pointers_to(std::vector<std::string>& words) {
   std::vector<char*> pointers(words.size() + 1);
-  std::transform(words.begin(), words.end(), pointers.begin(),
-                 [](auto& word) { return word.data(); });
+  std::ranges::transform(words, pointers.begin(), [](auto& word) { return word.data(); });
   return pointers;
 }
 

@@ -33,8 +33,7 @@ void seal_functions() { table().sealed = true; }
 bool functions_sealed() { return table().sealed; }
 
 bool has_start_steps() {
-  const auto& all = table().functions;
-  return std::any_of(all.begin(), all.end(), [](const auto& each) { return each.at_start; });
+  return std::ranges::any_of(table().functions, &detail::function_info::at_start);
 }
 
 const detail::function_info* find_function(function_id id) {

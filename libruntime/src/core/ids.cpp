@@ -42,10 +42,9 @@ std::optional<object_id> parse_id(std::string_view digits) {
     return std::from_chars(start, start + half, number, 16).ptr == start + half;
   };
   object_id id;
-  return digits.size() == 2 * half && read(digits.data(), id.high) &&
-                 read(digits.data() + half, id.low)
-             ? std::optional(id)
-             : std::nullopt;
+  if (digits.size() == 2 * half && read(&digits[0], id.high) && read(&digits[half], id.low))
+    return id;
+  return std::nullopt;
 }
 
 bool is_meant_by(std::string_view word, std::string_view name, object_id id) {

@@ -26,13 +26,14 @@ constexpr std::chrono::nanoseconds afterlife = std::chrono::minutes(5);
 class samples {
 public:
   /// A name that ends in "_total" is a counter's. Amounts with the same labels add up.
-  void add(const std::string& name, const char* help, const labels& tags, double amount) {
+  void add(const std::string& name, const char* help, const labels& tags, const auto& amount) {
     std::vector<std::string> listed;
     for (const auto& [label, value] : tags)
       listed.push_back(fmt::format("{}=\"{}\"", label, label_value(value)));
     auto& [text, amounts] = families_["troupe_" + name];
     text = help;
-    amounts[tags.empty() ? "" : fmt::format("{{{}}}", fmt::join(listed, ","))] += amount;
+    amounts[tags.empty() ? "" : fmt::format("{{{}}}", fmt::join(listed, ","))] +=
+        static_cast<double>(amount);
   }
 
   std::string text() const {
@@ -56,8 +57,7 @@ void add_node(samples& all, const json& node) {
   if (node["state"] == "dead")
     return;
   all.add("node_draining", "Whether the node drains.", tags, node["state"] == "draining" ? 1 : 0);
-  all.add("node_workers", "Its worker processes.", tags,
-          static_cast<double>(node["workers"].size()));
+  all.add("node_workers", "Its worker processes.", tags, node["workers"].size());
   all.add("node_finished_total", "Tasks and calls that it has finished.", tags, node["finished"]);
   for (const auto& [name, help, amounts] :
        {std::tuple("node_resource", "What the node has.", &node),
@@ -77,18 +77,16 @@ void add_node(samples& all, const json& node) {
 void add_job(samples& all, const history::summary& about) {
   const auto& job = about.job;
   const labels tags{{"job_id", to_string(job.id)}, {"program", job.program}};
-  const auto add = [&](const char* name, const char* help, const labels& with, auto amount) {
-    all.add(name, help, with, static_cast<double>(amount));
-  };
-  add("job_crashes_total", "Crashes of its tasks and actors.", tags, job.crashes);
-  add("job_recoveries_total", "Tasks, actors and objects that came back.", tags, job.recoveries);
+  all.add("job_crashes_total", "Crashes of its tasks and actors.", tags, job.crashes);
+  all.add("job_recoveries_total", "Tasks, actors and objects that came back.", tags,
+          job.recoveries);
   for (const auto& each : about.functions) {
     auto own = tags;
     own.insert(own.end(), {{"function", each.name}, {"kind", history::word_for(each.kind)}});
-    add("tasks_submitted_total", "Tasks, calls or constructors.", own, each.tasks.submitted);
-    add("tasks_finished_total", "Those that have given a value.", own, each.tasks.finished);
-    add("tasks_failed_total", "Those that have given an error.", own, each.tasks.failed);
-    add("tasks_busy_seconds_total", "The time that they ran.", own, seconds_in(each.busy_ns));
+    all.add("tasks_submitted_total", "Tasks, calls or constructors.", own, each.tasks.submitted);
+    all.add("tasks_finished_total", "Those that have given a value.", own, each.tasks.finished);
+    all.add("tasks_failed_total", "Those that have given an error.", own, each.tasks.failed);
+    all.add("tasks_busy_seconds_total", "The time that they ran.", own, seconds_in(each.busy_ns));
   }
 }
 
@@ -98,13 +96,11 @@ std::string metrics_text(const json& status, history::source& jobs) {
   samples all;
   for (const auto& node : status["nodes"])
     add_node(all, node);
-  all.add("jobs_running", "Jobs, without detached actors.", {},
-          static_cast<double>(status["jobs"].size()));
+  all.add("jobs_running", "Jobs, without detached actors.", {}, status["jobs"].size());
   for (const char* state : {"starting", "alive", "failed"})
     all.add("detached_actors", "Detached actors.", {{"state", state}},
-            static_cast<double>(
-                std::count_if(status["detached"].begin(), status["detached"].end(),
-                              [&](const json& each) { return each["state"] == state; })));
+            std::count_if(status["detached"].begin(), status["detached"].end(),
+                          [&](const json& each) { return each["state"] == state; }));
   for (const auto& each : status["data"]["jobs"]) {
     const std::string name = each["name"];
     all.add("data_elements", "What a data job has delivered in the epochs that it keeps.",

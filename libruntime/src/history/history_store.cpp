@@ -77,9 +77,8 @@ void history_store::prune() {
   for (const auto& [id, each] : stored_)
     bytes += each.bytes;
   while (stored_.size() > 1 && (stored_.size() > most_.jobs || bytes > most_.bytes)) {
-    const auto oldest = std::min_element(stored_.begin(), stored_.end(), [](auto& a, auto& b) {
-      return a.second.job.ended < b.second.job.ended;
-    });
+    const auto oldest = std::ranges::min_element(
+        stored_, {}, [](const auto& each) { return each.second.job.ended; });
     std::error_code ignored;
     fs::remove(path_of(oldest->first), ignored);
     bytes -= oldest->second.bytes;

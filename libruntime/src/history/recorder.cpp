@@ -82,9 +82,8 @@ void recorder::ran(const protocol::task_spec& spec, int attempt, std::size_t slo
   run.outcome = interrupted           ? result::interrupted
                 : is_failure(outcome) ? result::failed
                                       : result::returned;
-  run.inputs.assign(spec.inputs.begin(),
-                    spec.inputs.begin() + static_cast<std::ptrdiff_t>(std::min(
-                                              spec.inputs.size(), protocol::most_awaits_listed)));
+  const auto inputs_kept = std::min(spec.inputs.size(), protocol::most_awaits_listed);
+  run.inputs.assign(spec.inputs.data(), spec.inputs.data() + inputs_kept);
   run.name.clear();
   if (spec.settings)
     run.name = spec.settings->name;

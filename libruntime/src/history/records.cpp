@@ -17,8 +17,7 @@ template <class Enum> const char* word_among(Enum which, std::initializer_list<c
 timestamp now() { return wall_clock_ns(); }
 
 std::uint64_t excerpt::dropped(track which) const {
-  const auto oldest = std::find_if(pages.begin(), pages.end(),
-                                   [&](const auto& each) { return each->kept_in == which; });
+  const auto oldest = std::ranges::find(pages, which, &page::kept_in);
   return oldest == pages.end() ? 0 : (*oldest)->first;
 }
 
@@ -29,8 +28,7 @@ void excerpt::move_past(cursor& from) const {
 
 const function_tally* tally_of(const summary& about, function_id function) {
   const auto found =
-      std::partition_point(about.functions.begin(), about.functions.end(),
-                           [&](const function_tally& each) { return each.function < function; });
+      std::ranges::lower_bound(about.functions, function, {}, &function_tally::function);
   return found != about.functions.end() && found->function == function ? &*found : nullptr;
 }
 

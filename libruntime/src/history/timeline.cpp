@@ -21,12 +21,12 @@ public:
   }
 
   void name_processes() {
-    add({{"name", "process_name"}, {"ph", "M"}, {"pid", job_pid()}, {"args", {{"name", "job"}}}});
+    const auto name = [&](std::size_t pid, const std::string& text) {
+      add({{"name", "process_name"}, {"ph", "M"}, {"pid", pid}, {"args", {{"name", text}}}});
+    };
+    name(about_.nodes.size() + 1, "job");
     for (std::size_t i = 0; i < about_.nodes.size(); ++i)
-      add({{"name", "process_name"},
-           {"ph", "M"},
-           {"pid", i + 1},
-           {"args", {{"name", "node " + about_.nodes[i]}}}});
+      name(i + 1, "node " + about_.nodes[i]);
   }
 
   /// By hand, as there may be millions.
@@ -62,7 +62,6 @@ public:
   }
 
 private:
-  std::size_t job_pid() const { return about_.nodes.size() + 1; }
   std::int64_t since_start(timestamp time) const {
     return static_cast<std::int64_t>(static_cast<std::uint64_t>(time) -
                                      static_cast<std::uint64_t>(about_.job.started));
@@ -73,8 +72,7 @@ private:
 
   void add_instant(const std::string& name, const char* category, timestamp time,
                    const std::string& node, const json& details) {
-    const auto pid =
-        std::find(about_.nodes.begin(), about_.nodes.end(), node) - about_.nodes.begin() + 1;
+    const auto pid = std::ranges::find(about_.nodes, node) - about_.nodes.begin() + 1;
     add({{"name", name},
          {"cat", category},
          {"ph", "i"},

@@ -197,8 +197,7 @@ json to_json(const trace& told) {
         {{"time", seconds_in(each.time)}, {"text", each.text}, {"stack", each.stack}});
   for (const auto& each : told.now) {
     std::vector<object_id> ids(each.links.size());
-    std::transform(each.links.begin(), each.links.end(), ids.begin(),
-                   [](const auto& link) { return link.id; });
+    std::ranges::transform(each.links, ids.begin(), &protocol::object_status::id);
     all["now"].push_back(
         {{"ids", ids_json(ids)}, {"cycle", each.back_to.has_value()}, {"lines", lines_of(each)}});
   }

@@ -86,8 +86,7 @@ std::vector<chain> chains_in(const protocol::wait_report& said) {
       made.links.push_back(*at);
     if (at == nullptr)
       continue;
-    const auto again = std::find_if(made.links.begin(), made.links.end(),
-                                    [&](const object_status& each) { return each.id == at->id; });
+    const auto again = std::ranges::find(made.links, at->id, &object_status::id);
     if (again != made.links.end() && stuck.contains(at->id))
       made.back_to = static_cast<std::size_t>(again - made.links.begin());
     else

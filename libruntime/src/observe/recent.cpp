@@ -37,9 +37,7 @@ void remember(level severity, std::string_view text) {
 std::vector<logged_line> lines_after(std::int64_t time) {
   const std::lock_guard lock(recent().mutex);
   const auto& lines = recent().lines;
-  return {std::partition_point(lines.begin(), lines.end(),
-                               [&](const logged_line& each) { return each.time <= time; }),
-          lines.end()};
+  return {std::ranges::upper_bound(lines, time, {}, &logged_line::time), lines.end()};
 }
 
 } // namespace troupe::observe

@@ -32,8 +32,7 @@ std::string readable_stack(const std::string& frames) {
   std::istringstream lines(frames);
   for (frame each; std::getline(lines, each.symbol, '\t') && std::getline(lines, each.place);)
     all.push_back(each);
-  const auto first =
-      std::find_if(all.begin(), all.end(), [](auto& each) { return !each.is_runtime(); });
+  const auto first = std::ranges::find_if_not(all, &frame::is_runtime);
   auto last = std::find_if(first, all.end(), [](auto& each) {
     return each.has("6worker6invoke", "worker/invocation.cpp");
   });
