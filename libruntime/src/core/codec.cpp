@@ -5,7 +5,7 @@
 
 namespace troupe::codec {
 
-char* pen::long_number(char* at, std::uint64_t value) { return varint::write(at, value); }
+char* byte_writer::long_number(char* at, std::uint64_t value) { return varint::write(at, value); }
 
 varint::reading decoder::long_number(const char* at, std::size_t left) {
   std::array<char, varint::longest> last{};

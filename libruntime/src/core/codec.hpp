@@ -32,7 +32,7 @@ template <class T>
 concept integer = std::is_integral_v<T> || std::is_enum_v<T>;
 
 /// Counts the most bytes that values can take.
-struct gauge {
+struct size_counter {
   std::size_t most = 0;
 
   void number(std::uint64_t) { most += varint::longest; }
@@ -40,8 +40,8 @@ struct gauge {
   void text(const std::string& bytes) { most += bytes.size(); }
 };
 
-/// Writes values into the room that a `gauge` has asked for, and so need not check for more.
-struct pen {
+/// Writes values into the room that a `size_counter` has asked for, and so need not check for more.
+struct byte_writer {
   char* at;
 
   void number(std::uint64_t value) {
@@ -63,8 +63,8 @@ struct pen {
   static char* long_number(char* at, std::uint64_t value);
 };
 
-/// Spells values out for a `gauge` or a `pen`. It goes by value into the parts that are not
-/// inlined, as the compiler would otherwise reload it after every byte that it writes.
+/// Spells values out for a `size_counter` or a `byte_writer`. It goes by value into the parts that
+/// are not inlined, as the compiler would otherwise reload it after every byte that it writes.
 template <class Sink> struct encoder {
   Sink out;
 
@@ -119,11 +119,11 @@ template <class Sink> struct encoder {
 /// the string must be lengthened, it gets `Spare` bytes more, for the values to come.
 template <std::size_t Spare = limits::kib, class... Values>
 std::size_t write_after(std::string& bytes, std::size_t used, const Values&... values) {
-  encoder<gauge> need{};
+  encoder<size_counter> need{};
   (need.put(values), ...);
   if (bytes.size() < used + need.out.most)
     bytes.resize(used + need.out.most + std::min(used, Spare));
-  encoder<pen> text{{bytes.data() + used}};
+  encoder<byte_writer> text{{bytes.data() + used}};
   (text.put(values), ...);
   return static_cast<std::size_t>(text.out.at - bytes.data());
 }

@@ -34,7 +34,7 @@ signals_blocked::~signals_blocked() { ::pthread_sigmask(SIG_SETMASK, &before_, n
 
 struct thread_pool::state : std::enable_shared_from_this<state> {
   static constexpr std::chrono::seconds idle_life{5};
-  static constexpr std::size_t always_welcome = 4;
+  static constexpr std::size_t base_concurrency = 4;
 
   struct sleeper {
     std::condition_variable wake;
@@ -51,25 +51,25 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   /// Those too that have left, and are still destroying their thread-local objects.
   std::size_t alive = 0;
   /// A thread is on its way to the queue.
-  bool summoned = false;
+  bool thread_coming = false;
   bool stopping = false;
-  /// Threads that are in a job, and how many may be before the next one hesitates.
+  /// How many threads are in a job, and how many may be before the next is throttled.
   std::size_t busy = 0;
-  std::size_t welcome = always_welcome;
+  std::size_t concurrency = base_concurrency;
   std::size_t finished = 0;
 
   /// Releases the lock, so that the thread woken does not run straight into it.
-  void summon(std::unique_lock<std::mutex>& lock) {
-    const bool needed = !summoned && !jobs.empty();
+  void wake_or_start_thread(std::unique_lock<std::mutex>& lock) {
+    const bool needed = !thread_coming && !jobs.empty();
     if (needed && !sleepers.empty()) {
       const auto next = std::move(sleepers.back());
       sleepers.pop_back();
-      summoned = true;
+      thread_coming = true;
       next->called = true;
       lock.unlock();
       next->wake.notify_one();
     } else if (needed && threads < chosen.most_threads) {
-      summoned = true;
+      thread_coming = true;
       ++threads;
       ++alive;
       lock.unlock();
@@ -104,7 +104,7 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     if (chosen.refused)
       chosen.refused(problem);
     std::unique_lock lock(mutex);
-    summoned = false;
+    thread_coming = false;
     --threads;
     lock.unlock();
     thread_gone();
@@ -112,17 +112,17 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
 
   /// Waits until the busy threads prove slow. If they are getting through jobs quickly, another
   /// would only fight them for the cores.
-  void hesitate(std::unique_lock<std::mutex>& lock) {
+  void throttle(std::unique_lock<std::mutex>& lock) {
     constexpr std::size_t quick_jobs_each = 4;
     constexpr int longest_jam_ms = 100;
-    for (int waited_ms = 0; !jobs.empty() && busy >= welcome; ++waited_ms) {
+    for (int waited_ms = 0; !jobs.empty() && busy >= concurrency; ++waited_ms) {
       const auto before = finished;
       lock.unlock();
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
       lock.lock();
       const bool slow = finished - before < busy * quick_jobs_each;
       const bool jammed = chosen.jammed && chosen.jammed();
-      welcome = slow && !jammed ? busy + busy / 4 + 1 : always_welcome;
+      concurrency = slow && !jammed ? busy + busy / 4 + 1 : base_concurrency;
       if (jammed && waited_ms >= longest_jam_ms)
         return;
     }
@@ -133,14 +133,14 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     while (!jobs.empty()) {
       auto job = std::move(jobs.front());
       jobs.pop_front();
-      summon(lock);
+      wake_or_start_thread(lock);
       job();
       job = nullptr;
       lock.lock();
       ++finished;
     }
     if (--busy == 0)
-      welcome = always_welcome;
+      concurrency = base_concurrency;
   }
 
   void serve() {
@@ -152,8 +152,8 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     adaptive_spin spin;
     std::unique_lock lock(mutex);
     do {
-      hesitate(lock);
-      summoned = false;
+      throttle(lock);
+      thread_coming = false;
       work(lock);
       self->called = false;
       sleepers.push_back(self);
@@ -188,7 +188,7 @@ void thread_pool::run(std::function<void()> job) {
   if (state_->stopping)
     return;
   state_->jobs.push_back(std::move(job));
-  state_->summon(lock);
+  state_->wake_or_start_thread(lock);
 }
 
 std::size_t thread_pool::stack_used() { return stack_top - stack_position(); }

@@ -21,7 +21,7 @@ std::string label_value(const std::string& value) {
 }
 
 /// So that a scraper sees a job's last counts.
-constexpr std::chrono::nanoseconds afterlife = std::chrono::minutes(5);
+constexpr std::chrono::nanoseconds reported_after_end = std::chrono::minutes(5);
 
 class samples {
 public:
@@ -109,7 +109,7 @@ std::string metrics_text(const json& status, history::source& jobs) {
   for (const auto& job : jobs.jobs()) {
     try {
       if (job.state == history::job_state::running ||
-          history::now() - job.ended < afterlife.count())
+          history::now() - job.ended < reported_after_end.count())
         add_job(all, jobs.read(job.id, history::only({})).about);
     } catch (const error&) {
       continue; // It has just gone.

@@ -277,7 +277,7 @@ function lineageGraph(lineage) {
     shape("svg", { width: (deepest + 1) * (wide + gapX) - gapX + 4, height: tallest * (high + gapY) }, edges, boxes));
 }
 
-function storyOf(told) {
+function traceOf(told) {
   const parts = [
     told.id ? tag("p", { class: "chosen" }, `${told.subject} `, tag("span", { class: "faint" }, told.id)) : null,
     ...told.past.map((each) => tag("div", {},
@@ -293,7 +293,7 @@ async function explain(subject) {
   const story = byId("story");
   byId("subject").value = subject;
   try {
-    story.replaceChildren(...storyOf(await ask("explain", { job: view.job, subject })));
+    story.replaceChildren(...traceOf(await ask("explain", { job: view.job, subject })));
     story.querySelector(".graph")?.scrollTo(1e6, 0);
   } catch (problem) {
     story.replaceChildren(tag("p", { class: "failed" }, problem.message));

@@ -24,14 +24,14 @@ public:
   std::uint64_t edition() const;
 
 private:
-  struct stored_job {
+  struct track_pages {
     std::deque<std::shared_ptr<const page>> pages;
     std::uint64_t bytes = 0;
   };
 
   mutable std::mutex mutex_;
   summary about_;
-  std::array<stored_job, track_count> tracks_;
+  std::array<track_pages, track_count> tracks_;
   std::uint64_t edition_ = 1;
 };
 

@@ -48,10 +48,10 @@ void history_store::follow(const std::function<excerpt()>& next) {
   } catch (const std::exception&) {
     kept->close(job_state::lost);
   }
-  put_away(kept);
+  archive(kept);
 }
 
-void history_store::put_away(const std::shared_ptr<event_log>& over) {
+void history_store::archive(const std::shared_ptr<event_log>& over) {
   const auto job = over->job();
   // The lock is held throughout, so that an older link's file cannot replace a newer one's.
   const std::lock_guard lock(mutex_);

@@ -38,7 +38,7 @@ private:
   };
 
   std::filesystem::path path_of(object_id job) const;
-  void put_away(const std::shared_ptr<event_log>& over);
+  void archive(const std::shared_ptr<event_log>& over);
   void prune();
 
   std::filesystem::path folder_;

@@ -29,9 +29,9 @@ excerpt receive_pages(net::stream& from, cover first) {
   return news;
 }
 
-class far_source final : public source {
+class source_client final : public source {
 public:
-  explicit far_source(dial connect) : connect_(std::move(connect)) {}
+  explicit source_client(dial connect) : connect_(std::move(connect)) {}
 
   std::vector<job_entry> jobs() override { return net::call<calls>(*connect_(), list_jobs{}); }
 
@@ -55,7 +55,7 @@ private:
 } // namespace
 
 std::unique_ptr<source> remote_source(dial connect) {
-  return std::make_unique<far_source>(std::move(connect));
+  return std::make_unique<source_client>(std::move(connect));
 }
 
 void serve(source& own, net::stream& caller) {

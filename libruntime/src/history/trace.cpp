@@ -81,9 +81,9 @@ void add_past(trace& told, const excerpt& kept) {
 }
 
 /// All that is known of what was made from what.
-class pedigree {
+class lineage_index {
 public:
-  pedigree(const excerpt& kept, const protocol::wait_report& said) : about_(kept.about) {
+  lineage_index(const excerpt& kept, const protocol::wait_report& said) : about_(kept.about) {
     for (const auto& each : kept.pages)
       excerpt{{}, {each}}.each<span>([&](const span& run) { runs_.emplace_back(run.id, &each); });
     kept.each<mark>([&](const mark& noted) {
@@ -125,7 +125,7 @@ private:
   id_map<const protocol::object_status*> live_;
 };
 
-std::vector<ancestor> lineage_of(object_id id, const pedigree& known) {
+std::vector<ancestor> lineage_of(object_id id, const lineage_index& known) {
   std::vector<ancestor> all{known.of(id, 0)};
   id_set seen{id};
   for (std::size_t next = 0; next < all.size(); ++next)
@@ -174,7 +174,7 @@ std::optional<trace> tell(source& from, const job_entry& job, const std::string&
       return std::nullopt;
     if (told.subject.empty())
       told.subject = "object";
-    told.lineage = lineage_of(told.id, pedigree(kept, said));
+    told.lineage = lineage_of(told.id, lineage_index(kept, said));
     if (const auto dropped = kept.dropped(track::spans); dropped > 0)
       told.notes.push_back(fmt::format("The job's first {} runs are no longer kept.", dropped));
   }
