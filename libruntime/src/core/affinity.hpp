@@ -8,8 +8,8 @@ namespace troupe {
 /// Call before `main`.
 void note_given_cores();
 
-/// Lets the calling thread run on all of those cores while it lives. The threads and processes that
-/// it starts meanwhile keep that.
+/// While it lives, the calling thread may run on all the cores that the program was given. Threads
+/// and processes that start meanwhile inherit that affinity.
 class on_given_cores {
 public:
   on_given_cores();

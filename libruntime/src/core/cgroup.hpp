@@ -11,14 +11,14 @@
 namespace troupe {
 
 struct cgroups {
-  /// Of version 2.
+  /// Whether they are of cgroup version 2.
   bool unified;
   /// The outermost first. A container may be told its whole path, yet see its own group at the top,
   /// so some may not exist.
   std::vector<std::filesystem::path> folders;
 };
 
-/// Those around this process, for one controller. `root` holds `proc` and `sys`.
+/// The cgroups that contain this process, for one controller. `root` holds `proc` and `sys`.
 cgroups cgroups_of(const std::filesystem::path& root, std::string_view controller);
 
 /// Empty if it cannot be read.

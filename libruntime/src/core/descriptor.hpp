@@ -33,7 +33,7 @@ class mapping {
 public:
   /// Throws `error`.
   mapping(int file, std::uint64_t offset, std::size_t size, bool writable);
-  /// All of it, to read.
+  /// Maps the whole file, read-only.
   explicit mapping(int file);
   mapping(const mapping&) = delete;
   mapping& operator=(const mapping&) = delete;
@@ -57,7 +57,7 @@ descriptor checked(int number, const std::string& what);
 /// Shared memory without a name, so that none can outlive its users. Throws `error`.
 descriptor anonymous_file(const char* label, std::uint64_t size);
 
-/// By which this user's other processes can open that file too, whatever has become of its name.
+/// A path by which this user's other processes can open that file, even if it has lost its name.
 std::string path_of_descriptor(int file);
 
 /// Opens /dev/null in place of any standard stream that is closed. Otherwise one of our own files

@@ -7,11 +7,11 @@ class fork_guard {
 public:
   fork_guard();
   bool in_child() const { return forks_ != made_after_; }
-  /// It differs in a child from what it was before the fork.
+  /// A number that differs in a child from what it was before the fork.
   static const int& count() { return forks_; }
 
 private:
-  /// Between the first process and this one. It changes only in a child, which has one thread.
+  /// The forks since the original process. It changes only in a new child, which has one thread.
   static inline int forks_ = 0;
   int made_after_ = forks_;
 };

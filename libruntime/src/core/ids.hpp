@@ -58,7 +58,7 @@ inline bool is_detached(object_id id) { return id.low == detached_mark; }
 inline actor_id detached_id(task_id spawn) {
   return {spawn.high ^ spawn.low * 0x9e3779b97f4a7c15U, detached_mark};
 }
-/// The id that a detached actor, at zero, and each of its calls has within that actor's own job.
+/// An id within a detached actor's own job: the actor's at position zero, and otherwise a call's.
 inline object_id local_id(actor_id detached, std::uint64_t position) {
   return {detached.high, position};
 }

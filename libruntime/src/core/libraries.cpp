@@ -48,7 +48,7 @@ std::vector<held_library>& held() {
   return *all;
 }
 
-/// Not in the place of a standard stream that is closed.
+/// Opens the file under a number above those of the standard streams, which may be closed.
 int open_to_hold(const fs::path& path) {
   const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   return ::fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);

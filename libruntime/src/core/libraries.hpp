@@ -25,14 +25,14 @@ struct library {
 /// Call before `main`. It keeps this process's libraries open from then on.
 void hold_libraries();
 
-/// Those that were loaded before `main`, but for the host's. Throws `error` if one has been
+/// The libraries that were loaded before `main`, except the host's. Throws `error` if one has been
 /// replaced, and the program has closed its descriptor.
 std::vector<library> own_libraries();
 
 /// Equal in two processes of one host only if they have loaded the same files. Never zero.
 std::uint64_t fingerprint_of_libraries();
 
-/// Those that the loader finds for another program. Throws `error` if it lacks one.
+/// The libraries that the loader finds for another program. Throws `error` if it lacks one.
 std::vector<library> libraries_of(const std::filesystem::path& program);
 
 /// Opens a program or a library. If it names folders or paths that the loader would prefer to

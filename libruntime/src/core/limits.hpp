@@ -26,7 +26,7 @@ constexpr std::size_t printed_line_bytes = 16 * mib;
 /// Larger values go through the store.
 constexpr std::size_t inline_bytes = 64 * kib;
 constexpr std::size_t backlog_bytes = 256 * mib;
-/// The driver's unfinished plain tasks that its job knows of, while that keeps the nodes busy.
+/// How many unfinished plain tasks the driver may have sent, while they keep the nodes busy.
 constexpr std::size_t plain_tasks_sent = 32'768;
 /// What a process may send before it makes sure that its tracker is keeping up.
 constexpr std::size_t unconfirmed_bytes = 32 * mib;

@@ -31,7 +31,7 @@ private:
   std::atomic<bool> held_ = false;
   /// The slabs that have a free slot.
   slab* roomy_ = nullptr;
-  /// Those that have become empty since the last trim, and before it.
+  /// The empty slabs: `spare_` has those emptied since the last trim, and `stale_` the older ones.
   slab* spare_ = nullptr;
   slab* stale_ = nullptr;
   std::size_t slabs_ = 0;
@@ -44,7 +44,7 @@ private:
 /// bursts would otherwise have its pages cleared and faulted in for each.
 void trim_pools() noexcept;
 
-/// Gives it all that are empty.
+/// Gives the system every slab that is empty.
 inline void empty_pools() noexcept {
   trim_pools();
   trim_pools();

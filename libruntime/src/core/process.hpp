@@ -22,7 +22,7 @@ struct process_plan {
   /// others, but for standard output and error, and /dev/null as its input.
   std::vector<std::pair<int, int>> inherited{};
   variable_map variables = own_environment();
-  /// What the child has to itself.
+  /// Whether the child gets a process group or a session of its own.
   enum class apart { nothing, group, session } has = apart::group;
   /// Where it starts. Empty for where this process is.
   std::filesystem::path folder{};

@@ -28,7 +28,7 @@ void link_or_copy(const fs::path& from, const fs::path& to) {
     sync(to);
 }
 
-/// The loader then looks for each as for any other library.
+/// Strips the folders from LD_PRELOAD, so that the loader looks for each as for any other library.
 std::string without_folders(std::string preloads) {
   std::replace(preloads.begin(), preloads.end(), ':', ' ');
   std::istringstream list(preloads);

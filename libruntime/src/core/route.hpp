@@ -9,7 +9,7 @@ concept handles = requires(Part& part, Sender& from) {
   part.on(from, std::declval<Record>());
 };
 
-/// Gives a record to the first of the parts that takes it.
+/// Gives a record to the first of the parts that has an `on` for it.
 template <class Sender, class Record, class Part, class... Others>
 void route_record(Sender& from, Record&& record, Part& first, Others&... others) {
   if constexpr (handles<Part, Sender, Record>)

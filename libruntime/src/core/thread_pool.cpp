@@ -48,7 +48,7 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   std::vector<std::shared_ptr<sleeper>> sleepers;
   std::condition_variable all_gone;
   std::size_t threads = 0;
-  /// Those too that have left, and are still destroying their thread-local objects.
+  /// Also counts the threads that have stopped serving, but are still destroying thread-locals.
   std::size_t alive = 0;
   /// A thread is on its way to the queue.
   bool thread_coming = false;

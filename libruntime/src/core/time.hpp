@@ -16,8 +16,8 @@ inline std::int64_t wall_clock_ns() {
   return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-/// Time without this process's own pauses, so that a breakpoint or a suspended machine runs out
-/// nobody's patience. Read it at least once a second while anything is being timed.
+/// Time without this process's own pauses, so that a breakpoint or a suspended machine makes no
+/// timeout expire. Read it at least once a second while anything is being timed.
 class waking_clock {
 public:
   instant now(instant real = steady_clock::now()) {

@@ -10,7 +10,7 @@ namespace {
 /// Names, and their values.
 using labels = std::vector<std::pair<std::string, std::string>>;
 
-/// As Prometheus's text format has it, which takes only UTF-8.
+/// Escapes a value for Prometheus's text format, which takes only UTF-8.
 std::string label_value(const std::string& value) {
   std::string escaped;
   for (const char letter : json::parse(to_text(value)).get<std::string>())
@@ -20,7 +20,7 @@ std::string label_value(const std::string& value) {
   return escaped;
 }
 
-/// So that a scraper sees a job's last counts.
+/// A job is still reported for this long after its end, so that a scraper sees its last counts.
 constexpr std::chrono::nanoseconds reported_after_end = std::chrono::minutes(5);
 
 class samples {

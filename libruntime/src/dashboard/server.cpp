@@ -35,7 +35,7 @@ constexpr std::uint16_t usual_port = 7100;
 constexpr const char* plain_text = "text/plain; charset=utf-8";
 constexpr const char* json_text = "application/json; charset=utf-8";
 
-/// It lets its holder look, and does not give the secret away.
+/// The token lets its holder read the dashboard, and does not give the secret away.
 std::string token_from(const std::string& secret) {
   constexpr std::string_view use = "troupe dashboard";
   std::array<unsigned char, EVP_MAX_MD_SIZE> sum{};
@@ -195,7 +195,7 @@ private:
     throw error("there is no such job");
   }
 
-  /// However many look, the nodes are asked at most twice a second.
+  /// However many clients there are, the nodes are asked at most twice a second.
   json status() {
     const std::lock_guard lock(mutex_);
     if (last_status_.is_null() || steady_clock::now() - status_at_ > 500ms) {

@@ -22,7 +22,7 @@ public:
          status_source status);
   ~server();
 
-  /// In numbers.
+  /// Where it listens, with a numeric host.
   const config::address& address() const;
 
 private:
@@ -30,7 +30,7 @@ private:
   std::unique_ptr<site> site_;
 };
 
-/// For a dashboard that is bound there, on a host that the reader knows as `host`.
+/// The URL, with its token, of a dashboard at `bound` on a host that the reader knows as `host`.
 std::string url_for(const config::address& bound, const std::string& host,
                     const std::string& secret);
 

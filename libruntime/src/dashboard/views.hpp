@@ -11,8 +11,8 @@ namespace troupe::dashboard {
 /// As `troupe jobs --json` prints it.
 json jobs_json(const std::vector<history::job_entry>& jobs);
 
-/// `kept` has the spans and marks. Its stream of tasks covers the `last` stretch of those, or with
-/// zero all.
+/// `kept` must have the spans and marks. The stream of tasks covers the `last` stretch of time, or
+/// all of it if `last` is zero.
 json job_json(const history::excerpt& kept, std::chrono::milliseconds last);
 
 } // namespace troupe::dashboard

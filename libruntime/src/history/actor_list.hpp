@@ -32,7 +32,7 @@ private:
   id_map<place> places_;
   std::deque<actor_id> ended_;
   std::uint64_t admitted_ = 0;
-  /// The live ones that are plain, and notable.
+  /// How many of the live entries are plain, and how many are notable.
   std::array<std::size_t, 2> live_{};
 };
 

@@ -21,8 +21,8 @@ public:
 
   history_store(std::filesystem::path folder, inquirer ask, bounds most);
 
-  /// Takes excerpts from a driver, which starts from its oldest page, until its job is over or
-  /// `next` throws.
+  /// Takes a driver's excerpts from `next`, until the job is over or `next` throws. The first
+  /// excerpt starts at the oldest page that the driver has.
   void follow(const std::function<excerpt()>& next);
 
   std::vector<job_entry> jobs() override;

@@ -45,7 +45,7 @@ public:
   void printed(const std::string& node, const protocol::output& piece);
   void logged(const std::string& node, level severity, const std::string& text);
 
-  /// For the caller to change. Null if the job's summary has no place for it.
+  /// These give an actor's entry in the summary, for the caller to change, or null if it has none.
   member* member_for(const protocol::task_spec& origin, bool restarted = false);
   member* listed(actor_id id);
   void member_ended(actor_id id);
@@ -81,7 +81,7 @@ private:
   bool new_names_ = false;
   std::size_t page_bytes_;
   std::array<open_page, track_count> open_;
-  /// Kept, so that its members need no allocation.
+  /// Reused for every run, so that its strings and vector need no allocation.
   span scratch_;
   std::vector<std::string> nodes_;
   std::vector<std::uint32_t> node_in_slot_;
@@ -91,7 +91,7 @@ private:
   /// A task on its way from the driver is counted nowhere, and a count must never fall.
   std::vector<std::uint64_t> most_submitted_;
   actor_list actors_;
-  /// Since the last `publish`.
+  /// How many failures there have been since the last `publish`.
   int failures_noted_ = 0;
 };
 

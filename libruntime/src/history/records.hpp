@@ -21,7 +21,7 @@ constexpr int format_version = 1;
 using timestamp = std::int64_t;
 timestamp now();
 
-/// Each is bounded by itself, so that a flood of one kind pushes out no other.
+/// Each track has its own bound, so that a flood of one kind pushes out no other.
 enum class track : std::uint8_t { spans, marks, events, lines };
 constexpr std::size_t track_count = 4;
 
@@ -36,16 +36,16 @@ struct span {
   function_id function = no_function;
   /// Its place in `summary::nodes`.
   std::uint32_t node = 0;
-  /// Zero if no worker has timed it, in which case `start` is when the tracker heard of its end.
+  /// Zero if no worker has timed it, in which case `start_ns` is when the tracker heard of its end.
   std::uint32_t thread = 0;
   int attempt = 0;
   /// From the start of the job.
   std::int64_t start_ns = 0;
   std::uint64_t length_ns = 0;
   result outcome = result::returned;
-  /// The first few.
+  /// Only the first few inputs are kept.
   std::vector<object_id> inputs{};
-  /// From its options.
+  /// The name that its options gave it, if any.
   std::string name{};
   /// Unless it returned: why not.
   std::string note{};
@@ -73,7 +73,7 @@ struct user_event {
   timestamp time = 0;
   std::string node{};
   std::string key{};
-  /// The start of it, and its whole size.
+  /// The start of the value, and the size of the whole.
   std::string value{};
   std::uint64_t size = 0;
 };
@@ -94,7 +94,7 @@ struct line {
 /// A run of one track's records.
 struct page {
   track kept_in = track::spans;
-  /// How many that track has had before.
+  /// How many records of that track came before this page.
   std::uint64_t first = 0;
   std::uint64_t count = 0;
   std::string records{};
@@ -205,7 +205,7 @@ struct excerpt {
   void move_past(cursor& from) const;
 };
 
-/// The summary is sent apart from the pages, and may be behind them, so these take any value.
+/// A summary may be older than the pages, so these accept a function or a node that it lacks.
 const function_tally* tally_of(const summary& about, function_id function);
 protocol::task_kind kind_of(const summary& about, const span& run);
 std::string name_of(const summary& about, const span& run);

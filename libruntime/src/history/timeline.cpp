@@ -29,7 +29,7 @@ public:
       name(i + 1, "node " + about_.nodes[i]);
   }
 
-  /// By hand, as there may be millions.
+  /// Formats the JSON directly, as there may be millions of spans.
   void add(const span& run) {
     if (run.thread == 0)
       return;

@@ -119,7 +119,7 @@ public:
 
 private:
   const summary& about_;
-  /// Only where each is, as there may be millions.
+  /// Only each run's id and page are kept, as there may be millions of runs.
   std::deque<std::pair<object_id, const std::shared_ptr<const page>*>> runs_;
   id_set rebuilt_;
   id_map<const protocol::object_status*> live_;

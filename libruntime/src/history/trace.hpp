@@ -31,17 +31,17 @@ struct trace {
   /// Zero if it is about the whole job.
   object_id id{};
   std::string subject{};
-  /// The newest, oldest first.
+  /// The most recent moments, oldest first.
   std::vector<moment> past{};
   std::vector<chain> now{};
-  /// The nearest, with the object itself first.
+  /// The object itself, and then its nearest ancestors.
   std::vector<ancestor> lineage{};
   /// What could not be found out.
   std::vector<std::string> notes{};
 };
 
-/// About the thing with that id or name, if the job knows one. With an empty `word`, about what the
-/// whole job waits for. Throws `error`.
+/// Traces the task, actor or object with that id or name, if the job knows one. With an empty
+/// `word`, it gives what the whole job waits for. Throws `error`.
 std::optional<trace> tell(source& from, const job_entry& job, const std::string& word);
 
 json to_json(const trace& told);

@@ -12,8 +12,8 @@ using protocol::object_status;
 using protocol::reliance;
 using statuses = id_map<const object_status*>;
 
-/// Those whose waits can never end. It starts from what waits for nothing, and frees all that this
-/// would let go on.
+/// The ids whose waits can never end. It starts from what waits for nothing, and frees all that
+/// this would let go on.
 id_set deadlocked(const statuses& all) {
   id_map<std::size_t> lacking;
   id_map<std::vector<object_id>> waiters;

@@ -28,7 +28,7 @@ private:
   std::string label_;
   std::size_t total_;
   std::optional<sample> first_;
-  /// Those at which `ready` has changed.
+  /// The samples at which `ready` has changed.
   std::deque<sample> recent_;
 };
 

@@ -11,7 +11,7 @@
 namespace troupe::observe {
 
 struct logged_line {
-  /// Nanoseconds since 1970. Each line's is later than the one's before.
+  /// Nanoseconds since 1970. It rises strictly from line to line.
   std::int64_t time;
   level severity;
   std::string text;

@@ -11,7 +11,7 @@ template <class Letter> void flush_if_holding(std::basic_ostream<Letter>& stream
       return (buffer.*&opened::pptr)() != (buffer.*&opened::pbase)();
     }
   };
-  // Not by the stream, which may have been told to throw.
+  // The buffer is flushed directly, as the stream may have been told to throw.
   if (auto* buffer = stream.rdbuf(); buffer != nullptr && opened::holds_text(*buffer))
     buffer->pubsync();
 }

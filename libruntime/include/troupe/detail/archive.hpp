@@ -93,7 +93,7 @@ private:
   }
 
   std::vector<std::pair<const std::type_info*, std::uint32_t>> versions_;
-  /// Those met in the present object. Another may have had the same address.
+  /// The virtual bases met in the present object. An earlier one may have had the same address.
   std::vector<cereal::traits::detail::base_class_id> virtual_bases_;
   std::vector<std::function<void()>> deferred_;
 };

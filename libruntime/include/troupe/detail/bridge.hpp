@@ -55,7 +55,7 @@ struct function_info {
   /// For constructors of types that can be serialised. `load` gives a new state, or throws.
   void (*save)(const void* self, writer& out) = nullptr;
   void* (*load)(reader& in) = nullptr;
-  /// The program may have workers start with it.
+  /// Whether the program may have workers call it as they start.
   bool at_start = false;
 };
 
@@ -100,7 +100,7 @@ bool cancel(const handle& target);
 void abandon(const std::vector<const handle*>& targets);
 /// For a task of `map` to set: the index of the item that an exception would be blamed on.
 std::optional<std::uint64_t>& current_item();
-/// It differs in a forked child from what it was before the fork.
+/// A number that differs in a forked child from what it was before the fork.
 const int& fork_count();
 [[noreturn]] void end_forked_child();
 bool reconstruct(const handle& target);

@@ -66,7 +66,7 @@ template <class Policy> Policy decoded_policy(reader& in) {
 /// padding. So bytes that are read as the wrong type cannot ask for endless time or memory.
 constexpr std::uint64_t buckets_in_a_byte = 64;
 
-/// For a span too.
+/// `range` is a container or a span.
 template <class T> void encode_elements(writer& out, const T& range, std::uint64_t buckets = 0) {
   const auto count = static_cast<std::uint64_t>(std::distance(range.begin(), range.end()));
   out.number(count);

@@ -71,8 +71,8 @@ template <class Out, class Given> void assign(void* into, Given&& given) {
     static_cast<Out*>(into)->assign(given.begin(), given.end());
 }
 
-/// Most of a line's cost is its memory, so that goes round from one element to the next. A long
-/// one's does not, or each place in a batch would end up as large as the longest.
+/// Most of a line's cost is its allocation, so a string's buffer is reused for the next element. A
+/// large buffer is freed, or each place in a batch would end up as large as the longest line.
 inline std::string& reusable(std::string& spent) {
   if (spent.capacity() > 4096)
     std::string().swap(spent);

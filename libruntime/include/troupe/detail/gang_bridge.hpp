@@ -94,7 +94,7 @@ public:
 };
 
 struct rank_setup {
-  /// That of the first generation, which stands for the gang.
+  /// The first generation's allocation, which identifies the gang.
   allocation first{};
   allocation slots{};
   int generation = 0;

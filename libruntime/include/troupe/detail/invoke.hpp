@@ -37,7 +37,7 @@ struct refused {
 /// The head stores this template's mangled name, so it must not be renamed.
 template <class Self, auto Method> struct method {};
 
-/// `Stored` is what travels for it.
+/// `Stored` is the type that is sent for the parameter.
 template <class Param, class Stored> constexpr bool check_parameter() {
   constexpr bool writes_back =
       std::is_lvalue_reference_v<Param> && !std::is_const_v<std::remove_reference_t<Param>>;
