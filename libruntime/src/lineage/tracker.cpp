@@ -82,14 +82,6 @@ void tracker::on(node_index from, stored&& record) {
   job_.copies.offer(from, record.id, record.serial, record.contents->digest);
 }
 
-void tracker::on(node_index, observed&& record) {
-  // The head must not store a step that no journal takes, or a restart would replay from it.
-  if (job_.actors.detached.covers(record.parent) &&
-      job_.steps.begin(record.parent, record.step).taker != nullptr)
-    job_.actors.detached.observed(record);
-  job_.steps.record(std::move(record));
-}
-
 void tracker::on_actor(object_record& object, exiting&&) {
   object.actor->exiting = true;
   if (job_.actors.detached.covers(object.id))

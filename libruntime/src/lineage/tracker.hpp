@@ -76,7 +76,7 @@ public:
   // Steps.
   void on(node_index from, protocol::submitted&& record);
   void on(node_index from, protocol::stored&& record);
-  void on(node_index, protocol::observed&& record);
+  void on(node_index, protocol::observed&& record) { job_.actors.on(std::move(record)); }
 
   // Actors and supervisors.
   template <class Record>

@@ -144,6 +144,14 @@ void actor_manager::on(child_order&& record) {
   }
 }
 
+void actor_manager::on(observed&& record) {
+  // The head must not store a step that no journal takes, or a restart would replay from it.
+  if (detached.covers(record.parent) &&
+      job_.steps.begin(record.parent, record.step).taker != nullptr)
+    detached.observed(record);
+  job_.steps.record(std::move(record));
+}
+
 void actor_manager::rebuild(object_record& product) {
   auto& object = job_.objects.at(product.lineage->actor);
   auto& actor = *object.actor;

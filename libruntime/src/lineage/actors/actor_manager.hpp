@@ -31,6 +31,7 @@ public:
   void call_finished(node_index from, object_record& call, protocol::finished&& record);
   void checkpointed(actor_record& actor, const protocol::checkpointed& record);
   void on(protocol::child_order&& record);
+  void on(protocol::observed&& record);
   /// Has its actor make a lost product again.
   void rebuild(object_record& product);
 
