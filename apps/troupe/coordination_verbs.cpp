@@ -8,6 +8,7 @@
 
 #include "coordination/limits.hpp"
 #include "core/machine.hpp"
+#include "core/text.hpp"
 #include "flags.hpp"
 #include "output.hpp"
 
@@ -63,8 +64,7 @@ void kv(const config::choice& where, const coordination_flags& flags,
   if (operands.size() < (action == "list" ? 1U : 2U))
     throw usage_error(action + " needs a key");
   if (const std::size_t most = action == "put" ? 3 : 2; operands.size() > most)
-    throw usage_error(quoted_text(operands[most].substr(0, limits::name_bytes)) +
-                      " is one argument too many");
+    throw usage_error(quoted_name(operands[most]) + " is one argument too many");
   if ((flags.replace && action != "put") || ((flags.no_wait || flags.raw) && action != "get"))
     throw usage_error("--replace is for put alone, and --no-wait and --raw for get");
   const coordination::call_options how{timeout_in(flags)};

@@ -23,8 +23,7 @@ struct usage_error : error {
 
 [[noreturn]] inline void refuse(const char* flag, const std::string& text,
                                 const std::string& rule) {
-  throw usage_error(
-      fmt::format("{} is {}; it {}", flag, quoted_text(text.substr(0, limits::name_bytes)), rule));
+  throw usage_error(fmt::format("{} is {}; it {}", flag, quoted_name(text), rule));
 }
 
 inline std::optional<int> count_in(const char* flag, const std::optional<std::string>& text,

@@ -99,7 +99,7 @@ std::vector<job_trace> traces_of(std::vector<known_job> jobs, const std::string&
     throw error(
         fmt::format("no job knows a task, actor or object by the name or id {}. An id takes "
                     "all 32 digits, and a job keeps only its latest runs",
-                    quoted_text(word.substr(0, limits::name_bytes))));
+                    quoted_name(word)));
   return job_traces(jobs, true);
 }
 

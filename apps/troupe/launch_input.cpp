@@ -153,12 +153,10 @@ std::jthread standard_input::offer(const std::string& name) {
 }
 
 input_pipe::input_pipe(const std::string& name) {
-  std::array<int, 2> ends{};
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0)
-    throw_errno("cannot make a pipe");
-  outlet_ = descriptor(ends[0]);
-  ::fcntl(ends[1], F_SETFL, O_NONBLOCK);
-  filling_ = std::jthread([this, name, inlet = descriptor(ends[1])](const std::stop_token& stop) {
+  descriptor writable;
+  std::tie(outlet_, writable) = make_pipe();
+  ::fcntl(writable.get(), F_SETFL, O_NONBLOCK);
+  filling_ = std::jthread([this, name, inlet = std::move(writable)](const std::stop_token& stop) {
     try {
       fill_pipe(inlet.get(), name, stop);
     } catch (const error& problem) {

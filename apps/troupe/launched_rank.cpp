@@ -40,11 +40,7 @@ int unread_in(int pipe) {
 class tagger {
 public:
   tagger(int rank, int target) : tag_(fmt::format("[{}] ", rank)), target_(target) {
-    std::array<int, 2> ends{};
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0)
-      throw_errno("cannot make a pipe");
-    source_ = descriptor(ends[0]);
-    inlet = descriptor(ends[1]);
+    std::tie(source_, inlet) = make_pipe();
   }
 
   /// For the program.

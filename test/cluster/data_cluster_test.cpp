@@ -201,7 +201,7 @@ BOOST_AUTO_TEST_CASE(a_head_of_another_release_is_a_failed_precondition) {
       continue;
     net::stream caller(troupe::descriptor(::accept(socket.get(), nullptr, nullptr)),
                        secrets.stop());
-    caller.secure(secrets.keys(), false);
+    caller.start_tls(secrets.keys(), false);
     caller.receive<net::greeting>();
     caller.send(net::greeting{1, net::purpose::driver_link, "0.0.1"});
   }

@@ -127,7 +127,7 @@ BOOST_AUTO_TEST_CASE(another_release_is_refused_by_name_at_both_ends) {
     BOOST_REQUIRE(eventually(
         [&] { return (accepted = ::accept4(socket.get(), nullptr, nullptr, SOCK_CLOEXEC)) >= 0; }));
     net::stream caller(troupe::descriptor(accepted), keys.stop());
-    caller.secure(keys.keys(), false);
+    caller.start_tls(keys.keys(), false);
     BOOST_TEST(caller.receive<net::greeting>().release == net::release());
     caller.send(future);
     BOOST_TEST(eventually([&] { return contains(node.err(), "it is Troupe 9.9.9"); }));
@@ -135,7 +135,7 @@ BOOST_AUTO_TEST_CASE(another_release_is_refused_by_name_at_both_ends) {
   const process head({"troupe", "node", "--name", "a"}, nodes.environment());
   BOOST_REQUIRE(eventually([&] { return nodes.status("a").value("joined", false); }));
   net::stream newer(net::connect_to(where, *keys.stop()), keys.stop());
-  newer.secure(keys.keys(), true);
+  newer.start_tls(keys.keys(), true);
   newer.send(future);
   BOOST_TEST(newer.receive<net::greeting>().version == troupe::protocol::version);
   BOOST_TEST(

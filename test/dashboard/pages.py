@@ -72,13 +72,13 @@ def check_pipeline(page: Browser, settings: dict[str, str]) -> None:
         require(cells[3] == "1" and " B at " in cells[4], f"no restart or checkpoint in {cells}")
         require(page.evaluate(COLOURS) > 20, "the stream of tasks is blank")
         page.type("#subject", result + "\n")
-        page.await_text("#story", "task report", "and returned")
-        boxes = page.evaluate("document.querySelectorAll('#story svg g').length")
+        page.await_text("#trace", "task report", "and returned")
+        boxes = page.evaluate("document.querySelectorAll('#trace svg g').length")
         require(boxes == 11, f"the lineage has {boxes} objects")
         page.evaluate("scrollTo(0, 0)")
         page.photograph(BUILD / "dashboard.png")
-        page.click("#story svg g:last-child")
-        page.await_text("#story", "task load")
+        page.click("#trace svg g:last-child")
+        page.await_text("#trace", "task load")
         page.click("#marks summary")
         page.await_text("#marks", "observed.cpp:")
         trace = page.evaluate("fetch(document.querySelector('#timeline').href).then(r => r.json())")
@@ -100,7 +100,7 @@ def check_markup(page: Browser, settings: dict[str, str]) -> None:
         page.await_text(part, "<img src=x onerror=")
     page.await_text("#jobs", '<b>"')
     page.click("#marks a")
-    page.await_text("#story", "<img src=x onerror=")
+    page.await_text("#trace", "<img src=x onerror=")
     require(page.evaluate("document.querySelectorAll('img, b').length") == 0, "markup was obeyed")
     check_metrics(URL + "metrics", 'program="<b>\\"')
 
@@ -110,7 +110,7 @@ def check_stuck(page: Browser, settings: dict[str, str]) -> None:
     with job("own_call", settings):
         page.await_text("#functions", "model::ask_myself", "model::learn")
         page.type("#subject", "\n")
-        page.await_text("#story", "This is a cycle of waits")
+        page.await_text("#trace", "This is a cycle of waits")
         page.photograph(BUILD / "dashboard-stuck.png")
 
 

@@ -6,6 +6,7 @@
 
 #include "api/task_reader.hpp"
 #include "api/worker_pool.hpp"
+#include "core/text.hpp"
 #include "data/element_reader.hpp"
 #include "data/files.hpp"
 #include "data/packer.hpp"
@@ -124,7 +125,7 @@ element_reader::settings prepare(site& here, const detail::typed_recipe& what, c
                                 .id = {},
                                 .node = {},
                                 .machine = machine_name(),
-                                .summon_workers = {},
+                                .start_workers = {},
                                 .check_interrupt = {}};
   auto& job = made.job;
   pool_name pool;
@@ -132,7 +133,7 @@ element_reader::settings prepare(site& here, const detail::typed_recipe& what, c
     job.dataset = known->label;
     if (here.ask(ds::get_metadata{job.dataset}).element_layout != what.layout)
       refuse(code::invalid_argument, "dataset {} has elements of another type",
-             shown_name(job.dataset));
+             quoted_name(job.dataset));
     pool = pool_of_published(job.dataset, false);
   } else {
     // Any worker would find the same fault, but only once it had started.
@@ -143,9 +144,9 @@ element_reader::settings prepare(site& here, const detail::typed_recipe& what, c
     if (!job.name.empty() && is_on_cluster())
       pool.shared = fmt::format("job {} on dataset {}", job.name, job.dataset);
   }
-  job.pool = summon(pool);
+  job.pool = start_pool(pool);
   made.id = here.ask(ds::get_or_create_job{job});
-  made.summon_workers = [pool] { summon(pool); };
+  made.start_workers = [pool] { start_pool(pool); };
   return made;
 }
 
@@ -222,7 +223,7 @@ void detail::publish(const typed_recipe& what, std::string id) {
     // Plain reads of the same steps would otherwise share it, and fail when it is withdrawn.
     whole.steps.back().label = "publish";
     enter(*here, whole, what.layout, id);
-    summon(pool_of_published(id, true));
+    start_pool(pool_of_published(id, true));
   });
 }
 
@@ -230,7 +231,7 @@ void withdraw(const std::string& id) {
   const auto here = process_site::of_job();
   unrecorded([&] {
     if (is_on_cluster())
-      dismiss(pool_of_published(id, false));
+      stop_pool(pool_of_published(id, false));
     here->ask(ds::remove_dataset{id});
   });
 }

@@ -60,7 +60,7 @@ private:
   void accept_all() {
     const auto never = std::make_shared<const net::interrupter>();
     while (!stopping_) {
-      const auto [local, remote] = listener_.bells();
+      const auto [local, remote] = listener_.descriptors();
       std::array<pollfd, 2> watched{{{local, POLLIN, 0}, {remote, POLLIN, 0}}};
       ::poll(watched.data(), watched.size(), watch_time.count());
       try {

@@ -127,9 +127,8 @@ private:
 
 std::string make_secret() {
   // It is an argument of the ranks, so a rerun of the caller must have the same.
-  return client::current()->steps.observe<std::string>(worker::observation::question, 0, [] {
-    return to_string(random_id()) + to_string(random_id());
-  });
+  return client::current()->steps.observe<std::string>(worker::observation::question, 0,
+                                                       random_secret);
 }
 
 } // namespace

@@ -64,7 +64,7 @@ config::dashboard dashboard_setting(const std::optional<std::string>& given) {
     return *chosen;
   throw error(fmt::format("{} is {}; it {}",
                           given ? "runtime_options::dashboard" : "TROUPE_DASHBOARD",
-                          quoted_text(text.substr(0, limits::name_bytes)), config::dashboard_rule));
+                          quoted_name(text), config::dashboard_rule));
 }
 
 node::driver::settings resolve(const runtime_options& options) {

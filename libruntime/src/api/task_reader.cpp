@@ -1,5 +1,6 @@
 #include "api/task_reader.hpp"
 
+#include "core/text.hpp"
 #include "data/packer.hpp"
 #include "data/pipeline.hpp"
 #include "observe/log.hpp"
@@ -64,7 +65,7 @@ public:
   recorded_reading(const read_options& options, recipe whole, reader_maker join)
       : options_(options), whole_(std::move(whole)), join_(std::move(join)),
         can_remake_(!whole_.steps.empty() && options.sharding == sharding::dynamic) {
-    auto subject = fmt::format("epoch {} of data job {}", options.epoch, shown_name(options.job));
+    auto subject = fmt::format("epoch {} of data job {}", options.epoch, quoted_name(options.job));
     bool is_rerun = true;
     // The step counts only once the dispatcher knows of the reader.
     const auto earlier = job_->steps.observe<std::string>(worker::observation::question, 0, [&] {
@@ -198,7 +199,7 @@ private:
       refuse(code::data_loss,
              "an earlier run of this task read from epoch {} of data job {}, and cannot be "
              "carried on: {}",
-             options_.epoch, shown_name(options_.job),
+             options_.epoch, quoted_name(options_.job),
              options_.sharding != sharding::dynamic ? "only dynamic sharding has splits to resume"
              : !can_remake_ ? "the elements of a published dataset cannot be made again here"
                             : "it stopped reading sooner, or that job has been removed");

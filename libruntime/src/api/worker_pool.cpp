@@ -8,6 +8,7 @@
 #include <troupe/troupe.hpp>
 
 #include "api/data_worker_host.hpp"
+#include "core/text.hpp"
 #include "node/data_site.hpp"
 #include "observe/log.hpp"
 #include "worker/pieces.hpp"
@@ -229,7 +230,7 @@ private:
 
 namespace {
 
-actor<crew> start_pool(const pool_name& which, const std::string& name) {
+actor<crew> spawn_pool(const pool_name& which, const std::string& name) {
   const bool is_shared = !which.shared.empty();
   const actor_options options{.name = name, .detached = is_shared, .recover = recover::fresh};
   const auto pool = is_shared ? within_limit(which.shared) : to_string(random_id());
@@ -250,7 +251,7 @@ actor<crew> start_pool(const pool_name& which, const std::string& name) {
 
 } // namespace
 
-std::string summon(const pool_name& which) {
+std::string start_pool(const pool_name& which) {
   const auto name = actor_name(which);
   // It may be stopping, or another reader may be starting it at this very moment.
   for (const auto deadline = steady_clock::now() + limits::placement_wait;;
@@ -261,7 +262,7 @@ std::string summon(const pool_name& which) {
         refuse(code::failed_precondition,
                "the cluster lacks the executable of {}; publish it again", which.shared);
       if (!found)
-        found = start_pool(which, name);
+        found = spawn_pool(which, name);
       if (auto pool = found->call<&crew::muster>().get(); !pool.empty())
         return pool;
     } catch (const failed&) {
@@ -273,11 +274,11 @@ std::string summon(const pool_name& which) {
         throw;
     }
     if (steady_clock::now() > deadline)
-      refuse(code::unavailable, "{} does not stop; end it with `troupe stop`", shown_name(name));
+      refuse(code::unavailable, "{} does not stop; end it with `troupe stop`", quoted_name(name));
   }
 }
 
-void dismiss(const pool_name& which) {
+void stop_pool(const pool_name& which) {
   if (const auto found = try_find<crew>(actor_name(which)))
     found->stop().get();
 }

@@ -18,9 +18,9 @@ struct pool_name {
 
 /// Finds or starts the pool, and gives its name at the dispatcher once its workers have registered
 /// or the wait for them has timed out. Throws `error`.
-std::string summon(const pool_name& which);
+std::string start_pool(const pool_name& which);
 
 /// Stops a shared one, if it exists.
-void dismiss(const pool_name& which);
+void stop_pool(const pool_name& which);
 
 } // namespace troupe::data

@@ -20,7 +20,7 @@ std::optional<std::string> either(const std::optional<std::string>& given, const
 cluster cluster_at(const std::string& head, const char* source) {
   const auto where = parse_address(head);
   if (!where)
-    throw error(std::string(source) + " is " + quoted_text(head.substr(0, limits::name_bytes)) +
+    throw error(std::string(source) + " is " + quoted_name(head) +
                 "; it must be host:port, such as 10.0.0.1:7101");
   const fs::path home =
       environment("XDG_STATE_HOME").value_or(environment("HOME").value_or(".") + "/.local/state");

@@ -10,6 +10,7 @@
 
 #include "config/section.hpp"
 #include "core/descriptor.hpp"
+#include "core/text.hpp"
 
 namespace troupe::config {
 namespace {
@@ -71,8 +72,7 @@ data_service read_data(const toml::table& table, const std::filesystem::path& fi
   for (const auto& name : result.workers)
     if (!is_node_name(name) || !seen.insert(name).second)
       keys.refuse("workers",
-                  fmt::format("{} in the workers of [data] {}",
-                              quoted_text(name.substr(0, limits::name_bytes)),
+                  fmt::format("{} in the workers of [data] {}", quoted_name(name),
                               is_node_name(name) ? "is listed twice" : "is no node's name"));
   result.worker_timeout =
       keys.time("worker_timeout", shortest_node_timeout).value_or(result.worker_timeout);

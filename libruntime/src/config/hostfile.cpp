@@ -16,8 +16,6 @@ namespace {
 
 constexpr std::string_view blanks = " \t\r\v\f";
 
-std::string shown(std::string_view word) { return quoted_text(word.substr(0, limits::name_bytes)); }
-
 /// Takes what is before the first of `ends` off `text`, and the blanks around it.
 std::string_view take_word(std::string_view& text, std::string_view ends) {
   const auto skip_blanks = [&] {
@@ -36,8 +34,8 @@ bool is_plain(const std::string& name) { return is_node_name(node_name_for(name)
 int count_in(std::string_view key, std::string_view text, int most = limits::cpus_on_node) {
   const auto count = parse_count(text, most);
   if (!count)
-    throw error(
-        fmt::format("{} is {}; it must be a whole number from 0 to {}", key, shown(text), most));
+    throw error(fmt::format("{} is {}; it must be a whole number from 0 to {}", key,
+                            quoted_name(text), most));
   return *count;
 }
 
@@ -50,9 +48,9 @@ listed_host host_in(std::string_view word) {
   if (one.name.starts_with('[') && one.name.ends_with(']'))
     one.name = one.name.substr(1, one.name.size() - 2);
   if (!is_plain(one.name) || (at != std::string_view::npos && !is_plain(one.user)))
-    throw error(shown(word) + " is not a host's name");
+    throw error(quoted_name(word) + " is not a host's name");
   if (std::count(one.name.begin(), one.name.end(), ':') == 1)
-    throw error(shown(word) + " is not a host's name; give its count as slots=N");
+    throw error(quoted_name(word) + " is not a host's name; give its count as slots=N");
   return one;
 }
 
@@ -78,7 +76,7 @@ void read_settings(listed_host& one, std::string_view rest) {
       one.user = host_in(value()).name;
     else
       throw error(fmt::format("unknown keyword {}; a host may have slots=N and max_slots=N",
-                              shown(key.empty() ? rest : key)));
+                              quoted_name(key.empty() ? rest : key)));
   }
   if (one.slots && one.max_slots && *one.max_slots < *one.slots)
     throw error(fmt::format("max_slots={} is below slots={}", *one.max_slots, *one.slots));

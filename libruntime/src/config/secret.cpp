@@ -75,8 +75,7 @@ bool has_secret(const cluster& all) {
 }
 
 bool make_secret(const cluster& all) {
-  return !has_secret(all) &&
-         write_secret(all, to_string(random_id()) + to_string(random_id()), ::link);
+  return !has_secret(all) && write_secret(all, random_secret(), ::link);
 }
 
 void install_secret(const cluster& all, const std::string& secret) {

@@ -140,7 +140,7 @@ public:
     if (!parsed)
       refuse(key, fmt::format(
                       "{} {} in {} must be host:port or [ipv6]:port, with a port from 1 to 65535",
-                      key, quoted_text(written->substr(0, limits::name_bytes)), title_));
+                      key, quoted_name(*written), title_));
     return parsed;
   }
 

@@ -57,9 +57,7 @@ std::pair<group*, status> service::group_of(const caller& from) {
                          "lost its state",
                          quoted_text(from.group), to_string(from.member))}};
   if (found == groups_.end())
-    return {nullptr,
-            {code::not_found,
-             "there is no group " + quoted_text(from.group.substr(0, limits::name_bytes))}};
+    return {nullptr, {code::not_found, "there is no group " + quoted_name(from.group)}};
   return {&found->second, {}};
 }
 

@@ -1,6 +1,7 @@
 #include "core/descriptor.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include <fcntl.h>
@@ -45,6 +46,13 @@ descriptor checked(int number, const std::string& what) {
   if (number < 0)
     throw_errno(what);
   return descriptor(number);
+}
+
+std::pair<descriptor, descriptor> make_pipe(const std::string& what) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw_errno(what);
+  return {descriptor(ends[0]), descriptor(ends[1])};
 }
 
 descriptor anonymous_file(const char* label, std::uint64_t size) {

@@ -54,6 +54,9 @@ private:
 /// Owns what a system call returned, or throws as `throw_errno` if it failed.
 descriptor checked(int number, const std::string& what);
 
+/// Its end for reading, and its end for writing. Throws as `throw_errno`.
+std::pair<descriptor, descriptor> make_pipe(const std::string& what = "cannot make a pipe");
+
 /// Shared memory without a name, so that none can outlive its users. Throws `error`.
 descriptor anonymous_file(const char* label, std::uint64_t size);
 

@@ -30,6 +30,8 @@ object_id id_source::next() {
   return {base_.high, base_.low + ++step_};
 }
 
+std::string random_secret() { return to_string(random_id()) + to_string(random_id()); }
+
 object_id random_id() {
   object_id id;
   invariant(::getrandom(&id, sizeof id, 0) == sizeof id, "the kernel gives random bytes");

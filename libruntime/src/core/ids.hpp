@@ -41,6 +41,8 @@ private:
 };
 
 object_id random_id();
+/// 256 random bits, as hexadecimal digits.
+std::string random_secret();
 
 /// Reads what `to_string` gives, and nothing else.
 std::optional<object_id> parse_id(std::string_view digits);

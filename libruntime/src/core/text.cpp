@@ -69,6 +69,10 @@ std::string printable(std::string_view text) {
 
 std::string quoted_text(std::string_view text) { return '\'' + printable(text) + '\''; }
 
+std::string quoted_name(std::string_view word) {
+  return quoted_text(word.substr(0, limits::name_bytes));
+}
+
 std::string clipped(std::string_view text) {
   if (text.size() <= limits::text_bytes)
     return std::string(text);

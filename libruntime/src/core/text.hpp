@@ -14,6 +14,8 @@ std::string printable(std::string_view text);
 
 /// `printable`, in single quotes.
 std::string quoted_text(std::string_view text);
+/// The same, cut at the limit for names.
+std::string quoted_name(std::string_view word);
 
 /// Cuts a text at the limit for errors and log lines, and says so at its end.
 std::string clipped(std::string_view text);

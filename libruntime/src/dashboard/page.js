@@ -108,7 +108,7 @@ function progressOf(tasks, colour) {
 }
 
 function choose(id) {
-  if (view.job !== id) byId("story").replaceChildren();
+  if (view.job !== id) byId("trace").replaceChildren();
   view.job = id;
 }
 
@@ -290,15 +290,15 @@ function traceOf(told) {
 }
 
 async function explain(subject) {
-  const story = byId("story");
+  const trace = byId("trace");
   byId("subject").value = subject;
   try {
-    story.replaceChildren(...traceOf(await ask("explain", { job: view.job, subject })));
-    story.querySelector(".graph")?.scrollTo(1e6, 0);
+    trace.replaceChildren(...traceOf(await ask("explain", { job: view.job, subject })));
+    trace.querySelector(".graph")?.scrollTo(1e6, 0);
   } catch (problem) {
-    story.replaceChildren(tag("p", { class: "failed" }, problem.message));
+    trace.replaceChildren(tag("p", { class: "failed" }, problem.message));
   }
-  story.scrollIntoView({ block: "nearest" });
+  trace.scrollIntoView({ block: "nearest" });
 }
 
 // Loading

@@ -110,7 +110,7 @@ void data_worker::serve(reader_link& caller) {
       }
     }
   } catch (const std::exception& problem) {
-    observe::log(level::debug, "a data reader's line has ended: {}", problem.what());
+    observe::log(level::debug, "a data reader's connection has ended: {}", problem.what());
   }
   caller.by->close();
   if (source && is_own)

@@ -77,7 +77,7 @@ bool element_reader::next(detail::delivery& into) {
   if (last_report_)
     return false;
   if (!std::exchange(is_awake_, true)) {
-    last_answer_ = last_summons_ = clock_.now();
+    last_answer_ = last_start_ = clock_.now();
     report_soon();
   }
   finish_delivery(0);

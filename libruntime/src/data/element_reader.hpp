@@ -24,7 +24,7 @@ public:
     std::string node;
     std::string machine;
     /// Called while no worker answers. It may block or throw.
-    std::function<void()> summon_workers;
+    std::function<void()> start_workers;
     /// Called by `next` now and then while it waits. It may throw.
     std::function<void()> check_interrupt;
     std::optional<ds::reader_identity> reader{};
@@ -99,7 +99,7 @@ private:
   void follow(const task_info& task, std::size_t tasks);
   bool is_wanted(const worker_info& worker) const;
   void watch_workers();
-  void summon_workers();
+  void start_workers();
   void report_soon();
 
   // The lanes' threads.
@@ -153,11 +153,11 @@ private:
 
   /// Whether a worker has answered since the last look, and why one has not.
   bool answered_ = false;
-  bool summoning_ = false;
+  bool starting_ = false;
   std::string connection_problem_;
   waking_clock clock_;
   instant last_answer_ = clock_.now();
-  instant last_summons_ = last_answer_;
+  instant last_start_ = last_answer_;
   instant last_round_ = last_answer_;
   thread_pool threads_;
 };

@@ -1,6 +1,7 @@
 // Reporting to the dispatcher, and following the tasks that it lists.
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "data/element_reader.hpp"
 #include "observe/log.hpp"
 
@@ -75,7 +76,7 @@ bool element_reader::is_in_doubt(const client_news& news) {
       observe::log(level::warn,
                    "a reader of epoch {} of data job {} has gone silent; this one waits out its "
                    "timeout, to read what it had",
-                   settings_.options.epoch, shown_name(settings_.job.name));
+                   settings_.options.epoch, quoted_name(settings_.job.name));
   }
   return any && may_end;
 }
@@ -85,7 +86,7 @@ void element_reader::apply(const client_report& sent, const client_news& news, b
   const bool came_late = !news_ || (in_doubt_ && news_->finished && elements_ == 0);
   if (finished && came_late && !settings_.is_rerun && !settings_.job.name.empty())
     observe::log(level::warn, "epoch {} of data job {} has been read to its end already",
-                 settings_.options.epoch, shown_name(settings_.job.name));
+                 settings_.options.epoch, quoted_name(settings_.job.name));
   in_doubt_ = in_doubt;
   ledger_.settle(sent.progress, news);
   if (news.hold_at != held_at_) {
@@ -140,18 +141,18 @@ void element_reader::follow(const task_info& task, std::size_t tasks) {
 }
 
 void element_reader::watch_workers() {
-  constexpr std::chrono::seconds between_summons{2};
+  constexpr std::chrono::seconds between_starts{2};
   const auto now = clock_.now();
   // What the other consumers have had may still be on its way here.
   if (const auto lost = news_.value().lost_consumer;
       !lost || due() != arrivals_.end() || delivered_)
     last_round_ = now;
-  else if (now - last_round_ > between_summons)
+  else if (now - last_round_ > between_starts)
     refuse(code::aborted, "consumer {} of data job {} has left, so there are no further rounds",
-           *lost, shown_name(settings_.job.name));
+           *lost, quoted_name(settings_.job.name));
   if (std::exchange(answered_, false) || due() != arrivals_.end() || held_at_ || is_at_end() ||
       problem_ || (in_doubt_ && (news_->finished || !sources_.empty()))) {
-    last_answer_ = last_summons_ = now;
+    last_answer_ = last_start_ = now;
     return;
   }
   const auto& tasks = news_.value().tasks;
@@ -169,24 +170,24 @@ void element_reader::watch_workers() {
     refuse(code::unavailable, "no data worker has answered for {}{}",
            coordinator::in_seconds(limits::placement_wait), connection_problem_);
   // Starting workers may outlast this client's timeout, so it needs a thread of its own.
-  if (now - last_summons_ > between_summons && !stopping_ && !std::exchange(summoning_, true)) {
-    last_summons_ = now;
-    threads_.run([this] { summon_workers(); });
+  if (now - last_start_ > between_starts && !stopping_ && !std::exchange(starting_, true)) {
+    last_start_ = now;
+    threads_.run([this] { start_workers(); });
   }
 }
 
-void element_reader::summon_workers() {
+void element_reader::start_workers() {
   std::optional<chunk> problem;
   try {
-    settings_.summon_workers();
+    settings_.start_workers();
   } catch (const std::exception&) {
     problem = present_failure();
   }
   const std::lock_guard lock(mutex_);
-  summoning_ = false;
+  starting_ = false;
   // The two are equal once a worker has answered.
-  const bool is_needed = !answered_ && last_summons_ != last_answer_;
-  last_summons_ = clock_.now();
+  const bool is_needed = !answered_ && last_start_ != last_answer_;
+  last_start_ = clock_.now();
   if (problem && is_needed)
     fail(std::move(*problem));
 }

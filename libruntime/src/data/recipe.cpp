@@ -130,7 +130,7 @@ detail::recipe_ptr detail::files_of(step_kind kind, std::vector<std::string> pat
     refuse(code::invalid_argument, "{} needs at least one file", made.label);
   for (auto& text : patterns) {
     if (text.empty() || text.find('\0') != std::string::npos)
-      refuse(code::invalid_argument, "{} is no path", shown_name(text));
+      refuse(code::invalid_argument, "{} is no path", quoted_name(text));
     auto folder = text.starts_with('/') ? "" : (std::filesystem::current_path() / "").string();
     made.patterns.push_back({std::move(folder), std::move(text)});
   }
@@ -151,7 +151,7 @@ detail::recipe_ptr detail::extend(const recipe_ptr& input, const new_step& next,
   for (const auto& each : made.steps)
     if (each.kind == step_kind::published)
       refuse(code::invalid_argument, "dataset {} is published, so it cannot go through {}",
-             shown_name(each.label), next.name);
+             quoted_name(each.label), next.name);
   if (made.steps.size() >= limits::pipeline_steps)
     refuse(code::invalid_argument, "a pipeline is over the limit of {} steps",
            limits::pipeline_steps);

@@ -12,10 +12,6 @@ std::string to_string(sharding mode) {
   return number < names.size() ? names.at(number) : fmt::format("mode {}", number);
 }
 
-std::string shown_name(std::string_view name) {
-  return quoted_text(name.substr(0, limits::name_bytes));
-}
-
 void check_definition(std::size_t bytes) {
   if (bytes > limits::definition_bytes)
     refuse(code::invalid_argument,

@@ -28,9 +28,6 @@ inline bool leases_to_clients(const job_options& job) {
 
 template <class Id> std::uint64_t number_of(Id id) { return static_cast<std::uint64_t>(id); }
 
-/// A name in quotes, cut at the limit for names.
-std::string shown_name(std::string_view name);
-
 /// Throws `failed`.
 template <class... Args>
 [[noreturn]] void refuse(code why, fmt::format_string<Args...> pattern, Args&&... args) {

@@ -113,8 +113,9 @@ std::optional<gang_news> mesh::look(peer_wait& waiting) {
 }
 
 void mesh::pump(const peer_wait& waiting, int writable) {
-  const auto bells = listener_.value().bells();
-  std::vector<pollfd> watched{{bells[0], POLLIN, 0}, {bells[1], POLLIN, 0}, {writable, POLLOUT, 0}};
+  const auto descriptors = listener_.value().descriptors();
+  std::vector<pollfd> watched{
+      {descriptors[0], POLLIN, 0}, {descriptors[1], POLLIN, 0}, {writable, POLLOUT, 0}};
   const auto first_inlet = watched.size();
   watched.reserve(first_inlet + inlets_.size() + unidentified_.size());
   for (const auto& [from, each] : inlets_)

@@ -25,7 +25,7 @@ void driver_processes::start(const driver_order& order, const std::filesystem::p
   setup.actor = order.actor;
   setup.run = order.run;
   setup.preferred_node = order.node;
-  const auto file = anonymous_file("troupe-home", 0);
+  const auto file = anonymous_file("troupe-driver", 0);
   std::array<int, 2> ends{};
   if (!write_at(file.get(), codec::encode(setup), 0) ||
       ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
@@ -35,7 +35,7 @@ void driver_processes::start(const driver_order& order, const std::filesystem::p
   make_room_for_descriptors(theirs.get());
   process_plan plan{
       {},
-      {order.program, "(troupe home)"},
+      {order.program, "(troupe driver)"},
       {{file.get(), driver_setup_descriptor}, {theirs.get(), driver_lifeline_descriptor}}};
   plan.variables[driver_variable] = "1";
   const auto libraries = aim_at(plan, files_in(program));

@@ -94,7 +94,7 @@ public:
     entered = nullptr;
     is_borrowed = false;
     if (!loop_.posted_.empty() || loop_.finished_)
-      loop_.ring();
+      loop_.wake();
     // Waking is allowed before the turn is freed, or this could undo the next borrowed thread's
     // ban on it. The loop's own thread may thus wake too soon, which is harmless.
     loop_.let_own_thread_wake(true);
@@ -113,19 +113,19 @@ private:
 event_loop::event_loop(action end_of_turn)
     : inner_(checked(::epoll_create1(EPOLL_CLOEXEC), trouble)),
       outer_(checked(::epoll_create1(EPOLL_CLOEXEC), trouble)),
-      bell_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), trouble)),
+      wakeup_(checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), trouble)),
       end_of_turn_(std::move(end_of_turn)) {
-  // The bell is never read, as each ring is an edge. It is in `outer_` too, so that it wakes the
+  // `wakeup_` is never read, as each write is an edge. It is in `outer_` too, so that it wakes the
   // loop's own thread for `run_on_own_thread` while a borrowed thread has the turn.
-  if (!control(inner_, EPOLL_CTL_ADD, bell_.get(), EPOLLIN | EPOLLET, nullptr) ||
-      !control(outer_, EPOLL_CTL_ADD, bell_.get(), EPOLLIN | EPOLLET, nullptr) ||
+  if (!control(inner_, EPOLL_CTL_ADD, wakeup_.get(), EPOLLIN | EPOLLET, nullptr) ||
+      !control(outer_, EPOLL_CTL_ADD, wakeup_.get(), EPOLLIN | EPOLLET, nullptr) ||
       !control(outer_, EPOLL_CTL_ADD, inner_.get(), EPOLLIN, nullptr))
     throw_errno(trouble);
 }
 
 bool event_loop::is_inside() const { return entered == this; }
 
-void event_loop::ring() const { ::eventfd_write(bell_.get(), 1); }
+void event_loop::wake() const { ::eventfd_write(wakeup_.get(), 1); }
 
 void event_loop::let_own_thread_wake(bool wakes) const {
   control(outer_, EPOLL_CTL_MOD, inner_.get(), wakes ? std::uint32_t{EPOLLIN} : 0, nullptr);
@@ -146,7 +146,7 @@ void event_loop::post(action work) {
   const bool first = arrivals_.size() == 1;
   lock.unlock();
   if (first)
-    ring();
+    wake();
 }
 
 void event_loop::take_arrivals() {
@@ -214,7 +214,7 @@ void event_loop::run_on_own_thread(action work) {
   own_thread_action_ = std::packaged_task<void()>(std::move(work));
   auto ended = own_thread_action_.get_future();
   lock.unlock();
-  ring();
+  wake();
   ended.get();
 }
 

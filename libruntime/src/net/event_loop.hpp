@@ -65,12 +65,12 @@ private:
   bool run_posted() noexcept;
   void take_arrivals();
   void let_own_thread_wake(bool wakes) const;
-  void ring() const;
+  void wake() const;
 
   /// The loop's own thread sleeps on `outer_`, which holds `inner_`, which holds the descriptors.
   descriptor inner_;
   descriptor outer_;
-  descriptor bell_;
+  descriptor wakeup_;
   action end_of_turn_;
 
   std::atomic<bool> taken_ = false;

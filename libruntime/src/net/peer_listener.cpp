@@ -130,10 +130,10 @@ std::unique_ptr<stream> dial_peer(const dialler& secrets, const std::string& hos
 }
 
 peer_listener::peer_listener(const std::string& host, const dialler* secrets) {
-  whereabouts own{"troupe-door-" + to_string(random_id())};
+  whereabouts own{"troupe-peer-" + to_string(random_id())};
   local_ = listen_locally(own.local_name);
   if (secrets != nullptr) {
-    bell_ = checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), no_listener);
+    wakeup_ = checked(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), no_listener);
     auto socket = listen_on({is_local({host}) ? host : ""});
     own.port = local_address(socket.get()).port;
     listener_.emplace(std::move(socket), *secrets, [this](purpose, std::unique_ptr<stream> caller) {
@@ -141,7 +141,7 @@ peer_listener::peer_listener(const std::string& host, const dialler* secrets) {
       watch_closely(caller->socket());
       const std::lock_guard lock(mutex_);
       admitted_.push_back(std::move(caller));
-      ::eventfd_write(bell_.get(), 1);
+      ::eventfd_write(wakeup_.get(), 1);
     });
   }
   address_ = codec::encode(own);
@@ -150,8 +150,8 @@ peer_listener::peer_listener(const std::string& host, const dialler* secrets) {
 std::vector<std::unique_ptr<stream>>
 peer_listener::accept(const std::shared_ptr<const interrupter>& stop) {
   const std::lock_guard lock(mutex_);
-  if (eventfd_t rings = 0; bell_)
-    ::eventfd_read(bell_.get(), &rings);
+  if (eventfd_t count = 0; wakeup_)
+    ::eventfd_read(wakeup_.get(), &count);
   for (auto& caller : accept_locally(local_.get()))
     admitted_.push_back(std::make_unique<stream>(std::move(caller), stop));
   return std::exchange(admitted_, {});

@@ -55,7 +55,7 @@ public:
   const std::string& address() const { return address_; }
 
   /// One of these is readable when there is something to `accept`.
-  std::array<int, 2> bells() const { return {local_.get(), bell_.get()}; }
+  std::array<int, 2> descriptors() const { return {local_.get(), wakeup_.get()}; }
   /// Local callers' streams get `stop`.
   std::vector<std::unique_ptr<stream>>
   accept(const std::shared_ptr<const interrupter>& stop = nullptr);
@@ -63,7 +63,7 @@ public:
 private:
   std::string address_;
   descriptor local_;
-  descriptor bell_;
+  descriptor wakeup_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<stream>> admitted_;
   std::optional<listener> listener_;

@@ -181,7 +181,7 @@ stream::stream(descriptor socket, std::shared_ptr<const interrupter> stop)
 
 stream::~stream() { SSL_free(session_); }
 
-void stream::secure(const credentials& keys, bool dialled) {
+void stream::start_tls(const credentials& keys, bool dialled) {
   session_ = SSL_new(keys.context_);
   BIO* bio = BIO_new(quiet_socket());
   invariant(session_ != nullptr && bio != nullptr, "OpenSSL has memory");

@@ -75,7 +75,7 @@ public:
   ~stream();
 
   /// Proves to each end that the other has the secret, and encrypts all that follows.
-  void secure(const credentials& keys, bool dialled);
+  void start_tls(const credentials& keys, bool dialled);
 
   int socket() const { return socket_.get(); }
   bool secured() const { return session_ != nullptr; }

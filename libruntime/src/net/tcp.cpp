@@ -102,7 +102,7 @@ const char* release() { return TROUPE_VERSION; }
 
 std::unique_ptr<stream> dialler::dial(const config::address& where, purpose why) const {
   auto made = std::make_unique<stream>(connect_to(where, *stop_), stop_);
-  made->secure(keys_, true);
+  made->start_tls(keys_, true);
   made->send(greeting{protocol::version, why, release()});
   if (const auto theirs = made->receive<greeting>(); theirs.version != protocol::version)
     throw other_release(mismatch_with(theirs));
@@ -185,7 +185,7 @@ void listener::admit(int socket) {
   tune(socket);
   auto caller = std::make_unique<stream>(descriptor(socket), secrets_.stop());
   try {
-    caller->secure(secrets_.keys(), false);
+    caller->start_tls(secrets_.keys(), false);
   } catch (const link_error& problem) {
     mark_settled(socket);
     return report_refusal(problem.what());

@@ -9,7 +9,7 @@ namespace troupe::node {
 
 struct lone_coordinator::parts {
   head::no_storage disk;
-  std::string secret = to_string(random_id()) + to_string(random_id());
+  std::string secret = random_secret();
   descriptor socket = net::listen_on({"127.0.0.1"});
   descriptor secret_file = config::advertise_coordinator(net::local_address(socket.get()), secret);
   net::dialler dialler{secret};

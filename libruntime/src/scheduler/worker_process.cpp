@@ -75,13 +75,8 @@ worker_process::worker_process(const plan& how, const store::backing& store)
     : blame_(anonymous_file("troupe-blame", sizeof(blame_page))) {
   make_room_for_descriptors(blame_.get());
   std::array<descriptor, 3> theirs;
-  std::array<int, 2> ends{};
-  for (std::size_t i = 0; i < output.size(); ++i) {
-    if (::pipe2(ends.data(), O_CLOEXEC) != 0)
-      throw_errno(trouble);
-    output.at(i) = descriptor(ends[0]);
-    theirs.at(i) = descriptor(ends[1]);
-  }
+  for (std::size_t i = 0; i < output.size(); ++i)
+    std::tie(output.at(i), theirs.at(i)) = make_pipe(trouble);
   theirs[2] = make_link();
   std::vector<std::pair<int, int>> inherited{{theirs[0].get(), STDOUT_FILENO},
                                              {theirs[1].get(), STDERR_FILENO},

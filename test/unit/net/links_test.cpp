@@ -86,6 +86,33 @@ link_id link_from(net::network& from, std::unique_ptr<net::stream> dialled,
   return link;
 }
 
+/// The near end has closed a link, and the far end has not heard of that.
+struct half_closed_link : two_networks {
+  const net::dialler keys{"the cluster's secret"};
+  const std::string inside = unused_address();
+  const std::string outside = unused_address();
+  const net::listener port{
+      net::listen_on(config::parse_address(inside).value()), keys,
+      [this](net::purpose, std::unique_ptr<net::stream> caller) { far.accept(std::move(caller)); }};
+  relay wire{outside, inside};
+  std::int64_t dials = 0;
+
+  half_closed_link() {
+    const auto old_link = dial(outside);
+    near.send_one<protocol::to_head>(old_link, protocol::join{{.name = "b", .address = "b:1"}});
+    BOOST_REQUIRE(eventually([&] { return near_side.members == 1; }));
+    wire.cut(true);
+    near.close(old_link);
+    BOOST_REQUIRE(eventually([&] { return near_side.losses == 1; }));
+    near_side.members = 0;
+  }
+
+  link_id dial(const std::string& address) {
+    return link_from(
+        near, keys.dial(config::parse_address(address).value(), net::purpose::node_link), ++dials);
+  }
+};
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(links_test)
@@ -124,32 +151,26 @@ BOOST_FIXTURE_TEST_CASE(batches_cross_a_link_and_both_ends_hear_of_its_loss, two
 }
 
 BOOST_FIXTURE_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_not_been_seen,
-                        two_networks) {
-  const net::dialler keys("the cluster's secret");
-  const auto inside = unused_address();
-  const net::listener port(
-      net::listen_on(config::parse_address(inside).value()), keys,
-      [&](net::purpose, std::unique_ptr<net::stream> caller) { far.accept(std::move(caller)); });
-  std::int64_t dials = 0;
-  const auto dial = [&](const std::string& address) {
-    return link_from(
-        near, keys.dial(config::parse_address(address).value(), net::purpose::node_link), ++dials);
-  };
-  const auto outside = unused_address();
-  relay wire(outside, inside);
-  const auto old_link = dial(outside);
-  near.send_one<protocol::to_head>(old_link, protocol::join{{.name = "b", .address = "b:1"}});
-  BOOST_REQUIRE(eventually([&] { return near_side.members == 1; }));
-  wire.cut(true);
-  near.close(old_link);
-  BOOST_REQUIRE(eventually([&] { return near_side.losses == 1; }));
-
-  near_side.members = 0;
+                        half_closed_link) {
   const auto new_link = dial(inside);
   near.send_one<protocol::to_head>(new_link, protocol::join{{.name = "c", .address = "c:1"}});
   near.send_one<protocol::to_head>(new_link, protocol::subscribe{{.job = random_id()}});
   BOOST_TEST(eventually([&] { return far_side.losses == 1 && near_side.members == 1; }));
   BOOST_TEST(near_side.losses == 1);
+}
+
+BOOST_FIXTURE_TEST_CASE(on_a_busy_network_such_a_link_is_never_left_open_and_deaf,
+                        half_closed_link) {
+  // The handshake then overtakes what CAF has put off until its loop's next round.
+  const std::jthread load([this](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms))
+      far.post([] { std::this_thread::sleep_for(1ms); });
+  });
+  const auto new_link = dial(inside);
+  BOOST_TEST(eventually([&] {
+    near.send_one<protocol::to_head>(new_link, protocol::join{{.name = "c", .address = "c:1"}});
+    return near_side.members == 1 || near_side.losses == 2;
+  }));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_node_that_restarts_replaces_its_former_self_and_never_the_reverse,

@@ -15,7 +15,7 @@ std::vector<std::string> differences(const job_options& known, const job_options
     if (shown(known) != shown(asked))
       all.push_back(fmt::format("{} {}, not {}", what, shown(known), shown(asked)));
   };
-  compare("dataset", [](auto& job) { return shown_name(job.dataset); });
+  compare("dataset", [](auto& job) { return quoted_name(job.dataset); });
   compare("sharding", [](auto& job) { return to_string(job.sharding); });
   compare("targets",
           [](auto& job) { return job.targets == target_workers::any ? "any" : "local"; });
@@ -23,7 +23,7 @@ std::vector<std::string> differences(const job_options& known, const job_options
   compare("cache", [](auto& job) { return job.cache; });
   // A pool follows from the dataset, unless it is made by hand.
   if (known.dataset == asked.dataset)
-    compare("pool", [](auto& job) { return shown_name(job.pool); });
+    compare("pool", [](auto& job) { return quoted_name(job.pool); });
   return all;
 }
 
@@ -109,7 +109,8 @@ std::string serve(dispatch_state& db, ds::register_dataset wish) {
     auto& known = taken->second;
     if (!same_definition(known) || known.metadata != wish.metadata)
       refuse(code::invalid_argument, "dataset {} exists with {}; remove it, or take another id",
-             shown_name(wish.id), same_definition(known) ? "other metadata" : "another definition");
+             quoted_name(wish.id),
+             same_definition(known) ? "other metadata" : "another definition");
     if (!std::exchange(known.kept, true))
       db.store<stored_dataset>({row_kind::dataset, 0, wish.id}, known);
     return wish.id;
@@ -149,7 +150,7 @@ job_id serve(dispatch_state& db, const ds::get_or_create_job& wish) {
     if (const auto other = differences(known, options); !other.empty())
       refuse(code::invalid_argument,
              "data job {} exists with {}{}; remove it, or take another name",
-             shown_name(options.name), fmt::join(other, ", and "),
+             quoted_name(options.name), fmt::join(other, ", and "),
              look_alike ? " (the datasets have the same steps, so their files or arguments differ)"
                         : "");
     known.used = db.now;
@@ -170,7 +171,7 @@ ds::nothing serve(dispatch_state& db, const ds::remove_job& wish) {
   const auto id = named != db.job_names.end() ? named->second : wish.job;
   if (!db.jobs.contains(id))
     refuse(code::not_found, "there is no data job {}",
-           wish.name.empty() ? std::to_string(number_of(id)) : shown_name(wish.name));
+           wish.name.empty() ? std::to_string(number_of(id)) : quoted_name(wish.name));
   db.dataset(db.jobs.at(id).dataset);
   drop_job(db, id);
   return {};

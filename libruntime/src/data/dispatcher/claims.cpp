@@ -1,5 +1,6 @@
 #include "data/dispatcher/claims.hpp"
 
+#include "core/text.hpp"
 #include "data/dispatcher/iterations.hpp"
 #include "data/dispatcher/leases.hpp"
 
@@ -33,7 +34,7 @@ void refuse_given_up(const std::string& job) {
   refuse(code::data_loss,
          "what this task had read of data job {} has gone to other readers, as it was away for too "
          "long",
-         shown_name(job));
+         quoted_name(job));
 }
 
 void stop_client(dispatch_state& db, iteration_record& run, client_id id) {
@@ -57,7 +58,7 @@ void give_up(dispatch_state& db, iteration_record& run, const std::vector<client
   const auto spoil = [&](const std::string& why) {
     if (run.problem.empty())
       run.problem = fmt::format("a reader of data job {} has died unfinished, and {}",
-                                shown_name(job.name), why);
+                                quoted_name(job.name), why);
   };
   if (db.must_be_whole(run) && !leases_to_clients(job))
     spoil(fmt::format("under sharding {} what it had cannot be given to another",

@@ -1,5 +1,6 @@
 #include "data/dispatcher/clients.hpp"
 
+#include "core/text.hpp"
 #include "data/dispatcher/claims.hpp"
 #include "data/dispatcher/iterations.hpp"
 #include "data/dispatcher/leases.hpp"
@@ -28,7 +29,7 @@ iteration_client serve(dispatch_state& db, const ds::get_or_create_iteration& wi
         return db.clients.at(each).consumer == request.consumer;
       }))
     refuse(code::failed_precondition, "consumer {} of data job {} has a reader already",
-           request.consumer, shown_name(job->second.name));
+           request.consumer, quoted_name(job->second.name));
   const client_id id{db.new_unguessable()};
   const stored_client added{run.id, request.consumer, request.timeout_ms};
   db.clients[id] = {added, 0, db.now, db.now, db.now, wish.reader};

@@ -1,5 +1,7 @@
 #include "data/dispatcher/state.hpp"
 
+#include "core/text.hpp"
+
 namespace troupe::data {
 namespace {
 
@@ -70,7 +72,7 @@ void dispatch_state::load(const row_key& row, std::string_view value) {
 dataset_record& dispatch_state::dataset(const std::string& id) {
   const auto found = datasets.find(id);
   if (found == datasets.end())
-    refuse(code::not_found, "there is no dataset {}", shown_name(id));
+    refuse(code::not_found, "there is no dataset {}", quoted_name(id));
   found->second.used = now;
   return found->second;
 }

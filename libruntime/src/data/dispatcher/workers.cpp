@@ -15,13 +15,13 @@ void enrol(dispatch_state& db, const worker_info& worker) {
   if (db.rules.only_listed && std::ranges::count(db.rules.workers, worker.name) == 0)
     refuse(code::failed_precondition,
            "{} is not among the workers under [data] in the head's config",
-           shown_name(worker.name));
+           quoted_name(worker.name));
   const worker_key key{worker.pool, worker.name};
   const auto known = db.workers.find(key);
   if (known == db.workers.end())
     dispatch_state::check_room(db.workers.size(), "workers");
   else if (known->second.started > worker.started)
-    refuse(code::aborted, "a later process is data worker {}", shown_name(worker.name));
+    refuse(code::aborted, "a later process is data worker {}", quoted_name(worker.name));
   if (known == db.workers.end() || worker_info(known->second) != worker)
     db.store({row_kind::worker, 0, codec::encode(key)}, worker);
   db.workers[key] = {worker, db.now};
@@ -122,9 +122,10 @@ ds::nothing serve(dispatch_state& db, const ds::worker_died& wish) {
         db.job_of(run).pool != wish.pool || db.tasks.at(own->second).complete ||
         ++db.tasks.at(own->second).fruitless_deaths < limits::fruitless_deaths)
       continue;
-    run.problem = fmt::format("data worker {} died {} times with no element read in between, so a "
-                              "step probably crashes it: {}",
-                              shown_name(wish.name), limits::fruitless_deaths, clipped(wish.cause));
+    run.problem =
+        fmt::format("data worker {} died {} times with no element read in between, so a "
+                    "step probably crashes it: {}",
+                    quoted_name(wish.name), limits::fruitless_deaths, clipped(wish.cause));
     db.save(run);
   }
   return {};

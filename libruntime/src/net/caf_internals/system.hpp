@@ -18,7 +18,7 @@ public:
   explicit random_identity(caf::actor_system& system) : system_(system) {}
 
   void init(caf::actor_system_config&) override {
-    const auto digits = to_string(random_id()) + to_string(random_id());
+    const auto digits = random_secret();
     const_cast<caf::node_id&>(system_.node()) =
         *caf::make_node_id(static_cast<std::uint32_t>(::getpid()), digits.substr(0, 40));
   }
