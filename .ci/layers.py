@@ -49,7 +49,7 @@ def out_of_order(parent: Path, table: str) -> Iterator[str]:
 
 def cycles(part: str) -> Iterator[str]:
     """A header and the source file of the same name count as one."""
-    uses = defaultdict(set)
+    uses: dict[str, set[str]] = defaultdict(set)
     for file in sources(PRIVATE / part):
         own = str(file.relative_to(PRIVATE).with_suffix(""))
         uses[own] |= {name.removesuffix(".hpp") for name in included(file)} - {own}

@@ -29,7 +29,8 @@ def main(case: str) -> None:
                 time.sleep(0.05)
             node = ["erl", "-noshell", "-name", "client@127.0.0.1", "-pa", home]
             env["ERL_CRASH_DUMP_SECONDS"] = "0"
-            json.dump({ERLANG: gather([*node, "-s", "erlang_cases", "main", case], env)}, sys.stdout)
+            samples = gather([*node, "-s", "erlang_cases", "main", case], env)
+            json.dump({ERLANG: samples}, sys.stdout)
         finally:
             mapper.terminate()
 

@@ -90,8 +90,8 @@ def ceiling_table(results: Results) -> str:
     """How many cores one job could keep busy, if nothing but its tracker held it back."""
     lengths = {"100 µs": 1e-4, "1 ms": 1e-3, "10 ms": 1e-2}
     rows = [["Submitted by", "The driver's CPU time for a task", *lengths]]
-    for title, name in (("The driver", "tracker_cost_flat"), ("Other tasks", "tracker_cost_nested")):
-        rates = results[TROUPE][name]
+    for title, name in (("The driver", "flat"), ("Other tasks", "nested")):
+        rates = results[TROUPE][f"tracker_cost_{name}"]
         cores = [number(median(rates) * seconds) for seconds in lengths.values()]
         rows.append([title, figure(rates, "µs"), *cores])
     return table(rows)
