@@ -21,14 +21,15 @@ node::node(station& here, const node_description& self, std::uint64_t store_byte
       ticker_(here, [this] { step([this] { state_.tick(); }); }) {
   here.serve<from_client>(queue_, [this](const batch<from_client>& message) {
     step([&] {
-      from_client::read(message.records,
-                        [&](auto record) { state_.from_client(message.link, std::move(record)); });
+      from_client::read(message.records, [&](auto&& record) {
+        state_.from_client(message.link, std::forward<decltype(record)>(record));
+      });
     });
   });
   here.serve<from_tracker>(queue_, [this](const batch<from_tracker>& message) {
     step([&] {
-      from_tracker::read(message.records, [&](auto record) {
-        state_.from_tracker(message.link, std::move(record));
+      from_tracker::read(message.records, [&](auto&& record) {
+        state_.from_tracker(message.link, std::forward<decltype(record)>(record));
       });
     });
   });

@@ -51,8 +51,9 @@ tracker::tracker(station& here, troupe::lineage::tracker_settings chosen,
       router_clock_(here, [this] { supervise([this] { router_.tick(); }); }) {
   here.serve<to_tracker>(tracker_queue_, [this](const batch<to_tracker>& message) {
     track([&] {
-      to_tracker::read(message.records,
-                       [&](auto record) { tracker_.receive(message.link, std::move(record)); });
+      to_tracker::read(message.records, [&](auto&& record) {
+        tracker_.receive(message.link, std::forward<decltype(record)>(record));
+      });
     });
   });
   here.on_link_lost(tracker_queue_,

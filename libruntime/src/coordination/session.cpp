@@ -16,7 +16,7 @@ constexpr std::chrono::seconds verdict_wait{1};
 } // namespace
 
 template <class Channel> void basic_session<Channel>::carry_out(session_command<Channel> command) {
-  std::visit([this](auto& each) { on(std::move(each)); }, command);
+  std::visit([this](auto& each) { this->on(std::move(each)); }, command);
 }
 
 template <class Channel> void basic_session<Channel>::on(add_member added) {

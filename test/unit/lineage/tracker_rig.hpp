@@ -41,8 +41,8 @@ struct tracker_rig : lineage_effects {
     }
   }
 
-  template <class... Records> void from(troupe::link_id node, Records... records) {
-    (state.receive(node, std::move(records)), ...);
+  template <class... Records> void from(troupe::link_id node, const Records&... records) {
+    (state.receive(node, Records(records)), ...);
     flush();
   }
 

@@ -159,18 +159,20 @@ BOOST_FIXTURE_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_
   BOOST_TEST(near_side.losses == 1);
 }
 
-BOOST_FIXTURE_TEST_CASE(on_a_busy_network_such_a_link_is_never_left_open_and_deaf,
-                        half_closed_link) {
-  // The handshake then overtakes what CAF has put off until its loop's next round.
-  const std::jthread load([this](const std::stop_token& stop) {
-    for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms))
-      far.post([] { std::this_thread::sleep_for(1ms); });
-  });
-  const auto new_link = dial(inside);
-  BOOST_TEST(eventually([&] {
-    near.send_one<protocol::to_head>(new_link, protocol::join{{.name = "c", .address = "c:1"}});
-    return near_side.members == 1 || near_side.losses == 2;
-  }));
+BOOST_AUTO_TEST_CASE(on_a_busy_network_such_a_link_is_never_left_open_and_deaf) {
+  // About one time in three, the handshake overtakes what CAF has put off until its next round.
+  for (int round = 0; round < 12; ++round) {
+    half_closed_link ends;
+    const std::jthread load([&](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms))
+        ends.far.post([] { std::this_thread::sleep_for(1ms); });
+    });
+    const auto link = ends.dial(ends.inside);
+    BOOST_REQUIRE(eventually([&] {
+      ends.near.send_one<protocol::to_head>(link, protocol::join{{.name = "c", .address = "c:1"}});
+      return ends.near_side.members == 1 || ends.near_side.losses == 2;
+    }));
+  }
 }
 
 BOOST_FIXTURE_TEST_CASE(a_node_that_restarts_replaces_its_former_self_and_never_the_reverse,
