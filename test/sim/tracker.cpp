@@ -59,7 +59,7 @@ tracker::tracker(station& here, troupe::lineage::tracker_settings chosen,
   here.on_link_lost(tracker_queue_,
                     [this](link_id link) { track([&] { tracker_.link_lost(link); }); });
   here.every(100ms, [this] {
-    track([this] { tracker_.tick(); });
+    track([this] { tick(); });
     if (++ticks_ % 8 == 1)
       check_statuses();
   });
@@ -68,6 +68,17 @@ tracker::tracker(station& here, troupe::lineage::tracker_settings chosen,
       to_supervisors::read(message.records, [&](const auto& record) { router_.on(record); });
     });
   });
+}
+
+void tracker::tick() {
+  const auto& job = tracker_.state();
+  auto waiting = job.placement.unplaced;
+  std::erase_if(waiting, [&](auto id) { return job.placement.find_unplaced(id) == nullptr; });
+  tracker_.tick();
+  // Work that nobody holds is given up and freed in one tick, so its error is never on record.
+  for (const auto id : waiting)
+    if (on_record && job.objects.find(id) == nullptr)
+      on_record(id, "has had no node for 30 s");
 }
 
 void tracker::check_statuses() {

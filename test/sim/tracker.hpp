@@ -34,6 +34,7 @@ private:
     bool ended = false;
   };
 
+  void tick();
   /// `troupe explain` may come at any moment.
   void check_statuses();
   void show_records() const;
