@@ -70,8 +70,9 @@ bool referee::allows(const std::string& message) const {
          (faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) ||
          // These follow from an earlier error, and do not name it.
-         (any_excused_ && (says("no live actor is named") || says("gave up after 1000 restarts") ||
-                           says("outlived its exit")));
+         (any_excused_ &&
+          (says("no live actor is named") || says("gave up after 1000 restarts") ||
+           says("outlived its exit") || says("cannot replay the call that made it")));
 }
 
 std::string referee::listing(number which) const {
@@ -179,8 +180,12 @@ bool referee::is_excused(number code) const {
   const auto& own = program[code];
   const auto known = tracked_.find(notes_[code].id);
   const auto excused = [this](number other) { return is_excused(other); };
-  return notes_[code].failed || (known != tracked_.end() ? known->second : excused(own.parent)) ||
-         excused(own.owner) || std::ranges::any_of(own.awaited, excused);
+  // A record that nobody holds can fail and be freed in one event, so that its error is never seen.
+  const bool vanished = any_excused_ && known != tracked_.end() && !notes_[code].finished &&
+                        !is_on_record(known->first);
+  return notes_[code].failed || vanished ||
+         (known != tracked_.end() ? known->second : excused(own.parent)) || excused(own.owner) ||
+         std::ranges::any_of(own.awaited, excused);
 }
 
 std::string referee::unfinished() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -30,6 +31,8 @@ public:
   referee(plan program, const allowance& faults);
 
   const plan program;
+  /// Whether the tracker still has a record of that id.
+  std::function<bool(troupe::object_id)> is_on_record;
 
   void started(number code);
   void finished(number code) { notes_[code].finished = true; }

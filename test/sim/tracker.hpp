@@ -17,6 +17,9 @@ public:
   /// Hears of every record after each event, with the message of its error, if it has one.
   std::function<void(troupe::object_id, const std::string&)> on_record;
 
+  bool has_record(troupe::object_id id) const {
+    return tracker_.state().objects.find(id) != nullptr;
+  }
   /// Describes what it still keeps, or gives nothing.
   std::string leftovers() const;
   /// The objects that it takes to be in some store.
