@@ -130,7 +130,7 @@ def main() -> None:
             sys.exit(f"bench: {problem}")
     results = medians_of(runs)
     (build / "efficiency.svg").write_text(plot(results))
-    speeds, all_met = speed_table(runs)
+    speeds, all_met = speed_table(runs, results)
     for each in speeds, latency_table(results), ceiling_table(results):
         print(each, end="\n\n", flush=True)
     history = history_table(options.programs)

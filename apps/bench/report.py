@@ -47,7 +47,7 @@ def peers_of(case: Case, results: Results) -> Samples:
     }
 
 
-def comparison(case: Case, runs: Sequence[Results]) -> tuple[list[str], bool]:
+def comparison(case: Case, runs: Sequence[Results], merged: Results) -> tuple[list[str], bool]:
     """Its row, and whether it has missed its target."""
     if not all(case.name in each[TROUPE] for each in runs):
         return [case.title, "none", "-", "-", "-", "**missed**"], True
@@ -57,7 +57,6 @@ def comparison(case: Case, runs: Sequence[Results]) -> tuple[list[str], bool]:
         if (peers := peers_of(case, each))
     ]
     missed = bool(ratios) and case.target is not None and median(ratios) < case.target
-    merged = medians_of(runs)
     shown = (f"{name} {figure(rates, case.unit)}" for name, rates in peers_of(case, merged).items())
     return [
         case.title,
@@ -69,9 +68,9 @@ def comparison(case: Case, runs: Sequence[Results]) -> tuple[list[str], bool]:
     ], missed
 
 
-def speed_table(runs: Sequence[Results]) -> tuple[str, bool]:
+def speed_table(runs: Sequence[Results], merged: Results) -> tuple[str, bool]:
     """With it, whether every ratio that was measured has met its target."""
-    rows = [comparison(case, runs) for case in CASES]
+    rows = [comparison(case, runs, merged) for case in CASES]
     heading = ["Case", TROUPE, "Peer or floor", "Ratio", "Range", "Target"]
     return table([heading, *(row for row, _ in rows)]), not any(missed for _, missed in rows)
 
