@@ -86,8 +86,8 @@ class WholeRun:
         with running_cluster(self.programs, 2) as env:
             for case in cases:
                 self.add(TROUPE, gather([self.programs / "troupe_bench", case], env))
-            if cases == ("tasks_remote",):
-                working_nodes(self.programs, env)
+                if case == "tasks_remote":
+                    working_nodes(self.programs, env)
 
     def peer_turn(self, peer: str, case: str) -> None:
         """Runs its script in a network namespace that has loopback alone."""

@@ -180,12 +180,8 @@ bool referee::is_excused(number code) const {
   const auto& own = program[code];
   const auto known = tracked_.find(notes_[code].id);
   const auto excused = [this](number other) { return is_excused(other); };
-  // A record that nobody holds can fail and be freed in one event, so that its error is never seen.
-  const bool vanished = any_excused_ && known != tracked_.end() && !notes_[code].finished &&
-                        !is_on_record(known->first);
-  return notes_[code].failed || vanished ||
-         (known != tracked_.end() ? known->second : excused(own.parent)) || excused(own.owner) ||
-         std::ranges::any_of(own.awaited, excused);
+  return notes_[code].failed || (known != tracked_.end() ? known->second : excused(own.parent)) ||
+         excused(own.owner) || std::ranges::any_of(own.awaited, excused);
 }
 
 std::string referee::unfinished() const {

@@ -31,8 +31,6 @@ public:
   referee(plan program, const allowance& faults);
 
   const plan program;
-  /// Whether the tracker still has a record of that id.
-  std::function<bool(troupe::object_id)> is_on_record;
 
   void started(number code);
   void finished(number code) { notes_[code].finished = true; }

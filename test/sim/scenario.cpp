@@ -134,9 +134,6 @@ private:
     added.process->records->on_record = [&added](auto id, const std::string& error) {
       added.judge->tracked(id, error);
     };
-    added.judge->is_on_record = [&added](auto id) {
-      return added.process->records->has_record(id);
-    };
     thread::start(*added.process, [&added] {
       run_program(*added.judge, added.awaiting);
       added.done = true;

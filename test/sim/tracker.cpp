@@ -5,23 +5,20 @@ namespace sim {
 using namespace protocol;
 using troupe::actor_id;
 
-namespace {
-
-/// Nothing reads it, but it is written under every fault.
-troupe::lineage::tracker_settings with_history(troupe::lineage::tracker_settings chosen) {
+troupe::lineage::tracker_settings tracker::observed(troupe::lineage::tracker_settings chosen) {
+  // Nothing reads the history, but it is written under every fault.
   chosen.history.into =
       std::make_shared<troupe::history::event_log>(troupe::history::job_entry{.budget = 4096});
+  chosen.before_free = [this](const auto& each) { show(each); };
   return chosen;
 }
-
-} // namespace
 
 template <class Event> void tracker::track(Event event) {
   tracker_.set_time(clock_.now());
   event();
-  show_records();
   tracker_.flush([this](link_id link, outbox<from_tracker>& news) { here_.send(link, news); });
-  show_records();
+  for (const auto& [id, each] : tracker_.state().objects.all())
+    show(*each);
 }
 
 template <class Event> void tracker::supervise(Event event) {
@@ -47,7 +44,7 @@ tracker::supervisor_shell::supervisor_shell(station& here, const supervisor_made
 
 tracker::tracker(station& here, troupe::lineage::tracker_settings chosen,
                  std::function<void(const std::string&)> warned)
-    : here_(here), warned_(std::move(warned)), tracker_(with_history(std::move(chosen)), *this),
+    : here_(here), warned_(std::move(warned)), tracker_(observed(std::move(chosen)), *this),
       router_clock_(here, [this] { supervise([this] { router_.tick(); }); }) {
   here.serve<to_tracker>(tracker_queue_, [this](const batch<to_tracker>& message) {
     track([&] {
@@ -59,7 +56,7 @@ tracker::tracker(station& here, troupe::lineage::tracker_settings chosen,
   here.on_link_lost(tracker_queue_,
                     [this](link_id link) { track([&] { tracker_.link_lost(link); }); });
   here.every(100ms, [this] {
-    track([this] { tick(); });
+    track([this] { tracker_.tick(); });
     if (++ticks_ % 8 == 1)
       check_statuses();
   });
@@ -68,17 +65,6 @@ tracker::tracker(station& here, troupe::lineage::tracker_settings chosen,
       to_supervisors::read(message.records, [&](const auto& record) { router_.on(record); });
     });
   });
-}
-
-void tracker::tick() {
-  const auto& job = tracker_.state();
-  auto waiting = job.placement.unplaced;
-  std::erase_if(waiting, [&](auto id) { return job.placement.find_unplaced(id) == nullptr; });
-  tracker_.tick();
-  // Work that nobody holds is given up and freed in one tick, so its error is never on record.
-  for (const auto id : waiting)
-    if (on_record && job.objects.find(id) == nullptr)
-      on_record(id, "has had no node for 30 s");
 }
 
 void tracker::check_statuses() {
@@ -104,15 +90,10 @@ std::string tracker::leftovers() const {
   return text;
 }
 
-void tracker::show_records() const {
-  if (!on_record)
-    return;
-  for (const auto& [id, each] : tracker_.state().objects.all()) {
-    const auto error =
-        each->actor && each->actor->death() ? each->actor->death() : each->obstacle();
-    if (!each->placeholder)
-      on_record(id, error ? describe(failure_in(*error)) : "");
-  }
+void tracker::show(const troupe::lineage::object_record& each) const {
+  const auto error = each.actor && each.actor->death() ? each.actor->death() : each.obstacle();
+  if (on_record && !each.placeholder)
+    on_record(each.id, error ? describe(failure_in(*error)) : "");
 }
 
 std::vector<troupe::object_id> tracker::stored() const {
@@ -130,7 +111,6 @@ void tracker::print(link_id node, output&& text) {
 void tracker::warn(const std::string& text) {
   world::trace("logs: {}", text);
   warned_(text);
-  show_records(); // An unread error is logged just before its record goes.
 }
 
 void tracker::start_supervisor(const supervisor_made& made) {

@@ -14,12 +14,9 @@ public:
   tracker(station& here, troupe::lineage::tracker_settings chosen,
           std::function<void(const std::string&)> warned);
 
-  /// Hears of every record after each event, with the message of its error, if it has one.
+  /// Hears of every record after each event and as it is freed, with its error if it has one.
   std::function<void(troupe::object_id, const std::string&)> on_record;
 
-  bool has_record(troupe::object_id id) const {
-    return tracker_.state().objects.find(id) != nullptr;
-  }
   /// Describes what it still keeps, or gives nothing.
   std::string leftovers() const;
   /// The objects that it takes to be in some store.
@@ -37,10 +34,10 @@ private:
     bool ended = false;
   };
 
-  void tick();
+  troupe::lineage::tracker_settings observed(troupe::lineage::tracker_settings chosen);
   /// `troupe explain` may come at any moment.
   void check_statuses();
-  void show_records() const;
+  void show(const troupe::lineage::object_record& each) const;
   template <class Event> void track(Event event);
   template <class Event> void supervise(Event event);
 

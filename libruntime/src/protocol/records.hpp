@@ -402,10 +402,12 @@ struct copied {
   copy_serial serial;
 };
 
-/// In place of `copied`, for `replicate_object` or for the result of a replayed call.
+/// In place of `copied`.
 struct not_copied {
   object_id id;
   value_ptr cause;
+  /// It is for the result of a replayed call, and not for `replicate_object`.
+  bool of_replay = false;
 };
 
 /// Work that is `entitled` cannot start for as long as actors hold what it needs.

@@ -105,7 +105,7 @@ void object_cache::put(client& from, const protocol::put& record) {
 
 void object_cache::on(client& from, reproduced&& record) {
   if (is_failure(record.contents))
-    return from.owner->out.add(not_copied{record.id, record.contents});
+    return from.owner->out.add(not_copied{record.id, record.contents, true});
   from.owner->out.add(copied{record.id, seal(from, record.id, record.contents, record.block)});
 }
 

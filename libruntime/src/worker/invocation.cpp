@@ -74,12 +74,13 @@ public:
       return set_portable_result(result);
     try {
       made.result = owner_.pack(result, made.digest);
-      made.handles = std::move(result.handles);
     } catch (const object_lost& problem) {
       made.result.contents =
           failed_value(failure_of(order_.spec, failure_kind::object_lost,
                                   std::string("lost its result: ") + problem.what()));
     }
+    // Even if the result is lost, as a rerun that comes before that is heard of may store it.
+    made.handles = std::move(result.handles);
   }
 
 private:

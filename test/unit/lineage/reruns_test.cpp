@@ -64,6 +64,17 @@ BOOST_AUTO_TEST_CASE(a_late_request_for_a_copy_rebuilds_nothing_that_has_been_le
   BOOST_TEST(is_failure(sent.take<located>(b).at(0).loss));
 }
 
+BOOST_AUTO_TEST_CASE(a_drains_failed_copy_is_not_taken_for_a_failed_replay) {
+  call(10, 2, 0);
+  from(a, finished{id(10), in_store(1), 1, 1});
+  lose(a);
+  BOOST_REQUIRE(objects().at(id(10)).lineage->owed);
+  from(b, not_copied{id(10), crash()});
+  BOOST_TEST(!objects().at(id(10)).obstacle());
+  from(b, not_copied{id(10), crash(), true});
+  BOOST_TEST(is_failure(objects().at(id(10)).obstacle()));
+}
+
 BOOST_AUTO_TEST_CASE(a_result_that_the_driver_brings_back_outlasts_a_rerun_of_its_task) {
   from(b, stored{child(1), in_store(1), 1, {id(1), 1, 0}});
   from(a, hold{child(1)});

@@ -1,7 +1,12 @@
 #include "worker/client.hpp"
 
+#include <future>
+
+#include <troupe/detail/invoke.hpp>
+
 #include "support/digits.hpp"
 #include "unit/transcript.hpp"
+#include "worker/invocation.hpp"
 
 using namespace troupe;
 using namespace troupe::worker;
@@ -12,7 +17,7 @@ namespace {
 
 /// A driver's client with no node, whose window has room for one task.
 struct lone_client {
-  int flushes = 0;
+  std::atomic<int> flushes = 0;
   std::shared_ptr<client> self = std::make_shared<client>(client_settings{
       "n", {}, nullptr, [this] { ++flushes; }, nullptr, limits::mib, limits::mib, 1});
   context running{id_source(id(100))};
@@ -40,6 +45,17 @@ struct lone_client {
     return sent.take<Record>({});
   }
 };
+
+void return_a_large_value_with_a_handle(detail::invocation& call) {
+  detail::writer out;
+  out.own.resize(limits::inline_bytes + 1);
+  out.handles.push_back(static_cast<client*>(call.self)->adopt(id(1)));
+  call.set_result(out);
+}
+
+const auto large_value =
+    detail::register_function({.run = return_a_large_value_with_a_handle,
+                               .label = detail::label<return_a_large_value_with_a_handle>()});
 
 } // namespace
 
@@ -84,6 +100,25 @@ BOOST_AUTO_TEST_CASE(a_method_that_is_cut_short_lets_go_of_nothing_that_its_reru
   BOOST_CHECK_THROW(self->check_interrupt(), cancelled);
   other_actor = {};
   BOOST_TEST(told<release>().empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_result_that_cannot_be_stored_holds_its_refs_until_that_is_reported) {
+  auto run = std::async(std::launch::async, [this] {
+    void* argument = self.get();
+    return invoke(*self, {{.function = large_value}, {}, 0, false}, running, argument);
+  });
+  std::vector<question<protocol::allocate>> asked;
+  while (asked.empty())
+    asked = told<question<protocol::allocate>>();
+  const block_grant refusal{.failed = failed_value({.kind = failure_kind::object_lost})};
+  client_lock held(self->link);
+  self->on(held, answer{{}, asked[0].token, codec::encode(refusal)});
+  held.unlock();
+  auto made = run.get();
+  BOOST_TEST(is_failure(made.result.contents));
+  BOOST_TEST(told<release>().empty());
+  made = {};
+  BOOST_TEST(told<release>().size() == 1U);
 }
 
 BOOST_AUTO_TEST_CASE(a_rerun_does_not_carry_on_from_an_error_that_its_first_run_never_saw) {

@@ -146,10 +146,8 @@ void actor_manager::on(child_order&& record) {
 
 void actor_manager::on(observed&& record) {
   // The head must not store a step that no journal takes, or a restart would replay from it.
-  if (detached.covers(record.parent) &&
-      job_.steps.begin(record.parent, record.step).taker != nullptr)
+  if (job_.steps.record(record) && detached.covers(record.parent))
     detached.observed(record);
-  job_.steps.record(std::move(record));
 }
 
 void actor_manager::rebuild(object_record& product) {

@@ -24,6 +24,8 @@ protected:
   ~effects() = default;
 };
 
+struct object_record;
+
 struct tracker_settings {
   std::vector<protocol::node_description> configured{};
   /// How much it may keep only to rebuild lost objects.
@@ -34,6 +36,8 @@ struct tracker_settings {
   /// The bytes of an object, if the driver's own node has them.
   std::function<std::optional<std::string>(object_id)> read_own{};
   history::recorder::settings history{};
+  /// For the simulator's referee, since work that nobody holds can fail and be freed in one event.
+  std::function<void(const object_record&)> before_free{};
 };
 
 /// The tracker's lowest layer: the time, the nodes, the head, and where messages for people go.

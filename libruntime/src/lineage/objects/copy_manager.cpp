@@ -138,14 +138,14 @@ void copy_manager::replicate(const requester<value_ptr>& by, object_id id) {
 
 void copy_manager::on(node_index from, const not_copied& record) {
   auto* object = objects_.find(record.id);
-  if (object != nullptr && !job_.nodes.is_driver(from)) {
-    // Either a replay could not store it, or a node could not take it over from a draining one.
-    if (object->is_product() && object->lineage->owed)
+  if (record.of_replay) {
+    if (object != nullptr && object->is_product() && object->lineage->owed)
       give_up(*object, failure_in(*record.cause));
-    else if (!object->lost())
-      replicate(*object);
     return;
   }
+  // A node could not take it over from a draining one.
+  if (object != nullptr && !job_.nodes.is_driver(from))
+    return object->lost() ? void() : replicate(*object);
   // A drain tries again, as room may come.
   for (auto& node : job_.nodes.all())
     node.copies_leaving.erase(record.id);

@@ -155,6 +155,8 @@ void object_directory::wake(object_record& object) {
 }
 
 void object_directory::erase(object_record& object) {
+  if (job_.settings.before_free)
+    job_.settings.before_free(object);
   if (object.dormant)
     --dormant_;
   else

@@ -115,13 +115,14 @@ earlier_storage_error step_matcher::match_storage_error(open_step& step, std::ui
   return {nullptr, step.cursor->high >= step.cursor->reached--};
 }
 
-void step_matcher::record(observed&& seen) {
+bool step_matcher::record(const observed& seen) {
   const auto step = begin(seen.parent, seen.step);
   if (step.taker == nullptr)
-    return;
+    return false;
   step.steps->once = true;
-  step.steps->write(job_.settings.disk, {seen.step, seen.digest, nullptr, std::move(seen.answer)});
+  step.steps->write(job_.settings.disk, {seen.step, seen.digest, nullptr, seen.answer});
   end(step);
+  return true;
 }
 
 void step_matcher::hand_to_journal(object_record& child) const {

@@ -36,7 +36,8 @@ public:
   /// `how` says what the rerun has done, such as "put another value".
   static void diverge(open_step& step, const std::string& how);
 
-  void record(protocol::observed&& seen);
+  /// False if no journal takes it.
+  bool record(const protocol::observed& seen);
   /// Leaves in its parent's journal what a rerun needs of a child that is no longer in use.
   void hand_to_journal(object_record& child) const;
 
