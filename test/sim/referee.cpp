@@ -165,12 +165,13 @@ bool referee::excuse(number code, const std::string& message) {
 }
 
 void referee::tracked(troupe::object_id id, const std::string& error) {
-  auto& failed = tracked_[id];
-  failed = failed || (!error.empty() && note_if_allowed(error));
+  if (auto& errors = tracked_[id]; !error.empty() && errors.insert(error).second)
+    note_if_allowed(error);
 }
 
 void referee::overhear(const std::string& line) {
-  if (line.starts_with(std::string("actor ") + fragile))
+  if (line.starts_with(std::string("actor ") + fragile) ||
+      line.find(" could not be rebuilt ") != std::string::npos)
     note_if_allowed(line);
 }
 
@@ -180,7 +181,11 @@ bool referee::is_excused(number code) const {
   const auto& own = program[code];
   const auto known = tracked_.find(notes_[code].id);
   const auto excused = [this](number other) { return is_excused(other); };
-  return notes_[code].failed || (known != tracked_.end() ? known->second : excused(own.parent)) ||
+  // An error that follows from another may have been heard of first.
+  const auto allowed = [this](const std::string& error) { return allows(error); };
+  return notes_[code].failed ||
+         (known != tracked_.end() ? std::ranges::any_of(known->second, allowed)
+                                  : excused(own.parent)) ||
          excused(own.owner) || std::ranges::any_of(own.awaited, excused);
 }
 

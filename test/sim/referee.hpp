@@ -94,8 +94,8 @@ private:
   bool exit_repeated_ = false;
   bool any_excused_ = false;
   std::vector<note> notes_;
-  /// Each id that the tracker has had, and whether that has met an allowed error.
-  std::map<troupe::object_id, bool> tracked_;
+  /// Each id that the tracker has had, with the errors that it has met.
+  std::map<troupe::object_id, std::set<std::string>> tracked_;
   std::vector<suspicion> suspicions_;
 };
 

@@ -67,8 +67,12 @@ public:
   node_index add(link_id link, protocol::node_description about);
   void remove(node_index node);
   std::optional<node_index> index_of(link_id link) const {
+    // Records come in batches, so the link is usually the one that was asked about last.
+    if (last_found_ < nodes_.size() && nodes_[last_found_].alive &&
+        nodes_[last_found_].link == link)
+      return last_found_;
     const auto found = by_link_.find(link);
-    return found == by_link_.end() ? std::nullopt : std::optional(found->second);
+    return found == by_link_.end() ? std::nullopt : std::optional(last_found_ = found->second);
   }
   /// Finds only a live node that runs work.
   std::optional<node_index> index_of(const std::string& name) const;
@@ -119,6 +123,7 @@ private:
   std::vector<protocol::node_description> configured_;
   std::vector<node_record> nodes_;
   std::map<link_id, node_index> by_link_;
+  mutable node_index last_found_ = 0;
 };
 
 } // namespace troupe::lineage
