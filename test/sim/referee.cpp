@@ -164,6 +164,13 @@ bool referee::excuse(number code, const std::string& message) {
   return allowed;
 }
 
+void referee::made(number code, troupe::object_id id) {
+  // A step that the tracker never heard of leaves its id to the actor's next call.
+  for (auto& each : notes_)
+    each.id = each.id == id ? troupe::object_id{} : each.id;
+  notes_[code].id = id;
+}
+
 void referee::tracked(troupe::object_id id, const std::string& error) {
   if (auto& errors = tracked_[id]; !error.empty() && errors.insert(error).second)
     note_if_allowed(error);

@@ -47,7 +47,7 @@ public:
   /// The same, for one that has ended that part's run. If so, the part is excused.
   bool excuse(number code, const std::string& message);
   /// The id that a part has been given.
-  void made(number code, troupe::object_id id) { notes_[code].id = id; }
+  void made(number code, troupe::object_id id);
   /// Hears that the tracker has a record of that id, and the error that it has, if any.
   void tracked(troupe::object_id id, const std::string& error);
   /// Hears the driver's log.
