@@ -24,8 +24,9 @@ if(TROUPE_SANITIZE)
   return()
 endif()
 
-add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/overheads.cpp bench/objects.cpp
-  bench/pipelines.cpp bench/scale.cpp bench/stencil.cpp bench/usage.cpp bench/workloads.cpp)
+add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/large_state.cpp bench/overheads.cpp
+  bench/objects.cpp bench/pipelines.cpp bench/scale.cpp bench/stencil.cpp bench/usage.cpp
+  bench/workloads.cpp)
 target_include_directories(troupe_bench PRIVATE examples)
 target_link_libraries(troupe_bench PRIVATE troupe_internals OpenSSL::Crypto)
 troupe_strict(troupe_bench)

@@ -68,9 +68,17 @@ add_subdirectory(fuzz)
 target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
-foreach(name tasks objects actors errors recovery gangs data helpers values readers)
+foreach(name tasks objects actors errors recovery gangs data helpers values readers effects
+    deadlocks)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
+endforeach()
+
+# And where no call can be watched.
+foreach(name effects actors recovery)
+  add_test(NAME cluster.${name}.unwatched COMMAND cluster_tests --run_test=${name}_test)
+  set_tests_properties(cluster.${name}.unwatched PROPERTIES TIMEOUT ${suite_seconds}
+    ENVIRONMENT TROUPE_WATCH=0)
 endforeach()
 
 # A driver for tests to watch, and to kill.
@@ -81,6 +89,14 @@ target_link_libraries(test_driver PRIVATE troupe::troupe)
 add_executable(test_tenant cluster/tenant.cpp)
 target_link_libraries(test_tenant PRIVATE troupe::troupe)
 target_compile_options(test_tenant PRIVATE -O0)
+
+foreach(release 1 2 3)
+  add_executable(test_wallet_${release} cluster/wallet.cpp)
+  target_link_libraries(test_wallet_${release} PRIVATE troupe::troupe)
+  target_compile_definitions(test_wallet_${release} PRIVATE RELEASE=${release})
+  target_compile_options(test_wallet_${release} PRIVATE -O0)
+  add_dependencies(cluster_tests test_wallet_${release})
+endforeach()
 
 # Another program, which shares data jobs with the tests.
 add_executable(test_reader cluster/reader.cpp)

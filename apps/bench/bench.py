@@ -38,6 +38,7 @@ TURNS = (
     Turn("chain", ("ray",)),
     Turn("calls_together", ("ray", "erlang"), "calls_remote"),
     Turn("calls_serial", ("ray", "erlang")),
+    Turn("large_state"),
     Turn("small_put", ("ray",)),
     Turn("actors", ("ray",)),
     Turn("revival", ("ray",)),

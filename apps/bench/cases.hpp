@@ -10,6 +10,7 @@ void tasks_serial();
 void chain();
 void calls_together();
 void calls_serial();
+void large_state();
 void actors();
 void revival();
 void first_result();

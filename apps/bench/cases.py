@@ -36,6 +36,20 @@ def ray(name: str | None = None) -> Peer:
     return Peer("Ray", (RAY_CPP, RAY_PYTHON), name)
 
 
+def large_state(method: str, title: str, target: float) -> list[Case]:
+    """Calls to an actor with 100,000 entries, against the same to a `deterministic` one."""
+    return [
+        Case(
+            f"Calls to a large actor, {title}, {pace}",
+            f"{method}_{name}",
+            "/s",
+            floor("`deterministic`", f"{method}_{name}_vouched"),
+            target,
+        )
+        for name, pace in (("together", "together"), ("serial", "one at a time"))
+    ]
+
+
 OTP = Peer(ERLANG, (ERLANG,))
 SOCKET = floor("a raw socket", "socket_trip")
 
@@ -57,6 +71,9 @@ CASES = (
     Case("Actor calls, one at a time", "calls_serial", "/s", ray(), 10),
     Case("Actor calls, one at a time", "calls_serial", "/s", OTP, None),
     Case("Actor calls, one at a time", "calls_serial", "/s", SOCKET, None),
+    *large_state("pure", "pure", 0.8),
+    *large_state("stamped", "stamped with the clock", 0.7),
+    *large_state("written", "writing to a buffered file", 0.1),
     Case("Small put", "small_put", "/s", ray(), 500),
     Case("Actors created and called once", "actors", "/s", ray(), 10_000),
     Case("Actor back after SIGKILL", "revival", "ms", ray(), 20),

@@ -14,6 +14,7 @@ void run(const example::arguments& given) {
                                                 {"chain", chain},
                                                 {"calls_together", calls_together},
                                                 {"calls_serial", calls_serial},
+                                                {"large_state", large_state},
                                                 {"actors", actors},
                                                 {"revival", revival},
                                                 {"first_result", first_result},

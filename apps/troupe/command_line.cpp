@@ -223,11 +223,16 @@ void add_verbs(CLI::App& app, typed& given) {
        [&] { cli::stop(given.chosen(), given.target); })
       ->add_option("target", given.target, "A name, or 4 or more first digits of an id")
       ->required();
-  auto* upgrade = verb("upgrade", "Have a detached actor go on in another program, with its state",
-                       [&] { cli::upgrade(given.chosen(), given.target, given.program); });
+  auto* upgrade =
+      verb("upgrade", "Have a detached actor go on in another program, with its state",
+           [&] { cli::upgrade(given.chosen(), given.target, given.program, given.upgrade); });
   upgrade->add_option("actor", given.target, "Its name, or 4 or more first digits of its id")
       ->required();
   upgrade->add_option("program", given.program, "The executable")->required();
+  upgrade->add_flag("--dry-run", given.upgrade.dry_run,
+                    "Only check that the program can load the state, and say what it changes");
+  upgrade->add_flag("--replay", given.upgrade.replay,
+                    "If the old program cannot save, run its last calls again in the new one");
 
   verb("dashboard", "Print the dashboard's URL, with its token",
        [&] { cli::show_dashboard(given.chosen()); });

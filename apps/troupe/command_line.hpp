@@ -32,6 +32,7 @@ struct typed {
   int status = 0;
   bool json = false;
   bool cancel = false;
+  upgrade_mode upgrade;
 
   std::string file() const {
     if (cluster.head)

@@ -146,6 +146,15 @@ std::size_t ask_to_quit(const net::dialler& dialler, const node_report& report) 
   return 0; // The caller then stops its process by other means.
 }
 
+/// While their nodes still run. One that cannot be saved replays its calls when it comes back.
+void save_detached_actors(const net::dialler& dialler, const config::cluster& cluster) try {
+  const auto head = ask_node(dialler, head_of(cluster));
+  if (head.status && head.status->head && !head.status->head->detached.empty())
+    give_order(dialler, head.node, protocol::save_detached{}, "cannot save the detached actors");
+} catch (const error& problem) {
+  fmt::print(stderr, "troupe: {}\n", problem.what());
+}
+
 } // namespace
 
 void up(const config::cluster& cluster) {
@@ -208,8 +217,9 @@ void stop_here(const config::cluster& cluster, const std::vector<std::string>& n
 }
 
 void down(const config::cluster& cluster) {
-  auto stopped = stop_own_nodes(cluster);
   const net::dialler dialler(has_secret(cluster) ? load_secret(cluster) : "none");
+  save_detached_actors(dialler, cluster);
+  auto stopped = stop_own_nodes(cluster);
   auto reports =
       side_by_side(cluster.nodes, [&](const auto& each) { return ask_node(dialler, each); });
   for (auto& each : reports)

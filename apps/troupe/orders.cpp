@@ -1,7 +1,7 @@
 // The verbs that tell a running cluster to do something.
 #include <algorithm>
 #include <map>
-#include <thread>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -129,7 +129,7 @@ void stop(const config::cluster& cluster, const std::string& word) {
     try {
       const auto trouble = "cannot stop " + chosen.shown;
       chosen.which.job == object_id{}
-          ? give_order(dialler, node, change_detached{chosen.which.actor}, trouble)
+          ? give_order(dialler, node, remove_detached{chosen.which.actor}, trouble)
           : give_order(dialler, node, chosen.which, trouble);
       return {};
     } catch (const error& problem) {
@@ -142,7 +142,7 @@ void stop(const config::cluster& cluster, const std::string& word) {
 }
 
 void upgrade(const config::cluster& cluster, const std::string& actor,
-             const std::filesystem::path& program) {
+             const std::filesystem::path& program, upgrade_mode mode) {
   const node::program_file file(program);
   // Anything else would be run on the head as it is.
   if (!file.bytes().starts_with("\177ELF") ||
@@ -154,25 +154,21 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   const auto trouble = "cannot upgrade " + chosen.shown;
   const node::program whole(program, libraries_of(program));
   whole.ship(*dialler.dial(head.address, net::purpose::executable));
-  give_order(dialler, head,
-             change_detached{chosen.which.actor, open_job{{}, program.filename(), whole.hash()}},
-             trouble);
-  for (const auto deadline = steady_clock::now() + limits::driver_silence;
-       steady_clock::now() < deadline; std::this_thread::sleep_for(20ms)) {
-    const auto report = ask_node(dialler, head).status.value_or(node_status{});
-    const auto all = report.head.value_or(head_status{}).detached;
-    const auto now =
-        std::ranges::find_if(all, [&](auto& each) { return each.id == chosen.which.actor; });
-    if (now == all.end())
-      throw error(trouble + ": it has ended, or the head has gone");
-    if (!now->problem.empty())
-      throw error(fmt::format("{} cannot run {}: {}. Its state is kept, and its calls fail until "
-                              "you upgrade it to another program, or back",
-                              chosen.shown, printable(program.string()), now->problem));
-    if (now->serving)
-      return fmt::print("{} now runs {}\n", chosen.shown, printable(program.string()));
-  }
-  throw error(chosen.shown + " has its new program, but has not started yet; see `troupe actors`");
+  const auto connection = dialler.dial(head.address, net::purpose::call);
+  connection->patience = limits::longest_upgrade + limits::driver_silence;
+  const auto [problem, changes, replayed] = net::call<node::calls>(
+      *connection,
+      upgrade_detached{
+          chosen.which.actor, {{}, program.filename(), whole.hash()}, mode.dry_run, mode.replay});
+  if (!problem.empty())
+    throw error(fmt::format("{}: {}", trouble, problem));
+  fmt::print("{} {} {}\n", chosen.shown, mode.dry_run ? "can run" : "now runs",
+             printable(program.string()));
+  std::istringstream lines(changes);
+  for (std::string line; std::getline(lines, line);)
+    fmt::print("  {}\n", printable(line));
+  if (replayed > 0)
+    fmt::print("  runs {} finished calls again, as its old program cannot save it\n", replayed);
 }
 
 } // namespace troupe::cli

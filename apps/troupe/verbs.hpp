@@ -44,7 +44,12 @@ void drain(const config::cluster& cluster, const std::string& name,
            const std::optional<std::string>& timeout);
 void cancel_drain(const config::cluster& cluster, const std::string& name);
 void stop(const config::cluster& cluster, const std::string& target);
+
+struct upgrade_mode {
+  bool dry_run = false;
+  bool replay = false;
+};
 void upgrade(const config::cluster& cluster, const std::string& actor,
-             const std::filesystem::path& program);
+             const std::filesystem::path& program, upgrade_mode mode);
 
 } // namespace troupe::cli

@@ -1,5 +1,5 @@
-"""Runs the bank and a queue on real nodes in network namespaces, under random faults, and checks
-their histories and what they leave behind."""
+"""Runs the bank, a queue and two shops on real nodes in network namespaces, under random faults,
+and checks their histories and what they leave behind."""
 
 import argparse
 import random
@@ -11,14 +11,14 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from checkers import Violation, check_bank, check_queue, require
+from checkers import Violation, check_bank, check_queue, check_shop, require
 from faults import Cure, Faults
 from hosts import DRIVER, NODES, Cluster
 from namespaces import isolated
 
 ROUND_SECONDS = 15
 PATIENCE = 120
-CHECKERS = {"bank": check_bank, "queue": check_queue}
+CHECKERS = {"bank": check_bank, "queue": check_queue, "shop": check_shop, "shop-unwatched": check_shop}
 
 
 def await_none(problems: Callable[[], list[str]]) -> None:
@@ -57,8 +57,12 @@ class Chaos:
     def start_driver(self, workload: str) -> subprocess.Popen[bytes]:
         history = self.cluster.folder / f"{workload}.history"
         history.unlink(missing_ok=True)
-        words = ["histories", workload, str(ROUND_SECONDS)]
-        return self.cluster.launch(DRIVER, words, history, history.with_suffix(".log"))
+        effects = history.with_suffix(".effects")
+        effects.write_text("")
+        program, _, unwatched = workload.partition("-")
+        words = ["histories", program, str(ROUND_SECONDS), str(effects)]
+        log = history.with_suffix(".log")
+        return self.cluster.launch(DRIVER, words, history, log, watch=not unwatched)
 
     def absent_nodes(self) -> list[str]:
         for name, node in self.cluster.nodes.items():
@@ -87,7 +91,8 @@ class Chaos:
 
     def judge(self, workload: str, faults: Counter[str], killed: bool) -> None:
         lines = self.history(workload)
-        self.totals[f"{workload} operations"] += CHECKERS[workload](lines)
+        effects = (self.cluster.folder / f"{workload}.effects").read_text().splitlines()
+        self.totals[f"{workload} operations"] += CHECKERS[workload](lines + effects)
         errors = [line for line in lines if line.startswith("error")]
         for error in errors:
             require(is_allowed(error, faults), f"{workload} got an {error}")

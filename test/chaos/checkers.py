@@ -143,3 +143,25 @@ def check_queue(lines: list[str]) -> int:
             require(each.item == due, f"{each} should have given {due}")
     require(not items or "end" not in lines, f"items {list(items)[:5]} were lost")
     return len(operations)
+
+
+def check_shop(lines: list[str]) -> int:
+    """Gives the number of sales. An `effect` line is from a call that the driver sent. Those of a
+    worker's own calls are `note` lines, whose attempts are not counted until they are committed."""
+    found: dict[str, list[tuple[int, ...]]] = defaultdict(list)
+    for kind, *words in map(str.split, lines):
+        if kind in ("sold", "booked", "effect", "once"):
+            found[kind].append(tuple(map(int, words)))
+    for number, times in Counter(number for number, _ in found["once"]).items():
+        require(times == 1, f"the `once` of sale {number} ran {times} times")
+    seen = {number: attempt for number, _, attempt in found["sold"]}
+    for (number, attempt), times in Counter(found["effect"]).items():
+        require(
+            times == 1 and attempt <= seen.get(number, attempt),
+            f"sale {number} had its effect again after it was seen",
+        )
+    if "end" in lines:
+        booked, sold = Counter(found["booked"]), Counter(each[:2] for each in found["sold"])
+        odd = (booked - sold) + (sold - booked)
+        require(not odd, f"the shop and its receipts disagree on {sorted(odd)[:5]}")
+    return len(seen)

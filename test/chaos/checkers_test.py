@@ -2,7 +2,7 @@
 
 import unittest
 
-from checkers import Violation, check_bank, check_queue
+from checkers import Violation, check_bank, check_queue, check_shop
 
 BANK = """transfer 0 0 0 1 5
 statement 0 -5 0 /
@@ -18,6 +18,15 @@ pop 3 21 2 45 50
 pop 4 0 0 60 70
 end"""
 
+SHOP = """sold 11 70 1
+sold 13 90 0
+booked 11 70
+booked 13 90
+end
+effect 11 0
+effect 11 1
+once 13 0"""
+
 
 class Checkers(unittest.TestCase):
     def refuses(self, check, history, changes):
@@ -30,6 +39,7 @@ class Checkers(unittest.TestCase):
         self.assertEqual(check_bank(BANK.splitlines()[:3]), 2)
         self.assertEqual(check_queue(QUEUE.splitlines()), 5)
         self.assertEqual(check_queue(QUEUE.splitlines()[1:4]), 3)
+        self.assertEqual(check_shop(SHOP.splitlines()), 2)
 
     def test_wrong_books_are_refused(self):
         self.refuses(
@@ -60,6 +70,19 @@ class Checkers(unittest.TestCase):
                 ("pop 2 11 1", "pop 0 11 1", "overtook"),
                 ("pop 4 0 0", "push 4 31 0", "were lost"),
                 ("end", "garbled 11", "payload"),
+            ],
+        )
+
+    def test_wrong_sales_are_refused(self):
+        self.refuses(
+            check_shop,
+            SHOP,
+            [
+                ("effect 11 0", "effect 11 1", "effect again"),
+                ("effect 11 0", "effect 11 2", "effect again"),
+                ("effect 11 0", "once 13 1", "ran 2 times"),
+                ("booked 11 70", "booked 11 71", "disagree"),
+                ("booked 11 70", "booked 11 70\nbooked 11 70", "disagree"),
             ],
         )
 

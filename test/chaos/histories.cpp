@@ -1,10 +1,13 @@
-// `histories bank|queue SECONDS` works for that long, and prints what it was told, for checkers.py
-// to judge. Its first line says that it has begun.
+// `histories bank|queue|shop SECONDS EFFECTS` works for that long, and prints what it was told, for
+// checkers.py to judge. Its first line says that it has begun. Actors append to the file EFFECTS.
 #include <algorithm>
 #include <deque>
+#include <fstream>
 #include <future>
 #include <iostream>
 #include <sstream>
+
+#include <unistd.h>
 
 #include "bank.hpp"
 
@@ -149,16 +152,87 @@ void run_queue(clock::time_point end) {
     say("end");
 }
 
+struct sale {
+  long number = 0;
+  /// No other run of its call would give the same.
+  long mark = 0;
+  int attempt = 0;
+};
+
+/// Too large to be saved after every call.
+struct shop {
+  std::string effects;
+  std::vector<long> catalogue = std::vector<long>(10'000);
+  std::vector<std::pair<long, long>> sales{};
+
+  sale sell(long number, bool by_clerk) {
+    const int attempt = troupe::this_task::attempt();
+    const auto write = [&](const char* kind) {
+      std::ofstream(effects, std::ios::app) << kind << ' ' << number << ' ' << attempt << '\n';
+      return now_ns() + ::getpid();
+    };
+    long mark = number % 2 == 0 ? number : now_ns();
+    try {
+      if (number % 13 == 0)
+        mark = troupe::once([&] { return write("once"); });
+      else if (number % 11 == 0)
+        mark = write(by_clerk ? "note" : "effect");
+    } catch (const troupe::outcome_unknown&) {
+      mark = -1;
+    }
+    sales.emplace_back(number, mark);
+    return {number, mark, attempt};
+  }
+
+  std::vector<std::pair<long, long>> statement() const { return sales; }
+};
+
+std::vector<sale> sell_all(const troupe::actor<shop>& seller, long first, bool by_clerk) {
+  std::vector<troupe::ref<sale>> sent(10);
+  for (auto& each : sent)
+    each = seller.call<&shop::sell>(first++, by_clerk);
+  return troupe::get(sent);
+}
+
+struct clerk {
+  troupe::actor<shop> seller;
+  std::vector<sale> serve(long first) const {
+    auto sold = sell_all(seller, first, true);
+    std::ranges::copy(sell_all(seller, first + 10, true), std::back_inserter(sold));
+    return sold;
+  }
+};
+
+void run_shop(clock::time_point end, const std::string& effects) {
+  const auto seller = troupe::spawn<shop>(effects);
+  // With this many, one is likely to share the shop's worker.
+  std::vector<troupe::actor<clerk>> clerks(7);
+  std::ranges::generate(clerks, [&] { return troupe::spawn<clerk>(seller); });
+  for (long round = 0; clock::now() < end; ++round) {
+    const auto served =
+        clerks[static_cast<std::size_t>(round) % clerks.size()].call<&clerk::serve>(30 * round);
+    for (const auto& sold : {sell_all(seller, 30 * round + 20, false), served.get()})
+      for (const auto& each : sold)
+        say("sold", each.number, each.mark, each.attempt);
+  }
+  for (const auto& [number, mark] : seller.call<&shop::statement>().get())
+    say("booked", number, mark);
+  say("end");
+}
+
 } // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 3)
-    throw std::invalid_argument("usage: histories bank|queue SECONDS");
+  if (argc != 4)
+    throw std::invalid_argument("usage: histories bank|queue|shop SECONDS EFFECTS");
   const troupe::runtime runtime;
   say("begin");
   std::fflush(stdout);
-  (std::string_view(argv[1]) == "bank" ? run_bank : run_queue)(
-      clock::now() + std::chrono::seconds(std::stoi(argv[2])));
+  const auto end = clock::now() + std::chrono::seconds(std::stoi(argv[2]));
+  const std::string_view workload = argv[1];
+  workload == "bank"    ? run_bank(end)
+  : workload == "queue" ? run_queue(end)
+                        : run_shop(end, argv[3]);
 } catch (const troupe::error& problem) {
   report(problem);
 } catch (const std::exception& problem) {

@@ -61,10 +61,13 @@ class Cluster:
     def disk(self, host: str) -> Path:
         return self.folder / "state" / "nodes" / host
 
-    def launch(self, host: str, words: list[str], out: Path, log: Path) -> subprocess.Popen[bytes]:
+    def launch(
+        self, host: str, words: list[str], out: Path, log: Path, watch: bool = True
+    ) -> subprocess.Popen[bytes]:
         settings = {
             "TROUPE_CLUSTER": str(self.config),
             "TROUPE_STORE": "2MiB",
+            "TROUPE_WATCH": str(int(watch)),
             "TMPDIR": str(self.disk(host)),
         }
         inherited = {

@@ -309,7 +309,7 @@ BOOST_AUTO_TEST_CASE(one_that_keeps_no_state_restarts_fresh_or_dies_with_the_hea
   BOOST_TEST(contains(nodes.node("a").err(), "lost its state when the head restarted"));
 }
 
-BOOST_AUTO_TEST_CASE(an_upgrade_keeps_the_state_even_if_the_new_program_cannot_load_it) {
+BOOST_AUTO_TEST_CASE(an_upgrade_to_a_program_without_its_class_is_refused) {
   const cluster nodes({"cpus = 1"});
   const runtime job(nodes.options());
   const auto log = spawn<book>(detached("log"));

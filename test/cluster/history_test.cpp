@@ -97,12 +97,12 @@ void check_stuck_jobs(const variables& settings, const verb_runner& troupe) {
   {
     const process job({"test_observed", "own_call"}, settings);
     const auto told = once_it_says(troupe, {"explain"}, "This is a cycle of waits");
-    BOOST_TEST(contains(told, "-> method model::ask_myself"));
+    BOOST_TEST(contains(told, "-> method model::refit"));
     BOOST_TEST(contains(told, "waits its turn at actor model"));
   }
   {
     const process job({"test_observed", "own_calls"}, settings);
-    once_it_says(troupe, {"explain", "ask_twice"}, "This is a cycle of waits");
+    once_it_says(troupe, {"explain", "refit_twice"}, "This is a cycle of waits");
   }
   const process job({"test_observed", "own_gpu"}, settings);
   once_it_says(troupe, {"explain"}, "-> task train", "-> task tune", "This is a cycle of waits");

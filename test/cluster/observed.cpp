@@ -25,18 +25,18 @@ using troupe::submit;
     ::pause();
 }
 
+long train() { return 1; }
+
 struct model {
   long steps = 0;
   long learn(double) { return ++steps; }
-  long ask_myself(const actor<model>& self) { return self.call<&model::learn>(0).get(); }
-  void ask_twice(const actor<model>& self) {
-    for (const auto& each :
-         troupe::as_completed({self.call<&model::learn>(0), self.call<&model::learn>(1)}))
-      each.get();
+  long refit() const { return submit<train>({.gpus = 1}).get(); }
+  long refit_twice() const {
+    const std::vector both{submit<train>({.gpus = 1}), submit<train>({.gpus = 1})};
+    return (*troupe::as_completed(both).begin()).get();
   }
 };
 
-long train() { return 1; }
 long tune() { return submit<train>({.gpus = 1}).get(); }
 
 void held_gpu() {
@@ -45,16 +45,18 @@ void held_gpu() {
   submit<train>({.gpus = 1}).get();
 }
 
-void own_call() {
-  const auto self = spawn<model>();
-  self.call<&model::ask_myself>(self).get();
+/// The method needs the GPU that its caller holds. Another node could end this cycle, so no
+/// `deadlock` does.
+template <auto Method> void call_for_own_gpu() {
+  constexpr auto supervise = [](const actor<model>& fitted) {
+    fitted.call<Method>();
+    fitted.call<&model::learn>(0).get();
+  };
+  submit<supervise>({.gpus = 1}, spawn<model>()).get();
 }
 
-void own_calls() {
-  const auto self = spawn<model>();
-  self.call<&model::ask_twice>(self).get();
-}
-
+void own_call() { call_for_own_gpu<&model::refit>(); }
+void own_calls() { call_for_own_gpu<&model::refit_twice>(); }
 void own_gpu() { submit<tune>({.gpus = 1}).get(); }
 
 long next(long x) { return x + 1; }

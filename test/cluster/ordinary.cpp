@@ -288,6 +288,60 @@ void threads() {
     std::cout << submit<threads_seen>({.cpus = cpus}).get();
 }
 
+std::atomic<int> signals_had = 0;
+
+/// Too large to be saved after every call.
+struct solver {
+  std::vector<double> field = std::vector<double>(100'000, 0.1);
+  double residue = 0;
+
+  double relax() {
+    double sum = 0;
+#pragma omp parallel for reduction(+ : sum) schedule(dynamic, 100)
+    for (std::size_t i = 0; i < field.size(); ++i)
+      sum += field[i] *= 1 + 1e-3 * static_cast<double>(i % 7);
+    return residue += sum;
+  }
+  double last() const { return residue; }
+  int signal_itself() {
+    std::signal(SIGSYS, [](int) { ++signals_had; });
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, &before);
+    residue += ::getpid();
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    std::raise(SIGSYS);
+    return signals_had;
+  }
+  void scribble() { residue += ::getpid(); }
+};
+
+void reductions() {
+  const runtime job({.cpus = 2});
+  const auto team = spawn<solver>({.cpus = 2});
+  for (int round = 0; round < 3; ++round) {
+    team.call<&solver::relax>();
+    const double seen = team.call<&solver::relax>().get();
+    testing::kill(team);
+    std::cout << (team.call<&solver::last>().get() == seen);
+  }
+}
+
+void own_signals() {
+  const runtime job;
+  const auto one = spawn<solver>();
+  for (int round = 0; round < 3; ++round)
+    std::cout << one.call<&solver::signal_itself>().get();
+}
+
+void slow_saves() {
+  const runtime job;
+  const auto one = spawn<solver>();
+  while (!fs::exists(variable("STOP")))
+    one.call<&solver::scribble>().get();
+}
+
 void own_libraries() {
   ERR_raise_data(ERR_LIB_USER, 42, "mine");
   const runtime job({.dashboard = variable("ADDRESS")});
@@ -316,6 +370,9 @@ int main(int count, char** words) try {
                                                    {"forks_in_map", forks_in_map},
                                                    {"isolation", isolation},
                                                    {"threads", threads},
+                                                   {"reductions", reductions},
+                                                   {"own_signals", own_signals},
+                                                   {"slow_saves", slow_saves},
                                                    {"own_libraries", own_libraries}};
   programs.at(count == 2 ? words[1] : "")();
 } catch (const std::exception& problem) {

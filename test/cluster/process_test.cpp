@@ -110,6 +110,27 @@ BOOST_AUTO_TEST_CASE(shared_globals_reach_every_worker_and_the_others_are_named_
       contains(ordinary("shared_globals", {{"TROUPE_IN_PROCESS", "1"}}).out, "5 1000000 3\n"));
 }
 
+BOOST_AUTO_TEST_CASE(a_solver_with_an_openmp_reduction_comes_back_as_it_was_seen) {
+  for (const char* watch : {"1", "0"})
+    BOOST_TEST(ordinary("reductions", {{"TROUPE_WATCH", watch}}).out == "111");
+}
+
+BOOST_AUTO_TEST_CASE(a_watched_method_may_block_and_handle_any_signal) {
+  BOOST_TEST(ordinary("own_signals").out == "123");
+}
+
+BOOST_AUTO_TEST_CASE(saves_that_take_an_actors_time_are_named_once_with_their_cause) {
+  const folder files;
+  process busy({"test_ordinary", "slow_saves"}, {{"STOP", files / "stop"}});
+  BOOST_REQUIRE(eventually([&] { return !busy.err().empty(); }));
+  std::ofstream(files / "stop") << "now";
+  const auto said = busy.wait().err;
+  for (const char* part :
+       {"solver::scribble makes a system call", "const", "once", "deterministic"})
+    BOOST_TEST(contains(said, part));
+  BOOST_TEST(said.find("saving") == said.rfind("saving"));
+}
+
 BOOST_AUTO_TEST_CASE(a_start_that_throws_fails_the_work_and_says_why) {
   BOOST_TEST(
       contains(ordinary("failing_start").out, "refuse_start threw std::runtime_error: no licence"));

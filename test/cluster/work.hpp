@@ -47,8 +47,6 @@ struct counter {
   long total = 0;
   long add(long n) { return total += n; }
   long value() const { return total; }
-  /// A replay must give what the call gave, so this may be used only on actors that are saved after
-  /// it, as small ones are.
   int pid() const { return work::pid(); }
   std::string node() const { return work::node(); }
   long hold(const tally& started, const tally& gate) const { return work::hold(started, gate); }

@@ -108,7 +108,7 @@ def check_markup(page: Browser, settings: dict[str, str]) -> None:
 def check_stuck(page: Browser, settings: dict[str, str]) -> None:
     announce("a job that is stuck")
     with job("own_call", settings):
-        page.await_text("#functions", "model::ask_myself", "model::learn")
+        page.await_text("#functions", "model::refit", "model::learn")
         page.type("#subject", "\n")
         page.await_text("#trace", "This is a cycle of waits")
         page.photograph(BUILD / "dashboard-stuck.png")

@@ -217,7 +217,7 @@ std::vector<std::string> sample_records() {
       codec::encode(found_actor{id}),
       codec::encode(supervisor_rules{strategy::one_for_all, 3, 5, 7}),
       codec::encode(std::vector<event_logged>{{"key", 1, "value"}}),
-      batch_of<node::calls>(change_detached{id, open_job{}}, stop_work{id, id}),
+      batch_of<node::calls>(upgrade_detached{id, open_job{}}, stop_work{id, id}),
       codec::encode(drain_news{drain_report{1, 2}}),
       codec::encode(driver_setup{version, "secret", node.address, {node}}),
       to_bytes(head::entry_key{head::entry_kind::call, id, 1}) +

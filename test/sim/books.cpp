@@ -6,6 +6,7 @@
 #include <troupe/troupe.hpp>
 
 #include "core/limits.hpp"
+#include "sim/outside.hpp"
 #include "sim/threads.hpp"
 
 namespace sim {
@@ -19,14 +20,33 @@ struct places {
   std::size_t mirrored = 0;
 };
 
+/// The entries that the clerk has seen acknowledged, and those whose `once` has run.
+std::set<int> entries_seen;
+std::set<int> entries_stamped;
+
+void stamp_once(int number) try {
+  troupe::once([number] {
+    if (!entries_stamped.insert(number).second)
+      world::violation(fmt::format("entry {} was stamped twice", number));
+    thread::spend(1ms);
+  });
+} catch (const troupe::outcome_unknown&) {
+}
+
 struct book {
   actor<book> mirror;
   /// A large state is seldom saved, so that calls are replayed.
   std::string ballast;
+  bool is_watched = true;
   std::vector<int> entries{};
 
   places enter(int number, const std::string&) {
     thread::spend(1ms);
+    if (is_watched && number % 4 == 0) {
+      touch_outside();
+      if (entries_seen.contains(number))
+        world::violation(fmt::format("entry {} had its effect again after it was seen", number));
+    }
     entries.push_back(number);
     return {entries.size()};
   }
@@ -35,6 +55,8 @@ struct book {
     const auto pause = troupe::submit<[] { thread::spend(world::luck().spread(100us, 5ms)); }>();
     for (int polls = 0; polls < 4 && troupe::wait({pause}, 1, 1ms).ready.empty(); ++polls) {
     }
+    if (number % 2 == 0)
+      stamp_once(number);
     return {enter(number, {}).own, mirror.call<&book::enter>(number, "").get().own};
   }
   std::vector<int> read() const { return entries; }
@@ -98,7 +120,8 @@ private:
     actor<book> made;
     persist("a detached actor was never made", [&, tried = false]() mutable {
       const auto earlier = std::exchange(tried, true) ? troupe::try_find<book>(name) : std::nullopt;
-      made = earlier ? *earlier : troupe::spawn<book>(options, mirror, ballast);
+      made = earlier ? *earlier
+                     : troupe::spawn<book>(options, mirror, ballast, !options.checkpoint_every);
     });
     return made;
   }
@@ -127,6 +150,7 @@ private:
       awaiting_ = fmt::format("entry {} was never acknowledged", number);
       try {
         acknowledged_.emplace_back(number, result.get());
+        entries_seen.insert(number);
       } catch (const troupe::error& problem) {
         excuse(problem.what());
         ++failed_;

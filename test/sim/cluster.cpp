@@ -25,7 +25,7 @@ daemon::daemon(cluster& all, host& machine, const node_description& self, std::u
 }
 
 void daemon::be_head() {
-  auto& role = make<head>(*this, all_.head_disk, [this](const driver_ready& detached) -> station& {
+  role = &make<head>(*this, all_.head_disk, [this](const driver_ready& detached) -> station& {
     return make<driver>(all_, machine,
                         driver::settings{{"driver", {}, {}, false},
                                          limits::gib,
@@ -38,7 +38,7 @@ void daemon::be_head() {
   using troupe::data::dispatch;
   make<service_carrier<ds::to_dispatcher, dispatch>>(*this, all_.data_disk,
                                                      make<dispatch>(all_.data_rules));
-  on_death = [&role] { role.kill_drivers(); };
+  on_death = [this] { role->kill_drivers(); };
   send_one<to_head>(link_id::self, join{self_});
 }
 

@@ -18,6 +18,8 @@ public:
          std::uint64_t store_bytes, bool is_head);
 
   node* work = nullptr;
+  /// Null unless it is the head.
+  head* role = nullptr;
   /// It has ended of its own accord.
   bool drained = false;
 

@@ -14,7 +14,7 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
     int weight;
     bool needs_cluster;
   };
-  constexpr std::array<kind, 16> all{{{&faults::kill_worker, 6, false},
+  constexpr std::array<kind, 18> all{{{&faults::kill_worker, 6, false},
                                       {&faults::stop_worker, 1, false},
                                       {&faults::pause_driver, 1, false},
                                       {&faults::fill_memory, 1, false},
@@ -25,6 +25,8 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
                                       {&faults::kill_driver, 1, true},
                                       {&faults::kill_head, 2, true},
                                       {&faults::kill_detached_driver, 1, true},
+                                      {&faults::upgrade, 4, true},
+                                      {&faults::pause_detached, 1, true},
                                       {&faults::drain_node, 4, true},
                                       {&faults::partition, 3, true},
                                       {&faults::isolate, 2, true},
@@ -172,6 +174,18 @@ void faults::kill_detached_driver() {
       victim != nullptr && victim->alive()) {
     lasts(0s, victim->name + " is killed");
     victim->kill();
+  }
+}
+
+void faults::upgrade() {
+  if (auto& run = *target_.members[0].running; run.alive() && run.role->upgrade(choice_))
+    lasts(0s, "a detached actor is upgraded");
+}
+
+void faults::pause_detached() {
+  if (auto& run = *target_.members[0].running; run.alive()) {
+    lasts(4 * troupe::limits::saves_at_shutdown, "the head is told that it will stop");
+    run.role->save_all();
   }
 }
 

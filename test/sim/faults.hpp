@@ -40,6 +40,8 @@ private:
   void kill_driver();
   void kill_head();
   void kill_detached_driver();
+  void upgrade();
+  void pause_detached();
   void drain_node();
   /// Ends the node once it has drained, unless `deadline` comes first.
   void follow_drain(daemon& run, instant deadline);

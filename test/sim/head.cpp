@@ -56,13 +56,42 @@ void head::commit(const std::vector<troupe::head::change>& changes) {
            [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
 }
 
+bool head::upgrade(dice& choice) {
+  const auto all = state_.status().detached;
+  if (all.empty())
+    return false;
+  const upgrade_detached wish{choice.pick(all).id, {{}, "new", "new"}, choice.percent(20)};
+  here_.after(world::jitter(), [this, wish] {
+    step([&] {
+      state_.carry_out(wish, [](const upgrade_outcome& outcome) {
+        world::trace("the upgrade has ended: {}", outcome.problem);
+        if (outcome.problem.empty() && outcome.replayed > 0)
+          world::violation("an upgrade has run finished calls in its new program");
+      });
+    });
+  });
+  return true;
+}
+
+void head::save_all() {
+  here_.after(world::jitter(), [this] {
+    step([this] { state_.carry_out(save_detached{}, [](const std::string&) {}); });
+  });
+}
+
 void head::start_driver(const driver_order& order) {
+  if (order.trial)
+    return here_.after(world::luck().spread(1ms, 100ms), [this, order] {
+      const troupe::head::driver_exit how{
+          "has exited", world::luck().percent(90) ? std::string(trial_passed) : ""};
+      step([&] { state_.driver_exited(order.actor, order.run, how); });
+    });
   auto& started = launch_({order.actor, order.run});
   drivers_[order.run] = &started;
   started.on_death = [this, order] {
     here_.after(world::jitter(), [this, order] {
       drivers_.erase(order.run);
-      step([&] { state_.driver_exited(order.actor, order.run, "was killed"); });
+      step([&] { state_.driver_exited(order.actor, order.run, {"was killed"}); });
     });
   };
 }

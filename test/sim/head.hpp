@@ -26,6 +26,10 @@ public:
 
   /// They end with the head's process.
   void kill_drivers();
+  /// Upgrades one of the detached actors to the program that it has. False if there is none.
+  bool upgrade(dice& choice);
+  /// As `troupe down` does first.
+  void save_all();
 
 private:
   template <class Event> void step(Event event);

@@ -22,6 +22,7 @@ struct taste {
       : large(choice.pick({0, 10, 40, 90})), options(choice.pick({0, 15, 60})),
         errors(choice.pick({0, 0, 5, 15})), crashes(choice.pick({0, 0, 0, 4, 12})),
         fragile(choice.pick({0, 0, 0, 0, 0, 15})), handing(choice.pick({10, 30, 70})),
+        touching(choice.pick({0, 15, 60})),
         longest(choice.pick<span>({100us, 5ms, 100ms, 1500ms})) {}
 
   int large;
@@ -30,6 +31,7 @@ struct taste {
   int crashes;
   int fragile;
   int handing;
+  int touching;
   span longest;
 };
 
@@ -206,6 +208,8 @@ private:
     for (int left = is_leaf || in.depth > deepest ? 0 : choice_.pick({0, 0, 1, 2, 3, 5, 9});
          left > 0; --left)
       (this->*(budget_ > 0 ? choice_.pick(moves_) : &author::get))(in);
+    if (choice_.percent(taste_.touching))
+      touch(in);
     if (choice_.percent(40))
       compute(in);
     if (stumbles)
@@ -435,6 +439,15 @@ private:
 
   void gamble(scope& in) {
     parts_[in.self].steps.push_back({verb::gamble, choice_.percent(50) ? any_object(in) : nothing});
+  }
+
+  void touch(scope& in) {
+    if (auto& code = parts_[in.self]; code.is == role::call &&
+                                      !parts_[code.owner].actor.checkpoint_every &&
+                                      parts_[code.owner].actor.name != fragile)
+      code.steps.insert(code.steps.begin() +
+                            choice_.between(0, static_cast<int>(code.steps.size())),
+                        {choice_.percent(60) ? verb::touch : verb::stamp});
   }
 
   void compute(scope& in) {

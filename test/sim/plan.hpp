@@ -42,6 +42,10 @@ enum class verb {
   shelve,
   /// Crashes, if this part has never come this far.
   stumble,
+  /// Has an effect outside, and leaves a mark in its actor's state that no other run would.
+  touch,
+  /// Leaves such a mark that comes from the clock.
+  stamp,
 };
 
 struct step {

@@ -65,3 +65,25 @@ plant_bug(resumed_split_repeats data/ledger.cpp "end) - arrived.first;" "end) * 
   "came once too often")
 plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  db.save(run);" "db.save(run);"
   "element [0-9]+ was lost")
+
+# One for each rule of commits.
+plant_bug(result_ahead_of_state worker/uplink.cpp "send_states(held);\n  flush_due_ ="
+  "out_.may_cut();\n  flush_due_ =" "cannot be recovered")
+plant_bug(effect_replayed worker/state_keeper.cpp "return watch.cause();" "return nullptr;"
+  "had its effect again after it was seen|is not in the state as it was acknowledged")
+plant_bug(clock_read_again worker/actor_state.cpp "call_watch watch(call.again->readings);"
+  "call_watch watch(nullptr);" "gave another result when it was replayed")
+plant_bug(result_not_copied worker/state_keeper.cpp "replicate_result(done);" "object_id();"
+  "was lost")
+plant_bug(once_runs_again worker/once.cpp "return open({std::move(earlier), {own}});" ";"
+  "was (charged|stamped) twice")
+plant_bug(read_result_replaced lineage/objects/copy_manager.cpp "!std::exchange(object.read, true)"
+  "false" "has read two samples by one ref|has mixed two runs' results")
+plant_bug(effects_thrown_away lineage/tasks/descendants.cpp "next.steps != nullptr &&" "false &&"
+  "was entered twice|is not in the state as it was acknowledged")
+plant_bug(false_deadlock core/wait_graph.cpp "std::min(each.needed, each.awaits.size())"
+  "each.awaits.size()" "is in a deadlock")
+plant_bug(direct_call_overtakes worker/executor_actors.cpp "route->second.reached != callee->serial"
+  "false" "has an instalment twice, or out of order|overtook call")
+plant_bug(direct_call_misplaced lineage/actors/call_queues.cpp "is_first ? order.rend()"
+  "true ? order.rend()" "XXX")

@@ -6,6 +6,7 @@
 #include <troupe/troupe.hpp>
 
 #include "core/limits.hpp"
+#include "sim/outside.hpp"
 #include "sim/threads.hpp"
 #include "sim/worker.hpp"
 
@@ -130,6 +131,11 @@ public:
       return sabotage(held.supervisors.at(next.target));
     case verb::shelve:
       return shelve(next.target);
+    case verb::touch:
+      judge_.had_effect(mine_.of);
+      return leave_mark(touch_outside());
+    case verb::stamp:
+      return leave_mark(read_clock());
     case verb::stumble:
       if (judge_.first_stumble(mine_.of))
         worker::crash(SIGSEGV);
@@ -148,6 +154,9 @@ public:
                                      judge_.name(about)));
       if (told.size() > known.size())
         known = told;
+      if (mine_.of == 0 && judge_.program[about].is == role::actor)
+        for (const auto entry : told)
+          judge_.seen(call_in(entry));
     }
     take(news.held);
   }
@@ -156,6 +165,8 @@ public:
 
 private:
   void notice(std::uint64_t fact) { mine_.chance = mix(mine_.chance, fact); }
+
+  void leave_mark(std::uint64_t mark) { state_->history.back() = entry_for(mine_.of, mark); }
 
   void take(const holdings& more) {
     mine_.held.objects.insert(more.objects.begin(), more.objects.end());

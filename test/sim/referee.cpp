@@ -76,9 +76,9 @@ bool referee::allows(const std::string& message) const {
 }
 
 std::string referee::listing(number which) const {
-  constexpr std::array verbs{"make",    "get",      "peek",        "gamble", "wait",
-                             "drop",    "cancel",   "reconstruct", "find",   "stop",
-                             "compute", "sabotage", "shelve",      "stumble"};
+  constexpr std::array verbs{"make",   "get",         "peek",  "gamble", "wait",    "drop",
+                             "cancel", "reconstruct", "find",  "stop",   "compute", "sabotage",
+                             "shelve", "stumble",     "touch", "stamp"};
   constexpr std::array finishes{"return", "throw", "throw once", "crash", "hang", "exit"};
   const auto& code = program[which];
   const auto list = [](const char* title, const std::vector<number>& all) {
@@ -130,6 +130,11 @@ void referee::check_turn(number call, const std::vector<number>& before) {
     suspicions_.push_back(
         {fmt::format("{} ran on a state that lacks {}", name(call), name(code.follows)),
          {code.follows}});
+}
+
+void referee::had_effect(number call) const {
+  if (notes_[call].seen)
+    world::violation(name(call) + " had its effect again after it was seen");
 }
 
 void referee::check_value(number source, std::uint64_t value) const {

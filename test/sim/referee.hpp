@@ -34,6 +34,9 @@ public:
 
   void started(number code);
   void finished(number code) { notes_[code].finished = true; }
+  /// The driver has learned that this call has changed its actor.
+  void seen(number call) { notes_[call].seen = true; }
+  void had_effect(number call) const;
   /// True only the first time for each part.
   bool first_stumble(number code) { return !std::exchange(notes_[code].stumbled, true); }
   bool first_throw(number code) { return !std::exchange(notes_[code].thrown, true); }
@@ -72,6 +75,7 @@ private:
     int starts = 0;
     bool failed = false;
     bool finished = false;
+    bool seen = false;
     bool stumbled = false;
     bool thrown = false;
   };

@@ -8,6 +8,7 @@
 #include "sim/reading.hpp"
 #include "sim/tenants.hpp"
 #include "sim/threads.hpp"
+#include "sim/unruly.hpp"
 
 namespace sim {
 namespace {
@@ -81,6 +82,11 @@ public:
       start_extra("clerk", own, [this, luck = dice(mix(seed, 3))](std::string& awaiting) {
         keep_books(luck, allowed_, awaiting);
       });
+    const bool is_unruly = count > 0 && crowd == 0 && dice(mix(seed, 6)).percent(30);
+    if (is_unruly)
+      start_extra("shopper", own, [this, luck = dice(mix(seed, 7))](std::string& awaiting) {
+        run_unruly_code(luck, allowed_, awaiting);
+      });
     dice services(mix(seed, 4));
     const int tenants =
         crowd > 0 || (count > 0 && services.percent(15)) ? services.between(1, 3) : 0;
@@ -102,8 +108,8 @@ public:
     }
     faults_ = &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
                             10 * static_cast<int>(jobs_.front().judge->program.size()) +
-                                (has_books ? 400 : 20) + 100 * tenants + 20 * members +
-                                (reading_ != nullptr ? 200 : 0),
+                                (has_books ? 400 : 20) + (is_unruly ? 300 : 0) + 100 * tenants +
+                                20 * members + (reading_ != nullptr ? 200 : 0),
                             allowed_);
     watch();
   }

@@ -1,6 +1,6 @@
 // What the product asks of the operating system. These take the place of the library's own
 // thread_pool.cpp, condition.cpp, waiter.cpp, backing.cpp and log.cpp when the simulator is linked,
-// and the linker sends three system functions here. Everything above them is the product's code.
+// and the linker sends a few functions here. Everything above them is the product's code.
 #include <cstring>
 #include <map>
 
@@ -18,6 +18,9 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
 extern "C" {
+
+bool __wrap__ZN6troupe6worker16prepare_to_watchEv() { return sim::world::watches_calls(); }
+const char* __wrap__ZN6troupe6worker16habit_of_processEv() { return nullptr; }
 
 std::int64_t __wrap__ZNSt6chrono3_V212steady_clock3nowEv() {
   return sim::world::now().time_since_epoch().count();

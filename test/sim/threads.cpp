@@ -33,6 +33,7 @@ struct fiber {
   // What the product and the language keep for each thread.
   exceptions thrown;
   troupe::worker::context* running = nullptr;
+  troupe::worker::call_watch* watch = nullptr;
 };
 
 fiber event_loop;
@@ -53,6 +54,7 @@ void switch_to(fiber& next) {
   self.thrown =
       std::exchange(*reinterpret_cast<exceptions*>(abi::__cxa_get_globals()), next.thrown);
   self.running = std::exchange(troupe::worker::current_context, next.running);
+  self.watch = std::exchange(troupe::worker::active_watch, next.watch);
   void* fake_stack = nullptr;
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_start_switch_fiber(&fake_stack, next.stack, next.stack_size);

@@ -29,6 +29,7 @@ struct {
   dice luck{0};
   span slowest_wake{};
   bool calm = false;
+  bool watches_calls = true;
   std::vector<event> events;
   std::uint64_t scheduled = 0;
   process* current = nullptr;
@@ -118,6 +119,7 @@ void ticker::arm() {
 void world::begin(std::uint64_t seed, bool tracing) {
   only.luck = dice(seed);
   only.slowest_wake = only.luck.pick<span>({20us, 300us, 5ms});
+  only.watches_calls = !only.luck.percent(20);
   only.tracing = tracing;
 }
 
@@ -143,6 +145,7 @@ void world::end() { only.ended = true; }
 instant world::now() { return only.now; }
 dice& world::luck() { return only.luck; }
 span world::jitter() { return only.luck.spread(1us, only.slowest_wake); }
+bool world::watches_calls() { return only.watches_calls; }
 bool world::calm() { return only.calm; }
 process* world::current() { return only.current; }
 outcome& world::tally() { return only.tally; }

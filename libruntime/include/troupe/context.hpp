@@ -5,12 +5,17 @@
 #include <string_view>
 #include <vector>
 
+#include <troupe/object_id.hpp>
 #include <troupe/options.hpp>
 
 namespace troupe {
 
 /// Facts about the task or actor method on the calling thread. The driver may ask too.
 namespace this_task {
+
+/// The id of this task or call, which is that of its ref and the same in every attempt, for use as
+/// an idempotency key. It waits until the driver knows of the task. The driver is told its job's.
+object_id id();
 
 /// The node's name. The embedded node is "local", and a cluster's driver is "driver". An actor's
 /// call that is replayed is told the node that it first ran on.
@@ -29,7 +34,8 @@ int attempt();
 /// Whether the task has been cancelled. It has a second to return before it is killed.
 bool cancel_requested();
 
-/// Whether this code is running again, so that its outside effects may already have happened.
+/// Whether this code is running again, so that its outside effects may or may not have happened. A
+/// call that asks is taken to be `deterministic`. To have an effect happen only once, use `once`.
 bool replaying();
 
 /// Replaces this worker process once its started tasks have finished, with no crash reported.

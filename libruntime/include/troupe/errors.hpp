@@ -44,6 +44,18 @@ public:
   const std::string& text() const;
 };
 
+/// The task or call was in a cycle of waits, which its message names, and was failed to break that.
+class deadlock : public task_failed {
+public:
+  using task_failed::task_failed;
+};
+
+/// The process died inside a `once`, whose effect may or may not have happened.
+class outcome_unknown : public task_failed {
+public:
+  using task_failed::task_failed;
+};
+
 /// A task or call killed its process, or lost its node, and will not be run again.
 class worker_crashed : public remote_error {
 public:
@@ -60,7 +72,8 @@ public:
   using remote_error::remote_error;
 };
 
-/// No copy of the object is left and it cannot be rebuilt, or there was no room to store it.
+/// No copy of the object is left and it cannot be rebuilt, there was no room to store it, or a
+/// rerun could not repeat what its first run had sent.
 class object_lost : public remote_error {
 public:
   using remote_error::remote_error;

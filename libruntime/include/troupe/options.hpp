@@ -40,7 +40,7 @@ struct task_options {
 
 /// What becomes of an actor's state when it is restarted.
 enum class recover {
-  /// It comes back whole, from a checkpoint and a replay of the calls since.
+  /// It comes back whole, as its last finished call left it.
   state,
   /// It starts again from its constructor. Only the call that was running fails.
   fresh,
@@ -85,11 +85,15 @@ struct actor_options {
   /// Unset means `state` for a type that can be serialised, and otherwise `none`. Only actors with
   /// `state` share a process, as another's crash costs them nothing.
   std::optional<troupe::recover> recover{};
-  /// Saves the state after this many calls, and at no other time. Unset leaves it to Troupe.
+  /// Saves the state after this many calls, and at no other time, which implies `deterministic`.
+  /// Unset leaves it to Troupe.
   std::optional<int> checkpoint_every{};
   troupe::restart restart = troupe::restart::transient;
   /// As for a task. A detached actor cannot have one.
   troupe::slot slot{};
+  /// Vouches that its methods may be run again, and then do the same. So it is not saved after one
+  /// that uses files, sockets, threads or random numbers.
+  bool deterministic = false;
 };
 
 /// How a supervisor restarts its children. `supervise` throws `error` for a negative number.

@@ -39,6 +39,9 @@ struct runtime_options {
   /// Runs all tasks and actors in this process, for a debugger or a sanitizer, whatever cluster is
   /// named (TROUPE_IN_PROCESS=1). A crash then ends the program.
   std::optional<bool> in_process{};
+  /// For tests: kills the job's workers at random moments that this seed chooses
+  /// (TROUPE_KILL_SEED). The kills use up no retries, and spare work that is never run again.
+  std::optional<int> kill_seed{};
 };
 
 /// One job. Make it in `main` or below, before any other use of Troupe.

@@ -6,6 +6,7 @@
 #include <troupe/context.hpp>
 #include <troupe/errors.hpp>
 #include <troupe/map.hpp>
+#include <troupe/once.hpp>
 #include <troupe/options.hpp>
 #include <troupe/process.hpp>
 #include <troupe/progress.hpp>

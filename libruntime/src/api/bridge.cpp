@@ -7,9 +7,10 @@
 #include "api/options.hpp"
 #include "core/text.hpp"
 #include "protocol/errors.hpp"
-#include "worker/checkpoint.hpp"
+#include "protocol/portable.hpp"
 #include "worker/client.hpp"
 #include "worker/invocation.hpp"
+#include "worker/once.hpp"
 
 namespace troupe::detail {
 
@@ -41,10 +42,8 @@ actor_id add_child(const handle* supervisor, request& call) {
   return id;
 }
 
-void add_version(request& call) {
-  if (call.inputs.empty())
-    return;
-  call.arguments.own = worker::arguments_of_version_2;
+void add_mark(request& call) {
+  call.arguments.own = arguments_mark(call.function);
   set_apart(call);
 }
 
@@ -97,7 +96,7 @@ handle spawn(request& call, const actor_options* options, const handle* supervis
                                            api::require_registered(call).save != nullptr,
                                            add_child(supervisor, call), call.apart);
   if (call.apart) {
-    add_version(call);
+    add_mark(call);
     const auto stored = self->submit({.kind = task_kind::detach, .settings = settings}, call);
     open(stored, std::nullopt);
     return self->adopt(detached_id(stored.id()));
@@ -123,7 +122,7 @@ handle call(request& call, const handle& actor) {
   api::require_registered(call);
   const auto& target = entry_of(actor, "actor handle");
   if (call.apart)
-    add_version(call);
+    add_mark(call);
   return target.owner->submit({.kind = task_kind::call, .actor = target.id}, call);
 }
 
@@ -189,6 +188,10 @@ std::optional<std::uint64_t>& current_item() { return worker::current_context->i
 const int& fork_count() { return fork_guard::count(); }
 
 void end_forked_child() { worker::end_forked_child(0); }
+
+pinned_bytes run_once(const std::function<void(const result_sink&)>& effect) {
+  return worker::run_once(*client::current(), effect);
+}
 
 bool reconstruct(const handle& target) {
   const auto& found = entry_of(target);

@@ -9,7 +9,7 @@
 #include "api/options.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
-#include "worker/client.hpp"
+#include "worker/once.hpp"
 
 namespace troupe {
 
@@ -29,6 +29,19 @@ template <class Fact> Fact as_first_seen(worker::observation kind, const Fact& h
 
 } // namespace
 
+object_id this_task::id() {
+  const auto self = client::current();
+  if (current_context == nullptr)
+    return self->about().job;
+  // The head replays a detached actor's calls under other ids, but none that has taken a step.
+  if (current_context->detached)
+    self->steps.observe<bool>(worker::observation::question, 0, [] { return true; });
+  if (!current_context->confined)
+    worker::await_commit(*self);
+  return current_context->spec != nullptr ? current_context->call
+                                          : current_context->children.parent();
+}
+
 std::string this_task::node() {
   return as_first_seen(worker::observation::node, client::current()->about().node);
 }
@@ -43,7 +56,12 @@ int this_task::attempt() { return current_context != nullptr ? current_context->
 bool this_task::cancel_requested() {
   return current_context != nullptr && current_context->notice_cancel();
 }
-bool this_task::replaying() { return current_context != nullptr && current_context->replaying; }
+bool this_task::replaying() {
+  if (current_context == nullptr)
+    return false;
+  current_context->expects_replay = true;
+  return current_context->replaying;
+}
 void this_task::retire_worker() { client::current()->retire_worker(); }
 
 void exit_actor() {
@@ -64,6 +82,10 @@ void log_event(std::string_view key, std::string_view value) {
   if (value.size() > limits::event_bytes)
     throw error(fmt::format("an event's value has {} bytes, over the limit of {}", value.size(),
                             format_size(limits::event_bytes)));
+  // The tracker has had the first run's, ahead of its result.
+  if (current_context != nullptr && current_context->confined)
+    return;
+  const worker::unwatched own_work;
   client::current()->link.tell(event_logged{std::string(key), wall_clock_ns(), std::string(value)});
 }
 

@@ -8,6 +8,7 @@
 #include <troupe/coordination.hpp>
 
 #include "node/service_link.hpp"
+#include "worker/once.hpp"
 
 namespace troupe::coordination::detail {
 
@@ -64,6 +65,7 @@ auto call(const origin& from, What what, const call_options& how, const Convert&
     throw error("this coordination object has been moved from");
   if (how.stop.stop_requested())
     return refused<result>(stopped);
+  worker::leave_job();
   const auto own = std::make_shared<pending_call>();
   auto future = own->promise.get_future();
   const auto complete = [own, convert](const protocol::co::reply& answer) {

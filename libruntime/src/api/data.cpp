@@ -12,7 +12,7 @@
 #include "data/packer.hpp"
 #include "data/pipeline.hpp"
 #include "node/data_site.hpp"
-#include "worker/client.hpp"
+#include "worker/once.hpp"
 
 namespace troupe::data {
 namespace {
@@ -177,6 +177,7 @@ private:
 std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
                                              const read_options& options) {
   check_options(options);
+  worker::leave_job();
   const auto here = process_site::of_job();
   const auto self = worker::client::current();
   const bool shared_by_task = !options.job.empty() && worker::current_context != nullptr &&

@@ -81,6 +81,10 @@ settings_from(const actor_options& options, bool serialisable, actor_id supervis
     throw error(options.recover ? "checkpoint_every needs recover::state"
                                 : "checkpoint_every needs an actor that can be serialised; make it "
                                   "a plain aggregate, or give it a serialize method");
+  const auto every = options.checkpoint_every
+                         ? static_cast<std::uint64_t>(*options.checkpoint_every)
+                     : options.deterministic ? protocol::recovery_plan::vouched_for
+                                             : 0;
   return std::make_shared<protocol::task_settings>(protocol::task_settings{
       .name = options.name,
       .needs = checked_resources(options.cpus, options.gpus, options.resources),
@@ -90,7 +94,7 @@ settings_from(const actor_options& options, bool serialisable, actor_id supervis
                .restarts = options.restart,
                .state = state,
                .by_default = !options.recover && !serialisable,
-               .checkpoint_every = static_cast<std::uint64_t>(options.checkpoint_every.value_or(0)),
+               .checkpoint_every = every,
                .detached = detached},
       .slot = {options.slot.of.id(), options.slot.index}});
 }

@@ -49,13 +49,16 @@ std::uint64_t size_setting(std::optional<std::uint64_t> given, const char* field
   return *size;
 }
 
-bool runs_in_process(std::optional<bool> given) {
-  const auto text = given ? std::to_string(int{*given}) : environment("TROUPE_IN_PROCESS");
+bool switch_setting(std::optional<bool> given, const char* variable) {
+  const auto text = given ? std::to_string(int{*given}) : environment(variable);
   const bool on = text == "1" || text == "on";
   if (text && !on && text != "0" && text != "off")
-    throw error(
-        fmt::format("TROUPE_IN_PROCESS is {}; it must be 1, 0, on or off", quoted_text(*text)));
+    throw error(fmt::format("{} is {}; it must be 1, 0, on or off", variable, quoted_text(*text)));
   return on;
+}
+
+bool runs_in_process(std::optional<bool> given) {
+  return switch_setting(given, "TROUPE_IN_PROCESS");
 }
 
 config::dashboard dashboard_setting(const std::optional<std::string>& given) {
@@ -93,6 +96,14 @@ node::driver::settings resolve(const runtime_options& options) {
   chosen.history.dashboard = dashboard_setting(options.dashboard);
   chosen.shares_environment = !api::workers_keep_nodes_environment;
   chosen.in_process = runs_in_process(options.in_process);
+  if (const int seed = count_setting(options.kill_seed, "runtime_options::kill_seed",
+                                     "TROUPE_KILL_SEED", 0, INT_MAX, -1);
+      seed >= 0) {
+    chosen.kill_seed = seed;
+    observe::log(level::warn, "this job's workers are killed at random moments, with seed {}",
+                 seed);
+  }
+  switch_setting(std::nullopt, "TROUPE_WATCH"); // Its workers read it.
   if (!chosen.in_process)
     chosen.cluster = config::choose_cluster({.file = options.cluster});
   if (chosen.cluster)

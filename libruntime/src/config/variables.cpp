@@ -12,11 +12,11 @@ namespace troupe::config {
 std::vector<std::string> misspelt_variables() {
   constexpr std::string_view prefix = "TROUPE_";
   const std::vector<std::string_view> settings{
-      "ADDRESS",      "BACKLOG",   "CLUSTER", "CPUS",         "DASHBOARD",      "DRAIN_ON_STOP",
-      "GPUS",         "HEAD",      "HISTORY", "HISTORY_FILE", "HOST_LIBRARIES", "IN_PROCESS",
-      "KEEP_ENV",     "LINEAGE",   "LISTEN",  "LOG",          "MAX_SLOTS",      "NAME",
-      "NODE_TIMEOUT", "RESOURCES", "SECRET",  "SECRET_FILE",  "SPILL_DIR",      "STATE_DIR",
-      "STORE"};
+      "ADDRESS",   "BACKLOG",   "CLUSTER",      "CPUS",         "DASHBOARD",      "DRAIN_ON_STOP",
+      "GPUS",      "HEAD",      "HISTORY",      "HISTORY_FILE", "HOST_LIBRARIES", "IN_PROCESS",
+      "KILL_SEED", "WATCH",     "KEEP_ENV",     "LINEAGE",      "LISTEN",         "LOG",
+      "MAX_SLOTS", "NAME",      "NODE_TIMEOUT", "RESOURCES",    "SECRET",         "SECRET_FILE",
+      "SPILL_DIR", "STATE_DIR", "STORE"};
   // Those of compose and of `troupe launch`, which look like some of the above.
   const std::vector<std::string_view> others{"BASE", "IMAGE", "PORT", "NODE", "SIZE"};
   std::vector<std::string> warnings;

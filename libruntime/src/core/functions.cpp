@@ -65,6 +65,14 @@ function_id function_named(const portable_name& name, function_id constructor, b
   return no_function;
 }
 
+function_id loader_of(std::string_view type) {
+  const auto& all = table().functions;
+  const auto found = std::ranges::find_if(all, [&](const detail::function_info& each) {
+    return each.load != nullptr && each.actor_type->name() == type;
+  });
+  return found != all.end() ? static_cast<function_id>(found - all.begin() + 1) : no_function;
+}
+
 std::string function_name(function_id id) {
   const auto* info = find_function(id);
   return info == nullptr ? "" : name_in_label(info->label);

@@ -49,4 +49,7 @@ portable_name portable_name_of(function_id id);
 /// class that `constructor` makes. Without `exactly`, its types may be laid out in another way.
 function_id function_named(const portable_name& name, function_id constructor, bool exactly = true);
 
+/// Any constructor that can load the class of that mangled name, or `no_function`.
+function_id loader_of(std::string_view type);
+
 } // namespace troupe

@@ -14,6 +14,8 @@ constexpr std::size_t gib = 1024 * mib;
 constexpr std::size_t name_bytes = 256;
 constexpr std::size_t config_bytes = mib;
 constexpr std::size_t event_bytes = 16 * mib;
+/// What `once` gives, which the driver keeps.
+constexpr std::size_t once_bytes = 16 * mib;
 constexpr std::size_t message_bytes = 64 * mib;
 /// Refs inside one value, which travel in one message.
 constexpr std::size_t refs_in_value = 2'000'000;
@@ -60,6 +62,11 @@ constexpr int slots = 100'000;
 constexpr std::chrono::seconds node_silence{3};
 /// Long, so that a breakpoint in the driver does not end its job.
 constexpr std::chrono::seconds driver_silence{60};
+/// How long detached actors have to be saved when their head stops.
+constexpr std::chrono::seconds saves_at_shutdown{5};
+/// How long an upgrade waits for a running call, and how long it may take in all.
+constexpr std::chrono::seconds call_before_upgrade{10};
+constexpr std::chrono::seconds longest_upgrade{120};
 /// How long a cancelled task, or the method of an actor that is being restarted, may go on.
 constexpr std::chrono::seconds grace_after_cancel{1};
 /// How long the destructor of an actor that is being restarted may take.

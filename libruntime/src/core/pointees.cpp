@@ -61,6 +61,22 @@ std::uint32_t writer::identify(std::shared_ptr<const void> object, std::size_t s
   return id | first_meeting;
 }
 
+writer::frame writer::open_frame() {
+  number(std::uint32_t{0});
+  return {own.size() - sizeof(std::uint32_t), size(),
+          pointees_ ? static_cast<std::uint32_t>(pointees_->by_address.size()) : 0};
+}
+
+void writer::close_frame(const frame& opened) {
+  const auto met =
+      pointees_ ? static_cast<std::uint32_t>(pointees_->by_address.size()) - opened.objects : 0;
+  const auto length =
+      static_cast<std::uint32_t>(size() - opened.start) | (met > 0 ? first_meeting : 0);
+  std::memcpy(own.data() + opened.at, &length, sizeof length);
+  if (met > 0)
+    number(met);
+}
+
 void writer::forget_pointees() {
   const auto ended = std::move(pointees_);
   for (const auto& [address, each] : ended->by_address)
@@ -79,6 +95,7 @@ struct reader::pointees {
 
   std::unordered_map<std::uint32_t, object> by_id;
   std::uint32_t count = 0;
+  bool has_passed_any = false;
   std::vector<std::function<void()>> postponed;
 };
 
@@ -89,12 +106,24 @@ void reader::remember(std::shared_ptr<void> made, std::uint32_t id, const std::t
   pointees_->by_id[id != 0 ? id & ~first_meeting : pointees_->count] = {std::move(made), &type};
 }
 
+void reader::pass_objects(std::uint32_t count) {
+  if (count == 0)
+    return;
+  if (!pointees_)
+    pointees_ = std::make_shared<pointees>();
+  pointees_->count += count;
+  pointees_->has_passed_any = true;
+}
+
 std::shared_ptr<void> reader::recall(std::uint32_t id, const std::type_info* type) {
   if (id == 0)
     return nullptr;
   if (!pointees_)
     mismatch();
   const auto found = pointees_->by_id.find(id);
+  if (found == pointees_->by_id.end() && pointees_->has_passed_any)
+    throw error("a field that stays shares an object with one that is dropped; give the class "
+                "that had that a migrate");
   if (found == pointees_->by_id.end() || (type != nullptr && *found->second.type != *type))
     mismatch();
   ++recalls;

@@ -25,6 +25,7 @@ void driver_processes::start(const driver_order& order, const std::filesystem::p
   setup.actor = order.actor;
   setup.run = order.run;
   setup.preferred_node = order.node;
+  setup.trial = order.trial;
   const auto file = anonymous_file("troupe-driver", 0);
   std::array<int, 2> ends{};
   if (!write_at(file.get(), codec::encode(setup), 0) ||
@@ -41,11 +42,11 @@ void driver_processes::start(const driver_order& order, const std::filesystem::p
   const auto libraries = aim_at(plan, files_in(program));
   const int pid = start_process(std::move(plan), trouble);
   running_[order.run] = {
-      order.actor, pid,
+      order.actor, pid, order.trial.has_value(),
       net_.watch_readable(std::move(ours), [this, run = order.run] { reap(run); })};
 } catch (const error& problem) {
   net_.post(
-      [this, order, how = std::string(problem.what())] { exited_(order.actor, order.run, how); });
+      [this, order, how = std::string(problem.what())] { exited_(order.actor, order.run, {how}); });
 }
 
 void driver_processes::kill(std::uint64_t run) {
@@ -56,17 +57,16 @@ void driver_processes::kill(std::uint64_t run) {
 void driver_processes::reap(std::uint64_t run) {
   kill(run);
   const auto ended = std::move(running_.extract(run).mapped());
-  std::array<char, 1024> words{};
+  const auto status = await_process(ended.pid);
+  std::string words(16 * limits::kib, '\0');
   const auto size = ::recv(ended.lifeline->source(), words.data(), words.size(), MSG_DONTWAIT);
-  const auto how = describe_exit(await_process(ended.pid));
-  exited_(ended.actor, run,
-          size > 0 ? "says: " + std::string(words.data(), static_cast<std::size_t>(size))
-                   : how + "; see the head's log");
+  words.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
+  exited_(ended.actor, run, {describe_exit(status) + "; see the head's log", std::move(words)});
 }
 
 int driver_processes::pid_of(actor_id actor) const {
   for (const auto& [run, each] : running_)
-    if (each.actor == actor)
+    if (each.actor == actor && !each.is_trial)
       return each.pid;
   return 0;
 }

@@ -16,7 +16,7 @@ namespace troupe::head {
 /// thread.
 class driver_processes {
 public:
-  using exit_handler = std::function<void(actor_id, std::uint64_t run, const std::string& how)>;
+  using exit_handler = std::function<void(actor_id, std::uint64_t run, const driver_exit& how)>;
 
   /// `common` has all but what is an actor's own.
   driver_processes(net::network& net, protocol::driver_setup common, exit_handler exited)
@@ -36,6 +36,7 @@ private:
   struct process {
     actor_id actor;
     int pid;
+    bool is_trial;
     std::unique_ptr<net::watch> lifeline;
   };
 

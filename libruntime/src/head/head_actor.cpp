@@ -15,7 +15,8 @@ using net::local_call;
 
 class head_shell final
     : public net::service<head_actor, commit_ended<to_head>, local_call<get_head_status>,
-                          local_call<change_detached>>,
+                          local_call<remove_detached>, local_call<upgrade_detached>,
+                          local_call<save_detached>>,
       effects {
 public:
   head_shell(caf::actor_config& settings, net::network& owner, head_parts parts)
@@ -23,7 +24,7 @@ public:
         state_(parts_.folder.take_loaded(), clock_.now(), *this, parts_.node_order),
         ticker_(make_ticker()) {
     drivers_.emplace(owner, parts_.drivers,
-                     [this](actor_id id, std::uint64_t run, const std::string& how) {
+                     [this](actor_id id, std::uint64_t run, const driver_exit& how) {
                        step([&] { state_.driver_exited(id, run, how); });
                      });
   }
@@ -46,11 +47,14 @@ public:
                 each.pid = drivers_->pid_of(each.id);
               call.content.reply->set_value(std::move(all));
             },
-            [this](local<local_call<change_detached>>& message) {
+            [this](local<local_call<remove_detached>>& message) { carry_out(message.content); },
+            [this](local<local_call<save_detached>>& message) { carry_out(message.content); },
+            [this](local<local_call<upgrade_detached>>& message) {
               const auto& call = message.content;
               step([&] {
-                state_.carry_out(call.request,
-                                 [call](const std::string& problem) { call.finish(problem); });
+                state_.carry_out(call.request, [call](upgrade_outcome outcome) {
+                  call.reply->set_value(std::move(outcome));
+                });
               });
             }};
   }
@@ -67,6 +71,12 @@ private:
     event();
     state_.flush();
     ticker_->set_period(std::chrono::milliseconds(state_.needs_ticks() ? 500 : 0));
+  }
+
+  template <class Order> void carry_out(const local_call<Order>& call) {
+    step([&] {
+      state_.carry_out(call.request, [call](const std::string& problem) { call.finish(problem); });
+    });
   }
 
   void tell(link_id link, outbox<from_head>& news) override { net.send(link, news); }

@@ -19,7 +19,8 @@ struct head_parts {
   std::vector<std::string> node_order{};
 };
 
-/// Makes this process the cluster's head, which answers `get_head_status` and `change_detached`.
+/// Makes this process the cluster's head, which answers `get_head_status` and the orders for
+/// detached actors.
 void start_head(net::network& net, head_parts parts);
 
 /// Hears from the head, on the network's thread.

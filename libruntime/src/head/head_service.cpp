@@ -61,17 +61,42 @@ void head_service::link_lost(link_id link) {
   actors_.link_lost(link);
 }
 
-void head_service::carry_out(const change_detached& wish,
-                             std::function<void(const std::string&)> done) {
-  auto problem = commit_.trouble();
-  if (problem.empty() && wish.program)
-    problem = keep_executable(wish.program->executable);
-  if (problem.empty())
-    problem = actors_.carry_out(wish);
-  if (problem.empty())
-    next_replies_.push_back(std::move(done));
-  else
+void head_service::carry_out(const remove_detached& wish, reply done) {
+  if (const auto problem = commit_.trouble(); !problem.empty())
     done(problem);
+  else if (!actors_.carry_out(wish))
+    done("it has ended");
+  else
+    next_replies_.push_back(std::move(done));
+}
+
+void head_service::carry_out(save_detached, reply done) {
+  if (const auto problem = commit_.trouble(); !problem.empty())
+    return done(problem);
+  actors_.pause_all();
+  after_saves_.push_back(std::move(done));
+}
+
+void head_service::carry_out(const upgrade_detached& wish,
+                             std::function<void(upgrade_outcome)> done) {
+  auto problem =
+      upgraders_.contains(wish.actor) ? "another upgrade of it is under way" : commit_.trouble();
+  if (problem.empty())
+    problem = keep_executable(wish.program.executable);
+  if (!problem.empty())
+    return done({problem});
+  upgraders_[wish.actor] = std::move(done);
+  actors_.carry_out(wish);
+}
+
+void head_service::reply_after(commitment& next) {
+  for (auto& [id, outcome] : next.upgrades)
+    next_replies_.push_back([done = std::move(upgraders_.extract(id).mapped()),
+                             outcome = std::move(outcome)](const std::string& problem) {
+      done(problem.empty() || !outcome.problem.empty() ? outcome : upgrade_outcome{problem});
+    });
+  if (!after_saves_.empty() && actors_.has_paused_all())
+    std::ranges::move(std::exchange(after_saves_, {}), std::back_inserter(next_replies_));
 }
 
 void head_service::flush() {
@@ -83,6 +108,7 @@ void head_service::flush() {
     return;
   auto next = actors_.take();
   newly_kept_.clear();
+  reply_after(next);
   if (auto changes = std::move(next.changes); !changes.empty())
     commit_.begin(outside_, std::move(changes),
                   {std::move(next), std::exchange(next_replies_, {})});

@@ -31,6 +31,8 @@ protected:
 /// Give it records and events, then `flush`.
 class head_service {
 public:
+  using reply = std::function<void(const std::string&)>;
+
   /// `stored` has been loaded. Slots are handed out in `node_order`.
   head_service(registry stored, instant now, effects& outside,
                std::vector<std::string> node_order = {});
@@ -48,12 +50,14 @@ public:
   }
 
   void link_lost(link_id link);
-  void driver_exited(actor_id id, std::uint64_t run, const std::string& how) {
+  void driver_exited(actor_id id, std::uint64_t run, const driver_exit& how) {
     actors_.driver_exited(id, run, how);
   }
-  /// Calls `done` with nothing once it is stored, or else with the problem.
-  void carry_out(const protocol::change_detached& wish,
-                 std::function<void(const std::string&)> done);
+  /// Each calls `done` once it is stored, with nothing or else with the problem.
+  void carry_out(const protocol::remove_detached& wish, reply done);
+  void carry_out(protocol::save_detached, reply done);
+  void carry_out(const protocol::upgrade_detached& wish,
+                 std::function<void(protocol::upgrade_outcome)> done);
   /// `problem` is empty on success. Otherwise the commit is tried again at the next tick.
   void committed(const std::string& problem);
 
@@ -67,13 +71,14 @@ public:
   }
 
 private:
-  using replies = std::vector<std::function<void(const std::string&)>>;
+  using replies = std::vector<reply>;
 
   void on(link_id from, protocol::join&& record);
   void on(link_id from, protocol::subscribe&& record);
   void on(link_id from, protocol::request&& record);
   std::string keep_executable(const std::string& hash);
   void greet(link_id tracker);
+  void reply_after(commitment& next);
   void release(commitment stored, const replies& waiting);
 
   effects& outside_;
@@ -84,6 +89,9 @@ private:
   group_commit<std::pair<commitment, replies>> commit_{"the head", "detached actors wait"};
   /// Who waits for the next commit.
   replies next_replies_;
+  /// Who waits for all actors to be saved, and for each upgrade.
+  replies after_saves_;
+  std::map<actor_id, std::function<void(protocol::upgrade_outcome)>> upgraders_;
   /// Executables that came during the present commit, which are needed though it does not say so.
   std::set<std::string> newly_kept_;
 };

@@ -6,6 +6,7 @@
 #include "head/session_table.hpp"
 #include "head/storage.hpp"
 #include "protocol/batch.hpp"
+#include "protocol/driver_setup.hpp"
 #include "protocol/status.hpp"
 
 namespace troupe::head {
@@ -19,6 +20,16 @@ struct driver_order {
   std::string executable{};
   /// The node that the actor prefers.
   std::string node{};
+  std::optional<protocol::program_trial> trial{};
+};
+
+struct driver_exit {
+  /// Continues a sentence about the process.
+  std::string how;
+  /// What it wrote to its lifeline.
+  std::string words{};
+
+  std::string text() const { return words.empty() ? how : "says: " + words; }
 };
 
 /// Changes to the stored state, and all that may be done only once they are stored.
@@ -29,12 +40,15 @@ struct commitment {
   std::vector<driver_order> drivers;
   /// Set when it may have shrunk: the executables that are still needed.
   std::optional<std::set<std::string>> executables;
+  /// Those that have ended.
+  std::map<actor_id, protocol::upgrade_outcome> upgrades;
 };
 
 /// The cluster's detached actors: their calls in order, their checkpoints, their drivers, and the
 /// receipts that make a request count once. Does no I/O and reads no clock.
 ///
-/// Its parts are registry_actors.cpp and registry_callers.cpp.
+/// Its parts are registry_actors.cpp, registry_callers.cpp, registry_deadlocks.cpp and
+/// registry_upgrades.cpp.
 class registry {
 public:
   /// Takes in what was stored, in the order of the keys. Throws `codec::malformed`.
@@ -49,11 +63,16 @@ public:
   void on(link_id from, protocol::driver_ready&& record);
   void on(link_id from, protocol::progress&& record);
   void on(link_id from, protocol::observed&& record);
+  void on(link_id from, protocol::blocked_call&& record);
   void link_lost(link_id link);
-  /// `how` continues a sentence about the process.
-  void driver_exited(actor_id id, std::uint64_t run, const std::string& how);
-  /// Gives why it was not carried out, or nothing.
-  std::string carry_out(const protocol::change_detached& wish);
+  void driver_exited(actor_id id, std::uint64_t run, const driver_exit& how);
+  /// False if it has ended already.
+  bool carry_out(const protocol::remove_detached& wish);
+  /// Leads to one of `commitment::upgrades`. An actor has one at a time.
+  void carry_out(const protocol::upgrade_detached& wish);
+  /// Has every actor saved and stopped, for as long as the head may take to stop.
+  void pause_all();
+  bool has_paused_all() const;
 
   /// The job at the other end of that link, or null.
   const protocol::open_job* job_on(link_id link);
@@ -68,6 +87,27 @@ public:
   std::vector<protocol::detached_status> status() const;
 
 private:
+  struct upgrade {
+    enum class stage : std::uint8_t {
+      /// A process of the new program tries to load the last checkpoint, while the actor serves.
+      trying,
+      /// The old program saves it, and its calls are held back from now on.
+      saving,
+      /// The new program restores and saves it. Until then, nothing stored has changed.
+      starting,
+    };
+
+    protocol::upgrade_detached wish;
+    instant began;
+    std::uint64_t trial_run;
+    stage now = stage::trying;
+    protocol::upgrade_outcome outcome{};
+    /// How often the old program has been told to pause.
+    int pauses = 0;
+    /// Why it cannot save, if that is known.
+    std::string why_unsaved{};
+  };
+
   struct actor {
     stored_actor about;
     protocol::value_ptr checkpoint;
@@ -90,9 +130,19 @@ private:
     int false_starts = 0;
     /// Its present driver has constructed or restored it.
     bool serving = false;
+    /// What its driver has last said that it waits for, until it has other news.
+    std::optional<protocol::blocked_call> blocked;
     /// Set while it is down for a failure, until its next call.
     std::optional<protocol::failure> problem;
+    std::optional<upgrade> upgrading;
+    /// When its present driver was told to pause.
+    std::optional<instant> pausing;
 
+    bool is_at(upgrade::stage stage) const { return upgrading && upgrading->now == stage; }
+    /// What its next driver is to run.
+    protocol::open_job program(actor_id id) const;
+    /// How many finished calls its checkpoint does not cover.
+    std::uint64_t logged_calls() const;
     const protocol::recovery_plan& plan() const { return about.settings.plan; }
     protocol::failure death_by(std::string text) const;
   };
@@ -118,6 +168,20 @@ private:
   protocol::directory directory() const;
   void publish();
 
+  void break_cycle(const std::vector<actor_id>& cycle);
+
+  // Upgrades.
+  void end_trial(actor_id id, actor& target, const driver_exit& how);
+  void pause(actor& target);
+  /// Takes the next step of an upgrade that is `saving`.
+  void advance_upgrade(actor_id id, actor& target);
+  /// False if the new program has failed, and the record is to be dropped.
+  bool admit_to_upgrade(actor_id id, actor& target, const protocol::progress& record);
+  /// With a `problem`, the actor goes on in its old program.
+  void end_upgrade(actor_id id, actor& target, std::string problem);
+  void tick_upgrade(actor_id id, actor& target);
+  bool is_closing() const { return closing_since_.has_value(); }
+
   // Callers.
   void bind(link_id link, protocol::open_job job);
   void answer(task_id request, actor_id id, std::uint64_t position,
@@ -133,6 +197,7 @@ private:
   commitment next_;
   std::map<actor_id, actor> actors_;
   bool directory_changed_ = false;
+  std::optional<instant> closing_since_;
   /// Only the newest of an actor's checkpoints is written.
   std::set<actor_id> newly_saved_;
   /// Why the last few actors went.

@@ -38,6 +38,16 @@ failure registry::actor::death_by(std::string text) const {
           .name = about.settings.name.empty() ? about.constructor.code.shown : about.settings.name};
 }
 
+open_job registry::actor::program(actor_id id) const {
+  return is_at(upgrade::stage::starting)
+             ? open_job{id, upgrading->wish.program.name, upgrading->wish.program.executable}
+             : open_job{id, about.program, about.executable};
+}
+
+std::uint64_t registry::actor::logged_calls() const {
+  return calls.size() - static_cast<std::uint64_t>(std::ranges::count_if(calls, is_unfinished));
+}
+
 void registry::load(std::string_view key, std::string_view value) {
   const auto [kind, id, position] = key_in(key);
   const auto owner = [&, id = id]() -> actor& {
@@ -134,6 +144,8 @@ std::pair<std::uint64_t, value_ptr> registry::enqueue(request&& record) {
 }
 
 void registry::deliver(actor& target) {
+  if (target.pausing || (target.upgrading && !target.is_at(upgrade::stage::trying)))
+    return;
   for (auto next = target.calls.upper_bound(target.last_delivered);
        target.driver && next != target.calls.end(); ++next) {
     // An actor that loses its state with its driver must lose no call but the running one.
@@ -148,7 +160,7 @@ void registry::deliver(actor& target) {
 }
 
 void registry::start_driver(actor_id id, actor& target) {
-  if (target.run != 0 || target.problem)
+  if (target.run != 0 || target.problem || is_closing())
     return;
   invariant(!target.driver && !target.stopping, "a detached actor has one driver at a time");
   // Not a count, as a driver that an earlier head started may still be about.
@@ -156,14 +168,16 @@ void registry::start_driver(actor_id id, actor& target) {
   target.started = now_;
   target.delivered_before =
       std::max(target.delivered_before, std::exchange(target.last_delivered, 0));
-  next_.drivers.push_back(
-      {id, target.run, target.about.program, target.about.executable, target.about.settings.node});
+  const auto code = target.program(id);
+  next_.drivers.push_back({id, target.run, code.name, code.executable, target.about.settings.node});
 }
 
 void registry::stop_driver(actor_id id, actor& target) {
   if (target.run == 0 || std::exchange(target.stopping, true))
     return;
   target.serving = false;
+  target.blocked.reset();
+  target.pausing.reset();
   if (const auto link = std::exchange(target.driver, std::nullopt))
     callers_.close(*link, now_);
   next_.drivers.push_back({id, target.run});
@@ -175,21 +189,23 @@ void registry::on(link_id from, driver_ready&& record) {
       found->second.driver)
     return;
   auto& target = found->second;
-  bind(from, {record.actor, target.about.program, target.about.executable});
+  bind(from, target.program(record.actor));
   target.driver = from;
   adopt order{record.actor,
-              target.about.constructor,
+              {target.about.type, target.about.constructor},
               target.about.settings,
               target.checkpoint,
               {},
               target.step.value_or(0),
               {},
-              target.step.has_value()};
+              target.step.has_value(),
+              target.is_at(upgrade::stage::starting)};
+  const bool unchecked = order.saves_first && target.upgrading->wish.replay;
   for (const auto& [step, each] : target.told)
     order.told.push_back(each);
   for (const auto& [position, each] : target.calls)
     if (each.digest != 0)
-      order.calls.push_back({each.call, each.digest});
+      order.calls.push_back({each.call, unchecked ? any_result : each.digest});
   next_.news[from].add(order);
   deliver(target);
 }
@@ -227,6 +243,9 @@ void registry::on(link_id from, progress&& record) {
     return;
   const auto id = found->first;
   auto& target = found->second;
+  target.blocked.reset();
+  if (target.is_at(upgrade::stage::starting) && !admit_to_upgrade(id, target, record))
+    return;
   const bool was_serving = target.serving;
   target.serving = record.then == sequel::none && (was_serving || !only_refuses(record));
   // It may be an unfinished call that ends its drivers.
@@ -243,11 +262,15 @@ void registry::on(link_id from, progress&& record) {
          calls.erase(calls.begin()))
       erase({entry_kind::call, id, calls.begin()->first});
   }
-  if (target.serving)
+  if (target.serving || (was_serving && record.then == sequel::paused))
     set_step(id, target, record.step);
   switch (record.then) {
   case sequel::none:
+    advance_upgrade(id, target);
     return deliver(target);
+  case sequel::paused:
+    stop_driver(id, target);
+    return advance_upgrade(id, target);
   case sequel::rewind:
     return abandon_steps(id, target);
   case sequel::failed:
@@ -282,6 +305,8 @@ void registry::fail_calls(actor_id id, actor& target, const failure& cause) {
 /// What it has stored outlasts any failure, as the cause may pass or be mended.
 void registry::fail(actor_id id, const failure& cause, bool own_doing) {
   auto& target = actors_.at(id);
+  if (target.is_at(upgrade::stage::starting))
+    return end_upgrade(id, target, headline(cause));
   const bool has_stop = std::ranges::any_of(
       target.calls, [](const auto& item) { return item.second.call.kind == task_kind::stop; });
   if (has_stop || !target.step || target.plan().state == recover::none ||
@@ -292,11 +317,18 @@ void registry::fail(actor_id id, const failure& cause, bool own_doing) {
   target.problem = cause;
   target.false_starts = 0;
   fail_calls(id, target, cause);
+  if (target.is_at(upgrade::stage::saving))
+    target.upgrading->why_unsaved = headline(cause);
+  advance_upgrade(id, target);
 }
 
 void registry::remove(actor_id id, const failure& cause) {
   observe::log(level::info, "detached {}", headline(cause));
   auto& target = actors_.at(id);
+  if (target.upgrading) {
+    next_.drivers.push_back({id, target.upgrading->trial_run});
+    next_.upgrades[id] = {"it has ended"};
+  }
   fail_calls(id, target, cause);
   invariant(std::ranges::none_of(target.calls, is_unfinished), "every call gets an answer");
   for (const auto& [position, call] : target.calls)
@@ -311,11 +343,16 @@ void registry::remove(actor_id id, const failure& cause) {
   directory_changed_ = true;
 }
 
-void registry::driver_exited(actor_id id, std::uint64_t run, const std::string& how) {
+void registry::driver_exited(actor_id id, std::uint64_t run, const driver_exit& exit) {
   const auto found = actors_.find(id);
-  if (found == actors_.end() || found->second.run != run)
+  if (found == actors_.end())
     return;
   auto& target = found->second;
+  if (target.is_at(upgrade::stage::trying) && target.upgrading->trial_run == run)
+    return end_trial(id, target, exit);
+  if (target.run != run)
+    return;
+  const auto how = exit.text();
   stop_driver(id, target);
   target.run = 0;
   target.stopping = false;
@@ -342,26 +379,12 @@ void registry::resume(actor_id id, const std::string& because) {
   start_driver(id, target);
 }
 
-std::string registry::carry_out(const change_detached& wish) {
+bool registry::carry_out(const remove_detached& wish) {
   const auto found = actors_.find(wish.actor);
   if (found == actors_.end())
-    return "it has ended";
-  auto& target = found->second;
-  if (!wish.program) {
-    remove(wish.actor, target.death_by("was stopped by `troupe stop`"));
-    return {};
-  }
-  if (target.plan().state == recover::none)
-    return "it does not recover, so a new program would end it";
-  target.about.program = wish.program->name;
-  target.about.executable = wish.program->executable;
-  put({entry_kind::actor, wish.actor}, target.about);
-  target.problem.reset();
-  target.false_starts = 0;
-  stop_driver(wish.actor, target);
-  start_driver(wish.actor, target);
-  directory_changed_ = true;
-  return {};
+    return false;
+  remove(wish.actor, found->second.death_by("was stopped by `troupe stop`"));
+  return true;
 }
 
 directory registry::directory() const {
@@ -379,8 +402,11 @@ void registry::publish() {
   for (const auto& [link, job] : callers_.sessions())
     next_.news[link].add(listed);
   auto& needed = next_.executables.emplace();
-  for (const auto& [id, each] : actors_)
+  for (const auto& [id, each] : actors_) {
     needed.insert(each.about.executable);
+    if (each.upgrading)
+      needed.insert(each.upgrading->wish.program.executable);
+  }
 }
 
 commitment registry::take() {

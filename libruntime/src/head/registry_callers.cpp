@@ -5,6 +5,7 @@
 
 #include "core/invariant.hpp"
 #include "head/registry.hpp"
+#include "protocol/portable.hpp"
 
 namespace troupe::head {
 
@@ -16,7 +17,8 @@ std::uint64_t digest_of(const request& record) {
   const auto& name = record.call.code.identity;
   auto digest = XXH3_64bits_withSeed(name.data(), name.size(), record.actor.high);
   for (const auto& each : record.call.arguments)
-    digest = XXH3_64bits_withSeed(each.data(), each.size(), digest);
+    if (!is_arguments_mark(each)) // A caller may be rerun by a later release.
+      digest = XXH3_64bits_withSeed(each.data(), each.size(), digest);
   return digest;
 }
 
@@ -60,8 +62,8 @@ void registry::on(link_id from, request&& record) {
   if (const auto* known = callers_.find(id)) {
     if (known->digest != digest)
       refuse(from, record,
-             "was called with other arguments when its caller was rerun; code that is rerun must "
-             "be deterministic");
+             "was called with other arguments when its caller was rerun, and the first call cannot "
+             "be undone; put what may differ between runs in troupe::once");
     else if (known->result)
       next_.news[from].add(answered{id, known->result});
     return;
@@ -121,8 +123,9 @@ void registry::drop_receipts(object_id job) {
 
 bool registry::needs_ticks() const {
   return !std::ranges::all_of(callers_.absent_before(instant::max()), is_detached) ||
-         std::ranges::any_of(
-             actors_, [](const auto& item) { return item.second.run != 0 && !item.second.driver; });
+         is_closing() || std::ranges::any_of(actors_, [](const auto& item) {
+           return item.second.upgrading || (item.second.run != 0 && !item.second.driver);
+         });
 }
 
 void registry::tick() {
@@ -133,9 +136,19 @@ void registry::tick() {
     forgotten_.insert(job);
     next_.changes.push_back({to_bytes({entry_kind::forgotten_job, job}), ""});
   }
-  for (auto& [id, each] : actors_)
-    if (!each.driver && now_ - each.started > 2 * limits::driver_silence)
+  // The head has been told that it would stop, and has not.
+  const bool reopens = is_closing() && now_ - *closing_since_ > 3 * limits::saves_at_shutdown;
+  if (reopens)
+    closing_since_.reset();
+  for (auto& [id, each] : actors_) {
+    if ((!each.driver && now_ - each.started > 2 * limits::driver_silence) ||
+        (reopens && each.pausing))
       stop_driver(id, each);
+    if (reopens)
+      start_driver(id, each);
+    if (each.upgrading)
+      tick_upgrade(id, each);
+  }
 }
 
 } // namespace troupe::head

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "core/wait_graph.hpp"
+
 namespace troupe::history {
 namespace {
 
@@ -12,40 +14,12 @@ using protocol::object_status;
 using protocol::reliance;
 using statuses = id_map<const object_status*>;
 
-/// The ids whose waits can never end. It starts from what waits for nothing, and frees all that
-/// this would let go on.
-id_set deadlocked(const statuses& all) {
-  id_map<std::size_t> lacking;
-  id_map<std::vector<object_id>> waiters;
-  std::vector<object_id> freed;
-  for (const auto& [id, each] : all) {
-    std::size_t known = 0;
-    for (const auto other : each->awaits) {
-      if (all.contains(other)) {
-        waiters[other].push_back(id);
-        ++known;
-      }
-    }
-    if (known == 0 || each->on == reliance::loose ||
-        (each->on == reliance::any && known < each->awaits.size()))
-      freed.push_back(id);
-    else
-      lacking[id] = each->on == reliance::all ? known : 1;
-  }
-  while (!freed.empty()) {
-    const auto id = freed.back();
-    freed.pop_back();
-    for (const auto waiter : waiters[id]) {
-      if (const auto found = lacking.find(waiter); found != lacking.end() && --found->second == 0) {
-        lacking.erase(found);
-        freed.push_back(waiter);
-      }
-    }
-  }
-  id_set stuck;
-  for (const auto& [id, count] : lacking)
-    stuck.insert(id);
-  return stuck;
+wait_graph graph_of(const std::vector<object_status>& all) {
+  wait_graph waits;
+  for (const auto& each : all)
+    if (each.on != reliance::loose)
+      waits[each.id] = {each.awaits, each.on == reliance::all ? each.awaits.size() : 1};
+  return waits;
 }
 
 /// What best explains this one's wait, or null.
@@ -67,7 +41,7 @@ std::vector<chain> chains_in(const protocol::wait_report& said) {
   statuses all;
   for (const auto& each : said.all)
     all[each.id] = &each;
-  const auto stuck = deadlocked(all);
+  const auto stuck = deadlocked(graph_of(said.all));
   std::vector<chain> chains;
   id_set shown;
   std::map<std::tuple<std::string, std::string, bool>, std::size_t> kinds;

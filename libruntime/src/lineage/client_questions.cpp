@@ -78,6 +78,32 @@ void client_questions::answer_later(const requester<bool>& by, q::close_job) {
   closer_ = by;
 }
 
+void client_questions::answer_later(const requester<value_ptr>& by, const q::begin_once& asked) {
+  auto step = job_.steps.begin(asked.at.parent, asked.at.step);
+  const auto earlier = job_.steps.match_once(step, asked);
+  job_.work.end_step(step);
+  if (earlier)
+    return job_.nodes.reply(by, earlier);
+  store_outcome(asked.at, asked.unknown);
+  job_.requests.after_commit([this, by] { job_.nodes.reply(by, nullptr); });
+}
+
+void client_questions::answer_later(const requester<bool>& by, const q::end_once& asked) {
+  job_.objects.replace(job_.objects.at(asked.id), asked.outcome);
+  store_outcome(asked.at, asked.outcome);
+  answer_later(by, q::commit{});
+}
+
+void client_questions::store_outcome(const provenance& at, const value_ptr& outcome) {
+  if (job_.actors.detached.covers(at.parent))
+    job_.actors.detached.observed({at.parent, at.step, at.digest, codec::encode(outcome)});
+}
+
+void client_questions::answer_later(const requester<bool>& by, q::commit asked) {
+  job_.steps.note_effect(asked.leaver, asked.steps);
+  job_.requests.after_commit([this, by] { job_.nodes.reply(by, true); });
+}
+
 void client_questions::advance_shutdown() {
   using enum job_shutdown::progress;
   auto progress = waiting;

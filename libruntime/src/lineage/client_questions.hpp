@@ -62,6 +62,11 @@ private:
   void answer_later(const requester<protocol::found_actor>& by, protocol::q::find_actor asked);
   void answer_later(const requester<protocol::kill_result>& by, protocol::q::kill_workers asked);
   void answer_later(const requester<bool>& by, protocol::q::close_job);
+  void answer_later(const requester<protocol::value_ptr>& by, const protocol::q::begin_once& asked);
+  void answer_later(const requester<bool>& by, const protocol::q::end_once& asked);
+  void answer_later(const requester<bool>& by, protocol::q::commit asked);
+  /// Has the head keep that outcome, if it is one of the detached actor's.
+  void store_outcome(const protocol::provenance& at, const protocol::value_ptr& outcome);
 
   job_state& job_;
   std::map<std::string, std::vector<protocol::event_logged>> events_;

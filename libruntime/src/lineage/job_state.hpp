@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lineage/control/collector.hpp"
+#include "lineage/control/deadlock_detector.hpp"
 #include "lineage/control/job_shutdown.hpp"
 #include "lineage/control/slot_objects.hpp"
 #include "lineage/control/work_router.hpp"
@@ -20,6 +21,7 @@ public:
   work_router work{*this};
   slot_objects slot_refs{*this};
   collector garbage{*this};
+  deadlock_detector deadlocks{*this};
   std::optional<job_shutdown> shutdown;
 
   /// Drains the work lists. Nothing is freed until the others are empty.

@@ -7,12 +7,21 @@ namespace troupe::lineage {
 
 using namespace protocol;
 
+void tracker::on(node_index from, direct_call&& record) {
+  const auto id = record.spec.id;
+  auto* target = job_.objects.actor_on(from, record.spec.actor);
+  invariant(target != nullptr && job_.objects.find(id) == nullptr,
+            "a direct call is new, and its actor runs on that node");
+  on(from, submitted{std::move(record.spec), true});
+  job_.actors.calls.admit_direct(*target->actor, *job_.objects.at(id).task, record.behind);
+}
+
 void tracker::on(node_index from, submitted&& record) {
   auto step = job_.steps.begin(record.spec.parent, record.spec.step);
   auto [object, fresh] = job_.objects.create(record.spec.id);
   object.holders.insert(from);
   const auto digest = digest_of(record.spec);
-  value_ptr known;
+  journal::entry known;
   if (fresh) {
     object.digest = digest;
     object.maker_kind = record.spec.kind;
@@ -21,20 +30,27 @@ void tracker::on(node_index from, submitted&& record) {
   } else if (digest != object.digest) {
     step_matcher::diverge(step, "submitted " + subject_of(record.spec) + " with other arguments");
   }
+  const bool stray = step.taker != nullptr && step.cursor->diverged;
   job_.work.end_step(step);
   job_.objects.watch(from, object);
-  if (known) {
-    job_.objects.settle(object, std::move(known));
+  if (known.result) {
+    job_.objects.settle(object, std::move(known.result));
     object.unread = false;
   } else if (fresh) {
     auto made = make_pooled<task_record>();
     made->spec = std::move(record.spec);
     made->repeated = record.repeats;
+    if (known.result_digest != 0)
+      made->more().earlier_result = known.result_digest;
     auto& task = job_.tasks.begin(object, std::move(made));
     if (!record.placed)
       return start(object);
+    if (is_call(task.spec.kind))
+      return;
     task.place_on(from);
     job_.nodes.occupy(from, settings_of(task.spec));
+    if (stray)
+      job_.tasks.disown(object);
   }
 }
 
@@ -84,7 +100,7 @@ void tracker::on(node_index from, stored&& record) {
 
 void tracker::on_actor(object_record& object, exiting&&) {
   object.actor->exiting = true;
-  if (job_.actors.detached.covers(object.id))
+  if (job_.actors.detached.covers(object.id) && !object.actor->rollback)
     job_.actors.detached.exiting(*object.actor);
 }
 
@@ -183,6 +199,8 @@ void tracker::tick() {
   job_.copies.answer_retries(false);
   job_.work.expire_unplaced();
   job_.copies.release_spares();
+  job_.propagate();
+  job_.deadlocks.tick();
   job_.propagate();
   explain_slow_rebuilds(job_);
   if (job_.garbage.is_due())

@@ -9,7 +9,7 @@ namespace troupe::lineage {
 /// The records that count only if they come from the node that has the actor's present incarnation.
 using incarnation_news =
     protocol::channel<protocol::actor_ended, protocol::exiting, protocol::replayed,
-                      protocol::checkpointed, protocol::save_follows>;
+                      protocol::checkpointed, protocol::save_follows, protocol::slow_saves>;
 
 /// A job's lineage tracker: every unfinished task, live object and actor of the job, and what it
 /// takes to make them again. It alone reruns tasks, orders actor calls and frees objects. This
@@ -31,7 +31,7 @@ public:
       job_.requests.on(link, std::forward<Record>(record));
     else if (const auto from = job_.nodes.index_of(link))
       route_record(*from, std::forward<Record>(record), job_.work, job_.copies, job_.rounds,
-                   questions_, *this);
+                   job_.deadlocks, questions_, *this);
     job_.garbage.note_change();
   }
 
@@ -75,6 +75,7 @@ public:
 
   // Steps.
   void on(node_index from, protocol::submitted&& record);
+  void on(node_index from, protocol::direct_call&& record);
   void on(node_index from, protocol::stored&& record);
   void on(node_index, protocol::observed&& record) { job_.actors.on(std::move(record)); }
 
@@ -113,7 +114,12 @@ private:
   void on_link(link_id link, protocol::slots_answer&& record);
   void on_link(link_id, protocol::adopt&& record) { adopted_.emplace(job_, std::move(record)); }
   void on_link(link_id, protocol::delivered&& record) { adopted_->deliver(std::move(record)); }
+  void on_link(link_id, protocol::pause_actor&&) { adopted_->pause(); }
+  void on_link(link_id, protocol::break_deadlock&& record) { job_.deadlocks.on(record); }
 
+  void on_actor(object_record& object, protocol::slow_saves&& record) {
+    job_.actors.warn_of(*object.actor, record);
+  }
   void on_actor(object_record& object, protocol::actor_ended&& record) {
     job_.actors.lives.ended(object, std::move(record));
   }

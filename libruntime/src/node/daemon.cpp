@@ -154,6 +154,12 @@ public:
     }
   }
 
+  /// So that they come back with no call to replay.
+  void save_detached_actors() {
+    if (is_head_)
+      net_.ask(save_detached{}).wait_for(2 * limits::saves_at_shutdown);
+  }
+
 private:
   void serve(net::purpose why, std::unique_ptr<net::stream> caller) {
     switch (why) {
@@ -190,7 +196,9 @@ private:
         boost::hana::overload([&](get_status) { return status(); },
                               [&](read_log asked) { return observe::lines_after(asked.after); },
                               [&](stop_work order) { return net_.ask(order).get(); },
-                              [&](const change_detached& order) { return ask_head(order); },
+                              [&](const remove_detached& order) { return ask_head(order); },
+                              [&](const upgrade_detached& order) { return ask_head(order); },
+                              [&](const save_detached& order) { return ask_head(order); },
                               [&](protocol::set_draining order) {
                                 if (!order.on && terminating_)
                                   throw error("it has had SIGTERM");
@@ -210,7 +218,7 @@ private:
     }
   }
 
-  accepted ask_head(const change_detached& order) {
+  template <class Order> typename Order::answer ask_head(const Order& order) {
     if (!is_head_)
       throw error("node " + self_.name + " is not the head");
     auto result = net_.ask(order);
@@ -318,6 +326,7 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
     make_secret(cluster);
   daemon running(cluster, self);
   observe::log(level::info, "node {} stops {}", self.name, running.wait(signals));
+  running.save_detached_actors();
   // Whatever might hang on the way out, the workers end themselves once this process has gone.
   ::alarm(5);
 }

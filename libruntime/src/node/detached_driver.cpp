@@ -1,29 +1,65 @@
 #include "node/detached_driver.hpp"
 
-#include <cstdio>
 #include <thread>
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "core/machine.hpp"
 #include "node/description.hpp"
 #include "node/driver.hpp"
 #include "protocol/driver_setup.hpp"
+#include "protocol/portable.hpp"
+#include "worker/checkpoint.hpp"
 
 namespace troupe::node {
 namespace {
 
 using namespace protocol;
 
-driver::settings settings_from(const std::string& bytes) {
+driver_setup setup_in(const std::string& bytes) {
   if (const auto theirs = codec::decode<std::uint32_t>(bytes); theirs != version)
     throw error(fmt::format("the program has Troupe {} (protocol {}), and the head protocol {}; "
                             "rebuild it, and run `troupe upgrade`",
                             net::release(), version, theirs));
-  const auto setup = codec::decode<driver_setup>(bytes);
+  return codec::decode<driver_setup>(bytes);
+}
+
+/// The head kills this process once it has read them.
+[[noreturn]] void say_last_words(const std::string& words) {
+  ::send(driver_lifeline_descriptor, words.data(), words.size(), MSG_NOSIGNAL);
+  ::_exit(1);
+}
+
+/// Neither the state's `after_restore` nor its destructor runs, as the actor may be serving.
+[[noreturn]] void run_trial(const driver_setup& setup) {
+  const auto& [origin, checkpoint] = *setup.trial;
+  const auto constructor = constructor_for(origin, checkpoint);
+  if (constructor == no_function)
+    throw error(fmt::format("actor {} {}", origin.constructor.code.shown,
+                            why_no_constructor(origin, checkpoint)));
+  std::set<std::string> changes;
+  if (checkpoint) {
+    // The handles in the state need a job to belong to.
+    driver::settings chosen;
+    chosen.store_bytes = limits::mib;
+    chosen.spill_directory = setup.spill_directory;
+    chosen.in_process = true;
+    const driver alone(chosen);
+    try {
+      worker::read_checkpoint(constructor, checkpoint->bytes, &changes);
+    } catch (const std::exception& problem) {
+      say_last_words(std::string("the new program cannot load its state: ") + problem.what());
+    }
+    say_last_words(fmt::format("{}{}", trial_passed, fmt::join(changes, "\n")));
+  }
+  say_last_words(std::string(trial_passed));
+}
+
+driver::settings settings_from(const driver_setup& setup) {
   config::cluster cluster{
       .secret = setup.secret,
       .node_timeout = std::chrono::seconds(setup.node_timeout_s),
@@ -54,13 +90,15 @@ void serve_if_detached_driver() {
     ::_exit(0);
   }).detach();
   try {
-    const driver running(settings_from(
-        read_all(descriptor(driver_setup_descriptor).get(), SIZE_MAX, "cannot read its setup")));
+    const auto setup = setup_in(
+        read_all(descriptor(driver_setup_descriptor).get(), SIZE_MAX, "cannot read its setup"));
+    if (setup.trial)
+      run_trial(setup);
+    const driver running(settings_from(setup));
     for (;;)
       ::pause();
   } catch (const std::exception& problem) {
-    ::dprintf(driver_lifeline_descriptor, "%s", problem.what());
-    ::_exit(1);
+    say_last_words(problem.what());
   }
 }
 

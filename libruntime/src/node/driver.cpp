@@ -60,7 +60,8 @@ driver::driver(const settings& chosen)
   const open_job job{chosen.detached ? chosen.detached->actor : random_id(),
                      program_invocation_short_name,
                      {},
-                     environment_of(chosen)};
+                     environment_of(chosen),
+                     chosen.kill_seed};
   const node_description self{chosen.cluster ? "driver" : "local", {}, chosen.own, !chosen.cluster};
   std::vector<node_description> configured;
   if (chosen.cluster) {

@@ -34,6 +34,7 @@ public:
     job_history::settings history;
     /// Workers are threads of this process.
     bool in_process = false;
+    std::optional<std::uint64_t> kill_seed{};
     /// Workers have this process's directory and variables, in place of their nodes'.
     bool shares_environment = false;
     /// Set in the driver of a detached actor, whose job has that actor's id.

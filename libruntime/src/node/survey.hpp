@@ -19,7 +19,8 @@ struct read_log {
 };
 
 using calls = protocol::channel<protocol::get_status, protocol::set_draining, protocol::quit_node,
-                                protocol::stop_work, protocol::change_detached, read_log>;
+                                protocol::stop_work, protocol::remove_detached, read_log,
+                                protocol::upgrade_detached, protocol::save_detached>;
 
 /// Throws `error`.
 template <class Request>

@@ -47,17 +47,18 @@ using with_questions =
             question<q::earlier_answer>, question<q::storage_error>, question<q::replicate>,
             question<q::kill_workers>, question<q::start_steps>, question<q::cancel>,
             question<q::is_unfinished>, question<q::release_slots>, question<q::is_stalled>,
-            question<q::can_detach>, question<q::echo>, question<q::close_job>>;
+            question<q::can_detach>, question<q::echo>, question<q::close_job>,
+            question<q::begin_once>, question<q::end_once>, question<q::commit>>;
 
 struct from_client
     : with_questions<submit, done, release, hold, watch, put, worker_status, urge, returned,
                      question<allocate>, question<map_object>, unpin, error_read, overdue,
                      actor_ended, call_aborted, event_logged, retiring, log_line, observed,
                      checkpointed, replayed, reproduced, exiting, save_follows, client_activity,
-                     start_steps> {};
+                     start_steps, long_wait, slow_saves, direct_call> {};
 
-struct to_client
-    : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor, survey> {};
+struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor,
+                           survey, close_mailbox> {};
 
 struct to_tracker
     : with_questions<submitted, finished, release, hold, watch, stored, node_load, job_opened,
@@ -66,24 +67,25 @@ struct to_tracker
                      replayed, exiting, not_copied, crowded_out, child_order, supervisor_ended,
                      save_follows, draining, stop_ordered, job_stopped, head_reached, directory,
                      answered, head_echoed, adopt, delivered, node_usage, share_news, slots_answer,
-                     log_line, inquiry, node_activity, client_activity, workers_killed,
-                     start_steps> {};
+                     log_line, inquiry, node_activity, client_activity, workers_killed, start_steps,
+                     long_wait, slow_saves, object_read, break_deadlock, pause_actor, direct_call> {
+};
 
 /// Those of `to_tracker` that come from the head, and not from a node.
-using head_to_tracker =
-    channel<head_reached, directory, answered, head_echoed, adopt, delivered, slots_answer>;
+using head_to_tracker = channel<head_reached, directory, answered, head_echoed, adopt, delivered,
+                                slots_answer, break_deadlock, pause_actor>;
 
 struct from_tracker
     : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task, retire_actor,
               output_printed, explain, replicate_object, unreserve, drain_report, hold_share,
-              drop_share, survey, wait_report, kill_order> {};
+              drop_share, survey, wait_report, kill_order, alias_object, close_mailbox> {};
 
 /// It never leaves the driver.
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,
                                 child_order, supervisor_ended, log_line> {};
 
 struct to_head : channel<join, subscribe, request, confirm, head_echo, driver_ready, progress,
-                         observed, want_slots, have_slots> {};
+                         observed, want_slots, have_slots, blocked_call> {};
 
 struct from_head : channel<members, join_refused> {};
 
@@ -114,6 +116,7 @@ public:
     full_bytes_ = std::exchange(other.full_bytes_, 0);
     open_ = std::exchange(other.open_, {});
     used_ = std::exchange(other.used_, 0);
+    whole_ = std::exchange(other.whole_, false);
     return *this;
   }
 
@@ -129,8 +132,17 @@ public:
   bool empty() const { return size() == 0; }
   std::size_t size() const { return full_bytes_ + used_; }
 
+  /// The records that are added from now until `may_cut` or `drain` arrive all or none.
+  void keep_whole() {
+    cut_if_full();
+    whole_ = true;
+  }
+  void may_cut() { whole_ = false; }
+  bool has_full_piece() const { return used_ >= piece_bytes; }
+
   /// Calls `send(batch<Channel>)` for each piece, and leaves the outbox empty.
   template <class Send> void drain(Send&& send) {
+    whole_ = false;
     full_bytes_ = 0;
     for (auto& piece : std::exchange(full_, {}))
       send(batch<Channel>{std::move(piece)});
@@ -141,9 +153,13 @@ public:
 private:
   static constexpr std::size_t piece_bytes = 60 * limits::kib;
 
-  template <class Record, class... Parts> void write(const Parts&... parts) {
-    if (used_ >= piece_bytes)
+  void cut_if_full() {
+    if (has_full_piece() && !whole_)
       full_bytes_ += full_.emplace_back(close_piece()).size();
+  }
+
+  template <class Record, class... Parts> void write(const Parts&... parts) {
+    cut_if_full();
     if (used_ == 0)
       open_.resize(256);
     used_ = codec::write_after(open_, used_, Channel::template tag<Record>(), parts...);
@@ -159,6 +175,7 @@ private:
   /// Past its first `used_` bytes it has room for more.
   std::string open_;
   std::size_t used_ = 0;
+  bool whole_ = false;
 };
 
 } // namespace troupe::protocol

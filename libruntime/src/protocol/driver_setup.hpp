@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/records.hpp"
+#include "protocol/head.hpp"
 
 namespace troupe::protocol {
 
@@ -15,6 +15,15 @@ constexpr const char* driver_variable = "TROUPE_DETACHED_HOME";
 constexpr int driver_setup_descriptor = 3;
 /// A socket. The driver ends when it closes, and writes there why it cannot start.
 constexpr int driver_lifeline_descriptor = 4;
+
+/// What a trial that has passed writes to its lifeline, followed by what it would change.
+constexpr std::string_view trial_passed = "passed\n";
+
+/// The process is no driver, and only tries to load this.
+struct program_trial {
+  actor_origin origin{};
+  value_ptr checkpoint{};
+};
 
 struct driver_setup {
   /// First, so that any release can read it.
@@ -29,6 +38,7 @@ struct driver_setup {
   std::uint64_t run = 0;
   /// A node to wait a moment for, as the whole cluster may be starting.
   std::string preferred_node{};
+  std::optional<program_trial> trial{};
 };
 
 } // namespace troupe::protocol

@@ -30,6 +30,7 @@ void protocol::raise(failure cause) {
   case failure_kind::actor_died:
     throw actor_died(shared);
   case failure_kind::object_lost:
+  case failure_kind::diverged:
     throw object_lost(shared);
   case failure_kind::cancelled:
     throw cancelled(shared);
@@ -39,6 +40,10 @@ void protocol::raise(failure cause) {
     throw unschedulable(shared);
   case failure_kind::cluster_unreachable:
     throw cluster_unreachable(shared);
+  case failure_kind::deadlock:
+    throw deadlock(shared);
+  case failure_kind::outcome_unknown:
+    throw outcome_unknown(shared);
   case failure_kind::refused:
     throw remote_error(shared);
   }

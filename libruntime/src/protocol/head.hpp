@@ -113,9 +113,15 @@ struct finished_call {
   std::uint64_t digest;
 };
 
+struct actor_origin {
+  /// Its class's mangled name.
+  std::string type{};
+  portable_call constructor{};
+};
+
 struct adopt {
   actor_id actor{};
-  portable_call constructor{};
+  actor_origin origin{};
   task_settings settings{};
   /// Null to start from the constructor.
   value_ptr checkpoint{};
@@ -125,7 +131,12 @@ struct adopt {
   /// What its unfinished calls were told in an earlier tracker.
   std::vector<observed> told{};
   bool constructed_before = false;
+  /// This program is new to it, and counts as serving once it has saved it.
+  bool saves_first = false;
 };
+
+/// The actor is to finish the call that it is in, be saved, and stop. Leads to `sequel::paused`.
+struct pause_actor {};
 
 struct delivered {
   /// Among the actor's calls, from 1.
@@ -142,6 +153,20 @@ struct call_result {
   std::uint64_t digest;
 };
 
+/// The call at that position, or with zero the constructor, cannot end unless one of the actor's
+/// own requests does. It is repeated while that lasts.
+struct blocked_call {
+  std::uint64_t position;
+  std::vector<task_id> requests;
+};
+
+/// Fails a delivered call that has not started.
+struct break_deadlock {
+  std::uint64_t position;
+  /// Continues a sentence about the call.
+  std::string cycle;
+};
+
 enum class sequel : std::uint8_t {
   none,
   /// Its state has run ahead of what can be stored, so it must start again from that.
@@ -149,6 +174,7 @@ enum class sequel : std::uint8_t {
   /// It has failed, and its unfinished calls with it.
   failed,
   exited,
+  paused,
 };
 
 /// The head stores all of it or none.

@@ -104,6 +104,32 @@ struct storage_error {
   provenance at{};
 };
 
+/// Claims a step for `once`. Answered by null, once the claim would outlast the asker, or else by
+/// what to give in place of running it.
+struct begin_once {
+  using answer = value_ptr;
+  provenance at{};
+  object_id id{};
+  /// The error for a rerun that finds no outcome.
+  value_ptr unknown{};
+};
+
+/// Answered once the outcome would outlast the asker.
+struct end_once {
+  using answer = bool;
+  provenance at{};
+  object_id id{};
+  value_ptr outcome{};
+};
+
+/// Answered once all that was sent before would outlast the asker.
+struct commit {
+  using answer = bool;
+  /// If set, that task or actor is about to use something outside the job, after this many steps.
+  object_id leaver{};
+  std::uint64_t steps = 0;
+};
+
 /// Answered once the driver has a copy, or by why it cannot get one.
 struct replicate {
   using answer = value_ptr;

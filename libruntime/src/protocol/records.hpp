@@ -54,6 +54,14 @@ struct overdue {
   object_id id;
 };
 
+/// A task or call has waited a while with no deadline. It goes on once `needed` of these are ready.
+struct long_wait {
+  task_id id;
+  int attempt;
+  std::vector<object_id> awaits;
+  std::uint64_t needed;
+};
+
 /// An answer that could have been another, as that of `wait`. A rerun is told it again.
 struct observed {
   object_id parent;
@@ -102,9 +110,11 @@ struct actor_ended {
   bool in_call = false;
   /// That had returned, and the actor was being saved.
   bool in_save = false;
+  /// That was a `direct_call`, which the tracker may never have heard of.
+  bool last_was_direct = false;
 };
 
-/// An actor's state as of the call whose `done` this follows.
+/// An actor's state as of the call whose `done` this follows. The two are in one batch.
 struct checkpointed {
   actor_id id;
   /// Null if the save failed.
@@ -113,6 +123,32 @@ struct checkpointed {
   object_id object{};
   std::string problem{};
 };
+
+/// Saves that its calls make necessary take most of an actor's time.
+struct slow_saves {
+  actor_id id;
+  function_id method;
+  /// Continues a sentence about the method.
+  std::string cause;
+};
+
+/// What a call was told when it asked the time.
+struct clock_reading {
+  /// Tells the code that asked from other code, such as a memory allocator.
+  std::uint32_t site;
+  std::int64_t seconds;
+  std::int64_t fraction;
+};
+
+/// What watching a call has found, if anything.
+struct findings {
+  /// It must not be replayed, so a checkpoint follows.
+  bool unrepeatable = false;
+  std::vector<clock_reading> readings{};
+  /// An object that the driver has a copy of, with the same bytes as the call's stored result.
+  object_id replica{};
+};
+using findings_ptr = std::shared_ptr<const findings>;
 
 /// The next `done` of a detached actor counts only together with a checkpoint, or with its end.
 struct save_follows {
@@ -137,7 +173,7 @@ struct rerun {
   std::uint64_t recorded = 0;
   /// For a call that is replayed: what it gave. Otherwise zero.
   std::uint64_t digest = 0;
-  /// For a call that is replayed: its stored result is still wanted.
+  /// For a call that is replayed, or a task that has finished before: its stored result is wanted.
   bool keep_result = false;
   /// For a constructor: its one input is a checkpoint, to load instead.
   bool restores = false;
@@ -150,7 +186,12 @@ struct rerun {
   bool finished_before = false;
   /// For a `resume`, or the stop of an actor that is retired: a checkpoint is to be taken.
   bool saves = false;
+  /// For a call that is replayed.
+  std::vector<clock_reading> readings{};
 };
+
+/// A `digest` that any result matches.
+constexpr std::uint64_t any_result = UINT64_MAX;
 
 using rerun_ptr = std::shared_ptr<const rerun>;
 
@@ -194,6 +235,14 @@ struct submit {
   route by;
 };
 
+/// In place of a `submit`: an actor has put this call straight into the mailbox of another in its
+/// worker, or into its own.
+struct direct_call {
+  task_spec spec;
+  /// The call before it in that mailbox, which may have finished.
+  task_id behind;
+};
+
 /// A step of code that may be rerun, and the hash of what it put or asked there.
 struct provenance {
   object_id parent{};
@@ -223,6 +272,7 @@ struct done {
   /// Of the result, for a call that may be replayed. Zero if its method did not run.
   std::uint64_t digest = 0;
   timing took{};
+  findings_ptr found{};
 };
 
 /// A replayed call has made its stored result again, or has failed to store it.
@@ -241,6 +291,8 @@ struct block_grant {
   block_address block = 0;
   value_ptr failed{};
   bool elsewhere = false;
+  /// It differs from the size that was asked for if a rerun has replaced the value.
+  std::uint64_t size = 0;
 };
 
 /// Asks for a block to write into.
@@ -330,6 +382,20 @@ struct retire_actor {
 
 // From a scheduler to a client.
 
+/// How a call has come to its actor's mailbox.
+enum class delivery : std::uint8_t {
+  /// From the tracker. No `direct_call` may follow it.
+  closing,
+  /// From the tracker, which has no other call waiting. A `direct_call` may follow.
+  opening,
+  direct,
+};
+
+/// The tracker has a call that it cannot send yet, and which no further `direct_call` may overtake.
+struct close_mailbox {
+  actor_id id;
+};
+
 struct run_task {
   task_spec spec;
   /// A null input is the result of the task sent just before this one.
@@ -338,6 +404,7 @@ struct run_task {
   /// It has the process to itself.
   bool alone;
   rerun_ptr again{};
+  delivery came = delivery::closing;
 };
 
 /// Asks for half of the spare tasks back, or for the whole queue. After the latter, the worker
@@ -373,9 +440,10 @@ struct finished {
   task_id id;
   value_ptr result;
   copy_serial serial;
-  /// As in `done`.
+  /// The rest are as in `done`.
   std::uint64_t digest = 0;
   timing took{};
+  findings_ptr found{};
 };
 
 /// A started task ended without a result.
@@ -395,6 +463,11 @@ struct surrendered {
 struct locate {
   object_id id;
   std::uint32_t failed_tries;
+};
+
+/// A client has been given the bytes of that node's copy, for the first time.
+struct object_read {
+  object_id id;
 };
 
 struct copied {
@@ -469,6 +542,8 @@ struct open_job {
   std::string executable{};
   /// Null if they have their node's.
   std::shared_ptr<const job_environment> environment{};
+  /// As in `runtime_options`.
+  std::optional<std::uint64_t> kill_seed{};
 };
 
 struct assign {
@@ -478,6 +553,7 @@ struct assign {
   int attempt;
   bool alone;
   rerun_ptr again{};
+  delivery came = delivery::closing;
 };
 
 /// An actor will not come back to this node, which can let go of what it kept for that.
@@ -489,6 +565,12 @@ struct unreserve {
 struct replicate_object {
   object_id id;
   value_ptr contents;
+};
+
+/// Has a node file its copy of `replica` under `id` too.
+struct alias_object {
+  object_id id;
+  object_id replica;
 };
 
 /// Asks for half of the queued tasks that would fit in `room`.
@@ -507,6 +589,9 @@ struct located {
   std::string source;
   /// Set if there is no copy.
   value_ptr loss;
+  /// Of its present value, or zero if the tracker has none.
+  std::uint64_t size = 0;
+  std::uint64_t digest = 0;
 };
 
 struct output_printed {

@@ -110,11 +110,33 @@ struct stop_work {
 };
 
 /// For the head. It is answered once it is stored.
-struct change_detached {
+struct remove_detached {
   using answer = accepted;
   actor_id actor{};
-  /// What it is to be upgraded to. With none, it is removed.
-  std::optional<open_job> program{};
+};
+
+struct upgrade_outcome {
+  /// Why it is refused, if so.
+  std::string problem{};
+  /// What the new program changes in the state, a line for each.
+  std::string changes{};
+  /// How many finished calls run again in the new program.
+  std::uint64_t replayed = 0;
+};
+
+struct upgrade_detached {
+  using answer = upgrade_outcome;
+  actor_id actor{};
+  open_job program{};
+  bool dry_run = false;
+  /// If the old program cannot save, finished calls may run again in the new, whatever they give.
+  bool replay = false;
+};
+
+/// The cluster is about to stop. Answered once its detached actors are saved, or have had their
+/// time.
+struct save_detached {
+  using answer = accepted;
 };
 
 struct drain_news {

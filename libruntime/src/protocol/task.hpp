@@ -45,9 +45,14 @@ struct recovery_plan {
   recover state = recover::state;
   /// `state` is `none` only because the type cannot be serialised.
   bool by_default = false;
-  /// Zero for automatic checkpoints.
+  /// Zero for automatic checkpoints, or `vouched_for` for those and `deterministic`.
   std::uint64_t checkpoint_every = 0;
   bool detached = false;
+
+  /// The head stores this record, so the option has no field of its own.
+  static constexpr std::uint64_t vouched_for = UINT64_MAX;
+  /// Its calls are logged whatever they do.
+  bool is_deterministic() const { return checkpoint_every != 0; }
 
   friend bool operator==(const recovery_plan&, const recovery_plan&) = default;
 };
@@ -122,6 +127,10 @@ enum class failure_kind : std::uint8_t {
   cluster_unreachable,
   /// By the head or a detached actor.
   refused,
+  /// A rerun has gone another way. Users get `object_lost`.
+  diverged,
+  deadlock,
+  outcome_unknown,
 };
 
 /// Why a ref has no value. It holds a function's id, as only the job's own processes know names.
@@ -190,6 +199,8 @@ failure failure_in(const value& failed);
 
 /// Of the function and its arguments, to catch a rerun that submits something else.
 std::uint64_t digest_of(const task_spec& spec);
+/// Of its bytes, wherever they are.
+std::uint64_t digest_of(const value& result);
 
 inline bool is_failure(const value_ptr& outcome) {
   return outcome && outcome->kind == value_kind::failed;

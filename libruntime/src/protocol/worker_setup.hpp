@@ -58,6 +58,8 @@ struct blame_page {
     activity doing;
     /// An actor keeps its slot for life, with the id of the call that it started last.
     actor_id actor;
+    /// That is a `direct_call`.
+    bool is_direct = false;
   };
 
   /// The process got as far as taking work.

@@ -16,6 +16,15 @@ blame verdict_on(const task& started, bool blocked, const worker_exit& report) {
   return blocked ? blame::bystander : blame::suspect;
 }
 
+/// Submitting holds and watches the result.
+void expect_result(client& submitter, task_id id) {
+  auto& result = object_cache::entry_for(*submitter.owner, id, true);
+  object_cache::add_holder(result, submitter).watching = true;
+  result.watched = true;
+  if (result.contents)
+    submitter.out.add_fields<resolved>(id, result.contents);
+}
+
 } // namespace
 
 bool local_work::stays_here(const job& owner, const task_spec& spec) const {
@@ -43,6 +52,12 @@ void local_work::on(client& from, observed&& record) {
   from.owner->out.add(record);
 }
 
+void local_work::on(client& from, question<q::begin_once>&& record) {
+  note_step(from, record.about.at.parent);
+  record.client = from.link;
+  from.owner->out.add(record);
+}
+
 void local_work::on(client& from, put&& record) {
   note_step(from, record.origin.parent);
   cache_.put(from, record);
@@ -52,12 +67,7 @@ void local_work::on(client& from, submit&& record) {
   auto& owner = *from.owner;
   auto& spec = record.spec;
   note_step(from, spec.parent);
-  auto& result = object_cache::entry_for(owner, spec.id, true);
-  object_cache::add_holder(result, from).watching = true;
-  result.watched = true;
-  if (result.contents)
-    from.out.add_fields<resolved>(spec.id, result.contents);
-
+  expect_result(from, spec.id);
   const bool placed = record.by != route::tracker && owner.tasks.find(spec.id) == nullptr &&
                       (record.by == route::local || stays_here(owner, spec));
   owner.out.add_fields<submitted>(spec, placed, record.by == route::tracker);
@@ -69,6 +79,11 @@ void local_work::on(client& from, submit&& record) {
     hand_to(from, added);
   else
     advance(owner, added);
+}
+
+void local_work::on(client& from, direct_call&& record) {
+  expect_result(from, record.spec.id);
+  from.owner->out.add(record);
 }
 
 void local_work::on(job& from, assign&& record) {
@@ -220,7 +235,8 @@ void local_work::send_task(client& worker, task& chosen) {
     worker.last_spare = worker.sent;
   worker.last_task = chosen.spec.id;
   const bool alone = worker.lease.use == worker_use::lone_task;
-  worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone, chosen.again);
+  worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone, chosen.again,
+                                  delivery::closing);
 }
 
 void local_work::on(client& from, done&& record) {
@@ -249,9 +265,12 @@ void local_work::on(client& from, done&& record) {
     judged_here = owner.rerun_calls.erase(record.id) == 0;
   }
   ++finished_;
+  // The rest of the worker's batch has the state that goes with this result.
+  if (from.hosts_actors())
+    owner.out.keep_whole();
   owner.out.add_fields<finished>(record.id, record.result,
                                  cache_.seal(from, record.id, record.result, record.block),
-                                 record.digest, record.took);
+                                 record.digest, record.took, record.found);
   if (judged_here)
     object_cache::resolve(owner, record.id, record.result, knows);
 }

@@ -17,8 +17,10 @@ public:
   std::uint64_t finished_count() const { return finished_; }
 
   void on(client& from, protocol::submit&& record);
+  static void on(client& from, protocol::direct_call&& record);
   void on(client& from, protocol::put&& record);
   static void on(client& from, protocol::observed&& record);
+  static void on(client& from, protocol::question<protocol::q::begin_once>&& record);
   void on(client& from, protocol::done&& record);
   void on(client& from, protocol::returned&& record);
   static void on(client& from, protocol::urge&& record);
@@ -26,6 +28,7 @@ public:
   void on(job& from, protocol::assign&& record);
   void on(job& from, protocol::abort_task&& record);
   void on(job& from, protocol::retire_actor&& record);
+  static void on(job& from, protocol::close_mailbox&& record);
   void on(job& from, protocol::located&& record) { fetched(from, cache_.located(from, record)); }
 
   void fetched(job& owner, const object_cache::ended_fetch& ended);

@@ -7,7 +7,8 @@ using namespace protocol;
 namespace {
 
 void send_call(client& host, const assign& call) {
-  host.out.add_fields<run_task>(call.spec, call.inputs, call.attempt, call.alone, call.again);
+  host.out.add_fields<run_task>(call.spec, call.inputs, call.attempt, call.alone, call.again,
+                                call.came);
   ++host.sent;
 }
 
@@ -54,6 +55,11 @@ void local_work::abort_call(job& owner, const abort_task& order) {
     owner.out.add(call_aborted{order.id, true});
   else if (target->host != nullptr)
     target->host->out.add(order);
+}
+
+void local_work::on(job& from, close_mailbox&& record) {
+  if (auto* target = lookup(from.actors, record.id); target != nullptr && target->host != nullptr)
+    target->host->out.add(record);
 }
 
 void local_work::on(job& from, retire_actor&& record) {
@@ -111,8 +117,8 @@ void local_work::lose_actors(client& worker, const worker_exit& report) {
     last.id = id;
     end_actor(owner, {id, ending::crashed, report.as_failure(node_.self.name),
                       verdict_on(last, lost.size(), report), last.last_call,
-                      last.doing != blame_page::activity::none,
-                      last.doing == blame_page::activity::saving});
+                      last.doing != blame_page::activity::none && !worker.sacrificed,
+                      last.doing == blame_page::activity::saving, last.is_direct});
   }
 }
 

@@ -121,7 +121,8 @@ void object_cache::grant(client& to, std::uint64_t token, const store::block_ptr
                          const value_ptr& failed) {
   if (block)
     to.pins.emplace(block->address, block);
-  const auto granted = block ? block_grant{block->address, nullptr} : block_grant{0, failed};
+  const auto granted =
+      block ? block_grant{block->address, nullptr, false, block->size} : block_grant{0, failed};
   to.out.add(answer{to.link, token, codec::encode(granted)});
 }
 
@@ -141,18 +142,17 @@ void object_cache::on(client& from, unpin&& record) {
     from.pins.erase(pinned);
 }
 
+void object_cache::grant_read(client& to, std::uint64_t token, object_id id) {
+  if (node_.store.note_read(id) && to.owner != nullptr)
+    to.owner->out.add(object_read{id});
+  grant(to, token, node_.store.find(id), nullptr);
+}
+
 void object_cache::on(client& from, question<map_object>&& asked) {
   const auto& record = asked.about;
-  const auto block = node_.store.find(record.id);
-  if (block && node_.store.digest_of(record.id) != record.digest)
-    grant(from, asked.token, nullptr,
-          failed_value({.kind = failure_kind::object_lost,
-                        .text = fmt::format("object {} came out differently when its task was "
-                                            "rerun; code that is rerun must be deterministic",
-                                            to_string(record.id)),
-                        .node = node_.self.name}));
-  else if (block)
-    grant(from, asked.token, block, nullptr);
+  // A copy with another digest is a rerun's, and only the tracker knows whether that one stands.
+  if (node_.store.find(record.id) && node_.store.digest_of(record.id) == record.digest)
+    grant_read(from, asked.token, record.id);
   else if (!record.fetch)
     from.out.add(answer{from.link, asked.token, codec::encode(block_grant{.elsewhere = true})});
   else
@@ -163,6 +163,14 @@ void object_cache::on(client& from, question<map_object>&& asked) {
 void object_cache::on(job& from, replicate_object&& record) {
   start_fetch(from, record.id, record.contents->stored_size, record.contents->digest).replicating =
       true;
+}
+
+void object_cache::on(job& from, alias_object&& record) {
+  auto& store = node_.store;
+  const auto block = store.find(record.replica);
+  invariant(block != nullptr, "the driver has a replica until it is told to drop that");
+  from.out.add(copied{
+      record.id, store.publish(from.tracker, record.id, block, store.digest_of(record.replica))});
 }
 
 fetch& object_cache::start_fetch(job& owner, object_id id, std::uint64_t size,
@@ -178,9 +186,11 @@ fetch& object_cache::start_fetch(job& owner, object_id id, std::uint64_t size,
 }
 
 object_cache::ended_fetch object_cache::located(job& owner, const protocol::located& record) {
-  const auto* wanted = lookup(owner.fetches, record.id);
+  auto* wanted = lookup(owner.fetches, record.id);
   if (wanted == nullptr)
     return {};
+  if (record.size != 0)
+    std::tie(wanted->size, wanted->digest) = std::tie(record.size, record.digest);
   if (node_.store.find(record.id) && node_.store.digest_of(record.id) == wanted->digest)
     return end_fetch(owner, record.id, nullptr);
   if (record.loss)
@@ -216,10 +226,9 @@ object_cache::ended_fetch object_cache::end_fetch(job& owner, object_id id, cons
   owner.fetches.erase(id);
   if (loss && ended->replicating)
     owner.out.add(not_copied{id, loss});
-  const auto block = loss ? nullptr : node_.store.find(id);
   for (const auto& [link, token] : ended->readers)
     if (auto* reader = lookup(node_.clients, link))
-      grant(*reader, token, block, loss);
+      loss ? grant(*reader, token, nullptr, loss) : grant_read(*reader, token, id);
   return {std::move(ended->tasks), loss};
 }
 

@@ -30,6 +30,7 @@ public:
   }
   void on(job&, protocol::drop&& record) { node_.store.drop(record.id, record.serial); }
   static void on(job& from, protocol::replicate_object&& record);
+  void on(job& from, protocol::alias_object&& record);
   void put(client& from, const protocol::put& record);
 
   /// `implied` says that the record which causes this tells the tracker of the hold.
@@ -57,6 +58,7 @@ public:
 private:
   static void grant(client& to, std::uint64_t token, const store::block_ptr& block,
                     const protocol::value_ptr& failed);
+  void grant_read(client& to, std::uint64_t token, object_id id);
   ended_fetch end_fetch(job& owner, object_id id, const protocol::value_ptr& loss);
 
   node_context& node_;

@@ -10,6 +10,7 @@
 
 #include "core/time.hpp"
 #include "protocol/batch.hpp"
+#include "scheduler/kill_schedule.hpp"
 #include "scheduler/open_lines.hpp"
 #include "scheduler/ready_queue.hpp"
 #include "scheduler/worker_exit.hpp"
@@ -63,6 +64,10 @@ struct client {
   bool killed = false;
   /// It has been told to exit, and not sent a signal.
   bool dismissed = false;
+  /// Its work would fail for good if it died.
+  bool irreplaceable = false;
+  /// Its job's `kill_schedule` has killed it, which counts against none of its work.
+  bool sacrificed = false;
   instant leased_at{};
   instant last_heard{};
   instant last_progress{};
@@ -216,6 +221,8 @@ struct job {
   /// waits.
   std::map<std::uint64_t, std::function<void(protocol::wait_report)>> inquirers;
   std::map<std::uint64_t, std::vector<link_id>> kills;
+
+  std::unique_ptr<kill_schedule> test_kills;
 
   std::uint64_t unprinted = 0;
   bool output_paused = false;

@@ -30,6 +30,8 @@ void scheduler::open(link_id tracker, open_job&& about) {
   slot->last_progress = node_.now;
   slot->left.drain = node_.self.drain;
   slot->about = std::move(about);
+  if (const auto seed = slot->about.kill_seed)
+    slot->test_kills = std::make_unique<kill_schedule>(*seed, node_.self.name);
   slot->out.add(job_opened{node_.self});
   node_.outside.job_changed(slot->about, true);
   if (tracker == link_id::self)

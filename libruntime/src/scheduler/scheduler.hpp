@@ -122,6 +122,7 @@ private:
   void report_kills(job& owner);
   void tick(client& worker);
   void retire_idle_workers();
+  void kill_for_test(job& owner);
 
   static constexpr std::size_t lowest_ceiling = 256;
   static constexpr std::uint64_t no_rival = UINT64_MAX;

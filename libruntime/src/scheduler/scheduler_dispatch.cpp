@@ -198,6 +198,8 @@ bool scheduler::start(job& owner, ready_queue& queue) {
   worker->lease = queue.kind();
   worker->leased_at = worker->last_progress = node_.now;
   worker->expiring = false;
+  const auto& wishes = settings_of(chosen.spec);
+  worker->irreplaceable = wishes.retries == 0 || wishes.plan.state != recover::state;
   ledger_.account_of(&owner, worker->lease.share) -= worker->lease.needs;
   owner.cpus_used += worker->lease.needs.cpus;
   owner.last_served = ++node_.last_sequence;

@@ -194,7 +194,9 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
         node_.outside.log(report.out_of_memory ? level::warn : level::debug,
                           fmt::format("worker {} {}", worker->pid, report.how));
       // Before the releases, so that the tracker can keep what a rerun will need.
-      work_.worker_lost(*worker, report);
+      auto judged = report;
+      judged.excused = report.excused || (worker->sacrificed && report.killed_from_outside());
+      work_.worker_lost(*worker, judged);
     }
     object_cache::release_all(*worker);
   }
@@ -216,7 +218,7 @@ void scheduler::note_failed_start(job& owner, const worker_exit& report) {
 std::chrono::milliseconds scheduler::tick_period() const {
   const auto has_ready = [](const auto& item) {
     const job& owner = *item.second;
-    return !owner.actors_awaiting_cpu.empty() ||
+    return !owner.actors_awaiting_cpu.empty() || owner.test_kills ||
            std::ranges::any_of(owner.shares, [](auto& each) { return !each.second.ready; }) ||
            std::ranges::any_of(owner.queues, [](auto& queue) { return queue.size() > 0; });
   };
@@ -237,11 +239,27 @@ void scheduler::tick() {
   for (auto& [link, owner] : node_.jobs) {
     owner->queues.remove_if([](const ready_queue& queue) { return queue.size() == 0; });
     ledger_.report_crowding(*owner);
+    if (owner->test_kills)
+      kill_for_test(*owner);
     if (blocked_ < lowest_ceiling)
       owner->last_progress = node_.now;
     else if (throttled() && ledger_.free.cpus > 0 && !owner->queues.empty() &&
              node_.now - owner->last_progress >= standstill)
       blocked_ceiling_ = std::min(blocked_ + blocked_ / 8, limits::blocked_tasks);
+  }
+}
+
+void scheduler::kill_for_test(job& owner) {
+  std::vector<client*> exposed;
+  std::ranges::copy_if(node_.workers, std::back_inserter(exposed), [&](const client* each) {
+    return each->owner == &owner && each->heard_from && !each->killed && !each->irreplaceable &&
+           !each->idle();
+  });
+  if (exposed.empty())
+    return;
+  if (const auto victim = owner.test_kills->victim(node_.now, exposed.size())) {
+    exposed[*victim]->sacrificed = true;
+    node_.kill(*exposed[*victim]);
   }
 }
 

@@ -27,7 +27,7 @@ worker_exit examine(const blame_page& page, std::optional<int> status) {
                                   : "exited";
   for (std::size_t i = 0; i < std::min<std::size_t>(page.slots_used, page.slots.size()); ++i) {
     if (const auto& slot = page.slots.at(i); slot.actor != actor_id{})
-      report.actors.push_back({slot.actor, slot.id, slot.doing});
+      report.actors.push_back({slot.actor, slot.id, slot.doing, slot.is_direct});
     else if (slot.doing != blame_page::activity::none)
       report.tasks.push_back({slot.id, slot.doing == blame_page::activity::blocked});
   }

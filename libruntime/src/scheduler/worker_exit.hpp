@@ -20,6 +20,7 @@ struct worker_exit {
     actor_id id;
     task_id last_call;
     protocol::blame_page::activity doing;
+    bool is_direct = false;
   };
 
   /// It got as far as taking work.

@@ -60,6 +60,12 @@ block_ptr catalog::find(object_id id) const {
   return found == copies_.end() ? nullptr : found->second.where;
 }
 
+bool catalog::note_read(object_id id) {
+  const std::lock_guard lock(mutex_);
+  const auto found = copies_.find(id);
+  return found != copies_.end() && !std::exchange(found->second.read, true);
+}
+
 std::uint64_t catalog::digest_of(object_id id) const {
   const std::lock_guard lock(mutex_);
   const auto found = copies_.find(id);

@@ -62,6 +62,8 @@ public:
   block_ptr find(object_id id) const;
   /// The digest that the copy was published with.
   std::uint64_t digest_of(object_id id) const;
+  /// True the first time for each copy.
+  bool note_read(object_id id);
 
   /// Does nothing if the object has been published again since `serial`.
   void drop(object_id id, protocol::copy_serial serial);
@@ -78,6 +80,7 @@ private:
     link_id job{};
     protocol::copy_serial serial = 0;
     std::uint64_t digest = 0;
+    bool read = false;
   };
 
   /// Shared with the blocks, which may outlive the catalog.

@@ -21,43 +21,11 @@ std::uint64_t argument_bytes(const run_task& call) {
   return bytes;
 }
 
-value_ptr portable_state(detail::writer& state) try {
-  return client::pack_portable(state, limits::detached_state_bytes);
-} catch (const error& problem) {
-  throw error(std::string("its state ") + problem.what());
-}
-
 } // namespace
 
-/// For user code that is no part of any call, and so is not replayed: saving, loading, destroying.
-class actor_state::unrecorded_scope {
-public:
-  explicit unrecorded_scope(context& running)
-      : running_(running),
-        children_(std::exchange(running.children, id_source::unique(running.children.parent()))),
-        journaled_(std::exchange(running.journaled, false)),
-        outer_(std::exchange(current_context, &running)) {
-    enter_directory_of(&running);
-  }
-  unrecorded_scope(const unrecorded_scope&) = delete;
-  unrecorded_scope& operator=(const unrecorded_scope&) = delete;
-  ~unrecorded_scope() {
-    running_.children = children_;
-    running_.journaled = journaled_;
-    current_context = outer_;
-  }
-
-private:
-  context& running_;
-  id_source children_;
-  bool journaled_;
-  context* outer_;
-};
-
-actor_state::actor_state(client& owner, const run_task& first)
+actor_state::actor_state(client& owner, const run_task& first, shared_habit& habit)
     : client_(owner), id_(first.spec.id), constructor_(first.spec.function),
-      policy_(settings_of(first.spec).plan.checkpoint_every) {
-  saves_ = !first.again || !first.again->unsaveable;
+      keeper_(owner, first, running_, habit) {
   running_.is_actor = true;
   running_.detached = settings_of(first.spec).plan.detached;
   running_.journaled = settings_of(first.spec).plan.state == recover::state;
@@ -72,7 +40,7 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   running_.finished_before = running_.confined || (call.again && call.again->finished_before);
   running_.replaying = call.attempt > 0 || running_.confined;
   if (call.again && call.again->saves && !running_.muted)
-    save(done);
+    keeper_.save(self_, done);
   if (call.again && running_.journaled) {
     running_.children.seek(call.again->first_step);
     running_.recorded = call.again->recorded;
@@ -96,10 +64,19 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   return done;
 }
 
+void actor_state::invoke_watched(const run_task& call, call_watch* watch, turn& done) {
+  running_.watch = watch;
+  done.made = invoke(client_, call, running_, self_);
+  running_.watch = nullptr;
+}
+
 void actor_state::construct(const run_task& order, bool batch_ends, turn& done) {
   if (order.again && order.again->restores)
     return restore(order, done);
-  done.made = invoke(client_, order, running_, self_);
+  call_watch watch(keeper_.watches() ? keeper_.standing_cause() : nullptr);
+  auto* const watched = keeper_.watches() ? &watch : nullptr;
+  const auto first_step = running_.children.step();
+  invoke_watched(order, watched, done);
   if (running_.muted)
     return done.made.result.contents.reset();
   if (is_failure(done.made.result.contents)) {
@@ -113,22 +90,33 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
           done);
     return;
   }
-  policy_.constructed(argument_bytes(order), done.made.ended - done.made.started);
+  keeper_.policy.constructed(argument_bytes(order), done.made.ended - done.made.started);
+  const bool took_steps = running_.children.step() != first_step;
+  const bool exits = std::exchange(running_.exit_requested, false);
   // If it has been built before, there are calls to replay first.
-  const bool before = order.again && running_.journaled;
-  if (!before && running_.detached)
-    save(done);
-  else if (!before)
-    save_if_due(batch_ends, done);
-  if (std::exchange(running_.exit_requested, false) && !before)
+  if (running_.finished_before && running_.journaled)
+    return keeper_.note_habit(watch);
+  keeper_.secure(self_, order.spec, watched, took_steps, batch_ends, done);
+  if (exits)
     end(ending::exited, "has exited, by exit_actor()", done);
 }
 
 void actor_state::restore(const run_task& order, turn& done) try {
   const unrecorded_scope aside(running_);
+  enter_directory_of(&running_);
   const auto bytes = client_.unpack(order.spec.inputs.at(0), order.inputs.at(0));
-  self_ = read_checkpoint(constructor_, bytes.data);
-  policy_.measured(bytes.data.size());
+  call_watch watch("is no call");
+  {
+    const watching on(&watch);
+    const auto& type = *find_function(constructor_);
+    std::unique_ptr<void, void (*)(void*)> loaded(read_checkpoint(constructor_, bytes.data),
+                                                  type.destroy);
+    if (type.after_restore != nullptr)
+      type.after_restore(loaded.get());
+    self_ = loaded.release();
+  }
+  keeper_.note_habit(watch);
+  keeper_.policy.measured(bytes.data.size());
   done.made.result.contents = carried_value();
 } catch (...) {
   if (!running_.muted)
@@ -139,12 +127,16 @@ void actor_state::restore(const run_task& order, turn& done) try {
 }
 
 void actor_state::replay(const run_task& call, turn& done) {
-  done.made = invoke(client_, call, running_, self_);
-  policy_.called(argument_bytes(call), done.made.ended - done.made.started);
+  call_watch watch(call.again->readings);
+  invoke_watched(call, keeper_.watches() ? &watch : nullptr, done);
+  keeper_.note_habit(watch);
+  keeper_.policy.called(argument_bytes(call), done.made.ended - done.made.started);
   running_.exit_requested = false;
   const auto& result = done.made.result.contents;
   const bool same_steps = running_.children.step() == running_.recorded;
-  if (running_.cancelled || (same_steps && done.made.digest == call.again->digest)) {
+  const bool same_result =
+      done.made.digest == call.again->digest || (call.again->digest == any_result && done.made.ran);
+  if (running_.cancelled || (same_steps && same_result)) {
     // A result that is wanted was no error, so an error says why it could not be stored.
     if (running_.cancelled || running_.muted || !call.again->keep_result)
       done.made.result.contents = nullptr;
@@ -158,80 +150,31 @@ void actor_state::replay(const run_task& call, turn& done) {
                        : "gave another result when it was replayed";
   done.made.result.contents = nullptr;
   running_.muted = true; // Its destructor would act on a state that never was.
+  const auto* advice =
+      !done.made.ran      ? ""
+      : keeper_.watches() ? "; it depends on something outside its actor's state, such as a global "
+                            "or an address, so give the actor checkpoint_every = 1"
+                          : "; the methods of a deterministic actor must do the same each time";
   end(ending::failed,
       fmt::format("could not be rebuilt on node {}: {} {}{}", client_.about().node,
-                  subject_of(call.spec), how,
-                  done.made.ran ? "; code that is rerun must be deterministic, or its actor must "
-                                  "have checkpoint_every = 1"
-                                : ""),
+                  subject_of(call.spec), how, advice),
       done);
 }
 
 void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
+  call_watch watch(keeper_.watches() ? keeper_.standing_cause() : nullptr);
+  auto* const watched = keeper_.watches() ? &watch : nullptr;
   const auto first_step = running_.children.step();
-  done.made = invoke(client_, call, running_, self_);
+  invoke_watched(call, watched, done);
   if (running_.muted)
     return done.made.result.contents.reset();
   // If the call was cut short before, and has now taken fewer steps, their ids stay used.
   running_.children.seek(std::max(running_.children.step(), running_.recorded));
-  policy_.called(argument_bytes(call), done.made.ended - done.made.started);
-  // The head keeps a detached actor's calls but not their steps, without which none can be
-  // replayed.
-  done.must_save =
-      running_.detached &&
-      (running_.exit_requested || (running_.journaled && (running_.children.step() != first_step ||
-                                                          policy_.forbids_replay())));
-  if (!done.must_save)
-    save_if_due(batch_ends, done);
-  else if (!running_.exit_requested)
-    save(done);
+  keeper_.policy.called(argument_bytes(call), done.made.ended - done.made.started);
+  keeper_.secure(self_, call.spec, watched, running_.children.step() != first_step, batch_ends,
+                 done);
   if (running_.exit_requested)
     end(ending::exited, "has exited, by exit_actor()", done);
-}
-
-void actor_state::save_if_due(bool batch_ends, turn& done) {
-  const auto due = [&] { return policy_.due(batch_ends, done.made.ended); };
-  if (running_.journaled && saves_ && due())
-    save(done, due);
-}
-
-void actor_state::save(turn& done) {
-  if (!running_.journaled || self_ == nullptr)
-    return;
-  if (saves_)
-    save(done, [] { return true; });
-  else
-    done.saved = {.id = id_, .state = nullptr, .problem = "saving it has crashed its process"};
-}
-
-template <class Due> void actor_state::save(turn& done, Due still_due) {
-  const auto began = steady_clock::now();
-  bool kept = true;
-  try {
-    const unrecorded_scope aside(running_);
-    detail::writer out;
-    running_.mark(blame_page::activity::saving);
-    write_checkpoint(constructor_, self_, out, running_.detached);
-    running_.mark(blame_page::activity::running);
-    policy_.measured(out.size());
-    kept = still_due();
-    if (kept && running_.detached) {
-      done.saved = {id_, portable_state(out)};
-    } else if (kept && out.size() <= limits::inline_bytes) {
-      done.saved = {id_, client_.pack(out, 0).contents};
-    } else if (kept) {
-      // Waiting for the copy keeps a busy actor from saving faster than its checkpoints can travel.
-      const auto& object = done.held.emplace_back(client_.put(out));
-      if (const auto problem = client_.link.ask(q::replicate{object.id()}))
-        throw error(describe(failure_in(*problem)));
-      done.saved = {id_, object.get()->contents, object.id()};
-    }
-  } catch (...) {
-    running_.mark(blame_page::activity::running);
-    policy_.measured(limits::inline_bytes);
-    done.saved = {.id = id_, .state = nullptr, .problem = thrown_by({}, {}, true).text};
-  }
-  policy_.tried(kept, began, steady_clock::now());
 }
 
 void actor_state::end(ending how, std::string text, turn& done) {
@@ -240,9 +183,17 @@ void actor_state::end(ending how, std::string text, turn& done) {
   done.end = {id_, how, std::move(cause)};
 }
 
+/// No loss of its node may undo an exit once the destructor has begun.
+void actor_state::await_end() try { client_.link.ask(q::echo{}); } catch (const cancelled&) {
+  running_.muted = true; // The worker is ending.
+}
+
 void actor_state::destroy(turn& done) {
   if (self_ != nullptr) {
     const unrecorded_scope aside(running_);
+    enter_directory_of(&running_);
+    if (done.end->how == ending::exited)
+      await_end();
     running_.dropped_refs = linger::always;
     find_function(constructor_)->destroy(std::exchange(self_, nullptr));
   }

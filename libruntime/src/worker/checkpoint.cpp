@@ -4,7 +4,9 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/codec.hpp"
 #include "core/limits.hpp"
+#include "core/shape_matcher.hpp"
 #include "worker/pieces.hpp"
 
 namespace troupe::worker {
@@ -17,6 +19,56 @@ constexpr std::string_view magic = "troupeck";
 /// About what the tracker logs for a call, besides its arguments.
 constexpr std::uint64_t entry_bytes = 48;
 
+void save_with_shapes(const detail::function_info& type, const void* state, detail::writer& out) {
+  detail::shape_table shapes;
+  shapes.add(type.state());
+  out.shapes = &shapes;
+  type.save(state, out);
+  out.shapes = nullptr;
+  const auto table = codec::encode(shapes.all());
+  out.copy(table.data(), table.size());
+  out.number(static_cast<std::uint32_t>(table.size()));
+}
+
+/// Takes them off the end of `body`.
+std::vector<detail::stored_shape> cut_shapes(std::string_view& body) try {
+  const auto cut = [&](std::size_t count) {
+    if (count > body.size())
+      throw codec::malformed();
+    body.remove_suffix(count);
+    return std::string_view(body.data() + body.size(), count);
+  };
+  const auto length = detail::reader(cut(sizeof(std::uint32_t))).number<std::uint32_t>();
+  return codec::decode<std::vector<detail::stored_shape>>(cut(length));
+} catch (const codec::malformed&) {
+  throw error("the names of its fields are damaged");
+}
+
+void* load_whole(const detail::function_info& type, detail::reader& in) {
+  void* state = type.load(in);
+  if (in.empty())
+    return state;
+  type.destroy(state);
+  throw error("its type reads less than was saved");
+}
+
+void* load_with_shapes(const detail::function_info& type, std::string_view body, std::size_t header,
+                       std::set<std::string>* changes) {
+  detail::shape_matcher shapes(cut_shapes(body));
+  const detail::shape_match whole{.own = nullptr,
+                                  .stored_kind = detail::shape_kind::wrapper,
+                                  .stored_size = detail::variable_size,
+                                  .parts = {{&shapes.match_state(type.state()), 0, 0}}};
+  detail::reader in(body);
+  in.take(header);
+  in.shapes = &shapes;
+  in.inside = &whole;
+  void* state = load_whole(type, in);
+  if (changes != nullptr)
+    *changes = shapes.changes();
+  return state;
+}
+
 } // namespace
 
 void write_checkpoint(function_id constructor, const void* state, detail::writer& out,
@@ -24,11 +76,13 @@ void write_checkpoint(function_id constructor, const void* state, detail::writer
   out.copy(magic.data(), magic.size());
   out.number(checkpoint_version);
   out.number(portable ? no_function : constructor);
-  find_function(constructor)->save(state, out);
+  const auto& type = *find_function(constructor);
+  portable ? save_with_shapes(type, state, out) : type.save(state, out);
   out.number(digest_of(out));
 }
 
-void* read_checkpoint(function_id constructor, std::string_view bytes) {
+void* read_checkpoint(function_id constructor, std::string_view bytes,
+                      std::set<std::string>* changes) {
   constexpr std::size_t header = magic.size() + sizeof checkpoint_version + sizeof constructor;
   if (!bytes.starts_with(magic) || bytes.size() < header + sizeof(std::uint64_t))
     throw error("it is not a checkpoint");
@@ -46,12 +100,9 @@ void* read_checkpoint(function_id constructor, std::string_view bytes) {
   if (maker != constructor && maker != no_function)
     throw error("it is of another type of actor");
   const auto& type = *find_function(constructor);
-  void* state = type.load(in);
-  // Another executable's code may have written it.
-  if (maker != no_function || in.empty())
-    return state;
-  type.destroy(state);
-  throw error("its type reads less than was saved");
+  if (maker != no_function)
+    return type.load(in);
+  return in.is_version_1 ? load_whole(type, in) : load_with_shapes(type, body, header, changes);
 }
 
 void checkpoint_policy::constructed(std::uint64_t argument_bytes, std::chrono::nanoseconds took) {
@@ -61,6 +112,7 @@ void checkpoint_policy::constructed(std::uint64_t argument_bytes, std::chrono::n
 
 void checkpoint_policy::called(std::uint64_t argument_bytes, std::chrono::nanoseconds took) {
   constructed(argument_bytes, took);
+  call_time_ += (took - call_time_) / 8;
   ++calls_;
 }
 
@@ -74,7 +126,8 @@ bool checkpoint_policy::due(bool batch_ends, instant now) const {
 }
 
 void checkpoint_policy::tried(bool kept, instant from, instant to) {
-  not_before_ = to + 9 * (to - from);
+  save_time_ = to - from;
+  not_before_ = to + 9 * save_time_;
   if (!kept)
     return;
   calls_ = log_bytes_ = 0;

@@ -1,15 +1,21 @@
 /// An actor's saved state: its format, and when to take one.
 ///
 /// A checkpoint is the eight letters "troupeck", the format's version and the id of the actor's
-/// constructor as 32-bit numbers, the serialised state, and a 64-bit checksum of all of that. A
-/// detached actor's has zero for the id, as another executable may load it.
+/// constructor as 32-bit numbers, the serialised state, and a 64-bit checksum of all of that.
+///
+/// A detached actor's has zero for the id, as another executable may load it. From version 2, its
+/// state is in the stored form, and is followed by its `shape_table` and that table's length in
+/// bytes, as a 32-bit number.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
+#include <set>
+#include <string>
 #include <string_view>
 
 #include "core/functions.hpp"
+#include "core/limits.hpp"
 #include "core/time.hpp"
 
 namespace troupe::worker {
@@ -20,8 +26,11 @@ constexpr std::uint32_t checkpoint_version = 2;
 void write_checkpoint(function_id constructor, const void* state, detail::writer& out,
                       bool portable = false);
 
-/// Gives a new state. Throws `error` for damaged bytes, before any of the type's code has run.
-void* read_checkpoint(function_id constructor, std::string_view bytes);
+/// Gives a new state, whose `after_restore` has yet to run. Throws `error` for damaged bytes,
+/// before any of the type's code has run. Adds to `changes` how the state differs from the stored
+/// one.
+void* read_checkpoint(function_id constructor, std::string_view bytes,
+                      std::set<std::string>* changes = nullptr);
 
 /// Decides when an actor is saved. Reads no clock.
 class checkpoint_policy {
@@ -36,6 +45,12 @@ public:
 
   bool due(bool batch_ends, instant now) const;
   bool forbids_replay() const { return every_ == 1; }
+  /// Whether saving after each call costs next to nothing, or little beside the calls themselves.
+  bool is_small() const {
+    return state_bytes_ <= small_state ||
+           (state_bytes_ <= limits::inline_bytes && 8 * save_time_ < call_time_);
+  }
+  std::uint64_t state_bytes() const { return state_bytes_; }
 
   /// Notes the state's real size. A checkpoint that then is not `due` is not worth keeping.
   void measured(std::uint64_t state_bytes) { state_bytes_ = state_bytes; }
@@ -50,11 +65,10 @@ private:
   std::uint64_t log_bytes_ = 0;
   std::uint64_t state_bytes_ = 0;
   std::chrono::nanoseconds replay_time_{};
+  /// Of the last save, and a running mean for calls.
+  std::chrono::nanoseconds save_time_{};
+  std::chrono::nanoseconds call_time_{};
   instant not_before_{};
 };
-
-/// Follows the arguments of a call to a detached actor, which the head stores, as one more. Those
-/// without it have the bytes of version 1.
-constexpr std::string_view arguments_of_version_2 = "troupe arguments, version 2";
 
 } // namespace troupe::worker

@@ -15,6 +15,10 @@ public:
   /// Whether a plain child of that task may queue in this process.
   virtual bool can_queue(const context& parent) const = 0;
   virtual void queue(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) = 0;
+  /// Puts an actor's call straight into its callee's mailbox, and tells the node. False if it must
+  /// go by way of the tracker, as one that is not `eligible` does.
+  virtual bool call_here(client_lock& held, protocol::task_spec& call,
+                         const std::vector<entry*>& inputs, bool eligible) = 0;
   /// Runs a queued task on the calling thread, in place of waiting for it. False if it cannot.
   virtual bool run_here(client_lock& held, task_id id) = 0;
   /// `blocked` is null for a thread that user code started.
@@ -111,7 +115,8 @@ public:
   /// too much waits here instead, and its own callers then feel that.
   void await_turn(context& running);
   /// `digest` is that of the value, if it may have to be made again.
-  packed_value pack(detail::writer& value, std::uint64_t digest);
+  packed_value pack(detail::writer& value, std::uint64_t digest, bool always_stored = false);
+  handle put(const packed_value& packed, std::uint64_t digest = 0);
   /// A value that will leave the job. Throws `error`, whose text continues a sentence about the
   /// value, if it holds a handle that cannot, or has over `most` bytes.
   static protocol::value_ptr pack_portable(detail::writer& value, std::size_t most);
@@ -129,8 +134,8 @@ public:
   static protocol::activity activity_of(task_id id, const waiter* sleeper);
   /// Asks for a flush if records are still waiting for a batch to leave with.
   void flush_stragglers(client_lock& held);
-  protocol::outbox<protocol::from_client> collect(client_lock&) {
-    return link.collect(host_ != nullptr ? std::optional(host_->status()) : std::nullopt);
+  protocol::outbox<protocol::from_client> collect(client_lock& held) {
+    return link.collect(held, host_ != nullptr ? std::optional(host_->status()) : std::nullopt);
   }
 
 private:
@@ -160,6 +165,8 @@ private:
   /// deadline.
   bool await(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
              instant deadline, arrivals* others = nullptr);
+  /// Tells the tracker, which looks for cycles, what the calling task or call waits for.
+  void report_long_wait(client_lock& held, const waiter& sleeper);
   /// Whether each of `targets` is among the first `count` to be ready, as 0 or 1.
   std::string choose(const std::vector<entry*>& targets, std::size_t count, instant deadline);
   void throw_if_interrupted() const;

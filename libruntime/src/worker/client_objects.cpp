@@ -114,10 +114,10 @@ std::pair<store::block, std::shared_ptr<const void>> client::take_block(const bl
            }}};
 }
 
-packed_value client::pack(detail::writer& written, std::uint64_t digest) {
+packed_value client::pack(detail::writer& written, std::uint64_t digest, bool always_stored) {
   auto made = make_pooled<value>();
   made->contains = ids_of(written.handles);
-  if (written.size() <= limits::inline_bytes) {
+  if (written.size() <= limits::inline_bytes && !always_stored) {
     made->bytes = take_bytes(written);
     return {std::move(made), 0, nullptr};
   }
@@ -161,6 +161,10 @@ detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
   if (contents->kind == value_kind::carried)
     return {contents->bytes, contents};
   client_lock held(link);
+  if (auto* watch = current_context != nullptr ? current_context->watch : nullptr) {
+    watch->reads.push_back(id);
+    watch->bytes_read += contents->stored_size;
+  }
   const auto ask_for_block = [&](bool fetch) {
     return link.ask(held, map_object{id, contents->stored_size, contents->digest, fetch});
   };
@@ -171,19 +175,23 @@ detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
     grant = ask_for_block(true);
   }
   held.unlock();
-  auto [block, pin] = take_block(grant, contents->stored_size);
+  auto [block, pin] = take_block(grant, grant.size);
   const auto mapped = settings_.store->read(block);
   using both = std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>;
   return {{mapped.get(), block.size}, std::make_shared<both>(std::move(pin), mapped)};
 }
 
 handle client::put(detail::writer& value) {
+  const unwatched own_work;
   link.keep_pace();
   const bool journaled = current_context != nullptr && current_context->journaled;
   const auto digest = journaled ? digest_of(value) : 0;
   const auto write = [&] { return pack(value, digest); };
-  const auto packed =
-      value.size() > limits::inline_bytes ? steps.use_store(digest, write) : write();
+  return put(value.size() > limits::inline_bytes ? steps.use_store(digest, write) : write(),
+             digest);
+}
+
+handle client::put(const packed_value& packed, std::uint64_t digest) {
   handle made; // Outlives the lock, as its release takes the lock.
   client_lock held(link);
   link.require_open();
@@ -195,7 +203,9 @@ handle client::put(detail::writer& value) {
   make_known(held, packed.contents->contains);
   link.out(held).add_fields<protocol::put>(
       made.id(), packed.contents, packed.block,
-      provenance{journaled ? taken.parent : object_id{}, taken.number, digest});
+      provenance{taken.number != 0 ? taken.parent : object_id{}, taken.number, digest});
+  if (taken.number != 0 && current_context->watch != nullptr && is_stored(packed.contents))
+    current_context->watch->puts.push_back(made.id());
   link.flush(held, flush_priority::none);
   return made;
 }

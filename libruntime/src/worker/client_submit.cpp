@@ -12,7 +12,18 @@ namespace troupe::worker {
 using namespace protocol;
 using namespace std::chrono_literals;
 
+namespace {
+
+bool are_at_hand(const std::vector<entry*>& inputs) {
+  return std::ranges::all_of(inputs, [](const entry* each) {
+    return each->contents && each->contents->kind == value_kind::carried;
+  });
+}
+
+} // namespace
+
 handle client::submit(task_spec&& spec, detail::request& call) {
+  const unwatched own_work;
   if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate)
     prepare_to_submit();
   link.keep_pace();
@@ -83,14 +94,14 @@ handle client::submit(task_spec&& spec, detail::request& call) {
     return handle(result);
   make_known(held, spec.inputs);
   make_known(held, spec.contains);
+  if (by_actor && is_call(spec.kind) &&
+      host_->call_here(held, spec, inputs, fresh && !taken.repeats && are_at_hand(inputs)))
+    return handle(result);
   const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::tracker;
   link.out(held).add_fields<protocol::submit>(spec, by);
   link.flush(held, first ? flush_priority::here : flush_priority::paced);
-  if (by == route::local) {
-    std::vector<value_ptr> values(inputs.size());
-    std::ranges::transform(inputs, values.begin(), [](auto* each) { return each->contents; });
-    host_->queue(std::move(spec), std::move(values));
-  }
+  if (by == route::local)
+    host_->queue(std::move(spec), values_of(inputs));
   return handle(result);
 }
 
@@ -106,10 +117,8 @@ route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs
   const context* parent = current_context;
   if (parent == nullptr)
     return route::any;
-  const bool at_hand = std::ranges::all_of(inputs, [](const entry* each) {
-    return each->contents && each->contents->kind == value_kind::carried;
-  });
-  return spec.kind == task_kind::function && !spec.settings && at_hand && host_->can_queue(*parent)
+  return spec.kind == task_kind::function && !spec.settings && are_at_hand(inputs) &&
+                 host_->can_queue(*parent)
              ? route::local
              : route::any;
 }

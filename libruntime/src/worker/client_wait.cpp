@@ -13,6 +13,9 @@ using namespace protocol;
 
 namespace {
 
+/// A wait of this length may be a part of a deadlock.
+constexpr std::chrono::milliseconds suspect_wait{400};
+
 instant deadline_after(std::optional<duration> timeout) {
   return timeout ? steady_clock::now() + bounded(*timeout) : instant::max();
 }
@@ -48,7 +51,13 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
       link.send(held, urge{pending[i]->id}, flush_priority::none);
   }
   const blocked_scope blocked(*this, held);
-  const auto explain_at = steady_clock::now() + limits::slow_wait;
+  const auto began = steady_clock::now();
+  if (auto* const running = current_context) {
+    running->committed = false;
+    if (deadline == instant::max() && !link.sleep(held, sleeper, began + suspect_wait, true))
+      report_long_wait(held, sleeper);
+  }
+  const auto explain_at = began + limits::slow_wait;
   if (!link.sleep(held, sleeper, std::min(deadline, explain_at), true) && explain_at < deadline) {
     const auto slow = std::ranges::find_if(pending, [](auto* each) { return !each->contents; });
     if ((*slow)->stage == submit_stage::held_back)
@@ -69,6 +78,26 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   if (sleeper.remaining > 0)
     throw_if_interrupted();
   return sleeper.remaining == 0;
+}
+
+void client::report_long_wait(client_lock& held, const waiter& sleeper) {
+  constexpr std::size_t most_listed = 1024;
+  auto* running = current_context;
+  long_wait news{running->call, running->attempt, {}, sleeper.remaining};
+  // One that is left out is taken to be on its way.
+  for (const auto* each : *sleeper.awaited) {
+    if (!each->contents && news.awaits.size() < most_listed)
+      news.awaits.push_back(each->id);
+    else if (!each->contents && --news.needed == 0)
+      return;
+  }
+  link.send(held, news, flush_priority::now);
+  // Each of these waits for as long as its child runs, so it is reported once.
+  while (auto* parent = std::exchange(running->inline_parent, nullptr)) {
+    link.send(held, long_wait{parent->call, parent->attempt, {running->call}, 1},
+              flush_priority::now);
+    running = parent;
+  }
 }
 
 activity client::activity_of(task_id id, const waiter* sleeper) {
@@ -100,6 +129,9 @@ void client::on(client_lock& held, survey&& record) {
 }
 
 detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout) {
+  const unwatched own_work;
+  if (current_context != nullptr)
+    current_context->committed = false;
   const auto is_ready = [&] { return target.ready.load(std::memory_order_acquire); };
   const auto ready_in_time = [&] {
     if (is_ready())
@@ -162,6 +194,7 @@ std::string client::choose(const std::vector<entry*>& targets, std::size_t count
 
 std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t count,
                                std::optional<duration> timeout) {
+  const unwatched own_work;
   bool looked = false;
   const auto see = [&] {
     looked = true;

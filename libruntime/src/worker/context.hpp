@@ -15,6 +15,7 @@
 #include "protocol/worker_setup.hpp"
 #include "worker/backlog.hpp"
 #include "worker/waiter.hpp"
+#include "worker/watch.hpp"
 
 namespace troupe::worker {
 
@@ -52,7 +53,16 @@ struct context {
   std::uint32_t depth = 0;
   /// The task, constructor or call that it is in.
   task_id call{};
+  const protocol::task_spec* spec = nullptr;
   int attempt = 0;
+  /// For a call that is watched.
+  call_watch* watch = nullptr;
+  /// The call has asked `replaying()`, and so has chosen to be replayed.
+  bool expects_replay = false;
+  /// All that it has seen is known to be with the tracker.
+  bool committed = false;
+  /// The tracker knows that this run has used a service outside the job.
+  bool has_left_job = false;
   /// Where its `chdir` has taken it, if anywhere.
   descriptor directory{};
   std::vector<std::shared_ptr<call_effect>> effects{};
@@ -77,6 +87,11 @@ struct context {
   waiter* waiting = nullptr;
   /// The child that is running on this one's thread.
   task_id inline_child{};
+  /// The task on whose thread this one is running.
+  context* inline_parent = nullptr;
+  /// For an actor: its state after its last call, until that is in the outbox, and what that holds.
+  std::optional<protocol::checkpointed> unsent_state{};
+  std::vector<detail::handle> unsent_handles{};
   /// For an actor that has submitted anything.
   std::shared_ptr<backlog> submitted{};
   protocol::blame_page::slot* slot = nullptr;
@@ -105,6 +120,33 @@ inline bool is_worker_process = false;
 
 /// Null in the driver, and on threads that user code starts.
 inline thread_local context* current_context = nullptr;
+
+/// For user code that is not run again, so that its steps are not recorded: saving, loading,
+/// destroying, and the inside of `once`.
+class unrecorded_scope {
+public:
+  explicit unrecorded_scope(context& running)
+      : running_(running),
+        children_(std::exchange(running.children, id_source::unique(running.children.parent()))),
+        journaled_(std::exchange(running.journaled, false)),
+        watch_(std::exchange(running.watch, nullptr)),
+        outer_(std::exchange(current_context, &running)) {}
+  unrecorded_scope(const unrecorded_scope&) = delete;
+  unrecorded_scope& operator=(const unrecorded_scope&) = delete;
+  ~unrecorded_scope() {
+    running_.children = children_;
+    running_.journaled = journaled_;
+    running_.watch = watch_;
+    current_context = outer_;
+  }
+
+private:
+  context& running_;
+  id_source children_;
+  bool journaled_;
+  call_watch* watch_;
+  context* outer_;
+};
 
 /// While it lives, what the thread does is not on behalf of its task or actor.
 class no_context {

@@ -6,8 +6,8 @@
 #include "core/thread_pool.hpp"
 #include "protocol/worker_setup.hpp"
 #include "worker/actor_state.hpp"
+#include "worker/call_inbox.hpp"
 #include "worker/run_queue.hpp"
-#include "worker/user_actor.hpp"
 
 namespace troupe::worker {
 
@@ -36,6 +36,7 @@ public:
   void on(client_lock& held, protocol::recall&& record);
   void on(client_lock& held, protocol::abort_task&& record);
   void on(client_lock& held, protocol::retire_actor&& record);
+  void on(client_lock& held, protocol::close_mailbox&& record);
   void end_batch(client_lock& held);
 
   /// Whether a cancelled task or a retired actor is still running, and whether one has outstayed
@@ -45,6 +46,8 @@ public:
 
   bool can_queue(const context& parent) const override;
   void queue(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) override;
+  bool call_here(client_lock& held, protocol::task_spec& call, const std::vector<entry*>& inputs,
+                 bool eligible) override;
   bool run_here(client_lock& held, task_id id) override;
   void block(client_lock& held, context* blocked) override;
   void unblock(client_lock& held, context* blocked) override;
@@ -53,18 +56,29 @@ public:
   std::vector<protocol::activity> activities() override;
 
 private:
+  /// A caller's next call may be direct once its last has come back from the tracker, as the
+  /// tracker has then passed on all earlier ones, and has found no rerun of the caller's to have
+  /// diverged.
+  struct call_route {
+    task_id awaited;
+    /// The callee's `serial`, once that has come.
+    std::uint64_t reached = 0;
+  };
+
   struct hosted_actor {
-    hosted_actor(client& owner, const protocol::run_task& first)
-        : id(first.spec.id), state(owner, first) {}
+    hosted_actor(client& owner, const protocol::run_task& first, shared_habit& habit)
+        : id(first.spec.id), state(owner, first, habit) {}
 
     actor_id id;
-    actor_mailbox mailbox;
-    /// Calls of the batch being read.
-    call_batch arriving;
-    /// How many came in the batch before.
-    std::uint32_t last_batch = 0;
+    /// Tells it from the actor's other incarnations in this process.
+    std::uint64_t serial = 0;
+    call_inbox inbox;
+    /// By callee, for those in this process. It forgets, which only costs a call its short cut.
+    id_map<call_route> routes;
     task_id current{};
     id_set cancelled;
+    /// It has a thread, and is going through its calls.
+    bool awake = false;
     /// It is in a call.
     bool busy = false;
     /// It runs no more calls.
@@ -90,15 +104,18 @@ private:
   void give_back(client_lock& held, bool everything, bool answers_recall);
   /// Tells the node at once if the CPU has come free.
   void flush(client_lock& held) {
-    client_->link.flush(held, running() == 0 ? flush_priority::here : flush_priority::paced);
+    client_->link.flush(held,
+                        running() + waking_ == 0 ? flush_priority::here : flush_priority::paced);
   }
 
   // Actors, in executor_actors.cpp.
   void accept_call(protocol::run_task&& call);
   void abort_call(client_lock& held, const protocol::abort_task& order);
-  void run_calls(hosted_actor& target, call_batch& calls);
-  void report(client_lock& held, hosted_actor& target, const protocol::run_task& call,
-              const turn& done);
+  void post_calls(client_lock& held, hosted_actor& target);
+  void take_batch(hosted_actor& target, call_batch& arrived);
+  void run_calls(client_lock& held, hosted_actor& target,
+                 const std::vector<protocol::run_task>& calls, turn& last);
+  void report(client_lock& held, hosted_actor& target, const protocol::run_task& call, turn& done);
   void destroy(client_lock& held, hosted_actor& target, turn& last);
   void time_destructor(const hosted_actor& target);
 
@@ -113,7 +130,12 @@ private:
   run_queue tasks_;
   id_map<std::shared_ptr<hosted_actor>> actors_;
   std::vector<std::shared_ptr<hosted_actor>> addressed_;
+  /// By the actors' class.
+  std::map<const std::type_info*, shared_habit> habits_;
   std::uint32_t queued_calls_ = 0;
+  std::uint64_t last_serial_ = 0;
+  /// The actors that have calls, and are about to get a thread.
+  std::uint32_t waking_ = 0;
   /// When each retired actor that is still running user code must have ended.
   id_map<instant> overstaying_;
 

@@ -19,7 +19,7 @@ void keep_for_ever(std::shared_ptr<void> killed) {
 executor::~executor() {
   threads_.stop();
   for (const auto& [id, each] : actors_) {
-    each->mailbox = nullptr;
+    each->inbox.mailbox = nullptr;
     keep_for_ever(each);
   }
 }
@@ -27,21 +27,60 @@ executor::~executor() {
 void executor::accept_call(run_task&& call) {
   const auto& spec = call.spec;
   if (spec.kind == task_kind::construct) {
-    const auto made = actors_[spec.id] = make_pooled<hosted_actor>(*client_, call);
+    const auto* constructor = find_function(spec.function);
+    auto& habit = habits_[constructor != nullptr ? constructor->actor_type : nullptr];
+    const auto made = actors_[spec.id] = make_pooled<hosted_actor>(*client_, call, habit);
     if (auto* slot = made->state.running().slot = take_slot())
       slot->actor = spec.id;
     // The two keep each other alive until the actor ends, and `mailbox` is cleared.
-    made->mailbox = spawn_actor_([this, made](call_batch& calls) { run_calls(*made, calls); });
+    made->inbox.mailbox = spawn_actor_([this, made](call_batch& next) { take_batch(*made, next); });
+    made->serial = ++last_serial_;
   }
   const auto target = actors_.find(spec.kind == task_kind::construct ? spec.id : spec.actor);
   if (target == actors_.end())
     return; // The tracker deals with it, on hearing that the actor has ended.
-  if (auto& arriving = target->second->arriving; arriving.empty()) {
-    arriving.reserve(target->second->last_batch + target->second->last_batch / 8);
+  if (!target->second->inbox.has_unposted())
     addressed_.push_back(target->second);
-  }
-  target->second->arriving.push_back(std::move(call));
+  if (auto* caller = spec.step != 0 ? lookup(actors_, spec.parent) : nullptr)
+    if (const auto route = caller->routes.find(spec.actor);
+        route != caller->routes.end() && route->second.awaited == spec.id)
+      route->second.reached = target->second->serial;
+  target->second->inbox.add(std::move(call));
   ++queued_calls_;
+}
+
+bool executor::call_here(client_lock& held, task_spec& call, const std::vector<entry*>& inputs,
+                         bool eligible) {
+  auto* const caller = lookup(actors_, call.parent);
+  auto* const callee = lookup(actors_, call.actor);
+  if (caller == nullptr)
+    return false;
+  auto& routes = caller->routes;
+  const auto route = routes.find(call.actor);
+  const auto& running = caller->state.running();
+  if (callee == nullptr || !running.journaled || call.step <= running.recorded) {
+    routes.erase(call.actor);
+    return false;
+  }
+  if (!eligible || call.kind != task_kind::call || route == routes.end() ||
+      route->second.reached != callee->serial || !callee->inbox.is_open || callee->retired ||
+      caller->retired) {
+    if (routes.size() > 2 * actors_.size())
+      routes.clear();
+    routes[call.actor] = {call.id};
+    return false;
+  }
+  client_->link.out(held).add_fields<direct_call>(call, callee->inbox.last());
+  client_->link.flush(held, flush_priority::paced);
+  callee->inbox.add({std::move(call), values_of(inputs), 0, false, nullptr, delivery::direct});
+  ++queued_calls_;
+  post_calls(held, *callee);
+  return true;
+}
+
+void executor::on(client_lock&, close_mailbox&& record) {
+  if (auto* target = lookup(actors_, record.id))
+    target->inbox.is_open = false;
 }
 
 void executor::on(client_lock& held, retire_actor&& record) {
@@ -71,13 +110,16 @@ void executor::on(client_lock& held, retire_actor&& record) {
 void executor::end_batch(client_lock& held) {
   if (!taking_work_)
     return;
-  for (const auto& target : addressed_) {
-    target->last_batch = static_cast<std::uint32_t>(target->arriving.size());
-    held.later([mailbox = target->mailbox, calls = std::exchange(target->arriving, {})]() mutable {
-      mailbox(std::move(calls));
-    });
-  }
+  for (const auto& target : addressed_)
+    post_calls(held, *target);
   addressed_.clear();
+}
+
+void executor::post_calls(client_lock& held, hosted_actor& target) {
+  if (!target.inbox.has_unposted())
+    return;
+  waking_ += target.awake || target.inbox.has_posted() ? 0 : 1;
+  target.inbox.post(held);
 }
 
 void executor::abort_call(client_lock& held, const abort_task& order) {
@@ -91,12 +133,30 @@ void executor::abort_call(client_lock& held, const abort_task& order) {
   client_->link.send(held, call_aborted{order.id, before_start}, flush_priority::now);
 }
 
-void executor::run_calls(hosted_actor& target, call_batch& calls) {
+void executor::take_batch(hosted_actor& target, call_batch& arrived) {
   turn last; // Both outlive the lock, as their destructors take it.
   actor_mailbox closed;
-  auto* const slot = target.state.running().slot;
   client_lock held(client_->link);
+  if (!target.inbox.is_next(arrived))
+    return;
+  --waking_;
   ++running_;
+  target.awake = true;
+  for (auto calls = std::move(arrived.calls); !calls.empty(); calls = target.inbox.take_early())
+    run_calls(held, target, calls, last);
+  if (target.ended) {
+    post_calls(held, target); // So that they are counted off.
+    closed = std::exchange(target.inbox.mailbox, nullptr);
+  }
+  target.awake = false;
+  waking_ += target.inbox.has_posted() ? 1 : 0;
+  --running_;
+  flush(held);
+}
+
+void executor::run_calls(client_lock& held, hosted_actor& target,
+                         const std::vector<run_task>& calls, turn& last) {
+  auto* const slot = target.state.running().slot;
   for (const auto& call : calls) {
     --queued_calls_;
     const auto id = call.spec.id;
@@ -108,7 +168,7 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
       target.current = id;
     target.busy = true;
     if (slot != nullptr && id != task_id{})
-      *slot = {id, blame_page::activity::running, target.id};
+      *slot = {id, blame_page::activity::running, target.id, call.came == delivery::direct};
     held.unlock();
     last = {};
     last = target.state.run(call, &call == &calls.back());
@@ -119,7 +179,6 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
     report(held, target, call, last);
     if (last.end) {
       destroy(held, target, last);
-      closed = std::exchange(target.mailbox, nullptr);
       free_slot(slot);
       actors_.erase(target.id);
     } else if (slot != nullptr) {
@@ -127,23 +186,39 @@ void executor::run_calls(hosted_actor& target, call_batch& calls) {
     }
     client_->link.flush(held, flush_priority::paced);
   }
-  --running_;
-  flush(held);
 }
 
-void executor::report(client_lock& held, hosted_actor& target, const run_task& call,
-                      const turn& done) {
-  auto& out = client_->link.out(held);
+void executor::report(client_lock& held, hosted_actor& target, const run_task& call, turn& done) {
+  auto& link = client_->link;
+  auto& out = link.out(held);
+  auto& running = target.state.running();
   const auto& result = done.made.result;
+  const bool has_state = done.saved && done.saved->state;
+  // A stored result is made again from the state before its call.
+  if (!has_state || is_stored(result.contents))
+    link.send_state(held, running);
+  out.keep_whole();
   if (done.must_save)
     out.add(save_follows{target.id});
-  if (result.contents && target.state.running().confined)
+  if (result.contents && running.confined)
     out.add(reproduced{call.spec.id, result.contents, result.block});
   else if (result.contents)
     out.add_fields<protocol::done>(call.spec.id, result.contents, result.block, done.made.digest,
-                                   done.made.took);
-  if (done.saved)
+                                   done.made.took, done.found);
+  if (has_state) {
+    if (!running.unsent_state)
+      link.send_state_later(held, running);
+    std::swap(running.unsent_state, done.saved);
+    std::swap(running.unsent_handles, done.state_handles);
+  } else if (done.saved) {
     out.add(*done.saved);
+  }
+  if (call.came == delivery::direct && result.contents)
+    client_->settle(held, call.spec.id, result.contents);
+  if (done.notice)
+    out.add(*done.notice);
+  if (done.end || call.spec.kind == task_kind::resume)
+    link.send_states(held);
   if (call.spec.kind == task_kind::resume)
     out.add(replayed{target.id});
 }
@@ -152,6 +227,7 @@ void executor::destroy(client_lock& held, hosted_actor& target, turn& last) {
   // Ahead of whatever the destructor sends, so that a crash in it cannot lead to a second one.
   if (last.end->how == ending::exited)
     client_->link.send(held, exiting{target.id}, flush_priority::now);
+  target.inbox.is_open = false;
   target.state.running().cancelled = false;
   held.unlock();
   target.state.destroy(last);

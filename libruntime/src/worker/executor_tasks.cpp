@@ -97,6 +97,7 @@ void executor::begin(work& starting) {
   const auto& order = starting.order;
   auto& running = starting.running;
   running.children = id_source(order.spec.id);
+  running.children.seek(order.again ? order.again->first_step : 0);
   running.depth = order.spec.depth;
   running.attempt = order.attempt;
   running.replaying = order.attempt > 0 || order.again;
@@ -162,7 +163,7 @@ void executor::finish(client_lock& held, run_queue::position done, const outcome
 void executor::report(client_lock& held, const run_task& order, const outcome& made) {
   const auto& result = made.result;
   client_->link.out(held).add_fields<done>(order.spec.id, result.contents, result.block,
-                                           std::uint64_t{0}, made.took);
+                                           std::uint64_t{0}, made.took, findings_ptr());
   // With settings, the node may yet retry it or time it out. The tracker judges a rerun.
   if (!order.spec.settings && !order.again)
     client_->settle(held, order.spec.id, result.contents);
@@ -188,6 +189,7 @@ bool executor::run_here(client_lock& held, task_id id) {
   parent->mark(blame_page::activity::blocked);
   parent->inline_child = id;
   begin(**child);
+  (*child)->running.inline_parent = parent;
   held.unlock();
   void* no_actor = nullptr;
   auto made = invoke(*client_, (*child)->order, (*child)->running, no_actor);
@@ -215,7 +217,7 @@ void executor::block(client_lock& held, context* blocked) {
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
   start_if_free(held);
-  client_->link.flush(held, flush_priority::here);
+  client_->link.flush(held, waking_ == 0 ? flush_priority::here : flush_priority::paced);
 }
 
 void executor::unblock(client_lock& held, context* blocked) {
@@ -289,7 +291,7 @@ void executor::on(client_lock& held, abort_task&& record) {
   doomed->cancelled_at = steady_clock::now();
   doomed->running.cancelled = true;
   // A rerun that has diverged must have no further effect.
-  if (record.cause.kind == failure_kind::object_lost)
+  if (record.cause.kind == failure_kind::diverged)
     doomed->running.muted = true;
   ++cancelled_;
   if (doomed->running.waiting != nullptr)

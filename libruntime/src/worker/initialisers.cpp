@@ -9,7 +9,6 @@
 #include <string>
 #include <vector>
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -18,6 +17,7 @@
 #include "core/descriptor.hpp"
 #include "protocol/driver_setup.hpp"
 #include "protocol/worker_setup.hpp"
+#include "worker/interpose.hpp"
 
 namespace troupe::worker {
 namespace {
@@ -37,14 +37,9 @@ constinit std::atomic<bool> ended = false;
 constinit std::mutex mutex;
 constinit std::vector<spared_file>* spared_files = nullptr;
 
-/// The C library's function of that name, or that of whatever else stands before it.
-template <class Function> Function* next(const char* name) {
-  return reinterpret_cast<Function*>(::dlsym(RTLD_NEXT, name));
-}
-
 int next_openat(int folder, const char* path, int flags, mode_t mode) {
-  static auto* const function = next<int(int, const char*, int, ...)>("openat");
-  return function(folder, path, flags, mode);
+  return next_function<next_openat, int (*)(int, const char*, int, ...)>("openat")(folder, path,
+                                                                                   flags, mode);
 }
 
 int number_of(int file) { return file; }
@@ -154,13 +149,13 @@ int troupe_creat(const char* path, mode_t mode) {
 }
 
 std::FILE* troupe_fopen(const char* path, const char* mode) {
-  static auto* const function = next<decltype(troupe_fopen)>("fopen");
+  auto* const function = next_function<troupe_fopen>("fopen");
   return spare(mode_truncates(mode), AT_FDCWD, path,
                [&](const char* chosen) { return function(chosen, mode); });
 }
 
 std::FILE* troupe_freopen(const char* path, const char* mode, std::FILE* stream) {
-  static auto* const function = next<decltype(troupe_freopen)>("freopen");
+  auto* const function = next_function<troupe_freopen>("freopen");
   return spare(mode_truncates(mode), AT_FDCWD, path,
                [&](const char* chosen) { return function(chosen, mode, stream); });
 }

@@ -11,7 +11,7 @@
 #include "core/exceptions.hpp"
 #include "core/text.hpp"
 #include "observe/log.hpp"
-#include "worker/checkpoint.hpp"
+#include "protocol/portable.hpp"
 #include "worker/directory.hpp"
 #include "worker/pieces.hpp"
 
@@ -56,24 +56,28 @@ public:
   }
   detail::reader next_input() override {
     detail::reader made(inputs_.at(next_++).data);
-    made.is_version_1 = running_.detached && inputs_.back().data != arguments_of_version_2;
+    made.is_version_1 = running_.detached && !is_arguments_mark(inputs_.back().data);
     return made;
   }
 
   std::shared_ptr<void> end_arguments() override { return arguments_.end_value(); }
 
   void set_result(detail::writer& result) override {
+    const unwatched own_work;
     if (owner_.link.is_forked())
       end_forked_child(0);
     settle_effects(running_, true);
-    if (running_.journaled && (running_.is_actor || result.size() > limits::inline_bytes))
+    // Whoever holds the ref of a result that is being rebuilt looks for it in the store.
+    const bool replaces = order_.again && order_.again->keep_result;
+    if (running_.journaled &&
+        (running_.is_actor || replaces || result.size() > limits::inline_bytes))
       made.digest = digest_of(result);
     if (running_.confined && !order_.again->keep_result)
       return;
     if (running_.detached)
       return set_portable_result(result);
     try {
-      made.result = owner_.pack(result, made.digest);
+      made.result = owner_.pack(result, made.digest, replaces);
     } catch (const object_lost& problem) {
       made.result.contents =
           failed_value(failure_of(order_.spec, failure_kind::object_lost,
@@ -146,6 +150,8 @@ failure thrown_by(const task_spec& spec, const std::string& node, bool started) 
 outcome invoke(client& owner, const run_task& order, context& running, void*& self) {
   context* const outer = std::exchange(current_context, &running);
   running.call = order.spec.id;
+  running.spec = &order.spec;
+  running.committed = running.has_left_job = running.expects_replay = false;
   enter_directory_of(&running);
   outcome made;
   bool started = false;
@@ -158,7 +164,10 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     live_invocation call(owner, order, running);
     call.self = self;
     started = true;
-    function->run(call);
+    {
+      const watching on(running.watch);
+      function->run(call);
+    }
     self = call.self;
     made = std::move(call.made);
   } catch (...) {
@@ -186,6 +195,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   }
   made.ran = started && !running.storage_error;
   running.call = {};
+  running.spec = nullptr;
   current_context = outer;
   enter_directory_of(outer);
   // A method that is cut short will run again, so what it held must outlast its actor's end.

@@ -44,6 +44,12 @@ namespace troupe::worker {
 
 using detail::entry;
 
+inline std::vector<protocol::value_ptr> values_of(const std::vector<entry*>& ready) {
+  std::vector<protocol::value_ptr> values(ready.size());
+  std::ranges::transform(ready, values.begin(), &entry::contents);
+  return values;
+}
+
 /// The refs that a process holds. Guarded by the client's lock.
 class ref_table : public id_table<entry*> {
 public:

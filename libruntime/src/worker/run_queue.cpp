@@ -33,7 +33,7 @@ run_queue::position run_queue::start(position chosen) {
 
 std::optional<run_queue::position> run_queue::start_next(std::vector<task_id>& bounced) {
   for (; !queued_.empty(); queued_.pop_front()) {
-    auto& [spec, inputs, attempt, alone, again] = queued_.front().order;
+    auto& [spec, inputs, attempt, alone, again, came] = queued_.front().order;
     if (!queued_.front().follows)
       return start(queued_.begin());
     const auto lacking =

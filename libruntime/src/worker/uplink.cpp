@@ -55,6 +55,8 @@ bool uplink::close(client_lock& held, std::string why) {
 
 void uplink::flush(client_lock& held, flush_priority when) {
   constexpr std::size_t worth_sending = 32 * limits::kib;
+  if (out_.has_full_piece())
+    send_states(held);
   if (sent_ + out_.size() > confirmed_ + settings_.unconfirmed_bytes)
     far_ahead_.store(true, std::memory_order_relaxed);
   if (closed_ || (when == flush_priority::none && out_.size() < worth_sending))
@@ -71,7 +73,24 @@ void uplink::acknowledged(client_lock& held) {
     flush(held, flush_priority::paced);
 }
 
-outbox<from_client> uplink::collect(std::optional<worker_status> status) {
+void uplink::send_state(client_lock& held, context& actor) {
+  if (!actor.unsent_state)
+    return;
+  out_.add(*actor.unsent_state);
+  actor.unsent_state.reset();
+  if (!actor.unsent_handles.empty())
+    held.later([released = std::exchange(actor.unsent_handles, {})] {});
+}
+
+void uplink::send_states(client_lock& held) {
+  for (auto* each : with_unsent_state_)
+    send_state(held, *each);
+  with_unsent_state_.clear();
+  out_.may_cut();
+}
+
+outbox<from_client> uplink::collect(client_lock& held, std::optional<worker_status> status) {
+  send_states(held);
   flush_due_ = flush_posted_ = false;
   if (status) {
     status->wants_ack = !awaiting_ack_ && status->running > 0;
@@ -108,13 +127,13 @@ void uplink::answered(client_lock& held, answer&& record) {
 
 bool uplink::sleep(client_lock& held, waiter& sleeper, instant deadline, bool cancellable) {
   context* const running = cancellable ? current_context : nullptr;
-  if (closed_ || (running != nullptr && running->cancelled))
+  if (closed_ || sleeper.marked() || (running != nullptr && running->cancelled))
     return true;
   if (running != nullptr)
     running->waiting = &sleeper;
   sleepers_.insert(&sleeper);
   // A piece of the network's work can be long, and must not make a short timeout late.
-  const bool helps = deadline - steady_clock::now() > std::chrono::seconds(1);
+  const bool helps = deadline - steady_clock::now() > std::chrono::milliseconds(300);
   held.flush_here_ = held.flush_here_ && helps;
   held.unlock();
   const poller idly;

@@ -73,6 +73,7 @@ public:
 
 private:
   friend class uplink;
+  unwatched own_work_;
   uplink& owner_;
   std::unique_lock<std::mutex> lock_;
   bool post_flush_ = false;
@@ -122,6 +123,14 @@ public:
     out_.add(record);
     flush(held, when);
   }
+  /// Sends an actor's `unsent_state` with the batch that is being gathered, unless a later state
+  /// has taken its place by then. The results that it covers must follow `out().keep_whole()`.
+  void send_state_later(client_lock&, context& actor) { with_unsent_state_.push_back(&actor); }
+  /// Puts that in the outbox now, ahead of whatever the actor does next.
+  void send_state(client_lock& held, context& actor);
+  /// The same for all actors, which ends a commit.
+  void send_states(client_lock& held);
+
   /// Tokens start at one, as zero is that of the submit window.
   template <class About> typename About::answer ask(client_lock& held, About about) {
     require_open();
@@ -138,7 +147,8 @@ public:
   void answered(client_lock& held, protocol::answer&& record);
   void acknowledged(client_lock& held);
   /// Gives what is to be sent. A worker's batch ends with its `status`.
-  protocol::outbox<protocol::from_client> collect(std::optional<protocol::worker_status> status);
+  protocol::outbox<protocol::from_client> collect(client_lock& held,
+                                                  std::optional<protocol::worker_status> status);
 
 private:
   friend class client_lock;
@@ -162,6 +172,7 @@ private:
   std::uint64_t last_token_ = 0;
 
   protocol::outbox<protocol::from_client> out_;
+  std::vector<context*> with_unsent_state_;
   bool flush_due_ = false;
   bool flush_posted_ = false;
   bool awaiting_ack_ = false;

@@ -9,13 +9,17 @@
 
 namespace troupe::worker {
 
-using call_batch = std::vector<protocol::run_task>;
+struct call_batch {
+  /// Two threads may send batches to one actor, which runs them in the order of these.
+  std::uint64_t number = 0;
+  std::vector<protocol::run_task> calls;
+};
 
 /// Sends calls to a user's actor. The CAF actor behind it ends once this is gone and its mailbox
 /// is empty.
 using actor_mailbox = std::function<void(call_batch)>;
 
-/// Makes a CAF actor that passes its batches to `run`, one at a time and in order.
+/// Makes a CAF actor that passes its batches to `run`, one at a time.
 using actor_spawner = std::function<actor_mailbox(std::function<void(call_batch&)> run)>;
 
 /// Its actors run on `threads`, and never on CAF's own, so that a method may block.

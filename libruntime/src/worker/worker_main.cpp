@@ -83,7 +83,11 @@ void restore_variables(const worker_setup& setup) {
         dismissed.notify_one();
       });
   try {
+    call_watch start("is no call");
+    const watching on(&start);
     take_start_steps(*self.own_client());
+    if (start.habit() != nullptr)
+      set_habit_of_process(start.habit());
   } catch (const error& problem) {
     fail_to_start(problem);
   }
@@ -104,6 +108,7 @@ void serve_if_worker(const char* program) {
   ::unsetenv(worker_variable);
   keep_streams_in_sync();
   is_worker_process = true;
+  allow_watching();
   ::prctl(PR_SET_NAME, program);
   volunteer_for_memory_kills();
   std::fflush(stdout);

@@ -20,6 +20,7 @@ struct head_rig : head::effects {
   transcript sent;
   instant now{};
   std::optional<head::head_service> state;
+  std::optional<upgrade_outcome> outcome;
 
   head_rig() {
     restart();
@@ -65,6 +66,32 @@ struct head_rig : head::effects {
     return {.id = id(number), .actor = kept, .call = {.arguments = {argument}}, .resent = resent};
   }
 
+  /// Begins an upgrade to the program "new", and ends its trial with those words.
+  void upgrade(std::string_view words, bool dry_run = false, bool replay = false) {
+    outcome.reset();
+    state->carry_out(upgrade_detached{kept, {{}, "new", "new"}, dry_run, replay},
+                     [this](upgrade_outcome ended) { outcome = std::move(ended); });
+    state->flush();
+    store();
+    BOOST_REQUIRE(drivers.back().trial.has_value());
+    end_driver(drivers.back().run, words);
+  }
+
+  void end_driver(std::uint64_t run, std::string_view words = {}) {
+    state->driver_exited(kept, run, {"was killed", std::string(words)});
+    state->flush();
+    store();
+  }
+
+  /// Has a call finish with no checkpoint behind it, and gives the run of the driver.
+  std::uint64_t log_a_call() {
+    from(caller, call(2));
+    from(driver, progress{{{1, carried(), 7}}});
+    store();
+    sent = {};
+    return drivers.back().run;
+  }
+
   std::string error() { return failure_in(*sent.take<answered>(caller).at(0).result).text; }
 
   void tell(link_id link, outbox<from_head>& news) override { sent(link, news); }
@@ -102,7 +129,7 @@ BOOST_AUTO_TEST_CASE(after_a_restart_finished_calls_are_replayed_and_a_resent_on
   BOOST_TEST(sent.take<adopt>(driver).at(0).calls.size() == 1U);
   BOOST_TEST(sent.take<delivered>(driver).size() == 1U);
   from(caller, call(3, "changed"));
-  BOOST_TEST(contains(error(), "must be deterministic"));
+  BOOST_TEST(contains(error(), "cannot be undone"));
 }
 
 BOOST_AUTO_TEST_CASE(a_checkpoint_and_confirmations_leave_only_the_actor_its_state_and_its_step) {
@@ -146,7 +173,7 @@ BOOST_AUTO_TEST_CASE(a_driver_of_an_earlier_run_is_not_heard) {
 BOOST_AUTO_TEST_CASE(a_driver_that_cannot_start_fails_the_calls_and_keeps_the_state) {
   from(caller, call(2));
   for (std::size_t started = 0; std::exchange(started, drivers.size()) != drivers.size(); store()) {
-    state->driver_exited(kept, drivers.back().run, "exited with status 127");
+    state->driver_exited(kept, drivers.back().run, {"exited with status 127"});
     state->flush();
   }
   BOOST_TEST(contains(error(), "status 127"));
@@ -156,7 +183,7 @@ BOOST_AUTO_TEST_CASE(a_driver_that_cannot_start_fails_the_calls_and_keeps_the_st
 BOOST_AUTO_TEST_CASE(a_call_that_ends_every_driver_fails_in_the_end) {
   from(caller, call(2));
   for (std::uint32_t link = 10; link < 30; ++link) {
-    state->driver_exited(kept, drivers.back().run, "was killed");
+    state->driver_exited(kept, drivers.back().run, {"was killed"});
     state->flush();
     store();
     from(link_id{link}, driver_ready{kept, drivers.back().run}, progress{});
@@ -194,6 +221,101 @@ BOOST_AUTO_TEST_CASE(a_job_has_one_session_at_a_time) {
   from(driver, progress{{{1, carried(), 7}}});
   store();
   BOOST_TEST(sent.numbers<answered>(link_id{4}) == list{2});
+}
+
+BOOST_AUTO_TEST_CASE(an_upgrade_has_the_old_program_save_and_counts_once_the_new_one_has) {
+  const auto old = log_a_call();
+  upgrade(trial_passed);
+  BOOST_TEST(sent.take<pause_actor>(driver).size() == 1U);
+  from(caller, call(3));
+  from(driver, progress{.checkpoint = carried()}, progress{.then = sequel::paused});
+  store();
+  end_driver(old);
+  BOOST_TEST(drivers.back().executable == "new");
+  constexpr link_id next{3};
+  from(next, driver_ready{kept, drivers.back().run});
+  BOOST_TEST(sent.take<adopt>(next).at(0).calls.empty());
+  BOOST_TEST((sent.take<delivered>(driver).empty() && sent.take<delivered>(next).empty()));
+  BOOST_TEST(state->status().detached.at(0).program == "caller");
+  from(next, progress{.checkpoint = carried()});
+  BOOST_TEST(!outcome);
+  store();
+  BOOST_TEST(outcome.value().problem.empty());
+  BOOST_TEST(sent.take<delivered>(next).size() == 1U);
+  restart();
+  BOOST_TEST(drivers.back().executable == "new");
+}
+
+BOOST_AUTO_TEST_CASE(neither_a_failed_trial_nor_a_dry_run_touches_the_actor) {
+  log_a_call();
+  const auto before = disk;
+  upgrade("cannot load");
+  BOOST_TEST(outcome.value().problem == "cannot load");
+  upgrade(std::string(trial_passed) + "adds fee", true);
+  BOOST_TEST((outcome.value().problem.empty() && outcome.value().changes == "adds fee"));
+  BOOST_TEST((disk == before && sent.take<pause_actor>(driver).empty()));
+  BOOST_TEST(state->status().detached.at(0).serving);
+}
+
+BOOST_AUTO_TEST_CASE(a_new_program_that_fails_to_start_hands_back_to_the_old_and_fails_no_call) {
+  const auto old = drivers.back().run;
+  upgrade(trial_passed);
+  from(caller, call(2));
+  store();
+  end_driver(old);
+  const auto tried = drivers.back().run;
+  from(link_id{3}, driver_ready{kept, tried},
+       progress{.then = sequel::failed, .cause = {failure_kind::actor_died, "cannot open"}});
+  end_driver(tried);
+  BOOST_TEST(contains(outcome.value().problem, "cannot open"));
+  BOOST_TEST(drivers.back().executable == "hash");
+  BOOST_TEST(sent.take<answered>(caller).empty());
+}
+
+BOOST_AUTO_TEST_CASE(calls_that_the_old_program_cannot_save_run_in_the_new_only_if_that_is_asked) {
+  auto run = log_a_call();
+  std::uint32_t link = static_cast<std::uint32_t>(driver);
+  const auto fail_to_replay = [&] {
+    from(link_id{link}, progress{.then = sequel::failed,
+                                 .cause = {failure_kind::actor_died, "gave another result"}});
+    store();
+    end_driver(run);
+  };
+  fail_to_replay();
+  for (const bool replay : {false, true}) {
+    upgrade(trial_passed, false, replay);
+    from(link_id{++link}, driver_ready{kept, run = drivers.back().run});
+    fail_to_replay();
+    if (!replay)
+      BOOST_TEST(contains(outcome.value().problem, "With --replay, the 1 calls"));
+  }
+  from(link_id{++link}, driver_ready{kept, drivers.back().run});
+  BOOST_TEST(sent.take<adopt>(link_id{link}).at(0).calls.at(0).digest == any_result);
+}
+
+BOOST_AUTO_TEST_CASE(a_call_that_never_ends_holds_an_upgrade_up_only_for_a_while) {
+  const auto old = drivers.back().run;
+  from(caller, call(2));
+  store();
+  upgrade(trial_passed);
+  pass(limits::call_before_upgrade + 1s);
+  end_driver(old);
+  BOOST_TEST(drivers.back().executable == "new");
+}
+
+BOOST_AUTO_TEST_CASE(a_head_that_is_to_stop_has_its_actors_saved_and_goes_on_if_it_does_not) {
+  const auto old = log_a_call();
+  bool saved = false;
+  state->carry_out(save_detached{}, [&](const std::string& problem) { saved = problem.empty(); });
+  state->flush();
+  BOOST_TEST((!saved && sent.take<pause_actor>(driver).size() == 1U));
+  from(driver, progress{.checkpoint = carried()}, progress{.then = sequel::paused});
+  store();
+  end_driver(old);
+  BOOST_TEST((saved && drivers.back().run == old));
+  pass(1min);
+  from(link_id{3}, driver_ready{kept, drivers.back().run});
+  BOOST_TEST(sent.take<adopt>(link_id{3}).at(0).calls.empty());
 }
 
 BOOST_AUTO_TEST_SUITE_END()

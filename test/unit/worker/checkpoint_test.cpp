@@ -15,10 +15,6 @@ struct savings {
   std::string owner{};
 };
 
-struct bare_savings {
-  long total = 0;
-};
-
 constexpr instant start{1h};
 
 } // namespace
@@ -44,16 +40,6 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_loads_whole_or_not_at_all) {
   bytes[8] = 3;
   BOOST_TEST(
       contains(message_of<error>([&] { worker::read_checkpoint(type, bytes); }), "version 3"));
-}
-
-BOOST_AUTO_TEST_CASE(a_portable_checkpoint_is_refused_by_a_type_that_reads_only_part_of_it) {
-  const savings state{5, "me"};
-  detail::writer out;
-  worker::write_checkpoint(detail::constructor<savings>::id, &state, out, true);
-  const auto bytes = worker::take_bytes(out);
-  const auto refusal = message_of<error>(
-      [&] { worker::read_checkpoint(detail::constructor<bare_savings>::id, bytes); });
-  BOOST_TEST(contains(refusal, "reads less than was saved"));
 }
 
 BOOST_AUTO_TEST_CASE(

@@ -64,7 +64,10 @@ BOOST_FIXTURE_TEST_SUITE(client_test, lone_client)
 BOOST_AUTO_TEST_CASE(the_uplink_gathers_a_busy_workers_records_until_they_are_acknowledged) {
   auto& link = self->link;
   link.tell(overdue{id(1)});
-  link.collect(worker_status{.running = 1});
+  {
+    client_lock held(link);
+    link.collect(held, worker_status{.running = 1});
+  }
   link.tell(overdue{id(2)});
   BOOST_TEST(flushes == 1);
   client_lock held(link);

@@ -18,6 +18,7 @@
 
 #include <troupe/detail/buffer.hpp>
 #include <troupe/detail/serializers.hpp>
+#include <troupe/detail/shape.hpp>
 
 namespace troupe::detail {
 
@@ -117,6 +118,9 @@ public:
 
   /// Calls the type's own function.
   template <class T> void run(const T& value) {
+    if (out.shapes != nullptr)
+      note_shape(*out.shapes,
+                 {shape_kind::own_code, &typeid(T), serializer_of<T, output_archive>.versioned});
     if constexpr (serializer_of<T, output_archive>.versioned)
       run_with(value, version_for<T>([this] {
                  out.number(version_of<T>());
@@ -168,7 +172,9 @@ public:
   std::shared_ptr<void> getSharedPointer(std::uint32_t id) { return in.recall(id, nullptr); }
 
   template <class T> std::uint32_t loadClassVersion() {
-    return version_for<T>([this] { return in.number<std::uint32_t>(); });
+    return version_for<T>([this] {
+      return was_stored_without_version(in, typeid(T)) ? 0 : in.number<std::uint32_t>();
+    });
   }
 
   /// Calls the type's own function.

@@ -3,14 +3,17 @@
 
 #include <cstdint>
 #include <forward_list>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <typeinfo>
 #include <vector>
 
 #include <troupe/detail/buffer.hpp>
 #include <troupe/detail/handle.hpp>
+#include <troupe/detail/shape.hpp>
 #include <troupe/options.hpp>
 
 namespace troupe::detail {
@@ -55,8 +58,16 @@ struct function_info {
   /// For constructors of types that can be serialised. `load` gives a new state, or throws.
   void (*save)(const void* self, writer& out) = nullptr;
   void* (*load)(reader& in) = nullptr;
+  void (*after_restore)(void* self) = nullptr;
+  const shape& (*state)() = nullptr;
+  /// For methods and constructors: the shapes of the arguments, and of any result.
+  std::span<const shape_part> values{};
+  /// For constructors: the layout of their arguments alone.
+  std::uint64_t values_layout = 0;
   /// Whether the program may have workers call it as they start.
   bool at_start = false;
+  /// It is a `const` method.
+  bool is_const = false;
 };
 
 function_id register_function(const function_info& info) noexcept;
@@ -104,5 +115,8 @@ std::optional<std::uint64_t>& current_item();
 const int& fork_count();
 [[noreturn]] void end_forked_child();
 bool reconstruct(const handle& target);
+
+using result_sink = std::function<void(writer&)>;
+pinned_bytes run_once(const std::function<void(const result_sink&)>& effect);
 
 } // namespace troupe::detail

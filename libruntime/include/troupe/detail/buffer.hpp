@@ -41,6 +41,11 @@ constexpr std::uint32_t first_meeting = 0x80000000U;
 /// that has only the usual ones goes without.
 constexpr std::uint64_t policies_follow = UINT64_MAX;
 
+// These belong with <troupe/detail/shape.hpp>.
+class shape_table;
+class shape_matcher;
+struct shape_match;
+
 /// Gathers a value's bytes. Long runs are borrowed, not copied, so that a large vector is copied
 /// once, straight into the store: the value must outlive the writer's use.
 class writer {
@@ -61,6 +66,8 @@ public:
   bool borrows = true;
   /// How many pointers have been followed to get here.
   int depth = 0;
+  /// Set for a value that is stored with its shapes.
+  shape_table* shapes = nullptr;
 
   std::size_t size() const { return own.size() + borrowed_; }
 
@@ -88,6 +95,16 @@ public:
     if constexpr (has_padding<T>())
       clear_padding(bytes);
   }
+
+  /// A frame is the length of its contents as a 32-bit number. If that has `first_meeting` set, a
+  /// second number follows the contents: how many shared objects are first met in them.
+  struct frame {
+    std::size_t at;
+    std::size_t start;
+    std::uint32_t objects;
+  };
+  frame open_frame();
+  void close_frame(const frame& opened);
 
   /// Comes before a shared or weak pointer is written. Its object lasts until the value's end.
   void note_pointer(std::shared_ptr<const void> object, bool owns);
@@ -129,6 +146,13 @@ public:
   std::size_t recalls = 0;
   /// The bytes are those of a checkpoint of version 1. See <troupe/detail/version_1.hpp>.
   bool is_version_1 = false;
+  /// Set for a value that was stored with its shapes: the innermost value being read, if that has
+  /// a match, and which of its parts comes next.
+  shape_matcher* shapes = nullptr;
+  const shape_match* inside = nullptr;
+  std::size_t next_part = 0;
+  /// What is being read goes to a `migrate`, and no further.
+  bool migrates = false;
 
   explicit reader(std::string_view bytes) : bytes_(bytes) {}
 
@@ -160,9 +184,11 @@ public:
 
   template <class T> std::span<const T> numbers() {
     const auto count = number<std::uint64_t>();
-    take((0 - at_) % alignof(T));
+    align(alignof(T));
     return {reinterpret_cast<const T*>(take(count, sizeof(T))), count};
   }
+
+  void align(std::size_t alignment) { take((0 - at_) % alignment); }
 
   /// Passes `policies_follow`, if that is next.
   bool has_policies() {
@@ -188,6 +214,8 @@ public:
   template <class T> void remember(const std::shared_ptr<T>& made, std::uint32_t id = 0) {
     remember(made, id, typeid(T));
   }
+  /// Uses up the numbers of that many objects, whose bytes have been passed over.
+  void pass_objects(std::uint32_t count);
   /// Null for zero. The object must be of `type`, if that is given.
   std::shared_ptr<void> recall(std::uint32_t id, const std::type_info* type);
   /// Has `end_value` take that step, in a value that has recalled an object.

@@ -22,6 +22,8 @@ template <class T, class... Stored> function_info actor_info(void (*run)(invocat
                      .layout = layout,
                      .actor_type = &typeid(T),
                      .destroy = [](void* self) { delete static_cast<T*>(self); }};
+  info.values = plain_parts<Stored...>;
+  info.values_layout = hash_of(layout_of<Stored>()...);
   if constexpr (sendable<T>) {
     info.save = [](const void* self, writer& out) {
       detail::write(out, *static_cast<const T*>(self));
@@ -29,10 +31,11 @@ template <class T, class... Stored> function_info actor_info(void (*run)(invocat
     info.load = [](reader& in) -> void* {
       auto self = std::make_unique<T>();
       detail::read_into(in, *self);
-      if constexpr (requires { self->after_restore(); })
-        self->after_restore();
       return self.release();
     };
+    if constexpr (requires(T self) { self.after_restore(); })
+      info.after_restore = [](void* self) { static_cast<T*>(self)->after_restore(); };
+    info.state = &shape_of<T>;
   }
   return info;
 }

@@ -131,7 +131,7 @@ void decode_elements(reader& in, T& container, std::size_t count, Fill fill) {
   }
   const auto move_in = [=, &container] { fill(container, std::span(elements.get(), count)); };
   const bool may_be_unfinished = in.depth > 0 && in.recalls != recalls && !in.is_version_1;
-  if (may_be_unfinished && in.archive == nullptr)
+  if (may_be_unfinished && in.archive == nullptr && !in.migrates)
     return in.postpone(move_in);
   move_in();
   if constexpr (requires { requires !is_a<typename T::key_type, std::weak_ptr>; })

@@ -25,6 +25,12 @@ template <class R, class C, class... P> signature<R, C, P...> signature_of(R (C:
 template <class Object>
 auto signature_of(const Object&) -> decltype(signature_of(&Object::operator()));
 
+template <class Method> inline constexpr bool is_const_method = false;
+template <class R, class C, bool Safe, class... P>
+inline constexpr bool is_const_method<R (C::*)(P...) const noexcept(Safe)> = true;
+template <class R, class C, bool Safe, class... P>
+inline constexpr bool is_const_method<R (C::*)(P...) const& noexcept(Safe)> = true;
+
 template <auto Function> const char* label() { return __PRETTY_FUNCTION__; }
 template <class T> const char* type_label() { return __PRETTY_FUNCTION__; }
 
@@ -101,6 +107,11 @@ template <class Self, auto Function, class Returned, class... Routes> struct rem
       info.identity = &typeid(method<Self, Function>);
       info.layout = layout;
       info.actor_type = &typeid(Self);
+      if constexpr (std::is_void_v<Returned>)
+        info.values = plain_parts<typename Routes::stored...>;
+      else
+        info.values = plain_parts<typename Routes::stored..., owning<Returned>>;
+      info.is_const = is_const_method<std::remove_const_t<decltype(Function)>>;
     }
     return info;
   }

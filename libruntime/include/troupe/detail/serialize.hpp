@@ -11,6 +11,7 @@
 #include <troupe/detail/containers.hpp>
 #include <troupe/detail/pointers.hpp>
 #include <troupe/detail/sendable.hpp>
+#include <troupe/detail/stored_form.hpp>
 #include <troupe/detail/version_1.hpp>
 
 namespace troupe::detail {
@@ -88,14 +89,18 @@ template <class T> void encode(writer& out, const T& value) {
   } else if constexpr (how == form::cereal) {
     with_archive<output_archive>(out, [&](output_archive& archive) { archive.run_whole(value); });
   } else if constexpr (how != form::empty) {
-    if constexpr (check_sendable<T>())
+    if constexpr (check_sendable<T>()) {
+      if (out.shapes != nullptr) [[unlikely]]
+        return detail::encode_with_shape(out, value);
       std::apply(each, boost::pfr::structure_tie(value));
+    }
   }
 }
 
 template <class T, std::size_t... I>
 void decode_variant(reader& in, T& value, std::index_sequence<I...>) {
   const auto index = in.below<std::uint32_t>(sizeof...(I));
+  in.next_part = index;
   ((index == I ? detail::decode(in, value.template emplace<I>()) : void()), ...);
 }
 
@@ -147,7 +152,15 @@ template <form How, class T> void decode_as(reader& in, T& value) {
   }
 }
 
+template <class T> [[gnu::cold, gnu::noinline]] void decode_stored(reader& in, T& value) {
+  const shape_scope entered(in, shape_of<T>());
+  if (!detail::decode_by_shape(in, value))
+    detail::decode_as<form_of<T>()>(in, value);
+}
+
 template <class T> void decode(reader& in, T& value) {
+  if (in.shapes != nullptr) [[unlikely]]
+    return detail::decode_stored(in, value);
   if constexpr (form_in_version_1<T>() != form_of<T>())
     if (in.is_version_1)
       return detail::decode_as<form_in_version_1<T>()>(in, value);

@@ -51,7 +51,10 @@ void actor_logs::log_call(node_index from, object_record& call, const finished& 
   auto& object = job_.objects.at(task.spec.actor);
   auto& actor = *object.actor;
   auto& log = actor.log;
-  if (record.digest != 0) {
+  if (record.found && record.found->unrepeatable)
+    log.newest().incomplete = true;
+  if (record.digest != 0 && !log.newest().incomplete) {
+    static const std::vector<clock_reading> no_readings;
     auto values = job_.placement.inputs_of(task);
     for (std::size_t i = 0; i < values.size(); ++i) {
       if (is_stored(values[i]) || values[i]->bytes.size() > small_input ||
@@ -66,12 +69,14 @@ void actor_logs::log_call(node_index from, object_record& call, const finished& 
     const auto before = calls.bytes();
     calls.append(job_.settings.disk, call.id, task.spec.function, task.spec.inputs, values,
                  task.spec.arguments, task.spec.arguments_stored, task.attempt, actor.next_step,
-                 actor.cursor.reached, record.digest);
+                 actor.cursor.reached, record.digest,
+                 record.found ? record.found->readings : no_readings);
     log.charge(calls.bytes() - before);
     if (is_stored(record.result) && !job_.nodes.is_driver(from))
       add_product(object, call, log.past_newest() - 1);
   }
   actor.cursor.reached = actor.next_step = actor.cursor.high;
+  actor.rerunning = false;
   job_.steps.unpin_all(actor.cursor);
   if (actor.owing)
     write_off(actor,
@@ -89,10 +94,13 @@ void actor_logs::add_product(object_record& maker, object_record& product,
 
 void actor_logs::add_checkpoint(actor_record& actor, const checkpointed& record) {
   if (!record.state) {
+    actor.save_problem = std::make_unique<std::string>(record.problem);
     if (!std::exchange(actor.warned_of_save, true))
-      job_.warn_sparingly(
-          fmt::format("{} could not be saved, so its log of calls is kept instead: {}",
-                      subject_of(actor.origin), record.problem));
+      job_.warn_sparingly(fmt::format("{} could not be saved, so {}: {}", subject_of(actor.origin),
+                                      actor.log.newest().incomplete
+                                          ? "a crash would end it"
+                                          : "its log of calls is kept instead",
+                                      record.problem));
     return;
   }
   // The steps of a call that was interrupted are in the newest segment, and its rerun needs them.
@@ -103,6 +111,7 @@ void actor_logs::add_checkpoint(actor_record& actor, const checkpointed& record)
     shown->last_checkpoint = history::now();
     shown->checkpoint_bytes = record.state->bytes.size() + record.state->stored_size;
   }
+  actor.save_problem.reset();
   auto& log = actor.log;
   if (const auto& steps = log.newest().steps)
     log.charge(steps->bytes());
@@ -131,7 +140,7 @@ void actor_logs::trim(actor_record& actor) {
   }
   while (const auto cut = log.next_cut()) {
     const bool light = log.weight() <= std::min(light_log, light_logs / open_);
-    bool wanted = light && !log[log.oldest()].checkpoint;
+    bool wanted = light && !log[log.oldest()].checkpoint && !log[log.oldest()].incomplete;
     for (auto number = log.oldest(); number < *cut && !(wanted && light); ++number) {
       if (!has_products(log[number]))
         continue;
@@ -161,6 +170,13 @@ void actor_logs::skip_steps(actor_record& actor) {
       job_.copies.replicate(*product);
   }
   actor.next_step = actor.cursor.high;
+  actor.rerunning = false;
+}
+
+void actor_logs::restart_constructor(actor_record& actor) {
+  skip_steps(actor);
+  actor.log.newest().first_step = actor.next_step;
+  actor.log.newest().steps = nullptr;
 }
 
 void actor_logs::pin(actor_record& actor, call_log::number from) {
@@ -174,11 +190,12 @@ void actor_logs::pin(actor_record& actor, call_log::number from) {
 bool actor_logs::fall_back(actor_record& actor, const failure& cause) {
   auto& log = actor.log;
   const auto failed = actor.replay.from;
-  if (failed <= log.oldest() || !log.start_for(failed - 1))
+  if (failed <= log.oldest() || log[failed - 1].incomplete || !log.start_for(failed - 1))
     return false;
   log[failed].unusable = true;
   // A second failure is the type's own, so the checkpoints in between would do no better.
-  if (failed + 1 < log.past_newest() && log[failed + 1].unusable && !log[log.oldest()].checkpoint)
+  if (failed + 1 < log.past_newest() && log[failed + 1].unusable && !log[log.oldest()].checkpoint &&
+      std::none_of(log.begin(), log.end(), [](const segment& each) { return each.incomplete; }))
     for (auto number = log.oldest() + 1; number < failed; ++number)
       log[number].unusable = true;
   job_.warn_sparingly(headline(cause) + "; it is replayed from further back");
@@ -192,6 +209,12 @@ std::optional<replay_plan> actor_logs::plan_rebuild(actor_record& actor) {
   std::optional<replay_plan> plan;
   bool wanted = false;
   for (auto number = log.oldest(); number < served; ++number) {
+    // No one replay can pass a call that must not run again.
+    if (plan && log[number - 1].incomplete) {
+      if (wanted)
+        break;
+      plan.reset();
+    }
     for (const auto id : log[number].products) {
       auto* product = job_.objects.find_product(id);
       if (product == nullptr || !product->lost())

@@ -22,6 +22,8 @@ public:
   /// Leaves out of all replays the steps that the actor has taken since its last call.
   void skip_steps(actor_record& actor);
 
+  /// Has its next constructor be told nothing of what the last one was.
+  void restart_constructor(actor_record& actor);
   /// Pins what an incarnation that starts at that segment will use.
   void pin(actor_record& actor, call_log::number from);
   /// Marks the checkpoint that it has tried as unusable. False if there is none further back.

@@ -93,6 +93,13 @@ void actor_manager::release_calls(actor_id id, object_id caller) {
 void actor_manager::call_finished(node_index from, object_record& call, finished&& record) {
   const auto& task = *call.task;
   auto& actor = *job_.objects.at(task.spec.actor).actor;
+  if (actor.rerunning && !actor.cursor.diverged && actor.cursor.reached < actor.cursor.high &&
+      !is_failure(record.result) &&
+      !job_.tasks.throw_away({task.spec.actor, actor.log.newest().steps.get(), actor.cursor.reached,
+                              actor.cursor.high}))
+    lives.diverged(job_.objects.at(task.spec.actor), "was rerun, and this time ended sooner");
+  if (actor.rollback)
+    return job_.copies.add(from, record.id, record.serial); // Which drops it.
   job_.history.ran(task.spec, task.attempt, from, record.took, record.result, false);
   if (actor.cursor.diverged) {
     record.result = actor.pending_death;
@@ -107,6 +114,8 @@ void actor_manager::call_finished(node_index from, object_record& call, finished
   }
   calls.end(call, std::move(record.result), task.again ? std::nullopt : std::optional(from));
   job_.copies.add(from, record.id, record.serial);
+  if (record.found)
+    job_.copies.add_replica(call, record.found->replica);
 }
 
 void actor_manager::checkpointed(actor_record& actor, const protocol::checkpointed& record) {
@@ -115,6 +124,15 @@ void actor_manager::checkpointed(actor_record& actor, const protocol::checkpoint
   if (detached.covers(record.id))
     detached.saved(actor, record);
   logs.add_checkpoint(actor, record);
+}
+
+void actor_manager::warn_of(actor_record& actor, const slow_saves& news) {
+  if (!std::exchange(actor.warned_of_slow_saves, true))
+    job_.warn_sparingly(fmt::format(
+        "saving {} takes most of its time: {} {}, so it is saved after each such call. Make the "
+        "method const if it changes nothing, put that part in troupe::once, or set "
+        "actor_options::deterministic if it may safely run again",
+        subject_of(actor.origin), subject_of(task_kind::call, news.method, {}), news.cause));
 }
 
 void actor_manager::on(child_order&& record) {
@@ -158,7 +176,7 @@ void actor_manager::rebuild(object_record& product) {
   else if (actor.awaits_order() || actor.ends_soon() || product.lineage->owed)
     return; // This incarnation or the next sees to it.
   else if (!actor.death() && !actor.log.restart_point())
-    job_.copies.give_up(product, actor.death_by("has a journal that passed its limit"));
+    job_.copies.give_up(product, actor.beyond_recovery(job_.settings.journal_bytes));
   else
     lives.shut_down(object, shutdown_mode::muted);
 }

@@ -30,6 +30,7 @@ public:
   void release_calls(actor_id id, object_id caller);
   void call_finished(node_index from, object_record& call, protocol::finished&& record);
   void checkpointed(actor_record& actor, const protocol::checkpointed& record);
+  void warn_of(actor_record& actor, const protocol::slow_saves& news);
   void on(protocol::child_order&& record);
   void on(protocol::observed&& record);
   /// Has its actor make a lost product again.

@@ -4,6 +4,17 @@ namespace troupe::lineage {
 
 using namespace protocol;
 
+namespace {
+
+std::uint32_t bytes_of(const task_spec& call, const std::vector<value_ptr>& inputs) {
+  auto bytes = sizeof(task_spec) + call.arguments.size();
+  for (const auto& input : inputs)
+    bytes += input->bytes.size();
+  return static_cast<std::uint32_t>(bytes);
+}
+
+} // namespace
+
 void call_queues::enqueue(actor_record& actor, task_record& call) {
   if (call.missing > 0 || actor.held.contains(call.spec.parent))
     actor.held[call.spec.parent].push_back(call.spec.id);
@@ -13,9 +24,35 @@ void call_queues::enqueue(actor_record& actor, task_record& call) {
 
 void call_queues::admit(actor_record& actor, task_record& call) {
   call.admit();
+  if (call.spec.id == actor.unheard_crash) {
+    actor.unheard_crash = {};
+    call.more().retries_used = call.attempt = 1;
+    call.again = true;
+  }
   actor.admitted.push_back(call.spec.id);
   ++actor.unsent;
   send(actor);
+}
+
+void call_queues::admit_direct(actor_record& actor, task_record& call, task_id behind) {
+  call.admit();
+  actor.bytes_sent += call.bytes_sent = bytes_of(call.spec, job_.placement.inputs_of(call));
+  // Those behind it were on their way to the worker. One that has been cancelled keeps its place.
+  auto& order = actor.admitted;
+  const auto past_sent = order.rbegin() + static_cast<std::ptrdiff_t>(actor.unsent);
+  const bool is_first = actor.cancelled == 0 && job_.objects.find_unfinished(behind) == nullptr;
+  order.insert((is_first ? order.rend() : std::find(past_sent, order.rend(), behind)).base(),
+               call.spec.id);
+  // Direct calls that never end must not keep these waiting.
+  if ((actor.unsent > 0 || actor.drain_cause) && std::exchange(actor.takes_direct_calls, false))
+    job_.nodes[*actor.node()].out.add(close_mailbox{call.spec.actor});
+}
+
+bool call_queues::may_take_direct_calls(const actor_record& actor) const {
+  // After a crash, each call is on record before it starts, until the culprit is found.
+  return !actor.log.empty() && !actor.rerunning && !actor.drain_cause && actor.crashes == 0 &&
+         actor.unheard_crash == task_id{} && actor.needs().cpus == 0 &&
+         !detached_.covers(actor.origin.id);
 }
 
 void call_queues::send(actor_record& actor) {
@@ -23,7 +60,8 @@ void call_queues::send(actor_record& actor) {
     return;
   // Each call carries its own copy of its inputs, so only so many bytes are out at a time. An actor
   // that restarts fresh has one call at a time, so that a crash costs it only the running one.
-  const std::uint64_t window = actor.plan().state == recover::fresh ? 1 : 8 * limits::mib;
+  const std::uint64_t window =
+      actor.plan().state == recover::fresh || actor.rerunning ? 1 : 8 * limits::mib;
   for (; actor.unsent > 0 && actor.bytes_sent < window; --actor.unsent) {
     const auto* call =
         job_.objects.find_unfinished(actor.admitted[actor.admitted.size() - actor.unsent]);
@@ -34,12 +72,12 @@ void call_queues::send(actor_record& actor) {
     if (task.spec.kind == task_kind::stop && (actor.bytes_sent > 0 || !actor.constructed))
       return;
     const auto inputs = job_.placement.inputs_of(task);
-    auto bytes = sizeof(task_spec) + task.spec.arguments.size();
-    for (const auto& input : inputs)
-      bytes += input->bytes.size();
-    actor.bytes_sent += task.bytes_sent = static_cast<std::uint32_t>(bytes);
-    job_.nodes[*actor.node()].out.add_fields<assign>(task.spec, inputs, task.attempt, false,
-                                                     rerun_ptr());
+    actor.bytes_sent += task.bytes_sent = bytes_of(task.spec, inputs);
+    actor.takes_direct_calls =
+        actor.unsent == 1 && task.spec.kind == task_kind::call && may_take_direct_calls(actor);
+    job_.nodes[*actor.node()].out.add_fields<assign>(
+        task.spec, inputs, task.attempt, false, rerun_ptr(),
+        actor.takes_direct_calls ? delivery::opening : delivery::closing);
   }
 }
 
@@ -100,7 +138,9 @@ object_record* call_queues::take_back(actor_record& actor, const actor_ended& ne
   // Results travel in batches, so more calls may have run than the tracker has heard of.
   const auto last = std::ranges::find(sent, news.last_call, &object_record::id);
   const bool unknown = news.how == ending::node_lost;
-  const auto past_started = unknown ? sent.end() : last == sent.end() ? sent.begin() : last + 1;
+  const auto past_started = last != sent.end() && !unknown    ? last + 1
+                            : unknown || news.last_was_direct ? sent.end()
+                                                              : sent.begin();
   for (auto next = sent.begin(); next != sent.end(); ++next) {
     auto& task = *(*next)->task;
     if (next < past_started) {

@@ -5,7 +5,7 @@
 
 namespace troupe::lineage {
 
-/// The order of each actor's calls, which holds across its restarts.
+/// The order of each actor's calls, which is that of its mailbox and holds across its restarts.
 class call_queues {
 public:
   call_queues(task_layer& job, detached_reporter& detached) : job_(job), detached_(detached) {}
@@ -15,6 +15,8 @@ public:
 
   /// Admits a call, unless it or an earlier one from its caller lacks an input.
   void enqueue(actor_record& actor, task_record& call);
+  /// Gives a `direct_call` the place that its worker has given it.
+  void admit_direct(actor_record& actor, task_record& call, task_id behind);
   void release(actor_record& actor, object_id caller) {
     release(actor.held, caller, [&](object_record& call) { admit(actor, *call.task); });
   }
@@ -46,6 +48,7 @@ public:
 
 private:
   void admit(actor_record& actor, task_record& call);
+  bool may_take_direct_calls(const actor_record& actor) const;
 
   task_layer& job_;
   detached_reporter& detached_;

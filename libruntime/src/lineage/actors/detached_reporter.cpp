@@ -9,7 +9,7 @@ void detached_reporter::begin(const adopt& record) {
   news_.step = record.step;
   constructed_ = record.constructed_before;
   keeps_state_ = record.settings.plan.state == recover::state;
-  unsaved_ = keeps_state_ && !record.checkpoint;
+  unsaved_ = keeps_state_ && (!record.checkpoint || record.saves_first);
 }
 
 bool detached_reporter::needs_receipts() const {
@@ -22,6 +22,7 @@ bool detached_reporter::needs_receipts() const {
 
 void detached_reporter::serving(const actor_record& actor) {
   newly_serving_ = true;
+  news_.step = actor.next_step;
   unsaved_ = unsaved_ && !actor.log.empty();
 }
 
@@ -79,6 +80,12 @@ void detached_reporter::died(const actor_record& actor) {
   if (unsaved_ && !exited_)
     news_.results.clear();
   end(exited_ ? sequel::exited : sequel::failed, failure_in(*actor.death()));
+}
+
+void detached_reporter::paused() {
+  if (unsaved_)
+    news_.results.clear();
+  end(sequel::paused, {});
 }
 
 void detached_reporter::end(sequel then, const failure& cause) {

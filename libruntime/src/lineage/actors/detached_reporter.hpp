@@ -10,9 +10,13 @@ class detached_reporter {
 public:
   explicit detached_reporter(object_layer& job) : job_(job) {}
 
+  /// The head has told it to pause, so its present incarnation is its last in this driver.
+  bool pauses = false;
+
   void begin(const protocol::adopt& record);
   /// Whether that is the detached actor.
   bool covers(actor_id id) const { return id == actor_; }
+  std::optional<actor_id> actor() const { return actor_; }
   /// The head knows that it has been constructed.
   bool was_constructed() const { return constructed_; }
   /// Its results must wait for a checkpoint.
@@ -30,6 +34,7 @@ public:
   void save_follows();
   void saved(const actor_record& actor, const protocol::checkpointed& record);
   void died(const actor_record& actor);
+  void paused();
   /// Sends the last report, after which the head ends this process.
   void end(protocol::sequel then, const protocol::failure& cause);
   void flush();

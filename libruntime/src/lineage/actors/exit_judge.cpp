@@ -66,12 +66,9 @@ exit_kind exit_judge::judge(actor_record& actor, const actor_ended& news, object
   case ending::crashed:
     return judge_crash(actor, news, call, was_idle);
   default:
-    if (news.how == ending::failed && !actor.constructed) {
-      // A constructor that threw starts over, or it would be told the same things and throw again.
-      logs_.skip_steps(actor);
-      actor.log.newest().first_step = actor.next_step;
-      actor.log.newest().steps = nullptr;
-    }
+    // A constructor that threw starts over, or it would be told the same things and throw again.
+    if (news.how == ending::failed && !actor.constructed)
+      logs_.restart_constructor(actor);
     return exit_kind::failed;
   }
 }
@@ -103,6 +100,8 @@ exit_kind exit_judge::judge_crash(actor_record& actor, const actor_ended& news, 
   }
   const bool accused = news.verdict != blame::bystander;
   const bool in_call = call != nullptr && news.in_call;
+  if (accused && news.in_call && news.last_was_direct && call == nullptr)
+    actor.unheard_crash = news.last_call;
   const bool poison =
       accused && in_call && ++call->task->more().retries_used >= crashes_of_a_poison_call;
   actor.crashes += accused || news.in_call ? 1 : 0;

@@ -19,8 +19,7 @@ void incarnations::start(object_record& object) {
   } else if (const auto from = log.restart_point()) {
     actor.replay = {*from, log.past_newest()};
   } else if (!log.empty()) {
-    const auto cause = actor.death_by("cannot be recovered: its journal passed the limit of " +
-                                      format_size(job_.settings.journal_bytes));
+    const auto cause = actor.beyond_recovery(job_.settings.journal_bytes);
     job_.warn_sparingly(describe(cause));
     return end_actor(object, failed_value(cause), exit_kind::failed);
   }
@@ -95,8 +94,12 @@ void incarnations::end_reservation(actor_record& actor) {
       job_.nodes[*node].out.add(unreserve{actor.origin.id});
 }
 
-void incarnations::constructed(object_record& object, value_ptr result) {
+void incarnations::constructed(object_record& object, value_ptr result, bool unrepeatable) {
   auto& actor = *object.actor;
+  if (actor.rollback)
+    return;
+  if (unrepeatable && !actor.log.empty())
+    actor.log.newest().unusable = actor.log.newest().incomplete = true;
   if (detached_.covers(object.id) && actor.log.empty())
     detached_.serving(actor);
   if (!std::exchange(actor.constructed, true))
@@ -142,7 +145,8 @@ void incarnations::serve(object_record& object) {
   actor.begin_serving();
   record_serving(actor);
   actor.cursor.reached = actor.next_step;
-  if (actor.next_step == actor.cursor.high)
+  actor.rerunning = actor.next_step < actor.cursor.high;
+  if (!actor.rerunning)
     job_.steps.unpin_all(actor.cursor);
   if (detached_.covers(object.id))
     detached_.serving(actor);
@@ -192,8 +196,47 @@ void incarnations::abandon(object_record& object, const failure& cause) {
   shut_down(object, shutdown_mode::muted);
 }
 
+void incarnations::diverged(object_record& object, const std::string& how) {
+  auto& actor = *object.actor;
+  const auto* call =
+      actor.rerunning && actor.phase() == actor_phase::serving && !actor.admitted.empty()
+          ? job_.objects.find_unfinished(actor.admitted.front())
+          : nullptr;
+  if (call != nullptr || !actor.constructed)
+    roll_back(object, {failed_value(
+                          divergence_of(call != nullptr ? call->task->spec : actor.origin, how))});
+  else
+    abandon(object, actor.death_by(how + "; a call that is replayed must do the same each time"));
+}
+
+void incarnations::roll_back(object_record& object, rollback why) {
+  object.actor->cursor.diverged = true;
+  object.actor->rollback = std::move(why);
+  shut_down(object, shutdown_mode::muted);
+}
+
+void incarnations::finish_rollback(object_record& object) {
+  auto& actor = *object.actor;
+  const auto [cause, fails_call] = *std::exchange(actor.rollback, std::nullopt);
+  const bool stands =
+      !fails_call && job_.tasks.throw_away({object.id, actor.log.newest().steps.get(),
+                                            actor.next_step, actor.cursor.high});
+  if (!actor.log.empty()) {
+    actor.constructed ? logs_.skip_steps(actor) : logs_.restart_constructor(actor);
+    logs_.write_off(actor, failure_in(*cause));
+  }
+  if (!stands && !actor.constructed)
+    actor.pending_death = cause;
+  else if (!stands)
+    calls_.end(job_.objects.at(actor.admitted.front()), cause);
+}
+
 void incarnations::ended(object_record& object, actor_ended news) {
   auto& actor = *object.actor;
+  // Nothing that a call did counts once it is being rolled back.
+  if (actor.rollback && (std::exchange(actor.exiting, false) || news.how == ending::exited ||
+                         news.how == ending::failed))
+    news.how = ending::retired;
   judge_.complete(object, news);
   const bool was_asked = actor.leaving();
   const bool moved = actor.moving() && news.how == ending::retired;
@@ -205,6 +248,10 @@ void incarnations::ended(object_record& object, actor_ended news) {
     job_.nodes.vacate(*actor.node(), settings_of(actor.origin));
   actor.go_down();
   auto* call = calls_.take_back(actor, news);
+  if (actor.rollback) {
+    finish_rollback(object);
+    call = nullptr;
+  }
   // Now, as the news comes just ahead of the release of all that the actor held.
   if (!actor.log.empty() && !actor.death() && !actor.pending_death)
     logs_.pin(actor, actor.log.restart_point().value_or(actor.log.oldest()));
@@ -225,6 +272,8 @@ void incarnations::ended(object_record& object, actor_ended news) {
   }
   if (!replay_only && end_if_final(object, news, call))
     return;
+  if (detached_.covers(object.id) && detached_.pauses)
+    return detached_.paused();
   if (moved && actor.log.empty() && !actor.halting) {
     judge_.judge(actor, news, nullptr, was_idle);
     return supervisors_.report_exit(actor, exit_kind::failed, news.cause, true);

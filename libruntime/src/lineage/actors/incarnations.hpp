@@ -25,13 +25,17 @@ public:
   }
   /// Its node has handed back its constructor. False if the incarnation has ended at that.
   bool unplace(object_record& object);
-  void constructed(object_record& object, protocol::value_ptr result);
+  void constructed(object_record& object, protocol::value_ptr result, bool unrepeatable = false);
   void replayed(object_record& object);
 
   /// Ends the present incarnation, at once if no node has it.
   void shut_down(object_record& object, shutdown_mode mode);
   /// Ends an incarnation that cannot be trusted, and the actor too unless this one only replays.
   void abandon(object_record& object, const protocol::failure& cause);
+  /// Stops an incarnation that has gone another way. `how` continues a sentence about its work.
+  void diverged(object_record& object, const std::string& how);
+  /// Cuts short the call or constructor that is under way, and brings the actor back without it.
+  void roll_back(object_record& object, rollback why);
   void ended(object_record& object, protocol::actor_ended news);
   /// Ends an incarnation whose constructor cannot run.
   void fail(object_record& object, const protocol::value_ptr& cause) {
@@ -51,6 +55,7 @@ private:
   void replay(object_record& object);
   void serve(object_record& object);
   void suspend(object_record& object);
+  void finish_rollback(object_record& object);
   void record_serving(actor_record& actor);
   void end_reservation(actor_record& actor);
   bool end_if_final(object_record& object, const protocol::actor_ended& news,

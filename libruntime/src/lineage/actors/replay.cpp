@@ -28,7 +28,11 @@ assign replay_of(task_layer& job, actor_id actor, logged_call call) {
           std::move(call.values),
           call.attempt,
           false,
-          std::make_shared<rerun>(rerun{call.first_step, call.last_step, call.digest, owed})};
+          std::make_shared<rerun>(rerun{.first_step = call.first_step,
+                                        .recorded = call.last_step,
+                                        .digest = call.digest,
+                                        .keep_result = owed,
+                                        .readings = std::move(call.readings)})};
 }
 
 } // namespace

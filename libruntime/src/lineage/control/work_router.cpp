@@ -24,6 +24,8 @@ void work_router::fail(object_record& object, value_ptr cause) {
 
 void work_router::abort(object_record& object, const failure& cause) {
   auto& task = *object.task;
+  if (task.spec.kind == task_kind::function)
+    return job_.tasks.abort(object, cause);
   if (task.aborted())
     return;
   const auto node = (task.bytes_sent > 0 ? job_.objects.at(task.spec.actor) : object).host();
@@ -51,9 +53,9 @@ void work_router::end_step(const open_step& step) {
   if (step.divergence.empty())
     return;
   if (auto& taker = *step.taker; taker.actor)
-    job_.actors.lives.abandon(taker, taker.actor->death_by(step.divergence));
+    job_.actors.lives.diverged(taker, step.divergence);
   else
-    abort(taker, failure_of(taker.task->spec, failure_kind::object_lost, step.divergence));
+    job_.tasks.diverged(taker, step.divergence);
 }
 
 void work_router::input_changed(object_record& input) {
@@ -85,7 +87,8 @@ void work_router::on(node_index from, finished&& record) {
   } else if (object->host() == from) {
     const auto& task = *object->task;
     job_.history.ran(task.spec, task.attempt, from, record.took, record.result, false);
-    job_.actors.lives.constructed(*object, std::move(record.result));
+    job_.actors.lives.constructed(*object, std::move(record.result),
+                                  record.found && record.found->unrepeatable);
   }
 }
 

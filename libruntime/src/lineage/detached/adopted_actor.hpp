@@ -10,13 +10,14 @@ class adopted_actor {
 public:
   adopted_actor(actor_layer& job, protocol::adopt&& record);
   void deliver(protocol::delivered&& record);
+  void pause();
 
 private:
   /// Position zero is the constructor's.
   std::shared_ptr<task_record> make_task(std::uint64_t position, protocol::portable_call&& call,
                                          function_id function);
-  /// The error for a function that this program lacks.
-  protocol::failure missing(protocol::failure_kind kind, const portable_name& code) const;
+  /// The error for a method that this program lacks.
+  protocol::failure missing(protocol::failure_kind kind, const protocol::portable_call& call) const;
 
   actor_layer& job_;
   actor_id id_;

@@ -116,9 +116,20 @@ void head_requests::after_echo(bool farewell, std::function<void()> action) {
   job_.head.out.add(head_echo{last_echo_, farewell});
 }
 
+void head_requests::after_commit(std::function<void()> action) {
+  auto& reporter = job_.actors.detached;
+  if (!reporter.actor())
+    return action();
+  reporter.flush();
+  reporter.send_observations();
+  commits_.emplace(++last_echo_, std::move(action));
+  job_.head.out.add(head_echo{last_echo_, false});
+}
+
 void head_requests::on(link_id, head_echoed&& record) {
-  if (const auto waiting = echoes_.extract(record.token))
-    waiting.mapped()();
+  for (auto* each : {&echoes_, &commits_})
+    if (const auto waiting = each->extract(record.token))
+      waiting.mapped()();
 }
 
 /// The directory does not change while the head is down, so the last one serves then.

@@ -17,6 +17,10 @@ public:
   /// Runs `action` once the head has stored all that was sent so far, or has fallen silent.
   void after_echo(bool farewell, std::function<void()> action);
 
+  /// Runs `action` once all that this job has done so far would outlast its workers and nodes, and
+  /// for a detached actor's job its driver too.
+  void after_commit(std::function<void()> action);
+
   void on(link_id head, protocol::head_reached&& record);
   void on(link_id, protocol::directory&& record) { directory_ = std::move(record); }
   void on(link_id, protocol::answered&& record);
@@ -35,6 +39,8 @@ private:
   std::map<actor_id, held_calls> held_;
   std::optional<protocol::directory> directory_;
   std::map<std::uint64_t, std::function<void()>> echoes_;
+  /// These wait however long the head takes, as this process ends with its link.
+  std::map<std::uint64_t, std::function<void()>> commits_;
   std::uint64_t last_echo_ = 0;
   bool warned_ = false;
 };

@@ -59,6 +59,27 @@ void copy_manager::on(node_index from, const locate& record) {
                       job_.now + 100ms * std::min(record.failed_tries, relay_after)});
 }
 
+void copy_manager::on(node_index, const object_read& record) {
+  if (auto* object = objects_.find(record.id))
+    note_read(*object);
+}
+
+void copy_manager::note_read(object_record& object) {
+  if (!std::exchange(object.read, true) && object.lineage && object.lineage->varies)
+    replicate(object);
+}
+
+void copy_manager::add_replica(object_record& object, object_id replica) {
+  const auto* twin = objects_.find(replica);
+  if (twin == nullptr || !is_on_driver(*twin) || !is_stored(object.contents) ||
+      is_on_driver(object))
+    return;
+  // Its serial comes with the node's answer.
+  const auto driver = job_.nodes.index_of(link_id::self).value();
+  object.copies.push_back({driver, 0});
+  job_.nodes[driver].out.add(alias_object{object.id, replica});
+}
+
 void copy_manager::answer_retries(bool all) {
   for (const auto& each : std::exchange(retries_, {})) {
     if (!all && job_.now < each.due)
@@ -85,11 +106,16 @@ void copy_manager::send_location(node_index to, const locate& asked) {
     for (const auto& copy : object->copies)
       if (copy.node != to)
         sources.push_back(job_.nodes[copy.node].about.address);
-  if (sources.empty())
-    return out.add(located{asked.id, {}, objects_.loss_of(asked.id)});
+  located answer{asked.id, {}, sources.empty() ? objects_.loss_of(asked.id) : nullptr};
+  if (object != nullptr && !object->copies.empty()) {
+    note_read(*object);
+    answer.size = object->contents->stored_size;
+    answer.digest = object->contents->digest;
+  }
   // The newest copy first, so that a broadcast spreads as a tree.
-  const auto choice = sources.size() - 1 - asked.failed_tries % sources.size();
-  out.add(located{asked.id, sources[choice], nullptr});
+  if (!sources.empty())
+    answer.source = sources[sources.size() - 1 - asked.failed_tries % sources.size()];
+  out.add(answer);
 }
 
 void copy_manager::shed(object_record& dormant) {
@@ -207,7 +233,7 @@ void copy_manager::end_rebuild(object_record& object) {
   objects_.changed.push_back(object.id);
   if (object.lost() || !object.retained)
     return objects_.unpin(object.id);
-  spares_.emplace_back(object.id, job_.now);
+  spares_.push_back({object.id, job_.now, object.contents->stored_size});
   spare_bytes_ += object.contents->stored_size;
   release_spares();
 }
@@ -215,11 +241,11 @@ void copy_manager::end_rebuild(object_record& object) {
 void copy_manager::release_spares() {
   constexpr auto spare_life = 30s;
   // The last two stay however large they are: a result, and the input from which the next is made.
-  for (; !spares_.empty() && (job_.now - spares_.front().second > spare_life ||
+  for (; !spares_.empty() && (job_.now - spares_.front().since > spare_life ||
                               (spare_bytes_ > job_.settings.lineage_bytes && spares_.size() > 2));
        spares_.pop_front()) {
-    spare_bytes_ -= objects_.at(spares_.front().first).contents->stored_size;
-    objects_.unpin(spares_.front().first);
+    spare_bytes_ -= spares_.front().bytes;
+    objects_.unpin(spares_.front().id);
   }
 }
 

@@ -27,6 +27,9 @@ public:
   void offer(node_index node, object_id id, protocol::copy_serial serial, std::uint64_t digest);
   void on(node_index from, const protocol::locate& record);
   void on(node_index from, const protocol::not_copied& record);
+  void on(node_index from, const protocol::object_read& record);
+  /// Counts the driver's copy of `replica`, which has the same bytes, as one of the object too.
+  void add_replica(object_record& object, object_id replica);
   /// Drops the copies that a dormant object can do without.
   void shed(object_record& dormant);
   /// Drops all copies of an object that is about to be erased.
@@ -51,6 +54,13 @@ private:
     instant due;
   };
 
+  struct spare {
+    object_id id;
+    instant since;
+    std::uint64_t bytes;
+  };
+
+  void note_read(object_record& object);
   void send_location(node_index to, const protocol::locate& asked);
   void end_replication(object_record& object, const protocol::value_ptr& problem);
   void end_rebuild(object_record& object);
@@ -62,7 +72,7 @@ private:
   std::vector<retry> retries_;
   std::map<object_id, std::vector<requester<protocol::value_ptr>>> awaiting_replicas_;
   /// Rebuilt objects that stay pinned for a while, as the next rebuild often needs the same inputs.
-  std::deque<std::pair<object_id, instant>> spares_;
+  std::deque<spare> spares_;
   std::uint64_t spare_bytes_ = 0;
 };
 

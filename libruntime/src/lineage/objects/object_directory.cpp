@@ -84,6 +84,15 @@ void object_directory::settle(object_record& object, value_ptr contents,
   note_if_unused(object);
 }
 
+void object_directory::replace(object_record& object, value_ptr contents) {
+  invariant(!object.dormant && !object.read, "only a value that is in use and unseen is replaced");
+  for (const auto inner : contents->contains)
+    pin(inner);
+  for (const auto before = std::exchange(object.contents, std::move(contents));
+       const auto inner : before->contains)
+    unpin(inner);
+}
+
 value_ptr object_directory::loss_of(object_id id, const std::string& sequel) const {
   failure cause{.kind = failure_kind::object_lost, .text = "object " + to_string(id)};
   const auto* object = find(id);

@@ -41,7 +41,11 @@ public:
   object_record& find_or_lost(object_id id);
   void release(node_index node, object_record& object);
   void watch(node_index node, object_record& object);
-  void pin(object_id id) { ++find_or_lost(id).pins; }
+  void pin(object_id id) {
+    auto& object = find_or_lost(id);
+    ++object.pins;
+    object.passed_on = true;
+  }
   void unpin(object_id id);
   void note_if_unused(const object_record& object) {
     if (object.unused())
@@ -51,6 +55,8 @@ public:
   /// Gives it its one value. `knows` is a node that has settled the object for itself.
   void settle(object_record& object, protocol::value_ptr contents,
               std::optional<node_index> knows = {});
+  /// Gives it another value in place of one that nobody has seen.
+  void replace(object_record& object, protocol::value_ptr contents);
   /// The error of an object that has no copy. `sequel` says why it cannot be rebuilt.
   protocol::value_ptr loss_of(object_id id, const std::string& sequel = {}) const;
   /// Logs its error, if nobody has read that.

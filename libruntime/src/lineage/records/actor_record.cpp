@@ -1,5 +1,7 @@
 #include "lineage/records/actor_record.hpp"
 
+#include "core/text.hpp"
+
 namespace troupe::lineage {
 
 using namespace protocol;
@@ -61,6 +63,14 @@ void actor_record::die(value_ptr cause) {
 void actor_record::finish() {
   invariant(death_ && !is_running(), "only an actor that has died and stopped is gone");
   phase_ = gone;
+}
+
+failure actor_record::beyond_recovery(std::uint64_t journal_limit) const {
+  return death_by(
+      save_problem
+          ? "cannot be recovered, as its calls cannot be replayed and it could not be saved: " +
+                *save_problem
+          : "cannot be recovered: its journal passed the limit of " + format_size(journal_limit));
 }
 
 failure actor_record::named_in(failure cause) const {

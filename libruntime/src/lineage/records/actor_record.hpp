@@ -48,6 +48,13 @@ struct replay_plan {
 /// For each caller whose next call lacks an input: that call, and those behind it.
 using held_calls = std::map<object_id, std::deque<task_id>>;
 
+/// Why the call that is under way is cut short, and its actor put back to before it.
+struct rollback {
+  protocol::value_ptr cause;
+  /// Otherwise the call starts over if nobody can tell.
+  bool fails_call = false;
+};
+
 /// An actor's life, which may span many incarnations.
 class actor_record final : public pooled<actor_record> {
 public:
@@ -61,6 +68,12 @@ public:
   protocol::value_ptr drain_cause;
   /// Once set, it ends with this incarnation, with this cause.
   protocol::value_ptr pending_death;
+
+  std::optional<lineage::rollback> rollback;
+  /// A `direct_call` that it has crashed in, until that is submitted again.
+  task_id unheard_crash{};
+  /// Why its last save failed, unless a later one has succeeded.
+  std::unique_ptr<std::string> save_problem;
 
   /// Unfinished calls in the order that they run, and how many of those were cancelled.
   boost::container::devector<task_id> admitted;
@@ -89,11 +102,16 @@ public:
   bool halting = false;
   /// Its next call was interrupted after putting objects that are now lost.
   bool owing = false;
+  /// Its next call was interrupted after taking steps, so none follows until that has been judged.
+  bool rerunning = false;
+  /// As its worker was last told.
+  bool takes_direct_calls = false;
   /// It has ended a call since its supervisor last heard of it.
   bool progressed = false;
   /// Its next incarnation gets a process to itself, as it may be what kills them.
   bool suspect = false;
   bool warned_of_save = false;
+  bool warned_of_slow_saves = false;
   /// It has crashed while it was being saved.
   bool unsaveable = false;
   bool known_to_root = false;
@@ -135,6 +153,8 @@ public:
   protocol::failure death_by(std::string text) const {
     return failure_of(origin, protocol::failure_kind::actor_died, std::move(text));
   }
+  /// Why it cannot come back, if its log has no `restart_point`.
+  protocol::failure beyond_recovery(std::uint64_t journal_limit) const;
   /// Adds the actor's name to a cause that has no subject.
   protocol::failure named_in(protocol::failure cause) const;
 

@@ -26,7 +26,7 @@ std::optional<call_log::number> call_log::of_step(std::uint64_t step) const {
 std::optional<call_log::number> call_log::start_for(number last) const {
   for (auto past = last + 1; past > oldest_; --past) {
     const auto& each = *segments_[past - 1 - oldest_];
-    if (each.steps && each.steps->forgotten())
+    if ((each.steps && each.steps->forgotten()) || (each.incomplete && past <= last))
       break;
     if (!each.unusable)
       return past - 1;

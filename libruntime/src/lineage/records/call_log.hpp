@@ -28,6 +28,7 @@ struct logged_call {
   std::uint64_t last_step{};
   /// The digest of its result.
   std::uint64_t digest{};
+  std::vector<protocol::clock_reading> readings{};
 };
 
 /// A point from which an actor can start, and the calls from there to the next.
@@ -47,6 +48,8 @@ struct segment {
   std::uint64_t weight = 0;
   /// Its checkpoint could not be restored. Its calls still serve a replay from further back.
   bool unusable = false;
+  /// A call that must not be replayed follows its `calls`, so they lead to no later state.
+  bool incomplete = false;
   /// Its products are being copied to the driver, so that it can be cut.
   bool replicating = false;
 };
@@ -76,7 +79,9 @@ public:
   std::optional<number> start_for(number last) const;
 
   /// The nearest start from which the actor gets to its present state.
-  std::optional<number> restart_point() const { return start_for(past_newest() - 1); }
+  std::optional<number> restart_point() const {
+    return !empty() && segments_.back()->incomplete ? std::nullopt : start_for(past_newest() - 1);
+  }
 
   /// The next point at which the log can be cut, and still have a checkpoint to fall back on.
   std::optional<number> next_cut() const;

@@ -40,7 +40,8 @@ void journal::forget() {
   index_.reset();
   retained_ = {};
   retained_bytes_ = 0;
-  forgotten_ = once = true;
+  forgotten_ = true;
+  note_effect(UINT64_MAX);
 }
 
 } // namespace troupe::lineage

@@ -24,12 +24,23 @@ public:
     /// Null for a child that may run again.
     protocol::value_ptr result{};
     std::string answer{};
+    /// For a child that may run again: the digest of its result, if others may have built on that.
+    std::uint64_t result_digest = 0;
   };
 
   /// How many of its child tasks are unfinished.
   std::uint32_t open = 0;
   /// Running its task again without this journal could repeat an effect, or go another way.
   bool once = false;
+  /// The last step that changed an actor or ran at most once, by itself or through its descendants.
+  std::uint64_t last_effect = 0;
+  /// Its children may give other results another time, which a replay must not be told.
+  bool keeps_results = false;
+
+  void note_effect(std::uint64_t step) {
+    once = true;
+    last_effect = std::max(last_effect, step);
+  }
 
   void write(const spill_store& disk, const entry& added);
   /// Throws `paged_log::damaged`.

@@ -22,6 +22,8 @@ struct object_lineage {
   bool replicating = false;
   /// The driver has failed to take a copy.
   bool unreplicable = false;
+  /// A rerun has given it another value than it had.
+  bool varies = false;
   /// The nodes that wait to hear where it is.
   node_set seekers;
   /// Set once it has proved impossible to rebuild.
@@ -51,6 +53,10 @@ struct object_record final : pooled<object_record> {
   bool dormant = false;
   /// Its parent's rerun must not make it again.
   bool once = false;
+  /// Somebody has had the bytes of its stored value.
+  bool read = false;
+  /// Some other task or value has named it.
+  bool passed_on = false;
   /// For messages: what made it, and which departed node had its last copy, counted from 1.
   protocol::task_kind maker_kind = protocol::task_kind::function;
   function_id maker = no_function;

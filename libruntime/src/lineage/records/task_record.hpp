@@ -58,6 +58,12 @@ struct task_extras {
   instant unplaced_since{};
   /// Since when actors that cannot step aside have held what it needs.
   std::optional<instant> crowded_since;
+  /// The steps of its runs follow this one, as a run that starts over takes fresh ids.
+  std::uint64_t first_step = 0;
+  /// As `journal::entry::result_digest`, for a task that is `repeated`.
+  std::uint64_t earlier_result = 0;
+  /// The run that submitted it has been thrown away, so nobody wants it.
+  bool disowned = false;
   /// For a call: how often its process has crashed under it.
   int retries_used = 0;
   /// It must have a process to itself, as it may be what kills them.
@@ -115,6 +121,7 @@ public:
   bool aborted() const { return extras && extras->abort_cause; }
   /// This run was started to make a lost object again.
   bool is_rebuild() const { return extras && extras->owed != object_id{}; }
+  std::uint64_t first_step() const { return extras ? extras->first_step : 0; }
   bool lost_journal() const { return steps && steps->forgotten(); }
 
 private:

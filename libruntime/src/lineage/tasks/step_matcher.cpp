@@ -37,7 +37,11 @@ open_step step_matcher::begin(object_id parent, std::uint64_t number) const {
   };
   if (auto* actor = taker->actor.get()) {
     const auto segment = actor->node() ? actor->log.of_step(number) : std::nullopt;
-    return segment ? open(actor->cursor, actor->log[*segment].steps) : open_step{};
+    if (!segment)
+      return {};
+    auto step = open(actor->cursor, actor->log[*segment].steps);
+    step.steps->keeps_results = !actor->plan().is_deterministic();
+    return step;
   }
   return taker->task ? open(taker->task->cursor, taker->task->steps) : open_step{};
 }
@@ -63,31 +67,62 @@ void step_matcher::end(const open_step& step) {
 
 void step_matcher::diverge(open_step& step, const std::string& how) {
   if (step.taker != nullptr)
-    mark_diverged(step,
-                  "was rerun, and this time " + how + "; code that is rerun must be deterministic");
+    mark_diverged(step, "was rerun, and this time " + how);
 }
 
-value_ptr step_matcher::match_child(open_step& step, object_record& child,
-                                    const submitted& record) {
+journal::entry step_matcher::match_child(open_step& step, object_record& child,
+                                         const submitted& record) {
   const auto& spec = record.spec;
   const auto refusal = [&] {
-    return failed_value(failure_of(spec, failure_kind::cancelled,
-                                   "was not run, as the rerun that submitted it has been stopped"));
+    return journal::entry{.result = failed_value(failure_of(
+                              spec, failure_kind::cancelled,
+                              "was not run, as the rerun that submitted it has been stopped"))};
   };
   if (step.taker == nullptr)
-    return record.repeats ? refusal() : nullptr;
+    return record.repeats ? refusal() : journal::entry{};
   const auto before = record.repeats ? recall(step) : std::nullopt;
   if (before && before->digest != child.digest)
     diverge(step, "submitted " + subject_of(spec) + " with other arguments");
   if (step.cursor->diverged && !record.placed)
     return refusal();
   if (before)
-    return before->result;
+    return *before;
   child.step = spec.step;
   child.parent = step.steps;
   child.once = spec.kind != task_kind::function || settings_of(spec).retries == 0;
-  step.steps->once = step.steps->once || child.once;
-  step.steps->open += child.once ? 0 : 1;
+  if (child.once)
+    step.steps->note_effect(spec.step);
+  else
+    ++step.steps->open;
+  return {};
+}
+
+value_ptr step_matcher::match_once(open_step& step, const q::begin_once& asked) const {
+  const auto digest = asked.at.digest;
+  auto [object, fresh] = job_.objects.create(asked.id);
+  const auto before = fresh && step.taker != nullptr ? recall(step) : std::nullopt;
+  if (fresh ? before && before->digest != digest : object.digest != digest)
+    diverge(step, "came to a `once` in place of another step");
+  const auto refusal = step.taker == nullptr || step.cursor->diverged
+                           ? failed_value({failure_kind::cancelled, "the run has been stopped"})
+                           : nullptr;
+  if (!fresh)
+    return refusal ? refusal : object.contents;
+  // The head keeps a detached actor's outcomes as answers.
+  const auto earlier = refusal          ? refusal
+                       : !before        ? nullptr
+                       : before->result ? before->result
+                                        : codec::decode<value_ptr>(before->answer);
+  job_.objects.settle(object, earlier ? earlier : asked.unknown);
+  object.unread = false;
+  object.digest = digest;
+  object.maker_kind = task_kind::call;
+  if (earlier)
+    return earlier;
+  object.step = asked.at.step;
+  object.parent = step.steps;
+  object.once = true;
+  step.steps->note_effect(object.step);
   return nullptr;
 }
 
@@ -125,6 +160,14 @@ bool step_matcher::record(const observed& seen) {
   return true;
 }
 
+void step_matcher::note_effect(object_id taker, std::uint64_t steps) const {
+  auto* object = job_.objects.find(taker);
+  if (object == nullptr || (object->actor ? object->actor->log.empty() : !object->task))
+    return;
+  auto& kept = object->actor ? object->actor->log.newest().steps : object->task->steps;
+  (kept ? kept : kept = std::make_shared<journal>())->note_effect(steps + 1);
+}
+
 void step_matcher::hand_to_journal(object_record& child) const {
   // A larger result is written down only if its task must not run again.
   constexpr std::size_t worth_writing = limits::kib;
@@ -136,10 +179,16 @@ void step_matcher::hand_to_journal(object_record& child) const {
   const bool has_identity = child.actor || child.maker_kind == task_kind::supervise ||
                             child.maker_kind == task_kind::allocate;
   const bool writable = !is_put && !has_identity && !is_stored(result) && result->contains.empty();
-  if (writable && (child.once || is_failure(result) || result->bytes.size() <= worth_writing)) {
+  // A digest would not show whether the objects inside a result are as they were.
+  const bool kept =
+      child.once ||
+      (!is_put && (!result->contains.empty() || (steps->keeps_results && !is_stored(result))));
+  if (writable && (kept || is_failure(result) || result->bytes.size() <= worth_writing)) {
     steps->write(job_.settings.disk, {child.step, child.digest, result});
-  } else if (!child.once) {
-    steps->write(job_.settings.disk, {child.step, child.digest});
+  } else if (!kept) {
+    const bool built_on = !is_put && child.passed_on && (child.read || !is_stored(result));
+    steps->write(job_.settings.disk,
+                 {child.step, child.digest, nullptr, {}, built_on ? digest_of(*result) : 0});
   } else if (!steps->forgotten()) {
     steps->retain(child.id, sizeof child + result->bytes.size() + result->stored_size);
     child.retained = true;
@@ -153,7 +202,7 @@ void step_matcher::pin_for_rerun(replay_cursor& cursor, object_id parent, std::u
     if (const auto id = children.next(); job_.objects.find(id) != nullptr)
       others.push_back(id);
   for (const auto id : others)
-    job_.objects.pin(id);
+    ++job_.objects.find_or_lost(id).pins;
   unpin_all(cursor);
   cursor.pinned = std::move(others);
 }

@@ -24,9 +24,11 @@ public:
   open_step begin(object_id parent, std::uint64_t number) const;
   void end(const open_step& step);
 
-  /// For a child that has no record yet. Gives its result if it must not run now, or else null.
-  static protocol::value_ptr match_child(open_step& step, object_record& child,
-                                         const protocol::submitted& record);
+  /// For a child that has no record yet. Its `result` is set if it must not run now.
+  static journal::entry match_child(open_step& step, object_record& child,
+                                    const protocol::submitted& record);
+  /// What that `once` is to give without running, or null if it may run.
+  protocol::value_ptr match_once(open_step& step, const protocol::q::begin_once& asked) const;
   static void match_put(open_step& step, object_record& object, const protocol::provenance& origin,
                         bool fresh);
   /// The answer that an earlier run was given, or nothing.
@@ -38,6 +40,9 @@ public:
 
   /// False if no journal takes it.
   bool record(const protocol::observed& seen);
+  /// Notes that a running task or actor does something after that many steps which cannot be
+  /// undone.
+  void note_effect(object_id taker, std::uint64_t steps) const;
   /// Leaves in its parent's journal what a rerun needs of a child that is no longer in use.
   void hand_to_journal(object_record& child) const;
 

@@ -11,6 +11,9 @@ using history::mark_kind;
 
 namespace {
 
+constexpr const char* gives_another_result =
+    " gives another result when it is rerun, and the first has been read";
+
 failure because(std::string text) { return {failure_kind::worker_crashed, std::move(text)}; }
 
 } // namespace
@@ -37,28 +40,44 @@ void task_manager::assign(node_index node, task_record& task) {
   task.again = task.again || task.repeated || task.cursor.high > 0;
   rerun_ptr again;
   if (task.again)
-    again =
-        std::make_shared<rerun>(rerun{.recorded = task.repeated ? UINT64_MAX : task.cursor.high,
-                                      .entitled = task.is_rebuild(),
-                                      .finished_before = task.repeated || task.is_rebuild() ||
-                                                         job_.objects.at(task.spec.id).contents});
+    again = std::make_shared<rerun>(
+        rerun{.first_step = task.first_step(),
+              .recorded = task.repeated ? UINT64_MAX : task.cursor.high,
+              .keep_result = task.is_rebuild() && task.extras->owed == task.spec.id,
+              .entitled = task.is_rebuild(),
+              .finished_before =
+                  task.repeated || task.is_rebuild() || job_.objects.at(task.spec.id).contents});
   const bool alone = task.extras && task.extras->suspect;
   job_.nodes[node].out.add_fields<protocol::assign>(task.spec, placer_.inputs_of(task),
-                                                    task.attempt, alone, again);
+                                                    task.attempt, alone, again, delivery::closing);
 }
 
 void task_manager::finished(node_index from, object_record& object, protocol::finished&& record) {
   auto& task = *object.task;
   const auto digest = record.result->digest;
-  if (task.cursor.diverged)
+  if (task.again && !task.cursor.diverged && !is_failure(record.result))
+    compare_runs(object, record);
+  if (task.cursor.diverged) {
     record.result = task.extras->abort_cause;
+    if (record.serial != 0 && !object.contents)
+      job_.nodes[from].out.add(drop{record.id, std::exchange(record.serial, 0)});
+    else
+      job_.copies.offer(from, record.id, std::exchange(record.serial, 0), digest);
+    if (start_over(object))
+      return;
+  }
   job_.history.ran(task.spec, task.attempt, from, record.took, record.result, false);
   if (task.attempt > 0 && task.extras && !task.is_rebuild() && !is_failure(record.result))
     job_.history.note(
         mark_kind::recovery, task.spec.id, job_.nodes.name_of(from),
         fmt::format("{} has finished at attempt {}", subject_of(task.spec), task.attempt + 1));
-  // The first result wins, even from a node that ran a duplicate.
+  // A result that somebody has read wins over any later one.
   if (object.contents) {
+    if (object.lost() && object.rebuilding() && !object.read && is_stored(record.result) &&
+        digest != object.contents->digest) {
+      job_.objects.replace(object, record.result);
+      object.lineage->varies = true;
+    }
     job_.copies.offer(from, record.id, record.serial, digest);
     discard(object, record.result);
     return;
@@ -79,6 +98,8 @@ void task_manager::retry(object_record& object, blame verdict, const value_ptr& 
     job_.history.note(crash ? mark_kind::crash : mark_kind::failure, task.spec.id,
                       job_.nodes.name_of(task.node()), headline(last), last.stack);
   placer_.take_back(object);
+  if (task.cursor.diverged && start_over(object))
+    return;
   auto& more = task.more();
   const auto give_up = [&](const std::string& why) {
     last.text += crash ? ", and " + why : "";
@@ -104,8 +125,8 @@ void task_manager::retry(object_record& object, blame verdict, const value_ptr& 
   ++task.attempt;
   more.suspect = more.suspect || verdict == blame::suspect ||
                  (verdict == blame::bystander && task.attempt >= most_coincidences);
-  task.cursor.reached = 0;
-  steps_.pin_for_rerun(task.cursor, object.id, 0);
+  task.cursor.reached = task.first_step();
+  steps_.pin_for_rerun(task.cursor, object.id, task.first_step());
   schedule(object);
 }
 
@@ -121,6 +142,8 @@ void task_manager::rebuild(object_record& lost) {
   if (auto* running = job_.objects.find_unfinished(recipe->spec.id))
     return running->task->more().wanted.push_back(lost.id);
   auto& more = recipe->more();
+  if (lost.lineage->varies && lost.read)
+    more.unrepeatable = because(subject_of(recipe->spec) + gives_another_result);
   if (more.unrepeatable)
     return job_.copies.give_up(lost, *more.unrepeatable);
   if (recipe->lost_journal())
@@ -131,7 +154,7 @@ void task_manager::rebuild(object_record& lost) {
   more.wanted = {more.owed = lost.id};
   lost.lineage->owed = true;
   more.retries_used = 0;
-  recipe->cursor.reached = 0;
+  recipe->cursor.reached = recipe->first_step();
   recipe->again = true;
   ++recipe->attempt;
   // Only a put outlives the record of its maker.
@@ -173,8 +196,9 @@ std::shared_ptr<task_record> task_manager::retire(object_record& object, const v
   auto task = std::move(object.task);
   job_.history.ended(task->spec, is_failure(outcome));
   const bool is_recipe = task.use_count() > 1;
-  if (task->is_rebuild())
-    object.unread = false; // Whoever wants the lost object hears of it.
+  // Whoever wants a lost object hears why it is not rebuilt.
+  if (task->is_rebuild() || (task->extras && task->extras->disowned))
+    object.unread = false;
   if (is_recipe || task->extras)
     end_recipe_run(*task, outcome, first && is_recipe);
   for_each_held(task->spec, [&](object_id id) {
@@ -191,6 +215,9 @@ std::shared_ptr<task_record> task_manager::retire(object_record& object, const v
     if (const auto parent = object.parent.lock()) {
       --parent->open;
       parent->once = parent->once || object.once;
+      if (task->steps && (task->steps->last_effect > task->first_step() || task->steps->open > 0) &&
+          !(task->extras && task->extras->disowned))
+        parent->note_effect(object.step);
     }
   }
   job_.objects.note_if_unused(object);
@@ -202,9 +229,8 @@ void task_manager::end_recipe_run(task_record& task, const value_ptr& outcome, b
   const auto* owed =
       task.extras ? job_.objects.find(std::exchange(task.extras->owed, {})) : nullptr;
   if (owed != nullptr && owed->lineage && owed->lineage->owed) {
-    task.extras->unrepeatable = problem.value_or(because(
-        subject_of(task.spec) +
-        " gave another result when it was rerun; code that is rerun must be deterministic"));
+    task.extras->unrepeatable =
+        problem.value_or(because(subject_of(task.spec) + gives_another_result));
   } else if (first && problem && problem->kind != failure_kind::task_failed) {
     // A rerun would go further than this did, so what it has put must do without one.
     task.more().unrepeatable = because("its task did not finish: " + describe(*problem));

@@ -1,9 +1,13 @@
 #pragma once
 
+#include "lineage/tasks/descendants.hpp"
 #include "lineage/tasks/placer.hpp"
 #include "lineage/tasks/step_matcher.hpp"
 
 namespace troupe::lineage {
+
+/// The error of a task or call whose rerun cannot stand. `how` continues a sentence about it.
+protocol::failure divergence_of(const protocol::task_spec& spec, const std::string& how);
 
 /// A task's attempts: the first, its retries, and the reruns that rebuild lost objects. Calls and
 /// constructors begin and end here too, and the actors' layer sees to what lies between.
@@ -23,7 +27,16 @@ public:
   }
   void answer_cancellers(task_record& task, bool cancelled);
 
+  /// Stops the tasks that come from those steps, so that they might as well never have been taken.
+  /// False, and it does nothing, if somebody could tell.
+  bool throw_away(const step_range& range);
+
   // These are for plain tasks only.
+  /// Fails it, or if a node has it, has that node decide between its result and `cause`.
+  void abort(object_record& object, const protocol::failure& cause);
+  /// Stops a run that has gone another way. `how` continues a sentence about the task.
+  void diverged(object_record& object, const std::string& how);
+  void disown(object_record& object);
   void schedule(object_record& object, std::optional<node_index> target = {});
   void finished(node_index from, object_record& object, protocol::finished&& record);
   void retry(object_record& object, protocol::blame verdict, const protocol::value_ptr& cause);
@@ -32,6 +45,10 @@ public:
 
 private:
   void assign(node_index node, task_record& task);
+  /// Finds the ways of differing from an earlier run that show only at the end.
+  void compare_runs(object_record& object, protocol::finished& record);
+  /// Runs a task that has diverged afresh, if nobody can tell.
+  bool start_over(object_record& object);
   /// `first` is whether `outcome` has just settled the object.
   std::shared_ptr<task_record> retire(object_record& object, const protocol::value_ptr& outcome,
                                       bool first);

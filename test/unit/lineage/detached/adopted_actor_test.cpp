@@ -10,8 +10,9 @@ using namespace test;
 BOOST_FIXTURE_TEST_SUITE(adopted_actor_test, layer_rig<actor_layer>)
 
 BOOST_AUTO_TEST_CASE(a_program_that_lacks_the_constructor_tells_the_head_and_stops) {
-  const adopted_actor refused(job, {.actor = detached_id(id(1)),
-                                    .constructor = {task_kind::detach, {"N5clerkE", 1, "clerk"}}});
+  const adopted_actor refused(
+      job, {.actor = detached_id(id(1)),
+            .origin = {"5clerk", {task_kind::detach, {"N5clerkE", 1, "clerk"}}}});
   sent(driver, job.head.out);
   const auto news = sent.take<progress>(driver).at(0);
   BOOST_TEST((news.then == sequel::failed && job.stopped));

@@ -30,12 +30,12 @@ BOOST_AUTO_TEST_CASE(a_child_that_has_been_freed_is_answered_from_the_journal) {
   auto& first = held(2, protocol::carried_value("result"));
   first.maker = function_id{7};
   auto step = job.steps.begin(id(1), 1);
-  BOOST_TEST(!step_matcher::match_child(step, first, child));
+  BOOST_TEST(!step_matcher::match_child(step, first, child).result);
   job.steps.end(step);
   job.steps.hand_to_journal(first);
   job.objects.erase(first);
   child.repeats = true;
-  BOOST_TEST(step_matcher::match_child(step, held(2), child)->bytes == "result");
+  BOOST_TEST(step_matcher::match_child(step, held(2), child).result->bytes == "result");
 }
 
 BOOST_AUTO_TEST_CASE(a_read_that_succeeded_was_no_step) {

@@ -1,0 +1,196 @@
+#include "core/shape_matcher.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include <troupe/errors.hpp>
+
+#include "core/text.hpp"
+
+namespace troupe::detail {
+namespace {
+
+using enum shape_kind;
+
+std::string shown(const char* mangled) {
+  auto name = demangle(mangled + (*mangled == '*' ? 1 : 0));
+  for (const std::string_view noise : {"(anonymous namespace)::", "__cxx11::"})
+    for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise))
+      name.erase(at, noise.size());
+  return name;
+}
+
+/// Empty for a C array.
+std::string template_in(const char* mangled) {
+  const auto name = shown(mangled);
+  return name.ends_with(']') ? "" : name.substr(0, name.find('<'));
+}
+
+bool is_number(shape_kind kind) {
+  return kind == signed_integer || kind == unsigned_integer || kind == floating;
+}
+
+/// Whether every value of the old type is one of the new.
+bool widens(const stored_shape& old, const shape& own) {
+  return is_number(old.kind) && is_number(own.kind) && old.size < own.size &&
+         old.size <= sizeof(std::uint64_t) &&
+         (own.kind == old.kind || own.kind == floating ||
+          (own.kind == signed_integer && old.kind == unsigned_integer));
+}
+
+bool shares_a_field(const stored_shape& old, const shape& own) {
+  return old.parts.empty() || std::ranges::any_of(own.parts, [&](const shape_part& field) {
+           return std::ranges::count(old.parts, name_of(field), &stored_shape::part::name) > 0;
+         });
+}
+
+} // namespace
+
+shape_matcher::shape_matcher(std::vector<stored_shape> stored) : stored_(std::move(stored)) {
+  if (stored_.empty())
+    reader::mismatch();
+  for (std::uint32_t place = 0; place < stored_.size(); ++place) {
+    by_name_.emplace(stored_[place].type, place);
+    for (const auto& each : stored_[place].parts)
+      if (each.shape >= stored_.size())
+        reader::mismatch();
+  }
+}
+
+const shape_match& shape_matcher::match_state(const shape& own) {
+  return match(0, own, "its class", position::by_itself);
+}
+
+const shape_match* shape_matcher::match_by_name(const shape& own) {
+  if (own.kind != structure && own.earlier == nullptr)
+    return nullptr;
+  const auto found = by_name_.find(own.type->name());
+  if (found == by_name_.end())
+    return nullptr;
+  const auto known = found_.matches.find({found->second, &own});
+  return known != found_.matches.end()
+             ? known->second
+             : &match(found->second, own, shown(own.type->name()), position::by_itself);
+}
+
+const stored_shape* shape_matcher::find(const std::type_info& type) const {
+  const auto found = by_name_.find(type.name());
+  return found != by_name_.end() ? &stored_[found->second] : nullptr;
+}
+
+bool shape_matcher::has_own_code(std::uint32_t place) const {
+  std::set<std::uint32_t> met{place};
+  for (std::vector left{place}; !left.empty();) {
+    const auto& next = stored_[left.back()];
+    left.pop_back();
+    if (next.kind == own_code)
+      return true;
+    for (const auto& each : next.parts)
+      if (met.insert(each.shape).second)
+        left.push_back(each.shape);
+  }
+  return false;
+}
+
+template <class Attempt> bool shape_matcher::fits_exactly(Attempt attempt) {
+  auto before = found_;
+  try {
+    attempt();
+    if (found_.differences == before.differences)
+      return true;
+  } catch (const error&) {
+    // The caller has another way to try.
+  }
+  found_ = std::move(before);
+  return false;
+}
+
+const shape_match& shape_matcher::match(std::uint32_t place, const shape& own,
+                                        const std::string& where, position at) {
+  const auto& old = stored_[place];
+  const bool renamed = own.kind == structure && shown(old.type.c_str()) != shown(own.type->name());
+  if (const auto known = found_.matches.find({place, &own});
+      known != found_.matches.end() && !(renamed && at == position::among_others))
+    return *known->second;
+  auto& made = *made_.emplace_back(new shape_match{own.type, old.kind, old.size});
+  if (own.kind == structure || !own.parts.empty() || own.earlier != nullptr)
+    found_.matches[{place, &own}] = &made;
+  const auto directly = [&] { match_directly(made, old, own, where, at); };
+  const auto by_migration = [&] {
+    made.parts = {{&match(place, own.earlier(), where, position::migrated), 0, place}};
+  };
+  if (own.earlier == nullptr) {
+    directly();
+  } else if (!fits_exactly(directly)) {
+    made.migrates = fits_exactly(by_migration);
+    if (made.migrates)
+      found_.changes.insert("migrates " + shown(own.type->name()));
+    else
+      directly();
+  }
+  return made;
+}
+
+void shape_matcher::match_directly(shape_match& made, const stored_shape& old, const shape& own,
+                                   const std::string& where, position at) {
+  made.parts.clear();
+  made.widens = widens(old, own);
+  const auto was = shown(old.type.c_str());
+  const auto is = shown(own.type->name());
+  if (made.widens)
+    return void(found_.changes.insert(fmt::format("widens {} from {} to {}", where, was, is)));
+  const auto fits = [&] {
+    switch (own.kind) {
+    case atom:
+      return was == is && old.detail == own.detail;
+    case own_code:
+      return (was == is || at == position::migrated) && old.detail <= own.detail;
+    case structure:
+      return was == is || (at != position::among_others && shares_a_field(old, own));
+    case wrapper:
+      return template_in(old.type.c_str()) == template_in(own.type->name()) &&
+             old.detail == own.detail && old.parts.size() == own.parts.size();
+    case variant:
+      return old.parts.size() <= own.parts.size();
+    default:
+      return old.detail == own.detail;
+    }
+  };
+  if (old.kind != own.kind || !fits())
+    throw error(fmt::format("{} was stored as {}, and cannot be read as {}; give the class that "
+                            "has it a migrate",
+                            where, was, was == is ? "that is now written" : is));
+  if (own.kind == structure)
+    return match_fields(made, old, own);
+  // Two alternatives that have changed places would look like two types with new names.
+  const auto inner = own.parts.size() > 1 && !template_in(own.type->name()).ends_with("map")
+                         ? position::among_others
+                         : position::by_itself;
+  for (std::size_t i = 0; i < old.parts.size(); ++i) {
+    const auto stored = old.parts[i].shape;
+    made.parts.push_back({&match(stored, own.parts[i].of(), where, inner), i, stored});
+  }
+}
+
+void shape_matcher::match_fields(shape_match& made, const stored_shape& old, const shape& own) {
+  const auto prefix = shown(own.type->name()) + "::";
+  const auto differ = [&](const char* how, std::string_view field) {
+    found_.changes.insert(fmt::format("{} {}{}", how, prefix, field));
+    ++found_.differences;
+  };
+  for (const auto& [name, stored] : old.parts) {
+    const auto field = std::ranges::find(own.parts, name, name_of);
+    if (field == own.parts.end())
+      differ("drops", name);
+    made.parts.push_back({field != own.parts.end()
+                              ? &match(stored, field->of(), prefix + name, position::by_itself)
+                              : nullptr,
+                          static_cast<std::size_t>(field - own.parts.begin()), stored});
+  }
+  for (const auto& field : own.parts)
+    if (std::ranges::count(old.parts, name_of(field), &stored_shape::part::name) == 0)
+      differ("adds", name_of(field));
+}
+
+} // namespace troupe::detail

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "core/shape_table.hpp"
+
+namespace troupe::detail {
+
+/// Decides how the shapes that a state was stored with are read as this program's.
+class shape_matcher {
+public:
+  /// Throws `error` for a table that no program has written.
+  explicit shape_matcher(std::vector<stored_shape> stored);
+
+  /// For the state itself. Throws `error`, which names the field that cannot be read.
+  const shape_match& match_state(const shape& own);
+  /// For a value inside a type's own functions, which is known only by its type's name. Null if
+  /// that was not stored.
+  const shape_match* match_by_name(const shape& own);
+
+  const stored_shape& operator[](std::uint32_t place) const { return stored_[place]; }
+  const stored_shape* find(const std::type_info& type) const;
+  bool has_own_code(std::uint32_t place) const;
+
+  /// What reading has changed so far, as in "adds wallet::fee".
+  const std::set<std::string>& changes() const { return found_.changes; }
+
+private:
+  /// Where a type stands, which decides whether it may have another name.
+  enum class position : std::uint8_t { by_itself, among_others, migrated };
+
+  struct findings {
+    std::map<std::pair<std::uint32_t, const shape*>, const shape_match*> matches;
+    std::set<std::string> changes;
+    /// How many fields have been added or removed.
+    std::size_t differences = 0;
+  };
+
+  /// `where` names the field. These throw `error`.
+  const shape_match& match(std::uint32_t place, const shape& own, const std::string& where,
+                           position at);
+  void match_directly(shape_match& made, const stored_shape& old, const shape& own,
+                      const std::string& where, position at);
+  void match_fields(shape_match& made, const stored_shape& old, const shape& own);
+  /// Runs `attempt`, and undoes it unless it succeeds with no field added or removed.
+  template <class Attempt> bool fits_exactly(Attempt attempt);
+
+  std::vector<stored_shape> stored_;
+  std::map<std::string, std::uint32_t, std::less<>> by_name_;
+  std::vector<std::unique_ptr<shape_match>> made_;
+  findings found_;
+};
+
+} // namespace troupe::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "core/wait_graph.hpp"
+#include "lineage/actors/actor_manager.hpp"
+
+namespace troupe::lineage {
+
+/// Finds cycles of waits, and fails one member of each.
+///
+/// Workers report the waits that last, and the tracker knows what is queued behind what. A report
+/// may be old, but it holds until something that it names ends. So if nothing in a set can end
+/// before something else in it has, none ever will.
+class deadlock_detector {
+public:
+  explicit deadlock_detector(actor_layer& job) : job_(job) {}
+
+  void on(node_index, protocol::long_wait&& record) { reports_[record.id] = std::move(record); }
+  /// The head has found a cycle among detached actors.
+  void on(const protocol::break_deadlock& record);
+  /// Call it with the work lists drained.
+  void tick();
+
+private:
+  /// Nothing if it may end by itself.
+  std::optional<wait_for> wait_of(object_id id) const;
+  std::optional<wait_for> wait_in_queue(const object_record& call) const;
+  const protocol::long_wait* report_on(const object_record& object) const;
+  wait_graph graph() const;
+  void break_cycle(std::vector<object_id> cycle);
+  /// Tells the head if the detached actor waits only for calls to detached actors.
+  void report_blocked_call(wait_graph waits);
+
+  actor_layer& job_;
+  id_map<protocol::long_wait> reports_;
+  instant next_check_{};
+};
+
+} // namespace troupe::lineage

@@ -1,0 +1,120 @@
+#include "worker/once.hpp"
+
+#include <fmt/format.h>
+
+#include "protocol/errors.hpp"
+#include "worker/invocation.hpp"
+#include "worker/pieces.hpp"
+
+namespace troupe::worker {
+namespace {
+
+using namespace protocol;
+
+/// That of any `once`, by which a rerun's step is compared with it.
+constexpr std::uint64_t once_digest = 0x6f6e6365;
+
+/// The outcome of an effect, with the refs inside it.
+struct effect_outcome {
+  value_ptr contents;
+  std::vector<handle> handles;
+};
+
+failure failure_here(const client& owner, failure_kind kind, std::string text) {
+  const auto* spec = current_context != nullptr ? current_context->spec : nullptr;
+  auto cause = failure_of(spec != nullptr ? *spec : task_spec{}, kind, std::move(text));
+  cause.node = owner.about().node;
+  return cause;
+}
+
+value_ptr carried_form(detail::writer& result, bool detached) try {
+  if (detached)
+    return client::pack_portable(result, limits::once_bytes);
+  if (result.size() > limits::once_bytes)
+    throw error(too_large(result.size(), limits::once_bytes));
+  auto made = std::make_shared<value>(value{.bytes = take_bytes(result)});
+  for (const auto& each : result.handles)
+    made->contains.push_back(each.id());
+  return made;
+} catch (const error& problem) {
+  throw error(std::string("`once` has run, but its result ") + problem.what());
+}
+
+effect_outcome run_effect(const client& owner,
+                          const std::function<void(const detail::result_sink&)>& effect) {
+  const context* running = current_context;
+  effect_outcome made;
+  try {
+    effect([&](detail::writer& result) {
+      made.contents = carried_form(result, running != nullptr && running->detached);
+      made.handles = std::move(result.handles);
+    });
+  } catch (...) {
+    const auto* spec = running != nullptr ? running->spec : nullptr;
+    // A name outlasts an upgrade, where a function's id does not.
+    made.contents = failed_value(
+        portable(thrown_by(spec != nullptr ? *spec : task_spec{}, owner.about().node, true)));
+  }
+  return made;
+}
+
+detail::pinned_bytes open(effect_outcome made) {
+  if (is_failure(made.contents))
+    raise(failure_in(*made.contents));
+  const auto kept = std::make_shared<effect_outcome>(std::move(made));
+  return {kept->contents->bytes, kept};
+}
+
+} // namespace
+
+detail::pinned_bytes run_once(client& owner,
+                              const std::function<void(const detail::result_sink&)>& effect) {
+  const unwatched own_work;
+  context* const running = current_context;
+  if (running == nullptr || !running->journaled) {
+    if (running != nullptr)
+      await_commit(owner);
+    return open(run_effect(owner, effect));
+  }
+  const auto taken = [&] {
+    client_lock held(owner.link);
+    return owner.steps.next(held);
+  }();
+  if (taken.muted)
+    raise(failure_here(owner, failure_kind::cancelled, "is being stopped"));
+  const provenance at{taken.parent, taken.number, once_digest};
+  // The outcome is an object of that id, which keeps the refs inside it alive.
+  const auto own = owner.adopt(taken.id);
+  auto unknown =
+      failure_here(owner, failure_kind::outcome_unknown,
+                   "was cut short inside `once`, whose effect may or may not have happened");
+  unknown.exception_type = "troupe::outcome_unknown";
+  if (auto earlier = owner.link.ask(q::begin_once{at, taken.id, failed_value(portable(unknown))}))
+    return open({std::move(earlier), {own}});
+  auto made = [&] {
+    const unrecorded_scope aside(*running);
+    return run_effect(owner, effect);
+  }();
+  owner.link.ask(q::end_once{at, taken.id, made.contents});
+  return open(std::move(made));
+}
+
+void await_commit(client& owner) {
+  if (!std::exchange(current_context->committed, true))
+    owner.link.ask(q::commit{});
+}
+
+void leave_job() {
+  context* const running = current_context;
+  if (running == nullptr)
+    return;
+  if (running->watch != nullptr)
+    running->watch->touch("uses coordination or the data service");
+  if (running->committed && running->has_left_job)
+    return;
+  running->committed = running->has_left_job = true;
+  client::current()->link.ask(
+      q::commit{running->children.parent(), running->journaled ? running->children.step() : 0});
+}
+
+} // namespace troupe::worker

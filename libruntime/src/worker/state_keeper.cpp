@@ -1,0 +1,180 @@
+#include "worker/state_keeper.hpp"
+
+#include "core/functions.hpp"
+#include "core/shape_table.hpp"
+#include "worker/directory.hpp"
+
+namespace troupe::worker {
+
+using namespace protocol;
+
+namespace {
+
+value_ptr portable_state(detail::writer& state) try {
+  return client::pack_portable(state, limits::detached_state_bytes);
+} catch (const error& problem) {
+  throw error(std::string("its state ") + problem.what());
+}
+
+std::uint64_t calls_between_saves(const recovery_plan& plan) {
+  return plan.checkpoint_every == recovery_plan::vouched_for ? 0 : plan.checkpoint_every;
+}
+
+} // namespace
+
+state_keeper::state_keeper(client& owner, const run_task& first, context& running,
+                           shared_habit& habit)
+    : policy(calls_between_saves(settings_of(first.spec).plan)), client_(owner), running_(running),
+      habit_(habit), id_(first.spec.id), constructor_(first.spec.function),
+      watches_(settings_of(first.spec).plan.state == recover::state &&
+               !settings_of(first.spec).plan.is_deterministic()),
+      saves_(!first.again || !first.again->unsaveable) {}
+
+const char* state_keeper::standing_cause() const {
+  const char* habit = habit_.load(std::memory_order_relaxed);
+  return !prepare_to_watch() ? "cannot be watched here"
+         : habit != nullptr  ? habit
+                             : habit_of_process();
+}
+
+void state_keeper::note_habit(const call_watch& watch) {
+  if (watch.habit() != nullptr)
+    habit_ = watch.habit();
+}
+
+const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor) const {
+  if (owes_save_)
+    return "follows a save that has failed";
+  if (running_.expects_replay)
+    return nullptr;
+  // Neither the log's first entry nor the head has room for readings.
+  if (watch.cause() == nullptr && !watch.readings().empty() &&
+      (is_constructor || running_.detached))
+    return "reads the clock";
+  return watch.cause();
+}
+
+bool state_keeper::leaves_state_alone(function_id method) {
+  if (!find_function(method)->is_const)
+    return false;
+  if (!has_pointers_)
+    has_pointers_ = detail::has_pointers(find_function(constructor_)->state());
+  return !*has_pointers_;
+}
+
+void state_keeper::secure(const void* state, const task_spec& call, const call_watch* watch,
+                          bool took_steps, bool batch_ends, turn& done) {
+  const bool is_constructor = call.kind == task_kind::construct;
+  const char* cause = nullptr;
+  if (watch != nullptr && done.made.ran) {
+    note_habit(*watch);
+    cause = cause_in(*watch, is_constructor);
+    if (cause != nullptr) {
+      const bool changes_nothing = !took_steps && leaves_state_alone(call.function);
+      replicate(watch->puts);
+      const auto replica = replicate_result(done);
+      if (!changes_nothing || replica != object_id{})
+        done.found = make_pooled<findings>(findings{!changes_nothing, {}, replica});
+      if (changes_nothing) {
+        done.made.digest = 0;
+        cause = nullptr;
+      }
+    } else {
+      if (const auto seen = watch->readings(); !seen.empty())
+        done.found = make_pooled<findings>(findings{false, {seen.begin(), seen.end()}});
+      // A replay needs the same bytes, which the task that made them may not give again.
+      if (!watch->reads.empty() && !running_.detached &&
+          (policy.is_small() || took_steps || 2 * watch->bytes_read >= policy.state_bytes() ||
+           !replicate(watch->reads)))
+        cause = "reads large objects";
+    }
+  }
+  // The head keeps a detached actor's calls but not their steps, without which none can be
+  // replayed.
+  done.must_save =
+      running_.detached && !is_constructor &&
+      (running_.exit_requested ||
+       (running_.journaled && (cause != nullptr || took_steps || policy.forbids_replay())));
+  if (done.must_save && running_.exit_requested)
+    return;
+  if (cause != nullptr || done.must_save || (running_.detached && is_constructor)) {
+    owes_save_ = owes_save_ || (done.found && done.found->unrepeatable);
+    save(state, done);
+    return weigh_save(call.function, cause, done);
+  }
+  excess_ = std::max(excess_ - (done.made.ended - done.made.started), {});
+  const auto due = [&] {
+    return (watches_ && policy.is_small()) || policy.due(batch_ends, done.made.ended);
+  };
+  if (running_.journaled && saves_ && due())
+    save(state, done, due);
+}
+
+bool state_keeper::replicate(const std::vector<object_id>& ids) {
+  return std::ranges::count_if(ids, [this](object_id id) {
+           return client_.link.ask(q::replicate{id}) != nullptr;
+         }) == 0;
+}
+
+/// The result has no id at the tracker until the commit, so its bytes go ahead under another.
+object_id state_keeper::replicate_result(turn& done) {
+  if (!is_stored(done.made.result.contents))
+    return {};
+  const unrecorded_scope aside(running_);
+  const auto id = done.held.emplace_back(client_.put(done.made.result)).id();
+  return replicate({id}) ? id : object_id{};
+}
+
+void state_keeper::weigh_save(function_id method, const char* cause, turn& done) {
+  if (cause == nullptr || policy.is_small() || warned_)
+    return;
+  excess_ += (steady_clock::now() - done.made.ended) - (done.made.ended - done.made.started);
+  excess_ = std::max(excess_, {});
+  warned_ = excess_ > std::chrono::seconds(2);
+  if (warned_)
+    done.notice = std::make_unique<slow_saves>(slow_saves{id_, method, cause});
+}
+
+void state_keeper::save(const void* state, turn& done) {
+  if (!running_.journaled || state == nullptr)
+    return;
+  if (saves_)
+    save(state, done, [] { return true; });
+  else
+    done.saved = {.id = id_, .state = nullptr, .problem = "saving it has crashed its process"};
+}
+
+template <class Due> void state_keeper::save(const void* state, turn& done, Due still_due) {
+  const auto began = done.made.ran ? done.made.ended : steady_clock::now();
+  bool kept = true;
+  try {
+    const unrecorded_scope aside(running_);
+    enter_directory_of(&running_);
+    detail::writer out;
+    running_.mark(blame_page::activity::saving);
+    write_checkpoint(constructor_, state, out, running_.detached);
+    running_.mark(blame_page::activity::running);
+    policy.measured(out.size());
+    kept = still_due();
+    if (kept && running_.detached) {
+      done.saved = {id_, portable_state(out)};
+    } else if (kept && out.size() <= limits::inline_bytes) {
+      done.saved = {id_, client_.pack(out, 0).contents};
+      done.state_handles = std::move(out.handles);
+    } else if (kept) {
+      // Waiting for the copy keeps a busy actor from saving faster than its checkpoints can travel.
+      const auto& object = done.state_handles.emplace_back(client_.put(out));
+      if (const auto problem = client_.link.ask(q::replicate{object.id()}))
+        throw error(describe(failure_in(*problem)));
+      done.saved = {id_, object.get()->contents, object.id()};
+    }
+    owes_save_ = owes_save_ && !kept;
+  } catch (...) {
+    running_.mark(blame_page::activity::running);
+    policy.measured(limits::inline_bytes + 1);
+    done.saved = {.id = id_, .state = nullptr, .problem = thrown_by({}, {}, true).text};
+  }
+  policy.tried(kept, began, steady_clock::now());
+}
+
+} // namespace troupe::worker

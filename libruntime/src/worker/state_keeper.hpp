@@ -1,0 +1,58 @@
+#pragma once
+
+#include "worker/checkpoint.hpp"
+#include "worker/turn.hpp"
+
+namespace troupe::worker {
+
+/// What the actors of one class in one process have been seen to do that may show in any later
+/// call, as they share their static variables. Null for nothing.
+using shared_habit = std::atomic<const char*>;
+
+/// Sees to it that an actor could come back with the state that each call leaves: it saves the
+/// state, or leaves the call to be logged, and has the driver copy what a replay could not make.
+class state_keeper {
+public:
+  state_keeper(client& owner, const protocol::run_task& first, context& running,
+               shared_habit& habit);
+
+  checkpoint_policy policy;
+
+  bool watches() const { return watches_; }
+  /// What a call counts as doing whatever it does, or null.
+  const char* standing_cause() const;
+  void note_habit(const call_watch& watch);
+
+  /// Follows the first run of a call or constructor that has come to its end. `watch` is null
+  /// unless it `watches`.
+  void secure(const void* state, const protocol::task_spec& call, const call_watch* watch,
+              bool took_steps, bool batch_ends, turn& done);
+  void save(const void* state, turn& done);
+
+private:
+  /// `still_due` is asked once the state's size is known.
+  template <class Due> void save(const void* state, turn& done, Due still_due);
+  /// Why the call must not be replayed, or null.
+  const char* cause_in(const call_watch& watch, bool is_constructor) const;
+  bool leaves_state_alone(function_id method);
+  /// False if the driver could not take all of them.
+  bool replicate(const std::vector<object_id>& ids);
+  object_id replicate_result(turn& done);
+  void weigh_save(function_id method, const char* cause, turn& done);
+
+  client& client_;
+  context& running_;
+  shared_habit& habit_;
+  actor_id id_;
+  function_id constructor_;
+  bool watches_;
+  bool saves_;
+  /// A call that cannot be replayed has yet to be followed by a save.
+  bool owes_save_ = false;
+  bool warned_ = false;
+  std::optional<bool> has_pointers_;
+  /// By how much the saves that calls have forced exceed the time of those calls.
+  std::chrono::nanoseconds excess_{};
+};
+
+} // namespace troupe::worker

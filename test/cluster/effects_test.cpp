@@ -1,0 +1,325 @@
+// Methods and tasks that use files, clocks, threads and random numbers, and are killed.
+#include <random>
+
+#include <sys/time.h>
+
+#include <troupe/testing.hpp>
+
+#include "work.hpp"
+
+using namespace test;
+using troupe::actor;
+using troupe::ref;
+using troupe::spawn;
+using troupe::submit;
+
+namespace {
+
+using moment = std::chrono::system_clock::time_point;
+
+/// Too large to be saved after every call.
+struct shop {
+  tally charges;
+  std::vector<long> catalogue = std::vector<long>(100'000);
+  std::vector<std::uint64_t> marks{};
+
+  std::uint64_t mark(std::uint64_t value) { return marks.emplace_back(value); }
+  std::vector<std::uint64_t> read() const { return marks; }
+
+  void pay() {
+    charges.add();
+    mark(1);
+  }
+  std::uint64_t stamp() {
+    timeval now{};
+    ::gettimeofday(&now, nullptr);
+    return mark(static_cast<std::uint64_t>(moment::clock::now().time_since_epoch().count() +
+                                           now.tv_usec + std::time(nullptr)));
+  }
+  std::uint64_t spin() {
+    const auto until = std::chrono::steady_clock::now() + 1ms;
+    std::uint64_t turns = 0;
+    while (std::chrono::steady_clock::now() < until)
+      ++turns;
+    return mark(turns);
+  }
+  std::uint64_t draw() {
+    thread_local std::mt19937_64 dice(std::random_device{}());
+    return mark(dice());
+  }
+  // NOLINTNEXTLINE(misc-predictable-rand,concurrency-mt-unsafe): users' code does.
+  std::uint64_t roll() { return mark(static_cast<std::uint64_t>(std::rand())); }
+  std::uint64_t share_out() {
+    int host = 0;
+    std::thread([&] { host = work::pid(); }).join();
+    return mark(static_cast<std::uint64_t>(host));
+  }
+  std::vector<std::uint64_t> sample() {
+    return std::vector<std::uint64_t>(20'000, mark(std::random_device{}()));
+  }
+  long pay_once(const tally& deaths, bool dies_inside) {
+    const auto perish = [&](bool here) {
+      if (here && deaths.count() == 0) {
+        deaths.add();
+        std::raise(SIGKILL);
+      }
+    };
+    const auto receipt = troupe::once([&] {
+      charges.add();
+      perish(dies_inside);
+      return work::pid();
+    });
+    perish(!dies_inside);
+    return receipt == work::pid() ? 0 : 1;
+  }
+};
+
+struct calculator {
+  std::vector<long> table = std::vector<long>(100'000);
+  long add(long n) { return table[0] += n; }
+};
+
+struct handle_on_state {
+  std::unique_ptr<shop> inner = std::make_unique<shop>();
+  void pay(const tally& charges) const {
+    charges.add();
+    inner->mark(1);
+  }
+  std::size_t paid() const { return inner->marks.size(); }
+};
+
+void die_first_time(const tally& deaths) {
+  deaths.add();
+  if (deaths.count() == 1)
+    std::raise(SIGKILL);
+}
+
+std::uint64_t echo(std::uint64_t value) { return value; }
+
+struct wanderer {
+  actor<shop> other;
+  long calls = 0;
+  void wander(const tally& deaths) {
+    ++calls;
+    other.call<&shop::mark>(std::random_device{}()).get();
+    die_first_time(deaths);
+  }
+  long count() const { return calls; }
+};
+
+struct runner {
+  actor<runner> next{};
+  long passes = 0;
+  long last = 0;
+
+  void link(const actor<runner>& to) { next = to; }
+  /// Counts only a token that comes in its turn.
+  void pass(long token, long end) {
+    passes += token > std::exchange(last, token) ? 1 : 1'000'000;
+    if (token < end)
+      next.call<&runner::pass>(token + 1, end);
+  }
+  long count() const { return passes; }
+  long feed(long calls, long poison, const tally& crashes) const {
+    long failed = 0;
+    for (long i = 0; i < calls; ++i) {
+      try {
+        next.call<&runner::take>(i == poison, crashes).get();
+      } catch (const troupe::worker_crashed&) {
+        ++failed;
+      }
+    }
+    return failed;
+  }
+  void take(bool is_poison, const tally& crashes) {
+    ++passes;
+    if (is_poison) {
+      crashes.add();
+      std::abort();
+    }
+  }
+};
+
+} // namespace
+
+BOOST_FIXTURE_TEST_SUITE(effects_test, job)
+
+BOOST_AUTO_TEST_CASE(an_effect_that_was_acknowledged_does_not_happen_again) {
+  const auto charges = new_tally();
+  const auto orders = spawn<shop>(charges);
+  for (int round = 1; round <= 3; ++round) {
+    for (int i = 0; i < 20; ++i)
+      orders.call<&shop::pay>().get(patience);
+    BOOST_TEST(troupe::testing::kill(orders));
+    BOOST_TEST(orders.call<&shop::read>().get(patience).size() == 20U * round);
+    BOOST_TEST(charges.count() == 20 * round);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_state_comes_back_as_it_was_seen_whatever_made_it) {
+  const auto check = [&]<auto Method>(const char* name) {
+    const auto orders = spawn<shop>({.isolated = true}, new_tally());
+    std::vector<std::uint64_t> seen;
+    for (int i = 1; i <= 6; ++i) {
+      seen.push_back(orders.template call<Method>().get(patience));
+      if (i % 3 == 0)
+        troupe::testing::kill(orders);
+    }
+    BOOST_TEST((orders.template call<&shop::read>().get(patience) == seen), name);
+  };
+  check.operator()<&shop::stamp>("clocks");
+  check.operator()<&shop::spin>("many readings");
+  check.operator()<&shop::draw>("a seeded generator");
+  check.operator()<&shop::roll>("rand");
+  check.operator()<&shop::share_out>("a thread");
+}
+
+BOOST_AUTO_TEST_CASE(a_const_method_that_changes_the_state_through_a_pointer_is_saved_too) {
+  const auto charges = new_tally();
+  const auto orders = spawn<handle_on_state>();
+  for (int i = 0; i < 5; ++i)
+    orders.call<&handle_on_state::pay>(charges).get(patience);
+  troupe::testing::kill(orders);
+  BOOST_TEST(orders.call<&handle_on_state::paid>().get(patience) == 5U);
+  BOOST_TEST(charges.count() == 5);
+}
+
+BOOST_AUTO_TEST_CASE(a_deterministic_actor_is_replayed) {
+  const auto charges = new_tally();
+  const auto orders = spawn<shop>({.deterministic = true}, charges);
+  for (int i = 0; i < 5; ++i)
+    orders.call<&shop::pay>().get(patience);
+  troupe::testing::kill(orders);
+  BOOST_TEST(orders.call<&shop::read>().get(patience).size() == 5U);
+  BOOST_TEST(charges.count() == 10);
+}
+
+BOOST_AUTO_TEST_CASE(once_gives_a_rerun_its_first_result_or_says_that_there_is_none) {
+  const auto charges = new_tally();
+  const auto orders = spawn<shop>(charges);
+  BOOST_TEST(orders.call<&shop::pay_once>(new_tally(), false).get(patience) == 1);
+  BOOST_TEST(
+      contains(error_in<troupe::outcome_unknown>(orders.call<&shop::pay_once>(new_tally(), true)),
+               "may or may not have happened"));
+  BOOST_TEST(charges.count() == 2);
+}
+
+BOOST_AUTO_TEST_CASE(what_once_throws_is_thrown_again_in_a_rerun) {
+  constexpr auto tries = [](const tally& runs, const tally& deaths) {
+    std::string text;
+    try {
+      troupe::once([&] {
+        runs.add();
+        work::fail("declined");
+      });
+    } catch (const troupe::task_failed& problem) {
+      text = problem.text();
+    }
+    die_first_time(deaths);
+    return text;
+  };
+  const auto runs = new_tally();
+  BOOST_TEST(submit<tries>(runs, new_tally()).get(patience) == "declined");
+  BOOST_TEST(runs.count() == 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_tasks_id_is_that_of_its_ref_in_every_attempt) {
+  constexpr auto ids = [](const tally& deaths) {
+    const auto first = troupe::once([] { return to_string(troupe::this_task::id()); });
+    die_first_time(deaths);
+    return first + to_string(troupe::this_task::id());
+  };
+  const auto task = submit<ids>(new_tally());
+  BOOST_TEST(task.get(patience) == to_string(task.id()) + to_string(task.id()));
+}
+
+BOOST_AUTO_TEST_CASE(a_rerun_that_goes_another_way_stands_if_nobody_can_tell) {
+  constexpr auto gamble = [](const tally& deaths) {
+    const std::uint64_t sent = std::random_device{}();
+    const auto back = submit<echo>({.cpus = 0}, sent).get();
+    die_first_time(deaths);
+    return back == sent;
+  };
+  BOOST_TEST(submit<gamble>(new_tally()).get(patience));
+}
+
+BOOST_AUTO_TEST_CASE(one_that_has_changed_an_actor_fails_and_its_own_actor_lives_on) {
+  const auto orders = spawn<shop>({.isolated = true}, new_tally());
+  const auto caller = spawn<wanderer>({.isolated = true}, orders);
+  BOOST_TEST(contains(error_in<troupe::object_lost>(caller.call<&wanderer::wander>(new_tally())),
+                      "cannot be undone"));
+  BOOST_TEST(caller.call<&wanderer::count>().get(patience) == 0);
+  BOOST_TEST(orders.call<&shop::read>().get(patience).size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(a_token_goes_round_a_ring_once_however_its_workers_are_killed) {
+  constexpr long hops = 30'000;
+  std::vector<actor<runner>> ring(12);
+  for (auto& each : ring)
+    each = spawn<runner>();
+  for (std::size_t i = 0; i < ring.size(); ++i)
+    ring[i].call<&runner::link>(ring[(i + 1) % ring.size()]).get(patience);
+  const auto total = [&] {
+    long sum = 0;
+    for (const auto& each : ring)
+      sum += each.call<&runner::count>().get(patience);
+    return sum;
+  };
+  ring[0].call<&runner::pass>(1, hops);
+  for (const long mark : {hops / 4, hops / 2}) {
+    BOOST_REQUIRE(eventually([&] { return total() >= mark; }));
+    troupe::testing::kill(ring[0]);
+  }
+  BOOST_REQUIRE(eventually([&] { return total() >= hops; }));
+  BOOST_TEST(total() == hops);
+}
+
+BOOST_AUTO_TEST_CASE(a_poison_call_from_within_the_worker_crashes_it_twice_and_fails_alone) {
+  std::vector<actor<runner>> all(8);
+  for (auto& each : all)
+    each = spawn<runner>();
+  // With this many, some two share a worker.
+  for (std::size_t i = 1; i < all.size(); ++i) {
+    const auto crashes = new_tally();
+    const auto callee = spawn<runner>();
+    all[i].call<&runner::link>(callee);
+    BOOST_TEST(all[i].call<&runner::feed>(20, 15, crashes).get(patience) == 1);
+    BOOST_TEST(crashes.count() == 2);
+    BOOST_TEST(callee.call<&runner::count>().get(patience) == 19);
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_SUITE(effects_test)
+
+BOOST_AUTO_TEST_CASE(large_random_results_outlast_their_node) {
+  constexpr auto paths = [] { return std::vector<std::uint64_t>(20'000, std::random_device{}()); };
+  const folder files;
+  cluster nodes({"cpus = 1", "cpus = 1"});
+  const troupe::runtime job(nodes.options());
+  const auto unread = work::settled(submit<paths>({.node = "b"}));
+  const auto orders = spawn<shop>({.node = "b"}, tally{files / "charges"});
+  const auto drawn = work::settled(orders.call<&shop::sample>());
+  work::lose(nodes, {"b"});
+  BOOST_TEST(unread.get(patience).size() == 20'000U);
+  BOOST_TEST(drawn.get(patience).back() == orders.call<&shop::read>().get(patience).at(0));
+}
+
+BOOST_AUTO_TEST_CASE(a_kill_seed_kills_workers_and_changes_no_answer) {
+  constexpr auto slow_pid = [] {
+    std::this_thread::sleep_for(5ms);
+    return work::pid();
+  };
+  const troupe::runtime job({.cluster = "", .cpus = 2, .kill_seed = 1});
+  const auto total = spawn<calculator>();
+  std::set<int> workers;
+  long calls = 0;
+  BOOST_REQUIRE(eventually([&] {
+    workers.insert(submit<slow_pid>().get(patience));
+    BOOST_TEST(total.call<&calculator::add>(1).get(patience) == ++calls);
+    return workers.size() > 5;
+  }));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
