@@ -142,9 +142,9 @@ struct runner {
 
 } // namespace
 
-BOOST_FIXTURE_TEST_SUITE(effects_test, job)
+BOOST_AUTO_TEST_SUITE(effects_test)
 
-BOOST_AUTO_TEST_CASE(an_effect_that_was_acknowledged_does_not_happen_again) {
+BOOST_FIXTURE_TEST_CASE(an_effect_that_was_acknowledged_does_not_happen_again, job) {
   const auto charges = new_tally();
   const auto orders = spawn<shop>(charges);
   for (int round = 1; round <= 3; ++round) {
@@ -156,7 +156,7 @@ BOOST_AUTO_TEST_CASE(an_effect_that_was_acknowledged_does_not_happen_again) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(the_state_comes_back_as_it_was_seen_whatever_made_it) {
+BOOST_FIXTURE_TEST_CASE(the_state_comes_back_as_it_was_seen_whatever_made_it, job) {
   const auto check = [&]<auto Method>(const char* name) {
     const auto orders = spawn<shop>({.isolated = true}, new_tally());
     std::vector<std::uint64_t> seen;
@@ -174,7 +174,7 @@ BOOST_AUTO_TEST_CASE(the_state_comes_back_as_it_was_seen_whatever_made_it) {
   check.operator()<&shop::share_out>("a thread");
 }
 
-BOOST_AUTO_TEST_CASE(a_const_method_that_changes_the_state_through_a_pointer_is_saved_too) {
+BOOST_FIXTURE_TEST_CASE(a_const_method_that_changes_the_state_through_a_pointer_is_saved_too, job) {
   const auto charges = new_tally();
   const auto orders = spawn<handle_on_state>();
   for (int i = 0; i < 5; ++i)
@@ -184,7 +184,7 @@ BOOST_AUTO_TEST_CASE(a_const_method_that_changes_the_state_through_a_pointer_is_
   BOOST_TEST(charges.count() == 5);
 }
 
-BOOST_AUTO_TEST_CASE(a_deterministic_actor_is_replayed) {
+BOOST_FIXTURE_TEST_CASE(a_deterministic_actor_is_replayed, job) {
   const auto charges = new_tally();
   const auto orders = spawn<shop>({.deterministic = true}, charges);
   for (int i = 0; i < 5; ++i)
@@ -194,7 +194,7 @@ BOOST_AUTO_TEST_CASE(a_deterministic_actor_is_replayed) {
   BOOST_TEST(charges.count() == 10);
 }
 
-BOOST_AUTO_TEST_CASE(once_gives_a_rerun_its_first_result_or_says_that_there_is_none) {
+BOOST_FIXTURE_TEST_CASE(once_gives_a_rerun_its_first_result_or_says_that_there_is_none, job) {
   const auto charges = new_tally();
   const auto orders = spawn<shop>(charges);
   BOOST_TEST(orders.call<&shop::pay_once>(new_tally(), false).get(patience) == 1);
@@ -204,7 +204,7 @@ BOOST_AUTO_TEST_CASE(once_gives_a_rerun_its_first_result_or_says_that_there_is_n
   BOOST_TEST(charges.count() == 2);
 }
 
-BOOST_AUTO_TEST_CASE(what_once_throws_is_thrown_again_in_a_rerun) {
+BOOST_FIXTURE_TEST_CASE(what_once_throws_is_thrown_again_in_a_rerun, job) {
   constexpr auto tries = [](const tally& runs, const tally& deaths) {
     std::string text;
     try {
@@ -223,7 +223,7 @@ BOOST_AUTO_TEST_CASE(what_once_throws_is_thrown_again_in_a_rerun) {
   BOOST_TEST(runs.count() == 1);
 }
 
-BOOST_AUTO_TEST_CASE(a_tasks_id_is_that_of_its_ref_in_every_attempt) {
+BOOST_FIXTURE_TEST_CASE(a_tasks_id_is_that_of_its_ref_in_every_attempt, job) {
   constexpr auto ids = [](const tally& deaths) {
     const auto first = troupe::once([] { return to_string(troupe::this_task::id()); });
     die_first_time(deaths);
@@ -233,7 +233,7 @@ BOOST_AUTO_TEST_CASE(a_tasks_id_is_that_of_its_ref_in_every_attempt) {
   BOOST_TEST(task.get(patience) == to_string(task.id()) + to_string(task.id()));
 }
 
-BOOST_AUTO_TEST_CASE(a_rerun_that_goes_another_way_stands_if_nobody_can_tell) {
+BOOST_FIXTURE_TEST_CASE(a_rerun_that_goes_another_way_stands_if_nobody_can_tell, job) {
   constexpr auto gamble = [](const tally& deaths) {
     const std::uint64_t sent = std::random_device{}();
     const auto back = submit<echo>({.cpus = 0}, sent).get();
@@ -243,7 +243,7 @@ BOOST_AUTO_TEST_CASE(a_rerun_that_goes_another_way_stands_if_nobody_can_tell) {
   BOOST_TEST(submit<gamble>(new_tally()).get(patience));
 }
 
-BOOST_AUTO_TEST_CASE(one_that_has_changed_an_actor_fails_and_its_own_actor_lives_on) {
+BOOST_FIXTURE_TEST_CASE(one_that_has_changed_an_actor_fails_and_its_own_actor_lives_on, job) {
   const auto orders = spawn<shop>({.isolated = true}, new_tally());
   const auto caller = spawn<wanderer>({.isolated = true}, orders);
   BOOST_TEST(contains(error_in<troupe::object_lost>(caller.call<&wanderer::wander>(new_tally())),
@@ -252,7 +252,7 @@ BOOST_AUTO_TEST_CASE(one_that_has_changed_an_actor_fails_and_its_own_actor_lives
   BOOST_TEST(orders.call<&shop::read>().get(patience).size() == 1U);
 }
 
-BOOST_AUTO_TEST_CASE(a_token_goes_round_a_ring_once_however_its_workers_are_killed) {
+BOOST_FIXTURE_TEST_CASE(a_token_goes_round_a_ring_once_however_its_workers_are_killed, job) {
   constexpr long hops = 30'000;
   std::vector<actor<runner>> ring(12);
   for (auto& each : ring)
@@ -274,7 +274,8 @@ BOOST_AUTO_TEST_CASE(a_token_goes_round_a_ring_once_however_its_workers_are_kill
   BOOST_TEST(total() == hops);
 }
 
-BOOST_AUTO_TEST_CASE(a_poison_call_from_within_the_worker_crashes_it_twice_and_fails_alone) {
+BOOST_FIXTURE_TEST_CASE(a_poison_call_from_within_the_worker_crashes_it_twice_and_fails_alone,
+                        job) {
   std::vector<actor<runner>> all(8);
   for (auto& each : all)
     each = spawn<runner>();
@@ -289,10 +290,6 @@ BOOST_AUTO_TEST_CASE(a_poison_call_from_within_the_worker_crashes_it_twice_and_f
   }
 }
 
-BOOST_AUTO_TEST_SUITE_END()
-
-BOOST_AUTO_TEST_SUITE(effects_test)
-
 BOOST_AUTO_TEST_CASE(large_random_results_outlast_their_node) {
   constexpr auto paths = [] { return std::vector<std::uint64_t>(20'000, std::random_device{}()); };
   const folder files;
@@ -304,6 +301,15 @@ BOOST_AUTO_TEST_CASE(large_random_results_outlast_their_node) {
   work::lose(nodes, {"b"});
   BOOST_TEST(unread.get(patience).size() == 20'000U);
   BOOST_TEST(drawn.get(patience).back() == orders.call<&shop::read>().get(patience).at(0));
+}
+
+BOOST_AUTO_TEST_CASE(a_pull_that_fails_is_no_reading_of_a_random_result) {
+  constexpr auto paths = [] { return std::vector<std::uint64_t>(20'000, std::random_device{}()); };
+  cluster nodes({"cpus = 1", "cpus = 1"});
+  const troupe::runtime job(nodes.options());
+  const auto unread = work::settled(submit<paths>({.node = "b"}));
+  nodes.node("b").signal(SIGSTOP);
+  BOOST_TEST(unread.get().size() == 20'000U);
 }
 
 BOOST_AUTO_TEST_CASE(a_kill_seed_kills_workers_and_changes_no_answer) {

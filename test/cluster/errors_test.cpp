@@ -46,15 +46,20 @@ long diverge(const troupe::actor<counter>& target) {
   return submit<square>(2).get();
 }
 
-long put_differently(std::size_t count, const tally& never) {
-  const auto data = troupe::put(std::vector<long>(count, troupe::this_task::attempt()));
-  const auto reader = submit<[](std::span<const long>, long) { return 0L; }>(
-      data, submit<hold>({.cpus = 0}, tally{}, never));
-  if (troupe::this_task::attempt() == 0) {
+/// Gives whether its reader has had this attempt's value.
+bool put_differently(std::size_t count, const tally& gate, bool spawns) {
+  const long attempt = troupe::this_task::attempt();
+  if (spawns)
+    troupe::spawn<counter>();
+  const auto data = troupe::put(std::vector<long>(count, attempt));
+  const auto reader = submit<[](std::span<const long> given, long) { return given[0]; }>(
+      data, submit<hold>({.cpus = 0}, tally{}, gate));
+  if (attempt == 0) {
     troupe::nodes(); // By its answer, the tracker has all of the above.
     std::abort();
   }
-  return reader.get();
+  gate.add();
+  return reader.get() == attempt;
 }
 
 long spawn_then_throw_once() {
@@ -157,13 +162,16 @@ BOOST_AUTO_TEST_CASE(a_rerun_repeats_neither_its_calls_nor_its_once_only_childre
 
 BOOST_AUTO_TEST_CASE(a_rerun_that_submits_something_else_is_an_error) {
   BOOST_TEST(contains(error_in<troupe::object_lost>(submit<diverge>(troupe::spawn<counter>())),
-                      "must be deterministic"));
+                      "add with other arguments, and what its first run did cannot be undone"));
 }
 
-BOOST_AUTO_TEST_CASE(a_rerun_that_puts_something_else_is_an_error) {
-  for (const std::size_t count : {10, 100'000})
-    BOOST_TEST(contains(error_in<troupe::object_lost>(submit<put_differently>(count, new_tally())),
-                        "put another value"));
+BOOST_AUTO_TEST_CASE(a_rerun_that_puts_something_else_starts_over_or_is_an_error) {
+  for (const std::size_t count : {10, 100'000}) {
+    BOOST_TEST(submit<put_differently>(count, new_tally(), false).get(patience));
+    BOOST_TEST(
+        contains(error_in<troupe::object_lost>(submit<put_differently>(count, new_tally(), true)),
+                 "put another value"));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_task_that_is_retried_for_an_exception_finds_its_actor_again) {

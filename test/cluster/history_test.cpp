@@ -141,7 +141,7 @@ BOOST_AUTO_TEST_CASE(a_job_that_ran_alone_can_be_read_from_its_file) {
 
 BOOST_AUTO_TEST_CASE(a_driver_that_is_killed_leaves_its_history) {
   const folder files;
-  const cluster nodes({"cpus = 1"});
+  const cluster nodes({"cpus = 1\ngpus = 1"});
   auto settings = nodes.environment();
   settings["TROUPE_HISTORY_FILE"] = files / "past";
   {

@@ -165,14 +165,15 @@ BOOST_FIXTURE_TEST_CASE(over_its_budget_lineage_is_cut_at_a_copy, two_nodes) {
   BOOST_TEST(runs.count() < 2500);
 }
 
-BOOST_FIXTURE_TEST_CASE(a_rebuild_that_comes_out_differently_is_caught, two_nodes) {
+BOOST_FIXTURE_TEST_CASE(a_rebuild_that_differs_from_what_was_seen_is_caught, two_nodes) {
   constexpr auto unsteady = [] { return column(just_large, ::getpid()); };
   const auto result = settled(submit<unsteady>(on_b));
+  submit<sum>(on_b, result).get(patience);
   const auto put = submit<[] { return troupe::put(column(just_large, ::getpid())); }>(on_b).get();
   lose(nodes, {"b"});
   for (const auto& each : {result, put}) {
-    BOOST_TEST(contains(error_in<troupe::object_lost>(each), "must be deterministic"));
-    BOOST_TEST(contains(error_in<troupe::object_lost>(submit<sum>(each)), "must be deterministic"));
+    BOOST_TEST(contains(error_in<troupe::object_lost>(each), "rerun"));
+    BOOST_TEST(contains(error_in<troupe::object_lost>(submit<sum>(each)), "rerun"));
   }
 }
 

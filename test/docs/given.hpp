@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cassert>
+#include <cmath>
 #include <fstream>
 #include <iostream>
+#include <random>
 #include <ranges>
 
 #include <nlohmann/json.hpp>
@@ -31,6 +33,11 @@ struct teller {
 struct model {
   long steps = 0;
 };
+
+namespace gateway {
+std::string charge(const std::string& card, long cents, const std::string& key);
+std::string look_up(const std::string& key);
+} // namespace gateway
 
 extern int verbosity;
 extern std::string model_path;

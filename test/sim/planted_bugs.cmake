@@ -77,8 +77,8 @@ plant_bug(result_not_copied worker/state_keeper.cpp "replicate_result(done);" "o
   "was lost")
 plant_bug(once_runs_again worker/once.cpp "return open({std::move(earlier), {own}});" ";"
   "was (charged|stamped) twice")
-plant_bug(read_result_replaced lineage/objects/copy_manager.cpp "!std::exchange(object.read, true)"
-  "false" "has read two samples by one ref|has mixed two runs' results")
+plant_bug(read_result_replaced lineage/objects/copy_manager.cpp "object.readers < UINT8_MAX ? 1 : 0;\n  if (object.lineage"
+  "0;\n  if (object.lineage" "has read two samples by one ref|has mixed two runs' results")
 plant_bug(effects_thrown_away lineage/tasks/descendants.cpp "next.steps != nullptr &&" "false &&"
   "was entered twice|is not in the state as it was acknowledged")
 plant_bug(false_deadlock core/wait_graph.cpp "std::min(each.needed, each.awaits.size())"

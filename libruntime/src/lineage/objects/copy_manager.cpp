@@ -52,9 +52,12 @@ void copy_manager::on(node_index from, const locate& record) {
   constexpr std::uint32_t relay_after = 3;
   if (record.failed_tries == 0)
     return send_location(from, record);
-  if (auto* object = objects_.find(record.id);
-      object != nullptr && record.failed_tries == relay_after)
-    replicate(*object);
+  if (auto* object = objects_.find(record.id)) {
+    // The pull that has failed has read nothing.
+    object->readers -= object->readers > 0 && object->readers < UINT8_MAX ? 1 : 0;
+    if (record.failed_tries == relay_after)
+      replicate(*object);
+  }
   retries_.push_back({job_.nodes[from].link, record,
                       job_.now + 100ms * std::min(record.failed_tries, relay_after)});
 }
@@ -65,7 +68,8 @@ void copy_manager::on(node_index, const object_read& record) {
 }
 
 void copy_manager::note_read(object_record& object) {
-  if (!std::exchange(object.read, true) && object.lineage && object.lineage->varies)
+  object.readers += object.readers < UINT8_MAX ? 1 : 0;
+  if (object.lineage && object.lineage->varies)
     replicate(object);
 }
 

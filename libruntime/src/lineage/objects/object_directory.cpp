@@ -85,7 +85,8 @@ void object_directory::settle(object_record& object, value_ptr contents,
 }
 
 void object_directory::replace(object_record& object, value_ptr contents) {
-  invariant(!object.dormant && !object.read, "only a value that is in use and unseen is replaced");
+  invariant(!object.dormant && object.readers == 0,
+            "only a value that is in use and unseen is replaced");
   for (const auto inner : contents->contains)
     pin(inner);
   for (const auto before = std::exchange(object.contents, std::move(contents));

@@ -53,8 +53,9 @@ struct object_record final : pooled<object_record> {
   bool dormant = false;
   /// Its parent's rerun must not make it again.
   bool once = false;
-  /// Somebody has had the bytes of its stored value.
-  bool read = false;
+  /// How many nodes have had the bytes of its stored value, or may be pulling them. It sticks at
+  /// its largest value.
+  std::uint8_t readers = 0;
   /// Some other task or value has named it.
   bool passed_on = false;
   /// For messages: what made it, and which departed node had its last copy, counted from 1.

@@ -186,7 +186,7 @@ void step_matcher::hand_to_journal(object_record& child) const {
   if (writable && (kept || is_failure(result) || result->bytes.size() <= worth_writing)) {
     steps->write(job_.settings.disk, {child.step, child.digest, result});
   } else if (!kept) {
-    const bool built_on = !is_put && child.passed_on && (child.read || !is_stored(result));
+    const bool built_on = !is_put && child.passed_on && (child.readers > 0 || !is_stored(result));
     steps->write(job_.settings.disk,
                  {child.step, child.digest, nullptr, {}, built_on ? digest_of(*result) : 0});
   } else if (!steps->forgotten()) {

@@ -73,7 +73,7 @@ void task_manager::finished(node_index from, object_record& object, protocol::fi
         fmt::format("{} has finished at attempt {}", subject_of(task.spec), task.attempt + 1));
   // A result that somebody has read wins over any later one.
   if (object.contents) {
-    if (object.lost() && object.rebuilding() && !object.read && is_stored(record.result) &&
+    if (object.lost() && object.rebuilding() && object.readers == 0 && is_stored(record.result) &&
         digest != object.contents->digest) {
       job_.objects.replace(object, record.result);
       object.lineage->varies = true;
@@ -142,7 +142,7 @@ void task_manager::rebuild(object_record& lost) {
   if (auto* running = job_.objects.find_unfinished(recipe->spec.id))
     return running->task->more().wanted.push_back(lost.id);
   auto& more = recipe->more();
-  if (lost.lineage->varies && lost.read)
+  if (lost.lineage->varies && lost.readers > 0)
     more.unrepeatable = because(subject_of(recipe->spec) + gives_another_result);
   if (more.unrepeatable)
     return job_.copies.give_up(lost, *more.unrepeatable);

@@ -70,8 +70,9 @@ bool task_manager::start_over(object_record& object) {
                "was rerun, and this time " + subject_of(task.spec) + " gave it another result");
     return false;
   }
-  const bool unseen = task.is_rebuild() ? more.owed == object.id && !object.read && object.lost()
-                                        : !object.contents;
+  const bool unseen = task.is_rebuild()
+                          ? more.owed == object.id && object.readers == 0 && object.lost()
+                          : !object.contents;
   if (!unseen || !throw_away({object.id, task.steps.get(), more.first_step, task.cursor.high}))
     return false;
   job_.history.note(history::mark_kind::recovery, object.id, {},

@@ -18,10 +18,11 @@ BOOST_AUTO_TEST_CASE(a_task_pins_its_inputs_and_occupies_its_node_until_it_ends)
   BOOST_TEST((input.pins == 0U && job.nodes[on_a].occupants == 0U && !input.retained));
 }
 
-BOOST_AUTO_TEST_CASE(a_rebuild_that_gives_another_result_is_not_tried_again) {
+BOOST_AUTO_TEST_CASE(a_rebuild_that_differs_from_what_was_read_is_not_tried_again) {
   auto& work = begin(spec(1));
   job.tasks.schedule(work, on_a);
   job.tasks.finished(on_a, work, {id(1), in_store(100), 1});
+  job.copies.on(on_a, object_read{id(1)});
   work.copies.clear();
   job.copies.request_rebuild(work);
   job.tasks.rebuild(work);
@@ -29,7 +30,7 @@ BOOST_AUTO_TEST_CASE(a_rebuild_that_gives_another_result_is_not_tried_again) {
   job.tasks.finished(
       on_a, work, {id(1), std::make_shared<value>(value{value_kind::stored, {}, 100, {}, 5}), 2});
   job.tasks.rebuild(work);
-  BOOST_TEST(contains(error_of(work), "gave another result when it was rerun"));
+  BOOST_TEST(contains(error_of(work), "gives another result when it is rerun"));
   BOOST_TEST(told<assign>(a).empty());
 }
 
