@@ -8,7 +8,7 @@ namespace sim {
 
 /// Gives a number that no other run would get.
 inline std::uint64_t touch_outside() {
-  if (auto* watch = troupe::worker::active_watch)
+  if (auto* watch = troupe::worker::active_watch; watch != nullptr && world::watches_calls())
     watch->touch("touches the outside");
   return world::luck().bits();
 }

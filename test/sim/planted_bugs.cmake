@@ -41,7 +41,7 @@ plant_bug(hold_dropped_early worker/invocation.cpp
 plant_bug(calls_overtake lineage/actors/call_queues.cpp " || actor.held.contains(call.spec.parent)" ""
   "overtook call")
 plant_bug(answers_forgotten worker/step_recorder.cpp "if (taken.repeats && !taken.muted)" "if (false)"
-  "has an entry twice")
+  "has an entry twice|was stamped twice")
 plant_bug(started_twice lineage/tasks/task_manager.cpp "(retries == 0 || guilty)" "guilty"
   "has retries = 0, and started twice")
 plant_bug(retry_never_sent lineage/tracker.cpp "job_.copies.answer_retries(false)" ""
@@ -71,10 +71,12 @@ plant_bug(result_ahead_of_state worker/uplink.cpp "send_states(held);\n  flush_d
   "out_.may_cut();\n  flush_due_ =" "cannot be recovered")
 plant_bug(effect_replayed worker/state_keeper.cpp "return watch.cause();" "return nullptr;"
   "had its effect again after it was seen|is not in the state as it was acknowledged")
+plant_bug(unwatched_call_logged worker/state_keeper.cpp "!prepare_to_watch()" "false"
+  "had its effect again after it was seen|gave another result when it was replayed")
 plant_bug(clock_read_again worker/actor_state.cpp "call_watch watch(call.again->readings);"
   "call_watch watch(nullptr);" "gave another result when it was replayed")
 plant_bug(result_not_copied worker/state_keeper.cpp "replicate_result(done);" "object_id();"
-  "was lost")
+  "lost its result")
 plant_bug(once_runs_again worker/once.cpp "return open({std::move(earlier), {own}});" ";"
   "was (charged|stamped) twice")
 plant_bug(read_result_replaced lineage/objects/copy_manager.cpp "object.readers < UINT8_MAX ? 1 : 0;\n  if (object.lineage"
@@ -86,4 +88,4 @@ plant_bug(false_deadlock core/wait_graph.cpp "std::min(each.needed, each.awaits.
 plant_bug(direct_call_overtakes worker/executor_actors.cpp "route->second.reached != callee->serial"
   "false" "has an instalment twice, or out of order|overtook call")
 plant_bug(direct_call_misplaced lineage/actors/call_queues.cpp "is_first ? order.rend()"
-  "true ? order.rend()" "XXX")
+  "true ? order.rend()" "order [0-9]+ (never ended|has an instalment twice, or out of order)")

@@ -90,7 +90,7 @@ struct till {
   /// It would wait for itself, but for the task.
   void hedge(const troupe::actor<till>& self) const {
     const auto own = self.call<&till::nothing>();
-    troupe::wait({own, troupe::submit<[] { thread::spend(2s); }>()}, 1);
+    troupe::get(troupe::wait({own, troupe::submit<[] { thread::spend(2s); }>()}, 1).ready);
   }
   void nothing() const {}
   std::map<int, std::uint64_t> read() const { return entries; }

@@ -119,7 +119,7 @@ void ticker::arm() {
 void world::begin(std::uint64_t seed, bool tracing) {
   only.luck = dice(seed);
   only.slowest_wake = only.luck.pick<span>({20us, 300us, 5ms});
-  only.watches_calls = !only.luck.percent(20);
+  only.watches_calls = only.luck.percent(50);
   only.tracing = tracing;
 }
 

@@ -119,7 +119,7 @@ span jitter();
 /// For measuring: threads wake quickly, and no budget is shrunk to try its edge.
 void make_calm();
 bool calm();
-/// In some seeds no call can be watched.
+/// In half of the seeds no call can be watched.
 bool watches_calls();
 /// Runs `deed` outside any process.
 void after(span delay, action deed);
