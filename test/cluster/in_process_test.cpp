@@ -34,6 +34,10 @@ BOOST_AUTO_TEST_CASE(tasks_actors_and_large_objects_need_no_other_process) {
   BOOST_TEST(children_of(::getpid()).empty());
 }
 
+BOOST_AUTO_TEST_CASE(a_job_ends_with_no_word_of_killed_workers) {
+  BOOST_TEST(run({"hello"}, {{"TROUPE_IN_PROCESS", "1"}}).err == "");
+}
+
 BOOST_AUTO_TEST_CASE(gangs_and_data_work_too) {
   constexpr auto add_ranks = [](troupe::gang& ranks) {
     return ranks.all_reduce(ranks.rank(), std::plus());

@@ -22,6 +22,8 @@ struct worker_life {
   std::optional<instant> killed_at;
   std::optional<scheduler::worker_exit> report;
 
+  blame_page& shared() const { return *reinterpret_cast<blame_page*>(page.data()); }
+
   void kill() {
     const std::lock_guard lock(mutex);
     killed_at = killed_at.value_or(steady_clock::now());
@@ -29,17 +31,16 @@ struct worker_life {
   }
 
   void run(const worker_setup& setup, std::shared_ptr<store::backing> store, descriptor node) {
-    auto& shared = *reinterpret_cast<blame_page*>(page.data());
     scheduler::worker_exit end{.started = false, .how = "failed"};
     try {
-      worker::runner self(setup, std::move(store), shared);
+      worker::runner self(setup, std::move(store), shared());
       self.connect(
           std::move(node), [] { return true; }, [this] { kill(); });
       self.take_work();
       std::unique_lock lock(mutex);
       changed.wait(lock, [this] { return killed_at.has_value(); });
       lock.unlock();
-      self.halt([&] { end = scheduler::examine(shared, SIGKILL); });
+      self.halt([&] { end = scheduler::examine(shared(), shared().dismissed ? 0 : SIGKILL); });
     } catch (const std::exception& problem) {
       end.how += std::string(" (") + problem.what() + ')';
     }
@@ -68,7 +69,10 @@ public:
 
   int pid() const override { return ::getpid(); }
   void kill() const override { life_->kill(); }
-  void dismiss() const override { kill(); }
+  void dismiss() const override {
+    life_->shared().dismissed = true;
+    kill();
+  }
 
   condition check() const override {
     const std::lock_guard lock(life_->mutex);
