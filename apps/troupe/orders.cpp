@@ -156,10 +156,17 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   whole.ship(*dialler.dial(head.address, net::purpose::executable));
   const auto connection = dialler.dial(head.address, net::purpose::call);
   connection->patience = limits::longest_upgrade + limits::driver_silence;
-  const auto [problem, changes, replayed] = net::call<node::calls>(
-      *connection,
-      upgrade_detached{
-          chosen.which.actor, {{}, program.filename(), whole.hash()}, mode.dry_run, mode.replay});
+  const upgrade_detached wish{
+      chosen.which.actor, {{}, program.filename(), whole.hash()}, mode.dry_run, mode.replay};
+  const auto [problem, changes, replayed] = [&] {
+    try {
+      return net::call<node::calls>(*connection, wish);
+    } catch (const error& lost) {
+      throw error(fmt::format("lost the head while it upgraded {}: {}. Once it is back, `troupe "
+                              "actors` shows which program that runs",
+                              chosen.shown, lost.what()));
+    }
+  }();
   if (!problem.empty())
     throw error(fmt::format("{}: {}", trouble, problem));
   fmt::print("{} {} {}\n", chosen.shown, mode.dry_run ? "can run" : "now runs",

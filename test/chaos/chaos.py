@@ -18,7 +18,12 @@ from namespaces import isolated
 
 ROUND_SECONDS = 15
 PATIENCE = 120
-CHECKERS = {"bank": check_bank, "queue": check_queue, "shop": check_shop, "shop-unwatched": check_shop}
+CHECKERS = {
+    "bank": check_bank,
+    "queue": check_queue,
+    "shop": check_shop,
+    "shop-unwatched": check_shop,
+}
 
 
 def await_none(problems: Callable[[], list[str]]) -> None:

@@ -1,4 +1,6 @@
 // Methods and tasks that use files, clocks, threads and random numbers, and are killed.
+#include <fstream>
+#include <future>
 #include <random>
 
 #include <sys/time.h>
@@ -47,6 +49,11 @@ struct shop {
     thread_local std::mt19937_64 dice(std::random_device{}());
     return mark(dice());
   }
+  std::uint64_t draw_by_time() {
+    static std::mt19937_64 dice(
+        static_cast<std::uint64_t>(moment::clock::now().time_since_epoch().count()));
+    return mark(dice());
+  }
   // NOLINTNEXTLINE(misc-predictable-rand,concurrency-mt-unsafe): users' code does.
   std::uint64_t roll() { return mark(static_cast<std::uint64_t>(std::rand())); }
   std::uint64_t share_out() {
@@ -77,6 +84,19 @@ struct shop {
 struct calculator {
   std::vector<long> table = std::vector<long>(100'000);
   long add(long n) { return table[0] += n; }
+};
+
+struct diary {
+  std::string path;
+  std::vector<long> pages = std::vector<long>(100'000);
+  mutable std::ofstream file;
+
+  diary() = default;
+  explicit diary(std::string where) : path(std::move(where)) { after_restore(); }
+  template <class Archive> void serialize(Archive& ar) { ar(path, pages); }
+  void after_restore() { file.open(path, std::ios::app); }
+  void write(char letter) { file << letter; }
+  void flush() const { file.flush(); }
 };
 
 struct handle_on_state {
@@ -170,6 +190,7 @@ BOOST_FIXTURE_TEST_CASE(the_state_comes_back_as_it_was_seen_whatever_made_it, jo
   check.operator()<&shop::stamp>("clocks");
   check.operator()<&shop::spin>("many readings");
   check.operator()<&shop::draw>("a seeded generator");
+  check.operator()<&shop::draw_by_time>("a generator seeded by the clock");
   check.operator()<&shop::roll>("rand");
   check.operator()<&shop::share_out>("a thread");
 }
@@ -182,6 +203,27 @@ BOOST_FIXTURE_TEST_CASE(a_const_method_that_changes_the_state_through_a_pointer_
   troupe::testing::kill(orders);
   BOOST_TEST(orders.call<&handle_on_state::paid>().get(patience) == 5U);
   BOOST_TEST(charges.count() == 5);
+}
+
+BOOST_FIXTURE_TEST_CASE(what_a_const_method_has_flushed_is_not_written_again, job) {
+  const folder files;
+  const auto pages = spawn<diary>(files / "diary");
+  for (const char letter : {'a', 'b'}) {
+    pages.call<&diary::write>(letter);
+    pages.call<&diary::flush>().get(patience);
+    troupe::testing::kill(pages);
+  }
+  BOOST_TEST(read_file(files / "diary") == "ab");
+}
+
+BOOST_FIXTURE_TEST_CASE(once_and_the_id_are_refused_on_a_thread_of_a_tasks_own, job) {
+  constexpr auto aside = [](bool asks_id) {
+    std::async(std::launch::async, [=] {
+      asks_id ? void(troupe::this_task::id()) : troupe::once([] {});
+    }).get();
+  };
+  for (const bool asks_id : {false, true})
+    BOOST_TEST(contains(error_in<troupe::task_failed>(submit<aside>(asks_id)), "on the thread of"));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_deterministic_actor_is_replayed, job) {

@@ -45,7 +45,7 @@ struct book {
     if (is_watched && number % 4 == 0) {
       touch_outside();
       if (entries_seen.contains(number))
-        world::violation(fmt::format("entry {} had its effect again after it was seen", number));
+        repeated_effect(fmt::format("entry {}", number));
     }
     entries.push_back(number);
     return {entries.size()};

@@ -2,15 +2,22 @@
 #pragma once
 
 #include "sim/world.hpp"
-#include "worker/watch.hpp"
+#include "worker/client.hpp"
 
 namespace sim {
 
 /// Gives a number that no other run would get.
 inline std::uint64_t touch_outside() {
   if (auto* watch = troupe::worker::active_watch; watch != nullptr && world::watches_calls())
-    watch->touch("touches the outside");
+    watch->touch(troupe::worker::makes_a_system_call);
   return world::luck().bits();
+}
+
+/// For an effect of a call that has been seen. A worker that is cut off from its job may still be
+/// in a run that was given up, which nothing can prevent. Its tracker never answers it.
+inline void repeated_effect(const std::string& call) {
+  troupe::worker::client::current()->link.ask(troupe::protocol::q::echo{});
+  world::violation(call + " had its effect again after it was seen");
 }
 
 inline std::uint64_t read_clock() {

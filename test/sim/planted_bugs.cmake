@@ -69,12 +69,12 @@ plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  d
 # One for each rule of commits.
 plant_bug(result_ahead_of_state worker/uplink.cpp "send_states(held);\n  flush_due_ ="
   "out_.may_cut();\n  flush_due_ =" "cannot be recovered")
-plant_bug(effect_replayed worker/state_keeper.cpp "return watch.cause();" "return nullptr;"
+plant_bug(effect_replayed worker/state_keeper.cpp "? watch.cause() :" "? nullptr :"
   "had its effect again after it was seen|is not in the state as it was acknowledged")
 plant_bug(unwatched_call_logged worker/state_keeper.cpp "!prepare_to_watch()" "false"
   "had its effect again after it was seen|gave another result when it was replayed")
-plant_bug(clock_read_again worker/actor_state.cpp "call_watch watch(call.again->readings);"
-  "call_watch watch(nullptr);" "gave another result when it was replayed")
+plant_bug(clock_read_again worker/actor_state.cpp "new_watch(call.again->readings);"
+  "new_watch();" "gave another result when it was replayed")
 plant_bug(result_not_copied worker/state_keeper.cpp "replicate_result(done);" "object_id();"
   "lost its result")
 plant_bug(once_runs_again worker/once.cpp "return open({std::move(earlier), {own}});" ";"

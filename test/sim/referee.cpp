@@ -9,7 +9,7 @@
 #include <troupe/errors.hpp>
 
 #include "core/limits.hpp"
-#include "sim/world.hpp"
+#include "sim/outside.hpp"
 
 namespace sim {
 
@@ -134,7 +134,7 @@ void referee::check_turn(number call, const std::vector<number>& before) {
 
 void referee::had_effect(number call) const {
   if (notes_[call].seen)
-    world::violation(name(call) + " had its effect again after it was seen");
+    repeated_effect(name(call));
 }
 
 void referee::check_value(number source, std::uint64_t value) const {

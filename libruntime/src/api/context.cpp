@@ -31,6 +31,7 @@ template <class Fact> Fact as_first_seen(worker::observation kind, const Fact& h
 
 object_id this_task::id() {
   const auto self = client::current();
+  worker::require_own_thread("this_task::id()");
   if (current_context == nullptr)
     return self->about().job;
   // The head replays a detached actor's calls under other ids, but none that has taken a step.

@@ -169,6 +169,12 @@ void throw_misordered(const std::type_info& container) {
                           demangle(container.name())));
 }
 
+void throw_merged_keys(const std::type_info& container) {
+  throw error(fmt::format("a {} would lose elements, as keys that were stored apart are now equal; "
+                          "give the class that has it a migrate",
+                          demangle(container.name())));
+}
+
 void throw_from_cereal(std::string_view problem) {
   const bool unregistered = problem.find("unregistered polymorphic type") != std::string::npos;
   throw error(unregistered ? fmt::format("{} Its CEREAL_REGISTER_TYPE must be in a file that "

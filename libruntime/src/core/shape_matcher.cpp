@@ -1,6 +1,7 @@
 #include "core/shape_matcher.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -68,10 +69,30 @@ const shape_match* shape_matcher::match_by_name(const shape& own) {
   const auto found = by_name_.find(own.type->name());
   if (found == by_name_.end())
     return nullptr;
-  const auto known = found_.matches.find({found->second, &own});
+  const auto known = found_.matches.find({found->second, &own, false});
   return known != found_.matches.end()
              ? known->second
              : &match(found->second, own, shown(own.type->name()), position::by_itself);
+}
+
+const shape_match& shape_matcher::match_by_fields(const shape& own) {
+  const auto name = shown(own.type->name());
+  const auto field_of = &stored_shape::part::name;
+  const stored_shape* found = nullptr;
+  for (const auto& each : stored_) {
+    if (each.kind != structure ||
+        !std::ranges::is_permutation(each.parts | std::views::transform(field_of),
+                                     own.parts | std::views::transform(name_of)))
+      continue;
+    if (found != nullptr && found->parts != each.parts)
+      throw error(name + " was not stored, and several types with its fields were; inside a "
+                         "serialize, give it its old name");
+    found = &each;
+  }
+  if (found == nullptr)
+    throw error(name + " was not stored, nor a type with its fields; inside a serialize, change a "
+                       "type's name and its fields in two upgrades");
+  return match(static_cast<std::uint32_t>(found - stored_.data()), own, name, position::migrated);
 }
 
 const stored_shape* shape_matcher::find(const std::type_info& type) const {
@@ -109,13 +130,15 @@ template <class Attempt> bool shape_matcher::fits_exactly(Attempt attempt) {
 const shape_match& shape_matcher::match(std::uint32_t place, const shape& own,
                                         const std::string& where, position at) {
   const auto& old = stored_[place];
-  const bool renamed = own.kind == structure && shown(old.type.c_str()) != shown(own.type->name());
-  if (const auto known = found_.matches.find({place, &own});
-      known != found_.matches.end() && !(renamed && at == position::among_others))
+  const std::tuple key{place, &own, at == position::among_others};
+  if (const auto known = found_.matches.find(key); known != found_.matches.end()) {
+    found_.differences += found_.inexact.count(known->second);
     return *known->second;
+  }
+  const auto differences = found_.differences;
   auto& made = *made_.emplace_back(new shape_match{own.type, old.kind, old.size});
   if (own.kind == structure || !own.parts.empty() || own.earlier != nullptr)
-    found_.matches[{place, &own}] = &made;
+    found_.matches[key] = &made;
   const auto directly = [&] { match_directly(made, old, own, where, at); };
   const auto by_migration = [&] {
     made.parts = {{&match(place, own.earlier(), where, position::migrated), 0, place}};
@@ -123,12 +146,16 @@ const shape_match& shape_matcher::match(std::uint32_t place, const shape& own,
   if (own.earlier == nullptr) {
     directly();
   } else if (!fits_exactly(directly)) {
+    const bool outer = std::exchange(migrates_, true);
     made.migrates = fits_exactly(by_migration);
+    migrates_ = outer;
     if (made.migrates)
       found_.changes.insert("migrates " + shown(own.type->name()));
     else
       directly();
   }
+  if (found_.differences != differences)
+    found_.inexact.insert(&made);
   return made;
 }
 
@@ -138,12 +165,16 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
   made.widens = widens(old, own);
   const auto was = shown(old.type.c_str());
   const auto is = shown(own.type->name());
-  if (made.widens)
+  if (made.widens) {
+    ++found_.differences;
     return void(found_.changes.insert(fmt::format("widens {} from {} to {}", where, was, is)));
+  }
   const auto fits = [&] {
     switch (own.kind) {
     case atom:
       return was == is && old.detail == own.detail;
+    case enumeration:
+      return (was == is || migrates_) && old.detail == own.detail;
     case own_code:
       return (was == is || at == position::migrated) && old.detail <= own.detail;
     case structure:
@@ -164,9 +195,11 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
   if (own.kind == structure)
     return match_fields(made, old, own);
   // Two alternatives that have changed places would look like two types with new names.
-  const auto inner = own.parts.size() > 1 && !template_in(own.type->name()).ends_with("map")
-                         ? position::among_others
-                         : position::by_itself;
+  const auto inner =
+      at == position::among_others ||
+              (own.parts.size() > 1 && !template_in(own.type->name()).ends_with("map"))
+          ? position::among_others
+          : position::by_itself;
   for (std::size_t i = 0; i < old.parts.size(); ++i) {
     const auto stored = old.parts[i].shape;
     made.parts.push_back({&match(stored, own.parts[i].of(), where, inner), i, stored});
@@ -181,6 +214,10 @@ void shape_matcher::match_fields(shape_match& made, const stored_shape& old, con
   };
   for (const auto& [name, stored] : old.parts) {
     const auto field = std::ranges::find(own.parts, name, name_of);
+    if (field == own.parts.end() && own.names_migrate)
+      throw error(fmt::format("{0}{1} would be dropped, as {0}migrate does not take it; that must "
+                              "be one public function, of a struct with exactly the stored fields",
+                              prefix, name));
     if (field == own.parts.end())
       differ("drops", name);
     made.parts.push_back({field != own.parts.end()

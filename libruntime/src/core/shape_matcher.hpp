@@ -18,6 +18,9 @@ public:
   /// For a value inside a type's own functions, which is known only by its type's name. Null if
   /// that was not stored.
   const shape_match* match_by_name(const shape& own);
+  /// For a structure there that has another name now. Throws `error` unless one order of those
+  /// fields was stored.
+  const shape_match& match_by_fields(const shape& own);
 
   const stored_shape& operator[](std::uint32_t place) const { return stored_[place]; }
   const stored_shape* find(const std::type_info& type) const;
@@ -31,9 +34,12 @@ private:
   enum class position : std::uint8_t { by_itself, among_others, migrated };
 
   struct findings {
-    std::map<std::pair<std::uint32_t, const shape*>, const shape_match*> matches;
+    /// By the stored shape, this program's, and whether it is `among_others`.
+    std::map<std::tuple<std::uint32_t, const shape*, bool>, const shape_match*> matches;
+    /// Those that have `differences`.
+    std::set<const shape_match*> inexact;
     std::set<std::string> changes;
-    /// How many fields have been added or removed.
+    /// How many fields have been added, removed or widened.
     std::size_t differences = 0;
   };
 
@@ -43,13 +49,15 @@ private:
   void match_directly(shape_match& made, const stored_shape& old, const shape& own,
                       const std::string& where, position at);
   void match_fields(shape_match& made, const stored_shape& old, const shape& own);
-  /// Runs `attempt`, and undoes it unless it succeeds with no field added or removed.
+  /// Runs `attempt`, and undoes it unless it succeeds with no `differences`.
   template <class Attempt> bool fits_exactly(Attempt attempt);
 
   std::vector<stored_shape> stored_;
   std::map<std::string, std::uint32_t, std::less<>> by_name_;
   std::vector<std::unique_ptr<shape_match>> made_;
   findings found_;
+  /// What is being matched goes to a `migrate`.
+  bool migrates_ = false;
 };
 
 } // namespace troupe::detail

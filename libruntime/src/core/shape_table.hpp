@@ -16,6 +16,7 @@ struct stored_shape {
     std::string name;
     /// Its place in the table.
     std::uint32_t shape;
+    bool operator==(const part&) const = default;
   };
 
   shape_kind kind;

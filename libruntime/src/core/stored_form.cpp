@@ -35,6 +35,9 @@ shape_scope::shape_scope(reader& in, const shape& own) : in_(in), outer_(in.insi
     ++in.next_part;
   else
     match = in.shapes->match_by_name(own);
+  if (match == nullptr && in.archive != nullptr && own.kind == shape_kind::structure &&
+      !own.parts.empty())
+    match = &in.shapes->match_by_fields(own);
   next_part_ = std::exchange(in.next_part, 0);
   in.inside = match;
 }

@@ -73,7 +73,7 @@ void actor_state::invoke_watched(const run_task& call, call_watch* watch, turn& 
 void actor_state::construct(const run_task& order, bool batch_ends, turn& done) {
   if (order.again && order.again->restores)
     return restore(order, done);
-  call_watch watch(keeper_.watches() ? keeper_.standing_cause() : nullptr);
+  auto watch = keeper_.new_watch();
   auto* const watched = keeper_.watches() ? &watch : nullptr;
   const auto first_step = running_.children.step();
   invoke_watched(order, watched, done);
@@ -95,7 +95,7 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
   const bool exits = std::exchange(running_.exit_requested, false);
   // If it has been built before, there are calls to replay first.
   if (running_.finished_before && running_.journaled)
-    return keeper_.note_habit(watch);
+    return;
   keeper_.secure(self_, order.spec, watched, took_steps, batch_ends, done);
   if (exits)
     end(ending::exited, "has exited, by exit_actor()", done);
@@ -105,7 +105,7 @@ void actor_state::restore(const run_task& order, turn& done) try {
   const unrecorded_scope aside(running_);
   enter_directory_of(&running_);
   const auto bytes = client_.unpack(order.spec.inputs.at(0), order.inputs.at(0));
-  call_watch watch("is no call");
+  auto watch = keeper_.new_watch("is no call");
   {
     const watching on(&watch);
     const auto& type = *find_function(constructor_);
@@ -115,7 +115,6 @@ void actor_state::restore(const run_task& order, turn& done) try {
       type.after_restore(loaded.get());
     self_ = loaded.release();
   }
-  keeper_.note_habit(watch);
   keeper_.policy.measured(bytes.data.size());
   done.made.result.contents = carried_value();
 } catch (...) {
@@ -127,9 +126,8 @@ void actor_state::restore(const run_task& order, turn& done) try {
 }
 
 void actor_state::replay(const run_task& call, turn& done) {
-  call_watch watch(call.again->readings);
+  auto watch = keeper_.new_watch(call.again->readings);
   invoke_watched(call, keeper_.watches() ? &watch : nullptr, done);
-  keeper_.note_habit(watch);
   keeper_.policy.called(argument_bytes(call), done.made.ended - done.made.started);
   running_.exit_requested = false;
   const auto& result = done.made.result.contents;
@@ -162,7 +160,7 @@ void actor_state::replay(const run_task& call, turn& done) {
 }
 
 void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
-  call_watch watch(keeper_.watches() ? keeper_.standing_cause() : nullptr);
+  auto watch = keeper_.new_watch();
   auto* const watched = keeper_.watches() ? &watch : nullptr;
   const auto first_step = running_.children.step();
   invoke_watched(call, watched, done);

@@ -70,6 +70,7 @@ detail::pinned_bytes open(effect_outcome made) {
 detail::pinned_bytes run_once(client& owner,
                               const std::function<void(const detail::result_sink&)>& effect) {
   const unwatched own_work;
+  require_own_thread("once");
   context* const running = current_context;
   if (running == nullptr || !running->journaled) {
     if (running != nullptr)
@@ -97,6 +98,13 @@ detail::pinned_bytes run_once(client& owner,
   }();
   owner.link.ask(q::end_once{at, taken.id, made.contents});
   return open(std::move(made));
+}
+
+void require_own_thread(const char* what) {
+  if (is_worker_process && current_context == nullptr)
+    throw error(fmt::format("{} must be called on the thread of a task or method, and not on one "
+                            "that it has started",
+                            what));
 }
 
 void await_commit(client& owner) {

@@ -9,6 +9,9 @@ namespace troupe::worker {
 detail::pinned_bytes run_once(client& owner,
                               const std::function<void(const detail::result_sink&)>& effect);
 
+/// Throws `error` on a thread that a task or method has started, which has no steps of its own.
+void require_own_thread(const char* what);
+
 /// Waits until the calling task or call, and all that it has seen, would outlast its node.
 void await_commit(client& owner);
 

@@ -37,11 +37,6 @@ const char* state_keeper::standing_cause() const {
                              : habit_of_process();
 }
 
-void state_keeper::note_habit(const call_watch& watch) {
-  if (watch.habit() != nullptr)
-    habit_ = watch.habit();
-}
-
 const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor) const {
   if (owes_save_)
     return "follows a save that has failed";
@@ -51,7 +46,8 @@ const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor)
   if (watch.cause() == nullptr && !watch.readings().empty() &&
       (is_constructor || running_.detached))
     return "reads the clock";
-  return watch.cause();
+  // Another actor may have formed a habit meanwhile.
+  return watch.cause() != nullptr ? watch.cause() : standing_cause();
 }
 
 bool state_keeper::leaves_state_alone(function_id method) {
@@ -67,7 +63,6 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
   const bool is_constructor = call.kind == task_kind::construct;
   const char* cause = nullptr;
   if (watch != nullptr && done.made.ran) {
-    note_habit(*watch);
     cause = cause_in(*watch, is_constructor);
     if (cause != nullptr) {
       const bool changes_nothing = !took_steps && leaves_state_alone(call.function);
@@ -77,9 +72,12 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
         done.found = make_pooled<findings>(findings{!changes_nothing, {}, replica});
       if (changes_nothing) {
         done.made.digest = 0;
-        cause = nullptr;
+        // It may have flushed a buffer, which a replay of the calls before it would fill again.
+        if (!has_logged_ || cause == makes_a_system_call)
+          cause = nullptr;
       }
     } else {
+      has_logged_ = true;
       if (const auto seen = watch->readings(); !seen.empty())
         done.found = make_pooled<findings>(findings{false, {seen.begin(), seen.end()}});
       // A replay needs the same bytes, which the task that made them may not give again.
@@ -169,6 +167,7 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
       done.saved = {id_, object.get()->contents, object.id()};
     }
     owes_save_ = owes_save_ && !kept;
+    has_logged_ = has_logged_ && !kept;
   } catch (...) {
     running_.mark(blame_page::activity::running);
     policy.measured(limits::inline_bytes + 1);

@@ -5,23 +5,20 @@
 
 namespace troupe::worker {
 
-/// What the actors of one class in one process have been seen to do that may show in any later
-/// call, as they share their static variables. Null for nothing.
-using shared_habit = std::atomic<const char*>;
-
 /// Sees to it that an actor could come back with the state that each call leaves: it saves the
 /// state, or leaves the call to be logged, and has the driver copy what a replay could not make.
 class state_keeper {
 public:
+  /// The actors of one class in one process share a `habit`, as they do their static variables.
   state_keeper(client& owner, const protocol::run_task& first, context& running,
                shared_habit& habit);
 
   checkpoint_policy policy;
 
   bool watches() const { return watches_; }
-  /// What a call counts as doing whatever it does, or null.
-  const char* standing_cause() const;
-  void note_habit(const call_watch& watch);
+  call_watch new_watch() const { return {habit_, watches_ ? standing_cause() : nullptr}; }
+  /// `given` is a cause, or the readings for a replay.
+  call_watch new_watch(const auto& given) const { return {habit_, given}; }
 
   /// Follows the first run of a call or constructor that has come to its end. `watch` is null
   /// unless it `watches`.
@@ -32,6 +29,8 @@ public:
 private:
   /// `still_due` is asked once the state's size is known.
   template <class Due> void save(const void* state, turn& done, Due still_due);
+  /// What a call counts as doing whatever it does, or null.
+  const char* standing_cause() const;
   /// Why the call must not be replayed, or null.
   const char* cause_in(const call_watch& watch, bool is_constructor) const;
   bool leaves_state_alone(function_id method);
@@ -49,6 +48,8 @@ private:
   bool saves_;
   /// A call that cannot be replayed has yet to be followed by a save.
   bool owes_save_ = false;
+  /// A crash now might replay some call.
+  bool has_logged_ = true;
   bool warned_ = false;
   std::optional<bool> has_pointers_;
   /// By how much the saves that calls have forced exceed the time of those calls.

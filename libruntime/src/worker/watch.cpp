@@ -25,16 +25,26 @@ namespace {
 constexpr const char* seeds_a_generator = "may use a generator with a random seed";
 
 constinit std::atomic<bool> allowed = false;
-constinit std::atomic<const char*> process_habit = nullptr;
+constinit shared_habit process_habit = nullptr;
+/// How many static variables of functions this thread is initialising.
+constinit thread_local int initialising = 0;
 /// Once set, SIGSYS is never blocked, as the kernel would then kill the process at a trap.
 constinit std::atomic<bool> handles_sigsys = false;
 /// What the program takes to be its handler of SIGSYS.
 constinit struct sigaction programs_action {};
 
+/// A function's static variable is there for the actors of any class.
+void note_habit(const char* what) {
+  if (active_watch == nullptr)
+    return;
+  active_watch->form_habit(what);
+  if (initialising > 0)
+    process_habit = what;
+}
+
 void note_seed() {
-  if (active_watch != nullptr)
-    active_watch->form_habit(seeds_a_generator);
-  else if (!allowed)
+  note_habit(seeds_a_generator);
+  if (!allowed)
     process_habit = seeds_a_generator;
 }
 
@@ -46,7 +56,9 @@ template <class Number> Number drawn(Number result) {
 
 /// An address's offset in its page is the same in every process of a job.
 void note_time(const void* caller, std::int64_t& seconds, std::int64_t& fraction) {
-  if (active_watch != nullptr)
+  if (initialising > 0)
+    note_habit("may use a static variable that was made from the clock");
+  else if (active_watch != nullptr)
     active_watch->read_clock(reinterpret_cast<std::uintptr_t>(caller) % 4096 + 1, seconds,
                              fraction);
 }
@@ -77,6 +89,9 @@ extern "C" {
 [[gnu::weak]] ssize_t troupe_getrandom(void* to, std::size_t size, unsigned flags) asm("getrandom");
 [[gnu::weak]] int troupe_getentropy(void* to, std::size_t size) asm("getentropy");
 [[gnu::weak]] unsigned troupe_device_draw(void* device) asm("_ZNSt13random_device9_M_getvalEv");
+[[gnu::weak]] int troupe_guard_acquire(void* guard) asm("__cxa_guard_acquire");
+[[gnu::weak]] void troupe_guard_release(void* guard) asm("__cxa_guard_release");
+[[gnu::weak]] void troupe_guard_abort(void* guard) asm("__cxa_guard_abort");
 [[gnu::weak]] int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options,
                                         void* (*start)(void*), void* given) asm("pthread_create");
 [[gnu::weak]] int troupe_sigaction(int signal, const struct sigaction* wanted,
@@ -136,10 +151,25 @@ unsigned troupe_device_draw(void* device) {
   return next_function<troupe_device_draw>("_ZNSt13random_device9_M_getvalEv")(device);
 }
 
+int troupe_guard_acquire(void* guard) {
+  const int is_first = next_function<troupe_guard_acquire>("__cxa_guard_acquire")(guard);
+  initialising += is_first;
+  return is_first;
+}
+
+void troupe_guard_release(void* guard) {
+  --initialising;
+  next_function<troupe_guard_release>("__cxa_guard_release")(guard);
+}
+
+void troupe_guard_abort(void* guard) {
+  --initialising;
+  next_function<troupe_guard_abort>("__cxa_guard_abort")(guard);
+}
+
 int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options, void* (*start)(void*),
                           void* given) {
-  if (active_watch != nullptr)
-    active_watch->form_habit("may use threads");
+  note_habit("may use threads");
   return next_function<troupe_pthread_create>("pthread_create")(made, options, start, given);
 }
 
@@ -174,7 +204,7 @@ int troupe_pthread_sigmask(int how, const sigset_t* wanted, sigset_t* before) {
 }
 
 void allow_watching() { allowed = true; }
-void set_habit_of_process(const char* habit) { process_habit = habit; }
+shared_habit& habit_of_statics() { return process_habit; }
 const char* habit_of_process() { return process_habit.load(std::memory_order_relaxed); }
 
 #ifdef __x86_64__
@@ -237,15 +267,16 @@ void pass_on(int signal, siginfo_t* about, void* context) {
   const bool for_memory = (number == SYS_mmap && (cpu[REG_R10] & MAP_ANONYMOUS) != 0) ||
                           number == SYS_brk || number == SYS_munmap || number == SYS_mprotect ||
                           number == SYS_mremap || number == SYS_madvise;
-  const bool prints = (number == SYS_write || number == SYS_writev) &&
-                      (cpu[REG_RDI] == STDOUT_FILENO || cpu[REG_RDI] == STDERR_FILENO);
+  const bool writes = number == SYS_write || number == SYS_writev;
+  const bool prints = writes && (cpu[REG_RDI] == STDOUT_FILENO || cpu[REG_RDI] == STDERR_FILENO);
   if (for_memory || prints) {
     cpu[REG_RAX] = troupe_system_call(cpu[REG_RDI], cpu[REG_RSI], cpu[REG_RDX], cpu[REG_R10],
                                       cpu[REG_R8], cpu[REG_R9], number);
     return;
   }
   active_watch->touch(number == SYS_futex ? "waits for a thread or a lock"
-                                          : "makes a system call, as for a file or a socket");
+                      : writes            ? "writes to a file or a socket"
+                                          : makes_a_system_call);
   constexpr int instruction_bytes = 2;
   cpu[REG_RIP] -= instruction_bytes;
 }
@@ -261,7 +292,7 @@ bool is_examined() {
 
 bool take_sigsys() {
   if (const auto wanted = environment("TROUPE_WATCH");
-      !allowed || wanted == "0" || wanted == "off" || is_examined())
+      wanted == "0" || wanted == "off" || is_examined())
     return false;
   troupe_sigaction(SIGSYS, nullptr, &programs_action);
   handles_sigsys = true;
@@ -273,12 +304,20 @@ bool take_sigsys() {
   return true;
 }
 
-/// The program may have a clock of its own, or have Troupe in a library behind the system's.
-bool sees_the_clock() {
-  call_watch trial("traps nothing");
-  const watching on(&trial);
-  static_cast<void>(std::chrono::system_clock::now());
-  return !trial.readings().empty();
+/// The program may have such functions of its own, as with a static C++ library, or have Troupe in
+/// a library behind the system's.
+bool sees_clock_and_seeds() {
+  shared_habit habit = nullptr;
+  call_watch trial(habit, "traps nothing");
+  // This runs in a static initialiser itself.
+  const int outer = std::exchange(initialising, 0);
+  {
+    const watching on(&trial);
+    static_cast<void>(std::chrono::system_clock::now());
+    std::random_device{}();
+  }
+  initialising = outer;
+  return !trial.readings().empty() && habit != nullptr;
 }
 
 bool start_dispatch() {
@@ -295,7 +334,7 @@ bool start_dispatch() {
 } // namespace
 
 bool prepare_to_watch() {
-  static const bool possible = sees_the_clock() && take_sigsys();
+  static const bool possible = allowed && sees_clock_and_seeds() && take_sigsys();
   thread_local const bool ready = possible && start_dispatch();
   return ready;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <span>
 #include <utility>
 #include <vector>
@@ -17,9 +18,16 @@ bool prepare_to_watch();
 /// Call in a worker's process, once its static initialisers have run.
 void allow_watching();
 
-/// Has every call in this process count as doing that, from now on.
-void set_habit_of_process(const char* habit);
+/// What some code has been seen to do that may show in any later call, with no sign of that call's
+/// own. Null for nothing.
+using shared_habit = std::atomic<const char*>;
+
+/// That of the static initialisers, which counts for every actor of this process.
+shared_habit& habit_of_statics();
 const char* habit_of_process();
+
+/// The cause of a call whose first system call is no write to a file that was open already.
+inline constexpr char makes_a_system_call[] = "makes a system call, as for a file or a socket";
 
 /// Whether a system call of this thread is to be trapped. The kernel reads it.
 inline thread_local volatile char traps_system_calls = 0;
@@ -29,10 +37,10 @@ inline thread_local volatile char traps_system_calls = 0;
 class call_watch {
 public:
   /// For a first run. With a `cause`, only the clock and habits are watched.
-  explicit call_watch(const char* cause) : cause_(cause) {}
+  call_watch(shared_habit& habit, const char* cause) : habit_(habit), cause_(cause) {}
   /// For a replay, which is given the first run's readings.
-  explicit call_watch(const std::vector<protocol::clock_reading>& earlier)
-      : count_(std::min(earlier.size(), most_readings)), replays_(true) {
+  call_watch(shared_habit& habit, const std::vector<protocol::clock_reading>& earlier)
+      : habit_(habit), count_(std::min(earlier.size(), most_readings)), replays_(true) {
     std::copy_n(earlier.begin(), count_, readings_.begin());
   }
 
@@ -43,8 +51,6 @@ public:
 
   /// The first thing that it did outside, or null.
   const char* cause() const { return cause_; }
-  /// Set if later calls may depend on what it did with no sign of their own.
-  const char* habit() const { return habit_; }
   std::span<const protocol::clock_reading> readings() const { return {readings_.data(), count_}; }
   bool is_undecided() const { return cause_ == nullptr && !replays_; }
 
@@ -75,8 +81,8 @@ public:
 private:
   static constexpr std::size_t most_readings = 64;
 
+  shared_habit& habit_;
   const char* cause_ = nullptr;
-  const char* habit_ = nullptr;
   std::size_t count_ = 0;
   bool replays_ = false;
   std::array<protocol::clock_reading, most_readings> readings_; // Not cleared, as this is hot.
@@ -95,7 +101,11 @@ public:
 
 private:
   static void enter(call_watch* watch) {
+    // A signal's return is a system call, and may come between any two of these.
+    traps_system_calls = 0;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     active_watch = watch;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     traps_system_calls = watch != nullptr && watch->is_undecided() ? 1 : 0;
   }
 

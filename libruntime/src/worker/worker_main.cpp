@@ -83,11 +83,9 @@ void restore_variables(const worker_setup& setup) {
         dismissed.notify_one();
       });
   try {
-    call_watch start("is no call");
+    call_watch start(habit_of_statics(), "is no call");
     const watching on(&start);
     take_start_steps(*self.own_client());
-    if (start.habit() != nullptr)
-      set_habit_of_process(start.habit());
   } catch (const error& problem) {
     fail_to_start(problem);
   }

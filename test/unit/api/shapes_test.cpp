@@ -61,6 +61,24 @@ struct entry {
   std::variant<credit, debit> what{};
 };
 struct blank {};
+struct pair {
+  int x = 0;
+  int y = 0;
+  auto operator<=>(const pair&) const = default;
+};
+enum class colour : std::uint8_t { red };
+enum class size : std::uint8_t { small };
+struct boxed {
+  pair held{};
+  template <class Archive> void serialize(Archive& ar) { ar(held); }
+};
+struct mixed_price {
+  double dollars = 0;
+  long cents = 0;
+};
+struct fee {
+  int amount = 0;
+};
 template <class T> struct holder { T held{}; };
 
 } // namespace was
@@ -123,6 +141,35 @@ struct debit {
 };
 struct entry {
   std::variant<debit, credit> what{};
+};
+struct pair {
+  int y = 0;
+  int x = 0;
+  auto operator<=>(const pair&) const = default;
+};
+struct single {
+  int x = 0;
+  auto operator<=>(const single&) const = default;
+};
+struct place {
+  int y = 0;
+  int x = 0;
+};
+struct boxed {
+  place held{};
+  template <class Archive> void serialize(Archive& ar) { ar(held); }
+};
+struct fee {
+  struct in_euros {
+    int amount = 0;
+  };
+  long amount = 0;
+  bool migrate(const in_euros& old) { return (amount = old.amount * 100L) != 0; }
+};
+struct overloaded {
+  long cents = 0;
+  void migrate(const price::in_dollars&) { cents = 1; }
+  void migrate(const fee::in_euros&) { cents = 2; }
 };
 struct blank {
   int added = 3;
@@ -234,6 +281,44 @@ BOOST_AUTO_TEST_CASE(migrate_is_given_the_value_as_it_was_stored) {
   const auto made = upgraded<now::shop>(was::shop{{{1.25}, {0.1}}, {8}}, &changes);
   BOOST_TEST((made->prices.at(0).cents == 125 && made->prices.at(1).cents == 10));
   BOOST_TEST((changes == std::set<std::string>{"drops now::shop::dropped", "migrates now::price"}));
+}
+
+BOOST_AUTO_TEST_CASE(migrate_comes_before_widening_and_only_once) {
+  BOOST_TEST(upgraded<now::fee>(was::fee{7})->amount == 700);
+  BOOST_TEST(upgraded<now::fee>(now::fee{700})->amount == 700);
+}
+
+BOOST_AUTO_TEST_CASE(no_field_is_dropped_beside_a_migrate_that_does_not_take_it) {
+  for (const auto& text :
+       {upgrade_refusal<now::holder<now::overloaded>>(was::holder<was::mixed_price>{}),
+        upgrade_refusal<now::holder<now::price>>(was::holder<was::mixed_price>{})})
+    BOOST_TEST(test::contains(text, "::dollars would be dropped"));
+}
+
+BOOST_AUTO_TEST_CASE(alternatives_and_enums_that_look_alike_are_not_mistaken) {
+  using std::variant, std::vector;
+  BOOST_TEST((field_is_refused<variant<vector<was::credit>, vector<was::debit>>,
+                               variant<vector<now::debit>, vector<now::credit>>>()));
+  BOOST_TEST((field_is_refused<was::colour, was::size>()));
+}
+
+BOOST_AUTO_TEST_CASE(a_renamed_structure_inside_a_serialize_goes_by_its_fields) {
+  const auto made = upgraded<now::boxed>(was::boxed{{.x = 1, .y = 2}});
+  BOOST_TEST((made->held.x == 1 && made->held.y == 2));
+}
+
+BOOST_AUTO_TEST_CASE(a_heap_follows_its_new_order_and_no_keys_merge) {
+  was::holder<std::priority_queue<was::pair>> old;
+  for (const int each : {3, 9, 1, 5})
+    old.held.push({each, -each});
+  auto heap = upgraded<now::holder<std::priority_queue<now::pair>>>(old)->held;
+  for (const int each : {1, 3, 5, 9}) {
+    BOOST_TEST(heap.top().x == each);
+    heap.pop();
+  }
+  BOOST_TEST(test::contains(upgrade_refusal<now::holder<std::set<now::single>>>(
+                                was::holder<std::set<was::pair>>{{{1, 1}, {1, 2}}}),
+                            "would lose elements"));
 }
 
 BOOST_AUTO_TEST_CASE(pointers_go_on_sharing_past_a_field_that_is_dropped) {

@@ -22,6 +22,7 @@ namespace troupe::detail {
 [[noreturn]] void throw_sliced(const std::type_info& actual, const std::type_info& sent_as);
 [[noreturn]] void throw_outgrown(const std::type_info& type);
 [[noreturn]] void throw_misordered(const std::type_info& container);
+[[noreturn]] void throw_merged_keys(const std::type_info& container);
 
 /// Whether it is made of x87's long doubles, of whose bytes only the first ten mean anything.
 template <class T> constexpr bool has_padding() {

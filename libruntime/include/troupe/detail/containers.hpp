@@ -134,9 +134,12 @@ void decode_elements(reader& in, T& container, std::size_t count, Fill fill) {
   if (may_be_unfinished && in.archive == nullptr && !in.migrates)
     return in.postpone(move_in);
   move_in();
-  if constexpr (requires { requires !is_a<typename T::key_type, std::weak_ptr>; })
+  if constexpr (requires { requires !is_a<typename T::key_type, std::weak_ptr>; }) {
     if (may_be_unfinished && container.size() != count)
       throw_misordered(typeid(T));
+    if (in.shapes != nullptr && container.size() != count)
+      throw_merged_keys(typeid(T));
+  }
 }
 
 /// Gives a hash table its original's buckets, and fills it last element first. In libstdc++ it then
@@ -219,7 +222,17 @@ template <class T> void decode_adaptor(reader& in, T& adaptor) {
   if constexpr (sends_policies<T, form::adaptor>)
     if (in.has_policies())
       detail::decode(in, adaptor.*opened<T>::comparator());
-  detail::decode(in, adaptor.*opened<T>::container());
+  [[maybe_unused]] const auto recalls = in.recalls;
+  auto& elements = adaptor.*opened<T>::container();
+  detail::decode(in, elements);
+  // The program that stored a heap may have ordered it otherwise. In a cycle, it cannot be compared
+  // yet.
+  if constexpr (requires { typename T::value_compare; }) {
+    const auto& less = adaptor.*opened<T>::comparator();
+    if (in.shapes != nullptr && (in.depth == 0 || in.recalls == recalls) &&
+        !std::is_heap(elements.begin(), elements.end(), less))
+      std::make_heap(elements.begin(), elements.end(), less);
+  }
 }
 
 } // namespace troupe::detail

@@ -49,6 +49,8 @@ struct shape {
   std::span<const shape_part> parts{};
   /// What its `migrate` takes, if it has one.
   const shape& (*earlier)() = nullptr;
+  /// It has a member of that name, even if that is private, overloaded or takes something else.
+  bool names_migrate = false;
 };
 
 /// Has the value that is being written be stored with that shape, and those of its parts.

@@ -63,8 +63,8 @@ template <class T> constexpr std::uint64_t fixed_size() {
   }
 }
 
-template <class Owner, class Earlier>
-std::remove_cvref_t<Earlier> taken_by(void (Owner::*)(Earlier));
+template <class Result, class Owner, class Earlier>
+std::remove_cvref_t<Earlier> taken_by(Result (Owner::*)(Earlier));
 
 /// What a class had been in an earlier program, as its `migrate` has it.
 template <class T> using earlier_form = decltype(detail::taken_by(&T::migrate));
@@ -74,6 +74,19 @@ concept migrating = std::is_class_v<earlier_form<T>> && !std::is_same_v<earlier_
                     sendable<earlier_form<T>> && requires(T value, earlier_form<T> old) {
   value.migrate(std::move(old));
 };
+
+struct with_migrate {
+  int migrate;
+};
+/// Its `migrate` is ambiguous if `T` has any.
+template <class T> struct beside_migrate : T, with_migrate {};
+
+template <class T> constexpr bool names_migrate() {
+  if constexpr (form_of<T>() != form::aggregate || std::is_final_v<T>)
+    return requires { &T::migrate; };
+  else
+    return !requires { &beside_migrate<T>::migrate; };
+}
 
 template <class T> const shape& shape_of();
 
@@ -132,6 +145,7 @@ template <class T> const shape& shape_of() {
   static constexpr shape only = [] {
     auto made = plain_shape<T>();
     made.size = fixed_size<T>();
+    made.names_migrate = names_migrate<T>();
     if constexpr (migrating<T>)
       made.earlier = &shape_of<earlier_form<T>>;
     return made;

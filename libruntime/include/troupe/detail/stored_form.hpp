@@ -60,7 +60,7 @@ template <class T> bool decode_by_shape(reader& in, T& value) {
       const bool before = std::exchange(in.migrates, true);
       auto old = detail::decoded<earlier_form<T>>(in);
       in.migrates = before;
-      value.migrate(std::move(old));
+      static_cast<void>(value.migrate(std::move(old)));
       return true;
     }
   }
