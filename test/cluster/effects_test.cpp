@@ -11,7 +11,6 @@
 
 using namespace test;
 using troupe::actor;
-using troupe::ref;
 using troupe::spawn;
 using troupe::submit;
 

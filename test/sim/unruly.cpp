@@ -100,6 +100,7 @@ struct till {
 std::uint64_t sum_at_random() {
   std::vector<std::uint64_t> sent(3);
   std::vector<ref<std::uint64_t>> echoes;
+  echoes.reserve(sent.size());
   for (auto& each : sent)
     echoes.push_back(troupe::submit<first_of>(sample{each = touch_outside()}));
   const auto got = troupe::get(echoes);

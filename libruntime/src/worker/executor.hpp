@@ -91,6 +91,13 @@ private:
 
   /// Null past a million, and a crash then reruns the work as if it had not started.
   protocol::blame_page::slot* take_slot();
+  /// Field by field, which spares the processor a stall on a copy of the whole.
+  static void occupy(protocol::blame_page::slot& slot, task_id id, actor_id actor, bool is_direct) {
+    slot.id = id;
+    slot.actor = actor;
+    slot.is_direct = is_direct;
+    slot.doing = protocol::blame_page::activity::running;
+  }
   void free_slot(protocol::blame_page::slot* slot);
 
   // Tasks, in executor_tasks.cpp.

@@ -168,7 +168,7 @@ void executor::run_calls(client_lock& held, hosted_actor& target,
       target.current = id;
     target.busy = true;
     if (slot != nullptr && id != task_id{})
-      *slot = {id, blame_page::activity::running, target.id, call.came == delivery::direct};
+      occupy(*slot, id, target.id, call.came == delivery::direct);
     held.unlock();
     last = {};
     last = target.state.run(call, &call == &calls.back());

@@ -110,7 +110,7 @@ void executor::begin(work& starting) {
   free_slot(std::exchange(last_lone_slot_, nullptr));
   running.slot = take_slot();
   if (running.slot != nullptr)
-    *running.slot = {order.spec.id, blame_page::activity::running, {}};
+    occupy(*running.slot, order.spec.id, {}, false);
 }
 
 blame_page::slot* executor::take_slot() {

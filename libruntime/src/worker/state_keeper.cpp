@@ -173,7 +173,9 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
     policy.measured(limits::inline_bytes + 1);
     done.saved = {.id = id_, .state = nullptr, .problem = thrown_by({}, {}, true).text};
   }
-  policy.tried(kept, began, steady_clock::now());
+  // Nothing depends on the time that a small state takes, and the clock would be a fifth of it.
+  const bool is_timed = policy.state_bytes() > checkpoint_policy::small_state;
+  policy.tried(kept, began, is_timed ? steady_clock::now() : began);
 }
 
 } // namespace troupe::worker

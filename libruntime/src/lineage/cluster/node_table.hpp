@@ -66,7 +66,7 @@ public:
 
   node_index add(link_id link, protocol::node_description about);
   void remove(node_index node);
-  std::optional<node_index> index_of(link_id link) const {
+  [[gnu::always_inline]] std::optional<node_index> index_of(link_id link) const {
     // Records come in batches, so the link is usually the one that was asked about last.
     if (last_found_ < nodes_.size() && nodes_[last_found_].alive &&
         nodes_[last_found_].link == link)

@@ -1,5 +1,7 @@
 #include "lineage/control/deadlock_detector.hpp"
 
+#include <fmt/core.h>
+
 #include "lineage/control/work_router.hpp"
 
 namespace troupe::lineage {

@@ -10,6 +10,7 @@
 #include <boost/iterator/indirect_iterator.hpp>
 
 #include "lineage/records/journal.hpp"
+#include "protocol/records.hpp"
 
 namespace troupe::lineage {
 

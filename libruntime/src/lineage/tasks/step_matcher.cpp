@@ -109,10 +109,10 @@ value_ptr step_matcher::match_once(open_step& step, const q::begin_once& asked) 
   if (!fresh)
     return refusal ? refusal : object.contents;
   // The head keeps a detached actor's outcomes as answers.
-  const auto earlier = refusal          ? refusal
-                       : !before        ? nullptr
-                       : before->result ? before->result
-                                        : codec::decode<value_ptr>(before->answer);
+  auto earlier = refusal          ? refusal
+                 : !before        ? nullptr
+                 : before->result ? before->result
+                                  : codec::decode<value_ptr>(before->answer);
   job_.objects.settle(object, earlier ? earlier : asked.unknown);
   object.unread = false;
   object.digest = digest;
