@@ -95,7 +95,10 @@ struct diary {
   template <class Archive> void serialize(Archive& ar) { ar(path, pages); }
   void after_restore() { file.open(path, std::ios::app); }
   void write(char letter) { file << letter; }
-  void flush() const { file.flush(); }
+  void flush() const {
+    if (std::filesystem::exists(path))
+      file.flush();
+  }
 };
 
 struct handle_on_state {

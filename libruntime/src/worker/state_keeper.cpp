@@ -73,7 +73,10 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
       if (changes_nothing) {
         done.made.digest = 0;
         // It may have flushed a buffer, which a replay of the calls before it would fill again.
-        if (!has_logged_ || cause == makes_a_system_call)
+        // Only its first system call is known, and a type that keeps a stream has an
+        // `after_restore`.
+        if (!has_logged_ ||
+            (cause == makes_a_system_call && find_function(constructor_)->after_restore == nullptr))
           cause = nullptr;
       }
     } else {
