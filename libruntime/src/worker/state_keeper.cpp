@@ -68,7 +68,7 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
       const bool changes_nothing = !took_steps && leaves_state_alone(call.function);
       replicate(watch->puts);
       const auto replica = replicate_result(done);
-      if (!changes_nothing || replica != object_id{})
+      if (!changes_nothing || is_stored(done.made.result.contents))
         done.found = make_pooled<findings>(findings{!changes_nothing, {}, replica});
       if (changes_nothing) {
         done.made.digest = 0;

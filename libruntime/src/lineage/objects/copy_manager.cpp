@@ -74,10 +74,10 @@ void copy_manager::note_read(object_record& object) {
 }
 
 void copy_manager::add_replica(object_record& object, object_id replica) {
-  const auto* twin = objects_.find(replica);
-  if (twin == nullptr || !is_on_driver(*twin) || !is_stored(object.contents) ||
-      is_on_driver(object))
+  if (!is_stored(object.contents) || is_on_driver(object) || object.is_product())
     return;
+  if (const auto* twin = objects_.find(replica); twin == nullptr || !is_on_driver(*twin))
+    return void(object.more().unreplicable = true);
   // Its serial comes with the node's answer.
   const auto driver = job_.nodes.index_of(link_id::self).value();
   object.copies.push_back({driver, 0});
