@@ -64,13 +64,6 @@ public:
       : service(settings, owner), shared_(owner.actors()), protocol_(system()),
         heartbeat_(std::make_unique<timer>(owner, [this] { beat(); })) {
     shared_.links = this;
-    // CAF can kill a peer's proxy while its connection stays open. It erases a lost link's proxy
-    // once more a little later, by id, which also hits the new one of a peer that is back by then.
-    // Such a link drops every batch, so it is closed, and the peer dials again.
-    set_down_handler([this](const caf::down_msg& down) {
-      if (const auto found = senders_.find(down.source.get()); found != senders_.end())
-        close(found->second);
-    });
   }
 
   behavior_type make_behavior() override {
@@ -247,7 +240,6 @@ private:
       return;
     found->second.peer = caf::actor_cast<gateway_actor>(peer);
     senders_[peer.get()] = id;
-    monitor(found->second.peer);
     for (auto& resend : std::exchange(found->second.early, {}))
       resend();
   }

@@ -28,8 +28,14 @@ public:
     add_to_loop();
   }
 
+  /// When a link ends, CAF erases its peer's proxy, and posts a second erasure by id. That would
+  /// kill the new proxy of a peer that is back by then, so a link is first read behind it.
   void add_to_loop() override {
-    wire_->open([this](std::string_view bytes) { return deliver(bytes); }, [this] { end(); });
+    if (std::exchange(added_, true))
+      return;
+    backend_.loop.post([this, alive = caf::intrusive_ptr<stream_scribe>(this)] {
+      wire_->open([this](std::string_view bytes) { return deliver(bytes); }, [this] { end(); });
+    });
   }
 
   void remove_from_loop() override {
@@ -74,6 +80,7 @@ private:
   std::function<void()> closed_;
   std::vector<char> message_;
   std::size_t wanted_ = 0;
+  bool added_ = false;
 };
 
 } // namespace troupe::net
