@@ -138,12 +138,17 @@ add_executable(test_ordinary cluster/ordinary.cpp)
 target_link_libraries(test_ordinary PRIVATE troupe::troupe OpenMP::OpenMP_CXX OpenSSL::Crypto)
 target_compile_options(test_ordinary PRIVATE -O0)
 
+add_executable(test_static_library cluster/static_library.cpp)
+target_link_libraries(test_static_library PRIVATE troupe::troupe)
+target_compile_options(test_static_library PRIVATE -O0)
+target_link_options(test_static_library PRIVATE -static-libstdc++)
+
 add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
 add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi train
   test_reader test_driver test_tenant test_observed test_overload test_with_library
-  test_rebuilt_library test_ordinary test_failing_service)
+  test_rebuilt_library test_ordinary test_static_library test_failing_service)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

@@ -53,6 +53,17 @@ struct shop {
         static_cast<std::uint64_t>(moment::clock::now().time_since_epoch().count()));
     return mark(dice());
   }
+  /// The first call in a process seeds the generator, and goes on until the gate opens.
+  std::uint64_t draw_behind(const tally& gate) {
+    static std::optional<std::mt19937_64> dice;
+    if (!dice) {
+      dice.emplace(std::random_device{}());
+      charges.add();
+      while (gate.count() == 0)
+        std::this_thread::sleep_for(1ms);
+    }
+    return mark((*dice)());
+  }
   // NOLINTNEXTLINE(misc-predictable-rand,concurrency-mt-unsafe): users' code does.
   std::uint64_t roll() { return mark(static_cast<std::uint64_t>(std::rand())); }
   std::uint64_t share_out() {
@@ -83,6 +94,14 @@ struct shop {
 struct calculator {
   std::vector<long> table = std::vector<long>(100'000);
   long add(long n) { return table[0] += n; }
+  int catch_signals() const {
+    std::signal(SIGUSR1, [](int) {});
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGUSR1);
+    ::pthread_sigmask(SIG_UNBLOCK, &only, nullptr);
+    return work::pid();
+  }
 };
 
 struct diary {
@@ -195,6 +214,42 @@ BOOST_FIXTURE_TEST_CASE(the_state_comes_back_as_it_was_seen_whatever_made_it, jo
   check.operator()<&shop::draw_by_time>("a generator seeded by the clock");
   check.operator()<&shop::roll>("rand");
   check.operator()<&shop::share_out>("a thread");
+}
+
+BOOST_AUTO_TEST_CASE(a_generator_counts_for_its_class_before_the_call_that_seeds_it_has_ended) {
+  const folder files;
+  const tally seeds{files / "seeds"};
+  const tally gate{files / "gate"};
+  const troupe::runtime job(alone(1));
+  const auto first = spawn<shop>(seeds);
+  const auto second = spawn<shop>(seeds);
+  second.call<&shop::mark>(1).get(patience);
+  first.call<&shop::draw_behind>(gate);
+  BOOST_REQUIRE(eventually([&] { return seeds.count() == 1; }));
+  const auto drawn = second.call<&shop::draw_behind>(gate).get(patience);
+  BOOST_REQUIRE(seeds.count() == 1);
+  BOOST_TEST(troupe::testing::kill(second));
+  gate.add();
+  BOOST_TEST(second.call<&shop::read>().get(patience).back() == drawn);
+}
+
+BOOST_FIXTURE_TEST_CASE(signals_may_come_at_any_point_of_a_watched_call, job) {
+  constexpr long calls = 20'000;
+  const auto total = spawn<calculator>({.isolated = true});
+  const int host = total.call<&calculator::catch_signals>().get(patience);
+  const std::jthread storm([host](const std::stop_token& stop) {
+    while (!stop.stop_requested())
+      ::kill(host, SIGUSR1);
+  });
+  for (long i = 1; i < calls; ++i)
+    total.call<&calculator::add>(1);
+  BOOST_TEST(total.call<&calculator::add>(1).get(patience) == calls);
+  BOOST_TEST(total.call<&calculator::catch_signals>().get(patience) == host);
+}
+
+BOOST_AUTO_TEST_CASE(a_program_with_its_own_copy_of_the_cxx_library_keeps_what_it_has_seen) {
+  const auto ended = run({"test_static_library"});
+  BOOST_TEST(ended.status == 0, ended.err);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_const_method_that_changes_the_state_through_a_pointer_is_saved_too, job) {

@@ -107,6 +107,10 @@ void driver::dial() {
         station::dial(*each.running, job.job, failure_detector(limits::node_silence),
                       failure_detector(limits::driver_silence));
     send_one<from_tracker>(link, job);
+    after(limits::node_silence, [this, link] {
+      if (!records->opened.contains(link))
+        close(link);
+    });
     if (is_head)
       send_one<to_head>(link, subscribe{job});
   }

@@ -108,10 +108,15 @@ void meeting::fail(member& one, const status& cause) {
   const auto expected = mishap_ == mishap::absence ? code::deadline_exceeded : code::internal;
   const bool planned = mishap_ != mishap::none && cause.code == expected &&
                        cause.origin == member_id{"job", culprit_};
+  // A barrier's time starts when a call gets there, so one that is held up on its way may reach its
+  // own deadline first. The others then miss that member too.
+  const bool waited_out = mishap_ == mishap::absence && cause.code == expected;
+  any_overdue_ = any_overdue_ || (waited_out && !cause.origin && faults_.outage > 0s);
   // Heartbeats that are held up for half of the timeout come too late.
-  const bool allowed = (faults_.outage >= 4s || faults_.full_disk) &&
-                       cause.code != code::already_exists && cause.code != code::not_found &&
-                       cause.code != code::invalid_argument;
+  const bool allowed =
+      ((waited_out && any_overdue_) || faults_.outage >= 4s || faults_.full_disk) &&
+      cause.code != code::already_exists && cause.code != code::not_found &&
+      cause.code != code::invalid_argument;
   if (!planned && !allowed)
     world::violation(fmt::format("{} got {}: {}", to_string(one.who.member), to_string(cause.code),
                                  cause.message));

@@ -42,6 +42,7 @@ private:
   /// For each round, how many have called its barrier.
   std::vector<int> arrivals_ = std::vector<int>(static_cast<std::size_t>(rounds_));
   std::set<int> playing_;
+  bool any_overdue_ = false;
 };
 
 } // namespace sim

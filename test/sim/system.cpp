@@ -15,12 +15,16 @@
 #include "sim/threads.hpp"
 #include "store/backing.hpp"
 #include "worker/waiter.hpp"
+#include "worker/watch.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names.
 extern "C" {
 
 bool __wrap__ZN6troupe6worker16prepare_to_watchEv() { return sim::world::watches_calls(); }
-const char* __wrap__ZN6troupe6worker16habit_of_processEv() { return nullptr; }
+troupe::worker::shared_habit* __wrap__ZN6troupe6worker16habit_of_processEv() {
+  static troupe::worker::shared_habit none;
+  return &none;
+}
 
 std::int64_t __wrap__ZNSt6chrono3_V212steady_clock3nowEv() {
   return sim::world::now().time_since_epoch().count();

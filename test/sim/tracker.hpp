@@ -17,6 +17,9 @@ public:
   /// Hears of every record after each event and as it is freed, with its error if it has one.
   std::function<void(troupe::object_id, const std::string&)> on_record;
 
+  /// The links on which the job has opened.
+  std::set<link_id> opened;
+
   /// Describes what it still keeps, or gives nothing.
   std::string leftovers() const;
   /// The objects that it takes to be in some store.
@@ -42,7 +45,7 @@ private:
   template <class Event> void supervise(Event event);
 
   void print(link_id node, protocol::output&& text) override;
-  void node_opened(link_id) override {}
+  void node_opened(link_id link) override { opened.insert(link); }
   void warn(const std::string& text) override;
   void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) override {
     here_.send(link_id::self, news);

@@ -163,12 +163,8 @@ std::vector<std::string> take_changed_globals(const std::vector<const void*>& sh
     if (now.differs(*before, address, symbol.st_size) && is_programs_own(name) &&
         std::none_of(shared.begin(), shared.end(), is_within) &&
         !is_standard_stream(address, symbol.st_size))
-      names.push_back(std::string_view(name).starts_with("_Z") ? demangle(name) : name);
+      names.push_back(std::string_view(name).starts_with("_Z") ? plain_name(demangle(name)) : name);
   });
-  for (auto& each : names)
-    for (const std::string_view noise : {"(anonymous namespace)::", "[abi:cxx11]"})
-      if (const auto at = each.find(noise); at != std::string::npos)
-        each.erase(at, noise.size());
   std::sort(names.begin(), names.end());
   return names;
 }

@@ -1,4 +1,5 @@
 #include "core/functions.hpp"
+#include "core/text.hpp"
 
 #include <algorithm>
 #include <string_view>
@@ -81,12 +82,9 @@ std::string function_name(function_id id) {
 std::string name_in_label(std::string_view label) {
   // Both compilers end the label with "[... X = name]".
   const auto start = label.find("= ") + 2;
-  std::string name(label.substr(start, label.size() - start - 1));
+  const auto name = plain_name(std::string(label.substr(start, label.size() - start - 1)));
   if (name.find("<lambda") != std::string::npos || name.ends_with("{}"))
     return "<lambda>";
-  for (const std::string_view noise : {"{anonymous}::", "(anonymous namespace)::"})
-    for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise))
-      name.erase(at, noise.size());
   if (name.starts_with("(& ") && name.ends_with(')'))
     return name.substr(3, name.size() - 4);
   return name.starts_with('&') ? name.substr(1) : name;

@@ -15,11 +15,7 @@ namespace {
 using enum shape_kind;
 
 std::string shown(const char* mangled) {
-  auto name = demangle(mangled + (*mangled == '*' ? 1 : 0));
-  for (const std::string_view noise : {"(anonymous namespace)::", "__cxx11::"})
-    for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise))
-      name.erase(at, noise.size());
-  return name;
+  return plain_name(demangle(mangled + (*mangled == '*' ? 1 : 0)));
 }
 
 /// Empty for a C array.

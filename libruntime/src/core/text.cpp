@@ -158,4 +158,12 @@ std::string demangle(const char* symbol) {
   return name ? name.get() : symbol;
 }
 
+std::string plain_name(std::string name) {
+  for (const std::string_view noise :
+       {"{anonymous}::", "(anonymous namespace)::", "__cxx11::", "[abi:cxx11]"})
+    for (auto at = name.find(noise); at != std::string::npos; at = name.find(noise))
+      name.erase(at, noise.size());
+  return name;
+}
+
 } // namespace troupe

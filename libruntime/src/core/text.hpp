@@ -51,4 +51,7 @@ std::string errno_text(int code);
 /// A C++ symbol or type name as written in source. Anything else comes back unchanged.
 std::string demangle(const char* symbol);
 
+/// Such a name without its unnamed namespaces and ABI tags.
+std::string plain_name(std::string name);
+
 } // namespace troupe

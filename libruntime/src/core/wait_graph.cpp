@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 namespace troupe {
 
 /// It starts from what waits for nothing, and frees all that this would let go on.
@@ -52,6 +54,17 @@ std::vector<std::vector<object_id>> cycles_in(const wait_graph& waits, const id_
       cycles.emplace_back(again, path.end());
   }
   return cycles;
+}
+
+std::string describe_deadlock(const std::vector<holdup>& cycle) {
+  constexpr std::size_t most_named = 16;
+  std::string text = "is in a deadlock: it";
+  for (std::size_t i = 0; i < std::min(cycle.size(), most_named); ++i)
+    text += fmt::format("{} {} {}", i > 0 ? ", which" : "",
+                        cycle[i].queued ? "is queued behind" : "waits for", cycle[i].by);
+  if (cycle.size() > most_named)
+    text += fmt::format(", and so on through {} more", cycle.size() - most_named);
+  return text;
 }
 
 } // namespace troupe

@@ -51,14 +51,14 @@ void registry::break_cycle(const std::vector<actor_id>& cycle) {
   for (std::size_t first = 0; first < cycle.size(); ++first) {
     if (awaited[first] == at(first).blocked->position)
       continue;
-    std::string text = "is in a deadlock: it";
+    std::vector<holdup> holdups;
     for (auto i = first; i < first + cycle.size(); ++i) {
       if (const auto running = at(i).blocked->position; awaited[i % cycle.size()] != running)
-        text += fmt::format(" is queued behind {}, which", name_of(at(i), running));
-      text += fmt::format(" waits for {}{}", name_of(at(i + 1), awaited[(i + 1) % cycle.size()]),
-                          i + 1 < first + cycle.size() ? ", which" : "");
+        holdups.push_back({name_of(at(i), running), true});
+      holdups.push_back({name_of(at(i + 1), awaited[(i + 1) % cycle.size()])});
     }
-    next_.news[at(first).driver.value()].add(break_deadlock{awaited[first], std::move(text)});
+    next_.news[at(first).driver.value()].add(
+        break_deadlock{awaited[first], describe_deadlock(holdups)});
     return at(first).blocked.reset();
   }
 }

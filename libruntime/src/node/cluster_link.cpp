@@ -72,6 +72,7 @@ void cluster_link::attend(const std::string& name, peer& node) {
     lock.unlock();
     if (!was_linked)
       dial(node, name == the_head, where);
+    await_opening(node);
     offer_objects(node, where);
     return true;
   };
@@ -83,6 +84,15 @@ void cluster_link::attend(const std::string& name, peer& node) {
                    name == the_head ? head_name_ : name, to_string(where), problem.what());
     changed_.notify_all();
   });
+}
+
+void cluster_link::await_opening(peer& node) {
+  std::unique_lock lock(mutex_);
+  const auto link = node.link.current();
+  if (link && !changed_.wait_for(lock, cluster_.node_timeout, [&] {
+        return stopping_ || node.opened == link || node.link.current() != link;
+      }))
+    net_->close(*link);
 }
 
 void cluster_link::offer_objects(peer& node, const config::address& where) {
@@ -129,7 +139,8 @@ void cluster_link::on(members news) {
 void cluster_link::job_opened(link_id link) {
   const std::lock_guard lock(mutex_);
   for (auto& [name, node] : peers_)
-    node.opened = node.opened || node.link.current() == link;
+    if (node.link.current() == link)
+      node.opened = link;
   changed_.notify_all();
 }
 
@@ -152,7 +163,7 @@ void cluster_link::await_node(const std::string& name) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, limits::node_silence, [&] {
     const auto found = peers_.find(name);
-    return name == head_name_ || (found != peers_.end() && found->second.opened);
+    return name == head_name_ || (found != peers_.end() && found->second.opened.has_value());
   });
 }
 

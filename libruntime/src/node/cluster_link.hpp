@@ -46,7 +46,8 @@ private:
     int offer_socket = -1;
     bool listed = false;
     bool attended = false;
-    bool opened = false;
+    /// The latest link on which the job has opened.
+    std::optional<link_id> opened;
     /// Why the last dial failed.
     std::string problem;
     config::address address;
@@ -56,6 +57,9 @@ private:
   void dial(peer& node, bool is_head, const config::address& where);
   /// Keeps a node dialled, and answers its pulls, until `stop`.
   void attend(const std::string& name, peer& node);
+  /// Closes a link on which the job does not open in time. The node's heartbeats would keep up one
+  /// that is stalled only on the way there.
+  void await_opening(peer& node);
   void offer_objects(peer& node, const config::address& where);
 
   config::cluster cluster_;

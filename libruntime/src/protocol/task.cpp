@@ -87,10 +87,12 @@ std::uint64_t digest_of(const task_spec& spec) {
   return XXH3_64bits_withSeed(spec.arguments.data(), spec.arguments.size(), seed);
 }
 
+std::uint64_t digest_of(std::string_view bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size()) | 1U;
+}
+
 std::uint64_t digest_of(const value& result) {
-  return result.kind == value_kind::stored
-             ? result.digest
-             : XXH3_64bits(result.bytes.data(), result.bytes.size()) | 1U;
+  return result.kind == value_kind::stored ? result.digest : digest_of(result.bytes);
 }
 
 failure failure_in(const value& failed) { return codec::decode<failure>(failed.bytes + '\0'); }

@@ -199,6 +199,8 @@ failure failure_in(const value& failed);
 
 /// Of the function and its arguments, to catch a rerun that submits something else.
 std::uint64_t digest_of(const task_spec& spec);
+/// Never zero.
+std::uint64_t digest_of(std::string_view bytes);
 /// Of its bytes, wherever they are.
 std::uint64_t digest_of(const value& result);
 

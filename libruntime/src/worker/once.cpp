@@ -20,9 +20,14 @@ struct effect_outcome {
   std::vector<handle> handles;
 };
 
-failure failure_here(const client& owner, failure_kind kind, std::string text) {
+/// Empty in the driver.
+task_spec running_spec() {
   const auto* spec = current_context != nullptr ? current_context->spec : nullptr;
-  auto cause = failure_of(spec != nullptr ? *spec : task_spec{}, kind, std::move(text));
+  return spec != nullptr ? *spec : task_spec{};
+}
+
+failure failure_here(const client& owner, failure_kind kind, std::string text) {
+  auto cause = failure_of(running_spec(), kind, std::move(text));
   cause.node = owner.about().node;
   return cause;
 }
@@ -50,10 +55,8 @@ effect_outcome run_effect(const client& owner,
       made.handles = std::move(result.handles);
     });
   } catch (...) {
-    const auto* spec = running != nullptr ? running->spec : nullptr;
     // A name outlasts an upgrade, where a function's id does not.
-    made.contents = failed_value(
-        portable(thrown_by(spec != nullptr ? *spec : task_spec{}, owner.about().node, true)));
+    made.contents = failed_value(portable(thrown_by(running_spec(), owner.about().node, true)));
   }
   return made;
 }

@@ -7,10 +7,6 @@
 
 namespace troupe::worker {
 
-std::uint64_t digest_of(std::string_view bytes) {
-  return XXH3_64bits(bytes.data(), bytes.size()) | 1U;
-}
-
 std::uint64_t digest_of(const detail::writer& value) {
   if (value.loans.empty())
     return digest_of(value.own);

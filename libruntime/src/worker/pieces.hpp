@@ -6,6 +6,8 @@
 
 #include <troupe/detail/buffer.hpp>
 
+#include "protocol/task.hpp"
+
 namespace troupe::worker {
 
 /// Calls `visit(bytes)` for each run of a value, in order.
@@ -25,6 +27,6 @@ std::string take_bytes(detail::writer& written);
 
 /// Equal bytes hash alike, however they are cut into runs. Never zero.
 std::uint64_t digest_of(const detail::writer& value);
-std::uint64_t digest_of(std::string_view bytes);
+using protocol::digest_of;
 
 } // namespace troupe::worker

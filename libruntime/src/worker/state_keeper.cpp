@@ -34,7 +34,7 @@ const char* state_keeper::standing_cause() const {
   const char* habit = habit_.load(std::memory_order_relaxed);
   return !prepare_to_watch() ? "cannot be watched here"
          : habit != nullptr  ? habit
-                             : habit_of_process();
+                             : habit_of_process().load(std::memory_order_relaxed);
 }
 
 const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor) const {
@@ -58,38 +58,40 @@ bool state_keeper::leaves_state_alone(function_id method) {
   return !*has_pointers_;
 }
 
+const char* state_keeper::note_findings(const task_spec& call, const call_watch& watch,
+                                        bool took_steps, turn& done) {
+  const char* cause = cause_in(watch, call.kind == task_kind::construct);
+  if (cause == nullptr) {
+    has_logged_ = true;
+    if (const auto seen = watch.readings(); !seen.empty())
+      done.found = make_pooled<findings>(findings{false, {seen.begin(), seen.end()}});
+    // A replay needs the same bytes, which the task that made them may not give again.
+    const bool lacks_bytes =
+        !watch.reads.empty() && !running_.detached &&
+        (policy.is_small() || took_steps || 2 * watch.bytes_read >= policy.state_bytes() ||
+         !replicate(watch.reads));
+    return lacks_bytes ? "reads large objects" : nullptr;
+  }
+  const bool changes_nothing = !took_steps && leaves_state_alone(call.function);
+  replicate(watch.puts);
+  const auto replica = replicate_result(done);
+  if (!changes_nothing || is_stored(done.made.result.contents))
+    done.found = make_pooled<findings>(findings{!changes_nothing, {}, replica});
+  if (!changes_nothing)
+    return cause;
+  done.made.digest = 0;
+  // It may have flushed a buffer, which a replay of the calls before it would fill again. Only its
+  // first system call is known, and a type that keeps a stream has an `after_restore`.
+  const bool may_have_flushed =
+      cause != makes_a_system_call || find_function(constructor_)->after_restore != nullptr;
+  return has_logged_ && may_have_flushed ? cause : nullptr;
+}
+
 void state_keeper::secure(const void* state, const task_spec& call, const call_watch* watch,
                           bool took_steps, bool batch_ends, turn& done) {
   const bool is_constructor = call.kind == task_kind::construct;
-  const char* cause = nullptr;
-  if (watch != nullptr && done.made.ran) {
-    cause = cause_in(*watch, is_constructor);
-    if (cause != nullptr) {
-      const bool changes_nothing = !took_steps && leaves_state_alone(call.function);
-      replicate(watch->puts);
-      const auto replica = replicate_result(done);
-      if (!changes_nothing || is_stored(done.made.result.contents))
-        done.found = make_pooled<findings>(findings{!changes_nothing, {}, replica});
-      if (changes_nothing) {
-        done.made.digest = 0;
-        // It may have flushed a buffer, which a replay of the calls before it would fill again.
-        // Only its first system call is known, and a type that keeps a stream has an
-        // `after_restore`.
-        if (!has_logged_ ||
-            (cause == makes_a_system_call && find_function(constructor_)->after_restore == nullptr))
-          cause = nullptr;
-      }
-    } else {
-      has_logged_ = true;
-      if (const auto seen = watch->readings(); !seen.empty())
-        done.found = make_pooled<findings>(findings{false, {seen.begin(), seen.end()}});
-      // A replay needs the same bytes, which the task that made them may not give again.
-      if (!watch->reads.empty() && !running_.detached &&
-          (policy.is_small() || took_steps || 2 * watch->bytes_read >= policy.state_bytes() ||
-           !replicate(watch->reads)))
-        cause = "reads large objects";
-    }
-  }
+  const char* cause =
+      watch != nullptr && done.made.ran ? note_findings(call, *watch, took_steps, done) : nullptr;
   // The head keeps a detached actor's calls but not their steps, without which none can be
   // replayed.
   done.must_save =

@@ -33,6 +33,10 @@ private:
   const char* standing_cause() const;
   /// Why the call must not be replayed, or null.
   const char* cause_in(const call_watch& watch, bool is_constructor) const;
+  /// Puts what the tracker must know of a watched call in `done`, and has what no replay could make
+  /// copied. Gives why the state must now be saved, or null.
+  const char* note_findings(const protocol::task_spec& call, const call_watch& watch,
+                            bool took_steps, turn& done);
   bool leaves_state_alone(function_id method);
   /// False if the driver could not take all of them.
   bool replicate(const std::vector<object_id>& ids);

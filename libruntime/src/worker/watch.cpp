@@ -204,8 +204,7 @@ int troupe_pthread_sigmask(int how, const sigset_t* wanted, sigset_t* before) {
 }
 
 void allow_watching() { allowed = true; }
-shared_habit& habit_of_statics() { return process_habit; }
-const char* habit_of_process() { return process_habit.load(std::memory_order_relaxed); }
+shared_habit& habit_of_process() { return process_habit; }
 
 #ifdef __x86_64__
 

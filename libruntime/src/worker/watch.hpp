@@ -23,8 +23,7 @@ void allow_watching();
 using shared_habit = std::atomic<const char*>;
 
 /// That of the static initialisers, which counts for every actor of this process.
-shared_habit& habit_of_statics();
-const char* habit_of_process();
+shared_habit& habit_of_process();
 
 /// The cause of a call whose first system call is no write to a file that was open already.
 inline constexpr char makes_a_system_call[] = "makes a system call, as for a file or a socket";

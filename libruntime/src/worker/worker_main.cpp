@@ -83,7 +83,7 @@ void restore_variables(const worker_setup& setup) {
         dismissed.notify_one();
       });
   try {
-    call_watch start(habit_of_statics(), "is no call");
+    call_watch start(habit_of_process(), "is no call");
     const watching on(&start);
     take_start_steps(*self.own_client());
   } catch (const error& problem) {

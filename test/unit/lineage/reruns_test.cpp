@@ -75,6 +75,18 @@ BOOST_AUTO_TEST_CASE(a_drains_failed_copy_is_not_taken_for_a_failed_replay) {
   BOOST_TEST(is_failure(objects().at(id(10)).obstacle()));
 }
 
+BOOST_AUTO_TEST_CASE(a_put_that_a_failed_rerun_does_not_repeat_is_lost_by_that_failure) {
+  call(10, 2, 0);
+  from(a, stored{id(20), in_store(1), 1, {id(2), 1, 0}});
+  from(driver, hold{id(20)});
+  lose(a);
+  from(b, finished{id(2), carried(), 0});
+  from(b, replayed{id(2)});
+  from(b,
+       finished{id(10), failed_value({.kind = failure_kind::object_lost, .text = "no room"}), 0});
+  BOOST_TEST(contains(error_of(*objects().find(id(20))), "no room"));
+}
+
 BOOST_AUTO_TEST_CASE(a_result_that_the_driver_brings_back_outlasts_a_rerun_of_its_task) {
   from(b, stored{child(1), in_store(1), 1, {id(1), 1, 0}});
   from(a, hold{child(1)});

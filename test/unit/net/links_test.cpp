@@ -8,6 +8,7 @@
 #include "net/call.hpp"
 #include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
+#include "node/cluster_link.hpp"
 #include "protocol/status.hpp"
 #include "support/relay.hpp"
 #include "support/test_cluster.hpp"
@@ -159,19 +160,19 @@ BOOST_FIXTURE_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_
   BOOST_TEST(near_side.losses == 1);
 }
 
-BOOST_AUTO_TEST_CASE(on_a_busy_network_such_a_link_is_never_left_open_and_deaf) {
-  // About one time in three, the handshake overtakes what CAF has put off until its next round.
+BOOST_AUTO_TEST_CASE(on_a_busy_network_such_a_link_holds_too) {
+  // The handshake must not overtake what CAF has put off until its next round.
   for (int round = 0; round < 12; ++round) {
     half_closed_link ends;
     const std::jthread load([&](const std::stop_token& stop) {
       for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms))
         ends.far.post([] { std::this_thread::sleep_for(1ms); });
     });
-    const auto link = ends.dial(ends.inside);
-    BOOST_REQUIRE(eventually([&] {
-      ends.near.send_one<protocol::to_head>(link, protocol::join{{.name = "c", .address = "c:1"}});
-      return ends.near_side.members == 1 || ends.near_side.losses == 2;
-    }));
+    ends.near.send_one<protocol::to_head>(ends.dial(ends.inside),
+                                          protocol::join{{.name = "c", .address = "c:1"}});
+    BOOST_REQUIRE(
+        eventually([&] { return ends.near_side.members == 1 || ends.near_side.losses == 2; }));
+    BOOST_TEST(ends.near_side.losses == 1);
   }
 }
 
@@ -221,6 +222,36 @@ BOOST_FIXTURE_TEST_CASE(a_reconnecting_link_dials_until_it_gets_through_and_agai
       },
       [&](const std::exception& problem) { seen.emplace_back(problem.what()); });
   BOOST_TEST((seen == std::vector<std::string>{"refused", "joined", "joined"}));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_driver_dials_again_if_it_hears_heartbeats_but_its_job_does_not_open,
+                        two_networks) {
+  const auto address = unused_address();
+  const auto where = config::parse_address(address).value();
+  const net::dialler keys{"the cluster's secret"};
+  node::executable_cache programs(files / "programs");
+  std::atomic<int> dials = 0;
+  const net::listener port{net::listen_on(where), keys,
+                           [&](net::purpose why, std::unique_ptr<net::stream> caller) {
+                             if (why == net::purpose::executable)
+                               programs.receive(*caller);
+                             if (why != net::purpose::driver_link)
+                               return;
+                             ++dials;
+                             far.accept(std::move(caller), net::failure_detector(patience));
+                           }};
+  // The head has no scheduler to answer.
+  far.send_one<protocol::to_head>(link_id::self, protocol::join{{"a", address}});
+  store::object_store objects(limits::mib, files.path());
+  node::cluster_link driver({.head = "a",
+                             .secret = "the cluster's secret",
+                             .node_timeout = 2s,
+                             .nodes = {{.name = "a", .address = where}}},
+                            {.job = random_id()}, objects, {});
+  net::network own;
+  driver.connect(own, [](const protocol::members&) {});
+  BOOST_TEST(eventually([&] { return dials >= 2; }));
+  driver.stop();
 }
 
 BOOST_AUTO_TEST_CASE(a_typed_call_brings_its_answer_or_the_other_ends_error) {

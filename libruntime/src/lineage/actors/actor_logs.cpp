@@ -79,8 +79,9 @@ void actor_logs::log_call(node_index from, object_record& call, const finished& 
   actor.rerunning = false;
   job_.steps.unpin_all(actor.cursor);
   if (actor.owing)
-    write_off(actor,
-              failure_of(task.spec, failure_kind::actor_died, "did not put it when it was rerun"));
+    write_off(actor, is_failure(record.result) ? failure_in(*record.result)
+                                               : failure_of(task.spec, failure_kind::actor_died,
+                                                            "did not put it when it was rerun"));
 }
 
 void actor_logs::add_product(object_record& maker, object_record& product,

@@ -1,7 +1,5 @@
 #include "lineage/control/deadlock_detector.hpp"
 
-#include <fmt/core.h>
-
 #include "lineage/control/work_router.hpp"
 
 namespace troupe::lineage {
@@ -105,20 +103,16 @@ void deadlock_detector::break_cycle(std::vector<object_id> cycle) {
     return std::tuple(each.actor != nullptr, started, is_task != started, id);
   };
   std::ranges::rotate(cycle, std::ranges::min_element(cycle, {}, cost));
-  constexpr std::size_t most_named = 16;
-  std::string text = "is in a deadlock: it";
-  for (std::size_t i = 0; i < std::min(cycle.size(), most_named); ++i) {
+  std::vector<holdup> holdups;
+  for (std::size_t i = 0; i < cycle.size(); ++i) {
     const auto& each = record_of(cycle[i]);
     const auto& next = record_of(cycle[(i + 1) % cycle.size()]);
     const bool queued =
         report_on(each) == nullptr && std::ranges::count(each.task->spec.inputs, next.id) == 0;
-    text += fmt::format("{} {} {}", i > 0 ? ", which" : "",
-                        queued ? "is queued behind" : "waits for", subject_of(next.task->spec));
+    holdups.push_back({subject_of(next.task->spec), queued});
   }
-  if (cycle.size() > most_named)
-    text += fmt::format(", and so on through {} more", cycle.size() - most_named);
   auto& victim = record_of(cycle.front());
-  const auto cause = deadlock_of(victim.task->spec, std::move(text));
+  const auto cause = deadlock_of(victim.task->spec, describe_deadlock(holdups));
   job_.history.note(history::mark_kind::failure, victim.id, {}, headline(cause));
   if (victim.actor && !victim.actor->node())
     job_.actors.lives.fail(victim, failed_value(cause));

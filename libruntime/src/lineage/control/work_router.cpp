@@ -28,11 +28,10 @@ void work_router::abort(object_record& object, const failure& cause) {
     return job_.tasks.abort(object, cause);
   if (task.aborted())
     return;
-  const auto node = (task.bytes_sent > 0 ? job_.objects.at(task.spec.actor) : object).host();
-  if (!node)
-    return fail(object, failed_value(cause));
-  task.more().abort_cause = failed_value(cause);
-  job_.nodes[*node].out.add(abort_task{object.id, task.spec.actor, cause});
+  if (const auto node = (task.bytes_sent > 0 ? job_.objects.at(task.spec.actor) : object).host())
+    job_.tasks.abort_on(*node, object, cause);
+  else
+    fail(object, failed_value(cause));
 }
 
 void work_router::cancel(const requester<bool>& by, task_id id) {

@@ -183,6 +183,11 @@ std::shared_ptr<task_record> task_manager::end(object_record& object, value_ptr 
   return retire(object, object.contents, true);
 }
 
+void task_manager::abort_on(node_index node, object_record& object, const failure& cause) {
+  object.task->more().abort_cause = failed_value(cause);
+  job_.nodes[node].out.add(abort_task{object.id, object.task->spec.actor, cause});
+}
+
 void task_manager::answer_cancellers(task_record& task, bool cancelled) {
   if (task.extras)
     for (const auto& each : std::exchange(task.extras->cancellers, {}))

@@ -25,6 +25,8 @@ public:
   std::shared_ptr<task_record> discard(object_record& object, const protocol::value_ptr& outcome) {
     return retire(object, outcome, false);
   }
+  /// Has the node that runs it decide between its result and `cause`.
+  void abort_on(node_index node, object_record& object, const protocol::failure& cause);
   void answer_cancellers(task_record& task, bool cancelled);
 
   /// Stops the tasks that come from those steps, so that they might as well never have been taken.
@@ -32,7 +34,7 @@ public:
   bool throw_away(const step_range& range);
 
   // These are for plain tasks only.
-  /// Fails it, or if a node has it, has that node decide between its result and `cause`.
+  /// Fails it, or if a node has it, does as `abort_on`.
   void abort(object_record& object, const protocol::failure& cause);
   /// Stops a run that has gone another way. `how` continues a sentence about the task.
   void diverged(object_record& object, const std::string& how);

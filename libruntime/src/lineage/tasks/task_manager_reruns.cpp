@@ -14,11 +14,10 @@ failure divergence_of(const task_spec& spec, const std::string& how) {
 void task_manager::abort(object_record& object, const failure& cause) {
   if (object.task->aborted())
     return;
-  const auto node = object.host();
-  if (!node)
-    return void(end(object, failed_value(cause)));
-  object.task->more().abort_cause = failed_value(cause);
-  job_.nodes[*node].out.add(abort_task{object.id, {}, cause});
+  if (const auto node = object.host())
+    abort_on(*node, object, cause);
+  else
+    end(object, failed_value(cause));
 }
 
 void task_manager::diverged(object_record& object, const std::string& how) {
