@@ -125,6 +125,12 @@ void referee::check_turn(number call, const std::vector<number>& before) {
     if (program[earlier].ends == finish::crashes)
       suspicions_.push_back({name(earlier) + " crashed, yet changed its actor", {earlier}});
   }
+  // A call may fail for lack of room in a worker that dies before anybody hears of it, or of what
+  // ran behind it.
+  if (faults_.full_disk)
+    std::erase_if(suspicions_, [&](const suspicion& each) {
+      return each.what.ends_with("lacks " + name(call));
+    });
   if (code.certain && code.follows != nothing &&
       std::find(before.begin(), before.end(), code.follows) == before.end())
     suspicions_.push_back(
