@@ -69,7 +69,7 @@ target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
 foreach(name tasks objects actors errors recovery gangs data helpers values readers effects
-    deadlocks)
+    deadlocks orphans)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
 endforeach()
@@ -138,6 +138,15 @@ add_executable(test_ordinary cluster/ordinary.cpp)
 target_link_libraries(test_ordinary PRIVATE troupe::troupe OpenMP::OpenMP_CXX OpenSSL::Crypto)
 target_compile_options(test_ordinary PRIVATE -O0)
 
+add_library(test_trouble MODULE support/trouble.cpp)
+target_compile_options(test_trouble PRIVATE -fno-sanitize=all)
+target_link_options(test_trouble PRIVATE -fno-sanitize=all)
+set_target_properties(test_trouble PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+
+add_executable(test_starved cluster/starved.cpp)
+target_link_libraries(test_starved PRIVATE troupe::troupe)
+target_compile_options(test_starved PRIVATE -O0)
+
 add_executable(test_static_library cluster/static_library.cpp)
 target_link_libraries(test_static_library PRIVATE troupe::troupe)
 target_compile_options(test_static_library PRIVATE -O0)
@@ -148,7 +157,8 @@ target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
 add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi train
   test_reader test_driver test_tenant test_observed test_overload test_with_library
-  test_rebuilt_library test_ordinary test_static_library test_failing_service)
+  test_rebuilt_library test_ordinary test_static_library test_failing_service
+  test_starved test_trouble)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

@@ -32,6 +32,11 @@ void task_trips(long count);
 void call_trips(long count);
 void many_arguments(long count);
 void long_wait(long count);
+void supervised_children(long count);
+void nested_supervisors(long count);
+void wait_loop(long count);
+void named_actors(long count);
+void many_events(long count);
 /// The floor of those: it only writes to that many pages.
 void new_pages(long count);
 

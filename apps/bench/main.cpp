@@ -29,12 +29,21 @@ void run(const example::arguments& given) {
                                                 {"lines", corpus_lines},
                                                 {"ep", ep_class_a},
                                                 {"uts", uts_trees}};
-  const std::map<std::string, void (*)(long)> sized{
-      {"queued_tasks", queued_tasks}, {"live_actors", live_actors},
-      {"dropped_refs", dropped_refs}, {"many_tasks", many_tasks},
-      {"many_calls", many_calls},     {"task_trips", task_trips},
-      {"call_trips", call_trips},     {"many_arguments", many_arguments},
-      {"long_wait", long_wait},       {"new_pages", new_pages}};
+  const std::map<std::string, void (*)(long)> sized{{"queued_tasks", queued_tasks},
+                                                    {"live_actors", live_actors},
+                                                    {"dropped_refs", dropped_refs},
+                                                    {"many_tasks", many_tasks},
+                                                    {"many_calls", many_calls},
+                                                    {"task_trips", task_trips},
+                                                    {"call_trips", call_trips},
+                                                    {"many_arguments", many_arguments},
+                                                    {"long_wait", long_wait},
+                                                    {"new_pages", new_pages},
+                                                    {"supervised_children", supervised_children},
+                                                    {"nested_supervisors", nested_supervisors},
+                                                    {"wait_loop", wait_loop},
+                                                    {"named_actors", named_actors},
+                                                    {"many_events", many_events}};
   if (!(given.size() == 1 && cases.contains(given[0])) &&
       !(given.size() == 2 && sized.contains(given[0]))) {
     std::string usage = "usage: troupe_bench CASE, where CASE is one of";

@@ -1,6 +1,10 @@
 // The same work at any size. Each prints its "seconds", and the "bytes" that it is judged by.
+#include <filesystem>
 #include <thread>
 
+#include <sys/stat.h>
+
+#include <troupe/testing.hpp>
 #include <troupe/troupe.hpp>
 
 #include "cases.hpp"
@@ -42,6 +46,29 @@ double memory_when_warm() {
 void weigh_peak(const std::function<void()>& body) {
   memory_when_warm();
   weigh([&] { return body(), memory_in_use().peak_bytes; });
+}
+
+void call_all(const std::vector<troupe::actor<counter>>& all, long turn) {
+  refs totals;
+  for (const auto& each : all)
+    totals.push_back(each.call<&counter::add>(1));
+  require(sum_of(totals) == turn * std::ssize(all));
+}
+
+/// Of this process's files that have no names, which is where journals go.
+double bytes_spilled() {
+  double bytes = 0;
+  for (const auto& each : std::filesystem::directory_iterator("/proc/self/fd"))
+    if (struct stat file{};
+        ::stat(each.path().c_str(), &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 0)
+      bytes += static_cast<double>(file.st_blocks) * 512;
+  return bytes;
+}
+
+void drain_one_by_one(long count) {
+  for (auto left = submit_many(count); !left.empty();)
+    left = troupe::wait(left, 1).pending;
+  occupy();
 }
 
 } // namespace
@@ -133,6 +160,59 @@ void long_wait(long count) {
   weigh_peak([&] {
     const auto all = submit_many(count);
     require(troupe::wait(all, all.size()).pending.empty());
+  });
+}
+
+void supervised_children(long count) {
+  weigh_peak([&] {
+    const auto boss = troupe::supervise();
+    std::vector<troupe::actor<counter>> all(static_cast<std::size_t>(count));
+    for (auto& each : all)
+      each = boss.spawn<counter>();
+    call_all(all, 1);
+    troupe::testing::kill_workers();
+    call_all(all, 2);
+    boss.stop().get();
+  });
+}
+
+void nested_supervisors(long count) {
+  weigh_peak([&] {
+    std::vector levels{troupe::supervise()};
+    while (std::ssize(levels) < count)
+      levels.push_back(levels.back().supervise());
+    call_all({levels.back().spawn<counter>()}, 1);
+    levels.front().stop().get();
+  });
+}
+
+void wait_loop(long count) {
+  memory_when_warm();
+  weigh([&] {
+    const auto loop = troupe::submit<drain_one_by_one>(count);
+    while (troupe::events("occupied").empty())
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    const double used = bytes_spilled();
+    troupe::cancel(loop);
+    return used;
+  });
+}
+
+void named_actors(long count) {
+  weigh_peak([&] {
+    std::vector<troupe::actor<counter>> all;
+    while (std::ssize(all) < count)
+      all.push_back(troupe::spawn<counter>({.name = std::to_string(all.size())}));
+    call_all(all, 1);
+  });
+}
+
+void many_events(long count) {
+  weigh_peak([&] {
+    const std::string value(100, 'x');
+    for (long i = 0; i < count; ++i)
+      troupe::log_event(i + 1 < count ? "many" : "last", value);
+    require(troupe::events("last").size() == 1);
   });
 }
 

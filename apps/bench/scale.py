@@ -29,6 +29,9 @@ class Row:
     most_bytes_each: int | None = None
     flat: bool = False
     floor: bool = False
+    most_slowdown: int = MOST_SLOWDOWN
+    # Its calls take ever more refs, so only its bytes can grow in proportion.
+    quadratic: bool = False
 
 
 ROWS = (
@@ -38,6 +41,16 @@ ROWS = (
     Row("Tasks, all read", "many_tasks", 200_000),
     Row("Refs in one task's arguments", "many_arguments", 100_000),
     Row("Refs in one `wait`", "long_wait", 200_000),
+    Row(
+        "A supervisor's children, killed and stopped",
+        "supervised_children",
+        5_000,
+        most_slowdown=15,
+    ),
+    Row("Nested supervisors", "nested_supervisors", 1_000, most_slowdown=15),
+    Row("Named actors", "named_actors", 10_000, most_slowdown=15),
+    Row("Events", "many_events", 500_000, 3, flat=True, most_slowdown=15),
+    Row("The journal of a `wait(refs, 1)` loop", "wait_loop", 2_000, 3, quadratic=True),
     Row("Floor: pages of new memory, written once", "new_pages", 50_000, floor=True),
 )
 
@@ -62,9 +75,11 @@ def sized(programs: Path, row: Row) -> list[str]:
     )
     memory = [f"{number(each)} B each" if row.most_bytes_each else mebibytes(each) for each in used]
     slowdown = seconds[1] / seconds[0]
-    targets = [
-        "-" if row.floor else verdict(f"{MOST_SLOWDOWN}x the time", slowdown <= MOST_SLOWDOWN)
-    ]
+    targets = [verdict(f"{row.most_slowdown}x the time", slowdown <= row.most_slowdown)]
+    if row.floor:
+        targets = ["-"]
+    if row.quadratic:
+        targets = [verdict("15x the bytes", used[1] <= 15 * max(used[0], MIB))]
     if row.most_bytes_each:
         targets.append(verdict(f"{row.most_bytes_each:,} B each", used[1] <= row.most_bytes_each))
     if row.flat:

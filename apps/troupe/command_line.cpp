@@ -131,6 +131,8 @@ const char* example_of(const std::string& verb) {
       {"drain", "troupe drain b --timeout 5min"},
       {"stop", "troupe stop my_program"},
       {"upgrade", "troupe upgrade tally ./tally_v2"},
+      {"backup", "troupe backup head-$(date +%F).backup"},
+      {"restore", "troupe down && troupe restore head.backup && troupe up"},
       {"dashboard", "xdg-open \"$(troupe dashboard)\""},
       {"jobs", "troupe jobs --json"},
       {"explain", "troupe explain train_model"},
@@ -233,6 +235,15 @@ void add_verbs(CLI::App& app, typed& given) {
                     "Only check that the program can load the state, and say what it changes");
   upgrade->add_flag("--replay", given.upgrade.replay,
                     "If the old program cannot save, run its last calls again in the new one");
+
+  verb("backup", "Copy the head's state to a new file, even while it is in use",
+       [&] { cli::backup(given.chosen(), given.target); })
+      ->add_option("file", given.target, "Where to")
+      ->required();
+  verb("restore", "Give a stopped head the state of a backup, and keep its old one aside",
+       [&] { cli::restore(given.chosen(true), given.target); })
+      ->add_option("file", given.target, "What `troupe backup` has written")
+      ->required();
 
   verb("dashboard", "Print the dashboard's URL, with its token",
        [&] { cli::show_dashboard(given.chosen()); });

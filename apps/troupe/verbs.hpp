@@ -45,6 +45,9 @@ void drain(const config::cluster& cluster, const std::string& name,
 void cancel_drain(const config::cluster& cluster, const std::string& name);
 void stop(const config::cluster& cluster, const std::string& target);
 
+void backup(const config::cluster& cluster, const std::filesystem::path& file);
+void restore(const config::cluster& cluster, const std::filesystem::path& file);
+
 struct upgrade_mode {
   bool dry_run = false;
   bool replay = false;

@@ -2,6 +2,7 @@ add_executable(histories histories.cpp)
 target_include_directories(histories PRIVATE ${PROJECT_SOURCE_DIR}/apps/examples)
 target_link_libraries(histories PRIVATE troupe::troupe)
 target_compile_options(histories PRIVATE -O1)
+add_dependencies(histories test_trouble)
 
 add_test(NAME chaos.checkers COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/checkers_test.py)
 add_test(NAME chaos.namespaces

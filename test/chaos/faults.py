@@ -41,6 +41,8 @@ class Faults:
             self.stop_driver: 1,
             self.partition: 4,
             self.fill_disk: 1,
+            self.starve_node: 2,
+            self.slow_disk: 1,
         }
         [kind] = self.dice.choices(list(kinds), list(kinds.values()))
         done = kind(self.dice.choice(NODES))
@@ -105,3 +107,16 @@ class Faults:
 
         change(1)
         return host, lambda: change(-1)
+
+    def starve_node(self, node: str) -> tuple[str, Cure] | None:
+        return self.afflict(node, self.dice.choice(["threads", "descriptors", "sockets"]))
+
+    def slow_disk(self, _: str) -> tuple[str, Cure] | None:
+        return self.afflict(self.dice.choice(HOSTS), "disk")
+
+    def afflict(self, host: str, kind: str) -> tuple[str, Cure] | None:
+        flag = self.cluster.flag_of(host, kind)
+        if flag.exists():
+            return None
+        flag.touch()
+        return f"{kind} of {host}", flag.unlink

@@ -69,6 +69,8 @@ class Cluster:
             "TROUPE_STORE": "2MiB",
             "TROUPE_WATCH": str(int(watch)),
             "TMPDIR": str(self.disk(host)),
+            "LD_PRELOAD": str(self.programs / "libtest_trouble.so"),
+            "TROUBLE": str(self.folder),
         }
         inherited = {
             name: text for name, text in os.environ.items() if not name.startswith("TROUPE_")
@@ -100,6 +102,11 @@ class Cluster:
         chain = f"chain cuts {{\ntype filter hook input priority 0\n{rules}}}"
         table = f"flush ruleset\ntable ip chaos {{\n{chain}\n}}\n"
         run(*on_host(host), "nft", "-f", "-", text=table)
+
+    def flag_of(self, host: str, kind: str) -> Path:
+        """The host has that trouble of test/support/trouble.cpp while this file exists."""
+        words = [*on_host(host), "stat", "--dereference", "--format=%i", "/proc/self/ns/net"]
+        return self.folder / f"{kind}-{int(subprocess.check_output(words))}"
 
     def resize_disk(self, host: str, full: bool) -> None:
         """A full disk has the size of what is on it now, so that only a deletion makes room."""

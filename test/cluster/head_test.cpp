@@ -4,10 +4,9 @@
 #include <future>
 #include <random>
 
-#include <sys/resource.h>
-
 #include "cluster/book.hpp"
 #include "cluster/work.hpp"
+#include "support/trouble.hpp"
 
 using namespace test;
 using shared::book;
@@ -19,11 +18,6 @@ troupe::actor<book> open_book(std::string name, std::size_t ballast = 0,
                               const troupe::actor<book>& mirror = {}) {
   return troupe::spawn<book>(troupe::actor_options{.name = std::move(name), .detached = true},
                              std::string(ballast, 'x'), mirror);
-}
-
-void limit_files(int pid, rlim_t bytes) {
-  const rlimit limit{bytes, RLIM_INFINITY};
-  BOOST_REQUIRE_EQUAL(::prlimit(pid, RLIMIT_FSIZE, &limit, nullptr), 0);
 }
 
 } // namespace
@@ -113,22 +107,26 @@ BOOST_AUTO_TEST_CASE(a_damaged_file_stops_the_head_with_one_line_and_stays_as_it
 }
 
 BOOST_AUTO_TEST_CASE(a_head_that_cannot_write_says_so_acknowledges_nothing_and_carries_on_later) {
+  const trouble of_head;
   cluster nodes({"cpus = 0", "cpus = 1"});
+  nodes.kill("a");
+  nodes.start("a", of_head.environment());
+  std::this_thread::sleep_for(trouble::grace);
   const runtime job(nodes.options());
   const auto log = open_book("log");
   log.call<&book::enter>(1).get(patience);
   // This returns once the head has no more to write.
   troupe::find<book>("log");
-  limit_files(nodes.node("a").pid(), 4096);
+  of_head.begin("syncs");
   const auto caught = log.call<&book::enter>(2);
   BOOST_REQUIRE(eventually([&] { return nodes.status("a").contains("note"); }));
   BOOST_TEST(contains(nodes.troupe({"status"}).out, "the head cannot write its state in"));
   BOOST_TEST(troupe::try_find<book>("log").has_value());
-  BOOST_TEST(contains(error_in<troupe::remote_error>(log.call<&book::enter>(3)), "File too large"));
-  BOOST_TEST(contains(nodes.troupe({"stop", "log"}).err, "cannot write its state"));
+  BOOST_TEST(contains(error_in<troupe::remote_error>(log.call<&book::enter>(3)),
+                      "the head cannot write its state in"));
   BOOST_TEST(troupe::submit<work::square>(3).get(patience) == 9);
   BOOST_TEST(troupe::wait({caught}, 1, 0s).ready.empty());
-  limit_files(nodes.node("a").pid(), RLIM_INFINITY);
+  of_head.end("syncs");
   BOOST_TEST(caught.get(patience) == 2U);
   BOOST_TEST(log.call<&book::read>().get(patience) == (std::vector<long>{1, 2}));
 }

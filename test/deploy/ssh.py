@@ -173,18 +173,25 @@ def a_capture_holds_no_argument(hosts: Hosts) -> None:
 
 def a_full_disk_is_named_and_loses_nothing(hosts: Hosts) -> None:
     hosts.expect("5\n", "tally", "5")
+    for key in "abcd":
+        subprocess.run(
+            hosts.words("troupe", "kv", "put", f"large/{key}"),
+            env=environment(hosts.settings),
+            input=b"x" * 900_000,
+            check=True,
+        )
     filler = hosts.folder / "state" / "head" / "filler"
     attempt("dd", "if=/dev/zero", f"of={filler}", "bs=64k")
-    with subprocess.Popen(
-        hosts.words("tally", "2"), env=environment(hosts.settings), stdout=subprocess.PIPE
-    ) as caught:
-        eventually(
-            "the head reports it", lambda: "the disk is full" in hosts.node("a").get("note", "")
-        )
-        hosts.expect("the disk is full", "tally", "100", status=1)
-        hosts.expect("accepted 13176389", "ep", "S")
-        filler.unlink()
-        require(caught.communicate()[0] == b"7\n", "the call that waited went wrong")
+    note = hosts.node("a").get("note", "")
+    for name in ("state", "coordination", "data"):
+        require(f"{name}.db: the disk is full" in note, f"the head says: {note}")
+    hosts.expect("the disk is full", "tally", "100", status=1)
+    hosts.expect("the disk is full", "troupe", "kv", "put", "small", "1", status=1)
+    hosts.expect("large/d", "troupe", "kv", "list", "large")
+    hosts.expect("accepted 13176389", "ep", "S")
+    hosts.expect("", "troupe", "kv", "delete", "large")
+    hosts.expect("7\n", "tally", "2")
+    filler.unlink()
 
 
 def down_stops_all_and_the_state_returns(hosts: Hosts) -> None:

@@ -93,6 +93,7 @@ private:
         !(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
         !(faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) &&
+        !faults_.explains_lack_of_worker(message) &&
         !(faults_.kills >= 2 && (says("for the second time") || says("was given up after") ||
                                  says("has no retries left"))) &&
         !(faults_.node_losses &&

@@ -107,13 +107,17 @@ void driver::dial() {
         station::dial(*each.running, job.job, failure_detector(limits::node_silence),
                       failure_detector(limits::driver_silence));
     send_one<from_tracker>(link, job);
-    after(limits::node_silence, [this, link] {
-      if (!records->opened.contains(link))
-        close(link);
-    });
+    await_opening(link, failure_detector(limits::node_silence));
     if (is_head)
       send_one<to_head>(link, subscribe{job});
   }
+}
+
+void driver::await_opening(link_id link, failure_detector patience) {
+  after(failure_detector::period, [=, this]() mutable {
+    if (!records->opened.contains(link))
+      patience.beat(false) ? await_opening(link, patience) : close(link);
+  });
 }
 
 void cluster::start(member& which) {

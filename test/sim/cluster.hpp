@@ -53,6 +53,7 @@ public:
 
 private:
   void dial();
+  void await_opening(link_id link, failure_detector patience);
 
   cluster& all_;
   mailbox queue_{*this};

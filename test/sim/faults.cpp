@@ -14,12 +14,14 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
     int weight;
     bool needs_cluster;
   };
-  constexpr std::array<kind, 18> all{{{&faults::kill_worker, 6, false},
+  constexpr std::array<kind, 20> all{{{&faults::kill_worker, 6, false},
                                       {&faults::stop_worker, 1, false},
                                       {&faults::pause_driver, 1, false},
                                       {&faults::fill_memory, 1, false},
                                       {&faults::squeeze_memory, 1, false},
                                       {&faults::fill_disk, 1, false},
+                                      {&faults::starve_node, 2, false},
+                                      {&faults::slow_disk, 1, true},
                                       {&faults::kill_node, 6, true},
                                       {&faults::pause_node, 2, true},
                                       {&faults::kill_driver, 1, true},
@@ -305,6 +307,26 @@ void faults::raise(int host::*trouble, const char* what) {
 void faults::fill_disk() {
   allowed_.full_disk = true;
   raise(&host::disk_full, "has a full disk");
+}
+
+void faults::slow_disk() {
+  auto& victim = target_.members.front().machine;
+  const auto length = std::min<span>(duration(), 6s);
+  allowed_.slow_disk = true;
+  ++victim.disk_slow;
+  lasts(length, victim.name + " has a slow disk", [&victim] { --victim.disk_slow; });
+}
+
+void faults::starve_node() {
+  auto& victim = target_.members.empty() ? target_.drivers.front()->machine
+                                         : target_.members[any_node()].machine;
+  const bool of_threads = choice_.percent(50);
+  auto& lack = of_threads ? victim.lacks_threads : victim.lacks_descriptors;
+  const auto length = duration();
+  allowed_.shortage += length + 1s;
+  ++lack;
+  lasts(length, victim.name + (of_threads ? " is out of threads" : " is out of descriptors"),
+        [&lack] { --lack; });
 }
 
 } // namespace sim

@@ -53,6 +53,8 @@ private:
   void fill_memory() { raise(&host::memory_full, "can commit no memory"); }
   void squeeze_memory() { raise(&host::memory_short, "is short of memory"); }
   void fill_disk();
+  void slow_disk();
+  void starve_node();
 
   dice choice_;
   cluster& target_;

@@ -40,7 +40,8 @@ head::head(station& here, disk& stored, launcher launch)
 
 void write_to(disk& stored, station& here, const std::vector<troupe::head::change>& changes,
               const std::function<void(const std::string&)>& done) {
-  here.after(world::luck().spread(50us, 5ms), [&stored, &here, &changes, done] {
+  const auto slowest = here.machine.disk_slow > 0 ? 4s : 5ms;
+  here.after(world::luck().spread(50us, slowest), [&stored, &here, &changes, done] {
     const bool full = here.machine.disk_full > 0;
     if (!full)
       test::commit_to(stored, changes);
@@ -54,6 +55,10 @@ void write_to(disk& stored, station& here, const std::vector<troupe::head::chang
 void head::commit(const std::vector<troupe::head::change>& changes) {
   write_to(stored_, here_, changes,
            [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
+}
+
+std::string refusal_on(const host& machine) {
+  return machine.disk_full > 0 && world::luck().percent(50) ? "the disk is full" : "";
 }
 
 bool head::upgrade(dice& choice) {

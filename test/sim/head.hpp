@@ -15,6 +15,9 @@ using disk = std::map<std::string, std::string>;
 void write_to(disk& stored, station& here, const std::vector<troupe::head::change>& changes,
               const std::function<void(const std::string&)>& done);
 
+/// A full disk is not always seen before a write.
+std::string refusal_on(const host& machine);
+
 /// The product's head, in a simulated node.
 class head final : troupe::head::effects {
 public:
@@ -41,6 +44,7 @@ private:
     here_.send(link, news);
   }
   void commit(const std::vector<troupe::head::change>& changes) override;
+  std::string refusal(std::uint64_t) override { return refusal_on(here_.machine); }
   void start_driver(const troupe::head::driver_order& order) override;
   void kill_driver(const troupe::head::driver_order& order) override;
   std::string keep_executable(const std::string&) override { return {}; }

@@ -16,6 +16,9 @@ struct host {
   int memory_full = 0;
   int memory_short = 0;
   int disk_full = 0;
+  int disk_slow = 0;
+  int lacks_descriptors = 0;
+  int lacks_threads = 0;
 
   bool reaches(const host& other) const { return !cut_off_from.contains(&other); }
 };

@@ -111,7 +111,8 @@ void meeting::fail(member& one, const status& cause) {
   // A barrier's time starts when a call gets there, so one that is held up on its way may reach its
   // own deadline first. The others then miss that member too.
   const bool waited_out = mishap_ == mishap::absence && cause.code == expected;
-  any_overdue_ = any_overdue_ || (waited_out && !cause.origin && faults_.outage > 0s);
+  any_overdue_ =
+      any_overdue_ || (waited_out && !cause.origin && (faults_.outage > 0s || faults_.slow_disk));
   // Heartbeats that are held up for half of the timeout come too late.
   const bool allowed =
       ((waited_out && any_overdue_) || faults_.outage >= 4s || faults_.full_disk) &&

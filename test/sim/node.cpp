@@ -1,6 +1,6 @@
 #include "sim/node.hpp"
 
-#include <troupe/errors.hpp>
+#include "core/shortage.hpp"
 
 namespace sim {
 
@@ -59,14 +59,23 @@ void node::link_lost(link_id link) {
   if (!workers_.contains(link))
     return step([&] { state_.tracker_lost(link); });
   here.after(world::jitter(), [this, link] {
-    step([&] { state_.worker_exited(link, workers_.extract(link).mapped()->report()); });
+    auto report = workers_.extract(link).mapped()->report();
+    if (starved_.erase(link) > 0)
+      report = {.started = false, .shortage = "out of threads"};
+    step([&] { state_.worker_exited(link, report); });
   });
 }
 
 node::process node::start_worker(const open_job&, const troupe::scheduler::worker_traits& traits) {
+  if (here.machine.lacks_descriptors > 0)
+    throw troupe::shortage("cannot start a worker: out of descriptors");
   auto& made = make<worker>(fmt::format("{}.w{}", here.name, ++started_), here, name_, traits.gpus,
                             store.bytes());
   workers_[made.link] = &made;
+  if (here.machine.lacks_threads > 0) {
+    starved_.insert(made.link);
+    made.kill();
+  }
   return {made.link, started_};
 }
 

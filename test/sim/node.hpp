@@ -39,6 +39,7 @@ private:
   void kill_worker(link_id link) override;
   void dismiss_worker(link_id link) override { kill_worker(link); }
   void pause_output(link_id, bool) override {}
+  std::uint64_t room_on_disk() override { return here.machine.disk_full > 0 ? 0 : UINT64_MAX; }
   void pull(link_id tracker, troupe::object_id job, const std::string& source, troupe::object_id id,
             std::uint64_t size) override;
   void job_changed(const protocol::open_job&, bool) override {}
@@ -51,6 +52,8 @@ private:
   mailbox queue_{here};
   ticker ticker_;
   std::map<link_id, worker*> workers_;
+  /// Those that have been refused a thread as they started.
+  std::set<link_id> starved_;
   int started_ = 0;
 };
 

@@ -97,9 +97,16 @@ private:
                       .value = static_cast<std::uint64_t>(made),
                       .origin = made,
                       .certain = parent == nothing || (parts_[parent].certain &&
-                                                       parts_[parent].ends != finish::crashes)});
+                                                       parts_[parent].ends != finish::crashes &&
+                                                       !is_orphaned(is, parent))});
     ceilings_.push_back(top_rank);
     return made;
+  }
+
+  /// Whether a task above it throws, which cancels the tasks below that nobody holds.
+  bool is_orphaned(role is, number parent) const {
+    return is == role::task && parts_[parent].is == role::task &&
+           parts_[parent].ends == finish::throws;
   }
 
   template <class Suits> number any_of(const scope& in, Suits suits) {

@@ -116,8 +116,10 @@ void reading::start_reader(int number) {
       const bool lacks_a_consumer = problem.code() == data::code::aborted &&
                                     manner_ == manner::rounds && readers_ > 1 &&
                                     faults_.outage >= reader_timeout;
-      const bool may_fail = problem.code() == data::code::unavailable ||
-                            problem.code() == data::code::not_found || lacks_a_consumer || excused_;
+      const bool may_fail =
+          problem.code() == data::code::unavailable || problem.code() == data::code::not_found ||
+          lacks_a_consumer || excused_ ||
+          (faults_.full_disk && std::string_view(problem.what()).ends_with("the disk is full"));
       if (!may_fail || !(faults_.outage >= 10s || faults_.full_disk))
         world::violation(fmt::format("reader {} got: {}", number, problem.what()));
       world::tally().excused = excused_ = true;
@@ -147,7 +149,7 @@ data::element_reader& reading::open(data_site& own, int number) {
                                      id,
                                      "",
                                      "all",
-                                     [] {},
+                                     [](const std::atomic<bool>&) {},
                                      [] {}});
 }
 

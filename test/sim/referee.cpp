@@ -39,6 +39,11 @@ referee::referee(plan program_, const allowance& faults)
     world::trace("plan: {}", listing(each));
 }
 
+bool allowance::explains_lack_of_worker(const std::string& message) const {
+  return shortage + outage >= troupe::limits::placement_wait &&
+         message.find("cannot start on node") != std::string::npos;
+}
+
 bool referee::allows(const std::string& message) const {
   const auto says = [&](const std::string& part) {
     return message.find(part) != std::string::npos;
@@ -69,10 +74,12 @@ bool referee::allows(const std::string& message) const {
          (faults_.full_disk && (says("the disk is full") || says("could not take a copy"))) ||
          (faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) ||
+         faults_.explains_lack_of_worker(message) ||
          // These follow from an earlier error, and do not name it.
          (any_excused_ &&
-          (says("no live actor is named") || says("gave up after 1000 restarts") ||
-           says("outlived its exit") || says("cannot replay the call that made it")));
+          (says("the task that it was for has failed") || says("no live actor is named") ||
+           says("gave up after 1000 restarts") || says("outlived its exit") ||
+           says("cannot replay the call that made it")));
 }
 
 std::string referee::listing(number which) const {

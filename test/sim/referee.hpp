@@ -21,8 +21,13 @@ struct allowance {
   /// Those that have ended, or had their links reset.
   std::set<std::string> lost_nodes;
   bool full_disk = false;
+  bool slow_disk = false;
+  /// For how long nodes have been unable to start workers, in all.
+  span shortage{};
   /// For how long some node may have been out of reach.
   span outage{};
+
+  bool explains_lack_of_worker(const std::string& message) const;
 };
 
 /// Watches one program from outside, where no crash can undo what it has seen.

@@ -38,6 +38,7 @@ private:
     write_to(stored_, here_, changes,
              [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
   }
+  std::string refusal(std::uint64_t) override { return refusal_on(here_.machine); }
   std::uint64_t new_incarnation() override { return troupe::random_id().high | 1U; }
 
   station& here_;

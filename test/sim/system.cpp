@@ -87,6 +87,7 @@ void worker::waiter::sleep_until(instant deadline, const poller&) {
   sim::thread::sleep(&marked_, deadline);
 }
 
+void observe::await_log() {}
 void observe::write_log(level, std::string_view text) { sim::world::trace("logs: {}", text); }
 
 } // namespace troupe

@@ -55,6 +55,7 @@ private:
     const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
     const auto& faults = all_.faults;
     if (!(faults.outage >= troupe::limits::placement_wait && says(" 30 s")) &&
+        !faults.explains_lack_of_worker(message) &&
         !(faults.kills >= 2 && (says("for the second time") || says("was given up after") ||
                                 says("has no retries left"))))
       world::violation(awaiting_ + ", but got: " + message);

@@ -276,7 +276,9 @@ private:
            !says("could not be re")))
         return;
       if (!(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
-          !(faults_.outage >= troupe::limits::placement_wait && says("for 30 s")) &&
+          !(faults_.outage >= troupe::limits::placement_wait &&
+            (says("for 30 s") || says("no answer in 3 s"))) &&
+          !faults_.explains_lack_of_worker(problem.what()) &&
           !(faults_.kills >= 2 && (says("for the second time") || says("was given up after") ||
                                    says("has no retries left"))))
         world::violation(awaiting_ + ", but got: " + problem.what());

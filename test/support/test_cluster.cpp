@@ -56,9 +56,10 @@ cluster::~cluster() {
       fmt::print(stderr, "The log of node {}:\n{}", name, each->err());
 }
 
-void cluster::start(const std::string& name) {
-  nodes_[name] = std::make_unique<process>(
-      std::vector<std::string>{"troupe", "node", "--name", name}, environment());
+void cluster::start(const std::string& name, variables extra) {
+  extra.merge(environment());
+  nodes_[name] =
+      std::make_unique<process>(std::vector<std::string>{"troupe", "node", "--name", name}, extra);
   BOOST_REQUIRE_MESSAGE(eventually([&] { return status(name).value("joined", false); }),
                         node(name).err());
 }

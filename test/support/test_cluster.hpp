@@ -48,7 +48,7 @@ public:
   ~cluster();
 
   /// Returns once it has joined.
-  void start(const std::string& name);
+  void start(const std::string& name, variables extra = {});
   void kill(const std::string& name) { nodes_.erase(name); }
   process& node(const std::string& name) { return *nodes_.at(name); }
 

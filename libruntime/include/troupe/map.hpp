@@ -35,15 +35,15 @@ template <auto Function, class Returned, class Route, class... Shared> struct fo
   }
 
   // NOLINTNEXTLINE(performance-unnecessary-value-param): the items are moved from.
-  auto operator()(std::uint64_t first, std::vector<item> items,
+  auto operator()(std::uint64_t first, std::uint64_t stride, std::vector<item> items,
                   const std::remove_cvref_t<Shared>&... shared) const {
-    auto& index = current_item().emplace(first - 1);
+    auto& index = current_item().emplace(first - stride);
     const int& forks = fork_count();
     const auto apply = [&, at_start = forks](item one) -> owning<Returned> {
       using passed = typename Route::param;
       if (forks != at_start)
         end_forked_child();
-      ++index;
+      index += stride;
       if constexpr (std::is_void_v<Returned>)
         Function(pass_as<passed>(one), shared...);
       else
@@ -61,13 +61,6 @@ template <auto Function, class Returned, class Route, class... Shared> struct fo
     }
   }
 };
-
-/// Chunks start large, so that short items cost few tasks, and shrink to one item, so that long
-/// ones finish together. Nothing is timed, so a rerun makes the same ones.
-inline std::size_t chunk_size(std::size_t left, std::size_t cpus) {
-  constexpr std::size_t chunks_for_each_cpu = 4;
-  return std::max<std::size_t>(1, left / (chunks_for_each_cpu * std::max<std::size_t>(cpus, 1)));
-}
 
 template <auto Function, class Param, class... Shared, class Range, class... Args>
 auto map_range(type_list<Param, Shared...>, const task_options* options, Range& range,
@@ -88,33 +81,39 @@ auto map_range(type_list<Param, Shared...>, const task_options* options, Range& 
     cpus += static_cast<std::size_t>(each.cpus);
   const auto total = static_cast<std::size_t>(std::ranges::distance(next, std::ranges::end(range)));
 
-  using results = decltype(task{}(0, {}, std::declval<const std::remove_cvref_t<Shared>&>()...));
+  using results = decltype(task{}(0, 0, {}, std::declval<const std::remove_cvref_t<Shared>&>()...));
   // What shares a timeout or a process must not depend on the size of a chunk.
   const bool one_each =
       options != nullptr && (options->timeout > duration::zero() || options->isolated);
+  const auto blocks = plan_map(total, cpus, one_each);
   std::vector<ref<results>> chunks;
-  for (auto left = total; left > 0;) {
-    std::vector<typename task::item> items;
-    const std::uint64_t first = total - left;
-    auto count = one_each ? 1 : chunk_size(left, cpus);
-    for (items.reserve(count); count > 0; --count, --left, ++next)
-      items.push_back(owned<typename task::item>(detail::convert<passed>(*next)));
-    chunks.push_back(submit_function<task{}>(options, first, items, args...));
-  }
-  try {
-    if constexpr (std::is_void_v<returned>) {
-      troupe::get(chunks);
-    } else {
-      results all;
-      all.reserve(total);
-      for (const auto& each : chunks)
-        for (auto&& value : each.get())
-          all.push_back(std::move(value));
-      return all;
+  for (const auto& each : blocks) {
+    std::vector<std::vector<typename task::item>> dealt(each.chunks);
+    for (auto& items : dealt)
+      items.reserve((each.items - 1) / each.chunks + 1);
+    for (std::size_t i = 0, turn = 0; i < each.items; ++i, ++next) {
+      dealt[turn].push_back(owned<typename task::item>(detail::convert<passed>(*next)));
+      turn = turn + 1 < each.chunks ? turn + 1 : 0;
     }
-  } catch (...) {
-    abandon(handles_of(chunks));
-    throw;
+    for (std::uint64_t first = each.first; auto& items : dealt)
+      chunks.push_back(submit_function<task{}>(options, first++, each.chunks,
+                                               std::exchange(items, {}), args...));
+  }
+  await_map(blocks, handles_of(chunks));
+  if constexpr (!std::is_void_v<returned>) {
+    results all;
+    all.reserve(total);
+    for (auto chunk = chunks.begin(); const auto& each : blocks) {
+      std::vector<results> dealt;
+      dealt.reserve(each.chunks);
+      while (dealt.size() < each.chunks)
+        dealt.push_back((chunk++)->get());
+      for (std::size_t row = 0; row < dealt.front().size(); ++row)
+        for (auto& values : dealt)
+          if (row < values.size())
+            all.push_back(std::move(values[row]));
+    }
+    return all;
   }
 }
 

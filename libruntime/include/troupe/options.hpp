@@ -36,6 +36,9 @@ struct task_options {
   troupe::slot slot{};
   /// It gets a new process, which runs nothing else and exits after it.
   bool isolated = false;
+  /// Among a job's tasks that are ready on a node, a higher one starts first. From -32,767 to
+  /// 32,767.
+  int priority = 0;
 };
 
 /// What becomes of an actor's state when it is restarted.

@@ -84,9 +84,10 @@ bool will_detach(const actor_options* options, const handle* supervisor) {
 handle submit(request& call, const task_options* options) {
   const auto self = client::current();
   api::require_registered(call);
-  if (options != nullptr)
-    hold_slot(options->slot, call);
-  return self->submit({.settings = options != nullptr ? api::settings_from(*options) : nullptr},
+  if (options == nullptr)
+    return self->submit({}, call);
+  hold_slot(options->slot, call);
+  return self->submit({.priority = options->priority, .settings = api::settings_from(*options)},
                       call);
 }
 
@@ -173,14 +174,6 @@ std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t co
 bool cancel(const handle& target) {
   auto& found = entry_of(target);
   return found.owner->cancel(found);
-}
-
-void abandon(const std::vector<const handle*>& targets) {
-  const auto entries = entries_of(targets);
-  // From the back, so that none starts in the place of one that has just been cancelled.
-  for (auto next = entries.rbegin(); next != entries.rend(); ++next)
-    if (!(*next)->owner->cancel(**next))
-      (*next)->owner->link.tell(error_read{(*next)->id});
 }
 
 std::optional<std::uint64_t>& current_item() { return worker::current_context->item; }

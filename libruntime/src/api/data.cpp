@@ -146,7 +146,7 @@ element_reader::settings prepare(site& here, const detail::typed_recipe& what, c
   }
   job.pool = start_pool(pool);
   made.id = here.ask(ds::get_or_create_job{job});
-  made.start_workers = [pool] { start_pool(pool); };
+  made.start_workers = [pool](const std::atomic<bool>& stop) { start_pool(pool, &stop); };
   return made;
 }
 

@@ -102,8 +102,9 @@ private:
     if (cause.kind == failure_kind::worker_crashed)
       cause.text.resize(std::min(cause.text.size(), cause.text.rfind(", and has no retries left")));
     return {number, describe(cause),
-            cause.kind == failure_kind::task_failed ? options_.retry_exceptions
-                                                    : cause.kind != failure_kind::unschedulable};
+            cause.kind == failure_kind::task_failed
+                ? options_.retry_exceptions
+                : cause.kind != failure_kind::unschedulable || !cause.node.empty()};
   }
 
   gang_news wind_up(rank_failure failure) {
@@ -124,6 +125,14 @@ private:
   std::vector<rank_result> results_;
   std::vector<std::size_t> running_;
 };
+
+constexpr std::int64_t brief_runs_for_each_restart = 10;
+
+bool has_lasted(instant since) {
+  return client::current()->steps.observe<bool>(worker::observation::question, 1, [&] {
+    return steady_clock::now() - since >= std::chrono::minutes(1);
+  });
+}
 
 std::string make_secret() {
   // It is an argument of the ranks, so a rerun of the caller must have the same.
@@ -148,7 +157,9 @@ std::vector<rank_result> supervise_gang(const gang_options& options, const char*
   if (!std::exchange(wish.wait, true))
     wish.timeout_ns = std::chrono::nanoseconds(limits::placement_wait).count();
   std::uint64_t saves = 0;
+  std::int64_t brief_runs = 0;
   for (int in_a_row = 0;; ++setup.generation, ++in_a_row) {
+    const auto began = steady_clock::now();
     std::optional<generation> ranks(std::in_place, options, name, setup);
     const auto news = ranks->run(start);
     if (!news)
@@ -157,7 +168,10 @@ std::vector<rank_result> supervise_gang(const gang_options& options, const char*
     const auto cause = news->failure.value();
     const auto what = fmt::format("in {}, {}", subject, gangs::describe(cause));
     const auto headline = what.substr(0, what.find('\n'));
-    if (std::exchange(saves, news->saves) != news->saves)
+    // A new save is progress, but a state may change though the work never gets further.
+    brief_runs = has_lasted(began) ? 0 : brief_runs + 1;
+    if (std::exchange(saves, news->saves) != news->saves &&
+        brief_runs <= brief_runs_for_each_restart * options.max_restarts)
       in_a_row = 0;
     if (!cause.by_chance || options.max_restarts == 0)
       throw rank_failed(cause.rank, what);

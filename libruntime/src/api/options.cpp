@@ -52,6 +52,9 @@ std::shared_ptr<const protocol::task_settings> settings_from(const task_options&
   check_name("a task's name", options.name);
   check_name("a node's name", options.node);
   check_count("retries", options.retries);
+  if (options.priority < -limits::priority || options.priority > limits::priority)
+    throw error(fmt::format("priority is {}; it must be from -{} to {}", options.priority,
+                            limits::priority, limits::priority));
   protocol::task_settings made{.name = options.name,
                                .needs =
                                    checked_resources(options.cpus, options.gpus, options.resources),
@@ -61,7 +64,7 @@ std::shared_ptr<const protocol::task_settings> settings_from(const task_options&
                                .timeout_ns = checked_duration("timeout", options.timeout),
                                .isolated = options.isolated,
                                .slot = {options.slot.of.id(), options.slot.index}};
-  return made == protocol::task_settings{}
+  return made == protocol::task_settings{} && options.priority == 0
              ? nullptr
              : std::make_shared<protocol::task_settings>(std::move(made));
 }

@@ -14,6 +14,7 @@
 #include "core/affinity.hpp"
 #include "core/functions.hpp"
 #include "core/machine.hpp"
+#include "core/shortage.hpp"
 #include "core/text.hpp"
 #include "node/driver.hpp"
 #include "node/exit_hook.hpp"
@@ -168,6 +169,7 @@ runtime::runtime() : runtime(runtime_options{}) {}
 
 runtime::runtime(const runtime_options& options) {
   const on_given_cores unbound;
+  require_threads(threads_at_start); // CAF does not survive a refusal.
   job_ = std::make_unique<job>(options);
 }
 

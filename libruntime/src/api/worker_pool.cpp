@@ -251,7 +251,7 @@ actor<crew> spawn_pool(const pool_name& which, const std::string& name) {
 
 } // namespace
 
-std::string start_pool(const pool_name& which) {
+std::string start_pool(const pool_name& which, const std::atomic<bool>* stop) {
   const auto name = actor_name(which);
   // It may be stopping, or another reader may be starting it at this very moment.
   for (const auto deadline = steady_clock::now() + limits::placement_wait;;
@@ -263,7 +263,11 @@ std::string start_pool(const pool_name& which) {
                "the cluster lacks the executable of {}; publish it again", which.shared);
       if (!found)
         found = spawn_pool(which, name);
-      if (auto pool = found->call<&crew::muster>().get(); !pool.empty())
+      const auto mustered = found->call<&crew::muster>();
+      while (stop != nullptr && wait({mustered}, 1, 20ms).ready.empty())
+        if (*stop)
+          return {};
+      if (auto pool = mustered.get(); !pool.empty())
         return pool;
     } catch (const failed&) {
       throw;
@@ -273,6 +277,8 @@ std::string start_pool(const pool_name& which) {
       if (steady_clock::now() > deadline)
         throw;
     }
+    if (stop != nullptr && *stop)
+      return {};
     if (steady_clock::now() > deadline)
       refuse(code::unavailable, "{} does not stop; end it with `troupe stop`", quoted_name(name));
   }

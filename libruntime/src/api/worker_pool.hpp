@@ -3,6 +3,7 @@
 /// executable.
 #pragma once
 
+#include <atomic>
 #include <string>
 
 namespace troupe::data {
@@ -18,7 +19,8 @@ struct pool_name {
 
 /// Finds or starts the pool, and gives its name at the dispatcher once its workers have registered
 /// or the wait for them has timed out. Throws `error`.
-std::string start_pool(const pool_name& which);
+/// It gives nothing soon after `stop` is set.
+std::string start_pool(const pool_name& which, const std::atomic<bool>* stop = nullptr);
 
 /// Stops a shared one, if it exists.
 void stop_pool(const pool_name& which);

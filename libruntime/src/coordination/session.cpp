@@ -47,8 +47,17 @@ template <class Channel> void basic_session<Channel>::on(session_call<Channel> c
   deadlines_.emplace(deadline_of(added), number);
   if (added.kind == call_kind::awaiting && own != members_.end() && !own->second.failure.ok())
     abandon(number, own->second.failure);
-  else if (!away_since_)
+  else if (may_send(added))
     transmit(added);
+}
+
+/// No call overtakes another.
+template <class Channel> bool basic_session<Channel>::may_send(const pending& each) const {
+  const auto is_ahead = [&](const auto& other) {
+    return other.first < each.number && !other.second.sent;
+  };
+  return !away_since_ ||
+         (is_greeted_ && each.kind == call_kind::erasing && std::ranges::none_of(calls_, is_ahead));
 }
 
 template <class Channel> void basic_session<Channel>::transmit(pending& each) {
@@ -100,6 +109,7 @@ template <class Channel> void basic_session<Channel>::link_lost(link_id link) {
   if (link != link_ || link == link_id::self)
     return;
   link_ = link_id::self;
+  is_greeted_ = false;
   problem_ = "its link was lost";
   away_since_ = away_since_.value_or(now_);
   for (auto& [number, each] : calls_)
@@ -115,13 +125,14 @@ void basic_session<Channel>::receive(link_id from, std::string_view records) {
 template <class Channel> void basic_session<Channel>::on(const reached& news) {
   if (news.trouble.empty()) {
     away_since_.reset();
-    for (auto& [number, each] : calls_)
-      if (!each.sent)
-        transmit(each);
   } else {
     away_since_ = away_since_.value_or(now_);
     problem_ = news.trouble;
   }
+  is_greeted_ = true;
+  for (auto& [number, each] : calls_)
+    if (!each.sent && may_send(each))
+      transmit(each);
   // Heartbeats are sent after the calls, as one of those may be a member's last.
   for (auto& [incarnation, own] : members_)
     if (own.next_beat != instant::max())

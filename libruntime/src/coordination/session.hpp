@@ -55,6 +55,7 @@ private:
   void on(dial_failed news) { problem_ = std::move(news.problem); }
   void abandon(std::uint64_t number, const status& why);
   static instant deadline_of(const pending& each);
+  bool may_send(const pending& each) const;
   void transmit(pending& each);
   pending take(std::uint64_t number);
   void on(const reply& answer);
@@ -71,6 +72,7 @@ private:
   link_id link_ = link_id::self;
   /// Set while the service is out of reach, or cannot store.
   std::optional<instant> away_since_;
+  bool is_greeted_ = false;
   std::string problem_ = "it has not answered";
   sender send_;
   outbox<Channel> out_;

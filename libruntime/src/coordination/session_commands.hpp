@@ -17,6 +17,8 @@ enum class call_kind : std::uint8_t {
   plain,
   joining,
   leaving,
+  /// It makes room, and so is sent even while the service cannot store.
+  erasing,
   /// It waits for other members. The service times it out, as only that knows who is missing.
   gathering,
   /// It waits for a key, which a member that has failed might have been the one to insert.
@@ -25,10 +27,11 @@ enum class call_kind : std::uint8_t {
 
 template <class What> call_kind kind_of(const What&) {
   using std::is_same_v;
-  return is_same_v<What, join_group>                                   ? call_kind::joining
-         : is_same_v<What, reset_member> || is_same_v<What, shut_down> ? call_kind::leaving
-         : is_same_v<What, arrive> || is_same_v<What, wait_for_all>    ? call_kind::gathering
-                                                                       : call_kind::plain;
+  return is_same_v<What, join_group>                                    ? call_kind::joining
+         : is_same_v<What, reset_member> || is_same_v<What, shut_down>  ? call_kind::leaving
+         : is_same_v<What, erase_keys> || is_same_v<What, remove_group> ? call_kind::erasing
+         : is_same_v<What, arrive> || is_same_v<What, wait_for_all>     ? call_kind::gathering
+                                                                        : call_kind::plain;
 }
 inline call_kind kind_of(const get_key& what) {
   return what.wait ? call_kind::awaiting : call_kind::plain;

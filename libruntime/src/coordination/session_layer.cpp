@@ -74,8 +74,15 @@ status session_layer::charge(std::size_t bytes, std::size_t in_place_of) {
             fmt::format("the coordination service would hold more than its limit of {}; erase "
                         "some keys, or remove a group",
                         format_size(limits::coordination_bytes))};
-  charged_ = charged_ + bytes - in_place_of;
-  return {};
+  auto outcome = find_room(bytes);
+  if (outcome.ok())
+    charged_ = charged_ + bytes - in_place_of;
+  return outcome;
+}
+
+status session_layer::find_room(std::size_t bytes) {
+  auto problem = commit_.admit(*outside_, bytes);
+  return problem.empty() ? status{} : status{code::resource_exhausted, std::move(problem)};
 }
 
 void session_layer::hold(ticket call, reply next) {
@@ -120,22 +127,22 @@ void session_layer::tell_terms(ticket call, barrier_time time) {
 void session_layer::flush() {
   if (!is_storing() && changes_.empty()) {
     release(std::exchange(held_, {}));
-  } else if (!is_storing()) {
+  } else if (!commit_.is_writing() && !(changes_.empty() && held_.empty())) {
     for (const auto& row : std::exchange(discarded_, {}))
       erase(row);
     std::vector<head::change> all;
     all.reserve(changes_.size());
     for (const auto& [key, value] : std::exchange(changes_, {}))
       all.push_back({key, value ? std::optional(*value) : std::nullopt});
-    commit_.begin(*outside_, std::move(all), std::exchange(held_, {}));
+    commit_.add(*outside_, std::move(all), std::exchange(held_, {}));
   }
   out_.flush([this](link_id link, auto& news) { outside_->tell(link, news); });
 }
 
 void session_layer::committed(const std::string& problem) {
   const bool is_news = problem != commit_.trouble();
-  if (auto stored = commit_.finish(problem))
-    release(std::move(*stored));
+  for (auto& stored : commit_.finish(problem))
+    release(std::move(stored));
   if (is_news)
     for (const auto& [link, each] : clients_.sessions())
       greet_back(link);

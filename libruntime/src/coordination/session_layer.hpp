@@ -53,8 +53,10 @@ public:
     store_under(codec::encode(row), std::move(value));
   }
   void erase(const row_key& row) { store(row, nullptr); }
-  /// Counts bytes against the service's limit, or gives why not.
+  /// Counts bytes against the service's limit and its disk, or gives why not.
   status charge(std::size_t bytes, std::size_t in_place_of = 0);
+  /// The same for the disk alone.
+  status find_room(std::size_t bytes);
   /// For bytes that are stored already, whatever the limit.
   void note_loaded(std::size_t bytes) { charged_ += bytes; }
   void refund(std::size_t bytes) { charged_ -= bytes; }
@@ -72,10 +74,10 @@ public:
 
   /// `problem` is empty on success. Otherwise call `retry` later.
   void committed(const std::string& problem);
-  bool is_storing() const { return commit_.held.has_value(); }
+  bool is_storing() const { return !commit_.held.empty(); }
   bool needs_retry() const { return commit_.needs_retry(); }
   void retry() { commit_.retry(*outside_); }
-  /// While this holds, clients send no calls.
+  /// While this holds, clients send only the calls that erase.
   bool in_trouble() const { return !commit_.trouble().empty(); }
   void flush();
 

@@ -100,6 +100,7 @@ private:
   void tell(link_id link, outbox<from_service>& news) override { this->net.send(link, news); }
   std::uint64_t new_incarnation() override { return random_id().high | 1U; }
 
+  std::string refusal(std::uint64_t bytes) override { return disk_.refusal(bytes); }
   void commit(const std::vector<head::change>& changes) override {
     writer_.write(this->net, disk_, changes);
   }

@@ -7,10 +7,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
-#include <troupe/errors.hpp>
-
+#include "core/shortage.hpp"
 #include "core/text.hpp"
 
 namespace troupe {
@@ -40,7 +41,7 @@ mapping::~mapping() {
     ::munmap(data_, size_);
 }
 
-void throw_errno(const std::string& what) { throw error(what + ": " + errno_text(errno)); }
+void throw_errno(const std::string& what) { throw_refusal(what, errno); }
 
 descriptor checked(int number, const std::string& what) {
   if (number < 0)
@@ -77,6 +78,17 @@ std::uint64_t largest_file() {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   return limit.rlim_cur;
+}
+
+std::uint64_t room_beside(int file) {
+  struct statvfs disk {};
+  struct stat own {};
+  if (::fstatvfs(file, &disk) != 0 || ::fstat(file, &own) != 0)
+    return 0;
+  const auto most = largest_file();
+  // A file system that has no size gives no count of blocks.
+  return std::min(disk.f_blocks == 0 ? UINT64_MAX : disk.f_bavail * disk.f_frsize,
+                  most - std::min(most, static_cast<std::uint64_t>(own.st_size)));
 }
 
 bool write_at(int file, std::string_view bytes, std::uint64_t offset) {

@@ -70,6 +70,9 @@ void fill_standard_streams();
 /// The size that `ulimit -f` allows a file, even one in memory. The kernel kills whoever passes it.
 std::uint64_t largest_file();
 
+/// By how much that file could grow, on its disk and within that limit.
+std::uint64_t room_beside(int file);
+
 /// Writes everything, or returns false with `errno` set.
 bool write_at(int file, std::string_view bytes, std::uint64_t offset);
 

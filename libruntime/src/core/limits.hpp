@@ -46,12 +46,18 @@ constexpr std::size_t histories_bytes = 256 * mib;
 /// What a node keeps of its own log: in memory, and in each of two files.
 constexpr std::size_t recent_log_bytes = 256 * kib;
 constexpr std::size_t log_file_bytes = 16 * mib;
+/// What a process keeps of its log while that cannot be written.
+constexpr std::size_t unwritten_log_bytes = 64 * mib;
+/// What the driver keeps of `log_event`, nearly all of it on disk.
+constexpr std::size_t events_bytes = gib;
 /// The arguments of one call to a detached actor, or its result.
 constexpr std::size_t detached_value_bytes = 64 * mib;
 constexpr std::size_t detached_state_bytes = 256 * mib;
 /// Each has a process on the head.
 constexpr std::size_t detached_actors = 1000;
 constexpr std::uint32_t task_depth = 10'000;
+/// A task's priority, either way from zero.
+constexpr int priority = 32'767;
 constexpr std::size_t blocked_tasks = 20'000;
 constexpr int cpus_on_node = 65'536;
 constexpr int gpus_on_node = 1024;
@@ -77,7 +83,8 @@ constexpr std::chrono::seconds job_end{10};
 constexpr std::chrono::seconds worker_exit{5};
 /// How long the head keeps detached actors' results for a job that has vanished.
 constexpr std::chrono::hours absent_caller{1};
-/// How long work waits for a configured node that is down, and calls for the head.
+/// How long work waits for a configured node that is down or for a shortage to pass, and calls for
+/// the head.
 constexpr std::chrono::seconds placement_wait{30};
 /// After this long, the log says what holds up a wait.
 constexpr std::chrono::seconds slow_wait{10};

@@ -30,7 +30,7 @@ int usable_cores(const std::filesystem::path& root) {
 }
 
 std::uint64_t default_store_bytes() {
-  return std::min(memory_gauge().limit() / 10 * 3, largest_file());
+  return std::min(std::min(memory_gauge().limit(), address_space_left()) / 10 * 3, largest_file());
 }
 
 std::optional<std::string> environment(const char* name) {

@@ -11,7 +11,8 @@ namespace troupe {
 /// holds `proc` and `sys`.
 int usable_cores(const std::filesystem::path& root = "/");
 
-/// The default size of a node's store: 30% of the machine's memory, or of its container's.
+/// The default size of a node's store: 30% of the machine's memory, of its container's, or of what
+/// `ulimit -v` leaves.
 std::uint64_t default_store_bytes();
 
 /// An environment variable, unless it is unset or empty.

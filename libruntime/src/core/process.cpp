@@ -11,10 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <troupe/errors.hpp>
-
 #include "core/arguments.hpp"
 #include "core/descriptor.hpp"
+#include "core/shortage.hpp"
 #include "core/text.hpp"
 
 namespace troupe {
@@ -67,8 +66,7 @@ int start_process(process_plan plan, const std::string& trouble) {
   ::posix_spawnattr_destroy(&attributes);
   ::posix_spawn_file_actions_destroy(&files);
   if (problem != 0)
-    throw error(trouble + " from " + printable(plan.executable.string()) + ": " +
-                errno_text(problem));
+    throw_refusal(trouble + " from " + printable(plan.executable.string()), problem);
   return pid;
 }
 

@@ -5,10 +5,13 @@
 #include <condition_variable>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
 #include <pthread.h>
+
+#include "core/retrier.hpp"
 
 namespace troupe {
 
@@ -57,6 +60,11 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
   std::size_t busy = 0;
   std::size_t concurrency = base_concurrency;
   std::size_t finished = 0;
+  /// Null once the pool has stopped.
+  std::shared_ptr<retrier> retries = retrier::shared();
+  bool retry_due = false;
+  /// Set at a refusal, until a job starts.
+  std::optional<std::chrono::steady_clock::time_point> refused_since;
 
   /// Releases the lock, so that the thread woken does not run straight into it.
   void wake_or_start_thread(std::unique_lock<std::mutex>& lock) {
@@ -101,13 +109,25 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     if (problem == 0)
       return;
     delete owner;
-    if (chosen.refused)
-      chosen.refused(problem);
+    note_refusal(problem);
+    thread_gone();
+  }
+
+  void note_refusal(int problem) {
+    const auto now = std::chrono::steady_clock::now();
     std::unique_lock lock(mutex);
     thread_coming = false;
     --threads;
+    const auto waited = now - *(refused_since = refused_since.value_or(now));
+    if (!std::exchange(retry_due, true))
+      retries->later([self = shared_from_this()] {
+        std::unique_lock again(self->mutex);
+        self->retry_due = false;
+        self->wake_or_start_thread(again);
+      });
     lock.unlock();
-    thread_gone();
+    if (chosen.refused)
+      chosen.refused(problem, waited);
   }
 
   /// Waits until the busy threads prove slow. If they are getting through jobs quickly, another
@@ -133,6 +153,7 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
     while (!jobs.empty()) {
       auto job = std::move(jobs.front());
       jobs.pop_front();
+      refused_since.reset();
       wake_or_start_thread(lock);
       job();
       job = nullptr;
@@ -160,9 +181,12 @@ struct thread_pool::state : std::enable_shared_from_this<state> {
       lock.unlock();
       spin.until([&] { return self->called.load(); }, chosen.poll);
       lock.lock();
-      const auto wanted = [&] { return self->called || stopping; };
-      if (!self->wake.wait_for(lock, idle_life, wanted) && chosen.resident && threads == 1)
-        self->wake.wait(lock, wanted);
+      const auto is_wanted = [&] { return self->called || stopping; };
+      // A lone thread stays, so that its jobs never depend on the system granting another.
+      if (chosen.most_threads == 1)
+        self->wake.wait(lock, is_wanted);
+      else
+        self->wake.wait_for(lock, idle_life, is_wanted);
     } while (self->called);
     std::erase(sleepers, self);
     --threads;
@@ -179,8 +203,6 @@ thread_pool::thread_pool() : thread_pool(settings{}) {}
 
 thread_pool::thread_pool(settings chosen) : state_(std::make_shared<state>()) {
   state_->chosen = std::move(chosen);
-  if (state_->chosen.resident)
-    run([] {});
 }
 
 void thread_pool::run(std::function<void()> job) {
@@ -195,12 +217,14 @@ std::size_t thread_pool::stack_used() { return stack_top - stack_position(); }
 
 void thread_pool::stop() {
   std::deque<std::function<void()>> dropped;
+  std::shared_ptr<retrier> retries;
   std::unique_lock lock(state_->mutex);
   state_->stopping = true;
   dropped.swap(state_->jobs);
   for (const auto& each : state_->sleepers)
     each->wake.notify_one();
   state_->all_gone.wait(lock, [&] { return state_->alive == 0; });
+  retries.swap(state_->retries);
 }
 
 } // namespace troupe

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <csignal>
 #include <cstddef>
 #include <functional>
@@ -23,6 +24,9 @@ private:
   sigset_t before_{};
 };
 
+/// Set while the thread runs an event loop, whose heartbeats must wait for no disk or terminal.
+inline thread_local bool must_not_block = false;
+
 /// Runs jobs that may block for as long as they like. Up to `most_threads`, no job waits for a slow
 /// one for more than a few milliseconds, yet a flood of quick ones is left to a few threads.
 class thread_pool {
@@ -32,17 +36,17 @@ public:
     std::size_t stack_bytes = std::size_t{1} << 20U;
     /// Runs first on each new thread, which starts with signals blocked.
     std::function<void()> prepare{};
-    /// Hears the `errno` when the system refuses a thread. The jobs wait for a running one.
-    std::function<void(int)> refused{};
+    /// If the system refuses a thread, the jobs wait, and the pool keeps asking. This hears the
+    /// `errno` each time, and for how long no job has started.
+    std::function<void(int, std::chrono::nanoseconds)> refused{};
     /// Whether jobs are slow only because they queue for the same lock. More threads would make
     /// them slower still, so while this holds, only ten are added a second.
     std::function<bool()> jammed{};
-    /// One thread starts at once and stays, so that no job depends on the system granting another.
-    bool resident = false;
     /// How an idle thread passes the moment before it sleeps.
     poller poll{};
   };
 
+  /// Both throw `shortage`.
   thread_pool();
   explicit thread_pool(settings chosen);
   thread_pool(const thread_pool&) = delete;

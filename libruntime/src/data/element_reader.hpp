@@ -23,8 +23,8 @@ public:
     /// Which workers are local: those with that name or, if it is empty, on that machine.
     std::string node;
     std::string machine;
-    /// Called while no worker answers. It may block or throw.
-    std::function<void()> start_workers;
+    /// Called while no worker answers. It may throw, or block until its argument is set.
+    std::function<void(const std::atomic<bool>&)> start_workers;
     /// Called by `next` now and then while it waits. It may throw.
     std::function<void()> check_interrupt;
     std::optional<ds::reader_identity> reader{};

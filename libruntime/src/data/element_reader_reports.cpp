@@ -179,7 +179,7 @@ void element_reader::watch_workers() {
 void element_reader::start_workers() {
   std::optional<chunk> problem;
   try {
-    settings_.start_workers();
+    settings_.start_workers(stopping_);
   } catch (const std::exception&) {
     problem = present_failure();
   }

@@ -18,6 +18,7 @@ constexpr auto longest_pause = 500ms;
 /// How long the board has to explain a link that is of no use, before the link itself is blamed.
 constexpr auto broken_link_grace = 10s;
 constexpr auto worth_logging = 10s;
+constexpr auto worth_checking_for_deadlock = 400ms;
 
 std::string header_for(heading about, std::size_t size) {
   const message_header header{about, size};
@@ -82,12 +83,16 @@ gang_news mesh::tell_board(gang_note note) {
   return news;
 }
 
-void mesh::finish() {
-  gang_note note{.verb = gang_verb::finish};
+gang_note mesh::note_with_counts(gang_verb verb) const {
+  gang_note note{.verb = verb};
   for (const auto& [to, each] : outlets_)
     note.sent[to] = each.messages;
+  return note;
+}
+
+void mesh::finish() {
   // A rank that has caught `rank_failed` may still return.
-  board_.tell(std::move(note));
+  board_.tell(note_with_counts(gang_verb::finish));
 }
 
 std::optional<gang_news> mesh::look(peer_wait& waiting) {
@@ -204,6 +209,7 @@ std::string mesh::receive(int from, heading expected) {
   throw_if_failed();
   peer_wait waiting{from};
   std::optional<std::uint64_t> last_message;
+  std::optional<std::uint64_t> reported;
   for (std::uint64_t heard = 0;;) {
     auto& source = inlets_[from];
     source.read(expected.of);
@@ -222,6 +228,13 @@ std::string mesh::receive(int from, heading expected) {
     heard = source.bytes_read();
     if (source.closed() || last_message)
       waiting.note_broken(source.closed() ? "its link was closed" : "what it sent has not come");
+    if (waiting.next_look - waiting.begun >= worth_checking_for_deadlock &&
+        reported != source.messages()) {
+      auto note = note_with_counts(gang_verb::wait);
+      note.peer = from;
+      reported = note.sent[board_.rank()] = source.messages();
+      tell_board(std::move(note));
+    }
     pump(waiting);
     if (const auto news = look(waiting))
       last_message = news->last_message;

@@ -56,6 +56,7 @@ private:
 
   const peer& peer_at(int rank) const { return peers_.at(static_cast<std::size_t>(rank)); }
   void throw_if_failed() const;
+  protocol::gang_note note_with_counts(protocol::gang_verb verb) const;
   /// Waits until input comes or `writable` has room, but only until the next look at the board.
   void pump(const peer_wait& waiting, int writable = -1);
   /// Asks the board for news. Gives nothing if the next look is not due yet.

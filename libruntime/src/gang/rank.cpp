@@ -26,7 +26,14 @@ public:
 
   std::string broadcast(payload value, int root) override {
     require_rank("broadcast from", root);
-    return descend({call::broadcast, root, value.type}, std::move(value.bytes));
+    const heading about{call::broadcast, root, value.type};
+    // The tree depends on the root, so ranks that disagree on that might never hear from each
+    // other.
+    if (size() > 1) {
+      links_.send((rank() + 1) % size(), about, {});
+      links_.receive((rank() + size() - 1) % size(), about);
+    }
+    return descend(about, std::move(value.bytes));
   }
 
   std::vector<std::string> all_gather(payload value) override {
@@ -58,7 +65,7 @@ public:
 
   void save(detail::writer& state) override {
     const auto self = worker::client::current();
-    const auto kept = self->put(state);
+    const auto kept = self->put(state, true);
     if (is_stored(kept.get()->contents))
       if (const auto problem = self->link.ask(q::replicate{kept.id()}))
         raise(failure_in(*problem));

@@ -2,16 +2,41 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <troupe/errors.hpp>
 
+#include "core/limits.hpp"
 #include "core/program_folder.hpp"
+#include "core/shortage.hpp"
 #include "core/text.hpp"
 #include "head/sqlite_storage.hpp"
 
 namespace troupe::head {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+std::string refusal_of_program(const fs::path& folder, int cause) {
+  return "the head cannot keep a program in " + printable(folder.string()) + ": " +
+         (cause == ENOSPC ? "the disk is full" : describe_refusal(cause));
+}
+
+/// Within one file system the files are linked, and only their folders take room.
+std::uint64_t cost_of_copy(const fs::path& program, const fs::path& folder) {
+  std::uint64_t bytes = 64 * limits::kib;
+  struct stat from {};
+  struct stat to {};
+  if (::stat(program.c_str(), &from) == 0 && ::stat(folder.c_str(), &to) == 0 &&
+      from.st_dev == to.st_dev)
+    return bytes;
+  for (const auto& each : fs::recursive_directory_iterator(program))
+    bytes += each.is_regular_file() ? each.file_size() : 0;
+  return bytes;
+}
+
+} // namespace
 
 archive::archive(const fs::path& folder) : programs_(folder / "programs") {
   const auto shown = printable(folder.string());
@@ -29,22 +54,46 @@ archive::archive(const fs::path& folder) : programs_(folder / "programs") {
 }
 
 void archive::commit(const std::vector<change>& changes) {
-  if (programs_added_.exchange(false) && !sync_path(programs_)) {
-    programs_added_ = true;
-    throw_errno("the head cannot write to " + printable(programs_.string()));
+  std::unique_lock lock(mutex_);
+  const auto programs = to_keep_;
+  lock.unlock();
+  for (const auto& each : programs) {
+    const auto problem = copy_in(each);
+    const std::lock_guard again(mutex_);
+    failure_ = problem;
+    if (!problem.empty())
+      throw error(problem);
+    to_keep_.erase(each);
   }
   state_->commit(changes);
 }
 
-std::string archive::keep(const fs::path& program) try {
-  if (const auto kept = programs_ / program.filename(); !fs::exists(kept)) {
-    programs_added_ = true;
+/// One that has vanished is passed over, so that it fails its own actor alone.
+std::string archive::copy_in(const fs::path& program) const try {
+  if (const auto kept = programs_ / program.filename(); !fs::exists(kept) && fs::exists(program))
     copy_program(program, kept);
-  }
+  return sync_path(programs_) ? "" : refusal_of_program(programs_, errno);
+} catch (const fs::filesystem_error& problem) {
+  return refusal_of_program(programs_, problem.code().value());
+}
+
+std::string archive::trouble() const {
+  const std::lock_guard lock(mutex_);
+  return failure_.empty() ? state_->trouble() : failure_;
+}
+
+std::string archive::keep(const fs::path& program) try {
+  const bool is_kept = fs::exists(programs_ / program.filename());
+  if (!fs::exists(program))
+    return is_kept ? "" : "the head no longer has the program";
+  if (!is_kept && fs::space(programs_).available < cost_of_copy(program, programs_))
+    return refusal_of_program(programs_, ENOSPC);
+  // One that is kept may be about to be removed, and is looked for again.
+  const std::lock_guard lock(mutex_);
+  to_keep_.insert(program);
   return {};
 } catch (const fs::filesystem_error& problem) {
-  return "the head cannot keep the program in " + printable(programs_.string()) + ": " +
-         problem.code().message();
+  return refusal_of_program(programs_, problem.code().value());
 }
 
 void archive::keep_only(const std::set<std::string>& hashes) {

@@ -12,10 +12,15 @@ template <class Channel> struct commit_ended { std::string problem; };
 /// Makes an actor's commits on a thread of its own.
 template <class Channel> class commit_writer {
 public:
-  template <class Disk>
-  void write(net::network& net, Disk& disk, const std::vector<change>& changes) {
+  /// Takes its thread while there are some to be had.
+  commit_writer() {
+    thread_.run([] {});
+  }
+
+  void write(net::network& net, storage& disk, const std::vector<change>& changes) {
     thread_.run([&] {
       try {
+        const std::lock_guard lock(disk.in_use);
         disk.commit(changes);
         net.tell(commit_ended<Channel>{});
       } catch (const std::exception& thrown) {
@@ -24,10 +29,18 @@ public:
     });
   }
 
+  /// Runs `work` between two commits.
+  void run(storage& disk, std::function<void()> work) {
+    thread_.run([&disk, work = std::move(work)] {
+      const std::lock_guard lock(disk.in_use);
+      work();
+    });
+  }
+
   void stop() { thread_.stop(); }
 
 private:
-  thread_pool thread_{{.most_threads = 1, .resident = true}};
+  thread_pool thread_{{.most_threads = 1}};
 };
 
 } // namespace troupe::head

@@ -85,6 +85,8 @@ private:
     writer_.write(net, parts_.folder, changes);
   }
 
+  std::string refusal(std::uint64_t bytes) override { return parts_.folder.refusal(bytes); }
+
   void start_driver(const driver_order& order) override {
     drivers_->start(order, parts_.folder.path_of(order.executable));
   }
@@ -93,7 +95,8 @@ private:
     return parts_.folder.keep(parts_.executable(hash));
   }
   void keep_only(const std::set<std::string>& executables) override {
-    parts_.folder.keep_only(executables);
+    writer_.run(parts_.folder,
+                [&folder = parts_.folder, executables] { folder.keep_only(executables); });
   }
 
   head_parts parts_;

@@ -35,16 +35,26 @@ void head_service::on(link_id from, subscribe&& record) {
 }
 
 void head_service::on(link_id from, request&& record) {
-  const auto* job = record.call.kind == task_kind::detach ? actors_.job_on(from) : nullptr;
-  if (const auto problem = job != nullptr ? keep_executable(job->executable) : "";
-      !problem.empty() && !actors_.has_receipt(record.id))
-    actors_.refuse(from, record, "was refused: " + problem);
-  else
-    actors_.on(from, std::move(record));
+  actors_.on(from, std::move(record), [this](const open_job& caller, const portable_call& call) {
+    auto problem = admit(caller, call);
+    const bool may_store = problem.empty() || commit_.admit(outside_, 0).empty();
+    return registry::verdict{std::move(problem), may_store};
+  });
+}
+
+/// A `stop` makes room, and so needs none.
+std::string head_service::admit(const open_job& caller, const portable_call& call) {
+  std::uint64_t bytes = 0;
+  for (const auto& each : call.arguments)
+    bytes += each.size();
+  const auto problem = call.kind == task_kind::stop ? "" : commit_.admit(outside_, bytes);
+  return problem.empty() && call.kind == task_kind::detach ? keep_executable(caller.executable)
+                                                           : problem;
 }
 
 std::string head_service::keep_executable(const std::string& hash) {
   newly_kept_.insert(hash);
+  owes_commit_ = true;
   return outside_.keep_executable(hash);
 }
 
@@ -62,9 +72,7 @@ void head_service::link_lost(link_id link) {
 }
 
 void head_service::carry_out(const remove_detached& wish, reply done) {
-  if (const auto problem = commit_.trouble(); !problem.empty())
-    done(problem);
-  else if (!actors_.carry_out(wish))
+  if (!actors_.carry_out(wish))
     done("it has ended");
   else
     next_replies_.push_back(std::move(done));
@@ -104,16 +112,19 @@ void head_service::flush() {
       [this](link_id link, const members& news) { send_one<from_head>(outside_, link, news); });
   for (const auto& [link, answer] : slots_.serve())
     send_one<to_tracker>(outside_, link, answer);
-  if (commit_.held)
+  if (commit_.is_writing())
     return;
   auto next = actors_.take();
-  newly_kept_.clear();
+  if (commit_.held.empty())
+    newly_kept_.clear();
   reply_after(next);
-  if (auto changes = std::move(next.changes); !changes.empty())
-    commit_.begin(outside_, std::move(changes),
-                  {std::move(next), std::exchange(next_replies_, {})});
-  else
+  auto changes = std::move(next.changes);
+  const bool must_store = std::exchange(owes_commit_, false) || !changes.empty();
+  if (!must_store && commit_.held.empty())
     release(std::move(next), std::exchange(next_replies_, {}));
+  else if (must_store || !next.news.empty() || !next.drivers.empty() || next.executables ||
+           !next_replies_.empty())
+    commit_.add(outside_, std::move(changes), {std::move(next), std::exchange(next_replies_, {})});
 }
 
 void head_service::committed(const std::string& problem) {
@@ -122,10 +133,10 @@ void head_service::committed(const std::string& problem) {
   if (is_news)
     for (const auto tracker : trackers_)
       greet(tracker);
-  if (stored)
-    return release(std::move(stored->first), stored->second);
-  for (auto* waiting : {&commit_.held->second, &next_replies_})
-    for (const auto& done : std::exchange(*waiting, {}))
+  for (auto& [next, waiting] : stored)
+    release(std::move(next), waiting);
+  for (auto& [next, waiting] : commit_.held)
+    for (const auto& done : std::exchange(waiting, {}))
       done(problem + "; it takes effect once it can, unless the head restarts first");
 }
 

@@ -15,8 +15,8 @@ public:
   /// As `driver_order` says.
   virtual void start_driver(const driver_order& order) = 0;
   virtual void kill_driver(const driver_order& order) = 0;
-  /// Copies an executable that was shipped to this node, so that the next commit makes it durable.
-  /// Gives why it cannot, or nothing.
+  /// Has the next commit make an executable durable that was shipped to this node. Gives why it
+  /// cannot, or nothing.
   virtual std::string keep_executable(const std::string& hash) = 0;
   virtual void keep_only(const std::set<std::string>& executables) = 0;
 
@@ -66,9 +66,7 @@ public:
   bool needs_ticks() const { return !commit_.trouble().empty() || actors_.needs_ticks(); }
   void flush();
 
-  protocol::head_status status() const {
-    return {members_.current().nodes, actors_.status(), commit_.trouble()};
-  }
+  protocol::head_status status() const { return {members_.current().nodes, actors_.status()}; }
 
 private:
   using replies = std::vector<reply>;
@@ -76,6 +74,8 @@ private:
   void on(link_id from, protocol::join&& record);
   void on(link_id from, protocol::subscribe&& record);
   void on(link_id from, protocol::request&& record);
+  /// Gives why it cannot be stored, or nothing.
+  std::string admit(const protocol::open_job& caller, const protocol::portable_call& call);
   std::string keep_executable(const std::string& hash);
   void greet(link_id tracker);
   void reply_after(commitment& next);
@@ -94,6 +94,7 @@ private:
   std::map<actor_id, std::function<void(protocol::upgrade_outcome)>> upgraders_;
   /// Executables that came during the present commit, which are needed though it does not say so.
   std::set<std::string> newly_kept_;
+  bool owes_commit_ = false;
 };
 
 } // namespace troupe::head

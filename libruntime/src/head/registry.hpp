@@ -57,7 +57,16 @@ public:
   void start(instant now);
 
   void on(link_id from, protocol::subscribe&& record);
-  void on(link_id from, protocol::request&& record);
+  struct verdict {
+    /// Why the request is refused, or nothing.
+    std::string problem;
+    /// There is room for its receipt, at least.
+    bool may_store = true;
+  };
+  /// Judges each request that is new.
+  using admission =
+      std::function<verdict(const protocol::open_job&, const protocol::portable_call&)>;
+  void on(link_id from, protocol::request&& record, const admission& admit = {});
   void on(link_id from, protocol::confirm&& record);
   void on(link_id from, protocol::head_echo&& record);
   void on(link_id from, protocol::driver_ready&& record);
@@ -76,8 +85,6 @@ public:
 
   /// The job at the other end of that link, or null.
   const protocol::open_job* job_on(link_id link);
-  bool has_receipt(task_id id) { return callers_.find(id) != nullptr; }
-  void refuse(link_id from, const protocol::request& record, const std::string& why);
 
   void set_time(instant now) { now_ = now; }
   void tick();
@@ -87,6 +94,7 @@ public:
   std::vector<protocol::detached_status> status() const;
 
 private:
+  void refuse(link_id from, const protocol::request& record, const std::string& why);
   struct upgrade {
     enum class stage : std::uint8_t {
       /// A process of the new program tries to load the last checkpoint, while the actor serves.

@@ -22,6 +22,13 @@ std::uint64_t digest_of(const request& record) {
   return digest;
 }
 
+value_ptr refusal_of(const request& record, const std::string& why) {
+  return failed_value({.kind = failure_kind::refused,
+                       .text = why,
+                       .subject = record.call.kind,
+                       .name = record.call.code.shown});
+}
+
 } // namespace
 
 void registry::on(link_id from, subscribe&& record) {
@@ -47,13 +54,10 @@ void registry::link_lost(link_id link) {
 }
 
 void registry::refuse(link_id from, const request& record, const std::string& why) {
-  next_.news[from].add(answered{record.id, failed_value({.kind = failure_kind::refused,
-                                                         .text = why,
-                                                         .subject = record.call.kind,
-                                                         .name = record.call.code.shown})});
+  next_.news[from].add(answered{record.id, refusal_of(record, why)});
 }
 
-void registry::on(link_id from, request&& record) {
+void registry::on(link_id from, request&& record, const admission& admit) {
   const auto* job = job_on(from);
   if (job == nullptr)
     return;
@@ -72,8 +76,14 @@ void registry::on(link_id from, request&& record) {
     return refuse(
         from, record,
         "may or may not have taken effect: this job was away from the head for over an hour");
+  const auto [problem, may_store] = admit ? admit(*job, record.call) : verdict{};
+  if (!may_store)
+    return refuse(from, record, "was refused: " + problem);
   receipt made{job->job, record.actor, 0, digest};
-  if (record.call.kind == task_kind::detach)
+  // A refusal is stored too, or the request might be sent again, and follow later ones.
+  if (!problem.empty())
+    made.result = refusal_of(record, "was refused: " + problem);
+  else if (record.call.kind == task_kind::detach)
     made.result = create(*job, std::move(record));
   else
     std::tie(made.position, made.result) = enqueue(std::move(record));

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,8 +16,8 @@ struct change {
   std::optional<std::string> value;
 };
 
-/// Where the head's state lasts: keys and their values. For one thread at a time. Both methods
-/// throw `error`, with the place and the cause.
+/// Where the head's state lasts: keys and their values. `read_all` and `commit` need `in_use`,
+/// and throw `error`, with the place and the cause.
 class storage {
 public:
   using visitor = std::function<void(std::string_view key, std::string_view value)>;
@@ -26,6 +28,13 @@ public:
   virtual void read_all(const visitor& visit) = 0;
   /// Makes all of the changes or none, and returns once a loss of power would not undo them.
   virtual void commit(const std::vector<change>& changes) = 0;
+  /// Why that many more bytes would not fit, or nothing. It waits for no commit, and writes
+  /// nothing.
+  virtual std::string refusal(std::uint64_t) const { return {}; }
+  /// Why the last commit has failed, or else why nothing more would fit, or nothing. Likewise.
+  virtual std::string trouble() const { return {}; }
+
+  std::mutex in_use;
 };
 
 /// For a service whose state ends with its process.

@@ -67,9 +67,16 @@ void history_store::archive(const std::shared_ptr<event_log>& over) {
     fs::create_directories(folder_, ignored);
     stored_[job.id] = {job, save(over->since({}), path_of(job.id))};
     prune();
+    trouble_.clear();
   } catch (const error& problem) {
+    trouble_ = problem.what();
     observe::write_log(level::warn, problem.what());
   }
+}
+
+std::string history_store::trouble() {
+  const std::unique_lock lock(mutex_, std::try_to_lock); // A file may be being written.
+  return lock ? trouble_ : "";
 }
 
 void history_store::prune() {

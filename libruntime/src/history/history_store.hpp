@@ -25,6 +25,9 @@ public:
   /// excerpt starts at the oldest page that the driver has.
   void follow(const std::function<excerpt()>& next);
 
+  /// Why the last job's file could not be written, or nothing.
+  std::string trouble();
+
   std::vector<job_entry> jobs() override;
   excerpt read(object_id job, const cursor& from) override;
   protocol::wait_report inquire(object_id job, const protocol::inquiry& about) override {
@@ -47,6 +50,7 @@ private:
   std::mutex mutex_;
   std::map<object_id, std::shared_ptr<event_log>> open_;
   std::map<object_id, stored_job> stored_;
+  std::string trouble_;
 };
 
 } // namespace troupe::history

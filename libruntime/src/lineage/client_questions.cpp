@@ -1,24 +1,23 @@
 #include "lineage/client_questions.hpp"
 
+#include "core/text.hpp"
+
 namespace troupe::lineage {
 
 using namespace protocol;
 
 void client_questions::on(node_index from, event_logged&& record) {
   job_.history.event(job_.nodes.name_of(from), record);
-  auto& all = events_[record.key];
-  all.push_back(std::move(record));
+  if (!events_.add(job_.settings.disk, record))
+    job_.warn_sparingly("the job's events have passed the limit of " +
+                        format_size(limits::events_bytes) + ", so the oldest are dropped");
 }
 
-std::vector<event_logged> client_questions::answer_to(const q::events& asked) const {
-  std::vector<event_logged> page;
-  const auto found = events_.find(asked.key);
-  for (std::size_t next = asked.skip, bytes = 0;
-       found != events_.end() && next < found->second.size() && bytes < limits::mib; ++next) {
-    const auto& added = page.emplace_back(found->second[next]);
-    bytes += sizeof added + added.key.size() + added.value.size();
-  }
-  return page;
+std::vector<event_logged> client_questions::answer_to(const q::events& asked) try {
+  return events_.read(asked.key, asked.skip);
+} catch (const paged_log::damaged& problem) {
+  job_.warn(std::string("the job's events cannot all be read: ") + problem.what());
+  return {};
 }
 
 void client_questions::on(node_index, start_steps&& record) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "lineage/job_state.hpp"
+#include "lineage/records/event_store.hpp"
 
 namespace troupe::lineage {
 
@@ -38,7 +39,7 @@ private:
   }
   bool answer_to(protocol::q::release_slots asked);
   bool answer_to(protocol::q::reconstruct asked);
-  std::vector<protocol::event_logged> answer_to(const protocol::q::events& asked) const;
+  std::vector<protocol::event_logged> answer_to(const protocol::q::events& asked);
   std::string answer_to(const protocol::q::earlier_answer& asked) {
     return match_step(asked.at, step_matcher::match_question);
   }
@@ -69,7 +70,7 @@ private:
   void store_outcome(const protocol::provenance& at, const protocol::value_ptr& outcome);
 
   job_state& job_;
-  std::map<std::string, std::vector<protocol::event_logged>> events_;
+  event_store events_;
   std::vector<protocol::start_step> start_steps_;
   /// Set while the job's actors are ending.
   std::optional<requester<bool>> closer_;

@@ -26,6 +26,9 @@ void job_state::propagate() {
       objects.maybe_unused.pop_back();
       if (object != nullptr && !object->dormant && object->unused())
         collect(*object);
+      else if (object != nullptr && object->abandoned())
+        work.abort(*object, failure_of(object->task->spec, failure_kind::cancelled,
+                                       "was cancelled, as the task that it was for has failed"));
     } else if (!slot_refs.settle()) {
       return;
     }

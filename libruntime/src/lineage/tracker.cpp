@@ -40,6 +40,8 @@ void tracker::on(node_index from, submitted&& record) {
     auto made = make_pooled<task_record>();
     made->spec = std::move(record.spec);
     made->repeated = record.repeats;
+    made->kin = ancestry_of(made->spec, step.taker);
+    job_.objects.has_new_orphans = job_.objects.has_new_orphans || made->kin.is_orphan();
     if (known.result_digest != 0)
       made->more().earlier_result = known.result_digest;
     auto& task = job_.tasks.begin(object, std::move(made));
@@ -52,6 +54,16 @@ void tracker::on(node_index from, submitted&& record) {
     if (stray)
       job_.tasks.disown(object);
   }
+}
+
+/// Calls and actors outlive whoever made them, and so do the tasks of an actor.
+ancestry tracker::ancestry_of(const task_spec& child, object_record* parent) const {
+  if (child.kind != task_kind::allocate && (child.kind != task_kind::function || child.depth == 1))
+    return {};
+  parent = parent != nullptr ? parent : job_.objects.find(child.parent);
+  if (parent != nullptr && parent->task && !parent->actor)
+    return parent->task->kin.descend();
+  return child.kind == task_kind::function ? ancestry::of_late_child() : ancestry();
 }
 
 void tracker::start(object_record& object) {
@@ -112,6 +124,17 @@ void tracker::on(node_index, stop_ordered&& record) {
 void tracker::on(node_index from, draining&& record) {
   job_.nodes[from].about.drain = record.drain;
   job_.work.place_unplaced();
+}
+
+void tracker::on(node_index from, impaired&& record) {
+  const auto& name = job_.nodes.name_of(from);
+  job_.nodes[from].impaired = !record.cause.empty();
+  if (job_.nodes.is_driver(from))
+    return;
+  const auto news =
+      "node " + name + (record.cause.empty() ? " has recovered" : " is avoided: " + record.cause);
+  job_.history.note(history::mark_kind::node, {}, name, news);
+  job_.warn_sparingly(news);
 }
 
 void tracker::on(node_index from, output&& record) {
@@ -199,6 +222,7 @@ void tracker::tick() {
   job_.copies.answer_retries(false);
   job_.work.expire_unplaced();
   job_.copies.release_spares();
+  job_.garbage.find_orphans();
   job_.propagate();
   job_.deadlocks.tick();
   job_.propagate();

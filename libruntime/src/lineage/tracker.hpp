@@ -98,6 +98,7 @@ public:
   void on(node_index from, protocol::node_usage&& use) { job_.nodes[from].usage = std::move(use); }
   void on(node_index from, protocol::share_news&& record) { job_.slots.on(from, record); }
   void on(node_index from, protocol::draining&& record);
+  void on(node_index from, protocol::impaired&& record);
   void on(node_index from, protocol::output&& record);
   void on(node_index from, protocol::log_line&& record) {
     job_.history.logged(job_.nodes.name_of(from), record.severity, record.text);
@@ -130,6 +131,8 @@ private:
   void on_actor(object_record& object, protocol::replayed&&) { job_.actors.lives.replayed(object); }
   void on_actor(object_record&, protocol::save_follows&&) { job_.actors.detached.save_follows(); }
 
+  /// `parent` may be null, if it has yet to be looked up.
+  ancestry ancestry_of(const protocol::task_spec& child, object_record* parent) const;
   /// Hands a child that has just been submitted to the part that runs its kind.
   void start(object_record& object);
   void follow_through();

@@ -13,6 +13,7 @@
 
 #include "core/invariant.hpp"
 #include "core/limits.hpp"
+#include "core/shortage.hpp"
 #include "core/thread_pool.hpp"
 
 namespace troupe::net {
@@ -83,7 +84,7 @@ public:
     ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancels_);
     loop_.let_own_thread_wake(false);
     entered = &loop_;
-    return is_borrowed = inside_ = true;
+    return must_not_block = is_borrowed = inside_ = true;
   }
 
   ~visit() {
@@ -92,7 +93,7 @@ public:
     if (loop_.end_of_turn_)
       loop_.end_of_turn_();
     entered = nullptr;
-    is_borrowed = false;
+    must_not_block = is_borrowed = false;
     if (!loop_.posted_.empty() || loop_.finished_)
       loop_.wake();
     // Waking is allowed before the turn is freed, or this could undo the next borrowed thread's
@@ -134,8 +135,10 @@ void event_loop::let_own_thread_wake(bool wakes) const {
 void event_loop::want(handler& target, std::uint32_t events) {
   const auto before = std::exchange(target.wanted, events);
   const int change = before == 0 ? EPOLL_CTL_ADD : events == 0 ? EPOLL_CTL_DEL : EPOLL_CTL_MOD;
-  invariant(before == events || control(inner_, change, target.socket, events, &target),
-            "the kernel can watch one more descriptor");
+  if (before == events || control(inner_, change, target.socket, events, &target))
+    return;
+  invariant(errno == ENOMEM || errno == ENOSPC, "only open descriptors are watched");
+  fatal_shortage("cannot watch a descriptor; see the sysctl fs.epoll.max_user_watches", errno);
 }
 
 void event_loop::post(action work) {
@@ -220,6 +223,7 @@ void event_loop::run_on_own_thread(action work) {
 
 void event_loop::run() {
   own_thread_ = ::gettid();
+  must_not_block = true;
   for (bool finished = false; !finished;) {
     std::array<epoll_event, 2> events;
     ::epoll_wait(outer_.get(), events.data(), events.size(), -1);

@@ -22,6 +22,8 @@ public:
   virtual void pause(bool paused) = 0;
 };
 
+class timer_queue;
+
 /// A message to one of this process's own actors, from a thread that waits for its answer.
 template <class Request> struct local_call {
   Request request;
@@ -104,8 +106,11 @@ public:
   system& actors() { return *system_; }
 
 private:
+  friend class timer;
+
   void tell_any(std::any message);
 
+  std::weak_ptr<timer_queue> timers_;
   std::unique_ptr<system> system_;
 };
 
@@ -113,13 +118,20 @@ private:
 class timer {
 public:
   timer(network& owner, std::function<void()> fired);
+  timer(const timer&) = delete;
+  timer& operator=(const timer&) = delete;
+  ~timer() { set_period({}); }
 
   /// Zero stops it. Setting the current period again changes nothing.
   void set_period(std::chrono::milliseconds period);
 
 private:
-  std::unique_ptr<watch> watch_;
+  friend class timer_queue;
+
+  std::shared_ptr<timer_queue> queue_;
+  std::function<void()> fired_;
   std::chrono::milliseconds period_{};
+  instant due_{};
 };
 
 } // namespace troupe::net

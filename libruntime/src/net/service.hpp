@@ -9,6 +9,7 @@
 #include <caf/send.hpp>
 
 #include "core/invariant.hpp"
+#include "core/shortage.hpp"
 #include "net/caf_internals/spawn.hpp"
 #include "net/network.hpp"
 #include "observe/log.hpp"
@@ -66,6 +67,8 @@ inline void fail_loudly(caf::scheduled_actor& self, bool guarded = false) {
       [guarded](caf::scheduled_actor*, std::exception_ptr& thrown) -> caf::error {
         try {
           std::rethrow_exception(thrown);
+        } catch (const std::bad_alloc&) {
+          fatal_shortage("this process is out of memory", ENOMEM);
         } catch (const std::exception& problem) {
           if (!guarded)
             broken_invariant(problem.what());

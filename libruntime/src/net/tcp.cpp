@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include "core/shortage.hpp"
 #include "core/text.hpp"
 #include "observe/log.hpp"
 #include "protocol/batch.hpp"
@@ -95,7 +96,7 @@ descriptor connect_to(const config::address& where, const interrupter& stop) {
       return socket;
     }
   }
-  throw link_error(errno_text(problem), problem == ECONNREFUSED);
+  throw link_error(describe_refusal(problem), problem == ECONNREFUSED);
 }
 
 const char* release() { return TROUPE_VERSION; }
@@ -165,10 +166,11 @@ void listener::accept_all() try {
     secrets_.stop()->wait(socket_.get(), POLLIN, steady_clock::now() + 1h);
     const int socket = ::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
     if (socket < 0) {
-      if (errno == EMFILE || errno == ENFILE)
+      if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
         secrets_.stop()->wait(-1, 0, steady_clock::now() + 100ms);
       continue;
     }
+    make_room_for_descriptors(socket);
     const std::lock_guard lock(mutex_);
     if (unproven_.size() == most_unproven) {
       ::shutdown(unproven_.front(), SHUT_RDWR);

@@ -89,10 +89,14 @@ void cluster_link::attend(const std::string& name, peer& node) {
 void cluster_link::await_opening(peer& node) {
   std::unique_lock lock(mutex_);
   const auto link = node.link.current();
-  if (link && !changed_.wait_for(lock, cluster_.node_timeout, [&] {
-        return stopping_ || node.opened == link || node.link.current() != link;
-      }))
-    net_->close(*link);
+  const auto is_over = [&] {
+    return !link || stopping_ || node.opened == link || node.link.current() != link;
+  };
+  // Counted in beats, so that a pause of this process blames nobody.
+  for (net::failure_detector patience(cluster_.node_timeout);
+       !changed_.wait_for(lock, net::failure_detector::period, is_over);)
+    if (!patience.beat(false))
+      return net_->close(link.value());
 }
 
 void cluster_link::offer_objects(peer& node, const config::address& where) {

@@ -6,6 +6,7 @@
 
 #include <boost/hana/functional/overload.hpp>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "config/choice.hpp"
@@ -14,12 +15,14 @@
 #include "coordination/service.hpp"
 #include "core/heap.hpp"
 #include "core/machine.hpp"
+#include "core/shortage.hpp"
 #include "core/text.hpp"
 #include "data/dispatch.hpp"
 #include "data/dispatcher_actor.hpp"
-#include "head/sqlite_storage.hpp"
+#include "node/backup.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
+#include "node/gpus.hpp"
 #include "node/head_history.hpp"
 #include "node/inquirer.hpp"
 #include "node/joiner.hpp"
@@ -39,29 +42,17 @@ using namespace std::chrono_literals;
 constexpr int nudge = SIGUSR1;
 constexpr auto drain_poll = 50ms;
 
-/// One of the head's services, as its file has it.
-template <class Service> struct stored {
-  template <class... Settings>
-  stored(const std::filesystem::path& file, head::file_kind kind, Settings... chosen)
-      : disk(head::open_sqlite(file, kind)), state(std::move(chosen)...) {
-    disk->read_all(
-        [this](std::string_view key, std::string_view value) { state.load(key, value); });
-  }
-
-  std::unique_ptr<head::storage> disk;
-  Service state;
-};
-
 /// What only the head has.
 struct services {
   explicit services(const config::cluster& cluster)
-      : coordination(cluster.state_dir / "head" / "coordination.db",
-                     {coordinator::format_version, "keys and groups"}),
-        data(cluster.state_dir / "head" / "data.db",
-             {data::format_version, "datasets and data jobs"}, data::rules_of(cluster)) {}
+      : files(cluster.state_dir / "head"), data(data::rules_of(cluster)) {
+    files.coordination->read_all([this](auto key, auto value) { coordination.load(key, value); });
+    files.data->read_all([this](auto key, auto value) { data.load(key, value); });
+  }
 
-  stored<coordinator::service> coordination;
-  stored<data::dispatch> data;
+  head_files files;
+  coordinator::service coordination;
+  data::dispatch data;
 };
 
 std::vector<std::string> node_order(const config::cluster& cluster) {
@@ -76,26 +67,30 @@ public:
       : cluster_(cluster), self_(self), is_head_(self.name == cluster.head),
         secret_(load_secret(cluster)), dialler_(secret_), lock_(take_lock(cluster, self)),
         socket_(net::listen_on(self.listen)), bound_(net::local_address(socket_.get())),
-        archive_(is_head_ ? std::make_unique<head::archive>(cluster.state_dir / "head") : nullptr),
         services_(is_head_ ? std::make_unique<services>(cluster) : nullptr),
         advertised_(config::advertise_coordinator(
             is_head_ ? nearby(bound_) : head_of(cluster).address, secret_)),
-        executables_(directory_of(cluster, self) / "executables"),
+        gpus_(self.gpus, secret_), executables_(directory_of(cluster, self) / "executables"),
         store_(self.store.value_or(default_store_bytes()), directory_of(cluster, self)),
         transfers_(store_, dialler_), joiner_(cluster, self, bound_.port, dialler_, net_) {
     const auto about = describe(self, usable_cores());
     const auto path_of = [this](const std::string& hash) { return executables_.path_of(hash); };
     scheduler::start_scheduler(
-        net_, {about, store_, &transfers_,
+        net_, {about,
+               store_,
+               &transfers_,
                [path_of](const std::string& hash) { return files_in(path_of(hash)); },
-               [this](const open_job& job, bool open) { job_changed(job, open); }});
+               [this](const open_job& job, bool open) { job_changed(job, open); },
+               {},
+               {},
+               {},
+               gpus_.variables()});
     if (is_head_) {
-      coordinator::start_service(net_, services_->coordination.state,
-                                 *services_->coordination.disk);
-      data::start_dispatcher(net_, services_->data.state, *services_->data.disk);
+      coordinator::start_service(net_, services_->coordination, *services_->files.coordination);
+      data::start_dispatcher(net_, services_->data, *services_->files.data);
       head::start_head(
           net_,
-          {*archive_,
+          {services_->files.actors,
            path_of,
            {version, secret_, to_string(nearby(bound_)), configured_nodes(cluster),
             static_cast<std::uint32_t>(cluster.node_timeout.count()), directory_of(cluster, self)},
@@ -191,6 +186,7 @@ private:
   void serve_call(net::stream& caller) {
     bool drains = false;
     bool quits = false;
+    std::optional<snapshot> backup;
     net::serve_call<calls>(
         caller,
         boost::hana::overload([&](get_status) { return status(); },
@@ -205,10 +201,19 @@ private:
                                 set_draining(drains = order.on);
                                 return accepted{};
                               },
+                              [&](take_backup) {
+                                require_head();
+                                backup = take_snapshot(services_->files);
+                                return accepted{};
+                              },
                               [&](quit_node) {
                                 quits = true;
                                 return accepted{};
                               }));
+    if (backup) {
+      caller.patience = limits::driver_silence;
+      send_snapshot(caller, *backup);
+    }
     if (drains)
       report_drain(caller);
     if (quits) {
@@ -218,9 +223,13 @@ private:
     }
   }
 
-  template <class Order> typename Order::answer ask_head(const Order& order) {
+  void require_head() const {
     if (!is_head_)
       throw error("node " + self_.name + " is not the head");
+  }
+
+  template <class Order> typename Order::answer ask_head(const Order& order) {
+    require_head();
     auto result = net_.ask(order);
     while (result.wait_for(drain_poll) != std::future_status::ready)
       dialler_.stop()->wait(-1, 0, {});
@@ -264,10 +273,21 @@ private:
     all.join_problem = std::move(problem);
     all.cluster = cluster_.name;
     all.pid = ::getpid();
-    if (all.head && history_)
+    if (all.head && history_) {
       all.head->dashboard = history_->dashboard();
+      all.head->trouble = trouble_with_files();
+    }
     all.store_capacity = store_.bytes()->memory_bytes();
     return all;
+  }
+
+  std::string trouble_with_files() {
+    std::vector<std::string> all;
+    for (const auto* each : services_->files.all())
+      all.push_back(each->trouble());
+    all.push_back(history_.value().trouble());
+    std::erase(all, "");
+    return fmt::format("{}", fmt::join(all, "; "));
   }
 
   void job_changed(const open_job& job, bool open) {
@@ -286,9 +306,10 @@ private:
   descriptor lock_;
   descriptor socket_;
   config::address bound_;
-  std::unique_ptr<head::archive> archive_;
   std::unique_ptr<services> services_;
   descriptor advertised_;
+  /// It copies the variables for workers, and so comes after those above.
+  gpu_claim gpus_;
   executable_cache executables_;
   store::object_store store_;
   store::transfers transfers_;
@@ -324,6 +345,7 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
   ::unsetenv("TROUPE_SECRET");
   if (self.name == cluster.head)
     make_secret(cluster);
+  require_threads(threads_at_start); // CAF does not survive a refusal.
   daemon running(cluster, self);
   observe::log(level::info, "node {} stops {}", self.name, running.wait(signals));
   running.save_detached_actors();

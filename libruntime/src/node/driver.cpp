@@ -9,6 +9,7 @@
 #include "config/job_environment.hpp"
 #include "lineage/tracker_actor.hpp"
 #include "node/description.hpp"
+#include "node/gpus.hpp"
 #include "node/inquirer.hpp"
 #include "node/worker_threads.hpp"
 #include "observe/log.hpp"
@@ -20,28 +21,6 @@ namespace troupe::node {
 using namespace protocol;
 
 namespace {
-
-/// Journals and logs of calls go to the store's spill file.
-lineage::spill_store spill_store_in(store::object_store& store) {
-  return [&store](std::string_view page) -> lineage::page_reader {
-    const auto block = store.objects().allocate(page.size(), true);
-    if (!block)
-      return nullptr;
-    try {
-      store.bytes()->write(*block, 0, page);
-    } catch (const error&) {
-      return nullptr;
-    }
-    // Not mapped, as a file that has been cut short would then end the driver with SIGBUS.
-    return [bytes = store.bytes(), block] {
-      std::string back(block->size, '\0');
-      const auto got = ::pread(bytes->spill_file(), back.data(), back.size(),
-                               static_cast<off_t>(store::offset_of(block->address)));
-      back.resize(got < 0 ? 0 : static_cast<std::size_t>(got));
-      return back;
-    };
-  };
-}
 
 std::shared_ptr<const job_environment> environment_of(const driver::settings& chosen) {
   if (!chosen.shares_environment)
@@ -63,6 +42,7 @@ driver::driver(const settings& chosen)
                      environment_of(chosen),
                      chosen.kill_seed};
   const node_description self{chosen.cluster ? "driver" : "local", {}, chosen.own, !chosen.cluster};
+  const gpu_claim gpus(chosen.own.gpus, {});
   std::vector<node_description> configured;
   if (chosen.cluster) {
     cluster_ = std::make_unique<cluster_link>(*chosen.cluster, job, store_, chosen.head_lost);
@@ -99,7 +79,7 @@ driver::driver(const settings& chosen)
         *net_,
         {.configured = std::move(configured),
          .lineage_bytes = chosen.lineage_bytes,
-         .disk = spill_store_in(store_),
+         .disk = [this](std::string_view page) { return spiller_.put_away(page); },
          .has_head = chosen.cluster.has_value(),
          .read_own = [this](object_id id) { return store_.bytes_of(id); },
          .history = {history_->event_log(), [this] { return client_->held_back(); }}},
@@ -118,7 +98,7 @@ driver::driver(const settings& chosen)
         {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
          [this](const std::string&) { return program_.files(); }, [](const open_job&, bool) {},
          own.dispatcher, chosen.in_process ? start_worker_threads : scheduler::worker_starter(),
-         [this] { program_.start_failed(); }});
+         [this] { program_.start_failed(); }, gpus.variables()});
     worker::start_worker_actor(*net_, link_id::self, client_, std::nullopt);
     net_->send_one<from_tracker>(link_id::self, job);
     if (cluster_) {
@@ -175,6 +155,7 @@ void driver::stop() {
     cluster_->stop();
   net_->stop();
   printer_->finish();
+  observe::await_log();
   empty_pools();
 }
 

@@ -9,6 +9,7 @@
 #include "node/cluster_link.hpp"
 #include "node/job_history.hpp"
 #include "node/own_program.hpp"
+#include "node/page_spiller.hpp"
 #include "scheduler/scheduler_actor.hpp"
 #include "worker/client.hpp"
 
@@ -58,6 +59,7 @@ private:
   protocol::node_status status();
 
   store::object_store store_;
+  page_spiller spiller_{store_};
   own_program program_;
   std::function<data::overview()> dispatcher_;
   std::shared_ptr<observe::printer> printer_ = std::make_shared<observe::printer>();

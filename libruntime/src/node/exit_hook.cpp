@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+#include "observe/log.hpp"
+
 namespace troupe::node {
 namespace {
 
@@ -53,6 +55,7 @@ std::string uncaught() try {
 
 void on_terminate() {
   speak(uncaught());
+  observe::await_log();
   the_speaker().next();
 }
 

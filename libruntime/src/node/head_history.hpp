@@ -18,6 +18,8 @@ public:
 
   /// Serves a driver or a reader until it has finished.
   void serve(net::purpose why, net::stream& caller);
+  std::string trouble() { return store_.trouble(); }
+
   /// Where the dashboard is bound, or empty.
   std::string dashboard() const { return dashboard_ ? to_string(dashboard_->address()) : ""; }
 

@@ -41,6 +41,8 @@ json node_json(const config::cluster& cluster, const node_report& report) {
     result["note"] = "still has " + describe(*status.left);
   else if (status.head && !status.head->trouble.empty())
     result["note"] = status.head->trouble;
+  else if (!status.trouble.empty())
+    result["note"] = status.trouble;
   else if (!status.joined)
     result["note"] =
         "not joined to the head" + (status.join_problem.empty() ? "" : ": " + status.join_problem);

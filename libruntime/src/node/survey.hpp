@@ -18,9 +18,14 @@ struct read_log {
   std::int64_t after = 0;
 };
 
+/// For the head. The answer is followed by a snapshot.
+struct take_backup {
+  using answer = protocol::accepted;
+};
+
 using calls = protocol::channel<protocol::get_status, protocol::set_draining, protocol::quit_node,
                                 protocol::stop_work, protocol::remove_detached, read_log,
-                                protocol::upgrade_detached, protocol::save_detached>;
+                                protocol::upgrade_detached, protocol::save_detached, take_backup>;
 
 /// Throws `error`.
 template <class Request>

@@ -1,6 +1,6 @@
 #include "observe/log.hpp"
 
-#include <csignal>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 
@@ -11,8 +11,12 @@
 
 #include <troupe/errors.hpp>
 
+#include "core/forks.hpp"
+#include "core/limits.hpp"
 #include "core/machine.hpp"
+#include "core/shortage.hpp"
 #include "core/text.hpp"
+#include "observe/background_writer.hpp"
 #include "observe/recent.hpp"
 
 namespace troupe::observe {
@@ -34,42 +38,59 @@ spdlog::logger& logger() {
   return *only;
 }
 
-/// A log that cannot be written must not end the program, whichever thread writes it.
-class write_signals_dropped {
-public:
-  write_signals_dropped() {
-    sigset_t pending;
-    ::sigpending(&pending);
-    sigemptyset(&dropped_);
-    for (const int each : {SIGPIPE, SIGXFSZ})
-      if (sigismember(&pending, each) == 0)
-        sigaddset(&dropped_, each);
-    ::pthread_sigmask(SIG_BLOCK, &dropped_, &before_);
-  }
-  write_signals_dropped(const write_signals_dropped&) = delete;
-  write_signals_dropped& operator=(const write_signals_dropped&) = delete;
-
-  ~write_signals_dropped() {
-    for (const timespec at_once{}; ::sigtimedwait(&dropped_, nullptr, &at_once) > 0;) {
-    }
-    ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
-  }
-
-private:
-  sigset_t dropped_{};
-  sigset_t before_{};
+/// Its thread has its signals blocked, so a log that cannot be written does not end the program.
+struct log_queue {
+  fork_guard origin;
+  std::atomic<std::size_t> bytes = 0;
+  std::atomic<std::uint64_t> dropped = 0;
+  background_writer writer;
 };
+
+/// Never destroyed, as threads may log while their process exits.
+constinit std::atomic<log_queue*> present_queue = nullptr;
+
+log_queue* queue_if_any() {
+  auto* const known = present_queue.load();
+  return known != nullptr && !known->origin.in_child() ? known : nullptr;
+}
+
+log_queue& queue() {
+  static auto* const making = new std::mutex;
+  const std::lock_guard lock(*making);
+  if (queue_if_any() == nullptr && present_queue.exchange(new log_queue) == nullptr)
+    std::atexit(await_log);
+  return *present_queue;
+}
 
 } // namespace
 
-void write_log(level severity, std::string_view text) {
+void write_log(level severity, std::string_view text) try {
   static_assert(static_cast<int>(level::critical) == spdlog::level::critical);
   const auto theirs = static_cast<spdlog::level::level_enum>(severity);
   if (!logger().should_log(theirs))
     return;
   remember(severity, text);
-  const write_signals_dropped safely;
-  logger().log(theirs, "{}", printable(text));
+  auto& own = queue();
+  if (own.bytes > limits::unwritten_log_bytes)
+    return void(++own.dropped);
+  constexpr std::size_t overhead = 128;
+  auto line = printable(text);
+  own.bytes += overhead + line.size();
+  own.writer.run([&own, theirs, time = spdlog::log_clock::now(), line = std::move(line)] {
+    logger().log(time, {}, theirs, line);
+    if ((own.bytes -= overhead + line.size()) == 0 && own.dropped > 0)
+      logger().warn("{} lines of this log were dropped, as it could not be written for a while",
+                    own.dropped.exchange(0));
+  });
+  if (!must_not_block)
+    own.writer.catch_up(std::chrono::milliseconds(250));
+} catch (const shortage&) {
+  return; // The process has yet to start, and will fail to with the same cause.
+}
+
+void await_log() {
+  if (auto* const own = queue_if_any())
+    own->writer.catch_up(std::chrono::seconds(1));
 }
 
 void check_log_level() {

@@ -1,13 +1,10 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <cstdint>
 #include <functional>
-#include <mutex>
 #include <string>
 
-#include "core/thread_pool.hpp"
+#include "observe/background_writer.hpp"
 
 namespace troupe::observe {
 
@@ -19,25 +16,19 @@ public:
   /// stream has lost its reader. The process has then had SIGPIPE, as for a print of its own.
   void print(int stream, std::string text, std::function<void(bool closed)> printed);
 
-  /// Waits for what has been handed in so far, so that a task's lines come before whatever the
-  /// driver prints about its result. Gives up after a second.
+  /// Waits for what has been handed in so far, and for the log, so that a task's lines come before
+  /// whatever the driver prints about its result. Gives up after a second.
   void catch_up();
 
   /// Waits for everything, then stops the thread.
-  void finish();
+  void finish() { writer_.finish(); }
 
   /// The `errno` of the last write to this process's standard output that failed, or zero.
   static int output_problem() { return output_problem_; }
 
 private:
   static inline std::atomic<int> output_problem_ = 0;
-  std::atomic<std::uint64_t> accepted_ = 0;
-  std::atomic<std::uint64_t> printed_ = 0;
-  /// The last count given up on, so that a stall costs one wait and not one for each result.
-  std::atomic<std::uint64_t> stalled_at_ = UINT64_MAX;
-  std::mutex mutex_;
-  std::condition_variable progress_;
-  thread_pool thread_{{.most_threads = 1}};
+  background_writer writer_;
 };
 
 } // namespace troupe::observe

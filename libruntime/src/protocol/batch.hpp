@@ -55,10 +55,10 @@ struct from_client
                      question<allocate>, question<map_object>, unpin, error_read, overdue,
                      actor_ended, call_aborted, event_logged, retiring, log_line, observed,
                      checkpointed, replayed, reproduced, exiting, save_follows, client_activity,
-                     start_steps, long_wait, slow_saves, direct_call> {};
+                     start_steps, long_wait, slow_saves, direct_call, question<no_room>> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor,
-                           survey, close_mailbox> {};
+                           survey, close_mailbox, orphaned> {};
 
 struct to_tracker
     : with_questions<submitted, finished, release, hold, watch, stored, node_load, job_opened,
@@ -68,8 +68,8 @@ struct to_tracker
                      save_follows, draining, stop_ordered, job_stopped, head_reached, directory,
                      answered, head_echoed, adopt, delivered, node_usage, share_news, slots_answer,
                      log_line, inquiry, node_activity, client_activity, workers_killed, start_steps,
-                     long_wait, slow_saves, object_read, break_deadlock, pause_actor, direct_call> {
-};
+                     long_wait, slow_saves, object_read, break_deadlock, pause_actor, direct_call,
+                     impaired> {};
 
 /// Those of `to_tracker` that come from the head, and not from a node.
 using head_to_tracker = channel<head_reached, directory, answered, head_echoed, adopt, delivered,
@@ -78,7 +78,8 @@ using head_to_tracker = channel<head_reached, directory, answered, head_echoed, 
 struct from_tracker
     : channel<assign, resolved, answer, open_job, shed, drop, located, abort_task, retire_actor,
               output_printed, explain, replicate_object, unreserve, drain_report, hold_share,
-              drop_share, survey, wait_report, kill_order, alias_object, close_mailbox> {};
+              drop_share, survey, wait_report, kill_order, alias_object, close_mailbox, orphaned> {
+};
 
 /// It never leaves the driver.
 struct to_supervisors : channel<supervisor_made, child_added, child_started, child_exited,

@@ -41,6 +41,10 @@ struct hold {
 struct release {
   object_id id;
 };
+/// The task is an orphan. Its submitter is to hold it no longer for the backlog's sake.
+struct orphaned {
+  object_id id;
+};
 /// Asks for `resolved`. Submitting a task holds and watches its result.
 struct watch {
   object_id id;
@@ -94,7 +98,7 @@ enum class ending : std::uint8_t {
   unrestorable,
   /// It cannot start, and would do no better another time.
   unable,
-  /// Its rerun could not store or read an object that the first run could.
+  /// Its node could not restore it, or its rerun lacked room for an object that the first run had.
   hindered,
 };
 
@@ -293,6 +297,8 @@ struct block_grant {
   bool elsewhere = false;
   /// It differs from the size that was asked for if a rerun has replaced the value.
   std::uint64_t size = 0;
+  /// It has `failed` here, and might not on another node.
+  bool only_here = false;
 };
 
 /// Asks for a block to write into.
@@ -310,6 +316,15 @@ struct map_object {
   std::uint64_t digest;
   /// Otherwise an object that is not here is answered with `elsewhere`.
   bool fetch;
+};
+
+/// The node could not store an object for that task or actor. It answers only if the work is to get
+/// that error, and otherwise ends the worker so that the work runs elsewhere.
+struct no_room {
+  using answer = bool;
+  object_id id;
+  std::uint64_t size;
+  std::string cause;
 };
 
 /// Gives up one granted block.
@@ -337,6 +352,8 @@ struct worker_status {
   std::uint64_t received = 0;
   /// A running mean of task times. Zero until one has finished.
   std::uint64_t task_ns = 0;
+  /// It has got through its start.
+  bool takes_work = false;
   /// The worker gathers what it has to say until `ack`.
   bool wants_ack = false;
 };
@@ -506,6 +523,11 @@ struct explanation {
 /// As `node_description::drain`.
 struct draining {
   std::uint32_t drain;
+};
+
+/// Other nodes are to have the job's work, if they can. An empty cause ends that.
+struct impaired {
+  std::string cause;
 };
 
 /// These two are from `troupe stop`.

@@ -105,7 +105,7 @@ struct rank_failure {
   bool by_chance = true;
 };
 
-enum class gang_verb : std::uint8_t { look, announce, finish, fail, save, restore };
+enum class gang_verb : std::uint8_t { look, announce, finish, fail, save, restore, wait };
 
 struct gang_note {
   gang_verb verb = gang_verb::look;
@@ -115,7 +115,8 @@ struct gang_note {
   /// The rank that the answer is about.
   int peer = 0;
   std::string address{};
-  /// For `finish`: how many messages it has sent to each rank.
+  /// For `finish` and `wait`: how many messages it has sent to each other rank. Under its own rank,
+  /// a `wait` has how many have come from `peer`.
   std::map<int, std::uint64_t> sent{};
   rank_failure failure{};
   object_id state{};
@@ -130,7 +131,7 @@ struct gang_news {
   std::optional<std::uint64_t> last_message{};
   /// For `restore`. Zero if nothing is saved.
   object_id state{};
-  /// How often all ranks have saved, in all generations.
+  /// How often all ranks have saved something new, in all generations.
   std::uint64_t saves = 0;
 };
 

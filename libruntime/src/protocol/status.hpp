@@ -46,7 +46,7 @@ struct detached_status {
 struct head_status {
   std::vector<node_description> members{};
   std::vector<detached_status> detached{};
-  /// As in `head_reached`.
+  /// Which of its files it cannot write, and why.
   std::string trouble{};
   data::overview data{};
   /// Where its dashboard is bound. Empty if it has none.
@@ -77,6 +77,8 @@ struct node_status {
   /// Only from the head.
   std::optional<head_status> head{};
   int reserved_slots = 0;
+  /// Why it cannot do some job's work just now, if so.
+  std::string trouble{};
 };
 
 // Calls to a node, and to its actors.

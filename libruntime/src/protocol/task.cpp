@@ -74,9 +74,9 @@ std::string headline(failure cause) {
 
 value_ptr failed_value(const failure& cause) {
   auto bytes = codec::encode(cause);
-  // The head stores these bytes, which end before the length of an `exception` that is empty.
-  if (cause.exception.empty())
-    bytes.pop_back();
+  // The head stores these bytes, which end before the last fields if those are empty.
+  if (cause.item == 0)
+    bytes.resize(bytes.size() - (cause.exception.empty() ? 2 : 1));
   return std::make_shared<value>(value{.kind = value_kind::failed, .bytes = std::move(bytes)});
 }
 
@@ -95,6 +95,8 @@ std::uint64_t digest_of(const value& result) {
   return result.kind == value_kind::stored ? result.digest : digest_of(result.bytes);
 }
 
-failure failure_in(const value& failed) { return codec::decode<failure>(failed.bytes + '\0'); }
+failure failure_in(const value& failed) {
+  return codec::decode<failure>(failed.bytes + std::string(2, '\0'));
+}
 
 } // namespace troupe::protocol

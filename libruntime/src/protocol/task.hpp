@@ -102,6 +102,8 @@ struct task_spec {
   function_id function = no_function;
   /// 1 for the driver's own tasks and for calls, and one more for each level of nesting.
   std::uint32_t depth = 1;
+  /// As in `task_options`. It is not among the `settings`, as the head stores those.
+  int priority = 0;
   actor_id actor{};
   /// Null for a plain task, and for calls.
   std::shared_ptr<const task_settings> settings{};
@@ -147,8 +149,11 @@ struct failure {
   std::string stack{};
   /// It befell the rerun of a task that had given a value, so its parent has never seen it.
   bool of_rerun = false;
-  /// As `pack_current_exception` gives it. It must stay the last field.
+  // What version 1 has stored lacks the rest, which must stay last.
+  /// As `pack_current_exception` gives it.
   std::string exception{};
+  /// In a task of `map`: the index of the item that threw.
+  std::uint64_t item = 0;
 };
 
 failure failure_of(const task_spec& spec, failure_kind kind, std::string text);

@@ -76,6 +76,9 @@ struct blame_page {
   /// Lines of "symbol\tplace".
   std::array<char, std::size_t{16} << 10U> stack;
 
+  /// What the system has refused it, if it has ended itself for that.
+  std::array<char, 512> shortage;
+
   std::uint32_t slots_used;
   std::array<slot, std::size_t{1} << 20U> slots;
 };

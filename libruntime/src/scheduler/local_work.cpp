@@ -30,9 +30,9 @@ void expect_result(client& submitter, task_id id) {
 bool local_work::stays_here(const job& owner, const task_spec& spec) const {
   const auto& wishes = settings_of(spec);
   // A task that may start only once must be known to the tracker before it does.
-  if (!node_.self.runs_work || node_.self.drain != 0 || spec.kind != task_kind::function ||
-      wishes.retries == 0 || !fits(wishes.needs, node_.self.total) ||
-      wishes.slot.allocation != object_id{} ||
+  if (!node_.self.runs_work || node_.self.drain != 0 || owner.avoided ||
+      spec.kind != task_kind::function || wishes.retries == 0 ||
+      !fits(wishes.needs, node_.self.total) || wishes.slot.allocation != object_id{} ||
       (!wishes.node.empty() && wishes.node != node_.self.name))
     return false;
   return std::ranges::all_of(spec.inputs, [&](object_id id) {
@@ -119,7 +119,8 @@ task& local_work::admit(job& owner, task_spec&& spec, std::vector<value_ptr>&& i
   added.spec = std::move(spec);
   added.inputs = std::move(inputs);
   added.inputs.resize(added.spec.inputs.size());
-  added.sequence = ++node_.last_sequence;
+  added.sequence = static_cast<std::uint64_t>(limits::priority - added.spec.priority) << 48U |
+                   ++node_.last_sequence;
   for (std::size_t i = 0; i < added.inputs.size(); ++i) {
     if (added.inputs[i])
       continue;
@@ -195,7 +196,11 @@ void local_work::fetched(job& owner, const object_cache::ended_fetch& ended) {
     auto* pending = owner.tasks.find(each);
     if (pending == nullptr || pending->state() != task_state::fetching)
       continue;
-    if (ended.loss) {
+    if (ended.only_here && !pending->abort_cause &&
+        owner.hands_back(each, ended.size, failure_in(*ended.loss).text, node_.now)) {
+      surrender(owner, *pending);
+      owner.out.add(surrendered{{each}, false});
+    } else if (ended.loss) {
       fail(owner, *pending, ended.loss);
     } else if (--pending->missing == 0) {
       detach(owner, *pending);
@@ -216,8 +221,8 @@ shape local_work::shape_of(const task& any) const {
                                   wishes.timeout_ns > 0 || in_share != object_id{}
                               ? worker_use::lone_task
                               : worker_use::shared_tasks);
-  return {use,      wishes.needs,   wishes.node == node_.self.name, devices && any.entitled,
-          in_share, wishes.isolated};
+  return {use,      wishes.needs,    wishes.node == node_.self.name,      devices && any.entitled,
+          in_share, wishes.isolated, std::clamp(any.spec.priority, -1, 1)};
 }
 
 void local_work::hand_to(client& worker, task& chosen) {
@@ -234,6 +239,7 @@ void local_work::send_task(client& worker, task& chosen) {
   if (chosen.missing == 0)
     worker.last_spare = worker.sent;
   worker.last_task = chosen.spec.id;
+  worker.priority = std::min(worker.priority, chosen.spec.priority);
   const bool alone = worker.lease.use == worker_use::lone_task;
   worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone, chosen.again,
                                   delivery::closing);
@@ -314,7 +320,9 @@ void local_work::on(job& from, abort_task&& record) {
   if (doomed->state() != task_state::dispatched)
     return fail(from, *doomed, failed_value(record.cause));
   doomed->abort_cause = failed_value(record.cause);
-  node_.clients.at(doomed->worker)->out.add(record);
+  // The tasks of a job that is ending outlast their workers.
+  if (auto* worker = lookup(node_.clients, doomed->worker))
+    worker->out.add(record);
 }
 
 value_ptr local_work::failure_here(const task& doomed, failure_kind kind, std::string text) const {
@@ -327,7 +335,7 @@ void local_work::fail(job& owner, task& doomed, const value_ptr& cause) {
   const auto id = doomed.spec.id;
   if (doomed.spec.kind == task_kind::construct)
     return end_actor(
-        owner, {id, doomed.again && doomed.again->restores ? ending::unrestorable : ending::unable,
+        owner, {id, doomed.again && doomed.again->restores ? ending::hindered : ending::unable,
                 failure_in(*cause)});
   const bool judged_here = !doomed.again;
   erase(owner, doomed);
@@ -356,6 +364,12 @@ void local_work::detach(job& owner, task& any) {
 void local_work::erase(job& owner, task& any) {
   detach(owner, any);
   owner.tasks.erase(task_id(any.spec.id));
+}
+
+void local_work::surrender(job& owner, task& unstarted) {
+  owner.actors.erase(unstarted.spec.id);
+  owner.reserved.erase(unstarted.spec.id);
+  erase(owner, unstarted);
 }
 
 void local_work::worker_lost(client& worker, const worker_exit& report) {

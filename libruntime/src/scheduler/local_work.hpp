@@ -42,7 +42,8 @@ public:
   void fail(job& owner, task& doomed, const protocol::value_ptr& cause);
   protocol::value_ptr failure_here(const task& doomed, protocol::failure_kind kind,
                                    std::string text) const;
-  void erase(job& owner, task& any);
+  /// Forgets a task or constructor that the tracker is about to be given back.
+  void surrender(job& owner, task& unstarted);
   /// Requeues, or reports to the tracker, the tasks and actors of a worker that has died.
   void worker_lost(client& worker, const worker_exit& report);
 
@@ -53,6 +54,7 @@ private:
   static void hand_to(client& worker, task& chosen);
   /// Takes a task out of its queue, its fetches or its worker's count.
   void detach(job& owner, task& any);
+  void erase(job& owner, task& any);
   void blame_tasks(client& worker, const worker_exit& report);
 
   static void route_call(job& owner, protocol::assign&& call);

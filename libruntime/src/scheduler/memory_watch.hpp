@@ -13,6 +13,7 @@ public:
   explicit memory_watch(memory_gauge gauge = memory_gauge()) : gauge_(std::move(gauge)) {}
 
   bool is_short(instant now);
+  std::optional<std::uint64_t> headroom() const { return gauge_.headroom(); }
 
   /// Whether the kernel has lately killed a process for memory that no earlier call has claimed.
   /// The kernel counts its victims, and does not name them.

@@ -20,6 +20,8 @@ public:
   /// Has it exit as a process does, so that nothing which it has buffered is lost.
   virtual void dismiss_worker(link_id worker) = 0;
   virtual void pause_output(link_id worker, bool paused) = 0;
+  /// The size of the largest object that could spill now.
+  virtual std::uint64_t room_on_disk() = 0;
   /// Must lead to `pulled`.
   virtual void pull(link_id tracker, object_id job, const std::string& source, object_id id,
                     std::uint64_t size) = 0;

@@ -29,6 +29,8 @@ node_status node_inspector::status() const {
         if (each->name.empty() != named && one.actors.size() < most_actors_listed)
           one.actors.push_back({id, each->name, each->host != nullptr ? each->host->pid : 0});
     all.jobs.push_back(std::move(one));
+    if (owner->avoided)
+      all.trouble = fmt::format("avoided by job {}: {}", owner->about.name, owner->trouble.cause());
   }
   return all;
 }
@@ -49,6 +51,8 @@ drain_report node_inspector::left_to_drain() const {
 }
 
 std::string node_inspector::why_queued(const job& owner, const shape& kind) const {
+  if (owner.trouble.cannot_start())
+    return owner.trouble.cause();
   return fmt::format(
       "needs {} and is queued on node {}, where {}", describe(kind.needs), node_.self.name,
       share_of(&owner, kind.share) != nullptr  ? "its slots are in use"

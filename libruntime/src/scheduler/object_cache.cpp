@@ -60,6 +60,12 @@ void object_cache::on(client& from, release&& record) {
   }
 }
 
+void object_cache::on(job& from, orphaned&& record) {
+  if (const auto* object = from.entries.find(record.id))
+    for (const auto& [holder, watching] : object->holders)
+      holder->out.add(record);
+}
+
 void object_cache::release_all(client& gone) {
   if (gone.holds == 0)
     return;
@@ -118,11 +124,11 @@ copy_serial object_cache::seal(client& writer, object_id id, const value_ptr& co
 }
 
 void object_cache::grant(client& to, std::uint64_t token, const store::block_ptr& block,
-                         const value_ptr& failed) {
+                         const value_ptr& failed, bool only_here) {
   if (block)
     to.pins.emplace(block->address, block);
-  const auto granted =
-      block ? block_grant{block->address, nullptr, false, block->size} : block_grant{0, failed};
+  const auto granted = block ? block_grant{block->address, nullptr, false, block->size}
+                             : block_grant{.failed = failed, .only_here = only_here};
   to.out.add(answer{to.link, token, codec::encode(granted)});
 }
 
@@ -134,7 +140,8 @@ void object_cache::on(client& from, question<protocol::allocate>&& asked) {
               : failed_value({.kind = failure_kind::object_lost,
                               .text = fmt::format("node {} has no room for an object of {}",
                                                   node_.self.name, format_size(record.size)),
-                              .node = node_.self.name}));
+                              .node = node_.self.name}),
+        true);
 }
 
 void object_cache::on(client& from, unpin&& record) {
@@ -218,18 +225,20 @@ object_cache::ended_fetch object_cache::pulled(job& owner, object_id id, store::
                    failed_value({.kind = failure_kind::object_lost,
                                  .text = fmt::format("object {} could not be copied to node {}: {}",
                                                      to_string(id), node_.self.name, problem),
-                                 .node = hopeless ? node_.self.name : ""}));
+                                 .node = hopeless ? node_.self.name : ""}),
+                   true);
 }
 
-object_cache::ended_fetch object_cache::end_fetch(job& owner, object_id id, const value_ptr& loss) {
+object_cache::ended_fetch object_cache::end_fetch(job& owner, object_id id, const value_ptr& loss,
+                                                  bool only_here) {
   const auto ended = std::move(owner.fetches.at(id));
   owner.fetches.erase(id);
   if (loss && ended->replicating)
     owner.out.add(not_copied{id, loss});
   for (const auto& [link, token] : ended->readers)
     if (auto* reader = lookup(node_.clients, link))
-      loss ? grant(*reader, token, nullptr, loss) : grant_read(*reader, token, id);
-  return {std::move(ended->tasks), loss};
+      loss ? grant(*reader, token, nullptr, loss, only_here) : grant_read(*reader, token, id);
+  return {std::move(ended->tasks), loss, only_here, ended->size};
 }
 
 } // namespace troupe::scheduler

@@ -12,6 +12,9 @@ public:
   struct ended_fetch {
     std::vector<task_id> tasks{};
     protocol::value_ptr loss{};
+    /// The object has a copy, which another node might get.
+    bool only_here = false;
+    std::uint64_t size = 0;
   };
 
   explicit object_cache(node_context& node) : node_(node) {}
@@ -28,6 +31,7 @@ public:
   static void on(job& from, protocol::resolved&& record) {
     resolve(from, record.id, record.contents, nullptr);
   }
+  static void on(job& from, protocol::orphaned&& record);
   void on(job&, protocol::drop&& record) { node_.store.drop(record.id, record.serial); }
   static void on(job& from, protocol::replicate_object&& record);
   void on(job& from, protocol::alias_object&& record);
@@ -57,9 +61,10 @@ public:
 
 private:
   static void grant(client& to, std::uint64_t token, const store::block_ptr& block,
-                    const protocol::value_ptr& failed);
+                    const protocol::value_ptr& failed, bool only_here = false);
   void grant_read(client& to, std::uint64_t token, object_id id);
-  ended_fetch end_fetch(job& owner, object_id id, const protocol::value_ptr& loss);
+  ended_fetch end_fetch(job& owner, object_id id, const protocol::value_ptr& loss,
+                        bool only_here = false);
 
   node_context& node_;
 };

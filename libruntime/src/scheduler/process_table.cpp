@@ -5,10 +5,23 @@
 
 #include <unistd.h>
 
+#include "core/shortage.hpp"
+
 namespace troupe::scheduler {
 
 using namespace std::chrono_literals;
 using condition = running_worker::condition;
+
+namespace {
+
+std::string lack_of_threads() try {
+  require_threads(threads_at_start);
+  return {};
+} catch (const shortage& problem) {
+  return problem.what();
+}
+
+} // namespace
 
 std::pair<link_id, int> process_table::start(const running_worker::plan& how,
                                              const std::shared_ptr<store::backing>& store) {
@@ -102,12 +115,16 @@ bool process_table::reap_if_gone(link_id link, record& worker) {
   read(link, worker);
   auto report = worker.process->reap();
   report.last_output = worker.last_output.substr(0, worker.last_output.find_last_not_of('\n') + 1);
-  report.start_may_mend =
-      worker.finds_libraries && !report.started && !report.killed_from_outside();
+  // A process that is refused a thread as it starts may end in any way.
+  if (!report.started && !report.killed_from_outside())
+    report.shortage = lack_of_threads();
+  report.start_may_mend = worker.finds_libraries && !report.started &&
+                          !report.killed_from_outside() && report.shortage.empty();
   if (worker.was_stopped)
     report.how += " after being stopped for 3 s";
-  report.out_of_memory = report.signal == SIGKILL && !worker.doomed && !report.excused &&
-                         memory_.claim_kill(steady_clock::now());
+  report.out_of_memory =
+      report.signal == SIGKILL && !report.excused &&
+      (worker.was_greedy || (!worker.doomed && memory_.claim_kill(steady_clock::now())));
   if (report.out_of_memory)
     report.how = "was killed for lack of memory";
   tell_.exited(link, report);
@@ -141,6 +158,19 @@ void process_table::check(instant now) {
       kill(link);
     }
   }
+}
+
+void process_table::kill_greediest() {
+  // Below this, the memory is some other process's, and the kernel must decide.
+  constexpr std::uint64_t worth_it = 32 * limits::mib;
+  std::pair<std::uint64_t, link_id> greediest{};
+  for (const auto& [link, worker] : workers_)
+    if (worker.process->pid() != ::getpid())
+      greediest = std::max(greediest, {private_memory_of(worker.process->pid()), link});
+  if (greediest.first < worth_it)
+    return;
+  workers_.at(greediest.second).was_greedy = true;
+  kill(greediest.second);
 }
 
 bool process_table::any_dying() const {

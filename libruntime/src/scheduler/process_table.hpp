@@ -31,6 +31,8 @@ public:
   std::pair<link_id, int> start(const running_worker::plan& how,
                                 const std::shared_ptr<store::backing>& store);
   void kill(link_id worker);
+  /// Kills the one that has the most memory, as for lack of that.
+  void kill_greediest();
   /// Has it exit by itself, and kills it if that takes too long.
   void dismiss(link_id worker);
   void pause_output(link_id worker, bool paused);
@@ -65,6 +67,7 @@ private:
     /// It was killed from here while its link was open.
     bool doomed = false;
     bool was_stopped = false;
+    bool was_greedy = false;
   };
 
   void read(link_id link, record& worker);

@@ -8,11 +8,11 @@ void ready_queue::push(task& ready, bool in_front) {
   ready.enter(task_state::ready);
   ready.queue = this;
   ++size_;
-  auto& rank = ranks_[ready.urgent ? urgent_rank : ready.spec.depth];
+  auto& ids = ranks_[ready.urgent ? urgent_rank : rank{ready.spec.priority, ready.spec.depth}];
   if (in_front)
-    rank.push_front(ready.spec.id);
+    ids.push_front(ready.spec.id);
   else
-    rank.push_back(ready.spec.id);
+    ids.push_back(ready.spec.id);
 }
 
 void ready_queue::promote(const task& urgent) { ranks_[urgent_rank].push_front(urgent.spec.id); }
@@ -32,16 +32,16 @@ task* ready_queue::member(task_id id) const {
 
 task* ready_queue::front() {
   for (; !ranks_.empty(); ranks_.erase(ranks_.begin()))
-    for (auto& rank = ranks_.begin()->second; !rank.empty(); rank.pop_front())
-      if (auto* found = member(rank.front()))
+    for (auto& ids = ranks_.begin()->second; !ids.empty(); ids.pop_front())
+      if (auto* found = member(ids.front()))
         return found;
   return nullptr;
 }
 
 task* ready_queue::back() {
   for (; !ranks_.empty(); ranks_.erase(std::prev(ranks_.end())))
-    for (auto& rank = ranks_.rbegin()->second; !rank.empty(); rank.pop_back())
-      if (auto* found = member(rank.back()))
+    for (auto& ids = ranks_.rbegin()->second; !ids.empty(); ids.pop_back())
+      if (auto* found = member(ids.back()))
         return found;
   return nullptr;
 }

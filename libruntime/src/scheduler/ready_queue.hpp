@@ -12,6 +12,7 @@
 #include "core/invariant.hpp"
 #include "core/pool.hpp"
 #include "protocol/records.hpp"
+#include "scheduler/claim.hpp"
 
 namespace troupe::scheduler {
 
@@ -36,6 +37,8 @@ struct shape {
   object_id share{};
   /// Each needs a new process.
   bool isolated = false;
+  /// The sign of their priorities.
+  int tier = 0;
 
   friend bool operator==(const shape&, const shape&) = default;
 };
@@ -63,7 +66,7 @@ struct task final : pooled<task> {
   /// It has taken a step, so its rerun is the tracker's business even if it had finished.
   bool has_steps = false;
   link_id worker{};
-  /// Its place in the order of arrival.
+  /// Its turn: by priority, and then in order of arrival.
   std::uint64_t sequence = 0;
   ready_queue* queue = nullptr;
   protocol::value_ptr abort_cause;
@@ -83,11 +86,13 @@ private:
 
 using task_table = id_table<std::unique_ptr<task>>;
 
-/// One job's ready tasks of one shape: urgent ones first, then the deepest, so that recursion
-/// unwinds before it widens, and otherwise in order of arrival.
+/// One job's ready tasks of one shape: urgent ones first, then by priority, then the deepest, so
+/// that recursion unwinds before it widens, and otherwise in order of arrival.
 class ready_queue {
 public:
   ready_queue(shape kind, const task_table& tasks) : kind_(std::move(kind)), tasks_(tasks) {}
+
+  claim starving;
 
   const shape& kind() const { return kind_; }
   std::size_t size() const { return size_; }
@@ -104,14 +109,16 @@ public:
   task* back();
 
 private:
-  static constexpr std::uint32_t urgent_rank = std::numeric_limits<std::uint32_t>::max();
+  /// A priority and a depth.
+  using rank = std::pair<int, std::uint32_t>;
+  static constexpr rank urgent_rank{std::numeric_limits<int>::max(), 0};
 
   task* member(task_id id) const;
 
   shape kind_;
   const task_table& tasks_;
   /// Removal leaves an id behind, to be skipped when it reaches an end.
-  std::map<std::uint32_t, std::deque<task_id>, std::greater<>> ranks_;
+  std::map<rank, std::deque<task_id>, std::greater<>> ranks_;
   std::size_t size_ = 0;
 };
 

@@ -10,6 +10,7 @@
 
 #include "core/time.hpp"
 #include "protocol/batch.hpp"
+#include "scheduler/impairment.hpp"
 #include "scheduler/kill_schedule.hpp"
 #include "scheduler/open_lines.hpp"
 #include "scheduler/ready_queue.hpp"
@@ -52,6 +53,8 @@ struct client {
   task_id last_task{};
   std::size_t tasks = 0;
   std::size_t actors = 0;
+  /// The lowest among the tasks of this lease.
+  int priority = 0;
   bool recalling = false;
   bool ack_owed = false;
   /// Multiplies the length of its queue, and the time that it may go without being heard from.
@@ -66,7 +69,9 @@ struct client {
   bool dismissed = false;
   /// Its work would fail for good if it died.
   bool irreplaceable = false;
-  /// Its job's `kill_schedule` has killed it, which counts against none of its work.
+  /// Its death might cut a `once` short.
+  bool has_begun_once = false;
+  /// It has been killed for a test, or to move its work, which counts against none of that work.
   bool sacrificed = false;
   instant leased_at{};
   instant last_heard{};
@@ -149,6 +154,7 @@ struct actor final : pooled<actor> {
   client* host = nullptr;
   /// Calls that wait for a host, or for a CPU.
   std::vector<protocol::assign> calls;
+  claim starving;
 };
 
 /// This node's slots of one allocation. They are pooled.
@@ -190,8 +196,9 @@ struct job {
   /// Objects whose waiting tasks have yet to hear, so that a long chain costs no stack.
   std::vector<object_id> newly_resolved;
 
-  /// Why its executable cannot run here, once that is known.
-  std::optional<std::string> broken;
+  impairment trouble;
+  /// Whether the tracker has been told to avoid this node.
+  bool avoided = false;
   int failed_starts = 0;
   bool warned_of_directory = false;
   /// Its workers have been dismissed.
@@ -203,7 +210,6 @@ struct job {
   /// For sharing CPUs between jobs.
   int cpus_used = 0;
   std::uint64_t last_served = 0;
-  std::optional<instant> starved_since;
 
   /// What an idle node has room for, while the tracker waits for an answer.
   std::optional<resources> shed_room;
@@ -228,6 +234,23 @@ struct job {
   bool output_paused = false;
   /// The driver's standard streams that have lost their readers.
   std::set<int> closed_streams;
+
+  bool runs_alone() const { return tracker == link_id::self; }
+
+  /// Call after any change of `trouble`, and before any work is handed back for it.
+  void report_trouble() {
+    if (const bool is_due = !trouble.cause().empty(); std::exchange(avoided, is_due) != is_due)
+      out.add(protocol::impaired{trouble.cause()});
+  }
+
+  /// Whether that task or actor is to try another node, now that this one has had no room for it.
+  bool hands_back(object_id id, std::uint64_t size, std::string cause, instant now) {
+    if (runs_alone())
+      return false;
+    const bool is_first = trouble.lacks_room(id, size, std::move(cause), now);
+    report_trouble();
+    return is_first;
+  }
 
   /// An actor holds its GPUs and custom resources for life, so they are kept for it while it
   /// restarts.

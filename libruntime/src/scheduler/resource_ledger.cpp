@@ -200,6 +200,8 @@ void resource_ledger::report_usage(job& owner) {
   // It changes whenever an old task blocks or wakes, and is only a hint.
   if (now.busy != resources{} && node_.now - owner.usage_reported_at < long_running)
     now.busy = owner.usage_reported.busy;
+  if (owner.avoided)
+    now.busy = node_.self.total;
   if (now == owner.usage_reported)
     return;
   owner.out.add(now);

@@ -106,15 +106,15 @@ void scheduler::answer_shed(job& owner) {
   std::vector<task_id> given;
   for (auto& queue : owner.queues) {
     // What needs nothing is not queued for want of room, and would be passed round for ever.
-    if (queue.kind().pinned || share_of(&owner, queue.kind().share) != nullptr ||
-        queue.kind().needs == resources{} || !fits(queue.kind().needs, *owner.shed_room))
+    const auto& kind = queue.kind();
+    if ((!owner.avoided && (kind.pinned || kind.needs == resources{})) ||
+        share_of(&owner, kind.share) != nullptr || !fits(kind.needs, *owner.shed_room))
       continue;
-    for (auto left = (queue.size() + 1) / 2; left > 0 && given.size() < most_shed; --left) {
+    for (auto left = owner.avoided ? queue.size() : (queue.size() + 1) / 2;
+         left > 0 && given.size() < most_shed; --left) {
       auto& last = *queue.back();
       given.push_back(last.spec.id);
-      owner.actors.erase(last.spec.id);
-      owner.reserved.erase(last.spec.id);
-      work_.erase(owner, last);
+      work_.surrender(owner, last);
     }
   }
   if (given.empty()) {

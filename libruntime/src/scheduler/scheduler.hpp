@@ -3,6 +3,7 @@
 #include "core/route.hpp"
 #include "scheduler/node_inspector.hpp"
 #include "scheduler/output_relay.hpp"
+#include "scheduler/starvation_guard.hpp"
 
 namespace troupe::scheduler {
 
@@ -37,10 +38,14 @@ public:
   void on(job& from, protocol::kill_order&& record);
   void on(client& from, protocol::worker_status&& record);
   static void on(client& from, protocol::retiring&& record);
+  void on(client& from, protocol::question<protocol::no_room>&& asked);
+  static void on(client& from, protocol::checkpointed&& record);
   /// Any other record is passed on to the tracker.
   template <class Record> static void on(client& from, Record&& record) {
     if constexpr (requires { record.client; })
       record.client = from.link;
+    if constexpr (std::is_same_v<std::decay_t<Record>, protocol::question<protocol::q::begin_once>>)
+      from.has_begun_once = true;
     from.owner->out.add(record);
   }
 
@@ -99,9 +104,13 @@ private:
   void dispatch();
   void count_workers();
   void serve_actors_awaiting_cpu(bool had_a_turn);
+  void lease_to(job& owner, client& host);
   bool start_next(job& owner);
   bool start(job& owner, ready_queue& queue);
-  bool reserves_cpus(job& owner);
+  /// Starts the work that is starving, or else keeps what it needs from all other work.
+  void serve_claims();
+  /// Whether the job's queued tasks are to fail, for lack of workers.
+  bool gives_up(const job& owner) const;
   void feed(client& worker, std::size_t leases);
   /// Ready work that wants the worker's CPU: the place in the job's own order from which the
   /// worker must leave tasks alone (zero to leave all), or `no_rival`.
@@ -113,11 +122,14 @@ private:
   bool rationed() const { return throttled() || node_.memory_short; }
 
   // Workers.
-  /// Null if none can be had just now. Throws `error` if the system refuses a process.
+  /// Null if none can be had just now.
   client* worker_for(job& owner, const shape& kind);
   client* actor_host_for(job& owner, const shape& kind);
   client* start_worker(job& owner, const shape& kind);
   std::vector<int> claim_gpus(int count);
+  bool has_starting_worker(const job& owner) const;
+  void note_trouble(job& owner, std::string cause, bool may_pass);
+  void probe(job& owner);
   void note_failed_start(job& owner, const worker_exit& report);
   void report_kills(job& owner);
   void tick(client& worker);
@@ -132,6 +144,7 @@ private:
   object_cache cache_{node_};
   output_relay output_{node_};
   local_work work_{node_, cache_};
+  starvation_guard guard_{node_, ledger_};
   node_inspector inspector_{node_, ledger_, work_};
 
   std::optional<instant> memory_warned_;

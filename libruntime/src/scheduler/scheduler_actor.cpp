@@ -40,7 +40,8 @@ public:
                state_->worker_exited(link, how);
              },
              [this] { step([] {}); }}),
-        ticker_(make_ticker()) {}
+        ticker_(make_ticker()),
+        memory_alarm_(std::make_unique<net::timer>(owner, [this] { guard_memory(); })) {}
 
   behavior_type make_behavior() override {
     return {[this](const batch<from_client>& message) {
@@ -81,6 +82,7 @@ public:
 
   void on_exit() override {
     ticker_.reset();
+    memory_alarm_.reset();
     processes_.clear();
     state_.reset();
   }
@@ -133,6 +135,20 @@ private:
     ticker_->set_period(period_);
   }
 
+  /// Looks again before the workers could have used what is left.
+  void guard_memory() {
+    constexpr std::uint64_t bytes_in_a_millisecond = 2 * limits::mib;
+    const auto left = processes_.empty() ? std::nullopt : memory_.headroom();
+    if (!left)
+      return memory_alarm_->set_period(0ms);
+    if (*left == 0 && !processes_.any_dying())
+      step([this] { processes_.kill_greediest(); });
+    const auto pace =
+        bytes_in_a_millisecond * static_cast<std::uint64_t>(std::max(parts_.self.total.cpus, 1));
+    memory_alarm_->set_period(
+        std::chrono::milliseconds(std::clamp<std::uint64_t>(*left / pace, 2, 500)));
+  }
+
   void give_back_memory() {
     if (clock_.real() - trimmed_at_ >= 1s) {
       trimmed_at_ = clock_.real();
@@ -163,6 +179,7 @@ private:
                    .threads = traits.threads,
                    .isolated = traits.isolated}},
         parts_.store.bytes());
+    memory_alarm_->set_period(2ms);
     return {link, pid, given != nullptr && !has_directory};
   }
 
@@ -171,6 +188,8 @@ private:
   void pause_output(link_id worker, bool paused) override {
     processes_.pause_output(worker, paused);
   }
+
+  std::uint64_t room_on_disk() override { return room_beside(parts_.store.bytes()->spill_file()); }
 
   void pull(link_id tracker, object_id job, const std::string& source, object_id id,
             std::uint64_t size) override {
@@ -194,6 +213,7 @@ private:
   memory_watch memory_;
   process_table processes_;
   std::unique_ptr<net::timer> ticker_;
+  std::unique_ptr<net::timer> memory_alarm_;
   std::chrono::milliseconds period_{};
   /// A job has ended, and its pages go back to the system once no worker can be using them.
   bool cooling_ = false;

@@ -18,8 +18,6 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr auto quantum = 20ms;
-/// After this long without a CPU, a job keeps freed ones from others until it has enough.
-constexpr auto starvation = 100ms;
 constexpr auto gridlock = 5s;
 /// A blocked task that keeps a whole process counts as this many that keep a thread.
 constexpr std::size_t lone_weight = 10;
@@ -51,7 +49,7 @@ bool can_be_fed(const client& worker) {
          !worker.killed;
 }
 
-/// The first task of the queue that has waited longest, among those that pass `suits`.
+/// The task whose turn is next, among the queues that pass `suits`.
 template <class Suits> task* oldest_head(job& owner, Suits suits) {
   task* oldest = nullptr;
   for (auto& queue : owner.queues)
@@ -69,24 +67,16 @@ void scheduler::dispatch() {
     work_.deliver_inputs(*owner);
     if (!owner->ending && oldest_head(*owner, [](auto&) { return true; }) != nullptr)
       wanting.push_back(owner.get());
-    else
-      owner->starved_since.reset();
   }
   count_workers();
   ledger_.recount();
+  serve_claims();
   serve_actors_awaiting_cpu(false);
   for (bool started = !wanting.empty(); started;) {
     std::sort(wanting.begin(), wanting.end(), [](const job* a, const job* b) {
       return std::tie(a->cpus_used, a->last_served) < std::tie(b->cpus_used, b->last_served);
     });
-    started = false;
-    int reserved = 0;
-    for (auto owner = wanting.begin(); owner != wanting.end() && !started; ++owner) {
-      started = start_next(**owner);
-      if (!started && reserves_cpus(**owner) && ledger_.free.cpus > 0)
-        reserved = std::exchange(ledger_.free.cpus, 0);
-    }
-    ledger_.free.cpus += reserved;
+    started = std::ranges::any_of(wanting, [this](job* owner) { return start_next(*owner); });
   }
   serve_actors_awaiting_cpu(true);
   for (auto& [link, owner] : node_.jobs)
@@ -99,6 +89,7 @@ void scheduler::dispatch() {
     if (can_be_fed(*worker))
       feed(*worker, leases);
   recall_for_idle_cpus();
+  guard_.release();
   // While every CPU is busy and a worker has work in hand, news from it would only take time from
   // that work. It speaks up by itself when it runs low or blocks, and otherwise a tick asks it.
   for (auto* worker : node_.workers)
@@ -141,7 +132,7 @@ void scheduler::count_workers() {
 bool scheduler::start_next(job& owner) {
   std::vector<const ready_queue*> passed_over;
   while (auto* head = oldest_head(owner, [&](const ready_queue& queue) {
-           return (owner.broken || ledger_.has_room(owner, queue.kind())) &&
+           return (ledger_.has_room(owner, queue.kind())) &&
                   std::ranges::find(passed_over, &queue) == passed_over.end();
          })) {
     auto& queue = *head->queue;
@@ -160,8 +151,6 @@ bool scheduler::start(job& owner, ready_queue& queue) {
     work_.fail(owner, chosen, work_.failure_here(chosen, kind, text));
     return true;
   };
-  if (owner.broken)
-    return refuse(failure_kind::worker_crashed, *owner.broken);
   // Work in a share is never held back, as the ranks of a gang wait for each other.
   if (chosen.spec.kind == task_kind::function && share_of(&owner, queue.kind().share) == nullptr) {
     // At the limit, tasks wait while the blocked ones are draining, and awaited ones have a
@@ -186,24 +175,23 @@ bool scheduler::start(job& owner, ready_queue& queue) {
     if (throttled() && !chosen.urgent && std::ranges::any_of(node_.workers, blocks))
       return false;
   }
-  client* worker = nullptr;
-  try {
-    worker = worker_for(owner, queue.kind());
-  } catch (const error& problem) {
-    return refuse(failure_kind::unschedulable,
-                  fmt::format("cannot start on node {}: {}", node_.self.name, problem.what()));
-  }
+  auto* worker = worker_for(owner, queue.kind());
   if (worker == nullptr)
-    return false;
+    return gives_up(owner) &&
+           refuse(owner.trouble.is_programs_fault() ? failure_kind::worker_crashed
+                                                    : failure_kind::unschedulable,
+                  owner.trouble.cause());
+  queue.starving = {};
+  worker->priority = chosen.spec.priority;
   worker->lease = queue.kind();
   worker->leased_at = worker->last_progress = node_.now;
   worker->expiring = false;
   const auto& wishes = settings_of(chosen.spec);
-  worker->irreplaceable = wishes.retries == 0 || wishes.plan.state != recover::state;
+  worker->irreplaceable = (worker->irreplaceable && worker->actors > 0) || wishes.retries == 0 ||
+                          wishes.plan.state != recover::state;
   ledger_.account_of(&owner, worker->lease.share) -= worker->lease.needs;
   owner.cpus_used += worker->lease.needs.cpus;
   owner.last_served = ++node_.last_sequence;
-  owner.starved_since.reset();
   work_.send_task(*worker, chosen);
   if (auto* made = worker->hosts_actors() ? lookup(owner.actors, chosen.spec.id) : nullptr) {
     if (const auto kept = owner.reserved.extract(chosen.spec.id))
@@ -215,17 +203,41 @@ bool scheduler::start(job& owner, ready_queue& queue) {
   return true;
 }
 
-bool scheduler::reserves_cpus(job& owner) {
-  const auto lacks_only_cpus = [&](const ready_queue& queue) {
-    return queue.kind().needs.cpus > ledger_.free.cpus &&
-           devices_fit(queue.kind().needs, ledger_.free) &&
-           ledger_.wants_common_cpus(owner, queue.kind());
+bool scheduler::gives_up(const job& owner) const {
+  const auto will_come_free = [&](const client* each) {
+    // A rank may be waiting for the very one that lacks a worker.
+    return each->owner == &owner && !each->killed && !each->hosts_actors() && each->active() &&
+           share_of(each->owner, each->lease.share) == nullptr;
   };
-  if (owner.cpus_used > 0 || oldest_head(owner, lacks_only_cpus) == nullptr)
-    return false;
-  if (!owner.starved_since)
-    owner.starved_since = node_.now;
-  return node_.now - *owner.starved_since > starvation;
+  return owner.trouble.is_final(node_.now, owner.runs_alone() ? 0s : limits::node_silence) &&
+         !has_starting_worker(owner) && std::ranges::none_of(node_.workers, will_come_free);
+}
+
+void scheduler::serve_claims() {
+  if (rationed())
+    return;
+  for (const auto& each : guard_.claimants()) {
+    auto& owner = *each.owner;
+    if (each.queue != nullptr && ledger_.has_room(owner, each.kind)) {
+      if (start(owner, *each.queue))
+        work_.deliver_inputs(owner);
+    } else if (each.queue == nullptr &&
+               each.kind.needs.cpus <= ledger_.cpus_for(owner, each.kind)) {
+      auto& target = *owner.actors.at(each.callee);
+      lease_to(owner, *target.host);
+      target.starving = {};
+      local_work::send_calls(target);
+      owner.actors_awaiting_cpu.erase(each.callee);
+    } else {
+      guard_.withhold(each);
+    }
+  }
+}
+
+void scheduler::lease_to(job& owner, client& host) {
+  ledger_.account_of(&owner, host.lease.share).cpus -= host.lease.needs.cpus;
+  host.leased_at = host.last_progress = node_.now;
+  host.expiring = false;
 }
 
 void scheduler::serve_actors_awaiting_cpu(bool had_a_turn) {
@@ -241,11 +253,9 @@ void scheduler::serve_actors_awaiting_cpu(bool had_a_turn) {
         ++next;
         continue;
       }
-      if (!busy) {
-        ledger_.account_of(owner.get(), host.lease.share).cpus -= host.lease.needs.cpus;
-        host.leased_at = node_.now;
-        host.expiring = false;
-      }
+      if (!busy)
+        lease_to(*owner, host);
+      target.starving = {};
       local_work::send_calls(target);
       next = owner->actors_awaiting_cpu.erase(next);
     }
@@ -259,6 +269,8 @@ std::uint64_t scheduler::rival_of(const client& worker) const {
            ledger_.wants_common_cpus(of, queue.kind());
   };
   auto& owner = *worker.owner;
+  if (guard_.wants_cpus_of(worker))
+    return 0;
   if (share_of(&owner, worker.lease.share) != nullptr)
     return resource_ledger::has_rival_in_share(worker) ? 0 : no_rival;
   if (ledger_.reserved_slots() > 0 && ledger_.cpus_for(owner, worker.lease) < 0)
@@ -289,14 +301,15 @@ void scheduler::feed(client& worker, std::size_t leases) {
   const auto suits = [&](const ready_queue& queue) {
     return worker.lease.use == worker_use::shared_tasks && same_lease(queue.kind(), worker.lease);
   };
-  const auto rival = worker.lease.needs.cpus > 0 ? rival_of(worker) : no_rival;
   const auto* first = oldest_head(owner, suits);
+  const bool outranked = first != nullptr && first->spec.priority > worker.priority;
+  const auto rival = outranked ? 0 : worker.lease.needs.cpus > 0 ? rival_of(worker) : no_rival;
   if (rival != no_rival && (first == nullptr || first->sequence > rival) &&
       node_.now - worker.leased_at > quantum) {
     worker.expiring = true;
     return worker.ask_back(true);
   }
-  if (worker.lease.use != worker_use::shared_tasks || rationed() || owner.broken)
+  if (worker.lease.use != worker_use::shared_tasks || rationed())
     return;
   // Leaves the other workers their share of what is ready.
   auto share = first != nullptr ? (first->queue->size() + leases - 1) / leases : 0;

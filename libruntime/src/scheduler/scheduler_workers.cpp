@@ -1,6 +1,7 @@
 // Worker processes: finding or starting one, timing it, and ending it.
 #include <fmt/core.h>
 
+#include "core/shortage.hpp"
 #include "scheduler/scheduler.hpp"
 
 namespace troupe::scheduler {
@@ -77,13 +78,15 @@ client* scheduler::actor_host_for(job& owner, const shape& kind) {
   return fresh != nullptr ? fresh : emptiest;
 }
 
-client* scheduler::start_worker(job& owner, const shape& kind) {
+client* scheduler::start_worker(job& owner, const shape& kind) try {
   // Starting a process stalls this thread briefly, so a burst is spread out.
   if (starting_ >= static_cast<std::size_t>(std::clamp(node_.self.total.cpus, 4, 32)))
     return nullptr;
   worker_traits traits{claim_gpus(kind.needs.gpus), threads_for(kind),
                        kind.isolated || kind.use == worker_use::lone_actor};
-  if (std::ssize(traits.gpus) < kind.needs.gpus)
+  if (std::ssize(traits.gpus) < kind.needs.gpus ||
+      (owner.trouble.cannot_start() && has_starting_worker(owner)) ||
+      !owner.trouble.take_try(node_.now))
     return nullptr;
   const auto process = node_.outside.start_worker(owner.about, traits);
   if (process.lacks_directory && !std::exchange(owner.warned_of_directory, true))
@@ -94,12 +97,57 @@ client* scheduler::start_worker(job& owner, const shape& kind) {
   worker.pid = process.pid;
   worker.owner = &owner;
   worker.traits = std::move(traits);
+  worker.leased_at = node_.now;
   worker.retiring = kind.isolated && kind.use == worker_use::lone_task;
   node_.workers.push_back(&worker);
   ++starting_;
   if (owner.output_paused)
     node_.outside.pause_output(worker.link, true);
   return &worker;
+} catch (const error& problem) {
+  note_trouble(owner, fmt::format("cannot start on node {}: {}", node_.self.name, problem.what()),
+               dynamic_cast<const shortage*>(&problem) != nullptr);
+  return nullptr;
+}
+
+bool scheduler::has_starting_worker(const job& owner) const {
+  return std::ranges::any_of(node_.workers, [&](const client* each) {
+    return each->owner == &owner && !each->killed && !each->status.takes_work;
+  });
+}
+
+void scheduler::note_trouble(job& owner, std::string cause, bool may_pass) {
+  if (!owner.trouble.cannot_start() && !owner.runs_alone())
+    node_.outside.log(level::warn, fmt::format("the work of job {} {}", owner.about.name, cause));
+  owner.trouble.start_failed(std::move(cause), may_pass || owner.trouble.has_had_a_worker(),
+                             node_.now);
+  owner.report_trouble();
+}
+
+/// Finds out whether the node has recovered, while it has no work to try that with.
+void scheduler::probe(job& owner) {
+  owner.trouble.check_room(node_.now, [this] { return node_.outside.room_on_disk(); });
+  owner.report_trouble();
+  if (!owner.trouble.cannot_start() || owner.ending || owner.runs_alone() ||
+      !owner.queues.empty() || node_.self.drain != 0)
+    return;
+  if (auto* worker = start_worker(owner, {}))
+    worker->last_progress = node_.now;
+}
+
+void scheduler::on(client& from, question<no_room>&& asked) {
+  auto& [id, size, cause] = asked.about;
+  if (from.owner->hands_back(id, size, std::move(cause), node_.now) && !from.irreplaceable &&
+      !from.has_begun_once && share_of(from.owner, from.lease.share) == nullptr) {
+    from.sacrificed = true;
+    return node_.kill(from);
+  }
+  from.out.add(answer{from.link, asked.token, codec::encode(false)});
+}
+
+void scheduler::on(client& from, checkpointed&& record) {
+  from.irreplaceable = from.irreplaceable || !record.state;
+  from.owner->out.add(record);
 }
 
 /// An id belongs to one process at a time, since even an idle one may hold the device's memory.
@@ -122,6 +170,10 @@ std::vector<int> scheduler::claim_gpus(int count) {
 }
 
 void scheduler::on(client& from, worker_status&& record) {
+  if (record.takes_work && !from.status.takes_work) {
+    from.owner->trouble.worker_started();
+    from.owner->report_trouble();
+  }
   from.status = record;
   from.last_heard = node_.now;
   from.heard_from = true;
@@ -190,6 +242,11 @@ void scheduler::worker_exited(link_id link, const worker_exit& report) {
     if (!owner->ending) {
       if (!report.started && !expected)
         note_failed_start(*owner, report);
+      else if (!expected && !report.shortage.empty())
+        note_trouble(
+            *owner,
+            fmt::format("has lost a worker that {} on node {}", report.shortage, node_.self.name),
+            true);
       else if (!expected && !report.excused)
         node_.outside.log(report.out_of_memory ? level::warn : level::debug,
                           fmt::format("worker {} {}", worker->pid, report.how));
@@ -210,9 +267,14 @@ void scheduler::note_failed_start(job& owner, const worker_exit& report) {
   if (report.start_may_mend ||
       (report.killed_from_outside() && ++owner.failed_starts < most_failed_starts))
     return;
-  owner.broken =
-      fmt::format("cannot run, as its program {} while starting on node {}{}{}", report.how,
-                  node_.self.name, report.last_output.empty() ? "" : ": ", report.last_output);
+  if (!report.shortage.empty())
+    return note_trouble(
+        owner, fmt::format("cannot start on node {}: {}", node_.self.name, report.shortage), true);
+  note_trouble(owner,
+               fmt::format("cannot run, as its program {} while starting on node {}{}{}",
+                           report.how, node_.self.name, report.last_output.empty() ? "" : ": ",
+                           report.last_output),
+               false);
 }
 
 std::chrono::milliseconds scheduler::tick_period() const {
@@ -226,8 +288,10 @@ std::chrono::milliseconds scheduler::tick_period() const {
                         std::ranges::any_of(node_.workers, [](const client* each) {
                           return each->deadline || each->ack_owed || each->spare() > 0;
                         });
-  // Trackers must hear when memory is back, even if nothing else happens here.
-  const bool watchful = !node_.workers.empty() || (node_.memory_short && !node_.jobs.empty());
+  // Trackers must hear when a shortage has passed, even if nothing else happens here.
+  const bool watchful = !node_.workers.empty() || std::ranges::any_of(node_.jobs, [&](auto& item) {
+    return node_.memory_short || item.second->avoided;
+  });
   return pressing ? 10ms : watchful ? 500ms : 0ms;
 }
 
@@ -238,6 +302,7 @@ void scheduler::tick() {
   retire_idle_workers();
   for (auto& [link, owner] : node_.jobs) {
     owner->queues.remove_if([](const ready_queue& queue) { return queue.size() == 0; });
+    probe(*owner);
     ledger_.report_crowding(*owner);
     if (owner->test_kills)
       kill_for_test(*owner);
@@ -270,9 +335,11 @@ void scheduler::tick(client& worker) {
   if (!owner.output_paused)
     output_.release_output(worker, node_.now - unfinished_line);
   if (!worker.heard_from && node_.now - worker.leased_at > longest_start) {
-    owner.broken = fmt::format("cannot run, as its program did not get through its static "
-                               "initialisers in {} s on node {}",
-                               longest_start.count(), node_.self.name);
+    note_trouble(owner,
+                 fmt::format("cannot run, as its program did not get through its static "
+                             "initialisers in {} s on node {}",
+                             longest_start.count(), node_.self.name),
+                 false);
     node_.kill(worker);
   } else if (worker.deadline && node_.now >= *worker.deadline) {
     auto& late = owner.tasks.at(worker.last_task);

@@ -25,6 +25,9 @@ worker_exit examine(const blame_page& page, std::optional<int> status) {
   report.how = report.signal != 0 ? "was killed by " + signal_name(report.signal)
                : status           ? fmt::format("exited with status {}", WEXITSTATUS(*status))
                                   : "exited";
+  if (page.shortage.front() != '\0')
+    report.how = report.shortage =
+        printable({page.shortage.data(), ::strnlen(page.shortage.data(), page.shortage.size())});
   for (std::size_t i = 0; i < std::min<std::size_t>(page.slots_used, page.slots.size()); ++i) {
     if (const auto& slot = page.slots.at(i); slot.actor != actor_id{})
       report.actors.push_back({slot.actor, slot.id, slot.doing, slot.is_direct});

@@ -31,8 +31,10 @@ struct worker_exit {
   int signal = 0;
   /// Such as "was killed by SIGSEGV".
   std::string how{};
-  /// The kernel killed it to free memory.
+  /// The kernel or its node killed it to free memory.
   bool out_of_memory = false;
+  /// What the system lacks, if that may be why it has ended.
+  std::string shortage{};
   object_id culprit{};
   std::string stack{};
   std::vector<started_task> tasks{};

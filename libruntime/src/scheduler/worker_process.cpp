@@ -22,7 +22,7 @@ using namespace protocol;
 
 constexpr const char* trouble = "cannot start a worker";
 
-/// If the node itself sees only some of the machine's devices, ids count within those.
+/// Ids count within the node's own devices.
 std::string visible_devices(const std::vector<int>& gpus, const std::string& those_of_node) {
   std::vector<std::string> offered;
   std::istringstream list(those_of_node);
@@ -31,8 +31,7 @@ std::string visible_devices(const std::vector<int>& gpus, const std::string& tho
   std::vector<std::string> names;
   names.reserve(gpus.size());
   for (const int id : gpus)
-    names.push_back(id < std::ssize(offered) ? offered[static_cast<std::size_t>(id)]
-                                             : std::to_string(id));
+    names.push_back(offered.at(static_cast<std::size_t>(id)));
   return fmt::format("{}", fmt::join(names, ","));
 }
 

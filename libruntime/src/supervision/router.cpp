@@ -28,6 +28,7 @@ void router::on(const supervisor_made& record) {
 void router::on(const child_added& record) {
   if (!tell(record.who.supervisor, record))
     return end_orphan(record.who.child);
+  families_.emplace(record.who.supervisor, record.who.child);
   ensure_proxy(record.who.child, children_[record.who.child] = {record.who.supervisor});
 }
 
@@ -48,8 +49,10 @@ void router::on(const child_exited& record) {
     outside_.end_proxy(record);
   else
     tell(record.who.supervisor, record);
-  if (record.gone)
-    children_.erase(found);
+  if (!record.gone)
+    return;
+  families_.erase({found->second.supervisor, found->first});
+  children_.erase(found);
 }
 
 void router::on(const child_order& record) {
@@ -65,9 +68,9 @@ void router::on(const supervisor_ended& record) {
   if (supervisors_.erase(record.id) > 0)
     outside_.end_supervisor(record.id);
   // Children that were added as it ended.
-  for (const auto& [id, each] : children_)
-    if (each.supervisor == record.id)
-      end_orphan(id);
+  for (auto each = families_.lower_bound({record.id, {}});
+       each != families_.end() && each->first == record.id; ++each)
+    end_orphan(each->second);
 }
 
 void router::end_orphan(actor_id id) {

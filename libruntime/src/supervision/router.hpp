@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "supervision/root.hpp"
 
@@ -67,6 +68,8 @@ private:
   protocol::outbox<protocol::to_tracker> to_tracker_;
   id_set supervisors_;
   std::map<actor_id, child> children_;
+  /// Each of those, after its supervisor.
+  std::set<std::pair<actor_id, actor_id>> families_;
 };
 
 } // namespace troupe::supervision

@@ -12,78 +12,92 @@ using namespace protocol;
 
 namespace {
 
-/// A cause without a subject.
+/// A cause without a subject. In a deep tree, the levels that would only repeat it are left out.
 failure following(const std::string& opening, const failure& earlier) {
-  return caused_by(earlier, {failure_kind::actor_died, opening + headline(earlier)});
+  constexpr std::size_t long_text = 256;
+  constexpr std::size_t first_words = 8;
+  const bool repeats = earlier.subject == task_kind::supervise && earlier.text.size() > long_text &&
+                       earlier.text.starts_with(opening.substr(0, first_words));
+  return caused_by(
+      earlier, {failure_kind::actor_died, repeats ? earlier.text : opening + headline(earlier)});
 }
 
 } // namespace
 
-supervisor::position supervisor::find(actor_id id) {
-  return std::ranges::find_if(children_, [&](const child& each) { return each.who.child == id; });
-}
-
 void supervisor::on(const child_added& record, instant now) {
-  auto& added = children_.emplace_back(child{record.who});
-  added.history.started(now);
+  const auto added = children_.add(record.who);
+  children_.change(added)->history.started(now);
   if (is_working())
     return;
-  take_down(added, cause_);
+  take_down(*children_.change(added), cause_);
   advance(now);
 }
 
 void supervisor::on(const child_started& record, instant now) {
-  const auto found = find(record.who.child);
-  if (found == children_.end() || found->state != status::starting)
+  const auto at = children_.find(record.who.child);
+  if (!at || children_.all().at(*at).state != status::starting)
     return;
-  found->state = status::running;
-  found->history.started(now);
+  {
+    const auto found = children_.change(*at);
+    found->state = status::running;
+    found->history.started(now);
+  }
   advance(now);
 }
 
 void supervisor::on(const child_exited& record, instant now) {
-  const auto found = find(record.who.child);
-  if (found == children_.end())
+  const auto at = children_.find(record.who.child);
+  if (!at)
     return;
-  // An exit that crosses an order to stop, or comes just before that order, is no failure.
-  const bool expected = std::exchange(found->state, status::down) == status::stopping || found->due;
   progressed_ = progressed_ || record.progressed;
-  found->history.forgive(record, now, within_);
-  found->until = now;
-  if (record.how == exit_kind::interrupted && !expected)
-    found->until += found->history.count(record, backoff_);
+  const auto& found = children_.all().at(*at);
+  // An exit that crosses an order to stop, or comes just before that order, is no failure.
+  const bool expected = found.state == status::stopping || found.due;
+  {
+    const auto own = children_.change(*at);
+    own->state = status::down;
+    own->history.forgive(record, now, within_);
+    own->until = now;
+    if (record.how == exit_kind::interrupted && !expected)
+      own->until += own->history.count(record, backoff_);
+  }
   const bool failing = record.how == exit_kind::failed || record.how == exit_kind::returned;
   if (is_working() && !expected && failing)
-    failed(found, record, now);
+    failed(*at, record, now);
   else if (mode_ == mode::draining && failing)
-    failed_while_draining(*found, record, now);
-  else if (!is_working() || (expected && found->who.restarts == restart::temporary && !found->due))
-    take_down(*found, is_working() ? record.cause : cause_);
+    failed_while_draining(*children_.change(*at), record, now);
+  else if (!is_working() || (expected && found.who.restarts == restart::temporary && !found.due))
+    take_down(*children_.change(*at), is_working() ? record.cause : cause_);
   if (record.gone)
-    children_.erase(found);
+    children_.erase(*at);
   advance(now);
 }
 
 void supervisor::failed(position culprit, const child_exited& record, instant now) {
   const auto spread = made_.rules.spread;
-  const auto first = spread == strategy::one_for_all ? children_.begin() : culprit;
-  const auto last = spread == strategy::one_for_one ? culprit + 1 : children_.end();
+  const auto& all = children_.all();
+  const auto own = all.find(culprit);
+  const auto first = spread == strategy::one_for_all ? all.begin() : own;
+  const auto last = spread == strategy::one_for_one ? std::next(own) : all.end();
   const bool comes_back = calls_for_restart(record);
-  const auto until = now + culprit->history.count(record, backoff_);
+  const auto until = now + children_.change(culprit)->history.count(record, backoff_);
   if (!comes_back)
-    culprit->due = {record.who.child, command::end, record.cause};
-  const bool restarts_any = comes_back || std::any_of(first, last, [&](const child& each) {
-                              return &each != &*culprit && each.who.restarts != restart::temporary;
-                            });
+    children_.change(culprit)->due = {record.who.child, command::end, record.cause};
+  const bool restarts_any =
+      comes_back || std::any_of(first, last, [&](const auto& each) {
+        return each.first != culprit && each.second.who.restarts != restart::temporary;
+      });
   if (restarts_any && !record.excused)
-    if (const auto first_error = spend(*culprit, record.cause, now))
+    if (const auto first_error = spend(own->second, record.cause, now))
       return give_up(*first_error);
-  for (auto each = first; each != last; ++each) {
+  for (auto next = first; next != last; ++next) {
+    const auto each = children_.change(next->first);
     each->in_sequence = spread != strategy::one_for_one;
-    if (each != culprit)
+    if (next != own)
       take_down(*each, record.cause);
+    else
+      each->until = until;
   }
-  culprit->until = until;
 }
 
 /// The child comes back alone, as it still has calls to finish or is needed by a sibling that has.
@@ -130,11 +144,13 @@ void supervisor::change_mode(mode next, failure cause) {
   cause_ = std::move(cause);
   cause_.subject = task_kind::supervise;
   cause_.name = made_.name;
-  for (auto& each : children_) {
-    take_down(each, cause_);
+  for (const auto& [at, ignored] : children_.all()) {
+    const auto each = children_.change(at);
+    take_down(*each, cause_);
+    each->in_sequence = false;
     // The order to end overtakes one to drain.
-    if (next == mode::ending && each.state == status::stopping)
-      each.state = status::running;
+    if (next == mode::ending && each->state == status::stopping)
+      each->state = status::running;
   }
 }
 
@@ -156,10 +172,11 @@ void supervisor::on(const child_order& record, instant now) {
     mode_ = mode::starting;
     gave_up_ = false;
     failures_.clear();
-    for (auto& each : children_) {
-      each.in_sequence = true;
-      each.until = now;
-      each.history = {};
+    for (const auto& [at, ignored] : children_.all()) {
+      const auto each = children_.change(at);
+      each->in_sequence = true;
+      each->until = now;
+      each->history = {};
     }
   }
   advance(now);
@@ -182,29 +199,27 @@ void supervisor::advance(instant now) {
 }
 
 bool supervisor::stop_next() {
-  if (std::ranges::any_of(children_, [](auto& each) { return each.state == status::stopping; }))
-    return false;
-  for (auto each = children_.rbegin(); each != children_.rend(); ++each) {
-    const auto order = std::exchange(each->due, std::nullopt);
-    if (!order || (order->what == command::halt && each->state == status::down))
+  while (!children_.any_stopping() && !children_.with_orders().empty()) {
+    const auto each = children_.change(*children_.with_orders().rbegin());
+    const auto order = std::exchange(each->due, std::nullopt).value();
+    if (order.what == command::halt && each->state == status::down)
       continue;
-    out.add(*order);
+    out.add(order);
     each->state = status::stopping;
-    return false;
   }
-  return true;
+  return !children_.any_stopping();
 }
 
 void supervisor::restart_while_draining(instant now) {
-  for (auto& each : children_) {
-    if (each.state != status::down || !each.due)
+  for (const auto& [until, at] : std::set(children_.down())) {
+    const auto each = children_.change(at);
+    if (!each->due)
       continue;
-    if (each.due->what == command::end) {
-      out.add(*std::exchange(each.due, std::nullopt));
-      each.state = status::stopping;
-    } else if (now >= each.until) {
-      out.add(child_order{each.who.child, command::start});
-      each.state = status::starting;
+    if (each->due->what == command::end) {
+      out.add(*std::exchange(each->due, std::nullopt));
+      each->state = status::stopping;
+    } else if (now >= until) {
+      start(*each, now);
     } else {
       waiting_ = true;
     }
@@ -212,24 +227,26 @@ void supervisor::restart_while_draining(instant now) {
 }
 
 void supervisor::start_children(instant now) {
-  bool sequence_is_held = false;
-  bool all_running = true;
-  for (auto& each : children_) {
-    if (each.state == status::down && now >= each.until &&
-        !(each.in_sequence && sequence_is_held)) {
-      out.add(child_order{each.who.child, command::start});
-      each.state = status::starting;
-      each.until = now + patience;
-    }
-    const bool pending = each.state == status::down ||
-                         (each.state == status::starting && each.in_sequence && now < each.until);
-    each.in_sequence = each.in_sequence && pending;
-    sequence_is_held = sequence_is_held || each.in_sequence;
-    waiting_ = waiting_ || pending;
-    all_running = all_running && each.state == status::running;
+  const auto& down = children_.down();
+  while (!down.empty() && down.begin()->first <= now)
+    start(*children_.change(down.begin()->second), now);
+  const auto& sequence = children_.in_sequence();
+  for (bool is_held = false; !is_held && !sequence.empty();) {
+    const auto first = children_.change(*sequence.begin());
+    if (first->state == status::down && now >= first->until)
+      start(*first, now);
+    is_held = first->in_sequence =
+        first->state == status::down || (first->state == status::starting && now < first->until);
   }
-  if (all_running && std::exchange(mode_, mode::working) == mode::starting)
+  waiting_ = !down.empty() || !sequence.empty();
+  if (children_.all_running() && std::exchange(mode_, mode::working) == mode::starting)
     out.add(child_started{made_.who});
+}
+
+void supervisor::start(child& each, instant now) {
+  out.add(child_order{each.who.child, command::start});
+  each.state = status::starting;
+  each.until = now + patience;
 }
 
 void supervisor::report(exit_kind how, bool gone) {

@@ -3,10 +3,8 @@
 #include <deque>
 #include <optional>
 #include <utility>
-#include <vector>
 
-#include "protocol/batch.hpp"
-#include "supervision/restart_history.hpp"
+#include "supervision/child_table.hpp"
 
 namespace troupe::supervision {
 
@@ -46,23 +44,9 @@ private:
     ended,
   };
 
-  enum class status : std::uint8_t { running, starting, stopping, down };
+  using status = child_status;
+  using position = child_table::position;
 
-  struct child {
-    protocol::family who;
-    status state = status::running;
-    /// The order that it gets when its turn comes.
-    std::optional<protocol::child_order> due{};
-    /// It starts only after those before it.
-    bool in_sequence = false;
-    /// When it may start, or if it is starting, when those behind it may.
-    instant until{};
-    restart_history history{};
-  };
-
-  using position = std::vector<child>::iterator;
-
-  position find(actor_id id);
   bool is_working() const { return mode_ == mode::working || mode_ == mode::starting; }
   void failed(position culprit, const protocol::child_exited& record, instant now);
   void failed_while_draining(child& culprit, const protocol::child_exited& record, instant now);
@@ -80,6 +64,7 @@ private:
   /// A child that is draining may wait for an earlier one, which therefore must not stay down.
   void restart_while_draining(instant now);
   void start_children(instant now);
+  void start(child& each, instant now);
   void report(protocol::exit_kind how, bool gone);
 
   protocol::supervisor_made made_;
@@ -91,7 +76,7 @@ private:
   bool gave_up_ = false;
   bool progressed_ = false;
   bool waiting_ = false;
-  std::vector<child> children_;
+  child_table children_;
   std::deque<std::pair<instant, protocol::failure>> failures_;
 };
 

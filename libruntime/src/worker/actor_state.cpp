@@ -104,7 +104,13 @@ void actor_state::construct(const run_task& order, bool batch_ends, turn& done) 
 void actor_state::restore(const run_task& order, turn& done) try {
   const unrecorded_scope aside(running_);
   enter_directory_of(&running_);
-  const auto bytes = client_.unpack(order.spec.inputs.at(0), order.inputs.at(0));
+  detail::pinned_bytes bytes;
+  try {
+    bytes = client_.unpack(order.spec.inputs.at(0), order.inputs.at(0));
+  } catch (const object_lost& problem) {
+    running_.storage_error = failed_value(problem.cause());
+    return;
+  }
   auto watch = keeper_.new_watch("is no call");
   {
     const watching on(&watch);

@@ -70,7 +70,8 @@ public:
 
   // For user code.
   handle submit(protocol::task_spec&& spec, detail::request& call);
-  handle put(detail::writer& value);
+  /// With `hashed`, a stored value has its digest even if no rerun needs that.
+  handle put(detail::writer& value, bool hashed = false);
   handle adopt(object_id id);
   static void release(entry* target) noexcept;
   detail::pinned_bytes open(entry& target, std::optional<duration> timeout);
@@ -127,6 +128,7 @@ public:
   void on(client_lock& held, protocol::resolved&& record) {
     settle(held, record.id, record.contents);
   }
+  void on(client_lock& held, protocol::orphaned&& record);
   void on(client_lock& held, protocol::answer&& record);
   void on(client_lock& held, protocol::ack&&) { link.acknowledged(held); }
   void on(client_lock& held, protocol::survey&& record);
@@ -154,6 +156,7 @@ private:
     return owed.bytes > settings_.backlog_bytes + owed.extra;
   }
   void wait_for_room(client_lock& held, backlog& owed);
+  void leave_backlog(client_lock& held, entry& target);
   /// Call before sending a record that names these.
   void make_known(client_lock& held, const std::vector<object_id>& ids) {
     if (host_ == nullptr)
@@ -174,6 +177,8 @@ private:
   /// Throws the grant's failure.
   std::pair<store::block, std::shared_ptr<const void>>
   take_block(const protocol::block_grant& grant, std::uint64_t size);
+  /// Throws `cause`, unless the node has the calling task or actor run elsewhere.
+  [[noreturn]] void give_way(std::uint64_t size, protocol::failure cause);
 
   task_host* host_ = nullptr;
   std::function<void()> before_submit_;

@@ -65,6 +65,15 @@ void client::settle(client_lock& held, object_id id, const value_ptr& contents) 
   }
   if (target.stage == submit_stage::sent)
     window_.finished(held, target);
+  leave_backlog(held, target);
+}
+
+void client::on(client_lock& held, orphaned&& record) {
+  if (auto* const found = entries_.find(record.id))
+    leave_backlog(held, *found);
+}
+
+void client::leave_backlog(client_lock& held, entry& target) {
   if (target.weight == 0)
     return;
   const auto payer = std::move(target.payer);
@@ -100,8 +109,16 @@ std::vector<object_id> client::ids_of(const std::vector<handle>& handles) const 
   return ids;
 }
 
+void client::give_way(std::uint64_t size, failure cause) {
+  if (current_context != nullptr)
+    link.ask(no_room{current_context->children.parent(), size, cause.text});
+  raise(std::move(cause));
+}
+
 std::pair<store::block, std::shared_ptr<const void>> client::take_block(const block_grant& grant,
                                                                         std::uint64_t size) {
+  if (grant.failed && grant.only_here)
+    give_way(size, failure_in(*grant.failed));
   if (grant.failed)
     raise(failure_in(*grant.failed));
   return {{grant.block, size},
@@ -141,9 +158,9 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest, bool al
       at += piece.size();
     });
   } catch (const error& problem) {
-    raise({.kind = failure_kind::object_lost,
-           .text = fmt::format("on node {}, {}", settings_.node, problem.what()),
-           .node = settings_.node});
+    give_way(written.size(), {.kind = failure_kind::object_lost,
+                              .text = fmt::format("on node {}, {}", settings_.node, problem.what()),
+                              .node = settings_.node});
   }
   return {std::move(made), room.first.address, std::move(room.second)};
 }
@@ -175,17 +192,17 @@ detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
     grant = ask_for_block(true);
   }
   held.unlock();
-  auto [block, pin] = take_block(grant, grant.size);
+  auto [block, pin] = take_block(grant, grant.failed ? contents->stored_size : grant.size);
   const auto mapped = settings_.store->read(block);
   using both = std::pair<std::shared_ptr<const void>, std::shared_ptr<const void>>;
   return {{mapped.get(), block.size}, std::make_shared<both>(std::move(pin), mapped)};
 }
 
-handle client::put(detail::writer& value) {
+handle client::put(detail::writer& value, bool hashed) {
   const unwatched own_work;
   link.keep_pace();
   const bool journaled = current_context != nullptr && current_context->journaled;
-  const auto digest = journaled ? digest_of(value) : 0;
+  const auto digest = journaled || hashed ? digest_of(value) : 0;
   const auto write = [&] { return pack(value, digest); };
   return put(value.size() > limits::inline_bytes ? steps.use_store(digest, write) : write(),
              digest);

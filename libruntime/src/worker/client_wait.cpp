@@ -20,6 +20,31 @@ instant deadline_after(std::optional<duration> timeout) {
   return timeout ? steady_clock::now() + bounded(*timeout) : instant::max();
 }
 
+/// A wait's answer has a byte for each ref. Where few are chosen, it is recorded as this mark and
+/// their places, so that a loop of waits does not record the square of their number.
+constexpr char sparse_mark = 2;
+
+std::string compact(std::string chosen) {
+  // The head's format has only the plain form.
+  if (current_context != nullptr && current_context->detached)
+    return chosen;
+  std::vector<std::size_t> places;
+  for (auto at = chosen.find('\1'); at != std::string::npos; at = chosen.find('\1', at + 1))
+    places.push_back(at);
+  auto sparse = sparse_mark + codec::encode(places);
+  return sparse.size() < chosen.size() ? std::move(sparse) : std::move(chosen);
+}
+
+std::vector<bool> expand(std::string_view answer, std::size_t refs) {
+  std::vector<bool> chosen(refs);
+  if (answer.starts_with(sparse_mark))
+    for (const auto at : codec::decode<std::vector<std::size_t>>(answer.substr(1)))
+      chosen.at(at) = true;
+  else
+    std::copy_n(answer.begin(), std::min(refs, answer.size()), chosen.begin());
+  return chosen;
+}
+
 } // namespace
 
 void client::throw_if_interrupted() const {
@@ -198,23 +223,24 @@ std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t c
   bool looked = false;
   const auto see = [&] {
     looked = true;
-    return choose(targets, count, deadline_after(timeout));
+    return compact(choose(targets, count, deadline_after(timeout)));
   };
   const bool foregone = count == targets.size() && !timeout;
-  const auto chosen =
+  auto chosen = expand(
       foregone ? see()
-               : steps.observe<std::string>(observation::wait, targets.size() << 28U | count, see);
+               : steps.observe<std::string>(observation::wait, targets.size() << 28U | count, see),
+      targets.size());
   if (!looked) {
     // A rerun is given the refs that its first run found ready, and must wait until they are.
     std::vector<entry*> told;
     for (std::size_t i = 0; i < targets.size(); ++i)
-      if (chosen.at(i) != 0)
+      if (chosen.at(i))
         told.push_back(targets[i]);
     choose(told, told.size(), instant::max());
   }
   if (settings_.printer)
     settings_.printer->catch_up();
-  return {chosen.begin(), chosen.end()};
+  return chosen;
 }
 
 bool client::cancel(entry& target) {

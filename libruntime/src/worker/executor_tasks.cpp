@@ -1,6 +1,8 @@
 #include <algorithm>
 
-#include "core/text.hpp"
+#include <fmt/core.h>
+
+#include "core/shortage.hpp"
 #include "worker/crash_handler.hpp"
 #include "worker/directory.hpp"
 #include "worker/executor.hpp"
@@ -24,12 +26,15 @@ void prepare_thread(client& owner) {
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
-/// A queued task would wait for a thread that may never come free, so the worker ends instead.
-void no_more_threads(int problem) {
-  std::fprintf(stderr, "troupe: a worker cannot start another thread: %s\n",
-               errno_text(problem).c_str());
+/// Work may be waiting for a thread that never comes free, so the worker ends in time.
+void give_up_if_starved(blame_page& page, int problem, std::chrono::nanoseconds waited) {
+  if (waited < limits::placement_wait)
+    return;
+  fmt::format("could not start a thread for {} s: {}", limits::placement_wait.count(),
+              describe_refusal(problem))
+      .copy(page.shortage.data(), page.shortage.size() - 1);
   current_context = nullptr;
-  std::abort();
+  fatal_shortage("a worker cannot start another thread", problem);
 }
 
 } // namespace
@@ -39,7 +44,7 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
     : client_(std::move(owner)), page_(page),
       threads_({.stack_bytes = stack_bytes,
                 .prepare = [this] { prepare_thread(*client_); },
-                .refused = no_more_threads,
+                .refused = std::bind_front(give_up_if_starved, std::ref(page)),
                 .jammed = [this] { return client_->link.contenders() >= threads_in_a_jam; },
                 .poll = client_->about().poll}),
       spawn_actor_(actors_on(threads_)) {
@@ -238,7 +243,8 @@ worker_status executor::status() const {
           .queued = static_cast<std::uint32_t>(tasks_.queued()) + queued_calls_,
           .spare = static_cast<std::uint32_t>(tasks_.spare()),
           .received = received_,
-          .task_ns = task_ns_};
+          .task_ns = task_ns_,
+          .takes_work = taking_work_};
 }
 
 std::vector<activity> executor::activities() {

@@ -114,9 +114,11 @@ void end_forked_child(int status) {
 failure thrown_by(const task_spec& spec, const std::string& node, bool started) {
   auto cause = failure_of(spec, failure_kind::task_failed, "not a std::exception");
   cause.node = node;
-  if (const auto* running = current_context; running != nullptr && running->item)
+  if (const auto* running = current_context; running != nullptr && running->item) {
+    cause.item = *running->item;
     cause.name = (cause.name.empty() ? function_name(spec.function) : cause.name) + " (item " +
-                 std::to_string(*running->item) + ')';
+                 std::to_string(cause.item) + ')';
+  }
   const auto* type = abi::__cxa_current_exception_type();
   cause.exception_type = type != nullptr ? demangle(type->name()) : "a foreign exception";
   cause.exception = pack_current_exception();
@@ -126,6 +128,7 @@ failure thrown_by(const task_spec& spec, const std::string& node, bool started) 
     // Not wrapped, which a deep recursion would do thousands of times. A handler may have changed
     // its fields.
     auto passed_on = inner.cause();
+    passed_on.item = cause.item;
     if (!cause.exception.empty() && is_twofold(*type))
       passed_on.exception = std::move(cause.exception);
     return passed_on;

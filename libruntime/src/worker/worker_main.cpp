@@ -11,6 +11,7 @@
 #include "core/libraries.hpp"
 #include "core/machine.hpp"
 #include "core/memory.hpp"
+#include "core/shortage.hpp"
 #include "worker/crash_handler.hpp"
 #include "worker/directory.hpp"
 #include "worker/runner.hpp"
@@ -83,6 +84,7 @@ void restore_variables(const worker_setup& setup) {
         dismissed.notify_one();
       });
   try {
+    require_threads(1);
     call_watch start(habit_of_process(), "is no call");
     const watching on(&start);
     take_start_steps(*self.own_client());

@@ -35,6 +35,28 @@ BOOST_AUTO_TEST_CASE(a_machine_is_short_with_less_than_a_tenth_available) {
   BOOST_TEST(gauge.is_short());
 }
 
+BOOST_AUTO_TEST_CASE(memory_high_is_a_limit_past_which_the_node_must_act) {
+  write("proc/self/cgroup", "0::/own\n");
+  write("sys/fs/cgroup/own/memory.max", "max\n");
+  write("sys/fs/cgroup/own/memory.high", "1000\n");
+  write("sys/fs/cgroup/own/memory.current", "1000\n");
+  const memory_gauge gauge(root.path());
+  BOOST_TEST((gauge.limit() == 1000U && gauge.is_short() && gauge.headroom() == 10U));
+  write("sys/fs/cgroup/own/memory.current", "1050\n");
+  BOOST_TEST((gauge.headroom() == 0U));
+}
+
+BOOST_AUTO_TEST_CASE(the_node_acts_before_the_kernel_only_where_that_would_kill_all) {
+  write("proc/self/cgroup", "0::/own\n");
+  write("sys/fs/cgroup/own/memory.max", "1000\n");
+  write("sys/fs/cgroup/own/memory.current", "990\n");
+  write("sys/fs/cgroup/own/memory.stat", "inactive_file 100\n");
+  write("sys/fs/cgroup/own/memory.oom.group", "0\n");
+  BOOST_TEST(!memory_gauge(root.path()).headroom());
+  write("sys/fs/cgroup/own/memory.oom.group", "1\n");
+  BOOST_TEST((memory_gauge(root.path()).headroom() == 60U));
+}
+
 BOOST_AUTO_TEST_CASE(an_outer_cgroup_counts_and_its_page_cache_does_not) {
   write("proc/self/cgroup", "0::/outer/inner\n");
   write("sys/fs/cgroup/outer/memory.max", "1000\n");

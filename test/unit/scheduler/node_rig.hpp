@@ -33,6 +33,7 @@ private:
   void kill_worker(troupe::link_id) override {}
   void dismiss_worker(troupe::link_id) override {}
   void pause_output(troupe::link_id, bool on) override { paused = on; }
+  std::uint64_t room_on_disk() override { return 0; }
   void pull(troupe::link_id, troupe::object_id, const std::string& source, troupe::object_id,
             std::uint64_t) override {
     pulls.push_back(source);

@@ -3,6 +3,7 @@
 #include <csignal>
 #include <set>
 
+#include "core/shortage.hpp"
 #include "unit/transcript.hpp"
 
 using namespace troupe;
@@ -27,6 +28,7 @@ struct node : scheduler::effects {
   std::set<link_id> killed;
   std::vector<std::string> pulls;
   instant now{};
+  bool is_short = false;
 
   explicit node(resources total) : state({"n", "n:1", std::move(total), true}, objects, *this) {
     from_tracker(open_job{id(1)});
@@ -61,12 +63,15 @@ struct node : scheduler::effects {
   list ran(link_id worker) { return sent.numbers<run_task>(worker); }
 
   process start_worker(const open_job&, const scheduler::worker_traits& traits) override {
+    if (is_short)
+      throw shortage("no descriptors");
     started.push_back(traits.gpus);
     return {static_cast<link_id>(10 + started.size()), 0};
   }
   void kill_worker(link_id worker) override { killed.insert(worker); }
   void dismiss_worker(link_id worker) override { killed.insert(worker); }
   void pause_output(link_id, bool) override {}
+  std::uint64_t room_on_disk() override { return is_short ? 0 : UINT64_MAX; }
   void pull(link_id, object_id, const std::string& source, object_id, std::uint64_t) override {
     pulls.push_back(source);
   }
@@ -84,6 +89,50 @@ worker_status quick_and_idle(std::uint64_t received) {
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(scheduler_test)
+
+BOOST_AUTO_TEST_CASE(work_that_no_other_node_takes_fails_only_after_a_long_shortage) {
+  node n({.cpus = 1});
+  n.is_short = true;
+  n.give(spec(1));
+  BOOST_TEST(contains(n.sent.take<impaired>(tracker).at(0).cause, "no descriptors"));
+  n.pass(29s);
+  BOOST_TEST(n.sent.take<finished>(tracker).empty());
+  n.pass(1s);
+  BOOST_TEST(
+      contains(failure_in(*n.sent.take<finished>(tracker).at(0).result).text, "no descriptors"));
+  n.is_short = false;
+  n.pass(1s);
+  n.from(first, worker_status{.takes_work = true});
+  BOOST_TEST(n.sent.take<impaired>(tracker).at(0).cause == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_checkpoint_that_cannot_be_copied_is_not_taken_for_a_damaged_one) {
+  node n({.cpus = 1});
+  auto restore = spec_with(1, {.needs = {}});
+  restore.kind = task_kind::construct;
+  restore.inputs = {id(2)};
+  for (int turn = 0; turn < 2; ++turn) {
+    n.from_tracker(assign{
+        restore, {in_store(100)}, 1, false, std::make_shared<rerun>(rerun{.restores = true})});
+    n.state.pulled(tracker, id(2), nullptr, "the disk is full", true);
+    n.pass(1ms);
+  }
+  BOOST_TEST(n.sent.take<surrendered>(tracker).size() == 1U);
+  BOOST_TEST((n.sent.take<actor_ended>(tracker).at(0).how == ending::hindered));
+}
+
+BOOST_AUTO_TEST_CASE(a_job_that_has_a_cpu_gets_two_more_from_another_that_would_keep_them) {
+  node n({.cpus = 3});
+  n.give(spec(1));
+  for (int i = 10; i < 20; ++i)
+    n.give(spec(i), other_tracker);
+  n.give(spec_with(2, {.needs = {.cpus = 2}}));
+  n.pass(200ms);
+  n.from(second, ended(10), worker_status{.received = 1});
+  BOOST_TEST(n.ran(second) == list{10});
+  n.from(link_id{13}, ended(11), worker_status{.received = 1});
+  BOOST_TEST(n.ran(link_id{14}) == list{2});
+}
 
 BOOST_AUTO_TEST_CASE(a_worker_gets_one_task_until_tasks_prove_short) {
   node n({.cpus = 1});

@@ -58,6 +58,16 @@ rig<supervision::supervisor> tree(strategy spread, int max_restarts) {
 
 BOOST_AUTO_TEST_SUITE(supervisor_test)
 
+BOOST_AUTO_TEST_CASE(the_cause_of_a_stop_does_not_grow_with_the_depth_of_the_tree) {
+  failure cause{failure_kind::actor_died, "has been stopped"};
+  for (int depth = 0; depth < 100; ++depth) {
+    auto level = tree(strategy::one_for_one, 3);
+    level.tell(child_order{id(itself), command::end, cause});
+    cause = level.sent.take<child_order>(link_id::self).at(0).cause;
+  }
+  BOOST_TEST((cause.text.size() < 500 && cause.text.ends_with("boss has been stopped")));
+}
+
 BOOST_AUTO_TEST_CASE(a_child_that_is_slow_to_start_holds_up_the_next_for_only_a_second) {
   auto boss = tree(strategy::rest_for_one, 3);
   boss.exit(2, exit_kind::failed);

@@ -107,8 +107,17 @@ void prefetch(const std::vector<const handle*>& targets);
 std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t count,
                        std::optional<duration> timeout);
 bool cancel(const handle& target);
-/// Cancels these, and has none of their errors logged as unread.
-void abandon(const std::vector<const handle*>& targets);
+
+/// Consecutive items of a `map`, which are dealt in turn to that many tasks.
+struct map_block {
+  std::uint64_t first;
+  std::uint64_t items;
+  std::uint64_t chunks;
+};
+std::vector<map_block> plan_map(std::uint64_t items, std::size_t cpus, bool one_each);
+/// Waits for the blocks' tasks. If any fails, it cancels the rest, and throws the error of the
+/// first item that has.
+void await_map(const std::vector<map_block>& blocks, const std::vector<const handle*>& chunks);
 /// For a task of `map` to set: the index of the item that an exception would be blamed on.
 std::optional<std::uint64_t>& current_item();
 /// A number that differs in a forked child from what it was before the fork.

@@ -121,6 +121,8 @@ std::string serve(dispatch_state& db, ds::register_dataset wish) {
       return id;
     }
   }
+  if (const auto room = db.sessions.find_room(wish.definition->size()); !room.ok())
+    throw failed(room.code, room.message);
   make_room_for_dataset(db, wish.definition->size());
   auto id = wish.id;
   while (id.empty() || db.datasets.contains(id))

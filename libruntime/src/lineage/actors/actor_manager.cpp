@@ -107,6 +107,7 @@ void actor_manager::call_finished(node_index from, object_record& call, finished
     actor.progressed = true;
     actor.suspect = false;
     actor.crashes = 0;
+    actor.hindered_since = 0;
     if (!actor.log.empty() && record.digest != 0 && detached.covers(task.spec.actor))
       call.digest = record.digest;
     if (!actor.log.empty())

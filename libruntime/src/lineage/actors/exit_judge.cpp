@@ -65,12 +65,22 @@ exit_kind exit_judge::judge(actor_record& actor, const actor_ended& news, object
     return exit_kind::interrupted;
   case ending::crashed:
     return judge_crash(actor, news, call, was_idle);
+  case ending::hindered:
+    return is_shortage_new(actor) ? exit_kind::interrupted : exit_kind::failed;
   default:
     // A constructor that threw starts over, or it would be told the same things and throw again.
     if (news.how == ending::failed && !actor.constructed)
       logs_.restart_constructor(actor);
     return exit_kind::failed;
   }
+}
+
+bool exit_judge::is_shortage_new(actor_record& actor) const {
+  const auto now =
+      static_cast<std::uint32_t>(job_.now.time_since_epoch() / std::chrono::seconds(1)) + 1;
+  if (actor.hindered_since == 0)
+    actor.hindered_since = now;
+  return now - actor.hindered_since < limits::placement_wait.count();
 }
 
 exit_kind exit_judge::lose_state(actor_record& actor, const actor_ended& news,

@@ -25,6 +25,8 @@ public:
   void judge_replay_only(actor_record& actor, const protocol::actor_ended& news, bool was_asked);
 
 private:
+  /// Whether its lack of room may yet pass, and so counts against no budget.
+  bool is_shortage_new(actor_record& actor) const;
   protocol::exit_kind lose_state(actor_record& actor, const protocol::actor_ended& news,
                                  object_record* call);
   protocol::exit_kind judge_crash(actor_record& actor, const protocol::actor_ended& news,

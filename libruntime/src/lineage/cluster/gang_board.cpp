@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <fmt/core.h>
+
 namespace troupe::lineage {
 
 using namespace protocol;
@@ -20,17 +22,20 @@ template <class Value> Value value_at(const std::map<int, Value>& values, int ra
 
 } // namespace
 
-gang_news gang_board::answer(gang_note note, turnover& states) {
+gang_news gang_board::answer(gang_note note, turnover& states, std::uint64_t digest) {
   if (note.generation < generation_)
     return {last_failure_};
   if (std::exchange(generation_, note.generation) < note.generation) {
     last_failure_ = std::exchange(failure_, std::nullopt).value_or(last_failure_);
     addresses_.clear();
     finished_.clear();
+    waits_.clear();
     append(states.dropped, std::exchange(saving_, {}));
   }
   if (note.verb == gang_verb::fail && !failure_)
     failure_ = std::move(note.failure);
+  if (note.verb == gang_verb::wait && !failure_)
+    note_wait(note);
   if (failure_)
     return {.failure = failure_, .saves = saves_};
   if (note.verb == gang_verb::announce)
@@ -38,7 +43,7 @@ gang_news gang_board::answer(gang_note note, turnover& states) {
   else if (note.verb == gang_verb::finish)
     finished_[note.rank] = std::move(note.sent);
   else if (note.verb == gang_verb::save)
-    save(note, states);
+    save(note, states, digest);
 
   gang_news news{.address = value_at(addresses_, note.peer), .saves = saves_};
   if (const auto over = finished_.find(note.peer); over != finished_.end())
@@ -48,14 +53,38 @@ gang_news gang_board::answer(gang_note note, turnover& states) {
   return news;
 }
 
-void gang_board::save(const gang_note& note, turnover& states) {
+/// A rank that has all that its peer had sent when that began to wait cannot go on before the peer
+/// does. So a cycle of those is a deadlock, however old its reports are.
+void gang_board::note_wait(const gang_note& note) {
+  constexpr std::size_t most_named = 16;
+  const auto* waiter = &(waits_[note.rank] = note);
+  std::string chain;
+  for (std::size_t length = 0; length < waits_.size(); ++length) {
+    const auto peer = waits_.find(waiter->peer);
+    if (peer == waits_.end() ||
+        value_at(peer->second.sent, waiter->rank) != value_at(waiter->sent, waiter->rank))
+      return;
+    if (length < most_named)
+      chain += fmt::format("{} waits for rank {}", length == 0 ? "it" : ", which", peer->first);
+    if (peer->first == note.rank) {
+      failure_ = {note.rank,
+                  "is in a deadlock: " + chain + (length < most_named ? "" : ", and so on"), false};
+      return;
+    }
+    waiter = &peer->second;
+  }
+}
+
+void gang_board::save(const gang_note& note, turnover& states, std::uint64_t digest) {
   states.taken.push_back(note.state);
+  if (std::exchange(digests_[note.rank], digest) != digest)
+    has_changed_ = true;
   if (const auto earlier = std::exchange(saving_[note.rank], note.state); earlier != object_id{})
     states.dropped.push_back(earlier);
   if (std::ssize(saving_) < note.size)
     return;
   append(states.dropped, std::exchange(saved_, std::exchange(saving_, {})));
-  ++saves_;
+  saves_ += std::exchange(has_changed_, false) ? 1 : 0;
 }
 
 std::vector<object_id> gang_board::states() const {

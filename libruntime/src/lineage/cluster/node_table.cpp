@@ -48,12 +48,13 @@ std::optional<node_index> node_table::index_of(const std::string& name) const {
 std::optional<node_index> node_table::choose(const task_settings& options,
                                              const locality& inputs) const {
   std::optional<node_index> best;
-  std::tuple<bool, bool, std::int64_t, double> best_cost;
+  std::tuple<bool, bool, bool, bool, std::int64_t, double> best_cost;
   for (node_index index = 0; index < nodes_.size(); ++index) {
     const auto& node = nodes_[index];
     if (!node.takes_work() || !fits(options.needs, node.about.total))
       continue;
-    if (node.about.name == options.node)
+    const bool preferred = node.about.name == options.node;
+    if (preferred && !node.impaired)
       return index;
     bool crowded = false;
     if (needs_devices(options.needs)) {
@@ -63,7 +64,10 @@ std::optional<node_index> node_table::choose(const task_settings& options,
     }
     const auto here = inputs.find(index);
     // A node without CPUs, such as a head, is meant to be left alone.
-    const std::tuple cost{crowded, node.about.total.cpus == 0,
+    const std::tuple cost{node.impaired,
+                          !preferred,
+                          crowded,
+                          node.about.total.cpus == 0,
                           here == inputs.end() ? 0 : -static_cast<std::int64_t>(here->second),
                           static_cast<double>(node.occupants + node.load.others) /
                               std::max(node.about.total.cpus, 1)};
@@ -146,23 +150,23 @@ std::vector<node_description> node_table::working() const {
 void node_table::balance() {
   // This runs for every batch, so it must not pair each node with each while all are busy.
   std::vector<node_index> with_queues;
-  bool draining = false;
+  bool any_in_need = false;
   for (node_index index = 0; index < nodes_.size(); ++index) {
     if (const auto& node = nodes_[index]; node.load.queued > 0 && !node.shedding_for) {
       with_queues.push_back(index);
-      draining = draining || node.is_draining();
+      any_in_need = any_in_need || node.wants_relief();
     }
   }
   for (node_index index = 0; index < nodes_.size() && !with_queues.empty(); ++index) {
     auto& thief = nodes_[index];
-    if ((thief.load.free.cpus <= 0 && !draining) || !thief.takes_work() || thief.stealing ||
-        thief.assigned != thief.load.received)
+    if ((thief.load.free.cpus <= 0 && !any_in_need) || !thief.takes_work() || thief.impaired ||
+        thief.stealing || thief.assigned != thief.load.received)
       continue;
     node_record* victim = nullptr;
     for (const auto other : with_queues) {
       auto& node = nodes_[other];
       if (other != index && !node.shedding_for &&
-          (thief.load.free.cpus > 0 || node.is_draining()) &&
+          (thief.load.free.cpus > 0 || node.wants_relief()) &&
           node.load.queued > (victim != nullptr ? victim->load.queued : 0) &&
           std::ranges::find(thief.tried, other) == thief.tried.end())
         victim = &node;
@@ -171,7 +175,7 @@ void node_table::balance() {
       continue;
     thief.stealing = true;
     victim->shedding_for = index;
-    victim->out.add(shed{victim->is_draining() ? thief.about.total : thief.load.free});
+    victim->out.add(shed{victim->wants_relief() ? thief.about.total : thief.load.free});
   }
 }
 

@@ -29,6 +29,9 @@ struct node_record {
   std::map<object_id, std::uint64_t> occupants_of_share;
   protocol::node_usage usage;
 
+  /// It gets only the work that fits no other node.
+  bool impaired = false;
+
   /// The idle node for which this one has been asked to shed work.
   std::optional<node_index> shedding_for;
   bool stealing = false;
@@ -42,12 +45,13 @@ struct node_record {
   bool stalled = false;
 
   bool is_draining() const { return about.drain != 0; }
+  bool wants_relief() const { return impaired || is_draining(); }
   bool takes_work() const { return alive && about.runs_work && !is_draining(); }
   bool has_drained() const { return is_draining() && left.drain == about.drain && left.clear(); }
 };
 
-/// The nodes of a job, and what is to be sent to each. It chooses nodes for work: by preference,
-/// then room, then where the inputs are, then load.
+/// The nodes of a job, and what is to be sent to each. It chooses nodes for work: by health, then
+/// preference, then room, then where the inputs are, then load.
 class node_table {
 public:
   /// Bytes of a task's inputs that each node has already.
@@ -113,7 +117,8 @@ public:
   const std::vector<protocol::node_description>& configured() const { return configured_; }
   std::vector<protocol::node_description> working() const;
 
-  /// Asks the busiest nodes to shed work for those that are idle, and draining ones for any.
+  /// Asks the busiest nodes to shed work for those that are idle, and draining or impaired ones for
+  /// any.
   void balance();
   /// Ends a request of `balance`, and gives the node that the work is for, if it still lives.
   std::optional<node_index> end_shed(node_index victim, bool got_any);

@@ -45,6 +45,26 @@ void collector::erase(object_record& object) {
   changed_ = true;
 }
 
+void collector::find_orphans() {
+  auto& objects = job_.objects;
+  if (!objects.has_new_orphans || job_.now - last_search_ < pause_between_passes())
+    return;
+  objects.has_new_orphans = false;
+  last_search_ = job_.now;
+  for (const auto& [id, object] : objects.all()) {
+    if (!object->is_orphan())
+      continue;
+    object->holders.for_each(
+        [&, news = protocol::orphaned{id}](node_index node) { job_.nodes[node].out.add(news); });
+    changed_ = changed_ || object->retained;
+    objects.note_if_unused(*object);
+  }
+}
+
+instant::duration collector::pause_between_passes() const {
+  return std::chrono::microseconds(5) * job_.objects.all().size();
+}
+
 bool collector::is_heavy() const {
   const auto enough = std::min<std::uint64_t>(job_.settings.lineage_bytes / 4, 64 * limits::mib);
   return new_bytes_ >
@@ -53,7 +73,7 @@ bool collector::is_heavy() const {
 
 bool collector::is_due() const {
   return changed_ && job_.objects.dormant_count() > 0 &&
-         job_.now - last_sweep_ >= std::chrono::microseconds(5) * job_.objects.all().size();
+         job_.now - last_sweep_ >= pause_between_passes();
 }
 
 /// Marks what `root` may need, and weighs the part of that which nothing before it has marked.
@@ -108,7 +128,8 @@ void collector::sweep() {
   std::vector<object_record*> rebuildable;
   std::vector<object_record*> dormant;
   for (const auto& [id, object] : job_.objects.all()) {
-    object->retained = false;
+    if (std::exchange(object->retained, false) && object->is_orphan())
+      job_.objects.maybe_unused.push_back(id);
     if (object->actor && object->actor->death())
       job_.actors.logs.trim(*object->actor);
     if (object->dormant)

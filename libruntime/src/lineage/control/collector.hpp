@@ -21,6 +21,8 @@ public:
   bool is_due() const;
   /// Call it with the work lists drained.
   void sweep();
+  /// Lists the tasks that nobody held when they became orphans.
+  void find_orphans();
 
 private:
   /// The memory of dormant records, and the size of the copies that they keep.
@@ -29,6 +31,8 @@ private:
     std::uint64_t stored = 0;
   };
 
+  /// Over all records, so that these take a small share of the time.
+  instant::duration pause_between_passes() const;
   weight trace(object_record& root);
   void erase(object_record& object);
 
@@ -36,6 +40,7 @@ private:
   std::uint32_t sweeps_ = 0;
   bool changed_ = false;
   instant last_sweep_{};
+  instant last_search_{};
   /// The bytes that the last sweep left dormant, and those that have become so since.
   std::uint64_t old_bytes_ = 0;
   std::uint64_t new_bytes_ = 0;

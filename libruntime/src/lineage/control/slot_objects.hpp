@@ -34,7 +34,9 @@ public:
   /// A gang goes by the id of its first allocation.
   protocol::gang_news tell_board(object_id gang, protocol::gang_note note) {
     gang_board::turnover states;
-    auto news = gangs_[gang].answer(std::move(note), states);
+    const auto* state = job_.objects.find(note.state);
+    const auto digest = state != nullptr && state->contents ? digest_of(*state->contents) : 0;
+    auto news = gangs_[gang].answer(std::move(note), states, digest);
     for (const auto id : states.taken)
       job_.objects.pin(id);
     for (const auto id : states.dropped)

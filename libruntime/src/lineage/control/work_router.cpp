@@ -103,7 +103,7 @@ void work_router::on(node_index from, surrendered&& record) {
     auto* object = job_.objects.task_on(from, id);
     if (object == nullptr || (object->actor && !job_.actors.lives.unplace(*object)))
       continue;
-    const bool suits = thief && nodes[*thief].takes_work() &&
+    const bool suits = thief && nodes[*thief].takes_work() && !nodes[*thief].impaired &&
                        fits(settings_of(object->task->spec).needs, nodes[*thief].about.total);
     job_.placement.take_back(*object);
     schedule(*object, suits ? thief : std::nullopt);

@@ -35,7 +35,7 @@ void head_requests::send(object_record& call) {
   };
   if (!job_.settings.has_head)
     return refuse("this program runs on no cluster");
-  if (!job_.head.trouble().empty())
+  if (!job_.head.trouble().empty() && spec.kind != task_kind::stop)
     return refuse(job_.head.trouble());
   const auto inputs = job_.placement.inputs_of(*call.task);
   std::uint64_t bytes = 0;

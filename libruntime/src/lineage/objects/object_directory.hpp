@@ -17,6 +17,8 @@ public:
   /// Objects whose dependants must look at them again.
   std::vector<object_id> changed;
   std::vector<object_id> maybe_unused;
+  /// Some tasks may be abandoned that are not on that list.
+  bool has_new_orphans = false;
 
   /// Dormant ones included.
   const id_table<std::unique_ptr<object_record>>& all() const { return table_; }
@@ -48,7 +50,7 @@ public:
   }
   void unpin(object_id id);
   void note_if_unused(const object_record& object) {
-    if (object.unused())
+    if (object.unused() || object.abandoned())
       maybe_unused.push_back(object.id);
   }
 

@@ -95,6 +95,8 @@ public:
   /// Crashes since it last ended a call, and since its replay-only incarnations began.
   int crashes = 0;
   int replay_only_crashes = 0;
+  /// The second at which its restarts began to lack room, or zero.
+  std::uint32_t hindered_since = 0;
   bool constructed = false;
   /// This incarnation has called `exit_actor()`, whatever becomes of its destructor.
   bool exiting = false;

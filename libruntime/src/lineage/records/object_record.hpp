@@ -77,6 +77,10 @@ struct object_record final : pooled<object_record> {
   bool unused() const {
     return pins == 0 && !task && holders.empty() && !(actor && actor->in_transit());
   }
+  /// It is unfinished, and the task that it was for has failed.
+  bool is_orphan() const { return task && !contents && task->kin.is_orphan(); }
+  /// It is an orphan that nothing could read.
+  bool abandoned() const { return pins == 0 && holders.empty() && !retained && is_orphan(); }
   bool lost() const { return copies.empty() && is_stored(contents); }
   bool rebuilding() const { return lineage && lineage->rebuilding; }
   bool unreplicable() const { return lineage && lineage->unreplicable; }

@@ -7,6 +7,7 @@
 
 #include "core/invariant.hpp"
 #include "core/time.hpp"
+#include "lineage/records/ancestry.hpp"
 #include "lineage/records/journal.hpp"
 #include "lineage/records/node_set.hpp"
 
@@ -78,6 +79,7 @@ public:
   replay_cursor cursor;
   std::shared_ptr<journal> steps;
   std::unique_ptr<task_extras> extras;
+  ancestry kin;
   /// How many inputs it waits for.
   std::uint32_t missing = 0;
   int attempt = 0;

@@ -200,6 +200,8 @@ std::shared_ptr<task_record> task_manager::retire(object_record& object, const v
     placer_.take_back(object);
   auto task = std::move(object.task);
   job_.history.ended(task->spec, is_failure(outcome));
+  if (task->kin.end(is_failure(outcome)))
+    job_.objects.has_new_orphans = true;
   const bool is_recipe = task.use_count() > 1;
   // Whoever wants a lost object hears why it is not rebuilt.
   if (task->is_rebuild() || (task->extras && task->extras->disowned))

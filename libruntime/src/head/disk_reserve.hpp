@@ -1,0 +1,34 @@
+#pragma once
+
+#include <atomic>
+#include <filesystem>
+
+#include "core/descriptor.hpp"
+
+namespace troupe::head {
+
+/// Blocks that an SQLite file and its journal own beyond their ends. When others fill the disk, the
+/// writes that are under way still fit, and so do those that erase.
+class disk_reserve {
+public:
+  static constexpr std::uint64_t bytes_each = std::uint64_t{1} << 20U;
+
+  /// Keep it until the file's connection has closed, as closing any descriptor drops SQLite's
+  /// locks.
+  explicit disk_reserve(const std::filesystem::path& file);
+
+  /// Takes what it can. `unused` is the size of the file's free pages.
+  void top_up(std::uint64_t unused);
+  /// Whether the file's disk has room for that much, in the file and in its journal. Thread-safe.
+  bool fits(std::uint64_t bytes) const;
+
+private:
+  descriptor file_;
+  std::filesystem::path journal_;
+  bool has_journal_ = false;
+  /// The file's size when its reserve was last whole.
+  off_t covered_ = -1;
+  std::atomic<std::uint64_t> unused_ = 0;
+};
+
+} // namespace troupe::head
