@@ -218,8 +218,9 @@ def inside(folder: Path) -> int:
     hosts = Hosts(Path(sys.argv[1]).resolve(), folder)
     for step in (
         up_copies_only_what_is_lacking,
-        a_capture_holds_no_argument,
+        # Before the head's files have free pages, in which small writes would still fit.
         a_full_disk_is_named_and_loses_nothing,
+        a_capture_holds_no_argument,
         down_stops_all_and_the_state_returns,
         a_host_without_sshd_is_named,
     ):

@@ -99,6 +99,7 @@ private:
         !(faults_.node_losses &&
           (says("has not said which") || says("cannot run: its process on the head"))))
       world::violation(awaiting_ + ", but got: " + message);
+    lacked_worker_ = lacked_worker_ || faults_.explains_lack_of_worker(message);
     world::trace("is excused: {}", message);
     world::tally().excused = any_excused_ = true;
   }
@@ -161,8 +162,11 @@ private:
 
   void audit(const char* name, std::size_t places::*which) {
     std::vector<int> entries;
-    persist("a detached actor was never read",
-            [&] { entries = troupe::find<book>(name).call<&book::read>().get(); });
+    persist("a detached actor was never read", [&] {
+      // One that could never be constructed is gone, and so must have acknowledged nothing.
+      if (!lacked_worker_ || troupe::try_find<book>(name))
+        entries = troupe::find<book>(name).call<&book::read>().get();
+    });
     std::size_t last_place = 0;
     std::size_t expected = 0;
     for (const auto& [number, told] : acknowledged_) {
@@ -190,6 +194,7 @@ private:
   /// Entries that may or may not have been written.
   std::size_t failed_ = 0;
   bool any_excused_ = false;
+  bool lacked_worker_ = false;
 };
 
 } // namespace

@@ -24,7 +24,11 @@ function(plant_bug name file right wrong caught_as)
   target_link_libraries(simulate_${name} PRIVATE simulator)
   set_target_properties(simulate_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
-  add_test(NAME sim.planted.${name} COMMAND simulate_${name} --seeds 3000 --jobs 1 --failures 3)
+  # A bug that mostly shows in other ways names how many violations to look through.
+  set(failures ${ARGN} 3)
+  list(GET failures 0 failures)
+  add_test(NAME sim.planted.${name}
+    COMMAND simulate_${name} --seeds 3000 --jobs 1 --failures ${failures})
   set_tests_properties(sim.planted.${name} PROPERTIES
     PASS_REGULAR_EXPRESSION "seed [0-9]+: [^\n]*(${caught_as})" TIMEOUT 600)
 endfunction()
@@ -68,7 +72,7 @@ plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  d
 
 # One for each rule of commits.
 plant_bug(result_ahead_of_state worker/uplink.cpp "send_states(held);\n  flush_due_ ="
-  "out_.may_cut();\n  flush_due_ =" "cannot be recovered")
+  "out_.may_cut();\n  flush_due_ =" "cannot be recovered" 40)
 plant_bug(effect_replayed worker/state_keeper.cpp "? watch.cause() :" "? nullptr :"
   "had its effect again after it was seen|is not in the state as it was acknowledged")
 plant_bug(unwatched_call_logged worker/state_keeper.cpp "!prepare_to_watch()" "false"

@@ -8,6 +8,9 @@
 namespace troupe::head {
 namespace {
 
+/// What a small commit may add to its file.
+constexpr std::uint64_t for_pages = 64 * limits::kib;
+
 bool reserve(int file, off_t from) {
   return ::fallocate(file, FALLOC_FL_KEEP_SIZE, from, disk_reserve::bytes_each) == 0;
 }
@@ -27,9 +30,10 @@ void disk_reserve::top_up(std::uint64_t unused) {
 }
 
 bool disk_reserve::fits(std::uint64_t bytes) const {
-  constexpr std::uint64_t for_pages = 64 * limits::kib;
   const auto for_file = bytes + for_pages - std::min<std::uint64_t>(bytes + for_pages, unused_);
   return room_beside(file_.get()) >= for_file + bytes - std::min(bytes, bytes_each / 2);
 }
+
+bool disk_reserve::is_full() const { return room_beside(file_.get()) < for_pages; }
 
 } // namespace troupe::head

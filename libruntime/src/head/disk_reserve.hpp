@@ -21,6 +21,8 @@ public:
   void top_up(std::uint64_t unused);
   /// Whether the file's disk has room for that much, in the file and in its journal. Thread-safe.
   bool fits(std::uint64_t bytes) const;
+  /// Whether the file can hardly grow, whatever its free pages would still take. Thread-safe.
+  bool is_full() const;
 
 private:
   descriptor file_;

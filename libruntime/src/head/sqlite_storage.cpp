@@ -122,20 +122,22 @@ public:
   }
 
   std::string refusal(std::uint64_t bytes) const override {
-    return reserve_.fits(bytes)
-               ? ""
-               : fmt::format("the head cannot write its state in {}: the disk is full", shown_);
+    return reserve_.fits(bytes) ? "" : lack_of_room();
   }
 
   std::string trouble() const override {
     const std::lock_guard lock(failure_mutex_);
-    return failure_.empty() ? refusal(0) : failure_;
+    return failure_.empty() && reserve_.is_full() ? lack_of_room() : failure_;
   }
 
 private:
   using statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
 
   int application_id() const { return kind_.is_backup ? of_backup : of_state; }
+
+  std::string lack_of_room() const {
+    return fmt::format("the head cannot write its state in {}: the disk is full", shown_);
+  }
 
   void set_failure(std::string text) {
     const std::lock_guard lock(failure_mutex_);
