@@ -68,6 +68,9 @@ bool referee::allows(const std::string& message) const {
          (faults_.kills >= 4 && says("cannot be rebuilt: actor") &&
           says("was killed by SIGKILL")) ||
          (faults_.node_losses && says("its task did not finish")) ||
+         // What a call had put is not made again once that call is left out.
+         (faults_.node_losses && any_excused_ && faults_.kills + call_failures_ >= 2 &&
+          says("did not make it when its calls were replayed")) ||
          (faults_.node_losses &&
           (any_excused_ || std::any_of(program.begin(), program.end(), is_poison)) &&
           has_no_lineage) ||

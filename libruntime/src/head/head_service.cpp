@@ -35,11 +35,7 @@ void head_service::on(link_id from, subscribe&& record) {
 }
 
 void head_service::on(link_id from, request&& record) {
-  actors_.on(from, std::move(record), [this](const open_job& caller, const portable_call& call) {
-    auto problem = admit(caller, call);
-    const bool may_store = problem.empty() || commit_.admit(outside_, 0).empty();
-    return registry::verdict{std::move(problem), may_store};
-  });
+  actors_.on(from, std::move(record), std::bind_front(&head_service::admit, this));
 }
 
 /// A `stop` makes room, and so needs none.

@@ -57,15 +57,9 @@ public:
   void start(instant now);
 
   void on(link_id from, protocol::subscribe&& record);
-  struct verdict {
-    /// Why the request is refused, or nothing.
-    std::string problem;
-    /// There is room for its receipt, at least.
-    bool may_store = true;
-  };
-  /// Judges each request that is new.
+  /// Gives why a new request is refused, or nothing.
   using admission =
-      std::function<verdict(const protocol::open_job&, const protocol::portable_call&)>;
+      std::function<std::string(const protocol::open_job&, const protocol::portable_call&)>;
   void on(link_id from, protocol::request&& record, const admission& admit = {});
   void on(link_id from, protocol::confirm&& record);
   void on(link_id from, protocol::head_echo&& record);

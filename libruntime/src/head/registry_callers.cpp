@@ -76,9 +76,7 @@ void registry::on(link_id from, request&& record, const admission& admit) {
     return refuse(
         from, record,
         "may or may not have taken effect: this job was away from the head for over an hour");
-  const auto [problem, may_store] = admit ? admit(*job, record.call) : verdict{};
-  if (!may_store)
-    return refuse(from, record, "was refused: " + problem);
+  const auto problem = admit ? admit(*job, record.call) : "";
   receipt made{job->job, record.actor, 0, digest};
   // A refusal is stored too, or the request might be sent again, and follow later ones.
   if (!problem.empty())

@@ -21,6 +21,7 @@ struct head_rig : head::effects {
   instant now{};
   std::optional<head::head_service> state;
   std::optional<upgrade_outcome> outcome;
+  std::string lack;
 
   head_rig() {
     restart();
@@ -97,6 +98,7 @@ struct head_rig : head::effects {
   void tell(link_id link, outbox<from_head>& news) override { sent(link, news); }
   void tell(link_id link, outbox<to_tracker>& news) override { sent(link, news); }
   void commit(const std::vector<head::change>& changes) override { writing = &changes; }
+  std::string refusal(std::uint64_t) override { return lack; }
   void start_driver(const head::driver_order& order) override { drivers.push_back(order); }
   void kill_driver(const head::driver_order&) override {}
   std::string keep_executable(const std::string&) override { return {}; }
@@ -106,6 +108,18 @@ struct head_rig : head::effects {
 } // namespace
 
 BOOST_FIXTURE_TEST_SUITE(head_service_test, head_rig)
+
+BOOST_AUTO_TEST_CASE(a_call_that_found_no_room_stays_refused_and_so_never_follows_a_later_one) {
+  lack = "the disk is full";
+  from(caller, call(2));
+  lack.clear();
+  from(caller, call(3));
+  store();
+  restart();
+  from(caller, call(2, {}, true));
+  store();
+  BOOST_TEST(error() == "was refused: the disk is full");
+}
 
 BOOST_AUTO_TEST_CASE(a_call_is_stored_before_it_runs_and_its_result_before_it_is_told) {
   from(caller, call(2));
