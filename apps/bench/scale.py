@@ -79,7 +79,7 @@ def sized(programs: Path, row: Row) -> list[str]:
     if row.floor:
         targets = ["-"]
     if row.quadratic:
-        targets = [verdict("15x the bytes", used[1] <= 15 * max(used[0], MIB))]
+        targets = [verdict("64 B a wait", used[1] <= 64 * 10 * row.usual)]
     if row.most_bytes_each:
         targets.append(verdict(f"{row.most_bytes_each:,} B each", used[1] <= row.most_bytes_each))
     if row.flat:
