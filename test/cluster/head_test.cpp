@@ -115,6 +115,7 @@ BOOST_AUTO_TEST_CASE(a_head_that_cannot_write_says_so_acknowledges_nothing_and_c
   const runtime job(nodes.options());
   const auto log = open_book("log");
   log.call<&book::enter>(1).get(patience);
+  open_book("spare").call<&book::enter>(1).get(patience);
   // This returns once the head has no more to write.
   troupe::find<book>("log");
   of_head.begin("syncs");
@@ -123,7 +124,8 @@ BOOST_AUTO_TEST_CASE(a_head_that_cannot_write_says_so_acknowledges_nothing_and_c
   BOOST_TEST(contains(nodes.troupe({"status"}).out, "the head cannot write its state in"));
   BOOST_TEST(troupe::try_find<book>("log").has_value());
   BOOST_TEST(contains(error_in<troupe::remote_error>(log.call<&book::enter>(3)),
-                      "the head cannot write its state in"));
+                      "state.db: Input/output error"));
+  BOOST_TEST(contains(nodes.troupe({"stop", "spare"}).err, "cannot write its state"));
   BOOST_TEST(troupe::submit<work::square>(3).get(patience) == 9);
   BOOST_TEST(troupe::wait({caught}, 1, 0s).ready.empty());
   of_head.end("syncs");
