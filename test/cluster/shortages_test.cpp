@@ -32,7 +32,7 @@ struct with_sick_node : cluster {
   }
 };
 
-struct descriptor_eater {
+struct large_maker {
   long rounds = 0;
   std::vector<long> produce() {
     return work::numbers(100'000 + static_cast<std::size_t>(++rounds));
@@ -112,8 +112,8 @@ BOOST_AUTO_TEST_CASE(work_that_a_node_has_no_room_for_runs_on_another) {
     BOOST_REQUIRE(
         eventually([&] { return submit<work::node>({.node = "b"}).get(patience) == "b"; }));
   };
-  const auto producer = spawn<descriptor_eater>({.node = "b"});
-  BOOST_REQUIRE(producer.call<&descriptor_eater::node>().get(patience) == "b");
+  const auto producer = spawn<large_maker>({.node = "b"});
+  BOOST_REQUIRE(producer.call<&large_maker::node>().get(patience) == "b");
   wait_for_b();
   const auto cap_b = [&](rlim_t bytes) {
     cap_files(nodes.node("b").pid(), bytes);
@@ -133,7 +133,7 @@ BOOST_AUTO_TEST_CASE(work_that_a_node_has_no_room_for_runs_on_another) {
   check([&] { return submit<work::sum>({.node = "b", .retries = 0}, input); },
         [](long total) { return total == work::sum_to(100'000); });
   check([&] { return submit<work::numbers>({.node = "b"}, 100'000); }, has_size(100'000));
-  check([&] { return producer.call<&descriptor_eater::produce>(); }, has_size(100'001));
+  check([&] { return producer.call<&large_maker::produce>(); }, has_size(100'001));
 }
 
 BOOST_AUTO_TEST_CASE(an_object_that_fits_no_node_is_an_error) {

@@ -132,7 +132,7 @@ void scheduler::count_workers() {
 bool scheduler::start_next(job& owner) {
   std::vector<const ready_queue*> passed_over;
   while (auto* head = oldest_head(owner, [&](const ready_queue& queue) {
-           return (ledger_.has_room(owner, queue.kind())) &&
+           return ledger_.has_room(owner, queue.kind()) &&
                   std::ranges::find(passed_over, &queue) == passed_over.end();
          })) {
     auto& queue = *head->queue;

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include <fmt/core.h>
+#include "core/wait_graph.hpp"
 
 namespace troupe::lineage {
 
@@ -56,19 +56,15 @@ gang_news gang_board::answer(gang_note note, turnover& states, std::uint64_t dig
 /// A rank that has all that its peer had sent when that began to wait cannot go on before the peer
 /// does. So a cycle of those is a deadlock, however old its reports are.
 void gang_board::note_wait(const gang_note& note) {
-  constexpr std::size_t most_named = 16;
   const auto* waiter = &(waits_[note.rank] = note);
-  std::string chain;
-  for (std::size_t length = 0; length < waits_.size(); ++length) {
+  for (std::vector<holdup> chain; chain.size() < waits_.size();) {
     const auto peer = waits_.find(waiter->peer);
     if (peer == waits_.end() ||
         value_at(peer->second.sent, waiter->rank) != value_at(waiter->sent, waiter->rank))
       return;
-    if (length < most_named)
-      chain += fmt::format("{} waits for rank {}", length == 0 ? "it" : ", which", peer->first);
+    chain.push_back({"rank " + std::to_string(peer->first)});
     if (peer->first == note.rank) {
-      failure_ = {note.rank,
-                  "is in a deadlock: " + chain + (length < most_named ? "" : ", and so on"), false};
+      failure_ = {note.rank, describe_deadlock(chain), false};
       return;
     }
     waiter = &peer->second;
