@@ -12,7 +12,8 @@
 namespace troupe::cli {
 
 /// Names a coordination group for each start of a launch, which its ranks make if they want it. The
-/// latest is kept from expiring, and all are removed at the end.
+/// latest is kept from expiring, and its ranks that exit with 0 are shut down in it, so that no
+/// barrier waits for them. All are removed at the end. It needs the launch's runtime.
 class launch_groups {
 public:
   explicit launch_groups(const config::choice& where);
@@ -21,7 +22,7 @@ public:
   std::string next();
 
 private:
-  void keep_latest(const std::stop_token& stop);
+  void attend_latest(const std::stop_token& stop);
 
   coordination::client_options service_;
   std::string id_;

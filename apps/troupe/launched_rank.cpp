@@ -241,6 +241,8 @@ rank_exit run_rank(gang& ranks, const launch_plan& plan) {
   rank_process program(ranks, plan);
   log_event(plan.group, std::to_string(ranks.size()));
   auto result = program.run();
+  if (result.status == 0)
+    log_event(successes_key(plan.group), std::to_string(ranks.rank()));
   if (result.status == 0 || program.asked_to_end() || program.told_of_failure())
     return result;
   log_event(exits_key(plan), codec::encode(result));

@@ -31,9 +31,11 @@ struct rank_exit {
 };
 
 /// The launcher logs the number of each signal under this key. A rank logs under its `group` the
-/// gang's size when it starts, and under `exits_key` an encoded `rank_exit` when it fails.
+/// gang's size when it starts, under `exits_key` an encoded `rank_exit` when it fails, and under
+/// `successes_key` its number when it exits with 0.
 constexpr const char* signals_key = "signals";
 inline std::string exits_key(const launch_plan& plan) { return plan.group + "/exits"; }
+inline std::string successes_key(const std::string& group) { return group + "/successes"; }
 bool asks_to_end(int signal);
 const std::vector<int>& forwarded_signals();
 

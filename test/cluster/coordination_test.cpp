@@ -202,6 +202,14 @@ BOOST_FIXTURE_TEST_CASE(launched_scripts_meet_with_or_without_a_cluster, with_he
   BOOST_TEST(service.groups().size() == 1U);
 }
 
+BOOST_FIXTURE_TEST_CASE(no_barrier_waits_for_a_rank_that_has_exited_with_0, with_head) {
+  const char* script = "test $TROUPE_RANK = 1 || $0 barrier ready";
+  for (const auto& variables : {environment(), test::variables{{"TROUPE_CPUS", "3"}}})
+    BOOST_TEST(contains(
+        run({"troupe", "launch", "-n", "3", "sh", "-c", script, troupe_path}, variables).err,
+        "rank/1 has shut down"));
+}
+
 BOOST_FIXTURE_TEST_CASE(a_rank_that_first_calls_while_the_head_is_down_waits_for_it, with_head) {
   const folder files;
   const char* script = "echo up; until [ -e $1 ]; do sleep 0.02; done; $0 barrier b --timeout 1s";
