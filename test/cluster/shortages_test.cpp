@@ -1,4 +1,5 @@
 // Nodes and programs that run short of descriptors, threads, address space or disk, or stall.
+#include <fmt/core.h>
 #include <sys/resource.h>
 
 #include <troupe/coordination.hpp>
@@ -58,6 +59,19 @@ BOOST_FIXTURE_TEST_CASE(a_node_out_of_descriptors_hands_its_work_back_until_it_r
   of_b.end("descriptors");
   BOOST_TEST(eventually([&] { return submit<work::node>({.node = "b"}).get(patience) == "b"; }));
   BOOST_TEST(note_of(*this, "b") == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_node_out_of_descriptors_still_hands_over_its_objects) {
+  cluster nodes({"cpus = 1", "cpus = 1"});
+  const troupe::runtime job(nodes.options());
+  const auto made = work::settled(submit<work::numbers>({.node = "b", .retries = 0}, 100'000));
+  const int holder = nodes.node("b").pid();
+  rlim_t first_free = 0;
+  while (std::filesystem::is_symlink(fmt::format("/proc/{}/fd/{}", holder, first_free)))
+    ++first_free;
+  const rlimit limit{first_free, first_free};
+  BOOST_REQUIRE_EQUAL(::prlimit(holder, RLIMIT_NOFILE, &limit, nullptr), 0);
+  BOOST_TEST(made.get().size() == 100'000U);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_node_whose_log_cannot_be_written_is_not_lost, with_sick_node) {
@@ -164,6 +178,12 @@ BOOST_AUTO_TEST_CASE(a_write_that_the_head_has_no_room_for_holds_up_no_other) {
   keys.insert("small", "1");
   BOOST_TEST(keys.get("large/0").size() == 1U << 20);
   BOOST_TEST(kept.call<&shared::book::enter>(2).get(patience) == 2U);
+
+  cap_files(nodes.node("a").pid(), std::filesystem::file_size(nodes.state("head/state.db")));
+  BOOST_TEST(nodes.troupe({"stop", "kept"}).status == 0);
+  cap_files(nodes.node("a").pid(), 8 << 20);
+  BOOST_TEST(nodes.troupe({"kv", "delete", "large"}).status == 0);
+  keys.insert("large/0", large.substr(0, 1 << 20));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

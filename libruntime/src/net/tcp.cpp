@@ -3,6 +3,7 @@
 #include <array>
 #include <cerrno>
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -162,14 +163,25 @@ listener::~listener() {
 void listener::accept_all() try {
   // Strangers who hold connections open push out each other, and not the members who come later.
   constexpr std::size_t most_unproven = 256;
-  for (;;) {
+  // With these, a node that is out of descriptors can still hand over its objects.
+  std::vector<descriptor> spares;
+  const auto restock = [&] {
+    constexpr std::size_t most_spares = 8;
+    while (spares.size() < most_spares)
+      if (!spares.emplace_back(::fcntl(socket_.get(), F_DUPFD_CLOEXEC, 0)))
+        return spares.pop_back();
+  };
+  for (restock();;) {
     secrets_.stop()->wait(socket_.get(), POLLIN, steady_clock::now() + 1h);
     const int socket = ::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC);
     if (socket < 0) {
-      if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
+      if (errno == EMFILE && !spares.empty())
+        spares.pop_back();
+      else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
         secrets_.stop()->wait(-1, 0, steady_clock::now() + 100ms);
       continue;
     }
+    restock();
     make_room_for_descriptors(socket);
     const std::lock_guard lock(mutex_);
     if (unproven_.size() == most_unproven) {
