@@ -60,7 +60,7 @@ public:
   /// Gives why a new request is refused, or nothing.
   using admission =
       std::function<std::string(const protocol::open_job&, const protocol::portable_call&)>;
-  void on(link_id from, protocol::request&& record, const admission& admit = {});
+  void on(link_id from, protocol::request&& record, const admission& admit);
   void on(link_id from, protocol::confirm&& record);
   void on(link_id from, protocol::head_echo&& record);
   void on(link_id from, protocol::driver_ready&& record);
@@ -76,9 +76,6 @@ public:
   /// Has every actor saved and stopped, for as long as the head may take to stop.
   void pause_all();
   bool has_paused_all() const;
-
-  /// The job at the other end of that link, or null.
-  const protocol::open_job* job_on(link_id link);
 
   void set_time(instant now) { now_ = now; }
   void tick();
@@ -185,6 +182,8 @@ private:
   bool is_closing() const { return closing_since_.has_value(); }
 
   // Callers.
+  /// The job at the other end of that link, or null.
+  const protocol::open_job* job_on(link_id link);
   void bind(link_id link, protocol::open_job job);
   void answer(task_id request, actor_id id, std::uint64_t position,
               const protocol::value_ptr& result);

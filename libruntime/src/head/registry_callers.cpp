@@ -76,7 +76,7 @@ void registry::on(link_id from, request&& record, const admission& admit) {
     return refuse(
         from, record,
         "may or may not have taken effect: this job was away from the head for over an hour");
-  const auto problem = admit ? admit(*job, record.call) : "";
+  const auto problem = admit(*job, record.call);
   receipt made{job->job, record.actor, 0, digest};
   // A refusal is stored too, or the request might be sent again, and follow later ones.
   if (!problem.empty())

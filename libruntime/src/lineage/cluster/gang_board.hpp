@@ -20,7 +20,7 @@ public:
   };
 
   /// `digest` is that of the note's state, if it has one.
-  protocol::gang_news answer(protocol::gang_note note, turnover& states, std::uint64_t digest = 0);
+  protocol::gang_news answer(protocol::gang_note note, turnover& states, std::uint64_t digest);
   std::vector<object_id> states() const;
 
 private:
