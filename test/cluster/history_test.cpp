@@ -84,16 +84,17 @@ void check_pipeline(const verb_runner& troupe, const std::string& out) {
   BOOST_TEST(contains(life, "actor exact is back on node"));
 }
 
-void check_stuck_jobs(const variables& settings, const verb_runner& troupe) {
-  {
-    const process job({"test_observed", "held_gpu"}, settings);
-    const auto told = once_it_says(troupe, {"explain"}, "-> actor hoarder",
-                                   "the driver waits for a result\n  -> task train (");
-    BOOST_TEST(contains(told, "needs 1 cpu, 1 gpu and is queued on node"));
-    BOOST_TEST(contains(told, "keeps 1 gpu for as long as it lives"));
-    BOOST_TEST(!contains(told, "cycle"));
-    BOOST_TEST(contains(troupe({"explain", "train"}).out, "-> actor hoarder"));
-  }
+void check_held_gpu(const variables& settings, const verb_runner& troupe) {
+  const process job({"test_observed", "held_gpu"}, settings);
+  const auto told = once_it_says(troupe, {"explain"}, "-> actor hoarder",
+                                 "the driver waits for a result\n  -> task train (");
+  BOOST_TEST(contains(told, "needs 1 cpu, 1 gpu and is queued on node"));
+  BOOST_TEST(contains(told, "keeps 1 gpu for as long as it lives"));
+  BOOST_TEST(!contains(told, "cycle"));
+  BOOST_TEST(contains(troupe({"explain", "train"}).out, "-> actor hoarder"));
+}
+
+void check_cycles(const variables& settings, const verb_runner& troupe) {
   {
     const process job({"test_observed", "own_call"}, settings);
     const auto told = once_it_says(troupe, {"explain"}, "This is a cycle of waits");
@@ -184,12 +185,12 @@ BOOST_AUTO_TEST_CASE(work_that_nobody_waited_for_and_a_misspelt_variable_are_poi
 
 BOOST_AUTO_TEST_CASE(one_command_says_why_a_job_on_a_cluster_is_stuck) {
   const cluster nodes({"cpus = 1", "cpus = 2\ngpus = 1"});
-  check_stuck_jobs(nodes.environment(), on(nodes));
+  check_held_gpu(nodes.environment(), on(nodes));
+  check_cycles(nodes.environment(), on(nodes));
 }
 
 BOOST_AUTO_TEST_CASE(one_command_says_why_a_job_that_runs_alone_is_stuck) {
-  check_stuck_jobs({{"TROUPE_GPUS", "1"}, {"TROUPE_HISTORY", "0"}},
-                   with({"--job", "test_observed"}));
+  check_held_gpu({{"TROUPE_GPUS", "1"}, {"TROUPE_HISTORY", "0"}}, with({"--job", "test_observed"}));
 }
 
 BOOST_AUTO_TEST_CASE(explain_names_another_job_that_has_the_gpu_and_a_driver_that_is_stopped) {

@@ -45,8 +45,8 @@ void held_gpu() {
   submit<train>({.gpus = 1}).get();
 }
 
-/// The method needs the GPU that its caller holds. Another node could end this cycle, so no
-/// `deadlock` does.
+/// The method needs the GPU that its caller holds. On a cluster, `deadlock` leaves another node
+/// 30 s to join and end this cycle.
 template <auto Method> void call_for_own_gpu() {
   constexpr auto supervise = [](const actor<model>& fitted) {
     fitted.call<Method>();

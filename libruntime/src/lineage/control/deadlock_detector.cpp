@@ -42,7 +42,56 @@ std::optional<wait_for> deadlock_detector::wait_of(object_id id) const {
                        [&](object_id each) { return !job_.objects.at(each).contents; });
   if (!inputs.awaits.empty())
     return inputs;
-  return host != nullptr && !object->actor ? wait_in_queue(*object) : std::nullopt;
+  return host != nullptr && !object->actor ? wait_in_queue(*object) : wait_for_devices(task);
+}
+
+std::optional<wait_for> deadlock_detector::wait_for_devices(const task_record& task) const {
+  const auto& options = settings_of(task.spec);
+  if (!needs_devices(options.needs) || options.slot.allocation != object_id{})
+    return std::nullopt;
+  wait_for any;
+  for (const auto& node : job_.nodes.configured()) {
+    if (!fits(options.needs, node.total))
+      continue;
+    const auto held = holdings_.find(node.name);
+    if (auto room = node.total;
+        held == holdings_.end() || devices_fit(options.needs, room -= held->second.amount))
+      return std::nullopt;
+    for (const auto& [id, amount] : held->second.holders)
+      if (devices_overlap(amount, options.needs))
+        any.awaits.push_back(id);
+  }
+  return any.awaits.empty() ? std::nullopt : std::optional(std::move(any));
+}
+
+bool deadlock_detector::may_let_go(const object_record& waiter, const long_wait& report) const {
+  const auto has_ended = [&](object_id id) { return job_.objects.find_unfinished(id) == nullptr; };
+  if (std::cmp_greater_equal(std::ranges::count_if(report.awaits, has_ended), report.needed))
+    return true;
+  for (const auto* each = &waiter; each != nullptr && each->task->spec.kind == task_kind::function;
+       each = job_.objects.find_unfinished(each->task->spec.parent))
+    if (settings_of(each->task->spec).timeout_ns > 0)
+      return true;
+  return false;
+}
+
+void deadlock_detector::count_holdings() {
+  holdings_.clear();
+  for (const auto& [id, each] : reports_) {
+    const auto& waiter = job_.objects.at(id);
+    const auto& holder =
+        is_call(waiter.task->spec.kind) ? job_.objects.at(waiter.task->spec.actor) : waiter;
+    const auto node = holder.host();
+    if (!node)
+      continue;
+    const auto& options = settings_of(holder.actor ? holder.actor->origin : holder.task->spec);
+    if (!needs_devices(options.needs) || options.slot.allocation != object_id{} ||
+        may_let_go(waiter, each))
+      continue;
+    auto& here = holdings_[job_.nodes.name_of(*node)];
+    here.amount += options.needs;
+    here.holders.emplace_back(id, options.needs);
+  }
 }
 
 std::optional<wait_for> deadlock_detector::wait_in_queue(const object_record& call) const {
@@ -60,7 +109,7 @@ std::optional<wait_for> deadlock_detector::wait_in_queue(const object_record& ca
 wait_graph deadlock_detector::graph() const {
   wait_graph waits;
   std::vector<object_id> left;
-  for (const auto& [id, report] : reports_)
+  for (const auto& [id, each] : reports_)
     left.push_back(id);
   while (!left.empty()) {
     const auto id = left.back();
@@ -80,14 +129,44 @@ void deadlock_detector::tick() {
     const auto* object = job_.objects.find(item.first);
     return object == nullptr || report_on(*object) == nullptr;
   });
+  count_holdings();
   auto waits = graph();
   // This keeps the search to about a twentieth of the tracker's time.
-  next_check_ = job_.now + std::chrono::microseconds(5) * waits.size();
+  next_check_ = job_.now;
+  for (const auto& [id, each] : waits)
+    next_check_ += std::chrono::microseconds(4 + each.awaits.size());
   const auto cycles = cycles_in(waits, deadlocked(waits));
-  for (const auto& each : cycles)
-    break_cycle(each);
+  break_cycles(cycles);
   if (cycles.empty() && job_.actors.detached.actor())
     report_blocked_call(std::move(waits));
+}
+
+void deadlock_detector::break_cycles(const std::vector<std::vector<object_id>>& cycles) {
+  const auto is_starved = [this](object_id id) {
+    const auto* each = job_.objects.find_unfinished(id);
+    return each != nullptr && !is_call(each->task->spec.kind) && each->task->missing == 0 &&
+           report_on(*each) == nullptr;
+  };
+  // On a cluster, a node may join that has what is lacking.
+  const auto patience = job_.settings.has_head ? limits::placement_wait : std::chrono::seconds(0);
+  const auto earlier = std::exchange(starved_, {});
+  const std::vector<object_id>* due = nullptr;
+  bool has_broken_any = false;
+  for (const auto& cycle : cycles) {
+    const auto starved = std::ranges::find_if(cycle, is_starved);
+    if (starved == cycle.end()) {
+      break_cycle(cycle);
+      has_broken_any = true;
+      continue;
+    }
+    const auto known = earlier.find(*starved);
+    const auto since = starved_[*starved] = known != earlier.end() ? known->second : job_.now;
+    if (job_.now - since >= patience)
+      due = &cycle;
+  }
+  // The end of any other cycle may free what this one lacks.
+  if (due != nullptr && !has_broken_any)
+    break_cycle(*due);
 }
 
 void deadlock_detector::break_cycle(std::vector<object_id> cycle) {
@@ -109,7 +188,12 @@ void deadlock_detector::break_cycle(std::vector<object_id> cycle) {
     const auto& next = record_of(cycle[(i + 1) % cycle.size()]);
     const bool queued =
         report_on(each) == nullptr && std::ranges::count(each.task->spec.inputs, next.id) == 0;
-    holdups.push_back({subject_of(next.task->spec), queued});
+    auto by = subject_of(next.task->spec);
+    if (auto needs = settings_of(each.task->spec).needs; queued && !is_call(each.task->spec.kind)) {
+      needs.cpus = 0;
+      by += " (for " + describe(needs) + ')';
+    }
+    holdups.push_back({std::move(by), queued});
   }
   auto& victim = record_of(cycle.front());
   const auto cause = deadlock_of(victim.task->spec, describe_deadlock(holdups));

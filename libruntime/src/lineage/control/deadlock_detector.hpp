@@ -21,17 +21,32 @@ public:
   void tick();
 
 private:
+  /// The GPUs and custom resources of one node that waiting tasks and calls hold.
+  struct holdings {
+    resources amount;
+    std::vector<std::pair<task_id, resources>> holders;
+  };
+
   /// Nothing if it may end by itself.
   std::optional<wait_for> wait_of(object_id id) const;
   std::optional<wait_for> wait_in_queue(const object_record& call) const;
+  std::optional<wait_for> wait_for_devices(const task_record& task) const;
   const protocol::long_wait* report_on(const object_record& object) const;
+  /// Whether its wait is over, or it may yet be cancelled for the sake of a task above it.
+  bool may_let_go(const object_record& waiter, const protocol::long_wait& report) const;
+  void count_holdings();
   wait_graph graph() const;
+  void break_cycles(const std::vector<std::vector<object_id>>& cycles);
   void break_cycle(std::vector<object_id> cycle);
   /// Tells the head if the detached actor waits only for calls to detached actors.
   void report_blocked_call(wait_graph waits);
 
   actor_layer& job_;
   id_map<protocol::long_wait> reports_;
+  /// By the node's name, as of this tick.
+  std::map<std::string, holdings> holdings_;
+  /// Since when each task has been in a cycle for want of those.
+  id_map<instant> starved_;
   instant next_check_{};
 };
 
