@@ -72,8 +72,7 @@ void client_questions::answer_later(const requester<kill_result>& by, q::kill_wo
 }
 
 void client_questions::answer_later(const requester<bool>& by, q::close_job) {
-  job_.propagate();
-  job_.shutdown.emplace(job_);
+  last_calls_.emplace(job_);
   closer_ = by;
 }
 
@@ -105,6 +104,12 @@ void client_questions::answer_later(const requester<bool>& by, q::commit asked) 
 
 void client_questions::advance_shutdown() {
   using enum job_shutdown::progress;
+  if (closer_ && !job_.shutdown) {
+    if (!last_calls_.value().are_over())
+      return;
+    job_.shutdown.emplace(job_);
+    job_.propagate();
+  }
   auto progress = waiting;
   while (closer_ && (progress = job_.shutdown->advance()) == began_wave)
     job_.propagate();

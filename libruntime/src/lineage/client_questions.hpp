@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lineage/control/last_calls.hpp"
 #include "lineage/job_state.hpp"
 #include "lineage/records/event_store.hpp"
 
@@ -74,6 +75,7 @@ private:
   std::vector<protocol::start_step> start_steps_;
   /// Set while the job's actors are ending.
   std::optional<requester<bool>> closer_;
+  std::optional<last_calls> last_calls_;
 };
 
 } // namespace troupe::lineage

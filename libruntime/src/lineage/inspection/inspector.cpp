@@ -255,27 +255,39 @@ bool inspector::is_stalled() const {
          !(queued || std::any_of(job_.objects.all().begin(), job_.objects.all().end(), has_queue));
 }
 
-std::string inspector::describe_unfinished() const {
-  std::int64_t count = 0;
-  const task_spec* first = nullptr;
+bool inspector::is_unfinished(const object_record& object) const {
+  if (!object.task || object.contents)
+    return false;
+  const auto& spec = object.task->spec;
+  const bool is_with_head = is_detached(spec.actor) &&
+                            object.task->state() == task_state::admitted && job_.head.answers();
+  return spec.depth <= 1 && !is_with_head &&
+         (spec.kind == task_kind::function || spec.kind == task_kind::call);
+}
+
+std::vector<const task_spec*> inspector::unfinished() const {
+  std::vector<const task_spec*> all;
   std::map<function_id, bool> is_ours;
   for (const auto& [id, object] : job_.objects.all()) {
-    const auto* spec = object->task && !object->contents ? &object->task->spec : nullptr;
-    if (spec == nullptr || spec->depth > 1 || is_detached(spec->actor) ||
-        (spec->kind != task_kind::function && spec->kind != task_kind::call))
+    if (!is_unfinished(*object))
       continue;
-    const auto [known, fresh] = is_ours.try_emplace(spec->function);
+    const auto& spec = object->task->spec;
+    const auto [known, fresh] = is_ours.try_emplace(spec.function);
     if (fresh)
-      known->second = function_name(spec->function).starts_with("troupe::");
-    if (known->second)
-      continue;
-    ++count;
-    first = first == nullptr || spec->id < first->id ? spec : first;
+      known->second = function_name(spec.function).starts_with("troupe::");
+    if (!known->second)
+      all.push_back(&spec);
   }
-  if (first == nullptr)
+  return all;
+}
+
+std::string inspector::describe_unfinished() const {
+  const auto all = unfinished();
+  if (all.empty())
     return {};
   return fmt::format("the job ends with {} unfinished {}, such as {}; `get` or `cancel` them first",
-                     count, count == 1 ? "task or call" : "tasks or calls", subject_of(*first));
+                     all.size(), all.size() == 1 ? "task or call" : "tasks or calls",
+                     subject_of(*std::ranges::min(all, {}, &task_spec::id)));
 }
 
 } // namespace troupe::lineage

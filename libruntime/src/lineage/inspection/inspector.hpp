@@ -26,7 +26,11 @@ public:
   protocol::object_status blocker_of(const object_record& object) const;
   /// Whether the job has no work queued that it could get on with.
   bool is_stalled() const;
-  /// A warning of what the driver itself has submitted and left unfinished, or nothing.
+  /// Whether it is a call, or a task of the driver's own, that the job's end would cut short.
+  bool is_unfinished(const object_record& object) const;
+  /// All such that run the user's code.
+  std::vector<const protocol::task_spec*> unfinished() const;
+  /// A warning of those, or nothing.
   std::string describe_unfinished() const;
 
 private:
