@@ -36,8 +36,7 @@ void actor_logs::open(actor_record& actor, std::optional<segment> first) {
 void actor_logs::add_need(call_log& log, object_id id) {
   auto& object = job_.objects.find_or_lost(id);
   object.retained = true;
-  if (job_.copies.is_exposed(object))
-    job_.copies.replicate(object);
+  job_.copies.replicate_if_exposed(object);
   auto& needs = log.newest().needs;
   if (!needs.empty() && needs.back() == id)
     return;

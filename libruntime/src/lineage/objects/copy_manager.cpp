@@ -11,9 +11,53 @@ bool copy_manager::is_on_driver(const object_record& object) const {
                              [&](const auto& copy) { return job_.nodes.is_driver(copy.node); });
 }
 
-bool copy_manager::is_exposed(const object_record& object) const {
-  return !object.copies.empty() && !object.can_be_rebuilt() && !is_on_driver(object) &&
-         !object.unreplicable();
+bool copy_manager::replicate_if_exposed(object_record& object) {
+  if (object.copies.empty() || is_on_driver(object) || object.unreplicable())
+    return false;
+  if (object.lineage && object.lineage->replicating && object.lineage->is_exposed)
+    return true;
+  if (is_well_founded(object))
+    return false;
+  replicate(object);
+  return object.more().is_exposed = true;
+}
+
+bool copy_manager::is_well_founded(const object_record& object) const {
+  std::vector needed{&object};
+  std::vector<object_lineage*> founded;
+  id_set seen;
+  const auto need = [&](const std::vector<object_id>& ids) {
+    for (const auto id : ids)
+      if (const auto* each = objects_.find(id);
+          each != nullptr && each->contents && seen.insert(id).second)
+        needed.push_back(each);
+  };
+  while (!needed.empty()) {
+    const auto& each = *needed.back();
+    needed.pop_back();
+    if (&each != &object)
+      need(each.contents->contains);
+    // An actor's log has no exposed input.
+    if (!is_stored(each.contents) || is_on_driver(each) || each.is_product())
+      continue;
+    if (!each.can_be_rebuilt())
+      return false;
+    if (each.lineage->is_well_founded)
+      continue;
+    const auto& recipe = *each.lineage->recipe;
+    need(recipe.spec.inputs);
+    need(recipe.spec.contains);
+    if (recipe.steps && recipe.steps->once)
+      for (id_source children(recipe.spec.id); children.step() < recipe.cursor.high;)
+        if (const auto* child = objects_.find(children.next()); child != nullptr && child->once)
+          need({child->id});
+    if (recipe.steps)
+      need(recipe.steps->retained());
+    founded.push_back(each.lineage.get());
+  }
+  for (auto* each : founded)
+    each->is_well_founded = true;
+  return true;
 }
 
 void copy_manager::offer(node_index node, object_id id, copy_serial serial, std::uint64_t digest) {
@@ -151,8 +195,10 @@ void copy_manager::forget(object_record& object) {
 
 void copy_manager::replicate(object_record& object) {
   const auto driver = job_.nodes.index_of(link_id::self);
-  if (driver && is_stored(object.contents) && !is_on_driver(object) &&
-      !std::exchange(object.more().replicating, true))
+  if (!driver || !is_stored(object.contents) || is_on_driver(object))
+    return;
+  object.more().is_exposed = false;
+  if (!std::exchange(object.lineage->replicating, true))
     job_.nodes[*driver].out.add(replicate_object{object.id, object.contents});
 }
 
@@ -190,7 +236,7 @@ void copy_manager::on(node_index from, const not_copied& record) {
 }
 
 /// The object's lineage goes even if the driver had no room, as that is what bounds the tracker's
-/// memory. It stays if the copy was for a drain, or if the holder was out of reach.
+/// memory. It stays if the copy was for a drain or an actor, or if the holder was out of reach.
 void copy_manager::end_replication(object_record& object, const value_ptr& problem) {
   if (const auto waiting = awaiting_replicas_.extract(object.id))
     for (const auto& each : waiting.mapped())
@@ -198,7 +244,7 @@ void copy_manager::end_replication(object_record& object, const value_ptr& probl
   auto& lineage = *object.lineage;
   lineage.replicating = false;
   const auto drains = [&](const auto& copy) { return job_.nodes[copy.node].is_draining(); };
-  if (lineage.rebuilding || (problem && (failure_in(*problem).node.empty() ||
+  if (lineage.rebuilding || (problem && (lineage.is_exposed || failure_in(*problem).node.empty() ||
                                          std::ranges::any_of(object.copies, drains))))
     return;
   lineage.recipe = nullptr;

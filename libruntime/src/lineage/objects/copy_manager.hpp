@@ -19,8 +19,6 @@ public:
 
   /// The driver's own node is never lost, so what it has needs no lineage.
   bool is_on_driver(const object_record& object) const;
-  /// Whether it exists only on nodes that can be lost, with no way to make it again.
-  bool is_exposed(const object_record& object) const;
 
   void add(node_index node, object_id id, protocol::copy_serial serial);
   /// As `add`, but drops the copy if a rerun has made a value other than the first.
@@ -37,6 +35,8 @@ public:
 
   /// Has the driver fetch a copy. `by` hears why that failed, or null.
   void replicate(object_record& object);
+  /// True if it exists only on nodes that can be lost, with no sure way to make it again.
+  bool replicate_if_exposed(object_record& object);
   void replicate(const requester<protocol::value_ptr>& by, object_id id);
 
   void request_rebuild(object_record& lost);
@@ -60,6 +60,8 @@ private:
     std::uint64_t bytes;
   };
 
+  /// Whether it could be made again, whichever nodes were lost.
+  bool is_well_founded(const object_record& object) const;
   void note_read(object_record& object);
   void send_location(node_index to, const protocol::locate& asked);
   void end_replication(object_record& object, const protocol::value_ptr& problem);

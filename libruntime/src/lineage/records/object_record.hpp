@@ -20,8 +20,12 @@ struct object_lineage {
   bool owed = false;
   /// The driver is fetching a copy.
   bool replicating = false;
+  /// That copy was last asked for because an actor may need it, and it is not well founded.
+  bool is_exposed = false;
   /// The driver has failed to take a copy.
   bool unreplicable = false;
+  /// Whatever its recipe needs, at any depth, has been found to outlast any node.
+  bool is_well_founded = false;
   /// A rerun has given it another value than it had.
   bool varies = false;
   /// The nodes that wait to hear where it is.

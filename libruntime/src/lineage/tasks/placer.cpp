@@ -68,11 +68,12 @@ bool placer::lacks(object_record& input, input_need need) {
     job_.copies.request_rebuild(input);
   if (!input.contents || input.lost())
     return true;
-  const bool needs_replica =
-      need == input_need::on_driver
-          ? is_stored(input.contents) && !job_.copies.is_on_driver(input) &&
-                input.contents->stored_size <= limits::detached_value_bytes && !input.unreplicable()
-          : need == input_need::recoverable && job_.copies.is_exposed(input);
+  if (need == input_need::recoverable)
+    return job_.copies.replicate_if_exposed(input);
+  const bool needs_replica = need == input_need::on_driver && is_stored(input.contents) &&
+                             !job_.copies.is_on_driver(input) &&
+                             input.contents->stored_size <= limits::detached_value_bytes &&
+                             !input.unreplicable();
   if (needs_replica)
     job_.copies.replicate(input);
   return needs_replica;
