@@ -69,7 +69,7 @@ private:
 } // namespace
 
 std::unique_ptr<troupe::data::connection> data_site::dial(const troupe::data::worker_info& worker,
-                                                          bool) {
+                                                          bool, const std::atomic<bool>&) {
   auto& other = *workers_.at(std::stoul(worker.listener));
   thread::spend(latency(here.machine, other.here.machine));
   if (!here.can_dial(other.here))

@@ -15,8 +15,8 @@ public:
   service_client<protocol::ds::to_dispatcher> here;
   troupe::data::data_worker* shop = nullptr;
 
-  std::unique_ptr<troupe::data::connection> dial(const troupe::data::worker_info& worker,
-                                                 bool) override;
+  std::unique_ptr<troupe::data::connection> dial(const troupe::data::worker_info& worker, bool,
+                                                 const std::atomic<bool>&) override;
 
 private:
   void post(command next) override {

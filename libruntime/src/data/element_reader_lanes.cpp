@@ -71,7 +71,7 @@ void element_reader::fetch_once(held& lock, lane& own) {
     if (worker.listener.empty())
       throw net::link_error("it is not running");
     lock.unlock();
-    auto made = here_->dial(worker, settings_.options.shared_memory);
+    auto made = here_->dial(worker, settings_.options.shared_memory, stopping_);
     lock.lock();
     own.by = std::move(made);
     if (is_over(from))

@@ -34,8 +34,9 @@ public:
 
   virtual ~site() = default;
 
-  /// Throws `net::link_error`.
-  virtual std::unique_ptr<connection> dial(const worker_info& worker, bool shared_memory) = 0;
+  /// Throws `net::link_error`, as it does soon after `stop` is set.
+  virtual std::unique_ptr<connection> dial(const worker_info& worker, bool shared_memory,
+                                           const std::atomic<bool>& stop) = 0;
 
   /// Calls the dispatcher. Throws `failed`, with `cancelled` soon after `stop` is set.
   template <class What>

@@ -1,6 +1,7 @@
 #include "node/data_site.hpp"
 
 #include <fstream>
+#include <future>
 
 #include <sys/stat.h>
 
@@ -74,21 +75,55 @@ void process_site::post(command next) {
   link_.value().post(std::move(next));
 }
 
-std::unique_ptr<connection> process_site::dial(const worker_info& worker, bool shared_memory) {
+process_site::~process_site() {
+  ending_->fire();
+  if (dialler_)
+    dialler_->stop()->fire();
+}
+
+std::unique_ptr<connection> process_site::dial(const worker_info& worker, bool shared_memory,
+                                               const std::atomic<bool>& stop) {
+  struct outcome {
+    std::unique_ptr<connection> made;
+    std::exception_ptr problem;
+  };
+  const auto promised = std::make_shared<std::promise<outcome>>();
+  auto future = promised->get_future();
+  std::unique_lock lock(mutex_);
+  if (cluster_ && !dialler_)
+    dialler_.emplace(secret().value());
+  auto& threads = dials_ ? *dials_ : dials_.emplace();
+  lock.unlock();
+  threads.run([this, promised, worker, shared_memory] {
+    outcome result;
+    try {
+      result.made = connect(worker, shared_memory);
+    } catch (const std::exception&) {
+      result.problem = std::current_exception();
+    }
+    promised->set_value(std::move(result));
+  });
+  while (future.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready)
+    if (stop)
+      throw net::link_error("the reader has ended");
+  auto result = future.get();
+  if (result.problem)
+    std::rethrow_exception(result.problem);
+  return std::move(result.made);
+}
+
+std::unique_ptr<connection> process_site::connect(const worker_info& worker, bool shared_memory) {
   if (!cluster_ || (shared_memory && worker.machine == machine_name())) {
     try {
-      return connection_to_worker(net::dial_peer_locally(worker.listener, never_));
+      return connection_to_worker(net::dial_peer_locally(worker.listener, ending_));
     } catch (const net::link_error&) {
       // It may be another user's, or dead, which the port will show.
       if (!cluster_)
         throw;
     }
   }
-  std::unique_lock lock(mutex_);
-  const auto& secrets = dialler_ ? *dialler_ : dialler_.emplace(secret().value());
-  lock.unlock();
   return connection_to_worker(
-      net::dial_peer(secrets, worker.host, worker.listener, net::purpose::elements));
+      net::dial_peer(dialler_.value(), worker.host, worker.listener, net::purpose::elements));
 }
 
 const std::string& machine_name() {
