@@ -1,4 +1,6 @@
 // Cycles of waits, and waits that only look like them.
+#include <mutex>
+
 #include "work.hpp"
 
 using namespace test;
@@ -31,6 +33,26 @@ struct talker {
     return troupe::wait({self.call<&talker::hear>()}, 1, 2s).ready.empty();
   }
 };
+
+long with_gpu() { return troupe::submit<work::square>({.gpus = 1}, 3).get(); }
+
+/// A child with options goes by way of the node, whose one CPU the next task takes first.
+long slow_square() {
+  std::this_thread::sleep_for(50ms);
+  return troupe::submit<work::square>({.retries = 1}, troupe::submit<work::square>({.cpus = 0}, 2))
+      .get();
+}
+
+long from_static() {
+  static const long table = slow_square();
+  return table;
+}
+
+long under_mutex() {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  return slow_square();
+}
 
 void check_cycle(const actor<talker>& one, const actor<talker>& other) {
   const auto text = error_in<troupe::deadlock>(one.call<&talker::ask>(other, one));
@@ -69,6 +91,43 @@ BOOST_FIXTURE_TEST_CASE(a_wait_that_can_end_in_another_way_is_left_alone, job) {
   BOOST_TEST(hedged.get(patience));
   for (const auto& each : {one, other})
     BOOST_TEST(each.call<&talker::hear>().get(patience) == 2);
+}
+
+BOOST_AUTO_TEST_CASE(a_task_that_waits_for_what_it_holds_is_in_a_deadlock) {
+  const troupe::runtime job({.cluster = "", .cpus = 2, .gpus = 1});
+  BOOST_TEST(contains(error_in<troupe::deadlock>(troupe::submit<with_gpu>({.gpus = 1})),
+                      "queued behind task with_gpu (for 1 gpu), which waits for task"));
+  BOOST_TEST(troupe::submit<with_gpu>().get(patience) == 9);
+}
+
+BOOST_AUTO_TEST_CASE(one_that_another_holder_can_make_room_for_is_not) {
+  const folder files;
+  const tally started{files / "started"};
+  const tally gate{files / "gate"};
+  const troupe::runtime job({.cluster = "", .cpus = 3, .gpus = 2});
+  troupe::submit<work::hold>({.gpus = 1}, started, gate);
+  started.wait_for();
+  const auto parent = troupe::submit<with_gpu>({.gpus = 1});
+  BOOST_TEST(troupe::wait({parent}, 1, 2s).ready.empty());
+  gate.add();
+  BOOST_TEST(parent.get(patience) == 9);
+}
+
+BOOST_AUTO_TEST_CASE(nor_is_one_whose_holder_a_timeout_above_will_cancel) {
+  constexpr auto bounded = [] { return troupe::submit<with_gpu>({.gpus = 1}).get(); };
+  const troupe::runtime job({.cluster = "", .cpus = 2, .gpus = 1});
+  BOOST_CHECK_THROW(troupe::submit<bounded>({.timeout = 2s}).get(), troupe::timed_out);
+}
+
+BOOST_AUTO_TEST_CASE(a_lock_that_is_held_across_a_get_keeps_no_cpu_from_its_child) {
+  const troupe::runtime job(alone(1));
+  std::vector<troupe::ref<long>> all(4);
+  for (const bool is_static : {true, false}) {
+    for (auto& each : all)
+      each = is_static ? troupe::submit<from_static>() : troupe::submit<under_mutex>();
+    for (const auto& each : all)
+      BOOST_TEST(each.get(patience) == 16);
+  }
 }
 
 BOOST_AUTO_TEST_SUITE_END()

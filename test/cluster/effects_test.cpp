@@ -129,6 +129,33 @@ struct handle_on_state {
   std::size_t paid() const { return inner->marks.size(); }
 };
 
+struct meter {
+  mutable long reads = 0;
+};
+
+struct with_mutable_field {
+  std::vector<meter> meters = std::vector<meter>(100'000);
+  void pay(const tally& charges) const {
+    charges.add();
+    ++meters.back().reads;
+  }
+  std::size_t paid() const { return static_cast<std::size_t>(meters.back().reads); }
+};
+
+class with_hidden_field {
+public:
+  template <class Archive> void serialize(Archive& ar) { ar(large_, paid_); }
+  void pay(const tally& charges) const {
+    charges.add();
+    ++paid_;
+  }
+  std::size_t paid() const { return paid_; }
+
+private:
+  std::vector<long> large_ = std::vector<long>(100'000);
+  mutable std::size_t paid_ = 0;
+};
+
 void die_first_time(const tally& deaths) {
   deaths.add();
   if (deaths.count() == 1)
@@ -252,14 +279,19 @@ BOOST_AUTO_TEST_CASE(a_program_with_its_own_copy_of_the_cxx_library_keeps_what_i
   BOOST_TEST(ended.status == 0, ended.err);
 }
 
-BOOST_FIXTURE_TEST_CASE(a_const_method_that_changes_the_state_through_a_pointer_is_saved_too, job) {
-  const auto charges = new_tally();
-  const auto orders = spawn<handle_on_state>();
-  for (int i = 0; i < 5; ++i)
-    orders.call<&handle_on_state::pay>(charges).get(patience);
-  troupe::testing::kill(orders);
-  BOOST_TEST(orders.call<&handle_on_state::paid>().get(patience) == 5U);
-  BOOST_TEST(charges.count() == 5);
+BOOST_FIXTURE_TEST_CASE(a_const_method_that_changes_the_state_is_saved_too, job) {
+  const auto check = [&]<class State>(const char* how) {
+    const auto charges = new_tally();
+    const auto orders = spawn<State>();
+    for (int i = 0; i < 5; ++i)
+      orders.template call<&State::pay>(charges).get(patience);
+    troupe::testing::kill(orders);
+    BOOST_TEST(orders.template call<&State::paid>().get(patience) == 5U, how);
+    BOOST_TEST(charges.count() == 5, how);
+  };
+  check.operator()<handle_on_state>("through a pointer");
+  check.operator()<with_mutable_field>("in a mutable field");
+  check.operator()<with_hidden_field>("behind its own serialize");
 }
 
 BOOST_FIXTURE_TEST_CASE(what_a_const_method_has_flushed_is_not_written_again, job) {
@@ -400,6 +432,46 @@ BOOST_AUTO_TEST_CASE(large_random_results_outlast_their_node) {
   work::lose(nodes, {"b"});
   BOOST_TEST(unread.get(patience).size() == 20'000U);
   BOOST_TEST(drawn.get(patience).back() == orders.call<&shop::read>().get(patience).at(0));
+}
+
+BOOST_AUTO_TEST_CASE(an_actor_outlasts_an_input_that_rests_on_what_cannot_be_rebuilt) {
+  struct adder {
+    std::vector<long> large = std::vector<long>(1'000'000);
+    long add(std::span<const long> all) { return large[0] += work::sum(all); }
+  };
+  constexpr auto copy = [](const std::vector<long>& all) { return all; };
+  constexpr auto copy_of_child = [] {
+    return submit<work::numbers>({.node = "b", .retries = 0}, 100'000).get();
+  };
+  cluster nodes({"cpus = 1", "cpus = 1"});
+  const troupe::runtime job(nodes.options());
+  const auto total = spawn<adder>({.node = "b", .checkpoint_every = 100});
+  const auto root = submit<work::numbers>({.node = "b", .retries = 0}, 100'000);
+  total.call<&adder::add>(submit<copy>({.node = "b"}, submit<copy>({.node = "b"}, root)))
+      .get(patience);
+  total.call<&adder::add>(submit<copy_of_child>({.node = "b"})).get(patience);
+  work::lose(nodes, {"b"});
+  BOOST_TEST(total.call<&adder::add>(std::vector{1L}).get(patience) ==
+             2 * work::sum_to(100'000) + 1);
+}
+
+BOOST_AUTO_TEST_CASE(a_timed_get_does_not_wait_out_a_rebuild) {
+  constexpr auto slow_again = [](const tally& gate) {
+    if (troupe::this_task::node() == "a")
+      gate.wait_for();
+    return work::numbers(100'000);
+  };
+  const folder files;
+  const tally gate{files / "gate"};
+  cluster nodes({"cpus = 1", "cpus = 1"});
+  const troupe::runtime job(nodes.options());
+  const auto near = work::settled(submit<work::numbers>({.node = "a"}, 100'000));
+  const auto lost = work::settled(submit<slow_again>({.node = "b"}, gate));
+  work::lose(nodes, {"b"});
+  BOOST_TEST(near.get(0s).size() == 100'000U);
+  BOOST_CHECK_THROW(lost.get(100ms), troupe::timed_out);
+  gate.add();
+  BOOST_TEST(lost.get(patience).size() == 100'000U);
 }
 
 BOOST_AUTO_TEST_CASE(a_pull_that_fails_is_no_reading_of_a_random_result) {

@@ -3,11 +3,16 @@
 #include <csignal>
 #include <fstream>
 #include <iostream>
+#include <mutex>
 #include <ranges>
 #include <thread>
 
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <openssl/err.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -52,12 +57,14 @@ std::string variable(const std::string& name) {
 
 struct files_of_globals {
   std::ofstream stream;
+  std::ofstream table;
   int number = -1;
 
   files_of_globals() {
     if (const char* stem = std::getenv("RESULTS")) {
       stream.open(stem + std::string(".stream"));
       stream << "header" << std::endl;
+      table.open(stem + std::string(".table"));
       number = ::open((stem + std::string(".raw")).c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
     }
   }
@@ -73,6 +80,56 @@ void global_files() {
   std::cout << ::write(results.number, "main\n", 5);
   const runtime job({.cpus = 1});
   submit<write_result>().get();
+  submit<[] { results.stream.flush(); }>().get();
+  results.stream << "end" << std::endl;
+  results.table << "?? rows";
+  results.table.seekp(0) << "12";
+}
+
+/// Starts with a clean folder for the job and another for this process, and removes both.
+struct folders_of_globals {
+  fs::path shared;
+  std::string own;
+  fs::path part;
+
+  folders_of_globals() {
+    if (const char* parent = std::getenv("SCRATCH")) {
+      shared = fs::path(parent) / "shared";
+      fs::remove_all(shared);
+      if (fs::exists(shared) || !fs::create_directories(shared))
+        std::abort();
+      fs::copy_file("/etc/passwd", shared / "copy");
+      std::remove((shared / "log").c_str());
+      std::ofstream(shared / "log", std::ios::app) << "begun ";
+      own = fs::path(parent) / "own-XXXXXX";
+      std::ofstream(fs::path(::mkdtemp(own.data())) / "cache") << "own";
+    }
+  }
+  ~folders_of_globals() {
+    if (own.empty())
+      return;
+    if (!part.empty())
+      fs::rename(part, shared / "part");
+    for (const auto& each : {shared, fs::path(own)})
+      fs::remove_all(each);
+  }
+} scratch;
+
+void print_scratch() {
+  for (const char* name : {"log", "input"})
+    std::cout << std::ifstream(scratch.shared / name).rdbuf() << std::flush;
+}
+
+void global_folders() {
+  std::ofstream(scratch.shared / "input") << "input\n";
+  {
+    const runtime job;
+    submit<print_scratch>({.isolated = true}).get();
+    submit<print_scratch>().get();
+    submit<[] { std::ofstream(scratch.part = scratch.shared / "part.tmp") << "part"; }>().get();
+  }
+  print_scratch();
+  std::cout << std::ifstream(scratch.shared / "part").rdbuf();
 }
 
 std::string where() { return fs::current_path(); }
@@ -84,6 +141,66 @@ struct wanderer {
   explicit wanderer(const std::string& folder) { fs::current_path(folder); }
   std::string place() const { return where(); }
 };
+
+struct lodger {
+  std::vector<long> large = std::vector<long>(100'000);
+
+  void move_to(const std::string& folder) const { fs::current_path(folder); }
+  std::string visit() const {
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    std::this_thread::sleep_for(50ms);
+    const auto home = where();
+    fs::current_path("/etc");
+    auto seen = where();
+    fs::current_path(home);
+    return seen;
+  }
+  /// Empty if it changes meanwhile.
+  std::string place() const {
+    const auto before = where();
+    std::this_thread::sleep_for(10ms);
+    submit<where>().get();
+    std::this_thread::sleep_for(10ms);
+    return where() == before ? before : "";
+  }
+};
+
+/// As Docker's default profile does.
+void forbid_unshare() {
+  std::array<sock_filter, 4> rules{{{BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+                                    {BPF_JMP | BPF_JEQ | BPF_K, 0, 1, SYS_unshare},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ERRNO | EPERM},
+                                    {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW}}};
+  const sock_fprog filter{rules.size(), rules.data()};
+  if (::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+      ::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+    throw std::runtime_error("no filter");
+}
+
+void lodgers() {
+  if (variable("CONFINED") != "unset")
+    forbid_unshare();
+  fs::current_path("/usr");
+  const runtime job({.cpus = 1});
+  std::vector<actor<lodger>> all;
+  for (const std::string folder : {"", "bin", "", "lib", "share"}) {
+    all.push_back(spawn<lodger>({.isolated = folder == "share"}));
+    if (!folder.empty())
+      all.back().call<&lodger::move_to>(folder).get();
+  }
+  for (const auto& each : get({all[0].call<&lodger::visit>(), all[2].call<&lodger::visit>()}))
+    std::cout << each << ' ';
+  for (int round = 0; round < 2; ++round) {
+    std::vector<ref<std::string>> places;
+    places.reserve(all.size());
+    for (const auto& each : all)
+      places.push_back(each.call<&lodger::place>());
+    for (const auto& each : places)
+      std::cout << each.get() << ' ';
+    testing::kill_workers();
+  }
+}
 
 void directories() {
   fs::current_path("/usr");
@@ -162,6 +279,29 @@ void buffered_at_end() {
   plain.call<&reporter::wake>().get();
   submit<trace>(stem).get();
   submit<trace>({.isolated = true}, stem).get();
+}
+
+struct courier {
+  actor<journal> sink;
+  void carry(const std::string& line) const {
+    std::this_thread::sleep_for(20ms);
+    sink.call<&journal::note>(line);
+  }
+  void circle(const actor<courier>& self) const { self.call<&courier::circle>(self); }
+  void serve() const { std::this_thread::sleep_for(1h); }
+};
+
+void calls_at_end() {
+  const runtime job;
+  const auto sink = spawn<journal>(variable("STEM"));
+  const auto carrier = spawn<courier>(sink);
+  for (int line = 0; line < 20; ++line)
+    carrier.call<&courier::carry>("line");
+  carrier.call<&courier::carry>(submit<variable>("NONE"));
+  const auto restless = spawn<courier>(sink);
+  restless.call<&courier::circle>(restless);
+  if (variable("SERVE") != "unset")
+    spawn<courier>({.isolated = true}, sink).call<&courier::serve>();
 }
 
 void many_writers() {
@@ -357,7 +497,10 @@ void own_libraries() {
 
 int main(int count, char** words) try {
   const std::map<std::string, void (*)()> programs{{"global_files", global_files},
+                                                   {"global_folders", global_folders},
                                                    {"directories", directories},
+                                                   {"lodgers", lodgers},
+                                                   {"calls_at_end", calls_at_end},
                                                    {"shared_globals", shared_globals},
                                                    {"failing_start", failing_start},
                                                    {"buffered_at_end", buffered_at_end},

@@ -140,9 +140,38 @@ BOOST_AUTO_TEST_CASE(a_workers_initialisers_leave_the_drivers_files_whole) {
   alone_and_on_a_cluster([](const variables& where) {
     const folder files;
     BOOST_TEST(ordinary("global_files", with(where, "RESULTS", files / "out")).status == 0);
-    BOOST_TEST(read_file(files / "out.stream") == "header\nmain\ntask\n");
+    BOOST_TEST(read_file(files / "out.stream") == "header\nmain\ntask\nend\n");
+    BOOST_TEST(read_file(files / "out.table") == "12 rows");
     BOOST_TEST(read_file(files / "out.raw") == "pain\n");
   });
+}
+
+BOOST_AUTO_TEST_CASE(a_workers_globals_remove_only_what_they_have_made) {
+  alone_and_on_a_cluster([](const variables& where) {
+    const folder files;
+    fs::create_directory(files / "scratch");
+    BOOST_TEST(ordinary("global_folders", with(where, "SCRATCH", files / "scratch")).out ==
+               "begun input\nbegun input\nbegun input\npart");
+    BOOST_TEST(eventually([&] { return fs::is_empty(files / "scratch"); }));
+  });
+}
+
+BOOST_AUTO_TEST_CASE(an_actor_keeps_its_directory_beside_others_and_through_a_crash) {
+  const std::string places = "/usr /usr/bin /usr /usr/lib /usr/share ";
+  BOOST_TEST(ordinary("lodgers").out == "/etc /etc " + places + places);
+  BOOST_TEST(ordinary("lodgers", {{"CONFINED", "1"}}).out == "/etc /etc " + places + places);
+}
+
+BOOST_AUTO_TEST_CASE(calls_that_nobody_waits_for_run_before_the_job_ends_and_do_not_keep_it) {
+  const auto check = [](const variables& where) {
+    const folder files;
+    BOOST_TEST(ordinary("calls_at_end", with(where, "STEM", files / "out")).status == 0);
+    const auto lines = read_file(files / "out");
+    BOOST_TEST(std::ranges::count(lines, '\n') == 21);
+    BOOST_TEST(lines.ends_with("line\nunset\n"));
+  };
+  alone_and_on_a_cluster(check);
+  check({{"SERVE", "1"}});
 }
 
 BOOST_AUTO_TEST_CASE(nothing_buffered_is_lost_at_a_normal_end) {

@@ -101,6 +101,20 @@ numbers read_on_two_threads() {
   return own;
 }
 
+numbers read_on_own_thread(mishap first_run) {
+  numbers own;
+  std::thread([&] {
+    for (const auto each :
+         data::read(all_numbers(), {.job = "shared", .epoch = static_cast<int>(first_run)}))
+      own.push_back(each);
+  }).join();
+  if (this_task::attempt() == 0 && first_run == mishap::throws)
+    throw std::runtime_error("not this time");
+  if (this_task::attempt() == 0)
+    std::raise(SIGKILL);
+  return own;
+}
+
 numbers read_as_rank(gang& ranks, const std::string& stem) {
   if (ranks.rank() == 1 && ranks.generation() == 0) {
     await_file(stem);
@@ -180,6 +194,11 @@ BOOST_FIXTURE_TEST_CASE(a_gangs_restart_reads_again_what_a_rank_that_had_returne
   const folder files;
   const auto parts = run_gang<read_as_rank>({.ranks = 2, .oversubscribe = true}, files / "read");
   BOOST_TEST(has_each_once({put(parts.at(0)), put(parts.at(1))}));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_retry_gets_what_a_thread_of_the_first_run_had_read, job) {
+  for (const auto first_run : {mishap::killed, mishap::throws})
+    BOOST_TEST(has_each_once({submit<read_on_own_thread>({.retry_exceptions = true}, first_run)}));
 }
 
 BOOST_FIXTURE_TEST_CASE(what_a_method_had_read_before_it_threw_counts, job) {

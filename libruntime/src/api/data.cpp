@@ -13,6 +13,7 @@
 #include "data/pipeline.hpp"
 #include "node/data_site.hpp"
 #include "worker/once.hpp"
+#include "worker/thread_origin.hpp"
 
 namespace troupe::data {
 namespace {
@@ -204,7 +205,13 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
   };
   if (shared_by_task && !is_endless())
     return read_in_task(options, whole, join);
-  return join({.job = self->about().job}, false);
+  ds::reader_identity reader{.job = self->about().job};
+  // A thread's reading is not recorded, so the next run of the task that started it reads it anew.
+  if (const auto origin = worker::origin_of_thread();
+      !options.job.empty() && origin.call != object_id{} && !is_endless() &&
+      self->link.ask(protocol::q::is_unfinished{origin.call}))
+    reader = {.job = reader.job, .gang = origin.work, .generation = origin.run, .revocable = true};
+  return join(reader, false);
 }
 
 std::unique_ptr<detail::inflow> detail::open_here(const typed_recipe& what, std::uint64_t epoch) {

@@ -1,6 +1,6 @@
 #include "core/shape_table.hpp"
 
-#include <algorithm>
+#include <set>
 
 #include <xxhash.h>
 
@@ -27,12 +27,20 @@ std::string_view name_of(const shape_part& part) {
   return text.substr(text.find_last_of(".:>") + 1);
 }
 
-bool has_pointers(const shape& whole) {
-  shape_table table;
-  table.add(whole);
-  return std::ranges::any_of(table.all(), [](const stored_shape& each) {
-    return each.type.starts_with("St10unique_ptr") || each.type.starts_with("St10shared_ptr");
-  });
+bool can_change_while_const(const shape& whole) {
+  std::set<const shape*> seen{&whole};
+  for (std::vector left{&whole}; !left.empty();) {
+    const auto& next = *left.back();
+    left.pop_back();
+    const std::string_view name = next.type->name();
+    if (next.has_mutable || next.kind == shape_kind::own_code ||
+        name.starts_with("St10unique_ptr") || name.starts_with("St10shared_ptr"))
+      return true;
+    for (const auto& part : next.parts)
+      if (seen.insert(&part.of()).second)
+        left.push_back(&part.of());
+  }
+  return false;
 }
 
 std::uint64_t digest_of_field_names(std::span<const shape_part> values) {

@@ -42,8 +42,9 @@ private:
 /// Empty if it is no field.
 std::string_view name_of(const shape_part& part);
 
-/// Whether it has a smart pointer, through which even a `const` method can change it.
-bool has_pointers(const shape& whole);
+/// Whether a `const` method might change it: through a smart pointer, a `mutable` field, or what a
+/// type's own `serialize` hides.
+bool can_change_while_const(const shape& whole);
 
 /// Differs between two lists of types whose fields have other names, or another order.
 std::uint64_t digest_of_field_names(std::span<const shape_part> values);

@@ -22,7 +22,8 @@ struct reader_identity {
   object_id task{};
   /// Tells that task's readers apart.
   std::uint64_t number = 0;
-  /// For a rank.
+  /// For a rank, or a thread that a task has started: the gang or task, and which of its runs this
+  /// is. A later run is given all that earlier ones have read.
   object_id gang{};
   int generation = 0;
   /// Its work may be thrown away even after it has returned, as a rank's or a detached actor's may.

@@ -3,9 +3,11 @@
 #include <cstdio>
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <troupe/errors.hpp>
 
+#include "core/text.hpp"
 #include "worker/directory.hpp"
 
 namespace troupe::worker {
@@ -61,6 +63,7 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
         fmt::format("could not be rebuilt on node {}: {}", client_.about().node,
                     describe(failure_in(*running_.storage_error))),
         done);
+  enter_directory_of(nullptr);
   return done;
 }
 
@@ -115,10 +118,19 @@ void actor_state::restore(const run_task& order, turn& done) try {
   {
     const watching on(&watch);
     const auto& type = *find_function(constructor_);
-    std::unique_ptr<void, void (*)(void*)> loaded(read_checkpoint(constructor_, bytes.data),
-                                                  type.destroy);
+    std::string missing;
+    const auto go_back = [&](const std::string& directory) {
+      if (::chdir(directory.c_str()) != 0)
+        missing = fmt::format("cannot enter its directory {}: {}", quoted_text(directory),
+                              errno_text(errno));
+    };
+    std::unique_ptr<void, void (*)(void*)> loaded(
+        read_checkpoint(constructor_, bytes.data, nullptr, go_back), type.destroy);
     if (type.after_restore != nullptr)
       type.after_restore(loaded.get());
+    // `after_restore` may have made it, or have chosen another.
+    if (!missing.empty() && !running_.directory)
+      throw error(missing);
     self_ = loaded.release();
   }
   keeper_.policy.measured(bytes.data.size());
@@ -200,6 +212,7 @@ void actor_state::destroy(turn& done) {
       await_end();
     running_.dropped_refs = linger::always;
     find_function(constructor_)->destroy(std::exchange(self_, nullptr));
+    enter_directory_of(nullptr);
   }
   std::move(running_.lingering.begin(), running_.lingering.end(), std::back_inserter(done.held));
   std::fflush(stdout);

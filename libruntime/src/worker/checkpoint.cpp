@@ -19,27 +19,32 @@ constexpr std::string_view magic = "troupeck";
 /// About what the tracker logs for a call, besides its arguments.
 constexpr std::uint64_t entry_bytes = 48;
 
+void add_trailer(detail::writer& out, std::string_view bytes) {
+  out.copy(bytes.data(), bytes.size());
+  out.number(static_cast<std::uint32_t>(bytes.size()));
+}
+
+std::string_view cut_trailer(std::string_view& body) {
+  const auto cut = [&](std::size_t count) {
+    if (count > body.size())
+      throw error("its end is damaged");
+    body.remove_suffix(count);
+    return std::string_view(body.data() + body.size(), count);
+  };
+  return cut(detail::reader(cut(sizeof(std::uint32_t))).number<std::uint32_t>());
+}
+
 void save_with_shapes(const detail::function_info& type, const void* state, detail::writer& out) {
   detail::shape_table shapes;
   shapes.add(type.state());
   out.shapes = &shapes;
   type.save(state, out);
   out.shapes = nullptr;
-  const auto table = codec::encode(shapes.all());
-  out.copy(table.data(), table.size());
-  out.number(static_cast<std::uint32_t>(table.size()));
+  add_trailer(out, codec::encode(shapes.all()));
 }
 
-/// Takes them off the end of `body`.
 std::vector<detail::stored_shape> cut_shapes(std::string_view& body) try {
-  const auto cut = [&](std::size_t count) {
-    if (count > body.size())
-      throw codec::malformed();
-    body.remove_suffix(count);
-    return std::string_view(body.data() + body.size(), count);
-  };
-  const auto length = detail::reader(cut(sizeof(std::uint32_t))).number<std::uint32_t>();
-  return codec::decode<std::vector<detail::stored_shape>>(cut(length));
+  return codec::decode<std::vector<detail::stored_shape>>(cut_trailer(body));
 } catch (const codec::malformed&) {
   throw error("the names of its fields are damaged");
 }
@@ -72,21 +77,23 @@ void* load_with_shapes(const detail::function_info& type, std::string_view body,
 } // namespace
 
 void write_checkpoint(function_id constructor, const void* state, detail::writer& out,
-                      bool portable) {
+                      bool portable, std::string_view directory) {
   out.copy(magic.data(), magic.size());
   out.number(checkpoint_version);
   out.number(portable ? no_function : constructor);
   const auto& type = *find_function(constructor);
   portable ? save_with_shapes(type, state, out) : type.save(state, out);
+  add_trailer(out, directory);
   out.number(digest_of(out));
 }
 
 void* read_checkpoint(function_id constructor, std::string_view bytes,
-                      std::set<std::string>* changes) {
+                      std::set<std::string>* changes,
+                      const std::function<void(const std::string&)>& go_back) {
   constexpr std::size_t header = magic.size() + sizeof checkpoint_version + sizeof constructor;
   if (!bytes.starts_with(magic) || bytes.size() < header + sizeof(std::uint64_t))
     throw error("it is not a checkpoint");
-  const auto body = bytes.substr(0, bytes.size() - sizeof(std::uint64_t));
+  auto body = bytes.substr(0, bytes.size() - sizeof(std::uint64_t));
   detail::reader in(body);
   in.take(magic.size());
   const auto version = in.number<std::uint32_t>();
@@ -99,6 +106,9 @@ void* read_checkpoint(function_id constructor, std::string_view bytes,
   const auto maker = in.number<function_id>();
   if (maker != constructor && maker != no_function)
     throw error("it is of another type of actor");
+  if (const auto directory = in.is_version_1 ? "" : cut_trailer(body);
+      go_back && !directory.empty())
+    go_back(std::string(directory));
   const auto& type = *find_function(constructor);
   if (maker != no_function)
     return type.load(in);

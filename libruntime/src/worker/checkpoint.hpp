@@ -4,12 +4,14 @@
 /// constructor as 32-bit numbers, the serialised state, and a 64-bit checksum of all of that.
 ///
 /// A detached actor's has zero for the id, as another executable may load it. From version 2, its
-/// state is in the stored form, and is followed by its `shape_table` and that table's length in
+/// state is in the stored form, and is followed by its `shape_table`. Then comes, for any actor,
+/// the directory to which it has moved, or nothing. Each of these two ends with its length in
 /// bytes, as a 32-bit number.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -24,13 +26,14 @@ constexpr std::uint32_t checkpoint_version = 2;
 
 /// `out` borrows from the state. Throws whatever the type's own code does.
 void write_checkpoint(function_id constructor, const void* state, detail::writer& out,
-                      bool portable = false);
+                      bool portable = false, std::string_view directory = "");
 
 /// Gives a new state, whose `after_restore` has yet to run. Throws `error` for damaged bytes,
 /// before any of the type's code has run. Adds to `changes` how the state differs from the stored
-/// one.
+/// one. `go_back` is first given the actor's directory, if it had moved.
 void* read_checkpoint(function_id constructor, std::string_view bytes,
-                      std::set<std::string>* changes = nullptr);
+                      std::set<std::string>* changes = nullptr,
+                      const std::function<void(const std::string&)>& go_back = nullptr);
 
 /// Decides when an actor is saved. Reads no clock.
 class checkpoint_policy {

@@ -168,6 +168,9 @@ private:
   /// deadline.
   bool await(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
              instant deadline, arrivals* others = nullptr);
+  /// Has a stored value copied to this node. False if it is being rebuilt at the deadline, or comes
+  /// to be later, as a mere transfer may take longer.
+  bool await_copy(client_lock& held, const entry& target, instant deadline);
   /// Tells the tracker, which looks for cycles, what the calling task or call waits for.
   void report_long_wait(client_lock& held, const waiter& sleeper);
   /// Whether each of `targets` is among the first `count` to be ready, as 0 or 1.

@@ -105,6 +105,29 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   return sleeper.remaining == 0;
 }
 
+bool client::await_copy(client_lock& held, const entry& target, instant deadline) {
+  constexpr std::chrono::milliseconds between_looks{100};
+  map_object wish{target.id, target.contents->stored_size, target.contents->digest, false};
+  if (const auto grant = link.ask(held, wish); !grant.elsewhere) {
+    link.send(held, unpin{grant.block}, flush_priority::paced);
+    return true;
+  }
+  wish.fetch = true;
+  const auto sleeper = std::make_shared<waiter>();
+  // A failure is left for the reading to meet again.
+  link.ask_then(held, wish, [this, sleeper](client_lock& then, const block_grant& grant) {
+    if (!grant.failed)
+      link.send(then, unpin{grant.block}, flush_priority::paced);
+    then.wake(*sleeper);
+  });
+  const blocked_scope blocked(*this, held);
+  for (; !link.sleep(held, *sleeper, deadline, false);
+       deadline = steady_clock::now() + between_looks)
+    if (link.ask(held, q::reconstruct{target.id}))
+      return sleeper->marked();
+  return true;
+}
+
 void client::report_long_wait(client_lock& held, const waiter& sleeper) {
   constexpr std::size_t most_listed = 1024;
   auto* running = current_context;
@@ -159,10 +182,12 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
     current_context->committed = false;
   const auto is_ready = [&] { return target.ready.load(std::memory_order_acquire); };
   const auto ready_in_time = [&] {
-    if (is_ready())
+    if (is_ready() && !is_stored(target.contents))
       return true;
+    const auto deadline = deadline_after(timeout);
     client_lock held(link);
-    return target.contents || await(held, {&target}, 1, deadline_after(timeout));
+    return (target.contents || await(held, {&target}, 1, deadline)) &&
+           (!is_stored(target.contents) || await_copy(held, target, deadline));
   };
   if (timeout && !steps.observe<bool>(observation::timed_get, target.id.low, ready_in_time))
     raise({.kind = failure_kind::timed_out,

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -65,6 +66,9 @@ struct context {
   bool has_left_job = false;
   /// Where its `chdir` has taken it, if anywhere.
   descriptor directory{};
+  std::string directory_path{};
+  /// This call has taken it there.
+  bool has_moved = false;
   std::vector<std::shared_ptr<call_effect>> effects{};
   /// For a rank.
   object_id gang{};
@@ -82,9 +86,14 @@ struct context {
   bool overdrawn = false;
   /// For an actor: it is being retired.
   std::atomic<bool> cancelled = false;
+  /// The kernel's id of the thread that runs it.
+  std::atomic<int> thread = 0;
 
   // Guarded by the client's lock.
   waiter* waiting = nullptr;
+  /// The address of the user's lock on which it last slept, and whether that has cost it its CPU.
+  std::uintptr_t awaited_lock = 0;
+  bool waits_for_lock = false;
   /// The child that is running on this one's thread.
   task_id inline_child{};
   /// The task on whose thread this one is running.
@@ -106,7 +115,7 @@ struct context {
 
   void mark(protocol::blame_page::activity doing) const {
     if (slot != nullptr)
-      slot->doing = doing;
+      std::atomic_ref(slot->doing).store(doing, std::memory_order_relaxed);
   }
 
   bool keeps_dropped_refs() const {

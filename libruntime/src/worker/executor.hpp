@@ -7,6 +7,7 @@
 #include "protocol/worker_setup.hpp"
 #include "worker/actor_state.hpp"
 #include "worker/call_inbox.hpp"
+#include "worker/lock_waits.hpp"
 #include "worker/run_queue.hpp"
 
 namespace troupe::worker {
@@ -43,6 +44,12 @@ public:
   /// its time.
   bool any_cancelled() const { return cancelled_ > 0 || !overstaying_.empty(); }
   bool must_die(instant now);
+
+  /// Call it now and then. Work that waits for a ref may hold a lock of the program's own, and
+  /// other work may sleep on that lock with the CPU that the ref's task needs. So that gives up its
+  /// CPU.
+  void look_for_lock_waits(client_lock& held);
+  bool any_lock_waits() const { return lock_waits_ > 0; }
 
   bool can_queue(const context& parent) const override;
   void queue(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) override;
@@ -101,7 +108,13 @@ private:
   void free_slot(protocol::blame_page::slot* slot);
 
   // Tasks, in executor_tasks.cpp.
-  std::uint32_t running() const { return running_ - std::min(running_, stray_waits_); }
+  std::uint32_t running() const {
+    return running_ - std::min(running_, stray_waits_ + lock_waits_);
+  }
+  void end_lock_wait(context& running) {
+    running.awaited_lock = 0;
+    lock_waits_ -= std::exchange(running.waits_for_lock, false) ? 1 : 0;
+  }
   std::optional<run_queue::position> take_next(client_lock& held);
   void start_if_free(client_lock& held);
   void run_tasks(run_queue::position first);
@@ -150,6 +163,8 @@ private:
   std::uint32_t blocked_ = 0;
   /// A task that starts a thread usually waits for it, so that thread's waits count as the task's.
   std::uint32_t stray_waits_ = 0;
+  std::uint32_t lock_waits_ = 0;
+  idleness_meter idleness_;
   std::uint32_t cancelled_ = 0;
   /// When the queue is down to this, the node must hear, so that more arrives in time.
   std::size_t low_water_ = 0;

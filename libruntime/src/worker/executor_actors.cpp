@@ -174,6 +174,7 @@ void executor::run_calls(client_lock& held, hosted_actor& target,
     last = target.state.run(call, &call == &calls.back());
     held.lock();
     target.busy = false;
+    end_lock_wait(target.state.running());
     if (target.retired)
       time_destructor(target);
     report(held, target, call, last);

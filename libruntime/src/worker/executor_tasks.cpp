@@ -154,6 +154,7 @@ void executor::run_tasks(run_queue::position first) {
 }
 
 void executor::finish(client_lock& held, run_queue::position done, const outcome& made) {
+  end_lock_wait(done->running);
   if (done->cancelled_at)
     --cancelled_;
   else
@@ -191,6 +192,7 @@ bool executor::run_here(client_lock& held, task_id id) {
   const auto child = tasks_.start_queued(id);
   if (!child)
     return false;
+  end_lock_wait(*parent);
   parent->mark(blame_page::activity::blocked);
   parent->inline_child = id;
   begin(**child);
@@ -217,7 +219,9 @@ void executor::block(client_lock& held, context* blocked) {
   } else {
     --running_;
     ++blocked_;
+    end_lock_wait(*blocked);
     blocked->mark(blame_page::activity::blocked);
+    enter_directory_of(nullptr);
   }
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
@@ -232,9 +236,42 @@ void executor::unblock(client_lock& held, context* blocked) {
     ++running_;
     --blocked_;
     blocked->mark(blame_page::activity::running);
-    enter_directory_of(blocked);
   }
   client_->link.flush(held, flush_priority::paced);
+  if (blocked == nullptr)
+    return;
+  if (!takes_turns_with_directory())
+    return enter_directory_of(blocked);
+  held.unlock();
+  enter_directory_of(blocked);
+  held.lock();
+}
+
+void executor::look_for_lock_waits(client_lock& held) {
+  const bool is_stuck = idleness_.was_idle() && blocked_ > 0 && running() > 0;
+  if (!is_stuck && lock_waits_ == 0)
+    return;
+  const auto before = lock_waits_;
+  const auto look_at = [&](context& each) {
+    if (each.slot == nullptr || std::atomic_ref(each.slot->doing).load(std::memory_order_relaxed) !=
+                                    blame_page::activity::running)
+      return;
+    const auto lock = lock_awaited_by(each.thread.load(std::memory_order_relaxed));
+    if (lock == 0 || lock != each.awaited_lock)
+      end_lock_wait(each);
+    else if (is_stuck && !std::exchange(each.waits_for_lock, true))
+      ++lock_waits_;
+    each.awaited_lock = lock;
+  };
+  for (auto& each : tasks_.started())
+    look_at(each.running);
+  for (const auto& [id, each] : actors_)
+    if (each->busy)
+      look_at(each->state.running());
+  if (lock_waits_ == before)
+    return;
+  start_if_free(held);
+  client_->link.flush(held, flush_priority::now);
 }
 
 worker_status executor::status() const {

@@ -154,7 +154,9 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   context* const outer = std::exchange(current_context, &running);
   running.call = order.spec.id;
   running.spec = &order.spec;
-  running.committed = running.has_left_job = running.expects_replay = false;
+  running.committed = running.has_left_job = running.expects_replay = running.has_moved = false;
+  thread_local const int thread = ::gettid();
+  running.thread.store(thread, std::memory_order_relaxed);
   enter_directory_of(&running);
   outcome made;
   bool started = false;
@@ -187,11 +189,10 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   }
   made.started = start;
   made.ended = steady_clock::now();
-  if (const auto& epoch = owner.about().epoch) {
-    thread_local const auto thread = static_cast<std::uint32_t>(::gettid());
+  if (const auto& epoch = owner.about().epoch)
     made.took = {(start.time_since_epoch() + *epoch).count(),
-                 static_cast<std::uint64_t>((made.ended - start).count()), thread};
-  }
+                 static_cast<std::uint64_t>((made.ended - start).count()),
+                 static_cast<std::uint32_t>(thread)};
   if (running.storage_error) {
     made.result.contents = running.storage_error;
     made.digest = 0;

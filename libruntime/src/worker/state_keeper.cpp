@@ -51,11 +51,11 @@ const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor)
 }
 
 bool state_keeper::leaves_state_alone(function_id method) {
-  if (!find_function(method)->is_const)
+  if (!find_function(method)->is_const || running_.has_moved)
     return false;
-  if (!has_pointers_)
-    has_pointers_ = detail::has_pointers(find_function(constructor_)->state());
-  return !*has_pointers_;
+  if (!can_change_while_const_)
+    can_change_while_const_ = detail::can_change_while_const(find_function(constructor_)->state());
+  return !*can_change_while_const_;
 }
 
 const char* state_keeper::note_findings(const task_spec& call, const call_watch& watch,
@@ -80,8 +80,8 @@ const char* state_keeper::note_findings(const task_spec& call, const call_watch&
   if (!changes_nothing)
     return cause;
   done.made.digest = 0;
-  // It may have flushed a buffer, which a replay of the calls before it would fill again. Only its
-  // first system call is known, and a type that keeps a stream has an `after_restore`.
+  // It may have flushed a global's buffer, which a replay of the calls before it would fill again.
+  // Only its first system call is known, and a type that opens a stream has an `after_restore`.
   const bool may_have_flushed =
       cause != makes_a_system_call || find_function(constructor_)->after_restore != nullptr;
   return has_logged_ && may_have_flushed ? cause : nullptr;
@@ -155,7 +155,7 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
     enter_directory_of(&running_);
     detail::writer out;
     running_.mark(blame_page::activity::saving);
-    write_checkpoint(constructor_, state, out, running_.detached);
+    write_checkpoint(constructor_, state, out, running_.detached, running_.directory_path);
     running_.mark(blame_page::activity::running);
     policy.measured(out.size());
     kept = still_due();

@@ -55,7 +55,7 @@ private:
   /// A crash now might replay some call.
   bool has_logged_ = true;
   bool warned_ = false;
-  std::optional<bool> has_pointers_;
+  std::optional<bool> can_change_while_const_;
   /// By how much the saves that calls have forced exceed the time of those calls.
   std::chrono::nanoseconds excess_{};
 };

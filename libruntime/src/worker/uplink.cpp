@@ -122,6 +122,8 @@ void uplink::answered(client_lock& held, answer&& record) {
   if (const auto asked = questions_.find(record.token); asked != questions_.end()) {
     asked->second->answer = std::move(record.payload);
     held.wake(asked->second->asker);
+  } else if (const auto handler = handlers_.extract(record.token)) {
+    handler.mapped()(held, record.payload);
   }
 }
 

@@ -139,6 +139,15 @@ public:
     return codec::decode<typename About::answer>(await_answer(held, token));
   }
 
+  /// Does not wait. `use` is called on the network's thread, with the lock and the answer.
+  template <class About, class Use> void ask_then(client_lock& held, About about, Use use) {
+    require_open();
+    handlers_[++last_token_] = [use = std::move(use)](client_lock& then, std::string_view answer) {
+      use(then, codec::decode<typename About::answer>(answer));
+    };
+    send(held, protocol::question<About>{std::move(about), last_token_}, flush_priority::now);
+  }
+
   /// Sleeps until `sleeper` is marked. False at the deadline.
   bool sleep(client_lock& held, waiter& sleeper, instant deadline, bool cancellable);
   const auto& sleepers() const { return sleepers_; }
@@ -169,6 +178,7 @@ private:
   std::string why_closed_;
   boost::unordered_flat_set<waiter*> sleepers_;
   std::map<std::uint64_t, open_question*> questions_;
+  std::map<std::uint64_t, std::function<void(client_lock&, std::string_view)>> handlers_;
   std::uint64_t last_token_ = 0;
 
   protocol::outbox<protocol::from_client> out_;

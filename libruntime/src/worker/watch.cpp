@@ -18,6 +18,7 @@
 
 #include "core/machine.hpp"
 #include "worker/interpose.hpp"
+#include "worker/thread_origin.hpp"
 
 namespace troupe::worker {
 namespace {
@@ -170,7 +171,8 @@ void troupe_guard_abort(void* guard) {
 int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options, void* (*start)(void*),
                           void* given) {
   note_habit("may use threads");
-  return next_function<troupe_pthread_create>("pthread_create")(made, options, start, given);
+  return create_with_origin(next_function<troupe_pthread_create>("pthread_create"), made, options,
+                            start, given);
 }
 
 int troupe_sigaction(int signal, const struct sigaction* wanted, struct sigaction* before) {

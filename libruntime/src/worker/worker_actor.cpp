@@ -38,7 +38,10 @@ public:
                 role_->node_lost();
               step([this](client_lock& held) {
                 client_->flush_stragglers(held);
-                if (role_ && role_->tasks.must_die(steady_clock::now()))
+                if (!role_)
+                  return;
+                role_->tasks.look_for_lock_waits(held);
+                if (role_->tasks.must_die(steady_clock::now()))
                   role_->end_cancelled();
               });
             }};
@@ -60,7 +63,7 @@ private:
   template <class Event> void step(Event event) {
     client_lock held(client_->link);
     event(held);
-    const bool watchful = role_ && role_->tasks.any_cancelled();
+    const bool watchful = role_ && (role_->tasks.any_cancelled() || role_->tasks.any_lock_waits());
     auto news = held.take_flush() ? client_->collect(held) : outbox<from_client>();
     held.unlock();
     net.send(node_, news);

@@ -91,8 +91,7 @@ void restore_variables(const worker_setup& setup) {
   } catch (const error& problem) {
     fail_to_start(problem);
   }
-  if (!setup.isolated)
-    confine_directories();
+  note_job_directory(!setup.isolated);
   self.take_work();
   dismissed.wait(false);
   exit_in_order(self);

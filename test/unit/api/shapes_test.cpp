@@ -182,6 +182,11 @@ CEREAL_CLASS_VERSION(now::growing, 1)
 
 namespace {
 
+struct plain_entry {
+  long count = 0;
+  std::vector<double> values;
+};
+
 template <class New, class Old>
 std::unique_ptr<New> upgraded(const Old& state, std::set<std::string>* changes = nullptr) {
   using namespace troupe;
@@ -338,6 +343,12 @@ BOOST_AUTO_TEST_CASE(a_local_class_has_its_fields_named) {
   const auto& parts = troupe::detail::shape_of<local>().parts;
   BOOST_TEST(troupe::detail::name_of(parts[0]) == "first_field");
   BOOST_TEST(troupe::detail::name_of(parts[1]) == "größe");
+}
+
+BOOST_AUTO_TEST_CASE(a_state_of_plain_fields_cannot_change_while_it_is_const) {
+  using namespace troupe::detail;
+  BOOST_TEST(!can_change_while_const(shape_of<std::unordered_map<std::string, plain_entry>>()));
+  BOOST_TEST(can_change_while_const(shape_of<std::vector<with_mutable>>()));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -51,6 +51,8 @@ struct shape {
   const shape& (*earlier)() = nullptr;
   /// It has a member of that name, even if that is private, overloaded or takes something else.
   bool names_migrate = false;
+  /// One of its own fields may be `mutable`.
+  bool has_mutable = false;
 };
 
 /// Has the value that is being written be stored with that shape, and those of its parts.

@@ -88,6 +88,25 @@ template <class T> constexpr bool names_migrate() {
     return !requires { &beside_migrate<T>::migrate; };
 }
 
+template <class T, std::size_t... I> constexpr bool shows_mutable(std::index_sequence<I...>) {
+  return (!std::is_const_v<
+              std::remove_reference_t<decltype(boost::pfr::get<I>(std::declval<const T&>()))>> ||
+          ...);
+}
+
+struct with_mutable {
+  mutable int field;
+};
+
+/// Some releases of Boost.PFR make every field of a `const` aggregate `const`, and so cannot tell.
+template <class T> constexpr bool may_have_mutable() {
+  if constexpr (form_of<T>() == form::aggregate)
+    return shows_mutable<T>(std::make_index_sequence<boost::pfr::tuple_size_v<T>>()) ||
+           !shows_mutable<with_mutable>(std::index_sequence<0>());
+  else
+    return false;
+}
+
 template <class T> const shape& shape_of();
 
 template <class... Parts>
@@ -146,6 +165,7 @@ template <class T> const shape& shape_of() {
     auto made = plain_shape<T>();
     made.size = fixed_size<T>();
     made.names_migrate = names_migrate<T>();
+    made.has_mutable = may_have_mutable<T>();
     if constexpr (migrating<T>)
       made.earlier = &shape_of<earlier_form<T>>;
     return made;

@@ -98,10 +98,9 @@ ds::nothing serve(dispatch_state& db, const ds::give_up_client& wish) {
 void supersede(dispatch_state& db, iteration_record& run, client_id id) {
   const auto own = db.clients.at(id).reader.value_or(ds::reader_identity{});
   const auto is_replaced = [&](const client_record& each) {
-    return each.reader && own.task != object_id{} &&
-           (is_same_reader(each.reader, own) ||
-            (own.gang != object_id{} && each.reader->gang == own.gang &&
-             each.reader->generation < own.generation));
+    return each.reader && ((own.task != object_id{} && is_same_reader(each.reader, own)) ||
+                           (own.gang != object_id{} && each.reader->gang == own.gang &&
+                            each.reader->generation < own.generation));
   };
   std::vector<client_id> replaced;
   for (const auto each : run.clients)

@@ -1,0 +1,48 @@
+#include "worker/thread_origin.hpp"
+
+#include <cerrno>
+#include <new>
+
+#include "worker/context.hpp"
+
+namespace troupe::worker {
+namespace {
+
+constinit thread_local thread_origin inherited{};
+
+struct thread_start {
+  void* (*start)(void*);
+  void* given;
+  thread_origin origin;
+};
+
+void* start_with_origin(void* owned) {
+  const auto plan = *static_cast<thread_start*>(owned);
+  delete static_cast<thread_start*>(owned);
+  inherited = plan.origin;
+  return plan.start(plan.given);
+}
+
+} // namespace
+
+thread_origin origin_of_thread() {
+  const auto* running = current_context;
+  return running == nullptr ? inherited
+         : running->gang != object_id{}
+             ? thread_origin{running->call, running->gang, running->generation}
+             : thread_origin{running->call, running->call, running->attempt};
+}
+
+int create_with_origin(thread_creator create, pthread_t* made, const pthread_attr_t* options,
+                       void* (*start)(void*), void* given) {
+  const auto origin = origin_of_thread();
+  if (origin.call == task_id{})
+    return create(made, options, start, given);
+  auto* const plan = new (std::nothrow) thread_start{start, given, origin};
+  const int problem = plan != nullptr ? create(made, options, start_with_origin, plan) : EAGAIN;
+  if (problem != 0)
+    delete plan;
+  return problem;
+}
+
+} // namespace troupe::worker
