@@ -49,7 +49,7 @@ plant_bug(answers_forgotten worker/step_recorder.cpp "if (taken.repeats && !take
 plant_bug(started_twice lineage/tasks/task_manager.cpp "(retries == 0 || guilty)" "guilty"
   "has retries = 0, and started twice")
 plant_bug(retry_never_sent lineage/tracker.cpp "job_.copies.answer_retries(false)" ""
-  "never got past task #[0-9]+\n")
+  "never got past task #[0-9]+\n" 20)
 plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "object_cache::release_all(*worker)" ""
   "still has records")
 plant_bug(acknowledged_unstored head/head_service.cpp "newly_kept_.clear();"

@@ -107,12 +107,16 @@ template <detail::ref_range Refs>
 auto get(const Refs& refs, std::optional<duration> timeout = std::nullopt) {
   using value = typename detail::ref_in<Refs>::value_type;
   const auto handles = detail::handles_of(refs);
+  const auto start = timeout ? detail::unwatched_now() : duration::zero();
   if (timeout)
     detail::wait(handles, handles.size(), timeout);
   else
     detail::prefetch(handles);
   const auto fetch = [&](const ref<value>& each) {
-    return timeout ? each.get(duration::zero()) : each.get();
+    if (!timeout)
+      return each.get();
+    const auto spent = detail::unwatched_now() - start;
+    return each.get(*timeout > spent ? *timeout - spent : duration::zero());
   };
   if constexpr (std::is_void_v<value>) {
     for (const auto& each : refs)

@@ -156,6 +156,11 @@ pinned_bytes open(const handle& target, std::optional<duration> timeout) {
   return found.owner->open(found, timeout);
 }
 
+duration unwatched_now() {
+  const worker::unwatched own_work;
+  return steady_clock::now().time_since_epoch();
+}
+
 void prefetch(const std::vector<const handle*>& targets) {
   if (const auto entries = entries_of(targets); !entries.empty())
     entries.front()->owner->prefetch(entries);

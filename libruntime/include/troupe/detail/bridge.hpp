@@ -102,6 +102,8 @@ void add_start_step(request& call, std::string_view global);
 
 handle put(writer& value);
 pinned_bytes open(const handle& target, std::optional<duration> timeout);
+/// Reads the steady clock, which does not count as a call's own reading.
+duration unwatched_now();
 /// Asks for many values at once, so that opening them in turn costs one round trip.
 void prefetch(const std::vector<const handle*>& targets);
 std::vector<bool> wait(const std::vector<const handle*>& targets, std::size_t count,
