@@ -96,9 +96,9 @@ struct folders_of_globals {
     if (const char* parent = std::getenv("SCRATCH")) {
       shared = fs::path(parent) / "shared";
       fs::remove_all(shared);
-      if (fs::exists(shared) || !fs::create_directories(shared))
+      if (fs::exists(shared) || !fs::create_directories(shared / "inner"))
         std::abort();
-      fs::copy_file("/etc/passwd", shared / "copy");
+      fs::copy_file("/etc/passwd", shared / "inner/copy");
       std::remove((shared / "log").c_str());
       std::ofstream(shared / "log", std::ios::app) << "begun ";
       own = fs::path(parent) / "own-XXXXXX";

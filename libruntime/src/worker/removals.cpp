@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -114,8 +115,8 @@ int made_temporary(int file) {
   return file;
 }
 
-int look_up(const char* path, struct stat* about, int flags) {
-  const int result = ::fstatat(AT_FDCWD, path, about, flags);
+int look_up(int folder, const char* path, struct stat* about, int flags) {
+  const int result = ::fstatat(folder, path, about, flags);
   if (result != 0 || !runs_code_of_globals() || !removed.has(*about))
     return result;
   errno = ENOENT;
@@ -161,6 +162,7 @@ extern "C" {
 [[gnu::weak]] int troupe_mkdirat(int folder, const char* path, mode_t mode) asm("mkdirat");
 [[gnu::weak]] int troupe_stat(const char* path, struct stat* about) asm("stat");
 [[gnu::weak]] int troupe_lstat(const char* path, struct stat* about) asm("lstat");
+[[gnu::weak]] dirent* troupe_readdir(DIR* folder) asm("readdir");
 [[gnu::weak]] char* troupe_mkdtemp(char* pattern) asm("mkdtemp");
 [[gnu::weak]] int troupe_mkostemps(char* pattern, int suffix, int flags) asm("mkostemps");
 [[gnu::weak]] int troupe_mkostemp(char* pattern, int flags) asm("mkostemp");
@@ -209,9 +211,25 @@ char* troupe_mkdtemp(char* pattern) {
   return path;
 }
 
-int troupe_stat(const char* path, struct stat* about) { return look_up(path, about, 0); }
+// `std::filesystem::remove_all` reads a folder again and again, until it is empty.
+dirent* troupe_readdir(DIR* folder) {
+  for (;;) {
+    auto* const entry = next_function<troupe_readdir>("readdir")(folder);
+    if (entry == nullptr || !runs_code_of_globals())
+      return entry;
+    const int before = errno;
+    struct stat about {};
+    const bool shows = look_up(::dirfd(folder), entry->d_name, &about, AT_SYMLINK_NOFOLLOW) == 0 ||
+                       errno != ENOENT;
+    errno = before;
+    if (shows)
+      return entry;
+  }
+}
+
+int troupe_stat(const char* path, struct stat* about) { return look_up(AT_FDCWD, path, about, 0); }
 int troupe_lstat(const char* path, struct stat* about) {
-  return look_up(path, about, AT_SYMLINK_NOFOLLOW);
+  return look_up(AT_FDCWD, path, about, AT_SYMLINK_NOFOLLOW);
 }
 
 int troupe_mkostemps(char* pattern, int suffix, int flags) {
@@ -221,6 +239,7 @@ int troupe_mkostemp(char* pattern, int flags) { return troupe_mkostemps(pattern,
 int troupe_mkstemps(char* pattern, int suffix) { return troupe_mkostemps(pattern, suffix, 0); }
 int troupe_mkstemp(char* pattern) { return troupe_mkostemps(pattern, 0, 0); }
 
+[[gnu::weak, gnu::alias("readdir")]] decltype(troupe_readdir) troupe_readdir64 asm("readdir64");
 [[gnu::weak, gnu::alias("stat")]] decltype(troupe_stat) troupe_stat64 asm("stat64");
 [[gnu::weak, gnu::alias("lstat")]] decltype(troupe_lstat) troupe_lstat64 asm("lstat64");
 [[gnu::weak, gnu::alias("truncate")]] decltype(troupe_truncate) troupe_truncate64 asm("truncate64");

@@ -1,7 +1,7 @@
 /// Keeps a worker's globals, as they are constructed and destroyed, from removing the job's files.
 ///
 /// The program's calls of `unlink`, `rename` and their kin come here. At those times they only
-/// pretend, and `stat` with them, unless the file is this process's own.
+/// pretend, and `stat` and `readdir` with them, unless the file is this process's own.
 #pragma once
 
 #include <sys/stat.h>
