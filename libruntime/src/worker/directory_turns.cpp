@@ -2,21 +2,15 @@
 
 #include <algorithm>
 
-#include <unistd.h>
-
 #include "core/limits.hpp"
 #include "observe/log.hpp"
 #include "worker/lock_waits.hpp"
+#include "worker/thread_origin.hpp"
 
 namespace troupe::worker {
 namespace {
 
 thread_local bool has_turn = false;
-
-int own_thread() {
-  thread_local const int id = ::gettid();
-  return id;
-}
 
 } // namespace
 

@@ -14,6 +14,7 @@
 #include "protocol/portable.hpp"
 #include "worker/directory.hpp"
 #include "worker/pieces.hpp"
+#include "worker/thread_origin.hpp"
 
 namespace troupe::worker {
 
@@ -155,7 +156,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   running.call = order.spec.id;
   running.spec = &order.spec;
   running.committed = running.has_left_job = running.expects_replay = running.has_moved = false;
-  thread_local const int thread = ::gettid();
+  const int thread = own_thread();
   running.thread.store(thread, std::memory_order_relaxed);
   enter_directory_of(&running);
   outcome made;

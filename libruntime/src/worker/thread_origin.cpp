@@ -3,7 +3,11 @@
 #include <cerrno>
 #include <new>
 
+#include <pthread.h>
+#include <unistd.h>
+
 #include "worker/context.hpp"
+#include "worker/interpose.hpp"
 
 namespace troupe::worker {
 namespace {
@@ -33,8 +37,20 @@ thread_origin origin_of_thread() {
              : thread_origin{running->call, running->call, running->attempt};
 }
 
-int create_with_origin(thread_creator create, pthread_t* made, const pthread_attr_t* options,
-                       void* (*start)(void*), void* given) {
+int own_thread() {
+  thread_local const int id = ::gettid();
+  return id;
+}
+
+// As in watch.cpp. Every program has this file, as the running of any task asks `own_thread`.
+extern "C" [[gnu::weak]] int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options,
+                                                   void* (*start)(void*),
+                                                   void* given) asm("pthread_create");
+
+int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options, void* (*start)(void*),
+                          void* given) {
+  note_habit("may use threads");
+  auto* const create = next_function<troupe_pthread_create>("pthread_create");
   const auto origin = origin_of_thread();
   if (origin.call == task_id{})
     return create(made, options, start, given);

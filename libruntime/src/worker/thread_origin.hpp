@@ -1,7 +1,6 @@
 /// Tells a thread that user code has started which task or call started it, or started its parent.
+/// The program's calls of `pthread_create` come here for that.
 #pragma once
-
-#include <pthread.h>
 
 #include "core/ids.hpp"
 
@@ -18,10 +17,7 @@ struct thread_origin {
 
 thread_origin origin_of_thread();
 
-using thread_creator = int (*)(pthread_t*, const pthread_attr_t*, void* (*)(void*), void*);
-
-/// Calls `create`, so that the new thread inherits the calling one's origin.
-int create_with_origin(thread_creator create, pthread_t* made, const pthread_attr_t* options,
-                       void* (*start)(void*), void* given);
+/// The kernel's id of the calling thread.
+int own_thread();
 
 } // namespace troupe::worker

@@ -18,7 +18,6 @@
 
 #include "core/machine.hpp"
 #include "worker/interpose.hpp"
-#include "worker/thread_origin.hpp"
 
 namespace troupe::worker {
 namespace {
@@ -33,15 +32,6 @@ constinit thread_local int initialising = 0;
 constinit std::atomic<bool> handles_sigsys = false;
 /// What the program takes to be its handler of SIGSYS.
 constinit struct sigaction programs_action {};
-
-/// A function's static variable is there for the actors of any class.
-void note_habit(const char* what) {
-  if (active_watch == nullptr)
-    return;
-  active_watch->form_habit(what);
-  if (initialising > 0)
-    process_habit = what;
-}
 
 void note_seed() {
   note_habit(seeds_a_generator);
@@ -93,8 +83,6 @@ extern "C" {
 [[gnu::weak]] int troupe_guard_acquire(void* guard) asm("__cxa_guard_acquire");
 [[gnu::weak]] void troupe_guard_release(void* guard) asm("__cxa_guard_release");
 [[gnu::weak]] void troupe_guard_abort(void* guard) asm("__cxa_guard_abort");
-[[gnu::weak]] int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options,
-                                        void* (*start)(void*), void* given) asm("pthread_create");
 [[gnu::weak]] int troupe_sigaction(int signal, const struct sigaction* wanted,
                                    struct sigaction* before) asm("sigaction");
 [[gnu::weak]] sighandler_t troupe_signal(int signal, sighandler_t wanted) asm("signal");
@@ -168,13 +156,6 @@ void troupe_guard_abort(void* guard) {
   next_function<troupe_guard_abort>("__cxa_guard_abort")(guard);
 }
 
-int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options, void* (*start)(void*),
-                          void* given) {
-  note_habit("may use threads");
-  return create_with_origin(next_function<troupe_pthread_create>("pthread_create"), made, options,
-                            start, given);
-}
-
 int troupe_sigaction(int signal, const struct sigaction* wanted, struct sigaction* before) {
   auto* const set = next_function<troupe_sigaction>("sigaction");
   if (!handles_sigsys)
@@ -206,6 +187,15 @@ int troupe_pthread_sigmask(int how, const sigset_t* wanted, sigset_t* before) {
 }
 
 void allow_watching() { allowed = true; }
+/// A function's static variable is there for the actors of any class.
+void note_habit(const char* what) {
+  if (active_watch == nullptr)
+    return;
+  active_watch->form_habit(what);
+  if (initialising > 0)
+    process_habit = what;
+}
+
 shared_habit& habit_of_process() { return process_habit; }
 
 #ifdef __x86_64__

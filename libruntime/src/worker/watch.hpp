@@ -1,5 +1,5 @@
 /// Finds out whether a call has touched the world outside its actor, as one that has not can be
-/// replayed. watch.cpp holds all that this asks of the system.
+/// replayed. watch.cpp holds all that this asks of the system, but for the starts of threads.
 #pragma once
 
 #include <array>
@@ -24,6 +24,9 @@ using shared_habit = std::atomic<const char*>;
 
 /// That of the static initialisers, which counts for every actor of this process.
 shared_habit& habit_of_process();
+
+/// The calling thread does that, which counts if it is being watched.
+void note_habit(const char* what);
 
 /// The cause of a call whose first system call is no write to a file that was open already.
 inline constexpr char makes_a_system_call[] = "makes a system call, as for a file or a socket";
