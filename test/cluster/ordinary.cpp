@@ -243,6 +243,21 @@ void shared_globals() {
   share<flags::forgotten>();
 }
 
+/// The driver sets this variable, and so only its workers are held up.
+[[maybe_unused]] const int held_up = [] {
+  if (const char* path = std::getenv("HELD_UP")) {
+    std::ofstream(path, std::ios::app) << ::getpid() << std::endl;
+    ::pause();
+  }
+  return 0;
+}();
+
+void endless_start() {
+  ::setenv("HELD_UP", variable("STEM").c_str(), 1);
+  const runtime job({.cpus = 1});
+  submit<where>().get();
+}
+
 void failing_start() {
   const runtime job;
   on_worker_start<refuse_start>();
@@ -503,6 +518,7 @@ int main(int count, char** words) try {
                                                    {"calls_at_end", calls_at_end},
                                                    {"shared_globals", shared_globals},
                                                    {"failing_start", failing_start},
+                                                   {"endless_start", endless_start},
                                                    {"buffered_at_end", buffered_at_end},
                                                    {"many_writers", many_writers},
                                                    {"endless_destructors", endless_destructors},

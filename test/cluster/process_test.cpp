@@ -156,6 +156,14 @@ BOOST_AUTO_TEST_CASE(a_workers_globals_remove_only_what_they_have_made) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_worker_that_is_still_in_its_initialisers_ends_with_its_node) {
+  const folder files;
+  const process job({"test_ordinary", "endless_start"}, {{"STEM", files / "pid"}});
+  BOOST_REQUIRE(eventually([&] { return read_file(files / "pid").ends_with('\n'); }));
+  ::kill(job.pid(), SIGKILL);
+  BOOST_TEST(eventually([&] { return !is_alive(std::stoi(read_file(files / "pid"))); }));
+}
+
 BOOST_AUTO_TEST_CASE(an_actor_keeps_its_directory_beside_others_and_through_a_crash) {
   const std::string places = "/usr /usr/bin /usr /usr/lib /usr/share ";
   BOOST_TEST(ordinary("lodgers").out == "/etc /etc " + places + places);

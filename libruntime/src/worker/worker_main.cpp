@@ -34,6 +34,12 @@ descriptor inherit(int number) {
   ::_exit(1);
 }
 
+/// Nothing watches a worker's link during its static initialisers, which may never end.
+[[gnu::constructor(101)]] void end_with_node() {
+  if (std::getenv(worker_variable) != nullptr)
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
 /// The loader has read these, and what a task starts is to have the job's.
 void restore_variables(const worker_setup& setup) {
   for (const auto& [name, value] : setup.loader_variables)
@@ -105,6 +111,7 @@ void serve_if_worker(const char* program) {
     return;
   // A program that a task runs is not a worker.
   ::unsetenv(worker_variable);
+  ::prctl(PR_SET_PDEATHSIG, 0);
   keep_streams_in_sync();
   is_worker_process = true;
   allow_watching();
