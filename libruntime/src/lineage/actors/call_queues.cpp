@@ -41,8 +41,12 @@ void call_queues::admit_direct(actor_record& actor, task_record& call, task_id b
   auto& order = actor.admitted;
   const auto past_sent = order.rbegin() + static_cast<std::ptrdiff_t>(actor.unsent);
   const bool is_first = actor.cancelled == 0 && job_.objects.find_unfinished(behind) == nullptr;
-  order.insert((is_first ? order.rend() : std::find(past_sent, order.rend(), behind)).base(),
-               call.spec.id);
+  const auto place = (is_first ? order.rend() : std::find(past_sent, order.rend(), behind)).base();
+  // Boost 1.81 can fail an assertion of its own in inserting before a sole element.
+  if (order.size() == 1 && place == order.begin())
+    order.push_back(std::exchange(order.front(), call.spec.id));
+  else
+    order.insert(place, call.spec.id);
   // Direct calls that never end must not keep these waiting.
   if ((actor.unsent > 0 || actor.drain_cause) && std::exchange(actor.takes_direct_calls, false))
     job_.nodes[*actor.node()].out.add(close_mailbox{call.spec.actor});

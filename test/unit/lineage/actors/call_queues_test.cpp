@@ -36,6 +36,14 @@ BOOST_AUTO_TEST_CASE(a_held_call_that_ends_unblocks_its_caller) {
   BOOST_TEST(told<assign>(a).at(0).spec.id.low == 3U);
 }
 
+BOOST_AUTO_TEST_CASE(a_direct_call_goes_ahead_of_a_sole_call) {
+  auto& actor = *serving(1).actor;
+  actor.admitted.reserve_back(16);
+  job.actors.calls.enqueue(actor, *begin(call_spec(2, 1)).task);
+  job.actors.calls.admit_direct(actor, *begin(call_spec(3, 1)).task, {});
+  BOOST_TEST(std::ranges::equal(actor.admitted, std::array{id(3), id(2)}));
+}
+
 BOOST_AUTO_TEST_CASE(a_direct_call_goes_ahead_of_those_that_had_not_reached_the_worker) {
   auto& actor = *serving(1).actor;
   for (const int each : {2, 3})
