@@ -257,7 +257,8 @@ void copy_manager::request_rebuild(object_record& lost) {
   if (lineage.loss || std::exchange(lineage.rebuilding, true))
     return;
   record_rebuild(lost);
-  objects_.pin(lost.id);
+  // Not by `pin`, as a rebuild passes it on to nobody.
+  ++objects_.find_or_lost(lost.id).pins;
   to_rebuild.push_back(lost.id);
 }
 

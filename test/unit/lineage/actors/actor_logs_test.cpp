@@ -30,6 +30,13 @@ BOOST_AUTO_TEST_CASE(only_a_wanted_product_from_before_the_checkpoint_calls_for_
   BOOST_TEST((plan.replay_only && plan.from == 0U && plan.until == 1U));
 }
 
+BOOST_AUTO_TEST_CASE(a_rebuild_pins_its_object_and_passes_it_on_to_nobody) {
+  auto& product = held(2, in_store(100));
+  actor_logs::add_product(serving(1), product, 0);
+  job.copies.request_rebuild(product);
+  BOOST_TEST((product.pins == 1U && !product.passed_on));
+}
+
 BOOST_AUTO_TEST_CASE(an_unusable_checkpoint_is_passed_over_but_the_constructor_is_not) {
   auto& actor = *serving(1).actor;
   job.actors.logs.add_checkpoint(actor, {id(1), carried()});
