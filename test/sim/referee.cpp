@@ -192,7 +192,12 @@ void referee::made(number code, troupe::object_id id) {
   notes_[code].id = id;
 }
 
-void referee::tracked(troupe::object_id id, const std::string& error) {
+void referee::tracked(troupe::object_id id, bool is_put, const std::string& error) {
+  // As in `made`, the id may have gone to a large argument of the actor's next call.
+  if (is_put && !tracked_.contains(id))
+    for (number each = 0; each < std::ssize(notes_); ++each)
+      if (notes_[each].id == id && program[each].is != role::put)
+        notes_[each].id = {};
   if (auto& errors = tracked_[id]; !error.empty() && errors.insert(error).second)
     note_if_allowed(error);
 }

@@ -57,7 +57,7 @@ public:
   /// The id that a part has been given.
   void made(number code, troupe::object_id id);
   /// Hears that the tracker has a record of that id, and the error that it has, if any.
-  void tracked(troupe::object_id id, const std::string& error);
+  void tracked(troupe::object_id id, bool is_put, const std::string& error);
   /// Hears the driver's log.
   void overhear(const std::string& line);
   bool any_excused() const { return any_excused_; }

@@ -137,8 +137,8 @@ private:
         driver::settings{own, store_size(choice_),
                          choice_.pick<std::uint64_t>({0, 100 * kib, lineage_bytes, lineage_bytes}),
                          [&added](const std::string& line) { added.judge->overhear(line); }});
-    added.process->records->on_record = [&added](auto id, const std::string& error) {
-      added.judge->tracked(id, error);
+    added.process->records->on_record = [&added](auto id, bool is_put, const std::string& error) {
+      added.judge->tracked(id, is_put, error);
     };
     thread::start(*added.process, [&added] {
       run_program(*added.judge, added.awaiting);

@@ -93,7 +93,8 @@ std::string tracker::leftovers() const {
 void tracker::show(const troupe::lineage::object_record& each) const {
   const auto error = each.actor && each.actor->death() ? each.actor->death() : each.obstacle();
   if (on_record && !each.placeholder)
-    on_record(each.id, error ? describe(failure_in(*error)) : "");
+    on_record(each.id, each.maker == troupe::no_function && each.maker_kind == task_kind::function,
+              error ? describe(failure_in(*error)) : "");
 }
 
 std::vector<troupe::object_id> tracker::stored() const {

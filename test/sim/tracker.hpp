@@ -15,7 +15,7 @@ public:
           std::function<void(const std::string&)> warned);
 
   /// Hears of every record after each event and as it is freed, with its error if it has one.
-  std::function<void(troupe::object_id, const std::string&)> on_record;
+  std::function<void(troupe::object_id, bool is_put, const std::string&)> on_record;
 
   /// The links on which the job has opened.
   std::set<link_id> opened;
