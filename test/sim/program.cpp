@@ -456,6 +456,7 @@ void run_program(referee& judge, std::string& awaiting) {
   for (span pause = 1ms; !(awaiting = judge.unfinished()).empty();)
     pause_longer(pause);
   audit(judge, main, awaiting);
+  judge.wind_up();
   for (const auto& [which, each] : to_stop.actors)
     awaiting = judge.name(which) + " never stopped", each.stop().get();
   for (const auto& [which, each] : to_stop.supervisors)

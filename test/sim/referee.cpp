@@ -76,7 +76,7 @@ bool referee::allows(const std::string& message) const {
           has_no_lineage) ||
          (faults_.full_disk && (says("the disk is full") || says("could not take a copy"))) ||
          (faults_.outage >= troupe::limits::placement_wait &&
-          (says("for 30 s") || says("no answer in 3 s"))) ||
+          (says("for 30 s") || says("no answer in 3 s") || says("the head has not said"))) ||
          faults_.explains_lack_of_worker(message) ||
          // These follow from an earlier error, and do not name it.
          (any_excused_ &&
@@ -132,7 +132,7 @@ void referee::check_turn(number call, const std::vector<number>& before) {
       world::violation(fmt::format("{} changed {} twice", name(call), name(code.owner)));
     if (earlier > call && program[earlier].parent == code.parent)
       world::violation(fmt::format("{} overtook {}", name(earlier), name(call)));
-    if (program[earlier].ends == finish::crashes)
+    if (program[earlier].ends == finish::crashes && !is_winding_up_)
       suspicions_.push_back({name(earlier) + " crashed, yet changed its actor", {earlier}});
   }
   // A call may fail for lack of room in a worker that dies before anybody hears of it, or of what

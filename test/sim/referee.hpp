@@ -71,6 +71,8 @@ public:
   std::string unfinished() const;
   /// Once the program has ended.
   void conclude() const;
+  /// The driver stops its actors, so a call that a failed one has left behind may now throw.
+  void wind_up() { is_winding_up_ = true; }
 
   std::string name(number which) const;
 
@@ -102,6 +104,7 @@ private:
   bool has_fragile_ = false;
   bool exit_repeated_ = false;
   bool any_excused_ = false;
+  bool is_winding_up_ = false;
   std::vector<note> notes_;
   /// Each id that the tracker has had, with the errors that it has met.
   std::map<troupe::object_id, std::set<std::string>> tracked_;
