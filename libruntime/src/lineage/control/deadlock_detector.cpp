@@ -141,19 +141,24 @@ void deadlock_detector::tick() {
     report_blocked_call(std::move(waits));
 }
 
-void deadlock_detector::break_cycles(const std::vector<std::vector<object_id>>& cycles) {
-  const auto is_starved = [this](object_id id) {
-    const auto* each = job_.objects.find_unfinished(id);
-    return each != nullptr && !is_call(each->task->spec.kind) && each->task->missing == 0 &&
-           report_on(*each) == nullptr;
+bool deadlock_detector::is_starved(object_id id) const {
+  const auto* object = job_.objects.find_unfinished(id);
+  const auto is_settled = [&](object_id input) {
+    return job_.objects.at(input).contents != nullptr;
   };
+  return object != nullptr && !is_call(object->task->spec.kind) && report_on(*object) == nullptr &&
+         std::ranges::all_of(object->task->spec.inputs, is_settled);
+}
+
+void deadlock_detector::break_cycles(const std::vector<std::vector<object_id>>& cycles) {
   // On a cluster, a node may join that has what is lacking.
   const auto patience = job_.settings.has_head ? limits::placement_wait : std::chrono::seconds(0);
   const auto earlier = std::exchange(starved_, {});
   const std::vector<object_id>* due = nullptr;
   bool has_broken_any = false;
   for (const auto& cycle : cycles) {
-    const auto starved = std::ranges::find_if(cycle, is_starved);
+    const auto starved =
+        std::ranges::find_if(cycle, [this](object_id id) { return is_starved(id); });
     if (starved == cycle.end()) {
       break_cycle(cycle);
       has_broken_any = true;
@@ -189,7 +194,7 @@ void deadlock_detector::break_cycle(std::vector<object_id> cycle) {
     const bool queued =
         report_on(each) == nullptr && std::ranges::count(each.task->spec.inputs, next.id) == 0;
     auto by = subject_of(next.task->spec);
-    if (auto needs = settings_of(each.task->spec).needs; queued && !is_call(each.task->spec.kind)) {
+    if (auto needs = settings_of(each.task->spec).needs; is_starved(each.id)) {
       needs.cpus = 0;
       by += " (for " + describe(needs) + ')';
     }

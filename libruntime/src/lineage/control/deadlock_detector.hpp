@@ -36,6 +36,8 @@ private:
   bool may_let_go(const object_record& waiter, const protocol::long_wait& report) const;
   void count_holdings();
   wait_graph graph() const;
+  /// Whether that member of a cycle is in it for want of a GPU or custom resource.
+  bool is_starved(object_id id) const;
   void break_cycles(const std::vector<std::vector<object_id>>& cycles);
   void break_cycle(std::vector<object_id> cycle);
   /// Tells the head if the detached actor waits only for calls to detached actors.
