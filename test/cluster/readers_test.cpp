@@ -6,6 +6,7 @@
 #include <troupe/gang.hpp>
 #include <troupe/testing.hpp>
 
+#include "core/thread_pool.hpp"
 #include "support/test_cluster.hpp"
 
 BOOST_AUTO_TEST_SUITE(readers_test)
@@ -115,6 +116,38 @@ numbers read_on_own_thread(mishap first_run) {
   return own;
 }
 
+/// A pool of one thread, which the first to use it starts.
+numbers on_pool(std::function<numbers()> action) {
+  static auto* const threads = new thread_pool({.most_threads = 1});
+  const auto job = std::make_shared<std::packaged_task<numbers()>>(std::move(action));
+  auto result = job->get_future();
+  threads->run([job] { (*job)(); });
+  return result.get();
+}
+
+numbers read_on_pool(mishap first_run) {
+  auto own = on_pool([] { return read_some(mishap::none, SIZE_MAX, data::sharding::dynamic); });
+  if (this_task::attempt() == 0 && first_run == mishap::throws)
+    throw std::runtime_error("not this time");
+  if (this_task::attempt() == 0)
+    std::raise(SIGKILL);
+  return own;
+}
+
+void start_pool() {
+  on_pool([] { return numbers{}; });
+}
+
+struct pool_user {
+  void start() { start_pool(); }
+  numbers read() { return read_on_pool(mishap::killed); }
+};
+
+numbers share_pool_with_child() {
+  start_pool();
+  return submit<read_on_pool>(mishap::killed).get();
+}
+
 numbers read_as_rank(gang& ranks, const std::string& stem) {
   if (ranks.rank() == 1 && ranks.generation() == 0) {
     await_file(stem);
@@ -199,6 +232,24 @@ BOOST_FIXTURE_TEST_CASE(a_gangs_restart_reads_again_what_a_rank_that_had_returne
 BOOST_FIXTURE_TEST_CASE(a_retry_gets_what_a_thread_of_the_first_run_had_read, job) {
   for (const auto first_run : {mishap::killed, mishap::throws})
     BOOST_TEST(has_each_once({submit<read_on_own_thread>({.retry_exceptions = true}, first_run)}));
+}
+
+BOOST_AUTO_TEST_CASE(a_retry_gets_what_its_first_run_had_read_on_a_pool_that_another_started) {
+  for (const auto first_run : {mishap::killed, mishap::throws}) {
+    const runtime job(alone(1));
+    submit<start_pool>().get();
+    BOOST_TEST(has_each_once({submit<read_on_pool>({.retry_exceptions = true}, first_run)}));
+  }
+  const runtime job(alone(1));
+  const auto user = spawn<pool_user>();
+  user.call<&pool_user::start>().get();
+  BOOST_TEST(has_each_once({user.call<&pool_user::read>()}));
+}
+
+BOOST_AUTO_TEST_CASE(a_retry_fails_if_a_pool_may_have_read_for_it_or_for_another) {
+  const runtime job(alone(1));
+  BOOST_TEST(contains(error_in<task_failed>(submit<share_pool_with_child>()),
+                      "a thread that several tasks may share"));
 }
 
 BOOST_FIXTURE_TEST_CASE(what_a_method_had_read_before_it_threw_counts, job) {

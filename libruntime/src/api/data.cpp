@@ -13,7 +13,6 @@
 #include "data/pipeline.hpp"
 #include "node/data_site.hpp"
 #include "worker/once.hpp"
-#include "worker/thread_origin.hpp"
 
 namespace troupe::data {
 namespace {
@@ -178,9 +177,11 @@ private:
 std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
                                              const read_options& options) {
   check_options(options);
+  const auto self = worker::client::current();
+  // Before anything waits, which lets other tasks begin.
+  const auto employers = self->employers_of_thread();
   worker::leave_job();
   const auto here = process_site::of_job();
-  const auto self = worker::client::current();
   const bool shared_by_task = !options.job.empty() && worker::current_context != nullptr &&
                               worker::current_context->call != object_id{};
   const auto* published = published_in(what);
@@ -205,13 +206,17 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
   };
   if (shared_by_task && !is_endless())
     return read_in_task(options, whole, join);
-  ds::reader_identity reader{.job = self->about().job};
-  // A thread's reading is not recorded, so the next run of the task that started it reads it anew.
-  if (const auto origin = worker::origin_of_thread();
-      !options.job.empty() && origin.call != object_id{} && !is_endless() &&
-      self->link.ask(protocol::q::is_unfinished{origin.call}))
-    reader = {.job = reader.job, .gang = origin.work, .generation = origin.run, .revocable = true};
-  return join(reader, false);
+  const auto job = self->about().job;
+  if (options.job.empty() || worker::current_context != nullptr || employers.empty() ||
+      is_endless())
+    return join({.job = job}, false);
+  // A thread's reading is not recorded, so the next run of its task reads it anew.
+  const auto latest = std::ranges::max(employers, {}, &worker::thread_origin::run);
+  return join({.job = job,
+               .gang = employers.size() == 1 ? latest.work : job,
+               .generation = latest.run,
+               .revocable = true},
+              false);
 }
 
 std::unique_ptr<detail::inflow> detail::open_here(const typed_recipe& what, std::uint64_t epoch) {

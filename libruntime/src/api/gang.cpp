@@ -194,8 +194,12 @@ handle submit_rank(request& call, const task_options& options) {
 }
 
 std::unique_ptr<rank_port> open_rank(const rank_setup& setup) {
-  worker::current_context->gang = setup.first.id();
-  worker::current_context->generation = setup.generation;
+  const auto gang = setup.first.id();
+  {
+    const worker::client_lock held(client::current()->link);
+    worker::current_context->gang = gang;
+    worker::current_context->generation = setup.generation;
+  }
   std::map<std::string, std::string> hosts;
   for (const auto& each : nodes())
     hosts[each.name] = config::parse_address(each.address).value_or(config::address{}).host;

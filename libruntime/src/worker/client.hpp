@@ -4,6 +4,7 @@
 
 #include "worker/step_recorder.hpp"
 #include "worker/submit_window.hpp"
+#include "worker/thread_origin.hpp"
 
 namespace troupe::worker {
 
@@ -27,6 +28,7 @@ public:
   virtual protocol::worker_status status() const = 0;
   virtual void retire(client_lock& held) = 0;
   virtual std::vector<protocol::activity> activities() = 0;
+  virtual std::vector<thread_origin> runs_under_way() = 0;
 
 protected:
   ~task_host() = default;
@@ -100,6 +102,13 @@ public:
   void check_interrupt() {
     const client_lock held(link);
     throw_if_interrupted();
+  }
+
+  /// The tasks and calls for which the calling thread may be working.
+  std::vector<thread_origin> employers_of_thread() {
+    const client_lock held(link);
+    return host_ != nullptr ? possible_employers(host_->runs_under_way())
+                            : std::vector<thread_origin>{};
   }
 
   /// Forgets the plain tasks that the driver has yet to send.

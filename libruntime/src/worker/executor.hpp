@@ -61,6 +61,7 @@ public:
   protocol::worker_status status() const override;
   void retire(client_lock& held) override;
   std::vector<protocol::activity> activities() override;
+  std::vector<thread_origin> runs_under_way() override;
 
 private:
   /// A caller's next call may be direct once its last has come back from the tracker, as the
@@ -83,6 +84,8 @@ private:
     /// By callee, for those in this process. It forgets, which only costs a call its short cut.
     id_map<call_route> routes;
     task_id current{};
+    int attempt = 0;
+    std::uint64_t run_serial = 0;
     id_set cancelled;
     /// It has a thread, and is going through its calls.
     bool awake = false;

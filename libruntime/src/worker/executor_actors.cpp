@@ -167,6 +167,8 @@ void executor::run_calls(client_lock& held, hosted_actor& target,
     if (id != task_id{})
       target.current = id;
     target.busy = true;
+    target.attempt = call.attempt;
+    target.run_serial = next_run_serial();
     if (slot != nullptr && id != task_id{})
       occupy(*slot, id, target.id, call.came == delivery::direct);
     held.unlock();

@@ -103,6 +103,7 @@ void executor::begin(work& starting) {
   auto& running = starting.running;
   running.children = id_source(order.spec.id);
   running.children.seek(order.again ? order.again->first_step : 0);
+  starting.run_serial = next_run_serial();
   running.depth = order.spec.depth;
   running.attempt = order.attempt;
   running.replaying = order.attempt > 0 || order.again;
@@ -299,6 +300,17 @@ std::vector<activity> executor::activities() {
   for (const auto& [id, each] : actors_)
     if (each->busy)
       add(each->current, each->state.running());
+  return all;
+}
+
+std::vector<thread_origin> executor::runs_under_way() {
+  std::vector<thread_origin> all;
+  for (const auto& each : tasks_.started())
+    all.push_back(origin_of(each.running, each.order.spec.id, each.order.attempt, each.run_serial));
+  for (const auto& [id, each] : actors_)
+    if (each->busy)
+      all.push_back(
+          origin_of(each->state.running(), each->current, each->attempt, each->run_serial));
   return all;
 }
 

@@ -22,6 +22,7 @@ struct work {
   /// When it was cancelled, if it had started by then.
   std::optional<instant> cancelled_at;
   context running;
+  std::uint64_t run_serial = 0;
 };
 
 /// A worker's tasks, queued and started. The node's go to the back, and those that its own tasks

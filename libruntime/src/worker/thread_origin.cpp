@@ -1,5 +1,7 @@
 #include "worker/thread_origin.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <new>
 
@@ -13,6 +15,7 @@ namespace troupe::worker {
 namespace {
 
 constinit thread_local thread_origin inherited{};
+constinit std::atomic<std::uint64_t> runs_begun = 0;
 
 struct thread_start {
   void* (*start)(void*);
@@ -27,14 +30,36 @@ void* start_with_origin(void* owned) {
   return plan.start(plan.given);
 }
 
-} // namespace
-
 thread_origin origin_of_thread() {
   const auto* running = current_context;
   return running == nullptr ? inherited
-         : running->gang != object_id{}
-             ? thread_origin{running->call, running->gang, running->generation}
-             : thread_origin{running->call, running->call, running->attempt};
+                            : origin_of(*running, running->call, running->attempt,
+                                        runs_begun.load(std::memory_order_relaxed));
+}
+
+} // namespace
+
+thread_origin origin_of(const context& running, task_id call, int attempt, std::uint64_t serial) {
+  return running.gang != object_id{} ? thread_origin{call, running.gang, running.generation, serial}
+                                     : thread_origin{call, call, attempt, serial};
+}
+
+std::uint64_t next_run_serial() {
+  const auto next = runs_begun.load(std::memory_order_relaxed) + 1;
+  runs_begun.store(next, std::memory_order_relaxed);
+  return next;
+}
+
+std::vector<thread_origin> possible_employers(std::vector<thread_origin> under_way) {
+  const auto own = origin_of_thread();
+  const auto is_starter = [&](const thread_origin& each) {
+    return each.call == own.call && each.run == own.run;
+  };
+  if (std::ranges::any_of(under_way, is_starter))
+    std::erase_if(under_way, [&](const thread_origin& each) {
+      return !is_starter(each) && each.serial <= own.serial;
+    });
+  return under_way;
 }
 
 int own_thread() {

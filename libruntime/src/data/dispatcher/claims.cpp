@@ -13,6 +13,10 @@ bool is_same_reader(const std::optional<ds::reader_identity>& one,
   return one && one->task == other.task && one->number == other.number;
 }
 
+bool is_of_thread(const ds::reader_identity& reader) {
+  return reader.task == object_id{} && reader.gang != object_id{};
+}
+
 /// False if the rest of that split has gone to another.
 bool reissue(dispatch_state& db, iteration_record& run, split_id split, const stored_claim& part,
              client_id heir) {
@@ -93,6 +97,24 @@ ds::nothing serve(dispatch_state& db, const ds::give_up_client& wish) {
   if (const auto found = db.clients.find(wish.client); found != db.clients.end())
     give_up(db, db.iterations.at(found->second.iteration), {wish.client});
   return {};
+}
+
+void refuse_if_unattributed(const dispatch_state& db, const iteration_record& run,
+                            const ds::reader_identity& joining) {
+  if (!is_of_thread(joining) || joining.generation == 0 || !db.must_be_whole(run))
+    return;
+  const auto is_in_doubt = [&](const client_record& each) {
+    return each.reader && is_of_thread(*each.reader) && each.reader->job == joining.job &&
+           (each.reader->gang == joining.job || joining.gang == joining.job);
+  };
+  if (std::ranges::any_of(run.clients,
+                          [&](client_id id) { return is_in_doubt(db.clients.at(id)); }) ||
+      std::ranges::any_of(run.former, [&](const auto& each) { return is_in_doubt(each.second); }))
+    refuse(code::data_loss,
+           "a retry reads data job {} on a thread that several tasks may share, so nobody can tell "
+           "what its earlier run had read; call data::read in the task itself, and hand the reader "
+           "to that thread",
+           quoted_name(db.job_of(run).name));
 }
 
 void supersede(dispatch_state& db, iteration_record& run, client_id id) {

@@ -13,6 +13,10 @@ void stop_client(dispatch_state& db, iteration_record& run, client_id id);
 /// Has the claims of clients, present or former, issued again to any reader.
 void give_up(dispatch_state& db, iteration_record& run, const std::vector<client_id>& ids);
 ds::nothing serve(dispatch_state& db, const ds::give_up_client& wish);
+/// A thread that may work for any of several tasks names its job as its `gang`. Throws `failed` if
+/// that leaves it open which clients a retry's thread replaces.
+void refuse_if_unattributed(const dispatch_state& db, const iteration_record& run,
+                            const ds::reader_identity& joining);
 /// Gives up the clients of earlier runs that a new client replaces, and does not take over from.
 void supersede(dispatch_state& db, iteration_record& run, client_id id);
 /// The client of an earlier run. Throws `failed` if its splits have gone to others.

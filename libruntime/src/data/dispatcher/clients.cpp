@@ -30,6 +30,8 @@ iteration_client serve(dispatch_state& db, const ds::get_or_create_iteration& wi
       }))
     refuse(code::failed_precondition, "consumer {} of data job {} has a reader already",
            request.consumer, quoted_name(job->second.name));
+  if (wish.reader)
+    refuse_if_unattributed(db, run, *wish.reader);
   const client_id id{db.new_unguessable()};
   const stored_client added{run.id, request.consumer, request.timeout_ms};
   db.clients[id] = {added, 0, db.now, db.now, db.now, wish.reader};
