@@ -141,7 +141,6 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest, bool al
   made->kind = value_kind::stored;
   made->stored_size = written.size();
   made->digest = digest;
-  const auto& bytes = *settings_.store;
   const auto find_room = [&](bool on_disk) {
     client_lock held(link);
     const auto grant = link.ask(held, protocol::allocate{written.size(), on_disk});
@@ -149,6 +148,7 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest, bool al
     return take_block(grant, written.size());
   };
   auto room = find_room(false);
+  const auto& bytes = *settings_.store;
   if (!bytes.commit(room.first))
     room = find_room(true);
   try {

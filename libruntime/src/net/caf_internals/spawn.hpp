@@ -23,12 +23,12 @@ public:
   pooled_unit(caf::actor_system& system, thread_pool& threads)
       : execution_unit(&system), threads_(threads) {}
 
-  void exec_later(caf::resumable* actor) override {
-    threads_.run([this, actor] {
+  /// The job owns the count that comes with `scheduled`, as a pool that stops drops its jobs.
+  void exec_later(caf::resumable* scheduled) override {
+    threads_.run([this, actor = caf::intrusive_ptr<caf::resumable>(scheduled, false)] {
       while (actor->resume(this, std::numeric_limits<std::size_t>::max()) ==
              caf::resumable::resume_later) {
       }
-      intrusive_ptr_release(actor);
     });
   }
 
