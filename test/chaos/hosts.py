@@ -56,7 +56,11 @@ class Cluster:
     def add_host(self, host: str) -> None:
         add_host(host, f"{address_of(host)}/24")
         self.disk(host).mkdir(parents=True)
-        run("mount", "-t", "tmpfs", "-o", "size=512m", "tmpfs", self.disk(host))
+        run("mount", "-t", "tmpfs", "-o", f"size={self.disk_size()}", "tmpfs", self.disk(host))
+
+    def disk_size(self) -> int:
+        """Each of four jobs may be sending its program, which a sanitizer makes very large."""
+        return (512 << 20) + 4 * (self.programs / "histories").stat().st_size
 
     def disk(self, host: str) -> Path:
         return self.folder / "state" / "nodes" / host
@@ -111,7 +115,8 @@ class Cluster:
     def resize_disk(self, host: str, full: bool) -> None:
         """A full disk has the size of what is on it now, so that only a deletion makes room."""
         usage = os.statvfs(self.disk(host))
-        size = max(usage.f_blocks - usage.f_bfree, 1) * usage.f_bsize if full else 512 << 20
+        used = max(usage.f_blocks - usage.f_bfree, 1) * usage.f_bsize
+        size = used if full else self.disk_size()
         words: list[str | Path] = ["mount", "-o", f"remount,size={size}", self.disk(host)]
         if subprocess.run(words, stderr=subprocess.DEVNULL).returncode != 0:
             self.resize_disk(host, full)  # It has grown meanwhile.
