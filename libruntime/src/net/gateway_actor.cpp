@@ -324,6 +324,13 @@ network::system::system() {
   caf = start_system(config);
 }
 
+/// It follows the program's own static destructors. The wait is bounded, as a forked child lacks
+/// the thread that may hold the gate.
+[[gnu::destructor(101)]] static void close_exit_gate() {
+  constexpr std::chrono::milliseconds patience{100};
+  static_cast<void>(exit_gate().try_lock_until(std::chrono::system_clock::now() + patience));
+}
+
 network::network() : system_(std::make_unique<system>()) {
   run_and_wait(*this, [this] {
     system_->own_actors = {caf::actor_cast<caf::actor>(spawn_beside<guardian>(*this))};

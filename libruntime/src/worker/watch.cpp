@@ -54,6 +54,26 @@ void note_time(const void* caller, std::int64_t& seconds, std::int64_t& fraction
                              fraction);
 }
 
+struct kernel_action {
+  void (*run)(int, siginfo_t*, void*);
+  unsigned long flags;
+  void (*restorer)();
+  unsigned long mask;
+};
+
+/// ThreadSanitizer puts a handler of its own in place of the program's, and blocks every signal in
+/// that. A trap would then end the process. Passes on `result`, with its `errno`.
+template <class Result> Result let_sigsys_interrupt(int signal, Result result) {
+  constexpr unsigned long sigsys = 1UL << (SIGSYS - 1U);
+  const int problem = errno;
+  if (kernel_action action{};
+      ::syscall(SYS_rt_sigaction, signal, nullptr, &action, sizeof action.mask) == 0 &&
+      (std::exchange(action.mask, action.mask & ~sigsys) & sigsys) != 0)
+    ::syscall(SYS_rt_sigaction, signal, &action, nullptr, sizeof action.mask);
+  errno = problem;
+  return result;
+}
+
 template <class Setter>
 int set_mask(Setter set, int how, const sigset_t* wanted, sigset_t* before) {
   if (!handles_sigsys || wanted == nullptr || how == SIG_UNBLOCK)
@@ -163,7 +183,7 @@ int troupe_sigaction(int signal, const struct sigaction* wanted, struct sigactio
   auto action = wanted != nullptr ? *wanted : programs_action;
   sigdelset(&action.sa_mask, SIGSYS);
   if (signal != SIGSYS)
-    return set(signal, wanted != nullptr ? &action : nullptr, before);
+    return let_sigsys_interrupt(signal, set(signal, wanted != nullptr ? &action : nullptr, before));
   std::swap(action, programs_action);
   if (before != nullptr)
     *before = action;
@@ -171,8 +191,11 @@ int troupe_sigaction(int signal, const struct sigaction* wanted, struct sigactio
 }
 
 sighandler_t troupe_signal(int signal, sighandler_t wanted) {
-  if (!handles_sigsys || signal != SIGSYS)
-    return next_function<troupe_signal>("signal")(signal, wanted);
+  auto* const set = next_function<troupe_signal>("signal");
+  if (!handles_sigsys)
+    return set(signal, wanted);
+  if (signal != SIGSYS)
+    return let_sigsys_interrupt(signal, set(signal, wanted));
   programs_action.sa_flags = 0;
   return std::exchange(programs_action.sa_handler, wanted);
 }
@@ -223,15 +246,11 @@ troupe_untrapped_end:
 
 namespace {
 
-/// The kernel's own form, with which a handler returns by way of `troupe_leave_handler`.
+/// Its handler returns by way of `troupe_leave_handler`.
 void set_raw_handler(void (*handler)(int, siginfo_t*, void*)) {
   constexpr unsigned long has_restorer = 0x04000000;
-  const struct {
-    decltype(handler) run;
-    unsigned long flags;
-    void (*restorer)();
-    unsigned long mask;
-  } action{handler, SA_SIGINFO | SA_NODEFER | SA_RESTART | has_restorer, troupe_leave_handler, 0};
+  const kernel_action action{handler, SA_SIGINFO | SA_NODEFER | SA_RESTART | has_restorer,
+                             troupe_leave_handler, 0};
   ::syscall(SYS_rt_sigaction, SIGSYS, &action, nullptr, sizeof action.mask);
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <shared_mutex>
 #include <vector>
 
 #include <caf/io/scribe.hpp>
@@ -13,6 +14,13 @@
 #include "observe/log.hpp"
 
 namespace troupe::net {
+
+/// CAF's handshake reads globals of its library, and a process may exit while a network runs. So
+/// CAF is given bytes only under this, which is taken for good before those are destroyed.
+inline std::shared_timed_mutex& exit_gate() {
+  static auto* const only = new std::shared_timed_mutex;
+  return *only;
+}
 
 /// Stands in for CAF's own scribes, whose TLS lets one bad client disconnect the others, and which
 /// bound neither a message's size nor the bytes waiting for a stalled peer.
@@ -60,6 +68,7 @@ private:
   std::size_t deliver(std::string_view bytes) {
     constexpr std::size_t kept_capacity = 4 * limits::mib;
     const caf::intrusive_ptr<stream_scribe> alive(this);
+    const std::shared_lock before_exit(exit_gate());
     std::size_t used = 0;
     while (wire_->is_open() && bytes.size() - used >= wanted_) {
       message_.assign(bytes.data() + used, bytes.data() + used + wanted_);
