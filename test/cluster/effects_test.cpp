@@ -56,8 +56,10 @@ struct shop {
   /// The first call in a process seeds the generator, and goes on until the gate opens.
   std::uint64_t draw_behind(const tally& gate) {
     static std::optional<std::mt19937_64> dice;
-    if (!dice) {
+    static constinit std::atomic<bool> is_seeded = false;
+    if (!is_seeded) {
       dice.emplace(std::random_device{}());
+      is_seeded = true;
       charges.add();
       while (gate.count() == 0)
         std::this_thread::sleep_for(1ms);

@@ -423,7 +423,8 @@ void isolation() {
   std::cout << ' ' << std::ranges::max(uses);
 }
 
-std::string threads_seen() {
+// ThreadSanitizer does not see how OpenMP's library orders its threads.
+[[gnu::no_sanitize("thread")]] std::string threads_seen() {
   int team = 0;
 #pragma omp parallel reduction(+ : team)
   team += 1;
@@ -450,11 +451,13 @@ struct solver {
   std::vector<double> field = std::vector<double>(100'000, 0.1);
   double residue = 0;
 
-  double relax() {
+  [[gnu::no_sanitize("thread")]] double relax() {
     double sum = 0;
+    double* const cells = field.data();
+    const auto count = field.size();
 #pragma omp parallel for reduction(+ : sum) schedule(dynamic, 100)
-    for (std::size_t i = 0; i < field.size(); ++i)
-      sum += field[i] *= 1 + 1e-3 * static_cast<double>(i % 7);
+    for (std::size_t i = 0; i < count; ++i)
+      sum += cells[i] *= 1 + 1e-3 * static_cast<double>(i % 7);
     return residue += sum;
   }
   double last() const { return residue; }

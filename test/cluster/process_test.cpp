@@ -83,8 +83,11 @@ BOOST_AUTO_TEST_CASE(a_worker_that_cannot_load_fails_its_tasks) {
 
 BOOST_AUTO_TEST_CASE(workers_have_the_directory_and_variables_that_the_runtime_was_made_with) {
   const std::string places = "/usr /usr/bin /usr\n/usr/share /usr\n/usr exact ";
-  const variables own{{"KEPT", "driver"}, {"HOSTNAME", "laptop"}, {"LD_LIBRARY_PATH", "/own"}};
-  BOOST_TEST(ordinary("directories", own).out == places + "unset driver laptop /own");
+  // Under ThreadSanitizer, that path leads to its own build of CAF.
+  const char* inherited = std::getenv("LD_LIBRARY_PATH");
+  const auto libraries = inherited != nullptr ? "/own:" + std::string(inherited) : "/own";
+  const variables own{{"KEPT", "driver"}, {"HOSTNAME", "laptop"}, {"LD_LIBRARY_PATH", libraries}};
+  BOOST_TEST(ordinary("directories", own).out == places + "unset driver laptop " + libraries);
 
   const cluster_files files({"cpus = 1"});
   const process node(
@@ -92,7 +95,7 @@ BOOST_AUTO_TEST_CASE(workers_have_the_directory_and_variables_that_the_runtime_w
       {{"OF_NODE", "1"}, {"KEPT", "node"}, {"TROUPE_KEEP_ENV", "X, KEPT"}, {"HOSTNAME", "server"}});
   BOOST_REQUIRE(eventually([&] { return files.troupe({"ping"}).status == 0; }));
   const auto there = with(with(own, "TROUPE_CLUSTER", files.config()), "PASSWORD", "swordfish");
-  BOOST_TEST(ordinary("directories", there).out == places + "unset node server /own");
+  BOOST_TEST(ordinary("directories", there).out == places + "unset node server " + libraries);
   BOOST_TEST(run({"/usr/bin/grep", "-r", "swordfish", files.state("")}).status == 1);
   BOOST_TEST(node.err().find("swordfish") == std::string::npos);
 }

@@ -119,10 +119,15 @@ numbers read_on_own_thread(mishap first_run) {
 /// A pool of one thread, which the first to use it starts.
 numbers on_pool(std::function<numbers()> action) {
   static auto* const threads = new thread_pool({.most_threads = 1});
-  const auto job = std::make_shared<std::packaged_task<numbers()>>(std::move(action));
-  auto result = job->get_future();
-  threads->run([job] { (*job)(); });
-  return result.get();
+  std::packaged_task<numbers()> job(std::move(action));
+  std::atomic<bool> is_done = false;
+  threads->run([&] {
+    job();
+    is_done = true;
+  });
+  while (!is_done)
+    std::this_thread::sleep_for(1ms);
+  return job.get_future().get();
 }
 
 numbers read_on_pool(mishap first_run) {

@@ -245,7 +245,11 @@ BOOST_AUTO_TEST_CASE(pointers_that_share_arrive_sharing) {
 }
 
 BOOST_AUTO_TEST_CASE(a_ring_of_any_length_arrives_as_a_ring) {
+#ifdef __SANITIZE_THREAD__ // It cannot record a stack of over 65,535 frames.
+  std::vector<std::shared_ptr<node>> ring(1000);
+#else
   std::vector<std::shared_ptr<node>> ring(100'000);
+#endif
   for (int value = 0; auto& each : ring)
     each = std::make_shared<node>(node{value++, nullptr, {}});
   for (std::size_t i = 0; i < ring.size(); ++i) {
@@ -254,7 +258,8 @@ BOOST_AUTO_TEST_CASE(a_ring_of_any_length_arrives_as_a_ring) {
   }
   const auto copy = round_trip(ring);
   BOOST_TEST((copy.back()->next == copy.front() && copy.front()->previous.lock() == copy.back()));
-  BOOST_TEST(copy.at(77'777)->next->value == 77'778);
+  const auto far_in = ring.size() / 9 * 7;
+  BOOST_TEST(copy.at(far_in)->next->value == static_cast<int>(far_in) + 1);
   for (const auto& all : {ring, copy})
     for (const auto& each : all)
       each->next.reset();
