@@ -90,6 +90,8 @@ private:
     const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
     // A spawn that got no answer may take effect at any time.
     if (!(any_excused_ && says("exists already")) &&
+        // A restarted head has forgotten why one was never constructed. The audit checks the rest.
+        !(lacked_worker_ && says("a detached actor that has ended")) &&
         !(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
         !(faults_.outage >= troupe::limits::placement_wait &&
           (says("for 30 s") || says("no answer in 3 s"))) &&
