@@ -36,6 +36,21 @@ struct keeper {
   long read() const { return kept.get(); }
 };
 
+/// Its loading lasts until its task is cancelled. It counts that, and the end of the loaded copy.
+struct slow_to_load {
+  tally moments;
+  std::shared_ptr<void> loaded{};
+
+  template <class Archive> void save(Archive& ar) const { ar(moments); }
+  template <class Archive> void load(Archive& ar) {
+    ar(moments);
+    moments.add();
+    loaded = {nullptr, [counted = moments](void*) { counted.add(); }};
+    while (!troupe::this_task::cancel_requested())
+      std::this_thread::sleep_for(2ms);
+  }
+};
+
 int wait_for_other(troupe::gang& ranks, const tally& started) {
   started.add();
   ranks.barrier();
@@ -75,6 +90,17 @@ BOOST_AUTO_TEST_CASE(a_child_that_something_live_holds_goes_on_and_so_do_calls) 
   BOOST_TEST(troupe::wait({read}, 1, 500ms).ready.empty());
   gate.add();
   BOOST_TEST(read.get(patience) == 7);
+}
+
+BOOST_AUTO_TEST_CASE(a_task_that_is_cancelled_before_it_holds_its_arguments_never_starts) {
+  constexpr auto body = [](const slow_to_load&, const tally& runs) { runs.add(); };
+  const auto moments = new_tally();
+  const auto runs = new_tally();
+  const auto task = submit<body>(slow_to_load{moments}, runs);
+  BOOST_REQUIRE(eventually([&] { return moments.count() == 1; }));
+  BOOST_TEST(troupe::cancel(task));
+  BOOST_TEST(eventually([&] { return moments.count() == 2; }));
+  BOOST_TEST(runs.count() == 0U);
 }
 
 BOOST_AUTO_TEST_CASE(a_gang_and_its_slots_end_with_a_caller_that_dies_for_good) {

@@ -11,6 +11,7 @@
 #include "core/exceptions.hpp"
 #include "core/text.hpp"
 #include "observe/log.hpp"
+#include "protocol/errors.hpp"
 #include "protocol/portable.hpp"
 #include "worker/directory.hpp"
 #include "worker/pieces.hpp"
@@ -61,7 +62,12 @@ public:
     return made;
   }
 
-  std::shared_ptr<void> end_arguments() override { return arguments_.end_value(); }
+  std::shared_ptr<void> end_arguments() override {
+    // Its end was reported before the refs in its arguments were held, so they may have been freed.
+    if (!running_.is_actor && running_.cancelled)
+      raise(failure_of(order_.spec, failure_kind::cancelled, "was cancelled"));
+    return arguments_.end_value();
+  }
 
   void set_result(detail::writer& result) override {
     const unwatched own_work;
