@@ -179,7 +179,9 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
   check_options(options);
   const auto self = worker::client::current();
   // Before anything waits, which lets other tasks begin.
-  const auto employers = self->employers_of_thread();
+  const auto employers = !options.job.empty() && worker::current_context == nullptr
+                             ? self->employers_of_thread()
+                             : std::vector<worker::thread_origin>{};
   worker::leave_job();
   const auto here = process_site::of_job();
   const bool shared_by_task = !options.job.empty() && worker::current_context != nullptr &&
@@ -207,8 +209,7 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
   if (shared_by_task && !is_endless())
     return read_in_task(options, whole, join);
   const auto job = self->about().job;
-  if (options.job.empty() || worker::current_context != nullptr || employers.empty() ||
-      is_endless())
+  if (employers.empty() || is_endless())
     return join({.job = job}, false);
   // A thread's reading is not recorded, so the next run of its task reads it anew.
   const auto latest = std::ranges::max(employers, {}, &worker::thread_origin::run);

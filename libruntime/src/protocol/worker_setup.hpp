@@ -58,8 +58,8 @@ struct blame_page {
     activity doing;
     /// An actor keeps its slot for life, with the id of the call that it started last.
     actor_id actor;
-    /// That is a `direct_call`.
-    bool is_direct = false;
+    /// That is a `direct_call`. It is no `bool`, as a worker may have written any byte here.
+    std::uint8_t is_direct = 0;
   };
 
   /// The process got as far as taking work.

@@ -13,13 +13,6 @@ namespace troupe::scheduler {
 
 using protocol::blame_page;
 
-namespace {
-
-/// A worker may have written any byte there.
-bool is_set(const bool& flag) { return *reinterpret_cast<const unsigned char*>(&flag) != 0; }
-
-} // namespace
-
 worker_exit examine(const blame_page& page, std::optional<int> status) {
   worker_exit report{.started = page.started,
                      .excused = page.excused != 0,
@@ -37,7 +30,7 @@ worker_exit examine(const blame_page& page, std::optional<int> status) {
         printable({page.shortage.data(), ::strnlen(page.shortage.data(), page.shortage.size())});
   for (std::size_t i = 0; i < std::min<std::size_t>(page.slots_used, page.slots.size()); ++i) {
     if (const auto& slot = page.slots.at(i); slot.actor != actor_id{})
-      report.actors.push_back({slot.actor, slot.id, slot.doing, is_set(slot.is_direct)});
+      report.actors.push_back({slot.actor, slot.id, slot.doing, slot.is_direct != 0});
     else if (slot.doing != blame_page::activity::none)
       report.tasks.push_back({slot.id, slot.doing == blame_page::activity::blocked});
   }

@@ -105,7 +105,7 @@ private:
   static void occupy(protocol::blame_page::slot& slot, task_id id, actor_id actor, bool is_direct) {
     slot.id = id;
     slot.actor = actor;
-    slot.is_direct = is_direct;
+    slot.is_direct = is_direct ? 1 : 0;
     slot.doing = protocol::blame_page::activity::running;
   }
   void free_slot(protocol::blame_page::slot* slot);

@@ -62,7 +62,8 @@ struct kernel_action {
 };
 
 /// ThreadSanitizer puts a handler of its own in place of the program's, and blocks every signal in
-/// that. A trap would then end the process. Passes on `result`, with its `errno`.
+/// that. A trap would then end the process. A program may have that sanitizer though Troupe was
+/// built without it. Passes on `result`, with its `errno`.
 template <class Result> Result let_sigsys_interrupt(int signal, Result result) {
   constexpr unsigned long sigsys = 1UL << (SIGSYS - 1U);
   const int problem = errno;
@@ -183,7 +184,8 @@ int troupe_sigaction(int signal, const struct sigaction* wanted, struct sigactio
   auto action = wanted != nullptr ? *wanted : programs_action;
   sigdelset(&action.sa_mask, SIGSYS);
   if (signal != SIGSYS)
-    return let_sigsys_interrupt(signal, set(signal, wanted != nullptr ? &action : nullptr, before));
+    return wanted != nullptr ? let_sigsys_interrupt(signal, set(signal, &action, before))
+                             : set(signal, nullptr, before);
   std::swap(action, programs_action);
   if (before != nullptr)
     *before = action;
