@@ -37,6 +37,9 @@ void nested_supervisors(long count);
 void wait_loop(long count);
 void named_actors(long count);
 void many_events(long count);
+void waiting_coroutines(long count);
+void pending_timers(long count);
+void streamed_numbers(long count);
 /// The floor of those: it only writes to that many pages.
 void new_pages(long count);
 

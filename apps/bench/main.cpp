@@ -43,7 +43,10 @@ void run(const example::arguments& given) {
                                                     {"nested_supervisors", nested_supervisors},
                                                     {"wait_loop", wait_loop},
                                                     {"named_actors", named_actors},
-                                                    {"many_events", many_events}};
+                                                    {"many_events", many_events},
+                                                    {"waiting_coroutines", waiting_coroutines},
+                                                    {"pending_timers", pending_timers},
+                                                    {"streamed_numbers", streamed_numbers}};
   if (!(given.size() == 1 && cases.contains(given[0])) &&
       !(given.size() == 2 && sized.contains(given[0]))) {
     std::string usage = "usage: troupe_bench CASE, where CASE is one of";

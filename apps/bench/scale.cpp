@@ -71,6 +71,17 @@ void drain_one_by_one(long count) {
   occupy();
 }
 
+troupe::async<long> wait_at(const refs& gate, bool is_last) {
+  if (is_last)
+    troupe::log_event("waiting", "");
+  co_return co_await gate.front();
+}
+
+troupe::stream<long> count_up(long last) {
+  for (long next = 1; next <= last; ++next)
+    co_yield next;
+}
+
 } // namespace
 
 void queued_tasks(long count) {
@@ -213,6 +224,51 @@ void many_events(long count) {
     for (long i = 0; i < count; ++i)
       troupe::log_event(i + 1 < count ? "many" : "last", value);
     require(troupe::events("last").size() == 1);
+  });
+}
+
+void waiting_coroutines(long count) {
+  const double before = memory_when_warm();
+  weigh([&] {
+    const troupe::promise<long> gate;
+    refs all;
+    // In rounds, whose last has begun only when nearly all before it have.
+    for (constexpr long round = 10'000; std::ssize(all) < count;) {
+      const auto left = std::min(round, count - std::ssize(all));
+      for (long i = 1; i <= left; ++i)
+        all.push_back(troupe::submit<wait_at>(refs{gate.ref()}, i == left));
+      while (std::ssize(troupe::events("waiting")) * round < std::ssize(all))
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    // By now each has been reported as a long wait, which takes memory too.
+    troupe::after(std::chrono::milliseconds(1500)).get();
+    const double used = memory_in_use().resident_bytes - before;
+    gate.set_value(1);
+    require(sum_of(all) == count);
+    return used / static_cast<double>(count);
+  });
+}
+
+void pending_timers(long count) {
+  const double before = memory_when_warm();
+  const auto sum = troupe::spawn<counter>();
+  weigh([&] {
+    for (long i = 0; i < count; ++i)
+      sum.call_after<&counter::add>(std::chrono::hours(1), 1);
+    require(sum.call<&counter::add>(0).get() == 0);
+    return (memory_in_use().resident_bytes - before) / static_cast<double>(count);
+  });
+}
+
+void streamed_numbers(long count) {
+  weigh_peak([&] {
+    long total = 0;
+    for (const long each : troupe::submit<count_up>(count)) {
+      total += each;
+      if (each % 2000 == 0)
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    require(total == count * (count + 1) / 2);
   });
 }
 

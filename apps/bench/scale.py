@@ -50,6 +50,9 @@ ROWS = (
     Row("Nested supervisors", "nested_supervisors", 1_000, most_slowdown=15),
     Row("Named actors", "named_actors", 10_000, most_slowdown=15),
     Row("Events", "many_events", 500_000, 3, flat=True, most_slowdown=15),
+    Row("Waiting coroutines", "waiting_coroutines", 100_000, 3, most_bytes_each=2048),
+    Row("Pending timers", "pending_timers", 100_000, 3, most_bytes_each=1024),
+    Row("Numbers streamed to a slow reader", "streamed_numbers", 1_000_000, 3, flat=True),
     Row("The journal of a `wait(refs, 1)` loop", "wait_loop", 2_000, 3, quadratic=True),
     Row("Floor: pages of new memory, written once", "new_pages", 50_000, floor=True),
 )

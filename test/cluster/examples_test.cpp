@@ -84,4 +84,27 @@ BOOST_AUTO_TEST_CASE(the_demo_kills_a_worker_and_a_node_and_the_bank_still_balan
     BOOST_TEST(contains(demo.out, part));
 }
 
+BOOST_AUTO_TEST_CASE(the_chat_room_calls_back_its_speaker) {
+  const auto ran = run({"chat"});
+  BOOST_TEST(ran.status == 0, ran.err);
+  BOOST_TEST(ran.out == "ada: hello\nbob: goodbye\nbob: (has left)\nada: alone at last\n");
+}
+
+BOOST_AUTO_TEST_CASE(every_philosopher_eats) {
+  const cluster nodes;
+  for (const auto& ran : {run({"philosophers"}), run({"philosophers"}, nodes.environment())}) {
+    BOOST_TEST(ran.status == 0, ran.err);
+    for (const char* seat : {"0", "1", "2", "3", "4"})
+      BOOST_TEST(contains(ran.out, std::string("philosopher ") + seat + " ate 20 meals"));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_asio_loop_gets_results_and_spdlog_the_log) {
+  const auto ran = run({"asio_loop"});
+  BOOST_TEST(ran.status == 0, ran.err);
+  for (const char* part :
+       {"by a callback: 9", "by a coroutine: 81", "from troupe: asio_loop: the loop starts"})
+    BOOST_TEST(contains(ran.out, part));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

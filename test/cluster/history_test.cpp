@@ -140,6 +140,17 @@ BOOST_AUTO_TEST_CASE(a_job_that_ran_alone_can_be_read_from_its_file) {
     BOOST_TEST(contains(run({"test_observed", "markup"}, {{name, text}}).err, text));
 }
 
+BOOST_AUTO_TEST_CASE(coroutines_promises_timers_and_progress_are_explained) {
+  const cluster nodes({"cpus = 1"});
+  const process job({"test_observed", "later"}, nodes.environment());
+  once_it_says(on(nodes), {"explain"}, "has done 3 of 10, and waits on node a", "-> a later reply",
+               "has yet to be set by one of its holders");
+  once_it_says(on(nodes), {"explain", "ring"}, "is due in 3");
+  const auto trace = json::parse(once_it_says(on(nodes), {"timeline"}, "\"doze\""));
+  BOOST_TEST(count_of(trace, "doze", "b") == 1);
+  BOOST_TEST(count_of(trace, "doze", "e") == 1);
+}
+
 BOOST_AUTO_TEST_CASE(a_driver_that_is_killed_leaves_its_history) {
   const folder files;
   const cluster nodes({"cpus = 1\ngpus = 1"});

@@ -25,7 +25,7 @@ parcel pack() {
   return {"three", {put(numbers(10)), put(numbers(large)), submit<numbers>(large)}, keeper};
 }
 
-long unpack(const parcel& given) {
+long open_parcel(const parcel& given) {
   long total = given.keeper.call<&counter::value>().get();
   for (const auto& part : given.parts)
     total += sum(part.view());
@@ -90,7 +90,7 @@ BOOST_AUTO_TEST_CASE(a_view_pins_its_memory_after_the_ref_is_gone) {
 
 BOOST_AUTO_TEST_CASE(refs_and_handles_outlive_the_worker_that_made_them) {
   const auto wrapped = put(submit<pack>().get());
-  BOOST_TEST(submit<unpack>(wrapped).get() == 3 + 55 + 2 * sum_to(large));
+  BOOST_TEST(submit<open_parcel>(wrapped).get() == 3 + 55 + 2 * sum_to(large));
 }
 
 BOOST_AUTO_TEST_CASE(one_object_reaches_many_tasks) {

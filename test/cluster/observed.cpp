@@ -150,6 +150,26 @@ void exits() { std::exit(static_cast<int>(submit<next>(2).get())); }
 
 void forgetful() { submit<linger>(""); }
 
+struct oracle {
+  std::vector<troupe::promise<int>> asked;
+  troupe::promise<int> ask() { return asked.emplace_back(); }
+  void ring() const {}
+};
+
+troupe::async<> doze() { co_await troupe::after(std::chrono::milliseconds(20)); }
+
+troupe::async<int> consult(const troupe::actor<oracle>& source) {
+  troupe::this_task::progress(3, 10);
+  co_return co_await source.call<&oracle::ask>();
+}
+
+void later() {
+  troupe::submit<doze>().get();
+  const auto source = troupe::spawn<oracle>();
+  source.call_after<&oracle::ring>(std::chrono::hours(1));
+  troupe::submit<consult>(source).get();
+}
+
 } // namespace
 
 int main(int, char** argv) try {
@@ -157,7 +177,7 @@ int main(int, char** argv) try {
       {"held_gpu", held_gpu}, {"own_call", own_call},   {"own_gpu", own_gpu},
       {"million", million},   {"pipeline", pipeline},   {"markup", markup},
       {"progress", progress}, {"own_calls", own_calls}, {"uncaught", uncaught},
-      {"exits", exits},       {"forgetful", forgetful}};
+      {"exits", exits},       {"later", later},         {"forgetful", forgetful}};
   const troupe::runtime runtime;
   jobs.at(argv[1])();
 } catch (const std::exception& problem) {

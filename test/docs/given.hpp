@@ -3,6 +3,7 @@
 
 #include <cassert>
 #include <cmath>
+#include <deque>
 #include <fstream>
 #include <iostream>
 #include <random>

@@ -42,10 +42,10 @@ plant_bug(log_cut_early lineage/actors/actor_logs.cpp "if (wanted)" "if (false)"
 plant_bug(hold_dropped_early worker/invocation.cpp
   "made.handles = std::move(result.handles)" "result.handles.clear()"
   "was lost as no node has a copy")
-plant_bug(calls_overtake lineage/actors/call_queues.cpp " || actor.held.contains(call.spec.parent)" ""
+plant_bug(calls_overtake lineage/actors/call_queues.cpp " || actor.held.contains(caller_of(call.spec))" ""
   "overtook call")
 plant_bug(answers_forgotten worker/step_recorder.cpp "if (taken.repeats && !taken.muted)" "if (false)"
-  "has an entry twice|was stamped twice")
+  "has an entry twice|was stamped twice" 20)
 plant_bug(started_twice lineage/tasks/task_manager.cpp "(retries == 0 || guilty)" "guilty"
   "has retries = 0, and started twice")
 plant_bug(retry_never_sent lineage/tracker.cpp "job_.copies.answer_retries(false)" ""
@@ -77,8 +77,8 @@ plant_bug(effect_replayed worker/state_keeper.cpp "? watch.cause() :" "? nullptr
   "had its effect again after it was seen|is not in the state as it was acknowledged")
 plant_bug(unwatched_call_logged worker/state_keeper.cpp "!prepare_to_watch()" "false"
   "had its effect again after it was seen|gave another result when it was replayed")
-plant_bug(clock_read_again worker/actor_state.cpp "new_watch(call.again->readings);"
-  "new_watch();" "gave another result when it was replayed")
+plant_bug(clock_read_again worker/actor_state.cpp "new_watch(call.again->readings)"
+  "new_watch()" "gave another result when it was replayed")
 plant_bug(result_not_copied worker/state_keeper.cpp "replicate_result(done);" "object_id();"
   "lost its result")
 plant_bug(once_runs_again worker/once.cpp "return open({std::move(earlier), {own}});" ";"

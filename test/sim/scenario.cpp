@@ -2,6 +2,7 @@
 
 #include "core/limits.hpp"
 #include "sim/books.hpp"
+#include "sim/conversation.hpp"
 #include "sim/faults.hpp"
 #include "sim/meeting.hpp"
 #include "sim/program.hpp"
@@ -87,6 +88,14 @@ public:
       start_extra("shopper", own, [this, luck = dice(mix(seed, 7))](std::string& awaiting) {
         run_unruly_code(luck, allowed_, awaiting);
       });
+    const bool has_guest = count > 0 && crowd == 0 && dice(mix(seed, 8)).percent(25);
+    if (has_guest)
+      start_extra(
+          "guest", own,
+          [this, luck = dice(mix(seed, 9))](std::string& awaiting) {
+            converse(luck, allowed_, awaiting);
+          },
+          [this](const std::string& line) { overhear_conversation(allowed_, line); });
     dice services(mix(seed, 4));
     const int tenants =
         crowd > 0 || (count > 0 && services.percent(15)) ? services.between(1, 3) : 0;
@@ -106,11 +115,12 @@ public:
       means_.gpus = 0;
       start_job("driver2", own);
     }
-    faults_ = &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
-                            10 * static_cast<int>(jobs_.front().judge->program.size()) +
-                                (has_books ? 400 : 20) + (is_unruly ? 300 : 0) + 100 * tenants +
-                                20 * members + (reading_ != nullptr ? 200 : 0),
-                            allowed_);
+    faults_ =
+        &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
+                      10 * static_cast<int>(jobs_.front().judge->program.size()) +
+                          (has_books ? 400 : 20) + (is_unruly ? 300 : 0) + (has_guest ? 500 : 0) +
+                          100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
+                      allowed_);
     watch();
   }
 
@@ -146,12 +156,13 @@ private:
     });
   }
 
-  void start_extra(const std::string& name, const protocol::node_description& own,
-                   const std::function<void(std::string&)>& program) {
+  void start_extra(
+      const std::string& name, const protocol::node_description& own,
+      const std::function<void(std::string&)>& program,
+      std::function<void(const std::string&)> overhear = [](const std::string&) {}) {
     auto& added = extras_.emplace_back();
-    added.process =
-        &make<driver>(cluster_, make<host>(host{name}),
-                      driver::settings{own, gib, lineage_bytes, [](const std::string&) {}});
+    added.process = &make<driver>(cluster_, make<host>(host{name}),
+                                  driver::settings{own, gib, lineage_bytes, std::move(overhear)});
     added.awaiting = name + " never started";
     thread::start(*added.process, [&added, program] { program(added.awaiting); });
   }

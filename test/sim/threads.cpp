@@ -34,6 +34,7 @@ struct fiber {
   exceptions thrown;
   troupe::worker::context* running = nullptr;
   troupe::worker::call_watch* watch = nullptr;
+  int decoding_depth = 0;
 };
 
 fiber event_loop;
@@ -55,6 +56,7 @@ void switch_to(fiber& next) {
       std::exchange(*reinterpret_cast<exceptions*>(abi::__cxa_get_globals()), next.thrown);
   self.running = std::exchange(troupe::worker::current_context, next.running);
   self.watch = std::exchange(troupe::worker::active_watch, next.watch);
+  self.decoding_depth = std::exchange(troupe::detail::decoding_depth, next.decoding_depth);
   void* fake_stack = nullptr;
 #ifdef __SANITIZE_ADDRESS__
   __sanitizer_start_switch_fiber(&fake_stack, next.stack, next.stack_size);

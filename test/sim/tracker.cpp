@@ -17,6 +17,7 @@ template <class Event> void tracker::track(Event event) {
   tracker_.set_time(clock_.now());
   event();
   tracker_.flush([this](link_id link, outbox<from_tracker>& news) { here_.send(link, news); });
+  alarm_.set_period(tracker_.alarm_period());
   for (const auto& [id, each] : tracker_.state().objects.all())
     show(*each);
 }
@@ -45,7 +46,8 @@ tracker::supervisor_shell::supervisor_shell(station& here, const supervisor_made
 tracker::tracker(station& here, troupe::lineage::tracker_settings chosen,
                  std::function<void(const std::string&)> warned)
     : here_(here), warned_(std::move(warned)), tracker_(observed(std::move(chosen)), *this),
-      router_clock_(here, [this] { supervise([this] { router_.tick(); }); }) {
+      router_clock_(here, [this] { supervise([this] { router_.tick(); }); }),
+      alarm_(here, [this] { track([] {}); }) {
   here.serve<to_tracker>(tracker_queue_, [this](const batch<to_tracker>& message) {
     track([&] {
       to_tracker::read(message.records, [&](auto&& record) {

@@ -72,6 +72,7 @@ private:
   mailbox tracker_queue_{here_};
   mailbox router_queue_{here_};
   ticker router_clock_;
+  ticker alarm_;
   std::map<troupe::actor_id, supervisor_shell*> supervisors_;
   int ticks_ = 0;
 };

@@ -90,6 +90,8 @@ void client_carrier::run_tasks(blame_page& page) {
 void client_carrier::tick() {
   step([this](client_lock& held) {
     here_.client->flush_stragglers(held);
+    if (tasks_ != nullptr)
+      tasks_->look_after_coroutines(held);
     if (tasks_ != nullptr && tasks_->must_die(world::now())) {
       world::trace("ends itself, to be rid of work that will not stop");
       page_->excused = 1;

@@ -8,6 +8,7 @@
 
 #include <troupe/detail/construct.hpp>
 #include <troupe/detail/invoke.hpp>
+#include <troupe/errors.hpp>
 #include <troupe/options.hpp>
 #include <troupe/ref.hpp>
 
@@ -29,7 +30,49 @@ public:
   /// Runs `Method` after this caller's earlier calls, and returns a `ref` to its result at once.
   /// Arguments are treated as in `submit`. An exception goes to the ref, and the actor lives on.
   template <auto Method, class... Args> auto call(Args&&... args) const {
-    return detail::call_method<T, Method>(target_, std::forward<Args>(args)...);
+    return detail::call_method<T, Method>(target_, nullptr, std::forward<Args>(args)...);
+  }
+
+  /// As `call`, with no ref. An error goes to the driver's log.
+  template <auto Method, class... Args> void tell(Args&&... args) const {
+    const detail::call_timing now;
+    detail::call_method<T, Method, false>(target_, &now, std::forward<Args>(args)...);
+  }
+
+  /// As `call`, but the ref gets `timed_out` if there is no result in time. The call is then
+  /// cancelled, if it can be.
+  template <auto Method, class... Args> auto call_within(duration timeout, Args&&... args) const {
+    detail::require_deadlines();
+    auto result = call<Method>(std::forward<Args>(args)...);
+    constexpr bool gives_a_ref = detail::is_a<decltype(result), ref>;
+    static_assert(gives_a_ref, "troupe: a stream has no deadline; use arrival().within(timeout)");
+    if constexpr (gives_a_ref)
+      return decltype(result)(detail::within(detail::access::target(result), timeout, true));
+  }
+
+  /// Queues the call after `delay`, unless its ref is cancelled first. It outlasts the caller, and
+  /// keeps the actor alive.
+  template <auto Method, class... Args> auto call_after(duration delay, Args&&... args) const {
+    const detail::call_timing timing{.delay = delay};
+    return detail::call_method<T, Method>(target_, &timing, std::forward<Args>(args)...);
+  }
+
+  /// The same after each `period`, until the ref is cancelled or the actor ends. A beat is skipped
+  /// while the call before it is unfinished.
+  template <auto Method, class... Args> auto call_every(duration period, Args&&... args) const {
+    const detail::call_timing timing{.delay = period, .repeats = true};
+    return detail::call_method<T, Method, false>(target_, &timing, std::forward<Args>(args)...);
+  }
+
+  /// Queues the call once `trigger` has its value or error, and holds up no other call until then.
+  /// A method with one parameter more than `args` is given `trigger` first.
+  template <auto Method, class Value, class... Args>
+  auto call_when(const ref<Value>& trigger, Args&&... args) const {
+    const detail::call_timing timing{.trigger = &detail::access::target(trigger)};
+    if constexpr (detail::has_parameters<Method, sizeof...(Args) + 1>)
+      return detail::call_method<T, Method>(target_, &timing, trigger, std::forward<Args>(args)...);
+    else
+      return detail::call_method<T, Method>(target_, &timing, std::forward<Args>(args)...);
   }
 
   /// Destroys the actor after this caller's earlier calls. Later calls give `actor_died`. The ref
@@ -82,6 +125,30 @@ template <class T> actor<T> find(std::string_view name) {
 template <class T> std::optional<actor<T>> try_find(std::string_view name) {
   actor<T> found(detail::find(name, typeid(T), false));
   return found ? std::optional(std::move(found)) : std::nullopt;
+}
+
+/// The live actor that has the name in `options`, which is spawned if there is none. However many
+/// callers race, they get the same one.
+template <class T, class... Args>
+actor<T> find_or_spawn(const actor_options& options, const Args&... args) {
+  if (options.name.empty())
+    throw error("find_or_spawn needs a name in its options");
+  // The name may be that of an actor whose destructor is running.
+  for (;; after(std::chrono::milliseconds(2)).get()) {
+    if (auto found = try_find<T>(options.name))
+      return std::move(*found);
+    if (actor<T> made(detail::spawn_actor<T, true>(&options, nullptr, args...)); made)
+      return made;
+  }
+}
+
+/// The calling actor's own handle. Throws `error` outside an actor, or if it is not a `T`.
+template <class T> actor<T> self() { return actor<T>(detail::own_actor(typeid(T))); }
+
+/// A ref to why the actor has ended for good, which a restart is not. It does not keep the actor
+/// alive. Throws `error` for a detached actor.
+template <class T> ref<std::string> monitor(const actor<T>& target) {
+  return ref<std::string>(detail::monitor(detail::access::target(target)));
 }
 
 /// Stops the calling actor once the current method returns. That call still gives its result.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,6 +40,10 @@ bool cancel_requested();
 /// call that asks is taken to be `deterministic`. To have an effect happen only once, use `once`.
 bool replaying();
 
+/// Says how far this task or method is, for `show_progress`, `troupe explain` and the dashboard. It
+/// is cheap, is never recorded, and does nothing in the driver.
+void progress(std::uint64_t done, std::uint64_t total);
+
 /// Replaces this worker process once its started tasks have finished, with no crash reported.
 /// Use it after code that leaks. Throws `error` outside a task.
 void retire_worker();
@@ -72,5 +78,10 @@ enum class level { trace, debug, info, warn, error, critical };
 /// Writes one line to this node's log, and to the job's history. The embedded node's log is
 /// standard error.
 void log(level severity, std::string_view text);
+
+/// Gives this process's log to `handler` in place of standard error, a line at a time on one thread
+/// of Troupe's own. The levels have the numbers of spdlog's. An empty handler undoes that, and once
+/// this returns the one before is called no more.
+void set_log_handler(std::function<void(level, std::string_view)> handler);
 
 } // namespace troupe

@@ -79,13 +79,19 @@ public:
   using remote_error::remote_error;
 };
 
+/// A promise was never set, or a channel never closed, and nobody is left who could do that.
+class broken_promise : public remote_error {
+public:
+  using remote_error::remote_error;
+};
+
 /// The task was cancelled, or its job ended first.
 class cancelled : public remote_error {
 public:
   using remote_error::remote_error;
 };
 
-/// A task outran its `timeout`, or a timed `get` ran out.
+/// A task outran its `timeout`, or a timed `get` or a deadline ran out.
 class timed_out : public remote_error {
 public:
   using remote_error::remote_error;

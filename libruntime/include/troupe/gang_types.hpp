@@ -33,6 +33,7 @@ struct gang_options {
   duration grace = std::chrono::seconds(1);
   /// Shown in errors and logs, in place of the function's name.
   std::string name{};
+  detail::options_guard<gang_options> guard{};
 };
 
 struct peer {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <troupe/allocation.hpp>
+#include <troupe/detail/options_guard.hpp>
 
 namespace troupe {
 
@@ -39,6 +40,7 @@ struct task_options {
   /// Among a job's tasks that are ready on a node, a higher one starts first. From -32,767 to
   /// 32,767.
   int priority = 0;
+  detail::options_guard<task_options> guard{};
 };
 
 /// What becomes of an actor's state when it is restarted.
@@ -97,6 +99,7 @@ struct actor_options {
   /// Vouches that its methods may be run again, and then do the same. So it is not saved after one
   /// that uses files, sockets, threads or random numbers.
   bool deterministic = false;
+  detail::options_guard<actor_options> guard{};
 };
 
 /// How a supervisor restarts its children. `supervise` throws `error` for a negative number.
@@ -114,6 +117,7 @@ struct supervisor_options {
   std::optional<troupe::restart> restart{};
   /// Shown in errors and logs.
   std::string name{};
+  detail::options_guard<supervisor_options> guard{};
 };
 
 /// How consecutive slots are spread over nodes.
@@ -151,6 +155,7 @@ struct allocation_options {
   /// Whether to wait for slots that others have, and for how long. A timeout implies a wait.
   bool wait = false;
   duration timeout{};
+  detail::options_guard<allocation_options> guard{};
 };
 
 } // namespace troupe

@@ -4,12 +4,14 @@
 #include <initializer_list>
 #include <iosfwd>
 #include <iterator>
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include <troupe/detail/bridge.hpp>
+#include <troupe/detail/builtins.hpp>
 #include <troupe/detail/serialize.hpp>
 #include <troupe/view.hpp>
 
@@ -46,6 +48,23 @@ public:
     }
   }
 
+  /// Whether it has its value or error. A rerun of the caller is given the same answer.
+  bool ready() const { return detail::wait({&target_}, 1, duration::zero()).front(); }
+
+  /// In the driver: calls `action(ref)` or `action()` once it is ready, on one thread of Troupe's
+  /// own. Those that have not started when the runtime ends are dropped.
+  template <class Action> void on_ready(Action action) const {
+    detail::on_ready(target_, [own = *this, kept = std::make_shared<Action>(std::move(action))] {
+      if constexpr (std::is_invocable_v<Action&, const ref&>)
+        (*kept)(own);
+      else
+        (*kept)();
+    });
+  }
+
+  /// A ref with the same outcome, or `timed_out` if this is not ready in time. The work carries on.
+  ref within(duration timeout) const { return ref(detail::within(target_, timeout, false)); }
+
   object_id id() const { return target_.id(); }
   explicit operator bool() const { return id() != object_id{}; }
   friend bool operator==(const ref& a, const ref& b) { return a.id() == b.id(); }
@@ -79,6 +98,9 @@ template <class T> auto put(const T& value) {
     return ref<stored>(detail::put(out));
   }
 }
+
+/// A ref that is ready after that time, and takes no thread until then.
+inline ref<void> after(duration delay) { return ref<void>(detail::timer(delay)); }
 
 namespace detail {
 

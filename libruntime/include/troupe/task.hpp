@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <tuple>
 #include <utility>
 
 #include <troupe/detail/invoke.hpp>
@@ -33,6 +35,31 @@ requires(!detail::starts_with<task_options, Object>) auto submit(const Object& o
 template <class Object, class... Args>
 auto submit(const task_options& options, const Object& object, Args&&... args) {
   return detail::submit_object<std::decay_t<Object>>(&options, object, std::forward<Args>(args)...);
+}
+
+namespace detail {
+
+template <class Whole, std::size_t I> struct take_part {
+  static const char* stands_for() { return type_label<take_part>(); }
+  std::tuple_element_t<I, Whole> operator()(Whole whole) const {
+    return std::get<I>(std::move(whole));
+  }
+};
+
+template <class Whole, std::size_t... I>
+auto unpack_parts(const ref<Whole>& whole, std::index_sequence<I...>) {
+  return std::tuple<ref<std::tuple_element_t<I, Whole>>...>{
+      submit<take_part<Whole, I>{}>(whole)...};
+}
+
+} // namespace detail
+
+/// A tuple of refs to the parts of a pair or tuple, at once. A task makes each.
+template <class Whole> auto unpack(const ref<Whole>& whole) {
+  constexpr bool has_parts = detail::is_one_of<Whole, std::pair, std::tuple>;
+  static_assert(has_parts, "troupe: unpack needs a ref to a std::pair or a std::tuple");
+  if constexpr (has_parts)
+    return detail::unpack_parts(whole, std::make_index_sequence<std::tuple_size_v<Whole>>());
 }
 
 } // namespace troupe

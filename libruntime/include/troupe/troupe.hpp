@@ -3,6 +3,8 @@
 
 #include <troupe/actor.hpp>
 #include <troupe/allocation.hpp>
+#include <troupe/async.hpp>
+#include <troupe/channel.hpp>
 #include <troupe/context.hpp>
 #include <troupe/errors.hpp>
 #include <troupe/map.hpp>
@@ -10,7 +12,9 @@
 #include <troupe/options.hpp>
 #include <troupe/process.hpp>
 #include <troupe/progress.hpp>
+#include <troupe/promise.hpp>
 #include <troupe/ref.hpp>
 #include <troupe/runtime.hpp>
+#include <troupe/stream.hpp>
 #include <troupe/supervisor.hpp>
 #include <troupe/task.hpp>

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <troupe/detail/bridge.hpp>
+#include <troupe/detail/builtins.hpp>
 #include <troupe/errors.hpp>
 
 #include "api/entries.hpp"
@@ -16,6 +17,7 @@ namespace troupe::detail {
 
 using namespace protocol;
 using worker::client;
+using worker::current_context;
 
 namespace {
 
@@ -45,6 +47,57 @@ actor_id add_child(const handle* supervisor, request& call) {
 void add_mark(request& call) {
   call.arguments.own = arguments_mark(call.function);
   set_apart(call);
+}
+
+/// Zero outside an actor.
+actor_id own_id() {
+  if (current_context == nullptr || !current_context->is_actor)
+    return {};
+  const auto local = current_context->children.parent();
+  return current_context->detached ? actor_id{local.high, detached_mark} : local;
+}
+
+/// `terms` is null unless the call is deferred.
+handle submit_call(request& call, const handle& actor,
+                   std::shared_ptr<const task_terms> terms = nullptr,
+                   const handle* trigger = nullptr) {
+  api::require_registered(call);
+  const auto& target = entry_of(actor, "actor handle");
+  if (call.apart)
+    add_mark(call);
+  if (trigger != nullptr)
+    call.arguments.handles.push_back(*trigger);
+  return target.owner->submit(
+      {.kind = task_kind::call, .actor = target.id, .terms = std::move(terms)}, call);
+}
+
+bool was_refused(const handle& ended_actor) try {
+  open(ended_actor, std::nullopt);
+  return false;
+} catch (const remote_error& death) {
+  return death.cause().kind == failure_kind::refused;
+}
+
+/// Empty if another live actor of the job has the name.
+handle spawn_if_free(request& call, const actor_options* options, const handle* supervisor) {
+  const auto self = client::current();
+  const auto settings = api::settings_from(options != nullptr ? *options : actor_options{},
+                                           api::require_registered(call).save != nullptr,
+                                           add_child(supervisor, call), call.apart);
+  if (call.apart) {
+    add_mark(call);
+    const auto stored = self->submit({.kind = task_kind::detach, .settings = settings}, call);
+    open(stored, std::nullopt);
+    return self->adopt(detached_id(stored.id()));
+  }
+  if (options != nullptr)
+    hold_slot(options->slot, call);
+  auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
+  if (settings->name.empty())
+    return made;
+  // If the name is free, either this actor or the one that had the name has ended already.
+  const auto owner = look_up(*self, settings->name, true).id;
+  return (owner != actor_id{} ? owner != made.id() : was_refused(made)) ? handle() : made;
 }
 
 } // namespace
@@ -92,24 +145,19 @@ handle submit(request& call, const task_options* options) {
 }
 
 handle spawn(request& call, const actor_options* options, const handle* supervisor) {
-  const auto self = client::current();
-  const auto settings = api::settings_from(options != nullptr ? *options : actor_options{},
-                                           api::require_registered(call).save != nullptr,
-                                           add_child(supervisor, call), call.apart);
-  if (call.apart) {
-    add_mark(call);
-    const auto stored = self->submit({.kind = task_kind::detach, .settings = settings}, call);
-    open(stored, std::nullopt);
-    return self->adopt(detached_id(stored.id()));
-  }
-  if (options != nullptr)
-    hold_slot(options->slot, call);
-  auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
-  // The tracker has refused the name if another actor has it. It is free if ours has died already.
-  const auto owner = settings->name.empty() ? actor_id{} : look_up(*self, settings->name, true).id;
-  if (owner != actor_id{} && owner != made.id())
-    throw error(fmt::format("an actor named {} exists already", quoted_text(settings->name)));
+  auto made = spawn_if_free(call, options, supervisor);
+  if (made.get() == nullptr)
+    throw error(fmt::format("an actor named {} exists already", quoted_text(options->name)));
   return made;
+}
+
+handle try_spawn(request& call, const actor_options& options) try {
+  return spawn_if_free(call, &options, nullptr);
+} catch (const remote_error& refusal) {
+  if (refusal.cause().kind != failure_kind::refused ||
+      look_up(*client::current(), options.name, false).id == actor_id{})
+    throw;
+  return {};
 }
 
 handle supervise(const supervisor_options& options, const handle* parent) {
@@ -120,11 +168,41 @@ handle supervise(const supervisor_options& options, const handle* parent) {
 }
 
 handle call(request& call, const handle& actor) {
-  api::require_registered(call);
-  const auto& target = entry_of(actor, "actor handle");
-  if (call.apart)
-    add_mark(call);
-  return target.owner->submit({.kind = task_kind::call, .actor = target.id}, call);
+  // As an actor is restored, its default constructor must not start its work again.
+  if (decoding_depth > 0 && (actor.get() == nullptr || actor.id() == own_id()))
+    return {};
+  return submit_call(call, actor);
+}
+
+handle call(request& call, const handle& actor, const call_timing& timing) {
+  if (decoding_depth > 0)
+    return {};
+  if (!timing.delay && timing.trigger == nullptr)
+    return submit_call(call, actor);
+  if (current_context != nullptr && current_context->detached)
+    throw error("a detached actor cannot defer a call, which a restart of the head would lose");
+  constexpr std::chrono::milliseconds shortest_period{1};
+  if (timing.repeats && !(timing.delay >= shortest_period))
+    throw error(fmt::format("the period of call_every is {:g} s; it must be at least 1 ms",
+                            timing.delay.value_or(duration()).count()));
+  auto terms = std::make_shared<task_terms>(task_terms{.repeats = timing.repeats});
+  if (timing.delay)
+    terms->delay_ns = bounded(*timing.delay).count();
+  else
+    terms->target = entry_of(*timing.trigger).id;
+  return submit_call(call, actor, std::move(terms), timing.trigger);
+}
+
+handle own_actor(const std::type_info& type) {
+  const auto id = own_id();
+  if (decoding_depth > 0 && (id == actor_id{} || *current_context->actor_type != type))
+    return {};
+  if (id == actor_id{})
+    throw error("self() can be called only on the thread of an actor's constructor or method");
+  if (const auto& actual = *current_context->actor_type; actual != type)
+    throw error(fmt::format("this actor is a {}, not a {}", demangle(actual.name()),
+                            demangle(type.name())));
+  return client::current()->adopt(id);
 }
 
 handle stop(const handle& actor) {

@@ -63,6 +63,10 @@ bool this_task::replaying() {
   current_context->expects_replay = true;
   return current_context->replaying;
 }
+void this_task::progress(std::uint64_t done, std::uint64_t total) {
+  if (current_context != nullptr && !current_context->confined && total > 0)
+    client::current()->note_progress({current_context->call, std::min(done, total), total});
+}
 void this_task::retire_worker() { client::current()->retire_worker(); }
 
 void exit_actor() {

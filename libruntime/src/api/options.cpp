@@ -39,7 +39,8 @@ resources checked_resources(int cpus, int gpus, const resource_map& custom) {
   check_count("cpus", cpus);
   check_count("gpus", gpus);
   resources all{cpus, gpus, {}};
-  for (const auto& [name, amount] : custom) {
+  // Of a map that g++ 12 has copied bytewise (see `options_guard`), only a true copy has an end.
+  for (const auto& [name, amount] : resource_map(custom)) {
     check_name("a resource's name", name);
     check_count("resource " + quoted_text(name), amount);
     if (amount > 0)

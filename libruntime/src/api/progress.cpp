@@ -39,18 +39,31 @@ public:
   terminal_bar& operator=(const terminal_bar&) = delete;
   ~terminal_bar() { std::fputc('\n', stderr); }
 
-  void draw(std::size_t ready, std::size_t failed) {
+  void draw(std::size_t ready, std::size_t failed, double begun) {
     winsize size{};
     ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     // The cursor goes back to the start, so that whatever else is printed covers the bar.
     std::fprintf(
         stderr, "\r%s\033[K\r",
-        bar_.line(ready, failed, steady_clock::now(), size.ws_col > 0 ? size.ws_col : 80).c_str());
+        bar_.line(ready, failed, steady_clock::now(), size.ws_col > 0 ? size.ws_col : 80, begun)
+            .c_str());
   }
 
 private:
   observe::progress_bar bar_;
 };
+
+double fractions_done(worker::client& owner, const std::vector<entry*>& pending) {
+  id_map<double> fractions;
+  for (const auto& each : owner.link.ask(protocol::q::task_progress{}))
+    fractions[each.id] = static_cast<double>(each.done) / static_cast<double>(each.total);
+  double sum = 0;
+  if (!fractions.empty())
+    for (const auto* each : pending)
+      if (const auto found = fractions.find(each->id); found != fractions.end())
+        sum += found->second;
+  return sum;
+}
 
 } // namespace
 
@@ -67,7 +80,7 @@ void show_progress(const std::vector<const handle*>& targets, std::string_view l
       failed += ready && is_failure(each->contents) ? 1 : 0;
       return ready;
     });
-    bar.draw(targets.size() - pending.size(), failed);
+    bar.draw(targets.size() - pending.size(), failed, fractions_done(*owner, pending));
     if (pending.empty())
       return;
     // One at a time, which spares marking them all for each frame.

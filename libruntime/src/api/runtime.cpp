@@ -8,6 +8,7 @@
 #include <troupe/runtime.hpp>
 
 #include "api/options.hpp"
+#include "api/ready_callbacks.hpp"
 #include "api/worker_start.hpp"
 #include "config/choice.hpp"
 #include "config/variables.hpp"
@@ -148,9 +149,11 @@ public:
       if (std::this_thread::get_id() == maker)
         observe::flush_unsynced_streams();
     });
+    callbacks_.attach(driver_.client());
     worker::client::make_current(driver_.client());
   }
   ~job() {
+    callbacks_.detach();
     driver_.client()->before_submit(nullptr);
     worker::client::make_current(nullptr);
   }
@@ -160,6 +163,7 @@ public:
 private:
   only_runtime claim_;
   api::worker_start start_;
+  api::ready_callbacks callbacks_;
   node::driver driver_;
   node::exit_hook exit_hook_{
       [this](const std::string& problem) { driver_.finish_history(problem); }};

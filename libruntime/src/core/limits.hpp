@@ -16,6 +16,13 @@ constexpr std::size_t config_bytes = mib;
 constexpr std::size_t event_bytes = 16 * mib;
 /// What `once` gives, which the driver keeps.
 constexpr std::size_t once_bytes = 16 * mib;
+/// One element of a stream or a channel.
+constexpr std::size_t stream_element_bytes = 16 * mib;
+/// What the driver keeps of a channel, nearly all of it on disk.
+constexpr std::size_t channel_bytes = gib;
+/// A task waits once its stream's reader is behind by between one and two times either of these.
+constexpr std::size_t stream_window = 1024;
+constexpr std::size_t stream_window_bytes = 512 * kib;
 constexpr std::size_t message_bytes = 64 * mib;
 /// Refs inside one value, which travel in one message.
 constexpr std::size_t refs_in_value = 2'000'000;
@@ -86,6 +93,8 @@ constexpr std::chrono::hours absent_caller{1};
 /// How long work waits for a configured node that is down or for a shortage to pass, and calls for
 /// the head.
 constexpr std::chrono::seconds placement_wait{30};
+/// A wait of this length may be a part of a deadlock.
+constexpr std::chrono::milliseconds suspect_wait{400};
 /// After this long, the log says what holds up a wait.
 constexpr std::chrono::seconds slow_wait{10};
 

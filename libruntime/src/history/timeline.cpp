@@ -42,6 +42,8 @@ public:
       more += fmt::format(R"(,"actor":"{}")", to_string(run.actor));
     if (!run.note.empty())
       more += R"(,"error":)" + to_text(run.note);
+    if (run.thread == any_thread)
+      return add_overlapping(run, label, more);
     add_text(fmt::format(
         R"({{{},"ph":"X","ts":{:.3f},"dur":{:.3f},"pid":{},"tid":{},"args":{{"id":"{}"{}}}}})",
         label, microseconds(run.start_ns), static_cast<double>(run.length_ns) / 1000,
@@ -68,6 +70,16 @@ private:
   }
   double microseconds(std::int64_t ns) const {
     return (static_cast<double>(ns) - static_cast<double>(zero_)) / 1000;
+  }
+
+  /// As a pair of async events, which viewers put in lanes of their own.
+  void add_overlapping(const span& run, const std::string& label, const std::string& more) {
+    const auto start = microseconds(run.start_ns);
+    const auto end = start + static_cast<double>(run.length_ns) / 1000;
+    for (const auto& [phase, time] : {std::pair('b', start), std::pair('e', end)})
+      add_text(fmt::format(
+          R"({{{0},"ph":"{1}","ts":{2:.3f},"pid":{3},"tid":0,"id":"{4}","args":{{"id":"{4}"{5}}}}})",
+          label, phase, time, run.node + std::uint64_t{1}, to_string(run.id), more));
   }
 
   void add_instant(const std::string& name, const char* category, timestamp time,

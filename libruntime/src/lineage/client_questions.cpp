@@ -42,8 +42,12 @@ bool client_questions::answer_to(q::reconstruct asked) {
 
 void client_questions::answer_later(const requester<found_actor>& by, q::find_actor asked) {
   const auto& names = job_.actors.lives.names;
-  if (const auto named = names.find(asked.name); named != names.end())
-    job_.nodes.reply(by, {named->second, job_.objects.at(named->second).actor->origin.function});
+  const auto named = names.find(asked.name);
+  const auto* owner = named != names.end() ? job_.objects.at(named->second).actor.get() : nullptr;
+  // One that has exited keeps its name from others only until its destructor has run.
+  if (owner != nullptr &&
+      (asked.own_only || !owner->exiting || owner->plan().restarts == restart::permanent))
+    job_.nodes.reply(by, {named->second, owner->origin.function});
   else if (job_.settings.has_head && !asked.own_only)
     job_.requests.find(by, std::move(asked.name));
   else
@@ -57,11 +61,14 @@ void client_questions::answer_later(const requester<kill_result>& by, q::kill_wo
     });
   };
   // Only a worker knows whether it has started a task, or has it in its queue.
-  job_.rounds.survey([this, by, kill, id = asked.id](const survey_result& found) {
+  job_.rounds.survey([this, by, kill, id = asked.id](const survey_result& found) mutable {
     if (id == object_id{})
       return kill(id);
     const auto* object = job_.objects.find(id);
-    if (object == nullptr || object->has_ended() ||
+    while (const auto* inner =
+               object != nullptr && object->task ? job_.builtins.work_behind(*object) : nullptr)
+      id = (object = inner)->id;
+    if (object == nullptr || object->has_ended() || object->maker_kind == task_kind::builtin ||
         (object->task && is_detached(object->task->spec.actor)))
       return job_.nodes.reply(by, {});
     if (object->actor ? object->task || object->actor->phase() != actor_phase::serving
@@ -72,6 +79,8 @@ void client_questions::answer_later(const requester<kill_result>& by, q::kill_wo
 }
 
 void client_questions::answer_later(const requester<bool>& by, q::close_job) {
+  job_.builtins.calls.stop_clocks();
+  job_.propagate();
   last_calls_.emplace(job_);
   closer_ = by;
 }

@@ -38,6 +38,11 @@ private:
   auto answer_to(const protocol::q::gang_board& asked) {
     return job_.slot_refs.tell_board(asked.gang, asked.note);
   }
+  auto answer_to(protocol::q::channel_size asked) const {
+    return job_.builtins.logs.size_of(asked.id);
+  }
+  auto answer_to(const protocol::q::feed_stream& asked) { return job_.builtins.logs.feed(asked); }
+  auto answer_to(protocol::q::task_progress) const { return job_.progress.all(); }
   bool answer_to(protocol::q::release_slots asked);
   bool answer_to(protocol::q::reconstruct asked);
   std::vector<protocol::event_logged> answer_to(const protocol::q::events& asked);

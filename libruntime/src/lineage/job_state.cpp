@@ -17,6 +17,15 @@ void job_state::propagate() {
     } else if (!actors.calls.unblocked.empty()) {
       for (const auto& [id, caller] : std::exchange(actors.calls.unblocked, {}))
         is_detached(id) ? requests.release_calls(id, caller) : actors.release_calls(id, caller);
+    } else if (!builtins.calls.due.empty()) {
+      for (const auto id : std::exchange(builtins.calls.due, {}))
+        if (auto* call = builtins.calls.release(id))
+          order_call(*call);
+    } else if (!builtins.withdrawn.empty()) {
+      for (const auto id : std::exchange(builtins.withdrawn, {}))
+        work.withdraw(id);
+    } else if (builtins.logs.wake_readers()) {
+      continue;
     } else if (!copies.to_rebuild.empty()) {
       for (const auto id : std::exchange(copies.to_rebuild, {}))
         if (auto* lost = objects.find(id); lost != nullptr && lost->rebuilding())
@@ -26,6 +35,10 @@ void job_state::propagate() {
       objects.maybe_unused.pop_back();
       if (object != nullptr && !object->dormant && object->unused())
         collect(*object);
+      else if (object != nullptr && object->abandoned() && object->is_passive())
+        builtins.abandon(*object);
+      else if (object != nullptr && object->is_passive())
+        objects.note_if_unused(*object); // A sweep has found lineage that still names it.
       else if (object != nullptr && object->abandoned())
         work.abort(*object, failure_of(object->task->spec, failure_kind::cancelled,
                                        "was cancelled, as the task that it was for has failed"));
@@ -33,6 +46,10 @@ void job_state::propagate() {
       return;
     }
   }
+}
+
+void job_state::order_call(object_record& call) {
+  is_detached(call.task->spec.actor) ? requests.order_call(call) : actors.order_call(call);
 }
 
 void job_state::collect(object_record& object) {
@@ -43,6 +60,8 @@ void job_state::collect(object_record& object) {
         shutdown_mode::graceful);
   if (object.maker_kind == task_kind::allocate)
     slot_refs.free(object.id);
+  if (object.maker == no_function)
+    builtins.collected(object);
   garbage.collect(object);
 }
 

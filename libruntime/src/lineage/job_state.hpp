@@ -26,6 +26,7 @@ public:
 
   /// Drains the work lists. Nothing is freed until the others are empty.
   void propagate();
+  void order_call(object_record& call);
 
 private:
   void collect(object_record& object);

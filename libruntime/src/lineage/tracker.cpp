@@ -26,6 +26,10 @@ void tracker::on(node_index from, submitted&& record) {
     object.digest = digest;
     object.maker_kind = record.spec.kind;
     object.maker = record.spec.function;
+    // A call that was undone may have dropped it too, and the calls after that are no reruns.
+    if (!record.repeats && job_.builtins.logs.needs_dropped(record.spec) && step.taker != nullptr &&
+        (!step.taker->actor || step.taker->actor->rerunning))
+      step_matcher::diverge(step, "went on with a stream or channel that it had dropped");
     known = step_matcher::match_child(step, object, record);
   } else if (digest != object.digest) {
     step_matcher::diverge(step, "submitted " + subject_of(record.spec) + " with other arguments");
@@ -68,6 +72,8 @@ ancestry tracker::ancestry_of(const task_spec& child, object_record* parent) con
 
 void tracker::start(object_record& object) {
   const auto& spec = object.task->spec;
+  if (spec.terms)
+    return job_.builtins.start(object);
   switch (spec.kind) {
   case task_kind::function:
     return job_.tasks.schedule(object);
@@ -80,7 +86,7 @@ void tracker::start(object_record& object) {
   default:
     if (job_.shutdown)
       job_.shutdown->note_call(spec);
-    is_detached(spec.actor) ? job_.requests.order_call(object) : job_.actors.order_call(object);
+    job_.order_call(object);
   }
 }
 
@@ -223,6 +229,7 @@ void tracker::tick() {
   job_.work.expire_unplaced();
   job_.copies.release_spares();
   job_.garbage.find_orphans();
+  job_.progress.forget_ended();
   job_.propagate();
   job_.deadlocks.tick();
   job_.propagate();
@@ -232,7 +239,20 @@ void tracker::tick() {
   job_.history.publish();
 }
 
+std::chrono::milliseconds tracker::alarm_period() const {
+  using namespace std::chrono_literals;
+  const auto next = job_.builtins.next_alarm();
+  if (job_.stopped || !next || *next - job_.now > 2 * tick_period)
+    return 0ms;
+  return std::max(std::chrono::ceil<std::chrono::milliseconds>(*next - job_.now), 1ms);
+}
+
 void tracker::follow_through() {
+  if (const auto next = job_.builtins.next_alarm(); next && *next <= job_.now && !job_.stopped) {
+    // What was ready in time must be seen to be so first.
+    job_.propagate();
+    job_.builtins.ring_alarms();
+  }
   job_.propagate();
   job_.rounds.finish();
   questions_.advance_shutdown();

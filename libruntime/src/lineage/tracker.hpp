@@ -31,14 +31,16 @@ public:
       job_.requests.on(link, std::forward<Record>(record));
     else if (const auto from = job_.nodes.index_of(link))
       route_record(*from, std::forward<Record>(record), job_.work, job_.copies, job_.rounds,
-                   job_.deadlocks, questions_, *this);
+                   job_.deadlocks, job_.builtins.logs, job_.progress, questions_, *this);
     job_.garbage.note_change();
   }
 
   void link_lost(link_id link);
   void set_time(instant now) { job_.now = now; }
-  /// Call a few times a second.
+  static constexpr std::chrono::milliseconds tick_period{100};
   void tick();
+  /// How soon `flush` is wanted for a timer's sake, or zero if the ticks will do.
+  std::chrono::milliseconds alarm_period() const;
 
   /// Follows through on what has happened, then calls `send(link, outbox&)` for each node with
   /// news.

@@ -14,8 +14,8 @@ public:
                 observe::printer& out, job_observer observer)
       : service(settings, owner),
         state_(std::make_unique<tracker>(std::move(chosen), static_cast<effects&>(*this))),
-        out_(out), observer_(std::move(observer)), ticker_(make_ticker()) {
-    ticker_->set_period(std::chrono::milliseconds(100));
+        out_(out), observer_(std::move(observer)), ticker_(make_ticker()), alarm_(make_ticker()) {
+    ticker_->set_period(tracker::tick_period);
   }
 
   behavior_type make_behavior() override {
@@ -27,11 +27,12 @@ public:
               });
             },
             [this](link_lost lost) { step([&] { state_->link_lost(lost.link); }); },
-            [this](tick) { step([&] { state_->tick(); }); }};
+            [this](tick) { step([&] { tick_if_due(); }); }};
   }
 
   void on_exit() override {
     ticker_.reset();
+    alarm_.reset();
     state_.reset();
   }
 
@@ -40,6 +41,15 @@ private:
     state_->set_time(clock_.now());
     event();
     state_->flush([this](link_id link, outbox<from_tracker>& news) { net.send(link, news); });
+    alarm_->set_period(state_->alarm_period());
+  }
+
+  /// The alarm's ticks may come every millisecond.
+  void tick_if_due() {
+    if (clock_.real() - last_tick_ < tracker::tick_period / 2)
+      return;
+    last_tick_ = clock_.real();
+    state_->tick();
   }
 
   void print(link_id node, output&& text) override {
@@ -62,6 +72,8 @@ private:
   observe::printer& out_;
   job_observer observer_;
   std::unique_ptr<net::timer> ticker_;
+  std::unique_ptr<net::timer> alarm_;
+  instant last_tick_{};
 };
 
 } // namespace

@@ -38,6 +38,37 @@ spdlog::logger& logger() {
   return *only;
 }
 
+using log_handler = std::function<void(level, std::string_view)>;
+
+/// A handler may replace itself.
+struct redirection {
+  std::recursive_mutex mutex;
+  std::shared_ptr<const log_handler> handler;
+};
+
+/// Never destroyed.
+redirection& redirected() {
+  static auto* const only = new redirection;
+  return *only;
+}
+
+/// A line that the program's handler fails on goes to standard error after all.
+bool hand_to_program(level severity, std::string_view line) try {
+  auto& to = redirected();
+  const std::lock_guard lock(to.mutex);
+  const auto handler = to.handler;
+  if (handler)
+    (*handler)(severity, line);
+  return handler != nullptr;
+} catch (...) {
+  return false;
+}
+
+void emit(level severity, spdlog::log_clock::time_point time, std::string_view line) {
+  if (!hand_to_program(severity, line))
+    logger().log(time, {}, static_cast<spdlog::level::level_enum>(severity), line);
+}
+
 /// Its thread has its signals blocked, so a log that cannot be written does not end the program.
 struct log_queue {
   fork_guard origin;
@@ -66,8 +97,7 @@ log_queue& queue() {
 
 void write_log(level severity, std::string_view text) try {
   static_assert(static_cast<int>(level::critical) == spdlog::level::critical);
-  const auto theirs = static_cast<spdlog::level::level_enum>(severity);
-  if (!logger().should_log(theirs))
+  if (!logger().should_log(static_cast<spdlog::level::level_enum>(severity)))
     return;
   remember(severity, text);
   auto& own = queue();
@@ -76,11 +106,12 @@ void write_log(level severity, std::string_view text) try {
   constexpr std::size_t overhead = 128;
   auto line = printable(text);
   own.bytes += overhead + line.size();
-  own.writer.run([&own, theirs, time = spdlog::log_clock::now(), line = std::move(line)] {
-    logger().log(time, {}, theirs, line);
+  own.writer.run([&own, severity, time = spdlog::log_clock::now(), line = std::move(line)] {
+    emit(severity, time, line);
     if ((own.bytes -= overhead + line.size()) == 0 && own.dropped > 0)
-      logger().warn("{} lines of this log were dropped, as it could not be written for a while",
-                    own.dropped.exchange(0));
+      emit(level::warn, spdlog::log_clock::now(),
+           fmt::format("{} lines of this log were dropped, as it could not be written for a while",
+                       own.dropped.exchange(0)));
   });
   if (!must_not_block)
     own.writer.catch_up(std::chrono::milliseconds(250));
@@ -101,3 +132,11 @@ void check_log_level() {
 }
 
 } // namespace troupe::observe
+
+void troupe::set_log_handler(std::function<void(level, std::string_view)> handler) {
+  observe::await_log();
+  auto other = handler ? std::make_shared<const observe::log_handler>(std::move(handler)) : nullptr;
+  auto& to = observe::redirected();
+  const std::lock_guard lock(to.mutex);
+  to.handler.swap(other);
+}

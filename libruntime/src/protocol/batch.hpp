@@ -48,17 +48,19 @@ using with_questions =
             question<q::kill_workers>, question<q::start_steps>, question<q::cancel>,
             question<q::is_unfinished>, question<q::release_slots>, question<q::is_stalled>,
             question<q::can_detach>, question<q::echo>, question<q::close_job>,
-            question<q::begin_once>, question<q::end_once>, question<q::commit>>;
+            question<q::begin_once>, question<q::end_once>, question<q::commit>,
+            question<q::channel_size>, question<q::feed_stream>, question<q::task_progress>>;
 
 struct from_client
     : with_questions<submit, done, release, hold, watch, put, worker_status, urge, returned,
                      question<allocate>, question<map_object>, unpin, error_read, overdue,
                      actor_ended, call_aborted, event_logged, retiring, log_line, observed,
                      checkpointed, replayed, reproduced, exiting, save_follows, client_activity,
-                     start_steps, long_wait, slow_saves, direct_call, question<no_room>> {};
+                     start_steps, long_wait, slow_saves, direct_call, question<no_room>,
+                     stream_element, task_progress> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor,
-                           survey, close_mailbox, orphaned> {};
+                           survey, close_mailbox, orphaned, lend_cpu> {};
 
 struct to_tracker
     : with_questions<submitted, finished, release, hold, watch, stored, node_load, job_opened,
@@ -69,7 +71,7 @@ struct to_tracker
                      answered, head_echoed, adopt, delivered, node_usage, share_news, slots_answer,
                      log_line, inquiry, node_activity, client_activity, workers_killed, start_steps,
                      long_wait, slow_saves, object_read, break_deadlock, pause_actor, direct_call,
-                     impaired> {};
+                     impaired, stream_element, task_progress> {};
 
 /// Those of `to_tracker` that come from the head, and not from a node.
 using head_to_tracker = channel<head_reached, directory, answered, head_echoed, adopt, delivered,

@@ -44,6 +44,8 @@ void protocol::raise(failure cause) {
     throw deadlock(shared);
   case failure_kind::outcome_unknown:
     throw outcome_unknown(shared);
+  case failure_kind::broken_promise:
+    throw broken_promise(shared);
   case failure_kind::refused:
     throw remote_error(shared);
   }

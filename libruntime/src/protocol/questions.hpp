@@ -38,6 +38,14 @@ struct kill_result {
   bool too_early = false;
 };
 
+/// What earlier runs of a stream's maker have left of it.
+struct stream_so_far {
+  /// Otherwise nobody will read any more.
+  bool is_wanted = false;
+  std::uint64_t elements = 0;
+  std::uint64_t digest = 0;
+};
+
 namespace q {
 
 /// A question whose answer is recorded as a step has a `signature`, by which a rerun's question is
@@ -90,6 +98,24 @@ struct gang_board {
   object_id gang{};
   gang_note note{};
   std::string signature() const { return signature_of(15, gang, codec::encode(note)); }
+};
+
+struct channel_size {
+  using answer = std::uint64_t;
+  object_id id{};
+  std::string signature() const { return signature_of(16, id); }
+};
+
+/// That task or call begins a run that makes the stream's elements.
+struct feed_stream {
+  using answer = stream_so_far;
+  object_id stream{};
+  task_id maker{};
+};
+
+/// Of the unfinished tasks and calls that have told theirs.
+struct task_progress {
+  using answer = std::vector<protocol::task_progress>;
 };
 
 /// The encoded answer that an earlier run observed at that step, or nothing.

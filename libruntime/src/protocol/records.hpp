@@ -211,6 +211,20 @@ struct event_logged {
   std::string value;
 };
 
+struct stream_element {
+  object_id stream;
+  std::uint64_t position;
+  std::string bytes;
+  std::vector<object_id> contains;
+};
+
+/// How far a task or call says that it is.
+struct task_progress {
+  task_id id;
+  std::uint64_t done;
+  std::uint64_t total;
+};
+
 /// A call that each worker makes before it takes work.
 struct start_step {
   function_id function;
@@ -356,6 +370,8 @@ struct worker_status {
   bool takes_work = false;
   /// The worker gathers what it has to say until `ack`.
   bool wants_ack = false;
+  /// The coroutines that could go on, and wait for their turn.
+  std::uint32_t woken = 0;
 };
 
 struct retiring {};
@@ -429,6 +445,9 @@ struct run_task {
 struct recall {
   bool everything;
 };
+
+/// A CPU is idle, so the worker may run its woken coroutines on one more thread.
+struct lend_cpu {};
 
 struct ack {};
 

@@ -7,15 +7,44 @@
 #include "core/text.hpp"
 
 namespace troupe::protocol {
+namespace {
+
+std::string name_of(const task_spec& spec) {
+  if (spec.kind != task_kind::builtin)
+    return settings_of(spec).name;
+  switch (spec.terms->does) {
+  case builtin::timer:
+    return "a timer";
+  case builtin::monitor:
+    return "a monitor";
+  case builtin::promise:
+  case builtin::fulfil:
+  case builtin::reject:
+    return "a promise";
+  case builtin::unwrap:
+    return "a later reply";
+  case builtin::forward:
+    return "a ref with a deadline";
+  case builtin::read:
+    return spec.inputs.empty() ? "a channel" : "a stream";
+  case builtin::open_stream:
+  case builtin::room:
+    return "a stream";
+  default:
+    return "a channel";
+  }
+}
+
+} // namespace
 
 std::string subject_of(task_kind kind, function_id function, const std::string& name) {
-  const auto shown = name.empty() ? function_name(function) : printable(name);
+  auto shown = name.empty() ? function_name(function) : printable(name);
   if (kind == task_kind::supervise)
     return shown.empty() ? "a supervisor" : "supervisor " + shown;
   if (kind == task_kind::allocate)
     return shown.empty() ? "an allocation" : shown;
-  if (shown.empty())
-    return {};
+  if (shown.empty() || kind == task_kind::builtin)
+    return shown;
   return (kind == task_kind::function ? "task "
           : kind == task_kind::call   ? "method "
                                       : "actor ") +
@@ -32,7 +61,7 @@ failure failure_of(const task_spec& spec, failure_kind kind, std::string text) {
           .text = std::move(text),
           .subject = spec.kind,
           .function = spec.function,
-          .name = settings_of(spec).name};
+          .name = name_of(spec)};
 }
 
 failure caused_by(const failure& earlier, failure cause) {
@@ -50,9 +79,8 @@ failure portable(failure cause) {
 }
 
 std::string subject_of(const task_spec& spec) {
-  return spec.kind == task_kind::stop
-             ? "the stop of an actor"
-             : subject_of(spec.kind, spec.function, settings_of(spec).name);
+  return spec.kind == task_kind::stop ? "the stop of an actor"
+                                      : subject_of(spec.kind, spec.function, name_of(spec));
 }
 
 std::string describe(const failure& cause) {
@@ -81,10 +109,20 @@ value_ptr failed_value(const failure& cause) {
 }
 
 std::uint64_t digest_of(const task_spec& spec) {
-  const auto seed =
-      XXH3_64bits_withSeed(spec.inputs.data(), spec.inputs.size() * sizeof(object_id),
-                           static_cast<std::uint64_t>(spec.function) ^ spec.actor.low);
+  auto seed = XXH3_64bits_withSeed(spec.inputs.data(), spec.inputs.size() * sizeof(object_id),
+                                   static_cast<std::uint64_t>(spec.function) ^ spec.actor.low);
+  // A delay may come from the clock, and an error names its node. The first run's stand.
+  if (const auto* terms = spec.terms.get()) {
+    seed ^= digest_of(codec::encode(
+        task_terms{.does = terms->does, .target = terms->target, .position = terms->position}));
+    if (terms->does == builtin::reject)
+      return seed;
+  }
   return XXH3_64bits_withSeed(spec.arguments.data(), spec.arguments.size(), seed);
+}
+
+std::uint64_t extend_digest(std::uint64_t earlier, std::string_view element) {
+  return XXH3_64bits_withSeed(element.data(), element.size(), earlier);
 }
 
 std::uint64_t digest_of(std::string_view bytes) {

@@ -29,6 +29,8 @@ enum class task_kind : std::uint8_t {
   detach,
   /// Reserves slots.
   allocate,
+  /// Something that the tracker does by itself, as its `terms` say.
+  builtin,
 };
 
 /// Whether it takes its turn among an actor's calls.
@@ -92,6 +94,51 @@ struct task_settings {
   friend bool operator==(const task_settings&, const task_settings&) = default;
 };
 
+/// Each says what the `target` of its terms is.
+enum class builtin : std::uint8_t {
+  /// A call that joins its actor's queue after the delay, or once the target is ready.
+  deferred_call,
+  timer,
+  /// Gives why that actor has ended.
+  monitor,
+  /// The target is its **key**, an object that only the promise's holders hold.
+  promise,
+  /// These two set that promise, to their arguments.
+  fulfil,
+  reject,
+  /// Takes the target's outcome, or fails after the delay.
+  forward,
+  /// Takes the outcome of the ref that is the target's value.
+  unwrap,
+  open_stream,
+  /// The target is its key.
+  open_channel,
+  /// For that channel.
+  send,
+  close,
+  /// Gives some elements of that stream or channel. Its input is any task or call that makes them.
+  read,
+  /// Is ready once that stream's reader has come to the position.
+  room,
+};
+
+/// Whether it changes what others see, and so takes its time in nobody's queue.
+inline bool is_effect(builtin does) {
+  return does == builtin::fulfil || does == builtin::reject || does == builtin::send ||
+         does == builtin::close;
+}
+
+struct task_terms {
+  builtin does = builtin::deferred_call;
+  object_id target{};
+  std::optional<std::uint64_t> delay_ns{};
+  /// A call is made again after each such delay.
+  bool repeats = false;
+  /// The target is cancelled with it, if that can be.
+  bool owns_target = false;
+  std::uint64_t position = 0;
+};
+
 struct task_spec {
   task_id id{};
   /// The task, actor or process that submitted it. One parent's calls run in order.
@@ -114,7 +161,12 @@ struct task_spec {
   std::string arguments{};
   /// The arguments were too large to carry, and are the last of `inputs`.
   bool arguments_stored = false;
+  /// Set for a builtin, and for a call that is deferred.
+  std::shared_ptr<const task_terms> terms{};
 };
+
+/// Calls with the same caller keep their order. A deferred one holds up no other.
+inline object_id caller_of(const task_spec& call) { return call.terms ? call.id : call.parent; }
 
 const task_settings& settings_of(const task_spec& spec);
 
@@ -133,6 +185,7 @@ enum class failure_kind : std::uint8_t {
   diverged,
   deadlock,
   outcome_unknown,
+  broken_promise,
 };
 
 /// Why a ref has no value. It holds a function's id, as only the job's own processes know names.
@@ -208,6 +261,9 @@ std::uint64_t digest_of(const task_spec& spec);
 std::uint64_t digest_of(std::string_view bytes);
 /// Of its bytes, wherever they are.
 std::uint64_t digest_of(const value& result);
+
+/// That of a stream's elements so far, which is zero before the first.
+std::uint64_t extend_digest(std::uint64_t earlier, std::string_view element);
 
 inline bool is_failure(const value_ptr& outcome) {
   return outcome && outcome->kind == value_kind::failed;

@@ -117,6 +117,8 @@ private:
   std::uint64_t rival_of(const client& worker) const;
   task* follower_of(const client& worker) const;
   void recall_for_idle_cpus();
+  /// A coroutine cannot be recalled, so its worker gets the CPU.
+  void lend_idle_cpu();
   bool throttled() const { return blocked_ >= blocked_ceiling_; }
   /// Whether tasks go out one by one, and none is sent ahead.
   bool rationed() const { return throttled() || node_.memory_short; }

@@ -89,6 +89,7 @@ void scheduler::dispatch() {
     if (can_be_fed(*worker))
       feed(*worker, leases);
   recall_for_idle_cpus();
+  lend_idle_cpu();
   guard_.release();
   // While every CPU is busy and a worker has work in hand, news from it would only take time from
   // that work. It speaks up by itself when it runs low or blocks, and otherwise a tick asks it.
@@ -365,6 +366,19 @@ void scheduler::recall_for_idle_cpus() {
   };
   if (fullest != nullptr && oldest_head(*fullest->owner, same) == nullptr)
     fullest->ask_back(false);
+}
+
+void scheduler::lend_idle_cpu() {
+  const auto is_behind = [this](const client* each) {
+    const int cpus = each->lease.needs.cpus;
+    return each->status.woken * each->status.task_ns > covered_ns && can_be_fed(*each) &&
+           cpus > 0 && cpus <= ledger_.cpus_for(*each->owner, each->lease);
+  };
+  if (const auto found = std::ranges::find_if(node_.workers, is_behind);
+      found != node_.workers.end() && !rationed()) {
+    (*found)->out.add(lend_cpu{});
+    (*found)->status.woken = 0; // Until it has said what it now runs.
+  }
 }
 
 } // namespace troupe::scheduler

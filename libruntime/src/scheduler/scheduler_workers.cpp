@@ -50,16 +50,29 @@ client* scheduler::worker_for(job& owner, const shape& kind) {
     return nullptr;
   if (kind.isolated)
     return start_worker(owner, kind);
+  // Coroutines go on in the worker that they began in, so they are spread over one for each CPU.
+  client* lightest = nullptr;
+  int task_workers = 0;
   for (auto* worker : node_.workers) {
-    if (!usable_by(*worker, owner) || worker->hosts_actors() || worker->active())
+    if (!usable_by(*worker, owner) || worker->hosts_actors())
       continue;
-    if (worker->idle() ? std::ssize(worker->traits.gpus) == kind.needs.gpus &&
-                             worker->traits.threads == threads_for(kind)
-                       : kind.use == worker_use::shared_tasks && worker->lease.use == kind.use &&
-                             worker->lease.needs == kind.needs)
+    ++task_workers;
+    if (worker->active())
+      continue;
+    const bool suits = worker->idle()
+                           ? std::ssize(worker->traits.gpus) == kind.needs.gpus &&
+                                 worker->traits.threads == threads_for(kind)
+                           : kind.use == worker_use::shared_tasks &&
+                                 worker->lease.use == kind.use && worker->lease.needs == kind.needs;
+    if (suits && worker->tasks <= worker->status.blocked)
       return worker;
+    if (suits && (lightest == nullptr || worker->tasks < lightest->tasks))
+      lightest = worker;
   }
-  return start_worker(owner, kind);
+  auto* const started = lightest == nullptr || task_workers < node_.self.total.cpus
+                            ? start_worker(owner, kind)
+                            : nullptr;
+  return started != nullptr ? started : lightest;
 }
 
 client* scheduler::actor_host_for(job& owner, const shape& kind) {

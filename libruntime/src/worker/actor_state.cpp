@@ -29,14 +29,15 @@ actor_state::actor_state(client& owner, const run_task& first, shared_habit& hab
     : client_(owner), id_(first.spec.id), constructor_(first.spec.function),
       keeper_(owner, first, running_, habit) {
   running_.is_actor = true;
+  if (const auto* type = find_function(constructor_))
+    running_.actor_type = type->actor_type;
   running_.detached = settings_of(first.spec).plan.detached;
   running_.journaled = settings_of(first.spec).plan.state == recover::state;
   running_.children = running_.journaled ? id_source(id_) : id_source::unique(id_);
   running_.dropped_refs = linger::while_unwinding;
 }
 
-turn actor_state::run(const run_task& call, bool batch_ends) {
-  turn done;
+void actor_state::prepare(const run_task& call, turn& done) {
   running_.attempt = call.attempt;
   running_.confined = call.again && call.again->digest != 0;
   running_.finished_before = running_.confined || (call.again && call.again->finished_before);
@@ -47,6 +48,12 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
     running_.children.seek(call.again->first_step);
     running_.recorded = call.again->recorded;
   }
+}
+
+turn actor_state::run(const run_task& call, bool batch_ends) {
+  turn done;
+  if (!suspended_)
+    prepare(call, done);
   if (call.spec.kind == task_kind::stop) {
     const bool retired = call.spec.id == task_id{};
     running_.muted = retired && call.again;
@@ -58,7 +65,7 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
   } else if (call.spec.kind == task_kind::call) {
     serve(call, batch_ends, done);
   }
-  if (running_.storage_error && !done.end)
+  if (running_.storage_error && !done.end && !suspended_)
     end(ending::hindered,
         fmt::format("could not be rebuilt on node {}: {}", client_.about().node,
                     describe(failure_in(*running_.storage_error))),
@@ -71,6 +78,16 @@ void actor_state::invoke_watched(const run_task& call, call_watch* watch, turn& 
   running_.watch = watch;
   done.made = invoke(client_, call, running_, self_);
   running_.watch = nullptr;
+}
+
+bool actor_state::advance(const run_task& call, call_notes& notes, turn& done) {
+  // It may be resumed on a thread that has yet to be watched.
+  if (running_.coroutine && keeper_.watches() && !prepare_to_watch())
+    notes.watch.touch("cannot be watched here");
+  invoke_watched(call, keeper_.watches() ? &notes.watch : nullptr, done);
+  if (done.made.awaits != nullptr)
+    suspended_ = std::make_unique<call_notes>(std::move(notes));
+  return !suspended_;
 }
 
 void actor_state::construct(const run_task& order, bool batch_ends, turn& done) {
@@ -144,8 +161,9 @@ void actor_state::restore(const run_task& order, turn& done) try {
 }
 
 void actor_state::replay(const run_task& call, turn& done) {
-  auto watch = keeper_.new_watch(call.again->readings);
-  invoke_watched(call, keeper_.watches() ? &watch : nullptr, done);
+  auto notes = suspended_ ? take_notes() : call_notes{keeper_.new_watch(call.again->readings), 0};
+  if (!advance(call, notes, done))
+    return;
   keeper_.policy.called(argument_bytes(call), done.made.ended - done.made.started);
   running_.exit_requested = false;
   const auto& result = done.made.result.contents;
@@ -178,17 +196,17 @@ void actor_state::replay(const run_task& call, turn& done) {
 }
 
 void actor_state::serve(const run_task& call, bool batch_ends, turn& done) {
-  auto watch = keeper_.new_watch();
-  auto* const watched = keeper_.watches() ? &watch : nullptr;
-  const auto first_step = running_.children.step();
-  invoke_watched(call, watched, done);
+  auto notes =
+      suspended_ ? take_notes() : call_notes{keeper_.new_watch(), running_.children.step()};
+  if (!advance(call, notes, done))
+    return;
   if (running_.muted)
     return done.made.result.contents.reset();
   // If the call was cut short before, and has now taken fewer steps, their ids stay used.
   running_.children.seek(std::max(running_.children.step(), running_.recorded));
   keeper_.policy.called(argument_bytes(call), done.made.ended - done.made.started);
-  keeper_.secure(self_, call.spec, watched, running_.children.step() != first_step, batch_ends,
-                 done);
+  keeper_.secure(self_, call.spec, keeper_.watches() ? &notes.watch : nullptr,
+                 running_.children.step() != notes.first_step, batch_ends, done);
   if (running_.exit_requested)
     end(ending::exited, "has exited, by exit_actor()", done);
 }

@@ -15,11 +15,22 @@ public:
   actor_state(client& owner, const protocol::run_task& first, shared_habit& habit);
 
   context& running() { return running_; }
+  /// If the turn `awaits` a ref, run the same call again once that is ready.
   turn run(const protocol::run_task& call, bool batch_ends);
   /// Follows a turn that has an `end`.
   void destroy(turn& done);
 
 private:
+  /// What must be known of a call when it ends.
+  struct call_notes {
+    call_watch watch;
+    std::uint64_t first_step;
+  };
+
+  void prepare(const protocol::run_task& call, turn& done);
+  /// False if the call is suspended, and `notes` have been put aside.
+  bool advance(const protocol::run_task& call, call_notes& notes, turn& done);
+  call_notes take_notes() { return std::move(*std::exchange(suspended_, nullptr)); }
   void construct(const protocol::run_task& order, bool batch_ends, turn& done);
   void restore(const protocol::run_task& order, turn& done);
   void replay(const protocol::run_task& call, turn& done);
@@ -35,6 +46,7 @@ private:
   context running_;
   state_keeper keeper_;
   void* self_ = nullptr;
+  std::unique_ptr<call_notes> suspended_;
 };
 
 } // namespace troupe::worker

@@ -39,8 +39,8 @@ public:
   }
 
   /// Whether the batch is to run now. If not, it is kept for `take_early`.
-  bool is_next(call_batch& arrived) {
-    if (arrived.number != taken_) {
+  bool is_next(call_batch& arrived, bool is_free) {
+    if (!is_free || arrived.number != taken_) {
       early_.emplace(arrived.number, std::move(arrived.calls));
       return false;
     }

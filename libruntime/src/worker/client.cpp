@@ -43,6 +43,8 @@ void client::close(std::string why) {
   if (!link.close(held, std::move(why)))
     return;
   window_.drop_queue(held);
+  if (listener_ != nullptr)
+    listener_->closed(held);
   std::vector<entry*> pending;
   for (const auto& [id, each] : entries_)
     if (each->weight > 0)
@@ -55,6 +57,8 @@ void client::close(std::string why) {
 
 void client::flush_stragglers(client_lock& held) {
   window_.check(held);
+  for (const auto& [id, said] : std::exchange(progress_, {}))
+    link.out(held).add(said);
   if (!link.out(held).empty())
     link.flush(held, flush_priority::paced);
 }

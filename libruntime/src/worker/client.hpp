@@ -10,8 +10,20 @@ namespace troupe::worker {
 
 using detail::handle;
 
+/// Hears of refs on which no thread waits. Every call comes with the client's lock held.
+class ref_listener {
+public:
+  /// For one that `client::listen` was given.
+  virtual void settled(client_lock& held, object_id id) = 0;
+  /// None will settle any more.
+  virtual void closed(client_lock&) {}
+
+protected:
+  ~ref_listener() = default;
+};
+
 /// What a worker adds to its client. Every call comes with the lock held.
-class task_host {
+class task_host : public ref_listener {
 public:
   /// Whether a plain child of that task may queue in this process.
   virtual bool can_queue(const context& parent) const = 0;
@@ -74,6 +86,8 @@ public:
   handle submit(protocol::task_spec&& spec, detail::request& call);
   /// With `hashed`, a stored value has its digest even if no rerun needs that.
   handle put(detail::writer& value, bool hashed = false);
+  /// `inside` are the refs and actors in it.
+  void send_element(protocol::stream_element&& element, const std::vector<handle>& inside);
   handle adopt(object_id id);
   static void release(entry* target) noexcept;
   detail::pinned_bytes open(entry& target, std::optional<duration> timeout);
@@ -111,6 +125,16 @@ public:
                             : std::vector<thread_origin>{};
   }
 
+  ref_listener* listener(client_lock&) const { return listener_; }
+  void set_listener(client_lock&, ref_listener* only) { listener_ = only; }
+  /// Has the listener told once it settles, and in a worker once it is at hand.
+  void listen(client_lock& held, entry& target);
+  /// It leaves with the next tick, unless a later one has taken its place.
+  void note_progress(const protocol::task_progress& said) {
+    const client_lock held(link);
+    progress_[said.id] = said;
+  }
+
   /// Forgets the plain tasks that the driver has yet to send.
   void drop_held_back() {
     client_lock held(link);
@@ -120,7 +144,7 @@ public:
   void close(std::string why = "the runtime that this belongs to has ended");
 
   // For the worker's executor.
-  void set_host(task_host& host) { host_ = &host; }
+  void set_host(task_host& host) { listener_ = host_ = &host; }
   /// Call before each task or method. A method never blocks in `submit`, so an actor that has sent
   /// too much waits here instead, and its own callers then feel that.
   void await_turn(context& running);
@@ -190,9 +214,18 @@ private:
   std::pair<store::block, std::shared_ptr<const void>>
   take_block(const protocol::block_grant& grant, std::uint64_t size);
   /// Throws `cause`, unless the node has the calling task or actor run elsewhere.
+  /// As `await`. But a ref from elsewhere may have had its value all along, so before it says no
+  /// for the first time, it hears from the tracker.
+  bool await_or_ask(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
+                    instant deadline);
+  void tell_listener(client_lock& held, entry& target);
+  /// Calls `next` once this node has a copy of the stored value, or has failed to get one.
+  void fetch_then(client_lock& held, const entry& target, std::function<void(client_lock&)> next);
   [[noreturn]] void give_way(std::uint64_t size, protocol::failure cause);
 
   task_host* host_ = nullptr;
+  ref_listener* listener_ = nullptr;
+  id_map<protocol::task_progress> progress_;
   std::function<void()> before_submit_;
   ref_table entries_{link};
   submit_window window_{settings_.window, link, entries_};

@@ -62,6 +62,8 @@ void client::settle(client_lock& held, object_id id, const value_ptr& contents) 
         held.wake(*sleeper);
     }
     target.waiters.clear();
+    if (target.has_listener && listener_ != nullptr)
+      tell_listener(held, target);
   }
   if (target.stage == submit_stage::sent)
     window_.finished(held, target);
@@ -225,6 +227,17 @@ handle client::put(const packed_value& packed, std::uint64_t digest) {
     current_context->watch->puts.push_back(made.id());
   link.flush(held, flush_priority::none);
   return made;
+}
+
+void client::send_element(stream_element&& element, const std::vector<handle>& inside) {
+  element.contains = ids_of(inside);
+  link.keep_pace();
+  client_lock held(link);
+  throw_if_interrupted();
+  if (current_context->muted)
+    return;
+  link.send_state(held, *current_context);
+  link.send(held, element, flush_priority::paced);
 }
 
 } // namespace troupe::worker

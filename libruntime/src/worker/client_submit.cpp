@@ -20,11 +20,20 @@ bool are_at_hand(const std::vector<entry*>& inputs) {
   });
 }
 
+/// The tracker reads these arguments itself, and so cannot be given them in the store.
+bool is_always_carried(const task_spec& spec) {
+  return spec.terms && (spec.terms->does == builtin::send || spec.terms->does == builtin::reject);
+}
+
+/// What may rightly wait for ever is no backlog.
+bool counts_as_backlog(const task_spec& spec) { return !spec.terms || is_effect(spec.terms->does); }
+
 } // namespace
 
 handle client::submit(task_spec&& spec, detail::request& call) {
   const unwatched own_work;
-  if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate)
+  if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate &&
+      spec.kind != task_kind::builtin)
     prepare_to_submit();
   link.keep_pace();
   context* const parent = current_context;
@@ -49,7 +58,7 @@ handle client::submit(task_spec&& spec, detail::request& call) {
       weight += inputs.back()->contents->bytes.size();
   }
   handle stored_arguments;
-  if (call.arguments.size() <= limits::inline_bytes) {
+  if (call.arguments.size() <= limits::inline_bytes || is_always_carried(spec)) {
     spec.contains = ids_of(call.arguments.handles);
     spec.arguments = take_bytes(call.arguments);
   } else {
@@ -62,7 +71,7 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   client_lock held(link);
   link.require_open();
   const bool by_actor = parent != nullptr && parent->is_actor;
-  if (!by_actor && over_budget(backlog_))
+  if (!by_actor && over_budget(backlog_) && counts_as_backlog(spec))
     wait_for_room(held, backlog_);
   const auto taken = steps.next(held);
   if (taken.muted)
@@ -79,7 +88,7 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   result->watching = true;
   result->maker_kind = spec.kind;
   result->maker = spec.function;
-  if (result->weight == 0 && !result->contents) {
+  if (result->weight == 0 && !result->contents && counts_as_backlog(spec)) {
     if (by_actor && !parent->submitted)
       parent->submitted = std::make_shared<backlog>();
     if (by_actor)
@@ -94,7 +103,7 @@ handle client::submit(task_spec&& spec, detail::request& call) {
     return handle(result);
   make_known(held, spec.inputs);
   make_known(held, spec.contains);
-  if (by_actor && is_call(spec.kind) &&
+  if (by_actor && is_call(spec.kind) && !spec.terms &&
       host_->call_here(held, spec, inputs, fresh && !taken.repeats && are_at_hand(inputs)))
     return handle(result);
   const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::tracker;

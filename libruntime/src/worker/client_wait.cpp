@@ -13,9 +13,6 @@ using namespace protocol;
 
 namespace {
 
-/// A wait of this length may be a part of a deadlock.
-constexpr std::chrono::milliseconds suspect_wait{400};
-
 instant deadline_after(std::optional<duration> timeout) {
   return timeout ? steady_clock::now() + bounded(*timeout) : instant::max();
 }
@@ -58,6 +55,39 @@ void client::watch(client_lock& held, entry& target) {
     link.send(held, protocol::watch{target.id}, flush_priority::paced);
 }
 
+void client::listen(client_lock& held, entry& target) {
+  if (target.contents)
+    return tell_listener(held, target);
+  watch(held, target);
+  target.has_listener = true;
+  if (host_ != nullptr && !std::exchange(target.urged, true))
+    link.send(held, urge{target.id}, flush_priority::none);
+}
+
+void client::tell_listener(client_lock& held, entry& target) {
+  if (host_ == nullptr || target.is_at_hand() || link.closed())
+    return listener_->settled(held, target.id);
+  // Otherwise each coroutine would take a thread to wait for the copy.
+  if (target.fetch.exchange(fetch_stage::asked) == fetch_stage::none)
+    fetch_then(held, target, [this, id = target.id](client_lock& then) {
+      if (auto* const found = entries_.find(id))
+        found->fetch = fetch_stage::answered;
+      listener_->settled(then, id);
+    });
+}
+
+void client::fetch_then(client_lock& held, const entry& target,
+                        std::function<void(client_lock&)> next) {
+  // A failure is left for the reading to meet again.
+  link.ask_then(held,
+                map_object{target.id, target.contents->stored_size, target.contents->digest, true},
+                [this, next = std::move(next)](client_lock& then, const block_grant& grant) {
+                  if (!grant.failed)
+                    link.send(then, unpin{grant.block}, flush_priority::paced);
+                  next(then);
+                });
+}
+
 bool client::await(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
                    instant deadline, arrivals* others) {
   throw_if_interrupted();
@@ -79,7 +109,8 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   const auto began = steady_clock::now();
   if (auto* const running = current_context) {
     running->committed = false;
-    if (deadline == instant::max() && !link.sleep(held, sleeper, began + suspect_wait, true))
+    if (deadline == instant::max() &&
+        !link.sleep(held, sleeper, began + limits::suspect_wait, true))
       report_long_wait(held, sleeper);
   }
   const auto explain_at = began + limits::slow_wait;
@@ -105,21 +136,26 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   return sleeper.remaining == 0;
 }
 
+bool client::await_or_ask(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
+                          instant deadline) {
+  const bool is_first_look = !std::ranges::all_of(pending, &entry::watching);
+  if (await(held, pending, count, deadline))
+    return true;
+  if (is_first_look)
+    link.ask(held, q::echo{});
+  const auto has_value = [](const entry* each) { return each->contents != nullptr; };
+  return std::cmp_greater_equal(std::ranges::count_if(pending, has_value), count);
+}
+
 bool client::await_copy(client_lock& held, const entry& target, instant deadline) {
   constexpr std::chrono::milliseconds between_looks{100};
-  map_object wish{target.id, target.contents->stored_size, target.contents->digest, false};
+  const map_object wish{target.id, target.contents->stored_size, target.contents->digest, false};
   if (const auto grant = link.ask(held, wish); !grant.elsewhere) {
     link.send(held, unpin{grant.block}, flush_priority::paced);
     return true;
   }
-  wish.fetch = true;
   const auto sleeper = std::make_shared<waiter>();
-  // A failure is left for the reading to meet again.
-  link.ask_then(held, wish, [this, sleeper](client_lock& then, const block_grant& grant) {
-    if (!grant.failed)
-      link.send(then, unpin{grant.block}, flush_priority::paced);
-    then.wake(*sleeper);
-  });
+  fetch_then(held, target, [sleeper](client_lock& then) { then.wake(*sleeper); });
   const blocked_scope blocked(*this, held);
   for (; !link.sleep(held, *sleeper, deadline, false);
        deadline = steady_clock::now() + between_looks)
@@ -186,7 +222,7 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
       return true;
     const auto deadline = deadline_after(timeout);
     client_lock held(link);
-    return (target.contents || await(held, {&target}, 1, deadline)) &&
+    return (target.contents || await_or_ask(held, {&target}, 1, deadline)) &&
            (!is_stored(target.contents) || await_copy(held, target, deadline));
   };
   if (timeout && !steps.observe<bool>(observation::timed_get, target.id.low, ready_in_time))
@@ -233,7 +269,7 @@ std::string client::choose(const std::vector<entry*>& targets, std::size_t count
   std::ranges::copy_if(targets, std::back_inserter(pending),
                        [](const entry* each) { return !each->contents; });
   if (const auto ready = targets.size() - pending.size(); ready < count)
-    await(held, pending, count - ready, deadline);
+    await_or_ask(held, pending, count - ready, deadline);
   std::string chosen(targets.size(), 0);
   for (std::size_t i = 0; i < targets.size() && count > 0; ++i) {
     chosen[i] = targets[i]->contents ? 1 : 0;

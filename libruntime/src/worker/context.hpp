@@ -32,6 +32,12 @@ public:
   virtual void settle(bool counts) = 0;
 };
 
+/// What is left of a run that waits in `co_await`.
+class suspended_run {
+public:
+  virtual ~suspended_run() = default;
+};
+
 /// The task or actor that a thread is running.
 struct context {
   /// Its parent is the task or actor itself.
@@ -70,6 +76,10 @@ struct context {
   /// This call has taken it there.
   bool has_moved = false;
   std::vector<std::shared_ptr<call_effect>> effects{};
+  /// Set while it is in a coroutine.
+  std::unique_ptr<suspended_run> coroutine{};
+  /// For an actor.
+  const std::type_info* actor_type = nullptr;
   /// For a rank.
   object_id gang{};
   int generation = 0;

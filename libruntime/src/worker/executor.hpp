@@ -9,6 +9,7 @@
 #include "worker/call_inbox.hpp"
 #include "worker/lock_waits.hpp"
 #include "worker/run_queue.hpp"
+#include "worker/suspensions.hpp"
 
 namespace troupe::worker {
 
@@ -31,9 +32,12 @@ public:
   bool halt(client_lock& held);
   /// Waits for the user code that is running, and then for its threads' ends.
   void await_threads() { threads_.stop(); }
+  /// After that: destroys the coroutines that were waiting, with their variables.
+  void drop_coroutines() { tasks_.drop_put_aside(); }
 
   // For the network's thread. Call `end_batch` after the last record of each batch.
   void on(client_lock& held, protocol::run_task&& record);
+  void on(client_lock& held, protocol::lend_cpu&& record);
   void on(client_lock& held, protocol::recall&& record);
   void on(client_lock& held, protocol::abort_task&& record);
   void on(client_lock& held, protocol::retire_actor&& record);
@@ -51,6 +55,11 @@ public:
   void look_for_lock_waits(client_lock& held);
   bool any_lock_waits() const { return lock_waits_ > 0; }
 
+  /// Call it now and then. It reports the coroutines' long waits, and lets none that is ready be
+  /// held up for long by a task that is running.
+  void look_after_coroutines(client_lock& held);
+
+  void settled(client_lock& held, object_id id) override;
   bool can_queue(const context& parent) const override;
   void queue(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) override;
   bool call_here(client_lock& held, protocol::task_spec& call, const std::vector<entry*>& inputs,
@@ -87,6 +96,9 @@ private:
     int attempt = 0;
     std::uint64_t run_serial = 0;
     id_set cancelled;
+    /// While a method is suspended: its batch, and its place there.
+    std::vector<protocol::run_task> paused;
+    std::size_t paused_at = 0;
     /// It has a thread, and is going through its calls.
     bool awake = false;
     /// It is in a call.
@@ -118,9 +130,10 @@ private:
     running.awaited_lock = 0;
     lock_waits_ -= std::exchange(running.waits_for_lock, false) ? 1 : 0;
   }
-  std::optional<run_queue::position> take_next(client_lock& held);
-  void start_if_free(client_lock& held);
-  void run_tasks(run_queue::position first);
+  /// With `overdue`, a coroutine is resumed even if another task is running.
+  std::optional<run_queue::position> take_next(client_lock& held, bool overdue = false);
+  void start_if_free(client_lock& held, bool overdue = false);
+  void run_tasks(run_queue::position first, bool overdue);
   void begin(work& starting);
   void finish(client_lock& held, run_queue::position done, const outcome& made);
   void report(client_lock& held, const protocol::run_task& order, const outcome& made);
@@ -131,13 +144,21 @@ private:
                         running() + waking_ == 0 ? flush_priority::here : flush_priority::paced);
   }
 
+  // Coroutines, in executor_coroutines.cpp. `actor` is zero for a task.
+  void suspend(client_lock& held, context& running, actor_id actor, entry& awaited);
+  void wake(client_lock& held, task_id id, actor_id actor);
+  void wake_if_suspended(client_lock& held, task_id id, actor_id actor);
+
   // Actors, in executor_actors.cpp.
   void accept_call(protocol::run_task&& call);
   void abort_call(client_lock& held, const protocol::abort_task& order);
   void post_calls(client_lock& held, hosted_actor& target);
   void take_batch(hosted_actor& target, call_batch& arrived);
-  void run_calls(client_lock& held, hosted_actor& target,
-                 const std::vector<protocol::run_task>& calls, turn& last);
+  /// False if it is not to run.
+  bool begin_call(hosted_actor& target, const protocol::run_task& call);
+  /// Starts with any call that is paused. False if one is suspended, and has taken the batch.
+  bool run_calls(client_lock& held, hosted_actor& target, std::vector<protocol::run_task>& calls,
+                 turn& last);
   void report(client_lock& held, hosted_actor& target, const protocol::run_task& call, turn& done);
   void destroy(client_lock& held, hosted_actor& target, turn& last);
   void time_destructor(const hosted_actor& target);
@@ -151,6 +172,9 @@ private:
   actor_spawner spawn_actor_;
 
   run_queue tasks_;
+  suspensions suspended_;
+  /// What was to be resumed next at the last look.
+  task_id first_woken_{};
   id_map<std::shared_ptr<hosted_actor>> actors_;
   std::vector<std::shared_ptr<hosted_actor>> addressed_;
   /// By the actors' class.

@@ -95,6 +95,7 @@ void executor::on(client_lock& held, retire_actor&& record) {
     running.cancelled = true;
     if (running.waiting != nullptr)
       held.wake(*running.waiting);
+    wake_if_suspended(held, target->current, target->id);
   }
   if (std::exchange(target->retired, true))
     return;
@@ -137,13 +138,24 @@ void executor::take_batch(hosted_actor& target, call_batch& arrived) {
   turn last; // Both outlive the lock, as their destructors take it.
   actor_mailbox closed;
   client_lock held(client_->link);
-  if (!target.inbox.is_next(arrived))
+  const bool resumes = arrived.calls.empty();
+  if (!resumes && !target.inbox.is_next(arrived, target.paused.empty()))
     return;
   --waking_;
   ++running_;
   target.awake = true;
-  for (auto calls = std::move(arrived.calls); !calls.empty(); calls = target.inbox.take_early())
-    run_calls(held, target, calls, last);
+  if (resumes)
+    client_->link.flush(held, flush_priority::paced);
+  for (auto calls = resumes ? std::exchange(target.paused, {}) : std::move(arrived.calls);
+       !calls.empty(); calls = target.inbox.take_early()) {
+    if (run_calls(held, target, calls, last))
+      continue;
+    --running_;
+    ++blocked_;
+    suspend(held, target.state.running(), target.id, *last.made.awaits);
+    start_if_free(held);
+    return flush(held);
+  }
   if (target.ended) {
     post_calls(held, target); // So that they are counted off.
     closed = std::exchange(target.inbox.mailbox, nullptr);
@@ -154,27 +166,24 @@ void executor::take_batch(hosted_actor& target, call_batch& arrived) {
   flush(held);
 }
 
-void executor::run_calls(client_lock& held, hosted_actor& target,
-                         const std::vector<run_task>& calls, turn& last) {
+bool executor::run_calls(client_lock& held, hosted_actor& target, std::vector<run_task>& calls,
+                         turn& last) {
   auto* const slot = target.state.running().slot;
-  for (const auto& call : calls) {
-    --queued_calls_;
-    const auto id = call.spec.id;
-    if (target.ended || halted_ ||
-        (target.retired && (id != task_id{} || call.spec.kind != task_kind::stop)) ||
-        (!target.cancelled.empty() && target.cancelled.erase(id) > 0))
+  for (auto at = std::exchange(target.paused_at, 0); at < calls.size(); ++at) {
+    const auto& call = calls[at];
+    if (target.busy)
+      target.state.running().mark(blame_page::activity::running);
+    else if (!begin_call(target, call))
       continue;
-    if (id != task_id{})
-      target.current = id;
-    target.busy = true;
-    target.attempt = call.attempt;
-    target.run_serial = next_run_serial();
-    if (slot != nullptr && id != task_id{})
-      occupy(*slot, id, target.id, call.came == delivery::direct);
     held.unlock();
     last = {};
-    last = target.state.run(call, &call == &calls.back());
+    last = target.state.run(call, at + 1 == calls.size());
     held.lock();
+    if (last.made.awaits != nullptr) {
+      target.paused = std::move(calls);
+      target.paused_at = at;
+      return false;
+    }
     target.busy = false;
     end_lock_wait(target.state.running());
     if (target.retired)
@@ -189,6 +198,24 @@ void executor::run_calls(client_lock& held, hosted_actor& target,
     }
     client_->link.flush(held, flush_priority::paced);
   }
+  return true;
+}
+
+bool executor::begin_call(hosted_actor& target, const run_task& call) {
+  --queued_calls_;
+  const auto id = call.spec.id;
+  if (target.ended || halted_ ||
+      (target.retired && (id != task_id{} || call.spec.kind != task_kind::stop)) ||
+      (!target.cancelled.empty() && target.cancelled.erase(id) > 0))
+    return false;
+  if (id != task_id{})
+    target.current = id;
+  target.busy = true;
+  target.attempt = call.attempt;
+  target.run_serial = next_run_serial();
+  if (auto* const slot = target.state.running().slot; slot != nullptr && id != task_id{})
+    occupy(*slot, id, target.id, call.came == delivery::direct);
+  return true;
 }
 
 void executor::report(client_lock& held, hosted_actor& target, const run_task& call, turn& done) {

@@ -16,6 +16,8 @@ namespace {
 /// A task may run on its parent's stack while half of that is left, so each has the usual 8 MiB.
 constexpr std::size_t stack_bytes = 16 * limits::mib;
 constexpr std::size_t most_kept = 1024;
+/// Of the coroutines, in a survey.
+constexpr std::size_t most_waits_listed = 20'000;
 constexpr int threads_in_a_jam = 8;
 
 void prepare_thread(client& owner) {
@@ -62,7 +64,7 @@ bool executor::halt(client_lock&) {
   halted_ = true;
   for (auto& each : tasks_.started())
     each.running.cancelled = true;
-  return running_ + blocked_ > 0;
+  return running_ + blocked_ > 0 || tasks_.any_put_aside();
 }
 
 void executor::on(client_lock& held, run_task&& record) {
@@ -78,8 +80,18 @@ void executor::on(client_lock& held, run_task&& record) {
   start_if_free(held);
 }
 
-std::optional<run_queue::position> executor::take_next(client_lock& held) {
-  if (running() > 0 || halted_ || !taking_work_)
+std::optional<run_queue::position> executor::take_next(client_lock& held, bool overdue) {
+  if ((running() > 0 && !overdue) || halted_ || !taking_work_)
+    return std::nullopt;
+  if (const auto woken = tasks_.resume_next()) {
+    ++running_;
+    (*woken)->running.mark(blame_page::activity::running);
+    // Its time to stop begins only now.
+    if (auto& since = (*woken)->cancelled_at)
+      since = steady_clock::now();
+    return woken;
+  }
+  if (running() > 0)
     return std::nullopt;
   std::vector<task_id> bounced;
   const auto next = tasks_.start_next(bounced);
@@ -93,9 +105,11 @@ std::optional<run_queue::position> executor::take_next(client_lock& held) {
   return next;
 }
 
-void executor::start_if_free(client_lock& held) {
-  if (const auto next = take_next(held))
-    held.later([this, first = *next] { threads_.run([this, first] { run_tasks(first); }); });
+void executor::start_if_free(client_lock& held, bool overdue) {
+  if (const auto next = take_next(held, overdue))
+    held.later([this, first = *next, overdue] {
+      threads_.run([this, first, overdue] { run_tasks(first, overdue); });
+    });
 }
 
 void executor::begin(work& starting) {
@@ -134,7 +148,7 @@ void executor::free_slot(blame_page::slot* slot) {
   free_slots_.push_back(slot);
 }
 
-void executor::run_tasks(run_queue::position first) {
+void executor::run_tasks(run_queue::position first, bool overdue) {
   auto started = steady_clock::now();
   for (std::optional next = first; next;) {
     void* no_actor = nullptr;
@@ -145,7 +159,7 @@ void executor::run_tasks(run_queue::position first) {
     task_ns_ = task_ns_ == 0 ? took : (task_ns_ * 7 + took) / 8 + 1;
     finish(held, *next, made);
     --running_;
-    next = take_next(held);
+    next = take_next(held, overdue);
     flush(held);
     if (tasks_.queued() < low_water_) {
       low_water_ = 0;
@@ -155,6 +169,11 @@ void executor::run_tasks(run_queue::position first) {
 }
 
 void executor::finish(client_lock& held, run_queue::position done, const outcome& made) {
+  if (made.awaits != nullptr) {
+    done->running.inline_parent = nullptr;
+    tasks_.suspend(done);
+    return suspend(held, done->running, {}, *made.awaits);
+  }
   end_lock_wait(done->running);
   if (done->cancelled_at)
     --cancelled_;
@@ -282,7 +301,8 @@ worker_status executor::status() const {
           .spare = static_cast<std::uint32_t>(tasks_.spare()),
           .received = received_,
           .task_ns = task_ns_,
-          .takes_work = taking_work_};
+          .takes_work = taking_work_,
+          .woken = static_cast<std::uint32_t>(tasks_.woken())};
 }
 
 std::vector<activity> executor::activities() {
@@ -298,15 +318,20 @@ std::vector<activity> executor::activities() {
   for (const auto& each : tasks_.started())
     add(each.order.spec.id, each.running);
   for (const auto& [id, each] : actors_)
-    if (each->busy)
+    if (each->busy && !suspended_.all().contains(each->current))
       add(each->current, each->state.running());
+  std::for_each_n(suspended_.all().begin(), std::min(suspended_.all().size(), most_waits_listed),
+                  [&](const auto& each) {
+                    all.push_back({each.first, true, {each.second.awaited}});
+                  });
   return all;
 }
 
 std::vector<thread_origin> executor::runs_under_way() {
   std::vector<thread_origin> all;
-  for (const auto& each : tasks_.started())
+  tasks_.for_each_begun([&](const work& each) {
     all.push_back(origin_of(each.running, each.order.spec.id, each.order.attempt, each.run_serial));
+  });
   for (const auto& [id, each] : actors_)
     if (each->busy)
       all.push_back(
@@ -335,13 +360,15 @@ void executor::on(client_lock& held, abort_task&& record) {
   if (record.actor != actor_id{})
     return abort_call(held, record);
   auto& started = tasks_.started();
-  const auto doomed = std::ranges::find_if(started, [&](const work& each) {
+  const auto running = std::ranges::find_if(started, [&](const work& each) {
     return each.order.spec.id == record.id && !each.cancelled_at;
   });
-  if (doomed == started.end() && !tasks_.remove_queued(record.id))
+  auto* doomed = running != started.end() ? &*running : tasks_.find_put_aside(record.id);
+  doomed = doomed != nullptr && doomed->cancelled_at ? nullptr : doomed;
+  if (doomed == nullptr && !tasks_.remove_queued(record.id))
     return; // It has finished, or is on its way back to the node.
   client_->link.send(held, done{record.id, failed_value(record.cause), 0}, flush_priority::now);
-  if (doomed == started.end())
+  if (doomed == nullptr)
     return;
   doomed->cancelled_at = steady_clock::now();
   doomed->running.cancelled = true;
@@ -351,6 +378,10 @@ void executor::on(client_lock& held, abort_task&& record) {
   ++cancelled_;
   if (doomed->running.waiting != nullptr)
     held.wake(*doomed->running.waiting);
+  if (running == started.end()) {
+    wake_if_suspended(held, record.id, {});
+    start_if_free(held);
+  }
 }
 
 bool executor::must_die(instant now) {

@@ -10,6 +10,7 @@
 
 #include "core/exceptions.hpp"
 #include "core/text.hpp"
+#include "history/timeline.hpp"
 #include "observe/log.hpp"
 #include "protocol/errors.hpp"
 #include "protocol/portable.hpp"
@@ -39,7 +40,7 @@ void settle_after_throw(context& running, bool count) try {
   settle_effects(running, false);
 }
 
-class live_invocation final : public detail::invocation {
+class live_invocation final : public detail::invocation, public suspended_run {
 public:
   outcome made;
 
@@ -67,6 +68,20 @@ public:
     if (!running_.is_actor && running_.cancelled)
       raise(failure_of(order_.spec, failure_kind::cancelled, "was cancelled"));
     return arguments_.end_value();
+  }
+
+  void leave_to(detail::coroutine body) override { body_ = std::move(body); }
+
+  /// Gives the ref that its coroutine must wait for, or null once that has ended.
+  entry* advance() {
+    // A task that has a process to itself might as well block.
+    const bool may_suspend = running_.is_actor || !order_.alone;
+    while (const auto* awaited = body_.advance())
+      if (auto* const target = awaited->get(); may_suspend && target != nullptr &&
+                                               target->owner.get() == &owner_ &&
+                                               !target->is_at_hand() && !running_.cancelled)
+        return target;
+    return nullptr;
   }
 
   void set_result(detail::writer& result) override {
@@ -109,7 +124,32 @@ private:
   detail::reader arguments_;
   std::vector<detail::pinned_bytes> inputs_;
   std::size_t next_ = 0;
+  detail::coroutine body_;
 };
+
+/// Starts or resumes it. `started` is set once user code has been reached.
+outcome run_coroutine(client& owner, const run_task& order, context& running,
+                      const detail::function_info& function, void* self, instant now,
+                      bool& started) {
+  // Whatever is thrown ends it.
+  auto kept = std::move(running.coroutine);
+  if (!kept) {
+    owner.await_turn(running);
+    auto made = std::make_unique<live_invocation>(owner, order, running);
+    made->self = self;
+    made->made.started = now;
+    function.run(*made);
+    kept = std::move(made);
+  }
+  auto& call = static_cast<live_invocation&>(*kept);
+  started = true;
+  const watching on(running.watch);
+  auto* const awaited = call.advance();
+  if (awaited == nullptr)
+    return std::move(call.made);
+  running.coroutine = std::move(kept);
+  return {.result = {}, .handles = {}, .awaits = awaited};
+}
 
 } // namespace
 
@@ -159,29 +199,38 @@ failure thrown_by(const task_spec& spec, const std::string& node, bool started) 
 
 outcome invoke(client& owner, const run_task& order, context& running, void*& self) {
   context* const outer = std::exchange(current_context, &running);
+  // A child may run on the thread of a parent that is in the middle of reading a value.
+  const int outer_decoding = std::exchange(detail::decoding_depth, 0);
   running.call = order.spec.id;
   running.spec = &order.spec;
-  running.committed = running.has_left_job = running.expects_replay = running.has_moved = false;
+  const auto* const suspended = static_cast<live_invocation*>(running.coroutine.get());
+  const bool has_waited = suspended != nullptr;
+  if (!has_waited)
+    running.committed = running.has_left_job = running.expects_replay = running.has_moved = false;
   const int thread = own_thread();
   running.thread.store(thread, std::memory_order_relaxed);
   enter_directory_of(&running);
   outcome made;
   bool started = false;
-  const auto start = steady_clock::now();
+  const auto start = has_waited ? suspended->made.started : steady_clock::now();
   try {
     const auto* function = find_function(order.spec.function);
     if (function == nullptr)
       throw error("the worker's executable has no such function");
-    owner.await_turn(running);
-    live_invocation call(owner, order, running);
-    call.self = self;
-    started = true;
-    {
-      const watching on(running.watch);
-      function->run(call);
+    if (function->is_coroutine) {
+      made = run_coroutine(owner, order, running, *function, self, start, started);
+    } else {
+      owner.await_turn(running);
+      live_invocation call(owner, order, running);
+      call.self = self;
+      started = true;
+      {
+        const watching on(running.watch);
+        function->run(call);
+      }
+      self = call.self;
+      made = std::move(call.made);
     }
-    self = call.self;
-    made = std::move(call.made);
   } catch (...) {
     const auto cause = thrown_by(order.spec, owner.about().node, started);
     if (owner.link.is_forked()) {
@@ -194,12 +243,18 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     // Only the type counts, as the text may name a node.
     made.digest = started ? digest_of("threw " + cause.exception_type) : 0;
   }
+  detail::decoding_depth = outer_decoding;
   made.started = start;
   made.ended = steady_clock::now();
+  if (made.awaits != nullptr) {
+    current_context = outer;
+    enter_directory_of(outer);
+    return made;
+  }
   if (const auto& epoch = owner.about().epoch)
     made.took = {(start.time_since_epoch() + *epoch).count(),
                  static_cast<std::uint64_t>((made.ended - start).count()),
-                 static_cast<std::uint32_t>(thread)};
+                 has_waited ? history::any_thread : static_cast<std::uint32_t>(thread)};
   if (running.storage_error) {
     made.result.contents = running.storage_error;
     made.digest = 0;

@@ -18,10 +18,13 @@ struct outcome {
   protocol::timing took{};
   instant started{};
   instant ended{};
+  /// If set, it has only come to a `co_await` of that ref, and nothing else here counts.
+  entry* awaits = nullptr;
 };
 
 /// Runs a task, constructor or method on the calling thread as `running`, without the client's
-/// lock. Whatever it throws becomes its result. `self` is the actor's state.
+/// lock. Whatever it throws becomes its result. `self` is the actor's state. A coroutine that
+/// waits is resumed by a further call with the same arguments.
 outcome invoke(client& owner, const protocol::run_task& order, context& running, void*& self);
 
 /// Describes the exception being handled. `started` is false if user code had not been reached.

@@ -9,6 +9,8 @@ namespace troupe::worker {
 class client;
 /// Where one of the driver's plain tasks is. See `submit_window`.
 enum class submit_stage : std::uint8_t { none, held_back, sent, only_here };
+/// How far the node has got with a stored value that coroutines wait for.
+enum class fetch_stage : std::uint8_t { none, asked, answered };
 } // namespace troupe::worker
 
 namespace troupe::detail {
@@ -20,6 +22,8 @@ struct entry final : pooled<entry> {
   std::atomic<bool> ready = false;
   bool watching = false;
   bool urged = false;
+  bool has_listener = false;
+  std::atomic<worker::fetch_stage> fetch = worker::fetch_stage::none;
   /// For messages, if this process submitted it.
   protocol::task_kind maker_kind = protocol::task_kind::function;
   function_id maker = no_function;
@@ -33,6 +37,11 @@ struct entry final : pooled<entry> {
   std::shared_ptr<worker::client> owner;
   boost::container::small_vector<worker::waiter*, 1> waiters;
 
+  /// Whether it can be read with no wait for a value or a copy. It needs no lock.
+  bool is_at_hand() const {
+    return ready.load(std::memory_order_acquire) &&
+           (!is_stored(contents) || fetch == worker::fetch_stage::answered);
+  }
   void remove_waiter(worker::waiter& gone) {
     waiters.erase(std::remove(waiters.begin(), waiters.end(), &gone), waiters.end());
   }

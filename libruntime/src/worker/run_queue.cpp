@@ -61,6 +61,27 @@ void run_queue::finish(position done, protocol::value_ptr result) {
   started_.erase(done);
 }
 
+void run_queue::suspend(position waiting) {
+  suspended_.splice(suspended_.end(), started_, waiting);
+  put_aside_[waiting->order.spec.id] = waiting;
+}
+
+void run_queue::wake(task_id id) { woken_.splice(woken_.end(), suspended_, put_aside_.at(id)); }
+
+std::optional<run_queue::position> run_queue::resume_next() {
+  if (woken_.empty())
+    return std::nullopt;
+  const auto next = woken_.begin();
+  put_aside_.erase(next->order.spec.id);
+  started_.splice(started_.end(), woken_, next);
+  return next;
+}
+
+work* run_queue::find_put_aside(task_id id) const {
+  const auto found = put_aside_.find(id);
+  return found != put_aside_.end() ? &*found->second : nullptr;
+}
+
 std::vector<task_id> run_queue::give_back(bool everything) {
   const auto wanted = everything ? queued() : (spare() + 1) / 2;
   std::vector<task_id> given;

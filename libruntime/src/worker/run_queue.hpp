@@ -42,6 +42,27 @@ public:
   /// `result` is null if it was cancelled.
   void finish(position done, protocol::value_ptr result);
 
+  // A coroutine is put aside while it waits, and is then resumed ahead of all that is queued.
+  void suspend(position waiting);
+  void wake(task_id id);
+  std::optional<position> resume_next();
+  /// Null unless it is suspended, or has been woken and is yet to be resumed.
+  work* find_put_aside(task_id id) const;
+  std::size_t woken() const { return woken_.size(); }
+  bool any_put_aside() const { return !put_aside_.empty(); }
+  void drop_put_aside() {
+    put_aside_.clear();
+    woken_.clear();
+    suspended_.clear();
+  }
+  /// The one that `resume_next` would give, or zero.
+  task_id first_woken() const { return woken_.empty() ? task_id{} : woken_.front().order.spec.id; }
+  template <class Visit> void for_each_begun(Visit visit) const {
+    for (const auto* all : {&started_, &woken_, &suspended_})
+      for (const auto& each : *all)
+        visit(each);
+  }
+
   /// Takes half of the spare tasks, or all that are queued, from the back.
   std::vector<task_id> give_back(bool everything);
   bool remove_queued(task_id id);
@@ -56,6 +77,9 @@ private:
 
   list queued_;
   list started_;
+  list suspended_;
+  list woken_;
+  id_map<position> put_aside_;
   id_map<position> kept_;
   std::size_t followers_ = 0;
   /// The last of the node's tasks to finish.

@@ -26,6 +26,7 @@ public:
   /// such code. It may then be destroyed.
   bool halt(const std::function<void()>& inspect);
   void await_threads() { tasks_.await_threads(); }
+  void drop_coroutines() { tasks_.drop_coroutines(); }
 
 private:
   client_settings settings_for(const protocol::worker_setup& setup,

@@ -12,6 +12,7 @@ namespace troupe::worker {
 struct call_batch {
   /// Two threads may send batches to one actor, which runs them in the order of these.
   std::uint64_t number = 0;
+  /// With none, a method that is suspended goes on.
   std::vector<protocol::run_task> calls;
 };
 

@@ -41,6 +41,7 @@ public:
                 if (!role_)
                   return;
                 role_->tasks.look_for_lock_waits(held);
+                role_->tasks.look_after_coroutines(held);
                 if (role_->tasks.must_die(steady_clock::now()))
                   role_->end_cancelled();
               });

@@ -60,6 +60,7 @@ void restore_variables(const worker_setup& setup) {
   }
   self.await_threads();
   give(limits::worker_exit);
+  self.drop_coroutines();
   allow_exit();
   std::exit(0);
 }

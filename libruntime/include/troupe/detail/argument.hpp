@@ -108,9 +108,13 @@ handle send_arguments(function_id function, bool apart, Deliver deliver, Args&&.
   }(Routes::prepare(std::forward<Args>(args))...);
 }
 
+template <class... Routes> auto load_arguments([[maybe_unused]] invocation& run) {
+  return std::tuple<decltype(Routes::load(run))...>{Routes::load(run)...};
+}
+
 /// Loads the arguments in order, and calls `body` with them.
 template <class... Routes, class Body> void with_arguments(invocation& run, Body body) {
-  std::tuple<decltype(Routes::load(run))...> loaded{Routes::load(run)...};
+  auto loaded = load_arguments<Routes...>(run);
   // The caller's weak pointers had owners, so theirs do for as long as the call lasts.
   const auto owner = run.end_arguments();
   std::apply([&](auto&... each) { body(pass_as<typename Routes::param>(each)...); }, loaded);

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <troupe/detail/buffer.hpp>
+#include <troupe/detail/coroutine.hpp>
 #include <troupe/detail/handle.hpp>
 #include <troupe/detail/shape.hpp>
 #include <troupe/options.hpp>
@@ -40,6 +41,8 @@ public:
   /// Follows the last argument, and gives what `reader::end_value` does.
   virtual std::shared_ptr<void> end_arguments() = 0;
   virtual void set_result(writer& result) = 0;
+  /// For a function that `is_coroutine`: what does all of the above, when the runtime advances it.
+  virtual void leave_to(coroutine body) = 0;
 
 protected:
   ~invocation() = default;
@@ -68,6 +71,7 @@ struct function_info {
   bool at_start = false;
   /// It is a `const` method.
   bool is_const = false;
+  bool is_coroutine = false;
 };
 
 function_id register_function(const function_info& info) noexcept;
@@ -92,6 +96,8 @@ bool will_detach(const actor_options* options, const handle* supervisor);
 handle submit(request& call, const task_options* options);
 /// A null `supervisor` or `parent` is the job's root.
 handle spawn(request& call, const actor_options* options, const handle* supervisor);
+/// The same, but empty if a live actor has the name.
+handle try_spawn(request& call, const actor_options& options);
 handle supervise(const supervisor_options& options, const handle* parent);
 handle call(request& call, const handle& actor);
 handle stop(const handle& actor);

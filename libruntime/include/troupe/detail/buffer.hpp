@@ -42,6 +42,24 @@ constexpr std::uint32_t first_meeting = 0x80000000U;
 /// that has only the usual ones goes without.
 constexpr std::uint64_t policies_follow = UINT64_MAX;
 
+/// Above zero while this thread reads a value, whose parts are first made by their default
+/// constructors. What those would start belongs to the original, and must not start again.
+inline thread_local int decoding_depth = 0;
+
+template <class T> class decoding_scope {
+public:
+  decoding_scope() { count(1); }
+  decoding_scope(const decoding_scope&) = delete;
+  decoding_scope& operator=(const decoding_scope&) = delete;
+  ~decoding_scope() { count(-1); }
+
+private:
+  static void count(int change) {
+    if constexpr (!std::is_trivial_v<T>)
+      decoding_depth += change;
+  }
+};
+
 // These belong with <troupe/detail/shape.hpp>.
 class shape_table;
 class shape_matcher;

@@ -29,6 +29,7 @@ template <class T, class... Stored> function_info actor_info(void (*run)(invocat
       detail::write(out, *static_cast<const T*>(self));
     };
     info.load = [](reader& in) -> void* {
+      const decoding_scope<T> inside;
       auto self = std::make_unique<T>();
       detail::read_into(in, *self);
       return self.release();
@@ -92,27 +93,31 @@ auto find_routes(type_list<Routes...>, type_list<Next, Rest...>) {
     return preferred;
 }
 
-template <class T, class... Routes, class... Args>
+template <class T, bool NameMayBeTaken, class... Routes, class... Args>
 handle send_construction(type_list<Routes...>, const actor_options* options,
                          const handle* supervisor, Args&&... args) {
   if constexpr ((check_sendable<owning<typename Routes::param>>() && ...)) {
     return send_arguments<Routes...>(
         constructor<T, Routes...>::id, will_detach(options, supervisor),
-        [=](request& call) { return detail::spawn(call, options, supervisor); },
+        [=](request& call) {
+          return NameMayBeTaken ? try_spawn(call, *options)
+                                : detail::spawn(call, options, supervisor);
+        },
         std::forward<Args>(args)...);
   } else {
     return {};
   }
 }
 
-template <class T, class... Args>
+template <class T, bool NameMayBeTaken = false, class... Args>
 handle spawn_actor(const actor_options* options, const handle* supervisor, Args&&... args) {
   using routes = decltype(find_routes<T>(type_list<>{}, type_list<std::decay_t<Args>...>{}));
   constexpr bool found = !std::is_same_v<routes, bool>;
   static_assert(found, "troupe: the actor has no constructor for these arguments; it must take "
                        "them by value or const reference");
   if constexpr (found)
-    return send_construction<T>(routes{}, options, supervisor, std::forward<Args>(args)...);
+    return send_construction<T, NameMayBeTaken>(routes{}, options, supervisor,
+                                                std::forward<Args>(args)...);
   else
     return {};
 }

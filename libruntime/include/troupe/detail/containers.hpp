@@ -20,6 +20,7 @@ template <class T> void encode(writer& out, const T& value);
 template <class T> void decode(reader& in, T& value);
 
 template <class T> T decoded(reader& in) {
+  const decoding_scope<T> inside;
   T value = T();
   detail::decode(in, value);
   return value;

@@ -7,6 +7,7 @@
 
 #include <troupe/detail/argument.hpp>
 #include <troupe/detail/layout.hpp>
+#include <troupe/detail/results.hpp>
 #include <troupe/ref.hpp>
 
 namespace troupe::detail {
@@ -76,41 +77,46 @@ constexpr bool check_call(type_list<Params...>, type_list<Args...>) {
 /// A function, or a method of `Self`. Naming `id` registers it before `main`, in the driver and
 /// in every worker alike.
 template <class Self, auto Function, class Returned, class... Routes> struct remote {
+  using value = value_in<Returned>;
+
   static void run(invocation& call) {
-    with_arguments<Routes...>(call, [&](auto&&... args) {
-      const auto body = [&]() -> decltype(auto) {
-        if constexpr (std::is_void_v<Self>)
-          return Function(std::forward<decltype(args)>(args)...);
-        else
-          return (static_cast<Self*>(call.self)->*Function)(std::forward<decltype(args)>(args)...);
-      };
-      writer out;
-      if constexpr (std::is_void_v<Returned>) {
-        body();
-        call.set_result(out);
-      } else {
-        const auto& result = body();
-        const auto& form = detail::convert<Returned>(result);
-        detail::write(out, form);
-        call.set_result(out);
-      }
-    });
+    const auto body = [&call](auto&&... args) -> decltype(auto) {
+      static_cast<void>(call);
+      if constexpr (std::is_void_v<Self>)
+        return Function(std::forward<decltype(args)>(args)...);
+      else
+        return (static_cast<Self*>(call.self)->*Function)(std::forward<decltype(args)>(args)...);
+    };
+    if constexpr (is_a<Returned, async>)
+      call.leave_to(run_coroutine<typename Returned::value_type, Routes...>(
+                        call, body, std::index_sequence_for<Routes...>())
+                        .release());
+    else
+      with_arguments<Routes...>(call, [&](auto&&... args) {
+        if constexpr (std::is_void_v<Returned>) {
+          body(std::forward<decltype(args)>(args)...);
+          deliver(call);
+        } else {
+          deliver<Returned>(call, body(std::forward<decltype(args)>(args)...));
+        }
+      });
   }
 
   static function_info describe() {
     function_info info{.run = &run, .label = label<Function>()};
+    info.is_coroutine = is_a<Returned, async>;
     if constexpr (requires { Function.stands_for(); })
       info.label = Function.stands_for();
     if constexpr (!std::is_void_v<Self>) {
       constexpr auto layout =
-          hash_of(layout_of<owning<Returned>>(), layout_of<typename Routes::stored>()...);
+          hash_of(layout_of<owning<value>>(), layout_of<typename Routes::stored>()...);
       info.identity = &typeid(method<Self, Function>);
       info.layout = layout;
       info.actor_type = &typeid(Self);
-      if constexpr (std::is_void_v<Returned>)
+      if constexpr (std::is_void_v<value>)
         info.values = plain_parts<typename Routes::stored...>;
       else
-        info.values = plain_parts<typename Routes::stored..., owning<Returned>>;
+        info.values = plain_parts<typename Routes::stored..., owning<value>>;
       info.is_const = is_const_method<std::remove_const_t<decltype(Function)>>;
     }
     return info;
@@ -119,15 +125,25 @@ template <class Self, auto Function, class Returned, class... Routes> struct rem
   static inline const function_id id = register_function(describe());
 };
 
-template <class Self, auto Function, class... Params, class Deliver, class... Args>
+/// Without `GivesResult`, the caller gets a `ref<void>` whatever the function returns.
+template <class Self, auto Function, bool GivesResult = true, class... Params, class Deliver,
+          class... Args>
 auto send_call(type_list<Params...> params, bool apart, Deliver deliver, Args&&... args) {
   using returned = typename decltype(signature_of(Function))::returned;
-  if constexpr (check_call<returned>(decltype(params){}, type_list<Args...>{})) {
-    return ref<owning<returned>>(send_arguments<route<Params, Args>...>(
-        remote<Self, Function, returned, route<Params, Args>...>::id, apart, deliver,
-        std::forward<Args>(args)...));
+  constexpr bool has_reader = GivesResult || !is_a<returned, stream>;
+  static_assert(has_reader, "troupe: a stream needs a reader, which tell and call_every lack");
+  if constexpr (has_reader &&
+                check_call<value_in<returned>>(decltype(params){}, type_list<Args...>{})) {
+    const auto send = [&](auto by) {
+      return send_arguments<route<Params, Args>...>(
+          remote<Self, Function, returned, route<Params, Args>...>::id, apart, by,
+          std::forward<Args>(args)...);
+    };
+    return receive<std::conditional_t<GivesResult, returned, void>>(send, deliver, apart);
+  } else if constexpr (GivesResult && is_a<returned, stream>) {
+    return returned();
   } else {
-    return ref<returned>();
+    return ref<std::conditional_t<GivesResult, value_in<returned>, void>>();
   }
 }
 
@@ -183,23 +199,34 @@ auto submit_object(const task_options* options, const Object& object, Args&&... 
     return refused();
 }
 
-template <class T, auto Method, class... Args>
-auto call_method(const handle& actor, Args&&... args) {
+/// `timing` is null for a plain `call`.
+template <class T, auto Method, bool GivesResult = true, class... Args>
+auto call_method(const handle& actor, const call_timing* timing, Args&&... args) {
   constexpr bool belongs = requires {
     requires std::is_base_of_v<typename decltype(signature_of(Method))::owner, T>;
   };
   static_assert(belongs, "troupe: call needs a method of the actor's class, as in &counter::add");
   if constexpr (belongs) {
-    return send_call<T, Method>(
+    return send_call<T, Method, GivesResult>(
         typename decltype(signature_of(Method))::params{}, is_detached(actor),
-        [&actor](request& call) { return detail::call(call, actor); }, std::forward<Args>(args)...);
+        [&actor, timing](request& call) {
+          return timing != nullptr ? detail::call(call, actor, *timing) : detail::call(call, actor);
+        },
+        std::forward<Args>(args)...);
   }
 }
 
+template <class... Params> constexpr std::size_t count_of(type_list<Params...>) {
+  return sizeof...(Params);
+}
+template <auto Method, std::size_t Count>
+concept has_parameters = count_of(typename decltype(signature_of(Method))::params{})
+== Count;
+
 template <class T, auto Method, class... Params> void expose_method(type_list<Params...> params) {
   using returned = typename decltype(signature_of(Method))::returned;
-  if constexpr (check_call<returned>(decltype(params){},
-                                     type_list<std::remove_cvref_t<Params>...>{}))
+  if constexpr (check_call<value_in<returned>>(decltype(params){},
+                                               type_list<std::remove_cvref_t<Params>...>{}))
     static_cast<void>(remote<T, Method, returned, by_value<std::remove_cvref_t<Params>>...>::id);
 }
 

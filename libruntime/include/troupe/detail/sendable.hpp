@@ -23,6 +23,10 @@ class supervisor;
 class allocation;
 } // namespace troupe
 
+namespace troupe {
+template <class T> class stream;
+}
+
 namespace troupe::detail {
 
 template <class... Ts> struct type_list {};
@@ -278,8 +282,12 @@ template <class T> constexpr bool check_sendable() {
   constexpr bool no_unknown_fields = why != refusal::outgrown;
   constexpr bool registered = why != refusal::polymorphic;
   constexpr bool keeps_its_order = why != refusal::policy;
+  constexpr bool no_stream = !is_a<T, stream>;
   constexpr bool can_be_sent =
-      why != refusal::other && (why != refusal::raw_pointer || std::is_pointer_v<T>);
+      !no_stream ||
+      (why != refusal::other && (why != refusal::raw_pointer || std::is_pointer_v<T>));
+  static_assert(no_stream, "troupe: a stream cannot be sent; submit its function in the task that "
+                           "reads it, or use a channel");
   static_assert(no_raw_pointer, "troupe: a raw pointer means nothing in another process; "
                                 "send the value, a std::vector or a troupe::ref");
   static_assert(no_captures, "troupe: a lambda's captures cannot be sent, nor can a std::function; "

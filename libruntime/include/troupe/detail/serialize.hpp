@@ -231,11 +231,13 @@ template <class T> void write(writer& out, const T& value) {
 }
 
 template <class T> void read_into(reader& in, T& value) {
+  const decoding_scope<T> inside;
   detail::decode(in, value);
   in.end_value();
 }
 
 template <class T> T read(reader& in) {
+  const decoding_scope<T> inside;
   T value = T();
   detail::read_into(in, value);
   return value;

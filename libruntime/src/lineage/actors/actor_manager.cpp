@@ -28,8 +28,11 @@ void actor_manager::create(object_record& object) {
   if (const auto why = supervisors.end_of(plan.supervisor))
     return lives.end_actor(object, failed_value(actor.death_by("was not started, as " + *why)));
   if (const auto& name = settings_of(actor.origin).name; !name.empty() && !plan.detached) {
-    if (!lives.names.emplace(name, object.id).second) // `spawn` throws.
-      return lives.end_actor(object, failed_value(actor.death_by("has a name in use")));
+    if (!lives.names.emplace(name, object.id).second) {
+      auto cause = actor.death_by("has a name in use");
+      cause.kind = failure_kind::refused; // So `spawn` throws.
+      return lives.end_actor(object, failed_value(cause));
+    }
     ++object.pins;
   }
   lives.schedule(object);

@@ -7,10 +7,10 @@ namespace troupe::lineage {
 /// The job's actors as others see them: it makes them, takes their calls, and carries out their
 /// supervisors' orders. It owns the other parts of its folder.
 class actor_manager {
-  task_layer& job_;
+  builtin_layer& job_;
 
 public:
-  explicit actor_manager(task_layer& job) : job_(job) {}
+  explicit actor_manager(builtin_layer& job) : job_(job) {}
 
   detached_reporter detached{job_};
   actor_logs logs{job_};
@@ -42,8 +42,8 @@ private:
   std::set<std::string> unrecoverable_types_;
 };
 
-struct actor_layer : task_layer {
-  using task_layer::task_layer;
+struct actor_layer : builtin_layer {
+  using builtin_layer::builtin_layer;
   actor_manager actors{*this};
 };
 

@@ -1,5 +1,7 @@
 #include "lineage/actors/call_queues.hpp"
 
+#include "lineage/builtins/triggers.hpp"
+
 namespace troupe::lineage {
 
 using namespace protocol;
@@ -13,11 +15,18 @@ std::uint32_t bytes_of(const task_spec& call, const std::vector<value_ptr>& inpu
   return static_cast<std::uint32_t>(bytes);
 }
 
+std::vector<task_id> all_calls_of(const actor_record& actor) {
+  std::vector<task_id> calls(actor.admitted.begin(), actor.admitted.end());
+  for (const auto& [caller, held] : actor.held)
+    calls.insert(calls.end(), held.begin(), held.end());
+  return calls;
+}
+
 } // namespace
 
 void call_queues::enqueue(actor_record& actor, task_record& call) {
-  if (call.missing > 0 || actor.held.contains(call.spec.parent))
-    actor.held[call.spec.parent].push_back(call.spec.id);
+  if (call.missing > 0 || actor.held.contains(caller_of(call.spec)))
+    actor.held[caller_of(call.spec)].push_back(call.spec.id);
   else
     admit(actor, call);
 }
@@ -95,7 +104,7 @@ void call_queues::end(object_record& call, value_ptr outcome, std::optional<node
   auto& target = job_.objects.at(spec.actor);
   if (target.is_live_actor() ? !was_admitted || target.actor->drain_cause
                              : !was_admitted && is_detached(spec.actor))
-    unblocked.emplace_back(spec.actor, spec.parent);
+    unblocked.emplace_back(spec.actor, caller_of(spec));
   if (!was_admitted || !target.is_live_actor())
     return;
   auto& actor = *target.actor;
@@ -147,7 +156,7 @@ object_record* call_queues::take_back(actor_record& actor, const actor_ended& ne
                                                               : sent.begin();
   for (auto next = sent.begin(); next != sent.end(); ++next) {
     auto& task = *(*next)->task;
-    if (next < past_started) {
+    if (next < past_started && !(task.aborted() && task.is_timer_call() && next != sent.begin())) {
       ++task.attempt;
       task.again = true;
       if (task.aborted())
@@ -162,15 +171,21 @@ object_record* call_queues::take_back(actor_record& actor, const actor_ended& ne
 
 void call_queues::refuse_all(object_record& dead) {
   auto& actor = *dead.actor;
-  std::vector<task_id> calls(actor.admitted.begin(), actor.admitted.end());
+  const auto calls = all_calls_of(actor);
   actor.admitted.clear();
   actor.admitted.shrink_to_fit();
   actor.unsent = 0;
-  for (const auto& [caller, held] : std::exchange(actor.held, {}))
-    calls.insert(calls.end(), held.begin(), held.end());
+  actor.held.clear();
   for (const auto id : calls)
     if (auto* call = job_.objects.find_unfinished(id))
       refuse(*call, actor.death());
+}
+
+void call_queues::end_own_deferred(actor_record& actor) {
+  for (const auto id : all_calls_of(actor))
+    if (auto* call = job_.objects.find_unfinished(id);
+        call != nullptr && call->task->spec.terms && call->task->spec.parent == actor.origin.id)
+      end(*call, cancellation_by_reset(call->task->spec));
 }
 
 } // namespace troupe::lineage

@@ -45,6 +45,8 @@ public:
   /// For when an incarnation has ended. Gives the call that was under way, if it is unfinished.
   object_record* take_back(actor_record& actor, const protocol::actor_ended& news);
   void refuse_all(object_record& dead);
+  /// Cancels the calls that an actor which is down had deferred to itself, and whose time has come.
+  void end_own_deferred(actor_record& actor);
 
 private:
   void admit(actor_record& actor, task_record& call);

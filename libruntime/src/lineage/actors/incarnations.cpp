@@ -23,6 +23,11 @@ void incarnations::start(object_record& object) {
     job_.warn_sparingly(describe(cause));
     return end_actor(object, failed_value(cause), exit_kind::failed);
   }
+  // Its constructor is to start anew, and will set its own timers again.
+  if (log.empty() || (!actor.constructed && !log.newest().steps)) {
+    job_.builtins.calls.actor_reset(object.id);
+    calls_.end_own_deferred(actor);
+  }
   actor.start_again();
   auto task = std::make_shared<task_record>();
   task->spec = actor.origin;
@@ -334,6 +339,7 @@ void incarnations::end_actor(object_record& object, const value_ptr& death, exit
       job_.objects.report_unread(object);
   }
   calls_.refuse_all(object);
+  job_.builtins.calls.actor_ended(object);
   supervisors_.report_exit(actor, how, failure_in(*death), excused);
   replay_or_finish(object);
 }

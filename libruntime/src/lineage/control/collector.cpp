@@ -72,7 +72,7 @@ bool collector::is_heavy() const {
 }
 
 bool collector::is_due() const {
-  return changed_ && job_.objects.dormant_count() > 0 &&
+  return changed_ && (job_.objects.dormant_count() > 0 || job_.objects.has_idle_builtins) &&
          job_.now - last_sweep_ >= pause_between_passes();
 }
 
@@ -122,13 +122,13 @@ collector::weight collector::trace(object_record& root) {
 }
 
 void collector::sweep() {
-  changed_ = false;
+  changed_ = job_.objects.has_idle_builtins = false;
   ++sweeps_;
   std::vector<object_record*> running;
   std::vector<object_record*> rebuildable;
   std::vector<object_record*> dormant;
   for (const auto& [id, object] : job_.objects.all()) {
-    if (std::exchange(object->retained, false) && object->is_orphan())
+    if (std::exchange(object->retained, false) && object->needs_a_reader())
       job_.objects.maybe_unused.push_back(id);
     if (object->actor && object->actor->death())
       job_.actors.logs.trim(*object->actor);

@@ -28,6 +28,12 @@ std::optional<wait_for> deadlock_detector::wait_of(object_id id) const {
   if (object == nullptr || object->contents || object->task->aborted())
     return std::nullopt;
   const auto& task = *object->task;
+  if (task.is_deferred()) {
+    auto why = job_.builtins.status_of(*object);
+    return why.awaits.empty() || why.on == reliance::loose
+               ? std::nullopt
+               : std::optional(wait_for{std::move(why.awaits)});
+  }
   const auto* host =
       is_call(task.spec.kind) ? job_.objects.at(task.spec.actor).actor.get() : object->actor.get();
   if (host != nullptr && (host->ends_soon() || host->awaits_order()))
@@ -98,7 +104,7 @@ std::optional<wait_for> deadlock_detector::wait_in_queue(const object_record& ca
   const auto& spec = call.task->spec;
   const auto& target = job_.objects.at(spec.actor);
   const auto& actor = *target.actor;
-  const auto held = actor.held.find(spec.parent);
+  const auto held = actor.held.find(caller_of(spec));
   const auto next = call.task->state() != task_state::admitted
                         ? (held != actor.held.end() ? held->second.front() : call.id)
                     : target.task ? target.id
@@ -146,7 +152,8 @@ bool deadlock_detector::is_starved(object_id id) const {
   const auto is_settled = [&](object_id input) {
     return job_.objects.at(input).contents != nullptr;
   };
-  return object != nullptr && !is_call(object->task->spec.kind) && report_on(*object) == nullptr &&
+  return object != nullptr && !is_call(object->task->spec.kind) && !object->task->is_deferred() &&
+         report_on(*object) == nullptr &&
          std::ranges::all_of(object->task->spec.inputs, is_settled);
 }
 
@@ -184,15 +191,16 @@ void deadlock_detector::break_cycle(std::vector<object_id> cycle) {
     const auto& each = record_of(id);
     const bool is_task = each.task->spec.kind == task_kind::function;
     const bool started = report_on(each) != nullptr;
-    return std::tuple(each.actor != nullptr, started, is_task != started, id);
+    return std::tuple(each.task->spec.kind == task_kind::builtin, each.actor != nullptr, started,
+                      is_task != started, id);
   };
   std::ranges::rotate(cycle, std::ranges::min_element(cycle, {}, cost));
   std::vector<holdup> holdups;
   for (std::size_t i = 0; i < cycle.size(); ++i) {
     const auto& each = record_of(cycle[i]);
     const auto& next = record_of(cycle[(i + 1) % cycle.size()]);
-    const bool queued =
-        report_on(each) == nullptr && std::ranges::count(each.task->spec.inputs, next.id) == 0;
+    const bool queued = report_on(each) == nullptr && !each.task->is_deferred() &&
+                        std::ranges::count(each.task->spec.inputs, next.id) == 0;
     auto by = subject_of(next.task->spec);
     if (auto needs = settings_of(each.task->spec).needs; is_starved(each.id)) {
       needs.cpus = 0;

@@ -16,6 +16,8 @@ void work_router::schedule(object_record& object, std::optional<node_index> targ
 void work_router::fail(object_record& object, value_ptr cause) {
   if (object.actor)
     job_.actors.lives.fail(object, cause);
+  else if (object.task->is_deferred())
+    job_.builtins.end(object, std::move(cause));
   else if (is_call(object.task->spec.kind))
     job_.actors.calls.end(object, std::move(cause));
   else
@@ -34,17 +36,38 @@ void work_router::abort(object_record& object, const failure& cause) {
     fail(object, failed_value(cause));
 }
 
-void work_router::cancel(const requester<bool>& by, task_id id) {
-  auto* object = job_.objects.find(id);
+object_record* work_router::find_cancellable(task_id id) const {
+  auto* object = job_.objects.find_unfinished(id);
   if (object == nullptr || object->contents)
-    return job_.nodes.reply(by, object != nullptr && is_cancellation(object->contents));
+    return nullptr;
+  while (auto* inner = job_.builtins.work_behind(*object))
+    object = inner;
   // A call that an earlier incarnation has started, or that the head has, may have had effects.
-  auto* task = object->task.get();
-  if (task == nullptr || (is_call(task->spec.kind) && task->attempt > 0) ||
-      (is_detached(task->spec.actor) && task->state() == task_state::admitted))
-    return job_.nodes.reply(by, false);
-  task->more().cancellers.push_back(by);
-  abort(*object, failure_of(task->spec, failure_kind::cancelled, "was cancelled"));
+  const auto& task = *object->task;
+  if (task.is_timer_call() && !is_detached(task.spec.actor) &&
+      job_.objects.at(task.spec.actor).actor->admitted.front() != object->id)
+    return object;
+  return (is_call(task.spec.kind) && task.attempt > 0) ||
+                 (is_detached(task.spec.actor) && task.state() == task_state::admitted)
+             ? nullptr
+             : object;
+}
+
+void work_router::cancel(const requester<bool>& by, task_id id) {
+  auto* object = find_cancellable(id);
+  if (object == nullptr) {
+    const auto* ended = job_.objects.find(id);
+    return job_.nodes.reply(by, ended != nullptr && is_cancellation(ended->contents));
+  }
+  // Ahead of the answer, so that an actor that stops its own timer gets no further call.
+  withdraw(job_.builtins.calls.last_call_of(id));
+  object->task->more().cancellers.push_back(by);
+  withdraw(object->id);
+}
+
+void work_router::withdraw(task_id id) {
+  if (auto* object = find_cancellable(id))
+    abort(*object, failure_of(object->task->spec, failure_kind::cancelled, "was cancelled"));
 }
 
 void work_router::end_step(const open_step& step) {
@@ -60,6 +83,10 @@ void work_router::end_step(const open_step& step) {
 void work_router::input_changed(object_record& input) {
   for (const auto id : std::exchange(input.dependants, {})) {
     auto* object = job_.objects.find_unfinished(id);
+    if (object != nullptr && object->task->is_deferred()) {
+      job_.builtins.advance(*object);
+      continue;
+    }
     if (object == nullptr || object->task->missing == 0)
       continue;
     const auto& task = *object->task;
@@ -69,7 +96,7 @@ void work_router::input_changed(object_record& input) {
     if (auto error = job_.placement.check_input(*object, input, need))
       fail(*object, std::move(error));
     else if (task.missing == 0 && is_call(task.spec.kind))
-      job_.actors.calls.unblocked.emplace_back(task.spec.actor, task.spec.parent);
+      job_.actors.calls.unblocked.emplace_back(task.spec.actor, caller_of(task.spec));
     else if (task.missing == 0)
       schedule(*object);
   }

@@ -15,6 +15,8 @@ public:
   /// Fails it, or if a node has it, has that node decide between its result and `cause`.
   void abort(object_record& object, const protocol::failure& cause);
   void cancel(const requester<bool>& by, task_id id);
+  /// As `cancel`, with nobody to tell.
+  void withdraw(task_id id);
   /// Ends a step, and stops its taker if that has diverged.
   void end_step(const open_step& step);
   void input_changed(object_record& input);
@@ -31,6 +33,9 @@ public:
   void expire_unplaced();
 
 private:
+  /// It, or the work that it stands for. Null if it is too late for that.
+  object_record* find_cancellable(task_id id) const;
+
   actor_layer& job_;
 };
 

@@ -16,8 +16,8 @@ void head_requests::order_call(object_record& call) {
   if (auto error = job_.placement.await_inputs(call, input_need::on_driver))
     return job_.actors.calls.end(call, std::move(error));
   const auto& spec = call.task->spec;
-  held_[spec.actor][spec.parent].push_back(call.id);
-  release_calls(spec.actor, spec.parent);
+  held_[spec.actor][caller_of(spec)].push_back(call.id);
+  release_calls(spec.actor, caller_of(spec));
 }
 
 void head_requests::release_calls(actor_id id, object_id caller) {

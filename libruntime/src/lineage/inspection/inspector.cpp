@@ -54,6 +54,8 @@ object_status status_in(const queue_report& queue, bool fits_elsewhere) {
 
 object_status inspector::blocker_of(const object_record& object) const {
   const auto& task = *object.task;
+  if (task.is_deferred())
+    return job_.builtins.status_of(object);
   object_status lacking{.state = "waits for its arguments"};
   for (const auto id : task.spec.inputs)
     if (lacking.awaits.size() < most_awaits_listed &&
@@ -82,8 +84,9 @@ object_status inspector::blocker_of(const object_record& object) const {
   const auto& actor = *target.actor;
   if (actor.phase() != actor_phase::serving)
     return blocked_by("waits for its actor to be restarted");
-  const auto next = task.state() == task_state::admitted ? actor.admitted.front()
-                                                         : actor.held.at(task.spec.parent).front();
+  const auto next = task.state() == task_state::admitted
+                        ? actor.admitted.front()
+                        : actor.held.at(caller_of(task.spec)).front();
   if (next == object.id)
     return {};
   return blocked_by(fmt::format("waits its turn at {}, behind", subject_of(actor.origin)), {next});
@@ -170,6 +173,8 @@ object_status inspector::status_of(object_id id, const survey_result& found) con
     const auto& spec = object->task->spec;
     now = status_of_task(*object, found);
     now.subject = subject_of(spec);
+    if (const auto* said = job_.progress.of(id))
+      now.state = fmt::format("has done {} of {}, and {}", said->done, said->total, now.state);
     if (settings_of(spec).timeout_ns > 0 && found.started.contains(id))
       now.on = reliance::loose;
     std::copy_n(spec.inputs.begin(), std::min(spec.inputs.size(), most_awaits_listed),
@@ -256,7 +261,7 @@ bool inspector::is_stalled() const {
 }
 
 bool inspector::is_unfinished(const object_record& object) const {
-  if (!object.task || object.contents)
+  if (!object.task || object.contents || object.task->is_deferred())
     return false;
   const auto& spec = object.task->spec;
   const bool is_with_head = is_detached(spec.actor) &&

@@ -13,6 +13,11 @@ void explain_wait(actor_layer& job, object_id awaited) {
   const auto* at = job.objects.find_unfinished(awaited);
   for (auto steps = job.objects.all().size(); at != nullptr && steps > 0; --steps) {
     const auto why = inspector(job).blocker_of(*at);
+    // To wait long for a time, an end or a message is no sign of trouble.
+    if (const auto& spec = at->task->spec; at->task->is_deferred() &&
+                                           spec.terms->does != builtin::promise &&
+                                           (why.awaits.empty() || why.on == reliance::loose))
+      return;
     if (!why.awaits.empty()) {
       at = job.objects.find_unfinished(why.awaits.front());
       continue;

@@ -19,6 +19,8 @@ public:
   std::vector<object_id> maybe_unused;
   /// Some tasks may be abandoned that are not on that list.
   bool has_new_orphans = false;
+  /// Some passive builtins are kept only as lineage may name them, which a sweep would settle.
+  bool has_idle_builtins = false;
 
   /// Dormant ones included.
   const id_table<std::unique_ptr<object_record>>& all() const { return table_; }
@@ -52,6 +54,8 @@ public:
   void note_if_unused(const object_record& object) {
     if (object.unused() || object.abandoned())
       maybe_unused.push_back(object.id);
+    else if (object.retained && object.pins == 0 && object.holders.empty() && object.is_passive())
+      has_idle_builtins = true;
   }
 
   /// Gives it its one value. `knows` is a node that has settled the object for itself.

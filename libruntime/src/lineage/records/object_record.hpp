@@ -62,6 +62,8 @@ struct object_record final : pooled<object_record> {
   std::uint8_t readers = 0;
   /// Some other task or value has named it.
   bool passed_on = false;
+  /// Its value is a promise's ref, whose outcome its parent's next step has. No rerun opens it.
+  bool unwrapped = false;
   /// For messages: what made it, and which departed node had its last copy, counted from 1.
   protocol::task_kind maker_kind = protocol::task_kind::function;
   function_id maker = no_function;
@@ -83,8 +85,13 @@ struct object_record final : pooled<object_record> {
   }
   /// It is unfinished, and the task that it was for has failed.
   bool is_orphan() const { return task && !contents && task->kin.is_orphan(); }
-  /// It is an orphan that nothing could read.
-  bool abandoned() const { return pins == 0 && holders.empty() && !retained && is_orphan(); }
+  /// It is an unfinished builtin that is only there to be read.
+  bool is_passive() const {
+    return task && task->spec.kind == protocol::task_kind::builtin &&
+           !(task->spec.terms->owns_target && task->spec.terms->delay_ns);
+  }
+  bool needs_a_reader() const { return is_orphan() || is_passive(); }
+  bool abandoned() const { return pins == 0 && holders.empty() && !retained && needs_a_reader(); }
   bool lost() const { return copies.empty() && is_stored(contents); }
   bool rebuilding() const { return lineage && lineage->rebuilding; }
   bool unreplicable() const { return lineage && lineage->unreplicable; }

@@ -38,6 +38,8 @@ public:
 
   /// A page holds whole entries. The view is good until the log is next used. Throws `damaged`.
   std::string_view page(std::size_t index);
+  /// Frees a full page, which must not be read again.
+  void drop(std::size_t index) { full_.at(index).read = nullptr; }
 
 private:
   struct full_page {

@@ -22,6 +22,8 @@ enum class task_state : std::uint8_t {
   placed,
   /// A call that has its place in its actor's order.
   admitted,
+  /// A builtin, or a call whose time has yet to come.
+  deferred,
 };
 
 /// A bystander of a crash is rerun for free, but may be the crash's cause, as by the children that
@@ -113,6 +115,18 @@ public:
     invariant(missing == 0 && is_call(spec.kind), "only a call that has its inputs is admitted");
     leave_queue(task_state::admitted);
   }
+  void defer() { leave_queue(task_state::deferred); }
+  void undefer() {
+    invariant(state_ == task_state::deferred, "a deferred call is released once");
+    state_ = task_state::waiting;
+  }
+  /// It is a beat of a repeating call, or one that an actor has deferred to itself. The call ahead
+  /// of it may cancel it, and so may that one's rerun.
+  bool is_timer_call() const {
+    return state_ == task_state::admitted && spec.terms &&
+           (spec.terms->repeats || spec.parent == spec.actor);
+  }
+  bool is_deferred() const { return state_ == task_state::deferred; }
   /// Ends an attempt. True if a node had it.
   bool take_back() {
     invariant(state_ != task_state::admitted, "a call keeps its place in its actor's order");

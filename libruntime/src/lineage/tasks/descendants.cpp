@@ -13,7 +13,7 @@ std::optional<std::vector<task_id>> harmless_descendants(const object_directory&
     id_source children(next.taker);
     for (children.seek(next.after); children.step() < next.last;) {
       const auto* child = objects.find_unfinished(children.next());
-      if (child == nullptr || child->contents)
+      if (child == nullptr || child->contents || child->task->is_deferred())
         continue;
       const auto& task = *child->task;
       found.push_back(child->id);

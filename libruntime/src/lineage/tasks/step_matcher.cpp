@@ -90,7 +90,10 @@ journal::entry step_matcher::match_child(open_step& step, object_record& child,
   child.step = spec.step;
   child.parent = step.steps;
   child.once = spec.kind != task_kind::function || settings_of(spec).retries == 0;
-  if (child.once)
+  // One that only waits has an outcome that must be kept, but leaves nothing to undo.
+  if (spec.kind == task_kind::builtin && !is_effect(spec.terms->does))
+    step.steps->once = true;
+  else if (child.once)
     step.steps->note_effect(spec.step);
   else
     ++step.steps->open;
@@ -174,7 +177,7 @@ void step_matcher::hand_to_journal(object_record& child) const {
   const auto steps = std::exchange(child.parent, {}).lock();
   if (!steps)
     return;
-  const auto& result = child.contents;
+  const auto& result = child.unwrapped ? carried_value() : child.contents;
   const bool is_put = child.maker == no_function && child.maker_kind == task_kind::function;
   const bool has_identity = child.actor || child.maker_kind == task_kind::supervise ||
                             child.maker_kind == task_kind::allocate;
@@ -190,7 +193,13 @@ void step_matcher::hand_to_journal(object_record& child) const {
     steps->write(job_.settings.disk,
                  {child.step, child.digest, nullptr, {}, built_on ? digest_of(*result) : 0});
   } else if (!steps->forgotten()) {
-    steps->retain(child.id, sizeof child + result->bytes.size() + result->stored_size);
+    auto bytes = sizeof child + result->bytes.size() + result->stored_size;
+    // The objects in a stream cannot be let go and rebuilt while their maker runs.
+    if (child.maker_kind == task_kind::builtin)
+      for (const auto id : result->contains)
+        if (const auto* inner = job_.objects.find(id); inner != nullptr && inner->contents)
+          bytes += inner->contents->stored_size;
+    steps->retain(child.id, bytes);
     child.retained = true;
   }
 }

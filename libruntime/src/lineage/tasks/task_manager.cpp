@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "core/functions.hpp"
 #include "core/text.hpp"
 
 namespace troupe::lineage {
@@ -124,10 +125,22 @@ void task_manager::retry(object_record& object, blame verdict, const value_ptr& 
   }
   ++task.attempt;
   more.suspect = more.suspect || verdict == blame::suspect ||
-                 (verdict == blame::bystander && task.attempt >= most_coincidences);
+                 (verdict == blame::bystander && is_too_often_near(task));
   task.cursor.reached = task.first_step();
   steps_.pin_for_rerun(task.cursor, object.id, task.first_step());
   schedule(object);
+}
+
+bool task_manager::is_too_often_near(const task_record& bystander) {
+  if (bystander.attempt < most_coincidences)
+    return false;
+  // A million coroutines may wait in one worker, so each of its deaths sets only one apart.
+  if (const auto* function = find_function(bystander.spec.function);
+      function == nullptr || !function->is_coroutine)
+    return true;
+  const bool has_room = coroutines_set_apart_ + most_coincidences <= bystander.attempt;
+  coroutines_set_apart_ += has_room ? 1 : 0;
+  return has_room;
 }
 
 void task_manager::rebuild(object_record& lost) {
@@ -172,7 +185,7 @@ std::shared_ptr<task_record> task_manager::end(object_record& object, value_ptr 
                                                std::optional<node_index> knows) {
   if (object.contents)
     return discard(object, outcome);
-  if (is_failure(outcome) && object.task->repeated) {
+  if (is_failure(outcome) && object.task->repeated && object.maker_kind != task_kind::builtin) {
     // An exception is taken to be the one that it threw before.
     auto cause = failure_in(*outcome);
     cause.of_rerun = cause.kind != failure_kind::task_failed;

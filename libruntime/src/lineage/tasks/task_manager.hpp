@@ -2,6 +2,7 @@
 
 #include "lineage/tasks/descendants.hpp"
 #include "lineage/tasks/placer.hpp"
+#include "lineage/tasks/progress_board.hpp"
 #include "lineage/tasks/step_matcher.hpp"
 
 namespace troupe::lineage {
@@ -49,6 +50,8 @@ private:
   void assign(node_index node, task_record& task);
   /// Finds the ways of differing from an earlier run that show only at the end.
   void compare_runs(object_record& object, protocol::finished& record);
+  /// Whether it has seen so many deaths that it is to have a process to itself.
+  bool is_too_often_near(const task_record& bystander);
   /// Runs a task that has diverged afresh, if nobody can tell.
   bool start_over(object_record& object);
   /// `first` is whether `outcome` has just settled the object.
@@ -59,6 +62,7 @@ private:
   object_layer& job_;
   placer& placer_;
   step_matcher& steps_;
+  int coroutines_set_apart_ = 0;
 };
 
 struct task_layer : object_layer {
@@ -66,6 +70,7 @@ struct task_layer : object_layer {
   placer placement{*this};
   step_matcher steps{*this};
   task_manager tasks{*this, placement, steps};
+  progress_board progress{objects};
 };
 
 } // namespace troupe::lineage

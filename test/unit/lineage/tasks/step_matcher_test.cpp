@@ -38,6 +38,25 @@ BOOST_AUTO_TEST_CASE(a_child_that_has_been_freed_is_answered_from_the_journal) {
   BOOST_TEST(step_matcher::match_child(step, held(2), child).result->bytes == "result");
 }
 
+BOOST_AUTO_TEST_CASE(a_stream_counts_with_its_objects_and_a_later_reply_keeps_none) {
+  begin(spec(1));
+  const auto steps = job.steps.begin(id(1), 1).steps;
+  const auto inner = held(2, in_store(1'000'000)).id;
+  const auto hand_over = [&](int number, task_kind maker, bool unwrapped) {
+    auto& child = held(number, std::make_shared<value>(value{.contains = {inner}}));
+    child.maker_kind = maker;
+    child.parent = steps;
+    child.once = true;
+    child.unwrapped = unwrapped;
+    job.steps.hand_to_journal(child);
+    return child.retained;
+  };
+  BOOST_TEST(!hand_over(3, task_kind::call, true));
+  BOOST_TEST(steps->bytes() < 1000U);
+  BOOST_TEST(hand_over(4, task_kind::builtin, false));
+  BOOST_TEST(steps->bytes() > 1'000'000U);
+}
+
 BOOST_AUTO_TEST_CASE(a_read_that_succeeded_was_no_step) {
   const auto& task = *begin(spec(1)).task;
   job.steps.record({id(1), 1, 77, "yes"});
