@@ -71,9 +71,11 @@ void drain_one_by_one(long count) {
   occupy();
 }
 
+void announce() { troupe::log_event("waiting", ""); }
+
 troupe::async<long> wait_at(const refs& gate, bool is_last) {
   if (is_last)
-    troupe::log_event("waiting", "");
+    announce();
   co_return co_await gate.front();
 }
 

@@ -39,6 +39,17 @@ async<std::string> keep_arguments(const std::string& text, std::string_view view
   co_return text + std::string(viewed) + pointed + std::to_string(static_cast<int>(converted));
 }
 
+async<long> sum_later(std::span<const long> large) {
+  co_await after(10ms);
+  co_return work::sum(large);
+}
+
+async<std::string> move_then_wait(const std::string& place) {
+  std::filesystem::current_path(place);
+  co_await after(10ms);
+  co_return std::filesystem::current_path();
+}
+
 async<long> with_options(std::string name) {
   co_await submit<work::square>({.name = name}, 2);
   co_await find_or_spawn<counter>({.name = name + " too"}).call<&counter::add>(1);
@@ -169,8 +180,20 @@ BOOST_FIXTURE_TEST_CASE(arguments_and_options_last_as_long_as_they_must, job) {
   const std::string long_text(100, 'a');
   BOOST_TEST(submit<keep_arguments>(long_text, long_text, long_text.c_str(), put(4)).get() ==
              std::string(300, 'a') + '4');
+  for (const long count : {3, 100'000}) {
+    const auto all = work::numbers(static_cast<std::size_t>(count));
+    BOOST_TEST(submit<sum_later>(all).get() == work::sum_to(count));
+    BOOST_TEST(submit<sum_later>(put(all)).get() == work::sum_to(count));
+  }
   BOOST_TEST(submit<with_options>("short").get() == 9);
   BOOST_TEST(submit<with_options>(long_text).get() == 9);
+}
+
+BOOST_FIXTURE_TEST_CASE(each_keeps_its_own_directory, job) {
+  const auto first = submit<move_then_wait>("/usr");
+  const auto second = submit<move_then_wait>("/etc");
+  BOOST_TEST(first.get() == "/usr");
+  BOOST_TEST(second.get() == "/etc");
 }
 
 BOOST_FIXTURE_TEST_CASE(they_await_many_refs_and_catch_their_errors, job) {

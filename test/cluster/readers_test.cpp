@@ -41,6 +41,21 @@ numbers read_some(mishap first_run, std::size_t most, data::sharding sharding) {
   return own;
 }
 
+/// Its first run tells `witness` what it has read, which a rerun must then repeat.
+async<numbers> read_between_waits(promise<numbers> witness) {
+  numbers own;
+  for (const auto each : data::read(all_numbers(), {.job = "shared"})) {
+    own.push_back(each);
+    if (own.size() % 1000 == 0)
+      co_await after(1ms);
+  }
+  witness.set_value(own);
+  this_task::id();
+  if (this_task::attempt() == 0)
+    std::raise(SIGKILL);
+  co_return own;
+}
+
 ref<numbers> reader(mishap first_run, std::size_t most = SIZE_MAX, const task_options& how = {}) {
   return submit<read_some>(how, first_run, most, data::sharding::dynamic);
 }
@@ -222,6 +237,16 @@ BOOST_AUTO_TEST_CASE(readers_that_stay_leave_a_cpu_for_the_retry_that_they_wait_
   for (int number = 0; auto& each : parts)
     each = submit<read_and_stay>(number++, files / "began");
   BOOST_TEST(has_each_once(parts));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_coroutines_reading_is_recorded_across_its_waits, job) {
+  const std::vector<promise<numbers>> witnesses(4);
+  std::vector<ref<numbers>> parts(witnesses.size());
+  std::ranges::transform(witnesses, parts.begin(),
+                         [](const auto& each) { return submit<read_between_waits>(each); });
+  BOOST_TEST(has_each_once(parts));
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    BOOST_TEST((parts[i].get() == witnesses[i].ref().get()));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_task_may_lend_its_reader_to_another_thread, job) {

@@ -78,7 +78,7 @@ public:
              "an earlier run of this task read {}, and this one reads {}; keep to the same, as a "
              "rerun is given the same elements again",
              earlier, subject);
-    if (is_rerun && !owner_->finished_before)
+    if (is_rerun && !current_context->finished_before)
       live_ = join_(own_, true);
     if (live_ && !live_->has_client())
       live_.reset();
@@ -137,7 +137,7 @@ public:
     closed_ = true;
     if (outlived_)
       commit();
-    else if (!by_exception && !(is_in_its_task() && owner_->muted))
+    else if (!by_exception && !(is_in_its_task() && current_context->muted))
       stop();
   }
 
@@ -176,7 +176,8 @@ public:
 
 private:
   bool is_in_its_task() const {
-    return current_context == owner_ && current_context->call == own_.task;
+    return current_context != nullptr && current_context->call == own_.task &&
+           current_context->attempt == attempt_;
   }
 
   void commit() try {
@@ -238,8 +239,8 @@ private:
   }
 
   const std::shared_ptr<worker::client> job_ = worker::client::current();
-  const worker::context* const owner_ = current_context;
-  const ds::reader_identity own_ = identity_in(*owner_, job_->about().job);
+  const int attempt_ = current_context->attempt;
+  const ds::reader_identity own_ = identity_in(*current_context, job_->about().job);
   const read_options options_;
   const recipe whole_;
   const reader_maker join_;

@@ -146,6 +146,8 @@ struct task_spec {
   /// Its number among its parent's steps. Zero if the parent is never run again.
   std::uint64_t step = 0;
   task_kind kind = task_kind::function;
+  /// The arguments were too large to carry, and are the last of `inputs`.
+  bool arguments_stored = false;
   function_id function = no_function;
   /// 1 for the driver's own tasks and for calls, and one more for each level of nesting.
   std::uint32_t depth = 1;
@@ -159,8 +161,6 @@ struct task_spec {
   /// The refs and actors inside `arguments`.
   std::vector<object_id> contains{};
   std::string arguments{};
-  /// The arguments were too large to carry, and are the last of `inputs`.
-  bool arguments_stored = false;
   /// Set for a builtin, and for a call that is deferred.
   std::shared_ptr<const task_terms> terms{};
 };

@@ -52,6 +52,17 @@ void local_work::on(client& from, observed&& record) {
   from.owner->out.add(record);
 }
 
+void local_work::on(client& from, long_wait&& record) {
+  // This node will not hand it out again, so it need not keep its arguments.
+  if (auto* waiting = from.owner->tasks.find(record.id);
+      waiting != nullptr && waiting->is_with(from.link) && waiting->attempt == record.attempt) {
+    waiting->has_steps = true;
+    std::string().swap(waiting->spec.arguments);
+    waiting->spec.contains = std::vector<object_id>();
+  }
+  from.owner->out.add(record);
+}
+
 void local_work::on(client& from, question<q::begin_once>&& record) {
   note_step(from, record.about.at.parent);
   record.client = from.link;

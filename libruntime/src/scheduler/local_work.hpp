@@ -20,6 +20,7 @@ public:
   static void on(client& from, protocol::direct_call&& record);
   void on(client& from, protocol::put&& record);
   static void on(client& from, protocol::observed&& record);
+  static void on(client& from, protocol::long_wait&& record);
   static void on(client& from, protocol::question<protocol::q::begin_once>&& record);
   void on(client& from, protocol::done&& record);
   void on(client& from, protocol::returned&& record);

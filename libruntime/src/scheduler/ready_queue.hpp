@@ -55,21 +55,22 @@ struct task final : pooled<task> {
   /// Values, or while fetching copies, that have yet to come.
   std::uint32_t missing = 0;
   int attempt = 0;
-  bool alone = false;
   protocol::rerun_ptr again;
+  link_id worker{};
+  /// Its turn: by priority, and then in order of arrival.
+  std::uint64_t sequence = 0;
+  ready_queue* queue = nullptr;
+  protocol::value_ptr abort_cause;
+  bool alone = false;
   /// It may use what is reserved for its job.
   bool entitled = false;
   /// A blocked task waits for it.
   bool urgent = false;
   /// A worker has handed it back, so it is not queued behind its input's maker again.
   bool bounced = false;
-  /// It has taken a step, so its rerun is the tracker's business even if it had finished.
+  /// It has taken a step or waited long, so its rerun is the tracker's business even if it had
+  /// finished.
   bool has_steps = false;
-  link_id worker{};
-  /// Its turn: by priority, and then in order of arrival.
-  std::uint64_t sequence = 0;
-  ready_queue* queue = nullptr;
-  protocol::value_ptr abort_cause;
 
   task_state state() const { return state_; }
   bool is_with(link_id link) const { return state_ == task_state::dispatched && worker == link; }

@@ -65,10 +65,10 @@ void client::listen(client_lock& held, entry& target) {
 }
 
 void client::tell_listener(client_lock& held, entry& target) {
-  if (host_ == nullptr || target.is_at_hand() || link.closed())
+  if (host_ == nullptr || target.is_at_hand())
     return listener_->settled(held, target.id);
   // Otherwise each coroutine would take a thread to wait for the copy.
-  if (target.fetch.exchange(fetch_stage::asked) == fetch_stage::none)
+  if (!link.closed() && target.fetch.exchange(fetch_stage::asked) == fetch_stage::none)
     fetch_then(held, target, [this, id = target.id](client_lock& then) {
       if (auto* const found = entries_.find(id))
         found->fetch = fetch_stage::answered;

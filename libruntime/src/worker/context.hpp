@@ -38,8 +38,24 @@ public:
   virtual ~suspended_run() = default;
 };
 
-/// The task or actor that a thread is running.
-struct context {
+/// What few runs have, and all of it is theirs until they end.
+struct belongings {
+  /// It has met an error that its earlier run did not, and so is muted.
+  protocol::value_ptr storage_error{};
+  std::vector<detail::handle> lingering{};
+  /// Where its `chdir` has taken it, if anywhere.
+  descriptor directory{};
+  std::string directory_path{};
+  std::vector<std::shared_ptr<call_effect>> effects{};
+
+  bool has_any() const {
+    return storage_error || !lingering.empty() || directory || !effects.empty();
+  }
+};
+
+/// The task or actor that a thread is running. Across a `co_await`, a task keeps only what
+/// `parked_task` does.
+struct context : belongings {
   /// Its parent is the task or actor itself.
   id_source children;
   /// The tracker records its steps, as it may be run again.
@@ -52,10 +68,7 @@ struct context {
   bool finished_before = false;
   /// Its outcome will be thrown away, so nothing that it submits may leave this process.
   std::atomic<bool> muted = false;
-  /// It has met an error that its earlier run did not, and so is muted.
-  protocol::value_ptr storage_error{};
   linger dropped_refs = linger::never;
-  std::vector<detail::handle> lingering{};
 
   std::uint32_t depth = 0;
   /// The task, constructor or call that it is in.
@@ -70,12 +83,8 @@ struct context {
   bool committed = false;
   /// The tracker knows that this run has used a service outside the job.
   bool has_left_job = false;
-  /// Where its `chdir` has taken it, if anywhere.
-  descriptor directory{};
-  std::string directory_path{};
-  /// This call has taken it there.
+  /// This call has taken it to its `directory`.
   bool has_moved = false;
-  std::vector<std::shared_ptr<call_effect>> effects{};
   /// Set while it is in a coroutine.
   std::unique_ptr<suspended_run> coroutine{};
   /// For an actor.

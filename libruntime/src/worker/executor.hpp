@@ -33,7 +33,7 @@ public:
   /// Waits for the user code that is running, and then for its threads' ends.
   void await_threads() { threads_.stop(); }
   /// After that: destroys the coroutines that were waiting, with their variables.
-  void drop_coroutines() { tasks_.drop_put_aside(); }
+  void drop_coroutines() { tasks_.drop_parked(); }
 
   // For the network's thread. Call `end_batch` after the last record of each batch.
   void on(client_lock& held, protocol::run_task&& record);

@@ -42,7 +42,8 @@ void executor::look_after_coroutines(client_lock& held) {
   suspended_.find_long_waits(steady_clock::now(), [&](task_id id, const suspensions::wait& each) {
     client_->link.send(held, long_wait{id, each.attempt, {each.awaited}, 1}, flush_priority::now);
   });
-  const auto before = std::exchange(first_woken_, tasks_.first_woken());
+  const auto& woken = tasks_.woken();
+  const auto before = std::exchange(first_woken_, woken.empty() ? task_id{} : woken.front());
   if (before != task_id{} && before == first_woken_)
     start_if_free(held, true);
 }

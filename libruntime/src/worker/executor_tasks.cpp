@@ -28,6 +28,12 @@ void prepare_thread(client& owner) {
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
+/// Its own thread marks it without the client's lock.
+bool is_marked(const context& any, blame_page::activity doing) {
+  return any.slot != nullptr &&
+         std::atomic_ref(any.slot->doing).load(std::memory_order_relaxed) == doing;
+}
+
 /// Work may be waiting for a thread that never comes free, so the worker ends in time.
 void give_up_if_starved(blame_page& page, int problem, std::chrono::nanoseconds waited) {
   if (waited < limits::placement_wait)
@@ -64,7 +70,7 @@ bool executor::halt(client_lock&) {
   halted_ = true;
   for (auto& each : tasks_.started())
     each.running.cancelled = true;
-  return running_ + blocked_ > 0 || tasks_.any_put_aside();
+  return running_ + blocked_ > 0 || tasks_.parked().size() > 0;
 }
 
 void executor::on(client_lock& held, run_task&& record) {
@@ -86,9 +92,6 @@ std::optional<run_queue::position> executor::take_next(client_lock& held, bool o
   if (const auto woken = tasks_.resume_next()) {
     ++running_;
     (*woken)->running.mark(blame_page::activity::running);
-    // Its time to stop begins only now.
-    if (auto& since = (*woken)->cancelled_at)
-      since = steady_clock::now();
     return woken;
   }
   if (running() > 0)
@@ -113,24 +116,13 @@ void executor::start_if_free(client_lock& held, bool overdue) {
 }
 
 void executor::begin(work& starting) {
-  const auto& order = starting.order;
   auto& running = starting.running;
-  running.children = id_source(order.spec.id);
-  running.children.seek(order.again ? order.again->first_step : 0);
+  starting.prepare_context();
   starting.run_serial = next_run_serial();
-  running.depth = order.spec.depth;
-  running.attempt = order.attempt;
-  running.replaying = order.attempt > 0 || order.again;
-  running.may_queue = !order.alone && settings_of(order.spec).needs.cpus == 1;
-  running.journaled = settings_of(order.spec).retries > 0;
-  running.recorded = order.again ? order.again->recorded : 0;
-  running.finished_before = order.again && order.again->finished_before;
-  if (settings_of(order.spec).retry_exceptions)
-    running.dropped_refs = linger::while_unwinding;
   free_slot(std::exchange(last_lone_slot_, nullptr));
   running.slot = take_slot();
   if (running.slot != nullptr)
-    occupy(*running.slot, order.spec.id, {}, false);
+    occupy(*running.slot, starting.order.spec.id, {}, false);
 }
 
 blame_page::slot* executor::take_slot() {
@@ -170,9 +162,8 @@ void executor::run_tasks(run_queue::position first, bool overdue) {
 
 void executor::finish(client_lock& held, run_queue::position done, const outcome& made) {
   if (made.awaits != nullptr) {
-    done->running.inline_parent = nullptr;
-    tasks_.suspend(done);
-    return suspend(held, done->running, {}, *made.awaits);
+    suspend(held, done->running, {}, *made.awaits);
+    return tasks_.park(done);
   }
   end_lock_wait(done->running);
   if (done->cancelled_at)
@@ -273,8 +264,7 @@ void executor::look_for_lock_waits(client_lock& held) {
     return;
   const auto before = lock_waits_;
   const auto look_at = [&](context& each) {
-    if (each.slot == nullptr || std::atomic_ref(each.slot->doing).load(std::memory_order_relaxed) !=
-                                    blame_page::activity::running)
+    if (!is_marked(each, blame_page::activity::running))
       return;
     const auto lock = lock_awaited_by(each.thread.load(std::memory_order_relaxed));
     if (lock == 0 || lock != each.awaited_lock)
@@ -302,7 +292,7 @@ worker_status executor::status() const {
           .received = received_,
           .task_ns = task_ns_,
           .takes_work = taking_work_,
-          .woken = static_cast<std::uint32_t>(tasks_.woken())};
+          .woken = static_cast<std::uint32_t>(tasks_.woken().size())};
 }
 
 std::vector<activity> executor::activities() {
@@ -310,7 +300,7 @@ std::vector<activity> executor::activities() {
   const auto add = [&](task_id id, const context& running) {
     if (running.inline_child != task_id{})
       all.push_back({id, true, {running.inline_child}});
-    else if (running.slot != nullptr && running.slot->doing == blame_page::activity::blocked)
+    else if (is_marked(running, blame_page::activity::blocked))
       all.push_back(client::activity_of(id, running.waiting));
     else
       all.push_back({id});
@@ -318,20 +308,21 @@ std::vector<activity> executor::activities() {
   for (const auto& each : tasks_.started())
     add(each.order.spec.id, each.running);
   for (const auto& [id, each] : actors_)
-    if (each->busy && !suspended_.all().contains(each->current))
+    if (each->busy && suspended_.all().find(each->current) == nullptr)
       add(each->current, each->state.running());
   std::for_each_n(suspended_.all().begin(), std::min(suspended_.all().size(), most_waits_listed),
                   [&](const auto& each) {
-                    all.push_back({each.first, true, {each.second.awaited}});
+                    all.push_back({each.first, true, {each.second->awaited}});
                   });
   return all;
 }
 
 std::vector<thread_origin> executor::runs_under_way() {
   std::vector<thread_origin> all;
-  tasks_.for_each_begun([&](const work& each) {
+  for (const auto& each : tasks_.started())
     all.push_back(origin_of(each.running, each.order.spec.id, each.order.attempt, each.run_serial));
-  });
+  for (const auto& [id, each] : tasks_.parked())
+    all.push_back(each->origin(id));
   for (const auto& [id, each] : actors_)
     if (each->busy)
       all.push_back(
@@ -360,25 +351,27 @@ void executor::on(client_lock& held, abort_task&& record) {
   if (record.actor != actor_id{})
     return abort_call(held, record);
   auto& started = tasks_.started();
-  const auto running = std::ranges::find_if(started, [&](const work& each) {
+  const auto doomed = std::ranges::find_if(started, [&](const work& each) {
     return each.order.spec.id == record.id && !each.cancelled_at;
   });
-  auto* doomed = running != started.end() ? &*running : tasks_.find_put_aside(record.id);
-  doomed = doomed != nullptr && doomed->cancelled_at ? nullptr : doomed;
-  if (doomed == nullptr && !tasks_.remove_queued(record.id))
+  auto* parked = tasks_.parked().find(record.id);
+  parked = parked != nullptr && parked->is_cancelled() ? nullptr : parked;
+  if (doomed == started.end() && parked == nullptr && !tasks_.remove_queued(record.id))
     return; // It has finished, or is on its way back to the node.
   client_->link.send(held, done{record.id, failed_value(record.cause), 0}, flush_priority::now);
-  if (doomed == nullptr)
-    return;
-  doomed->cancelled_at = steady_clock::now();
-  doomed->running.cancelled = true;
   // A rerun that has diverged must have no further effect.
-  if (record.cause.kind == failure_kind::diverged)
-    doomed->running.muted = true;
-  ++cancelled_;
-  if (doomed->running.waiting != nullptr)
-    held.wake(*doomed->running.waiting);
-  if (running == started.end()) {
+  const bool mutes = record.cause.kind == failure_kind::diverged;
+  if (doomed != started.end()) {
+    ++cancelled_;
+    doomed->cancelled_at = steady_clock::now();
+    doomed->running.cancelled = true;
+    if (mutes)
+      doomed->running.muted = true;
+    if (doomed->running.waiting != nullptr)
+      held.wake(*doomed->running.waiting);
+  } else if (parked != nullptr) {
+    ++cancelled_;
+    parked->cancel(mutes);
     wake_if_suspended(held, record.id, {});
     start_if_free(held);
   }

@@ -40,18 +40,30 @@ void settle_after_throw(context& running, bool count) try {
   settle_effects(running, false);
 }
 
-class live_invocation final : public detail::invocation, public suspended_run {
+class live_invocation final : public detail::invocation {
 public:
   outcome made;
 
   live_invocation(client& owner, const run_task& order, context& running)
-      : owner_(owner), order_(order), running_(running), arguments_(order.spec.arguments) {
-    // All are opened first, so that the loss of one is not mistaken for the task's own exception.
-    inputs_.reserve(order.inputs.size());
-    for (std::size_t i = 0; i < order.inputs.size(); ++i)
-      inputs_.push_back(owner.unpack(order.spec.inputs[i], order.inputs[i]));
-    if (order.spec.arguments_stored)
+      : owner_(owner), order_(order), running_(running), arguments_(order.spec.arguments) {}
+
+  /// All are opened first, so that the loss of one is not mistaken for the task's own exception.
+  void open_inputs() {
+    inputs_.reserve(order_.inputs.size());
+    for (std::size_t i = 0; i < order_.inputs.size(); ++i)
+      inputs_.push_back(owner_.unpack(order_.spec.inputs[i], order_.inputs[i]));
+    if (order_.spec.arguments_stored)
       arguments_ = detail::reader(inputs_.back().data);
+  }
+
+  /// Has the arguments read from bytes that last as long as what it gives.
+  std::vector<detail::pinned_bytes> pin_arguments() {
+    auto pins = inputs_;
+    if (!order_.spec.arguments_stored) {
+      const auto copy = std::make_shared<const std::string>(order_.spec.arguments);
+      arguments_ = detail::reader(pins.emplace_back(detail::pinned_bytes{*copy, copy}).data);
+    }
+    return pins;
   }
 
   detail::reader& arguments() override {
@@ -68,20 +80,6 @@ public:
     if (!running_.is_actor && running_.cancelled)
       raise(failure_of(order_.spec, failure_kind::cancelled, "was cancelled"));
     return arguments_.end_value();
-  }
-
-  void leave_to(detail::coroutine body) override { body_ = std::move(body); }
-
-  /// Gives the ref that its coroutine must wait for, or null once that has ended.
-  entry* advance() {
-    // A task that has a process to itself might as well block.
-    const bool may_suspend = running_.is_actor || !order_.alone;
-    while (const auto* awaited = body_.advance())
-      if (auto* const target = awaited->get(); may_suspend && target != nullptr &&
-                                               target->owner.get() == &owner_ &&
-                                               !target->is_at_hand() && !running_.cancelled)
-        return target;
-    return nullptr;
   }
 
   void set_result(detail::writer& result) override {
@@ -124,6 +122,29 @@ private:
   detail::reader arguments_;
   std::vector<detail::pinned_bytes> inputs_;
   std::size_t next_ = 0;
+};
+
+/// What a coroutine's frame takes for its invocation. Each part between two waits has a live one.
+class coroutine_run final : public detail::invocation,
+                            public suspended_run,
+                            public pooled<coroutine_run> {
+public:
+  coroutine_run(instant now, std::vector<detail::pinned_bytes> viewed)
+      : started(now), viewed_(std::move(viewed)) {}
+
+  const instant started;
+  live_invocation* part = nullptr;
+
+  detail::reader& arguments() override { return part->arguments(); }
+  detail::reader next_input() override { return part->next_input(); }
+  std::shared_ptr<void> end_arguments() override { return part->end_arguments(); }
+  void set_result(detail::writer& result) override { part->set_result(result); }
+  void leave_to(detail::coroutine body) override { body_ = std::move(body); }
+
+  const handle* advance() { return body_.advance(); }
+
+private:
+  std::vector<detail::pinned_bytes> viewed_;
   detail::coroutine body_;
 };
 
@@ -131,24 +152,34 @@ private:
 outcome run_coroutine(client& owner, const run_task& order, context& running,
                       const detail::function_info& function, void* self, instant now,
                       bool& started) {
+  live_invocation part(owner, order, running);
   // Whatever is thrown ends it.
   auto kept = std::move(running.coroutine);
   if (!kept) {
     owner.await_turn(running);
-    auto made = std::make_unique<live_invocation>(owner, order, running);
+    part.open_inputs();
+    auto made = std::make_unique<coroutine_run>(
+        now, function.reads_in_place ? part.pin_arguments() : std::vector<detail::pinned_bytes>());
     made->self = self;
-    made->made.started = now;
     function.run(*made);
     kept = std::move(made);
   }
-  auto& call = static_cast<live_invocation&>(*kept);
+  auto& call = static_cast<coroutine_run&>(*kept);
+  call.part = &part;
   started = true;
   const watching on(running.watch);
-  auto* const awaited = call.advance();
-  if (awaited == nullptr)
-    return std::move(call.made);
-  running.coroutine = std::move(kept);
-  return {.result = {}, .handles = {}, .awaits = awaited};
+  // A task that has a process to itself might as well block.
+  const bool may_suspend = running.is_actor || !order.alone;
+  while (const auto* awaited = call.advance()) {
+    if (auto* const target = awaited->get(); may_suspend && target != nullptr &&
+                                             target->owner.get() == &owner &&
+                                             !target->is_at_hand() && !running.cancelled) {
+      call.part = nullptr;
+      running.coroutine = std::move(kept);
+      return {.result = {}, .handles = {}, .awaits = target};
+    }
+  }
+  return std::move(part.made);
 }
 
 } // namespace
@@ -203,7 +234,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   const int outer_decoding = std::exchange(detail::decoding_depth, 0);
   running.call = order.spec.id;
   running.spec = &order.spec;
-  const auto* const suspended = static_cast<live_invocation*>(running.coroutine.get());
+  const auto* const suspended = static_cast<coroutine_run*>(running.coroutine.get());
   const bool has_waited = suspended != nullptr;
   if (!has_waited)
     running.committed = running.has_left_job = running.expects_replay = running.has_moved = false;
@@ -212,7 +243,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
   enter_directory_of(&running);
   outcome made;
   bool started = false;
-  const auto start = has_waited ? suspended->made.started : steady_clock::now();
+  const auto start = has_waited ? suspended->started : steady_clock::now();
   try {
     const auto* function = find_function(order.spec.function);
     if (function == nullptr)
@@ -222,6 +253,7 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     } else {
       owner.await_turn(running);
       live_invocation call(owner, order, running);
+      call.open_inputs();
       call.self = self;
       started = true;
       {

@@ -61,25 +61,28 @@ void run_queue::finish(position done, protocol::value_ptr result) {
   started_.erase(done);
 }
 
-void run_queue::suspend(position waiting) {
-  suspended_.splice(suspended_.end(), started_, waiting);
-  put_aside_[waiting->order.spec.id] = waiting;
+void run_queue::park(position waiting) {
+  parked_[waiting->order.spec.id] = std::make_unique<parked_task>(*waiting);
+  started_.erase(waiting);
 }
-
-void run_queue::wake(task_id id) { woken_.splice(woken_.end(), suspended_, put_aside_.at(id)); }
 
 std::optional<run_queue::position> run_queue::resume_next() {
   if (woken_.empty())
     return std::nullopt;
-  const auto next = woken_.begin();
-  put_aside_.erase(next->order.spec.id);
-  started_.splice(started_.end(), woken_, next);
-  return next;
+  const auto id = woken_.front();
+  woken_.pop_front();
+  parked_.at(id).restore(id, started_.emplace_back());
+  parked_.erase(id);
+  return std::prev(started_.end());
 }
 
-work* run_queue::find_put_aside(task_id id) const {
-  const auto found = put_aside_.find(id);
-  return found != put_aside_.end() ? &*found->second : nullptr;
+void run_queue::drop_parked() {
+  woken_.clear();
+  std::vector<task_id> all;
+  for (const auto& [id, each] : parked_)
+    all.push_back(id);
+  for (const auto id : all)
+    parked_.erase(id);
 }
 
 std::vector<task_id> run_queue::give_back(bool everything) {

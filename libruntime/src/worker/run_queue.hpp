@@ -1,29 +1,15 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <list>
 #include <optional>
 #include <vector>
 
-#include "core/pool.hpp"
-#include "core/time.hpp"
-#include "protocol/records.hpp"
-#include "worker/context.hpp"
+#include "core/id_table.hpp"
+#include "worker/work.hpp"
 
 namespace troupe::worker {
-
-/// A task in a worker.
-struct work {
-  protocol::run_task order;
-  /// This worker's own task submitted it.
-  bool kept = false;
-  /// It lacks one input: the result of the task in front.
-  bool follows = false;
-  /// When it was cancelled, if it had started by then.
-  std::optional<instant> cancelled_at;
-  context running;
-  std::uint64_t run_serial = 0;
-};
 
 /// A worker's tasks, queued and started. The node's go to the back, and those that its own tasks
 /// submit to the front, so that recursion runs depth first and what is given away from the back is
@@ -42,26 +28,14 @@ public:
   /// `result` is null if it was cancelled.
   void finish(position done, protocol::value_ptr result);
 
-  // A coroutine is put aside while it waits, and is then resumed ahead of all that is queued.
-  void suspend(position waiting);
-  void wake(task_id id);
+  // A coroutine is parked while it waits, and is then resumed ahead of all that is queued.
+  void park(position waiting);
+  void wake(task_id id) { woken_.push_back(id); }
   std::optional<position> resume_next();
-  /// Null unless it is suspended, or has been woken and is yet to be resumed.
-  work* find_put_aside(task_id id) const;
-  std::size_t woken() const { return woken_.size(); }
-  bool any_put_aside() const { return !put_aside_.empty(); }
-  void drop_put_aside() {
-    put_aside_.clear();
-    woken_.clear();
-    suspended_.clear();
-  }
-  /// The one that `resume_next` would give, or zero.
-  task_id first_woken() const { return woken_.empty() ? task_id{} : woken_.front().order.spec.id; }
-  template <class Visit> void for_each_begun(Visit visit) const {
-    for (const auto* all : {&started_, &woken_, &suspended_})
-      for (const auto& each : *all)
-        visit(each);
-  }
+  /// With those that have been woken, and are yet to be resumed.
+  const auto& parked() const { return parked_; }
+  const std::deque<task_id>& woken() const { return woken_; }
+  void drop_parked();
 
   /// Takes half of the spare tasks, or all that are queued, from the back.
   std::vector<task_id> give_back(bool everything);
@@ -77,9 +51,8 @@ private:
 
   list queued_;
   list started_;
-  list suspended_;
-  list woken_;
-  id_map<position> put_aside_;
+  id_table<std::unique_ptr<parked_task>> parked_;
+  std::deque<task_id> woken_;
   id_map<position> kept_;
   std::size_t followers_ = 0;
   /// The last of the node's tasks to finish.

@@ -22,10 +22,6 @@ public:
   detail::reader next_input() override { return detail::reader(inputs_.at(next_++).data); }
   std::shared_ptr<void> end_arguments() override { return arguments_.end_value(); }
   void set_result(detail::writer&) override {}
-  void leave_to(detail::coroutine body) override {
-    while (body.advance() != nullptr) {
-    }
-  }
 
 private:
   std::vector<handle> held_;

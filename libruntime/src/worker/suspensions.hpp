@@ -4,7 +4,7 @@
 
 #include <boost/container/small_vector.hpp>
 
-#include "core/ids.hpp"
+#include "core/id_table.hpp"
 #include "core/limits.hpp"
 #include "core/time.hpp"
 
@@ -21,22 +21,22 @@ public:
     instant since;
   };
 
-  const id_map<wait>& all() const { return waits_; }
+  const auto& all() const { return waits_; }
 
   void add(task_id id, const wait& began) {
-    waits_[id] = began;
+    waits_[id] = std::make_unique<pooled_wait>(began);
     by_ref_[began.awaited].push_back(id);
     unreported_.emplace_back(id, began.since);
   }
 
   /// False if it was not waiting.
   bool remove(task_id id) {
-    const auto found = waits_.find(id);
-    if (found == waits_.end())
+    const auto* found = waits_.find(id);
+    if (found == nullptr)
       return false;
-    auto& others = by_ref_.at(found->second.awaited);
-    const auto awaited = found->second.awaited;
-    waits_.erase(found);
+    const auto awaited = found->awaited;
+    auto& others = by_ref_.at(awaited);
+    waits_.erase(id);
     // Those in the middle of a long list stay there, and are passed over.
     while (!others.empty() && !waits_for(others.back(), awaited))
       others.pop_back();
@@ -65,18 +65,22 @@ public:
   template <class Report> void find_long_waits(instant now, Report report) {
     for (; !unreported_.empty() && now - unreported_.front().second >= limits::suspect_wait;
          unreported_.pop_front())
-      if (const auto found = waits_.find(unreported_.front().first);
-          found != waits_.end() && found->second.since == unreported_.front().second)
-        report(found->first, found->second);
+      if (const auto [id, since] = unreported_.front();
+          waits_.find(id) != nullptr && waits_.at(id).since == since)
+        report(id, waits_.at(id));
   }
 
 private:
+  struct pooled_wait final : wait, pooled<pooled_wait> {
+    explicit pooled_wait(const wait& began) : wait(began) {}
+  };
+
   bool waits_for(task_id id, object_id awaited) const {
-    const auto found = waits_.find(id);
-    return found != waits_.end() && found->second.awaited == awaited;
+    const auto* found = waits_.find(id);
+    return found != nullptr && found->awaited == awaited;
   }
 
-  id_map<wait> waits_;
+  id_table<std::unique_ptr<pooled_wait>> waits_;
   id_map<boost::container::small_vector<task_id, 1>> by_ref_;
   std::deque<std::pair<task_id, instant>> unreported_;
 };

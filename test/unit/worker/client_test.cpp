@@ -20,7 +20,7 @@ struct lone_client {
   std::atomic<int> flushes = 0;
   std::shared_ptr<client> self = std::make_shared<client>(client_settings{
       "n", {}, nullptr, [this] { ++flushes; }, nullptr, limits::mib, limits::mib, 1});
-  context running{id_source(id(100))};
+  context running{belongings(), id_source(id(100))};
   transcript sent;
 
   ~lone_client() {

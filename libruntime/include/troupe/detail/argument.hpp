@@ -108,6 +108,10 @@ handle send_arguments(function_id function, bool apart, Deliver deliver, Args&&.
   }(Routes::prepare(std::forward<Args>(args))...);
 }
 
+template <class Route>
+constexpr bool is_read_in_place =
+    !std::is_same_v<decltype(Route::load(std::declval<invocation&>())), typename Route::stored>;
+
 template <class... Routes> auto load_arguments([[maybe_unused]] invocation& run) {
   return std::tuple<decltype(Routes::load(run))...>{Routes::load(run)...};
 }

@@ -41,8 +41,11 @@ public:
   /// Follows the last argument, and gives what `reader::end_value` does.
   virtual std::shared_ptr<void> end_arguments() = 0;
   virtual void set_result(writer& result) = 0;
-  /// For a function that `is_coroutine`: what does all of the above, when the runtime advances it.
-  virtual void leave_to(coroutine body) = 0;
+  /// For a function that `is_coroutine`: what does all of the above, as it is advanced.
+  virtual void leave_to(coroutine body) {
+    while (body.advance() != nullptr) {
+    }
+  }
 
 protected:
   ~invocation() = default;
@@ -72,6 +75,9 @@ struct function_info {
   /// It is a `const` method.
   bool is_const = false;
   bool is_coroutine = false;
+  /// Some parameter views the bytes of its argument. If none does, those are needed only to load
+  /// it.
+  bool reads_in_place = false;
 };
 
 function_id register_function(const function_info& info) noexcept;

@@ -105,6 +105,7 @@ template <class Self, auto Function, class Returned, class... Routes> struct rem
   static function_info describe() {
     function_info info{.run = &run, .label = label<Function>()};
     info.is_coroutine = is_a<Returned, async>;
+    info.reads_in_place = (is_read_in_place<Routes> || ...);
     if constexpr (requires { Function.stands_for(); })
       info.label = Function.stands_for();
     if constexpr (!std::is_void_v<Self>) {

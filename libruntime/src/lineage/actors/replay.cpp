@@ -20,11 +20,11 @@ assign replay_of(task_layer& job, actor_id actor, logged_call call) {
   const bool owed = product != nullptr && product->lineage->owed;
   return {{.id = call.id,
            .kind = task_kind::call,
+           .arguments_stored = call.arguments_stored,
            .function = call.function,
            .actor = actor,
            .inputs = std::move(call.inputs),
-           .arguments = std::move(call.arguments),
-           .arguments_stored = call.arguments_stored},
+           .arguments = std::move(call.arguments)},
           std::move(call.values),
           call.attempt,
           false,

@@ -16,11 +16,17 @@ failure deadlock_of(const task_spec& victim, std::string text) {
 
 } // namespace
 
-const long_wait* deadlock_detector::report_on(const object_record& object) const {
-  const auto found = reports_.find(object.id);
-  return found != reports_.end() && object.task && found->second.attempt == object.task->attempt
-             ? &found->second
-             : nullptr;
+void deadlock_detector::on(node_index, long_wait&& record) {
+  auto& report = *(reports_[record.id] = std::make_unique<wait_report>());
+  report.attempt = record.attempt;
+  report.needed = static_cast<std::uint32_t>(record.needed);
+  report.awaits.assign(record.awaits.begin(), record.awaits.end());
+}
+
+auto deadlock_detector::report_on(const object_record& object) const -> const wait_report* {
+  const auto* found = reports_.find(object.id);
+  return found != nullptr && object.task && found->attempt == object.task->attempt ? found
+                                                                                   : nullptr;
 }
 
 std::optional<wait_for> deadlock_detector::wait_of(object_id id) const {
@@ -41,7 +47,8 @@ std::optional<wait_for> deadlock_detector::wait_of(object_id id) const {
   if (const auto* report = report_on(*object))
     return settings_of(task.spec).timeout_ns > 0
                ? std::nullopt
-               : std::optional(wait_for{report->awaits, report->needed});
+               : std::optional(
+                     wait_for{{report->awaits.begin(), report->awaits.end()}, report->needed});
   // It ends as soon as any one of its inputs fails.
   wait_for inputs;
   std::ranges::copy_if(task.spec.inputs, std::back_inserter(inputs.awaits),
@@ -70,7 +77,7 @@ std::optional<wait_for> deadlock_detector::wait_for_devices(const task_record& t
   return any.awaits.empty() ? std::nullopt : std::optional(std::move(any));
 }
 
-bool deadlock_detector::may_let_go(const object_record& waiter, const long_wait& report) const {
+bool deadlock_detector::may_let_go(const object_record& waiter, const wait_report& report) const {
   const auto has_ended = [&](object_id id) { return job_.objects.find_unfinished(id) == nullptr; };
   if (std::cmp_greater_equal(std::ranges::count_if(report.awaits, has_ended), report.needed))
     return true;
@@ -92,7 +99,7 @@ void deadlock_detector::count_holdings() {
       continue;
     const auto& options = settings_of(holder.actor ? holder.actor->origin : holder.task->spec);
     if (!needs_devices(options.needs) || options.slot.allocation != object_id{} ||
-        may_let_go(waiter, each))
+        may_let_go(waiter, *each))
       continue;
     auto& here = holdings_[job_.nodes.name_of(*node)];
     here.amount += options.needs;
@@ -115,8 +122,14 @@ std::optional<wait_for> deadlock_detector::wait_in_queue(const object_record& ca
 wait_graph deadlock_detector::graph() const {
   wait_graph waits;
   std::vector<object_id> left;
+  id_set unhindered;
+  const auto may_end = [&](object_id id) {
+    return unhindered.contains(id) || (!wait_of(id) && unhindered.insert(id).second);
+  };
+  // Most wait for one thing that waits for nothing. That may be a request, of which the head hears.
   for (const auto& [id, each] : reports_)
-    left.push_back(id);
+    if (job_.actors.detached.actor() || each->awaits.size() != 1 || !may_end(each->awaits.front()))
+      left.push_back(id);
   while (!left.empty()) {
     const auto id = left.back();
     left.pop_back();
@@ -129,16 +142,19 @@ wait_graph deadlock_detector::graph() const {
 }
 
 void deadlock_detector::tick() {
-  if (reports_.empty() || job_.now < next_check_)
+  if (reports_.size() == 0 || job_.now < next_check_)
     return;
-  boost::unordered::erase_if(reports_, [this](const auto& item) {
-    const auto* object = job_.objects.find(item.first);
-    return object == nullptr || report_on(*object) == nullptr;
-  });
+  std::vector<object_id> stale;
+  for (const auto& [id, each] : reports_)
+    if (const auto* object = job_.objects.find(id);
+        object == nullptr || report_on(*object) == nullptr)
+      stale.push_back(id);
+  for (const auto id : stale)
+    reports_.erase(id);
   count_holdings();
   auto waits = graph();
   // This keeps the search to about a twentieth of the tracker's time.
-  next_check_ = job_.now;
+  next_check_ = job_.now + std::chrono::microseconds(2 * reports_.size());
   for (const auto& [id, each] : waits)
     next_check_ += std::chrono::microseconds(4 + each.awaits.size());
   const auto cycles = cycles_in(waits, deadlocked(waits));

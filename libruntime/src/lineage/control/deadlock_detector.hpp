@@ -1,5 +1,8 @@
 #pragma once
 
+#include <boost/container/small_vector.hpp>
+
+#include "core/id_table.hpp"
 #include "core/wait_graph.hpp"
 #include "lineage/actors/actor_manager.hpp"
 
@@ -14,13 +17,20 @@ class deadlock_detector {
 public:
   explicit deadlock_detector(actor_layer& job) : job_(job) {}
 
-  void on(node_index, protocol::long_wait&& record) { reports_[record.id] = std::move(record); }
+  void on(node_index, protocol::long_wait&& record);
   /// The head has found a cycle among detached actors.
   void on(const protocol::break_deadlock& record);
   /// Call it with the work lists drained.
   void tick();
 
 private:
+  /// A `long_wait`, in less room.
+  struct wait_report final : pooled<wait_report> {
+    int attempt = 0;
+    std::uint32_t needed = 0;
+    boost::container::small_vector<object_id, 1> awaits;
+  };
+
   /// The GPUs and custom resources of one node that waiting tasks and calls hold.
   struct holdings {
     resources amount;
@@ -31,9 +41,9 @@ private:
   std::optional<wait_for> wait_of(object_id id) const;
   std::optional<wait_for> wait_in_queue(const object_record& call) const;
   std::optional<wait_for> wait_for_devices(const task_record& task) const;
-  const protocol::long_wait* report_on(const object_record& object) const;
+  const wait_report* report_on(const object_record& object) const;
   /// Whether its wait is over, or it may yet be cancelled for the sake of a task above it.
-  bool may_let_go(const object_record& waiter, const protocol::long_wait& report) const;
+  bool may_let_go(const object_record& waiter, const wait_report& report) const;
   void count_holdings();
   wait_graph graph() const;
   /// Whether that member of a cycle is in it for want of a GPU or custom resource.
@@ -44,7 +54,7 @@ private:
   void report_blocked_call(wait_graph waits);
 
   actor_layer& job_;
-  id_map<protocol::long_wait> reports_;
+  id_table<std::unique_ptr<wait_report>> reports_;
   /// By the node's name, as of this tick.
   std::map<std::string, holdings> holdings_;
   /// Since when each task has been in a cycle for want of those.
