@@ -3,6 +3,7 @@
 #include <chrono>
 #include <optional>
 #include <random>
+#include <utility>
 
 #include "core/time.hpp"
 
@@ -19,9 +20,12 @@ public:
     dice_.seed(mixed);
   }
 
-  /// Which of that many workers is to die now, if any. There is at least one.
+  /// Which of that many workers is to die now, if any. A gap counts only while there is one, or
+  /// a worker that is slow to start would be killed at each start.
   std::optional<std::size_t> victim(instant now, std::size_t workers) {
-    if (began_ && now < next_)
+    if (const auto since = now - std::exchange(last_look_, now); workers == 0)
+      next_ += since;
+    if (workers == 0 || (began_ && now < next_))
       return std::nullopt;
     const bool first = !began_;
     began_ = began_.value_or(now);
@@ -34,6 +38,7 @@ private:
   std::mt19937_64 dice_;
   std::optional<instant> began_;
   instant next_{};
+  instant last_look_{};
 };
 
 } // namespace troupe::scheduler

@@ -333,8 +333,6 @@ void scheduler::kill_for_test(job& owner) {
     return each->owner == &owner && each->heard_from && !each->killed && !each->irreplaceable &&
            !each->idle();
   });
-  if (exposed.empty())
-    return;
   if (const auto victim = owner.test_kills->victim(node_.now, exposed.size())) {
     exposed[*victim]->sacrificed = true;
     node_.kill(*exposed[*victim]);
