@@ -64,6 +64,14 @@ template <class T>
 async<std::conditional_t<std::is_void_v<T>, void, std::vector<T>>>
 await_all(std::vector<ref<T>> refs);
 
+/// Stands in for what cannot be awaited, so that using its result gives no second error.
+struct refused_awaiter : std::suspend_never {
+  struct anything {
+    template <class T> operator T() const;
+  };
+  anything await_resume() const;
+};
+
 template <class Awaited> auto awaiter_of(Awaited&& awaited, coroutine_link& waiting) {
   using given = std::remove_cvref_t<Awaited>;
   constexpr bool is_ref = requires {
@@ -81,7 +89,7 @@ template <class Awaited> auto awaiter_of(Awaited&& awaited, coroutine_link& wait
                           {std::begin(awaited), std::end(awaited)}),
                       waiting);
   else
-    return std::suspend_never();
+    return refused_awaiter();
 }
 
 } // namespace detail

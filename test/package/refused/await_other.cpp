@@ -1,4 +1,7 @@
 // co_await takes a ref
 #include <troupe/troupe.hpp>
 
-troupe::async<> wait_a_little() { co_await std::suspend_always(); }
+troupe::async<long> read(troupe::promise<long> answer) {
+  const long given = co_await answer;
+  co_return given;
+}

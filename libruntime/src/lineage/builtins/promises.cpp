@@ -45,13 +45,13 @@ void promises::pass_on(object_record& object, value_ptr outcome) {
   if (const auto& terms = *object.task->spec.terms; terms.does == builtin::unwrap) {
     auto& outer = job_.objects.at(terms.target);
     outer.unwrapped = !is_failure(outer.contents);
-    if (outer.unwrapped && is_failure(outcome) &&
-        failure_in(*outcome).kind == failure_kind::broken_promise)
-      outcome = failed_value({.kind = failure_kind::broken_promise,
-                              .text = "gave a promise that was never set, and its last holder "
-                                      "has dropped it or ended",
-                              .subject = outer.maker_kind,
-                              .function = outer.maker});
+    if (outer.unwrapped && is_failure(outcome))
+      if (const auto cause = failure_in(*outcome);
+          cause.kind == failure_kind::broken_promise && cause.subject == task_kind::builtin)
+        outcome = failed_value({.kind = cause.kind,
+                                .text = "gave a promise that " + cause.text,
+                                .subject = outer.maker_kind,
+                                .function = outer.maker});
   }
   waits_.end(object, std::move(outcome));
 }
