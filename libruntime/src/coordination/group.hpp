@@ -73,6 +73,8 @@ private:
     instant deadline = instant::max();
     /// Its deadline has come from a caller that was at it before a restart.
     bool resumed = false;
+    /// If it has formed anew, those that had come before are not missed until this.
+    instant earliest_end{};
     /// Each call's own deadline. The end of time if the barrier's binds it.
     std::map<rank, std::map<ticket, instant>> arrived{};
     std::set<std::tuple<instant, rank, ticket>> own_deadlines{};

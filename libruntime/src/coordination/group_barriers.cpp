@@ -10,6 +10,8 @@ namespace troupe::coordinator {
 namespace {
 
 constexpr const char* wait_for_all_name = "wait_for_all";
+/// Longer than a client's pause between dials, and shorter than its wait for a verdict.
+constexpr std::chrono::milliseconds time_to_come_again{500};
 
 status check_barrier_id(const std::string& id) { return check_length("a barrier's id", id); }
 
@@ -60,6 +62,8 @@ void group::enter(ticket call, rank member, const barrier_name& name, std::vecto
   const auto [place, first] = open_.try_emplace(name, open_barrier{std::move(members)});
   auto& barrier = place->second;
   barrier_deadlines_.erase({barrier.next_deadline(), name});
+  if (first && told)
+    barrier.earliest_end = now_ + time_to_come_again;
   if (first || (told && !barrier.resumed)) {
     barrier.resumed = told.has_value();
     barrier.patience = from_ms(told ? told->whole_ms : patience_ms);
@@ -72,6 +76,7 @@ void group::enter(ticket call, rank member, const barrier_name& name, std::vecto
   // Terms that were slow to reach a caller overstate the time left, so its own timeout caps them.
   if (is_bound)
     barrier.deadline = std::min(barrier.deadline, after(patience_ms));
+  barrier.deadline = std::max(barrier.deadline, barrier.earliest_end);
   const auto own_deadline = after(is_bound ? 0 : patience_ms);
   barrier.arrived[member][call] = own_deadline;
   barrier.own_deadlines.emplace(own_deadline, member, call);

@@ -148,6 +148,16 @@ BOOST_AUTO_TEST_CASE(the_deadline_is_the_same_whoever_is_first_after_a_restart) 
   }
 }
 
+BOOST_AUTO_TEST_CASE(
+    a_barrier_that_forms_anew_at_its_deadline_gives_the_others_time_to_come_again) {
+  const auto& early = ask(first, of_workers("b"), 60s);
+  pass(60s - 1ms);
+  restart();
+  pass(250ms);
+  ask(second, of_workers("b"));
+  BOOST_TEST(early.outcome() == "ok");
+}
+
 BOOST_AUTO_TEST_CASE(terms_that_came_late_do_not_put_the_deadline_past_the_callers_own) {
   const auto& early = ask(first, of_workers("b"), 60s);
   pass(10s);
