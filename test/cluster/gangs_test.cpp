@@ -2,6 +2,7 @@
 
 #include <future>
 #include <numeric>
+#include <random>
 
 #include "support/test_cluster.hpp"
 
@@ -37,6 +38,25 @@ int use_every_collective(gang& ranks) {
   return ranks.rank();
 }
 
+/// Of a length that no number of ranks divides, and by a rule for which their order matters.
+bool reduce_large(gang& ranks, std::size_t length) {
+  // Each is a map x -> ax + b on 16 bits, and this applies one after the other.
+  const auto compose = [](std::uint32_t first, std::uint32_t then) {
+    return (((first >> 16) * (then >> 16)) << 16) | (((then >> 16) * first + then) & 0xffff);
+  };
+  const auto maps_of = [&](int rank) {
+    std::vector<std::uint32_t> maps(length);
+    std::ranges::generate(maps, [random = std::mt19937(rank)]() mutable {
+      return static_cast<std::uint32_t>(random()) | 0x10000;
+    });
+    return maps;
+  };
+  auto expected = maps_of(0);
+  for (int rank = 1; rank < ranks.size(); ++rank)
+    std::ranges::transform(expected, maps_of(rank), expected.begin(), compose);
+  return ranks.all_reduce(maps_of(ranks.rank()), compose) == expected;
+}
+
 /// All send at once, far more than a socket holds.
 bool pass_round(gang& ranks, const std::vector<char>& bulk) {
   ranks.send((ranks.rank() + 1) % ranks.size(), bulk);
@@ -70,8 +90,8 @@ std::vector<int> count_to_six(gang& ranks, int lives_in, int steps_before_death)
   return own.generations;
 }
 
-template <auto Function> std::string failure_of(int ranks) {
-  return message_of<rank_failed>([&] { run_gang<Function>(of(ranks)); });
+template <auto Function> std::string failure_of(int ranks, auto... arguments) {
+  return message_of<rank_failed>([&] { run_gang<Function>(of(ranks), arguments...); });
 }
 
 /// The first generation waits to be killed.
@@ -97,6 +117,12 @@ BOOST_FIXTURE_TEST_CASE(collectives_work_at_every_size, job) {
   }
 }
 
+BOOST_FIXTURE_TEST_CASE(vectors_of_any_length_are_combined_in_the_order_of_the_ranks, job) {
+  for (const int size : {1, 2, 3, 6, 7})
+    for (const std::size_t length : {11, 8209, 200'003})
+      BOOST_TEST(run_gang<reduce_large>(of(size), length) == std::vector(size, true));
+}
+
 BOOST_FIXTURE_TEST_CASE(no_rank_leaves_a_barrier_before_the_last_has_come, job) {
   const auto meet = [](gang& ranks, const tally& arrivals) {
     std::this_thread::sleep_for(ranks.rank() * 40ms);
@@ -112,6 +138,16 @@ BOOST_FIXTURE_TEST_CASE(large_messages_cross_and_keep_their_order, job) {
   std::iota(bulk.begin(), bulk.end(), 0);
   for (const int size : {1, 4})
     BOOST_TEST((run_gang<pass_round>(of(size), put(bulk)) == std::vector(size, true)));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_large_reduction_passes_messages_that_have_filled_both_links, job) {
+  const auto both = [](gang& ranks) {
+    const int other = 1 - ranks.rank();
+    ranks.send(other, std::vector<char>(64 << 20));
+    const auto sum = ranks.all_reduce(std::vector<int>(4 << 20, 1), std::plus());
+    return ranks.receive<std::vector<char>>(other).size() == 64 << 20 && sum.back() == 2;
+  };
+  BOOST_TEST(run_gang<both>(of(2)) == std::vector(2, true));
 }
 
 BOOST_FIXTURE_TEST_CASE(a_rank_may_submit_and_a_task_may_run_a_gang, job) {
@@ -173,8 +209,17 @@ BOOST_FIXTURE_TEST_CASE(calls_that_do_not_match_are_errors_and_not_hangs, job) {
   BOOST_TEST(contains(failure_of<other_type>(2), "expects another type"));
   const auto one_short = [](gang& g) { g.rank() == 0 ? g.barrier() : void(); };
   BOOST_TEST(contains(failure_of<one_short>(2), "rank 1, which has returned"));
-  const auto uneven = [](gang& g) { g.all_reduce(std::vector<int>(g.rank()), std::plus()); };
-  BOOST_TEST(contains(failure_of<uneven>(2), "vectors of one length"));
+  const auto unheard = [](gang& g) {
+    for (int each = 0; g.rank() == 0 && each < 400; ++each, std::this_thread::sleep_for(100ms))
+      g.send(1, each);
+    std::this_thread::sleep_for(300ms);
+  };
+  BOOST_TEST(contains(failure_of<unheard>(2), "has returned"));
+  const auto uneven = [](gang& g, int first, int second) {
+    g.all_reduce(std::vector<int>(g.rank() == 0 ? first : second), std::plus());
+  };
+  for (const auto& [first, second] : {std::pair{0, 1}, {10, 50'000}, {50'001, 50'000}})
+    BOOST_TEST(contains(failure_of<uneven>(2, first, second), "vectors of one length"));
   BOOST_TEST(contains(failure_of<[](gang& g) { g.send(2, 1); }>(2), "ranks are 0 to 1"));
   BOOST_TEST(contains(failure_of<[](gang& g) { g.receive<int>(0); }>(1), "from itself"));
   BOOST_TEST(

@@ -62,10 +62,23 @@ public:
   /// `std::plus()`. Vectors are combined element by element, if it takes their elements. The same
   /// values give the same bits on every rank and in every run.
   template <class T, class Combine> T all_reduce(T value, Combine combine) {
-    return detail::unwrap<T>(port_.all_reduce(
-        detail::payload_of<T>(),
-        [&](const std::string& next) { detail::fold(value, detail::unwrap<T>(next), combine); },
-        [&] { return detail::wrap(value).bytes; }));
+    constexpr bool of_numbers = detail::combines_numbers<T, Combine>();
+    const auto type = detail::payload_of<T>().type;
+    if constexpr (of_numbers && !detail::scalar<T>) {
+      if (value.size() * sizeof value[0] >= detail::number_run::fewest_bytes) {
+        port_.all_reduce(type, detail::run_of(value, combine));
+        return value;
+      }
+    }
+    const auto absorb = [&](const std::string& bytes, bool others_first) {
+      auto others = detail::unwrap<T>(bytes);
+      if constexpr (of_numbers)
+        if (others_first)
+          std::swap(value, others);
+      detail::fold(value, others, combine);
+    };
+    return detail::unwrap<T>(
+        port_.all_reduce(type, of_numbers, absorb, [&] { return detail::wrap(value).bytes; }));
   }
 
   /// Returns once the value has left, which need not wait for `receive`.

@@ -9,6 +9,13 @@
 
 namespace troupe {
 
+/// Goes between two looks at what another core is about to write.
+inline void relax_core() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#endif
+}
+
 /// Calls `done` until that gives true, and does something of use in between.
 using poller = std::function<void(const std::function<bool()>& done)>;
 

@@ -1,10 +1,9 @@
 #include "data/socket_connection.hpp"
 
-#include <array>
-#include <cstring>
-
 #include <fcntl.h>
 #include <sys/socket.h>
+
+#include "net/descriptor_passing.hpp"
 
 namespace troupe::data {
 namespace {
@@ -16,18 +15,6 @@ struct header_bytes {
   std::uint64_t size;
 };
 
-/// A byte on a Unix socket, and the descriptor that may come with it.
-struct handover {
-  handover() = default;
-  handover(const handover&) = delete;
-  handover& operator=(const handover&) = delete;
-
-  char byte = 0;
-  iovec part{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr whole{nullptr, 0, &part, 1, control.data(), control.size(), 0};
-};
-
 class socket_connection final : public connection {
 public:
   explicit socket_connection(std::unique_ptr<net::stream> connected)
@@ -37,7 +24,6 @@ public:
 
   /// The reader sends the worker shared memory. If it can get none, elements go by the socket.
   void offer_window() {
-    handover out;
     descriptor file;
     try {
       file = anonymous_file("troupe-data", window_bytes);
@@ -46,16 +32,8 @@ public:
     } catch (const error&) {
       window_.reset();
     }
-    auto* header = CMSG_FIRSTHDR(&out.whole);
-    header->cmsg_len = CMSG_LEN(sizeof(int));
-    header->cmsg_level = SOL_SOCKET;
-    header->cmsg_type = SCM_RIGHTS;
-    const int number = file.get();
-    std::memcpy(CMSG_DATA(header), &number, sizeof number);
-    out.byte = window_ ? 1 : 0;
-    out.whole.msg_controllen = window_ ? out.control.size() : 0;
-    if (::sendmsg(stream_->socket(), &out.whole, MSG_NOSIGNAL) != 1)
-      throw net::link_error("the connection was closed");
+    if (!net::send_descriptor(stream_->socket(), window_ ? file.get() : -1))
+      window_.reset();
   }
 
   chunk exchange(const fetch& wish) override try {
@@ -108,17 +86,8 @@ public:
 private:
   void accept_window() {
     stream_->await_readable();
-    handover in;
-    if (::recvmsg(stream_->socket(), &in.whole, MSG_CMSG_CLOEXEC) != 1)
-      throw net::link_error("the connection was closed");
-    if (in.byte == 0)
-      return;
-    const auto* header = CMSG_FIRSTHDR(&in.whole);
-    if (header == nullptr || header->cmsg_type != SCM_RIGHTS)
-      throw net::link_error("its shared memory did not arrive");
-    int number = -1;
-    std::memcpy(&number, CMSG_DATA(header), sizeof number);
-    window_.emplace(descriptor(number).get(), 0, window_bytes, true);
+    if (const auto file = net::receive_descriptor(stream_->socket()))
+      window_.emplace(file.get(), 0, window_bytes, true);
   }
 
   void pass_turn() { stream_->write("."); }

@@ -4,6 +4,7 @@
 
 #include <poll.h>
 
+#include "core/machine.hpp"
 #include "protocol/errors.hpp"
 
 namespace troupe::gangs {
@@ -20,9 +21,9 @@ constexpr auto broken_link_grace = 10s;
 constexpr auto worth_logging = 10s;
 constexpr auto worth_checking_for_deadlock = 400ms;
 
-std::string header_for(heading about, std::size_t size) {
+void add_header(std::string& bytes, heading about, std::size_t size) {
   const message_header header{about, size};
-  return {reinterpret_cast<const char*>(&header), sizeof header};
+  bytes.append(reinterpret_cast<const char*>(&header), sizeof header);
 }
 
 std::string mismatch(int own, const heading& expected, int other, const heading& found) {
@@ -30,7 +31,10 @@ std::string mismatch(int own, const heading& expected, int other, const heading&
     return fmt::format("rank {} is in {}, but rank {} is in {}; all ranks must make the same "
                        "collective calls, in the same order",
                        own, name_of(expected.of), other, name_of(found.of));
-  if (found.root != expected.root)
+  if (found.of == call::all_reduce && found.type == expected.type)
+    return fmt::format(
+        "all_reduce needs vectors of one length, and those of ranks {} and {} differ", own, other);
+  if (found.of == call::broadcast && found.root != expected.root)
     return fmt::format("rank {} is in a broadcast from rank {}, but rank {} in one from rank {}",
                        own, expected.root, other, found.root);
   return fmt::format("in {}, rank {} expects another type than rank {} has sent",
@@ -53,7 +57,9 @@ void mesh::peer_wait::note_broken(std::string why) {
 }
 
 mesh::mesh(board_client board, std::vector<peer> peers, const std::string& secret)
-    : board_(std::move(board)), peers_(std::move(peers)) {
+    : board_(std::move(board)), peers_(std::move(peers)),
+      has_own_core_(std::ranges::count(peers_, peer_at(board_.rank()).node, &peer::node) <=
+                    usable_cores()) {
   const auto& self = peer_at(board_.rank());
   const bool spans_nodes =
       std::ranges::any_of(peers_, [&](const peer& each) { return each.node != self.node; });
@@ -117,35 +123,45 @@ std::optional<gang_news> mesh::look(peer_wait& waiting) {
   return news;
 }
 
-void mesh::pump(const peer_wait& waiting, int writable) {
+void mesh::pump(const peer_wait& waiting, outlet* full) {
   const auto descriptors = listener_.value().descriptors();
-  std::vector<pollfd> watched{
-      {descriptors[0], POLLIN, 0}, {descriptors[1], POLLIN, 0}, {writable, POLLOUT, 0}};
-  const auto first_inlet = watched.size();
-  watched.reserve(first_inlet + inlets_.size() + unidentified_.size());
-  for (const auto& [from, each] : inlets_)
-    watched.push_back({each.socket(writable < 0 && from == waiting.peer), POLLIN, 0});
-  for (const auto& each : unidentified_)
-    watched.push_back({each.socket(false), POLLIN, 0});
+  std::vector<pollfd> watched{{descriptors[0], POLLIN, 0}, {descriptors[1], POLLIN, 0}, {-1, 0, 0}};
+  watched.reserve(watched.size() + inlets_.size() + unidentified_.size());
+  bool may_sleep = full == nullptr || full->prepare_to_sleep(watched[2]);
+  for (auto& [from, each] : inlets_)
+    may_sleep &=
+        each.prepare_to_sleep(watched.emplace_back(), full == nullptr && from == waiting.peer);
+  for (auto& each : unidentified_)
+    may_sleep &= each.prepare_to_sleep(watched.emplace_back(), false);
   const auto left =
       std::chrono::ceil<std::chrono::milliseconds>(waiting.next_look - steady_clock::now());
-  if (::poll(watched.data(), watched.size(), static_cast<int>(std::max(left, 0ms).count())) <= 0)
-    return;
-  auto seen = watched.begin() + static_cast<std::ptrdiff_t>(first_inlet);
+  ::poll(watched.data(), watched.size(),
+         may_sleep ? static_cast<int>(std::max(left, 0ms).count()) : 0);
+  if (full != nullptr)
+    full->wake_up(watched[2].revents != 0);
+  auto seen = watched.begin() + 3;
   for (auto& [from, each] : inlets_)
-    if ((seen++)->revents != 0)
-      each.read();
-  if (watched[0].revents != 0 || watched[1].revents != 0)
-    for (auto& caller : listener_.value().accept())
-      unidentified_.emplace_back(std::move(caller));
+    each.wake_up((seen++)->revents != 0);
   unidentified_.remove_if([&](inlet& each) {
-    each.read();
+    each.wake_up((seen++)->revents != 0);
     const auto sender = each.sender();
     if (!sender)
       return each.closed();
     inlets_[*sender] = std::move(each);
     return true;
   });
+  if (watched[0].revents != 0 || watched[1].revents != 0)
+    for (auto& caller : listener_.value().accept())
+      unidentified_.emplace_back(std::move(caller));
+}
+
+template <class Ready> bool mesh::spin(Ready ready) {
+  // A few microseconds. After that it gives way to any other work.
+  constexpr int looks = 128;
+  for (int each = 0; has_own_core_ && each < looks; ++each, relax_core())
+    if (ready())
+      return true;
+  return yielding_.until(ready);
 }
 
 void mesh::refuse_late(int to, call in) const {
@@ -153,7 +169,7 @@ void mesh::refuse_late(int to, call in) const {
                           name_of(in), to));
 }
 
-std::unique_ptr<net::stream> mesh::dial(int to, call in) {
+outlet mesh::dial(int to, call in) {
   peer_wait waiting{.peer = to, .pause = 1ms, .next_look = {}};
   for (;; pump(waiting)) {
     const auto news = look(waiting);
@@ -162,27 +178,30 @@ std::unique_ptr<net::stream> mesh::dial(int to, call in) {
     if (!news || news->address.empty())
       continue;
     try {
-      const auto& other = peer_at(to);
-      return other.node == peer_at(board_.rank()).node
-                 ? net::dial_peer_locally(news->address)
-                 : net::dial_peer(dialler_.value(), other.host, news->address, net::purpose::rank);
+      return outlet(share_a_node(board_.rank(), to)
+                        ? net::dial_peer_locally(news->address)
+                        : net::dial_peer(dialler_.value(), peer_at(to).host, news->address,
+                                         net::purpose::rank));
     } catch (const net::link_error& problem) {
       waiting.note_broken(problem.what());
     }
   }
 }
 
-void mesh::write(int to, call in, net::stream& link, std::string_view bytes) {
+void mesh::write(int to, call in, outlet& link, std::string_view bytes) {
   for (std::optional<peer_wait> waiting; !bytes.empty();) {
     const auto [count, now] = link.write_some(bytes);
     bytes.remove_prefix(count);
-    if (now == state::open)
+    if (now == state::open ||
+        (now != state::closed && link.has_ring() && spin([&] { return link.ring_has_room(); })))
       continue;
     if (!waiting)
       waiting = peer_wait{to};
     if (now == state::closed)
       waiting->note_broken("its link was closed");
-    pump(*waiting, now == state::closed ? -1 : link.socket());
+    inlets_[to].is_limited = in == call::send;
+    pump(*waiting, now == state::closed ? nullptr : &link);
+    inlets_[to].is_limited = true;
     if (const auto news = look(*waiting); news && news->last_message && now == state::closed)
       refuse_late(to, in);
   }
@@ -192,32 +211,45 @@ void mesh::send(int to, heading about, std::string_view bytes) {
   throw_if_failed();
   if (to == board_.rank())
     return inlets_[to].add({about, std::string(bytes)});
-  auto start = header_for(about, bytes.size());
-  if (!outlets_.contains(to)) {
-    outlets_.emplace(to, outlet{dial(to, about.of)});
-    start.insert(0, header_for({call::hello, board_.rank()}, 0));
+  start_.clear();
+  auto found = outlets_.find(to);
+  if (found == outlets_.end()) {
+    found = outlets_.emplace(to, dial(to, about.of)).first;
+    add_header(start_, {call::hello, board_.rank()}, 0);
   }
+  auto& out = found->second;
+  add_header(start_, about, bytes.size());
   // A short message leaves in one piece.
-  const auto front = bytes.substr(0, 16 * limits::kib - start.size());
-  auto& out = outlets_.at(to);
+  const auto front = bytes.substr(0, (out.has_ring() ? 1 : 16) * limits::kib - start_.size());
   ++out.messages;
-  write(to, about.of, *out.link, start += front);
-  write(to, about.of, *out.link, bytes.substr(front.size()));
+  write(to, about.of, out, start_ += front);
+  write(to, about.of, out, bytes.substr(front.size()));
 }
 
-std::string mesh::receive(int from, heading expected) {
-  throw_if_failed();
-  peer_wait waiting{from};
-  std::optional<std::uint64_t> last_message;
-  std::optional<std::uint64_t> reported;
-  for (std::uint64_t heard = 0;;) {
-    auto& source = inlets_[from];
+std::optional<std::string> mesh::take(inlet& source, int from, heading expected) {
+  do {
     source.read(expected.of);
     if (auto next = source.take(expected.of)) {
       if (next->about != expected)
         throw error(mismatch(board_.rank(), expected, from, next->about));
       return std::move(next->bytes);
     }
+  } while (source.has_ring() && spin([&] { return source.ring_has_piece(); }));
+  return std::nullopt;
+}
+
+std::string mesh::receive(int from, heading expected) {
+  throw_if_failed();
+  // A rank that never has to wait must still read from the others.
+  if (constexpr std::uint32_t between_rounds = 4096; ++received_ % between_rounds == 0)
+    pump({.peer = from, .next_look = {}});
+  auto& source = inlets_[from];
+  if (auto bytes = take(source, from, expected))
+    return std::move(*bytes);
+  peer_wait waiting{from};
+  std::optional<std::uint64_t> last_message;
+  std::optional<std::uint64_t> reported;
+  for (std::uint64_t heard = 0;;) {
     if (from == board_.rank())
       throw error(fmt::format("rank {} would wait for ever to receive from itself", from));
     if (last_message == source.messages())
@@ -238,6 +270,8 @@ std::string mesh::receive(int from, heading expected) {
     pump(waiting);
     if (const auto news = look(waiting))
       last_message = news->last_message;
+    if (auto bytes = take(source, from, expected))
+      return std::move(*bytes);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include <troupe/gang_types.hpp>
 
+#include "core/spin.hpp"
 #include "gang/board_client.hpp"
 #include "gang/inlet.hpp"
 #include "net/peer_listener.hpp"
@@ -27,6 +28,7 @@ public:
 
   const board_client& board() const { return board_; }
   const std::vector<peer>& peers() const { return peers_; }
+  bool share_a_node(int one, int other) const { return peer_at(one).node == peer_at(other).node; }
 
   // These throw `rank_failed`, or `error` if the ranks' calls do not match.
   void send(int to, heading about, std::string_view bytes);
@@ -35,11 +37,6 @@ public:
   void finish();
 
 private:
-  struct outlet {
-    std::unique_ptr<net::stream> link;
-    std::uint64_t messages = 0;
-  };
-
   /// One wait for one rank.
   struct peer_wait {
     int peer;
@@ -57,12 +54,16 @@ private:
   const peer& peer_at(int rank) const { return peers_.at(static_cast<std::size_t>(rank)); }
   void throw_if_failed() const;
   protocol::gang_note note_with_counts(protocol::gang_verb verb) const;
-  /// Waits until input comes or `writable` has room, but only until the next look at the board.
-  void pump(const peer_wait& waiting, int writable = -1);
+  /// Waits until input comes or `full` has room, but only until the next look at the board.
+  void pump(const peer_wait& waiting, outlet* full = nullptr);
+  /// Whether `ready()` came true within moments.
+  template <class Ready> bool spin(Ready ready);
+  /// Gives the message if it has come, or does within moments.
+  std::optional<std::string> take(inlet& source, int from, heading expected);
   /// Asks the board for news. Gives nothing if the next look is not due yet.
   std::optional<protocol::gang_news> look(peer_wait& waiting);
-  std::unique_ptr<net::stream> dial(int to, call in);
-  void write(int to, call in, net::stream& link, std::string_view bytes);
+  outlet dial(int to, call in);
+  void write(int to, call in, outlet& link, std::string_view bytes);
   [[noreturn]] void refuse_late(int to, call in) const;
 
   board_client board_;
@@ -75,6 +76,12 @@ private:
   /// Accepted links whose senders have yet to say hello.
   std::list<inlet> unidentified_;
   std::optional<protocol::rank_failure> failure_;
+  /// The start of the message that is being sent.
+  std::string start_;
+  /// Each rank of this node can have a core.
+  bool has_own_core_;
+  adaptive_spin yielding_;
+  std::uint32_t received_ = 0;
 };
 
 } // namespace troupe::gangs

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-#include "gang/mesh.hpp"
+#include "gang/large_reduction.hpp"
 #include "protocol/errors.hpp"
 
 namespace troupe::gangs {
@@ -33,14 +33,14 @@ public:
       links_.send((rank() + 1) % size(), about, {});
       links_.receive((rank() + size() - 1) % size(), about);
     }
-    return descend(about, std::move(value.bytes));
+    return descend(about, root, std::move(value.bytes));
   }
 
   std::vector<std::string> all_gather(payload value) override {
     std::string run = codec::encode(value.bytes);
     const auto whole = reduce(
-        {call::all_gather, 0, value.type}, [&](const std::string& next) { run += next; },
-        [&] { return std::move(run); });
+        {call::all_gather, 0, value.type}, false,
+        [&](const std::string& next, bool) { run += next; }, [&] { return std::move(run); });
     std::vector<std::string> parts;
     parts.reserve(peers().size());
     for (codec::decoder in(whole); !in.empty();)
@@ -48,9 +48,21 @@ public:
     return parts;
   }
 
-  std::string all_reduce(const payload& kind, const std::function<void(const std::string&)>& absorb,
+  std::string all_reduce(std::uint64_t type, bool of_numbers, const absorber& absorb,
                          const std::function<std::string()>& own) override {
-    return reduce({call::all_reduce, 0, kind.type}, absorb, own);
+    return reduce({call::all_reduce, 0, type}, of_numbers, absorb, own);
+  }
+
+  void all_reduce(std::uint64_t type, const detail::number_run& numbers) override {
+    const heading about{call::all_reduce, 1, type};
+    // On the same path as for small vectors, so that any difference is found.
+    const auto length = numbers.bytes.size() / numbers.width;
+    const auto compare = [&](const std::string& next, bool) {
+      if (const auto other = codec::decode<std::size_t>(next); other != length)
+        detail::throw_unequal_lengths(length, other);
+    };
+    reduce(about, false, compare, [&] { return codec::encode(length); });
+    reduce_in_place(links_, about, numbers);
   }
 
   void send(int to, const payload& value) override {
@@ -103,31 +115,40 @@ private:
     return place != 0 ? place & -place : static_cast<int>(std::bit_ceil(peers().size()));
   }
 
+  /// With `may_swap`, the roots of the tree's two halves may both do the last combining, which
+  /// saves a step. On one node, they get the same bits.
   template <class Absorb, class Own>
-  std::string reduce(heading about, const Absorb& absorb, const Own& own) {
+  std::string reduce(heading about, bool may_swap, const Absorb& absorb, const Own& own) {
     const int span = span_of(rank());
-    for (int step = 1; step < span && rank() + step < size(); step *= 2)
-      absorb(links_.receive(rank() + step, about));
-    auto bytes = own();
+    const int half = span_of(0) / 2;
+    const int twin = may_swap && half > 0 && links_.share_a_node(0, half) ? half : -1;
+    for (int step = 1; step < span && rank() + step < size(); step *= 2) {
+      if (step == twin)
+        links_.send(twin, about, own());
+      absorb(links_.receive(rank() + step, about), false);
+    }
     if (rank() != 0)
-      links_.send(rank() - span, about, bytes);
-    return descend(about, std::move(bytes));
+      links_.send(rank() - span, about, own());
+    if (rank() == twin)
+      absorb(links_.receive(0, about), true);
+    return descend(about, 0, rank() == 0 || rank() == twin ? own() : std::string(), twin);
   }
 
-  std::string descend(heading about, std::string bytes) {
-    const int place = (rank() - about.root + size()) % size();
-    const auto rank_at = [&](int other) { return (other + about.root) % size(); };
-    if (place != 0)
+  /// The rank `twin`, if any, has the bytes already.
+  std::string descend(heading about, int root, std::string bytes, int twin = -1) {
+    const int place = (rank() - root + size()) % size();
+    const auto rank_at = [&](int other) { return (other + root) % size(); };
+    if (place != 0 && place != twin)
       bytes = links_.receive(rank_at(place - span_of(place)), about);
     for (int step = span_of(place) / 2; step > 0; step /= 2)
-      if (place + step < size())
+      if (place + step < size() && place + step != twin)
         links_.send(rank_at(place + step), about, bytes);
     return bytes;
   }
 
   void meet(heading about) {
     reduce(
-        about, [](const std::string&) {}, [] { return std::string(); });
+        about, true, [](const std::string&, bool) {}, [] { return std::string(); });
   }
 
   mesh links_;

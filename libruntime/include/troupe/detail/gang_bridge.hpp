@@ -2,9 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -66,6 +69,41 @@ template <class T, class Combine> void fold(T& left, const T& right, Combine& co
   }
 }
 
+/// Whether it is a number, or a vector of them that is combined element by element.
+template <class T, class Combine> constexpr bool combines_numbers() {
+  if constexpr (combines_elements<T, Combine>())
+    return scalar<typename T::value_type> && !std::is_same_v<typename T::value_type, bool>;
+  else
+    return scalar<T>;
+}
+
+/// A large vector of numbers, of which each rank combines a part.
+struct number_run {
+  static constexpr std::size_t fewest_bytes = 32768;
+
+  std::span<char> bytes;
+  std::size_t width;
+  /// Combines some of this rank's numbers with as many of another's, which may come first.
+  std::function<void(char* own, std::string_view others, bool others_first)> fold;
+};
+
+template <class Vector, class Combine> number_run run_of(Vector& numbers, Combine& combine) {
+  using number = typename Vector::value_type;
+  const auto fold = [&combine](char* bytes, std::string_view others, bool others_first) {
+    auto* own = reinterpret_cast<number*>(bytes);
+    for (; !others.empty(); others.remove_prefix(sizeof(number)), ++own) {
+      number other{};
+      std::memcpy(static_cast<void*>(&other), others.data(), sizeof other);
+      const number& left = others_first ? other : *own;
+      const number& right = others_first ? *own : other;
+      *own = static_cast<number>(combine(left, right));
+    }
+  };
+  return {{reinterpret_cast<char*>(numbers.data()), numbers.size() * sizeof(number)},
+          sizeof(number),
+          fold};
+}
+
 /// One rank's end of its gang.
 class rank_port {
 public:
@@ -78,10 +116,12 @@ public:
   virtual void barrier() = 0;
   virtual std::string broadcast(payload value, int root) = 0;
   virtual std::vector<std::string> all_gather(payload value) = 0;
-  /// `absorb` folds the value of some higher ranks into this one's, and `own` gives that.
-  virtual std::string all_reduce(const payload& kind,
-                                 const std::function<void(const std::string&)>& absorb,
+  /// Folds the value of some other ranks into this one's. They may be lower ones.
+  using absorber = std::function<void(const std::string& others, bool others_first)>;
+  /// `own` gives this rank's value so far.
+  virtual std::string all_reduce(std::uint64_t type, bool of_numbers, const absorber& absorb,
                                  const std::function<std::string()>& own) = 0;
+  virtual void all_reduce(std::uint64_t type, const number_run& numbers) = 0;
   virtual void send(int to, const payload& value) = 0;
   virtual std::string receive(int from, std::uint64_t type) = 0;
 
