@@ -175,7 +175,7 @@ BOOST_AUTO_TEST_CASE(actors_share_processes_unless_isolated_or_not_replayable) {
                  [](auto& each) { return troupe::call<&counter::pid>(each); });
   const auto pids = troupe::get(asked);
   const std::set hosts(pids.begin(), pids.end());
-  BOOST_TEST(hosts.size() <= 2 * troupe::nodes().size());
+  BOOST_TEST(hosts.size() <= troupe::nodes().size());
   BOOST_TEST(!hosts.contains(spawn<counter>({.isolated = true}).call<&counter::pid>().get()));
   BOOST_TEST(!hosts.contains(spawn<resource>("a", new_tally()).call<&resource::pid>().get()));
 }

@@ -220,19 +220,22 @@ void faults::follow_drain(daemon& run, instant deadline) {
     world::trace("has drained");
     run.drained = true;
     allowed_.lost_nodes.insert(run.name);
-    run.kill();
     if (!allowed_.node_losses)
-      require_copies();
+      require_copies(*run.work);
+    run.kill();
   });
 }
 
-void faults::require_copies() const {
-  const auto nodes = target_.nodes();
-  for (const auto* job : target_.drivers)
-    for (const auto id : job->alive() ? job->records->stored() : std::vector<troupe::object_id>())
-      if (std::none_of(nodes.begin(), nodes.end(),
-                       [&](node* each) { return each->store.objects().find(id) != nullptr; }))
+void faults::require_copies(node& leaving) const {
+  auto others = target_.nodes();
+  std::erase(others, &leaving);
+  for (const auto* job : target_.drivers) {
+    for (const auto id : job->alive() ? job->records->stored() : std::vector<troupe::object_id>()) {
+      const auto has_it = [&](node* each) { return each->store.objects().find(id) != nullptr; };
+      if (has_it(&leaving) && std::ranges::none_of(others, has_it))
         world::violation("the only copy of " + name_of(id) + " has left with a drained node");
+    }
+  }
 }
 
 void faults::cut(host& from, const host& to, span length) {

@@ -45,7 +45,7 @@ private:
   void drain_node();
   /// Ends the node once it has drained, unless `deadline` comes first.
   void follow_drain(daemon& run, instant deadline);
-  void require_copies() const;
+  void require_copies(node& leaving) const;
   void partition();
   void isolate();
   void reset_links();

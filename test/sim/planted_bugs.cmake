@@ -40,7 +40,8 @@ plant_bug(no_fencing scheduler/scheduler.cpp "if (link != link_id::self)" "if (f
 plant_bug(log_cut_early lineage/actors/actor_logs.cpp "if (wanted)" "if (false)"
   "never got past call #[0-9]+\n")
 plant_bug(hold_dropped_early worker/invocation.cpp
-  "made.handles = std::move(result.handles)" "result.handles.clear()"
+  "made.handles = std::move(result.handles)"
+  "if (current_context->is_actor) made.handles = result.handles; result.handles.clear()"
   "was lost as no node has a copy")
 plant_bug(calls_overtake lineage/actors/call_queues.cpp " || actor.held.contains(caller_of(call.spec))" ""
   "overtook call")
@@ -71,7 +72,7 @@ plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  d
   "element [0-9]+ was lost")
 
 # One for each rule of commits.
-plant_bug(result_ahead_of_state worker/uplink.cpp "send_states(held);\n  flush_due_ ="
+plant_bug(result_ahead_of_state worker/uplink.cpp "end_commit(held);\n  flush_due_ ="
   "out_.may_cut();\n  flush_due_ =" "cannot be recovered" 40)
 plant_bug(effect_replayed worker/state_keeper.cpp "? watch.cause() :" "? nullptr :"
   "had its effect again after it was seen|is not in the state as it was acknowledged")
@@ -89,7 +90,9 @@ plant_bug(effects_thrown_away lineage/tasks/descendants.cpp "next.steps != nullp
   "was entered twice|is not in the state as it was acknowledged")
 plant_bug(false_deadlock core/wait_graph.cpp "std::min(each.needed, each.awaits.size())"
   "each.awaits.size()" "is in a deadlock")
-plant_bug(direct_call_overtakes worker/executor_actors.cpp "route->second.reached != callee->serial"
-  "false" "has an instalment twice, or out of order|overtook call")
+plant_bug(direct_call_overtakes worker/executor_direct.cpp
+  "caller.routes.is_clear(call.actor, callee->serial, callee->is_first_incarnation)" "true" "has an instalment twice, or out of order|overtook call")
 plant_bug(direct_call_misplaced lineage/actors/call_queues.cpp "is_first ? order.rend()"
   "true ? order.rend()" "order [0-9]+ (never ended|has an instalment twice, or out of order)")
+plant_bug(absorbed_step_forgotten worker/commit_builder.cpp
+  "call.caller->steps.push_back({spec.step, digest, result});" ";" "ticket" 20)

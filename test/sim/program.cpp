@@ -251,7 +251,9 @@ private:
     const auto keep = [&](auto& all, const auto& handle) {
       all[which] = handle;
       label(handle.id(), which);
-      judge_.made(which, handle.id());
+      // A run that is muted is given a stand-in, and has made nothing.
+      if (const auto* running = troupe::worker::current_context; !running || !running->muted)
+        judge_.made(which, handle.id());
     };
     if (made.is == role::task)
       keep(held.objects, with_arguments(which, made, [&](const auto&... all) {

@@ -44,6 +44,16 @@ bool allowance::explains_lack_of_worker(const std::string& message) const {
          message.find("cannot start on node") != std::string::npos;
 }
 
+bool allowance::explains(const std::string& message) const {
+  const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
+  return (full_disk && (says("the disk is full") || says("could not be copied"))) ||
+         (outage >= troupe::limits::placement_wait &&
+          (says("for 30 s") || says("no answer in 3 s"))) ||
+         explains_lack_of_worker(message) ||
+         (kills >= 2 && (says("for the second time") || says("was given up after") ||
+                         says("has no retries left")));
+}
+
 bool referee::allows(const std::string& message) const {
   const auto says = [&](const std::string& part) {
     return message.find(part) != std::string::npos;

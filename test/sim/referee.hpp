@@ -28,6 +28,8 @@ struct allowance {
   span outage{};
 
   bool explains_lack_of_worker(const std::string& message) const;
+  /// Whether any program may get that error.
+  bool explains(const std::string& message) const;
 };
 
 /// Watches one program from outside, where no crash can undo what it has seen.

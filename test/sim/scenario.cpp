@@ -2,6 +2,7 @@
 
 #include "core/limits.hpp"
 #include "sim/books.hpp"
+#include "sim/chatter.hpp"
 #include "sim/conversation.hpp"
 #include "sim/faults.hpp"
 #include "sim/meeting.hpp"
@@ -96,6 +97,14 @@ public:
             converse(luck, allowed_, awaiting);
           },
           [this](const std::string& line) { overhear_conversation(allowed_, line); });
+    const bool has_gossip = crowd == 0 && dice(mix(seed, 10)).percent(count > 0 ? 20 : 70);
+    if (has_gossip)
+      start_extra(
+          "gossip", own,
+          [this, luck = dice(mix(seed, 11))](std::string& awaiting) {
+            chatter(luck, allowed_, awaiting);
+          },
+          [this](const std::string& line) { overhear_chatter(allowed_, line); });
     dice services(mix(seed, 4));
     const int tenants =
         crowd > 0 || (count > 0 && services.percent(15)) ? services.between(1, 3) : 0;
@@ -115,12 +124,12 @@ public:
       means_.gpus = 0;
       start_job("driver2", own);
     }
-    faults_ =
-        &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
-                      10 * static_cast<int>(jobs_.front().judge->program.size()) +
-                          (has_books ? 400 : 20) + (is_unruly ? 300 : 0) + (has_guest ? 500 : 0) +
-                          100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
-                      allowed_);
+    faults_ = &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
+                            10 * static_cast<int>(jobs_.front().judge->program.size()) +
+                                (has_books ? 400 : 20) + (is_unruly ? 300 : 0) +
+                                (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) + 100 * tenants +
+                                20 * members + (reading_ != nullptr ? 200 : 0),
+                            allowed_);
     watch();
   }
 

@@ -275,12 +275,7 @@ private:
           (has_read_ && faults_.node_losses && says("the first has been read") &&
            !says("could not be re")))
         return;
-      if (!(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
-          !(faults_.outage >= troupe::limits::placement_wait &&
-            (says("for 30 s") || says("no answer in 3 s"))) &&
-          !faults_.explains_lack_of_worker(problem.what()) &&
-          !(faults_.kills >= 2 && (says("for the second time") || says("was given up after") ||
-                                   says("has no retries left"))))
+      if (!faults_.explains(problem.what()))
         world::violation(awaiting_ + ", but got: " + problem.what());
       world::tally().excused = true;
     }

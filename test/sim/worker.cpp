@@ -10,24 +10,21 @@
 namespace sim {
 
 using namespace protocol;
-using troupe::worker::call_batch;
 using troupe::worker::client_lock;
 
 namespace {
 
-/// Like a CAF actor, it takes one batch at a time, on whichever thread.
-troupe::worker::actor_mailbox spawn_actor(troupe::thread_pool& threads,
-                                          std::function<void(call_batch&)> run) {
+/// Like a CAF actor, it takes one message at a time, on whichever thread.
+troupe::worker::actor_mailbox spawn_actor(troupe::thread_pool& threads, std::function<void()> run) {
   struct actor {
-    std::function<void(call_batch&)> run;
-    std::deque<call_batch> mail{};
+    std::function<void()> run;
+    int mail = 0;
   };
-  return [&threads, self = std::make_shared<actor>(actor{std::move(run)})](call_batch calls) {
-    self->mail.push_back(std::move(calls));
-    if (self->mail.size() == 1)
+  return [&threads, self = std::make_shared<actor>(actor{std::move(run)})](auto) {
+    if (++self->mail == 1)
       threads.run([self] {
-        for (; !self->mail.empty(); self->mail.pop_front())
-          self->run(self->mail.front());
+        for (; self->mail > 0; --self->mail)
+          self->run();
       });
   };
 }

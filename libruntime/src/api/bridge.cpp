@@ -54,13 +54,13 @@ actor_id own_id() {
   if (current_context == nullptr || !current_context->is_actor)
     return {};
   const auto local = current_context->children.parent();
-  return current_context->detached ? actor_id{local.high, detached_mark} : local;
+  return current_context->detached ? detached_owner_of(local) : local;
 }
 
 /// `terms` is null unless the call is deferred.
 handle submit_call(request& call, const handle& actor,
                    std::shared_ptr<const task_terms> terms = nullptr,
-                   const handle* trigger = nullptr) {
+                   const handle* trigger = nullptr, bool is_wanted = true) {
   api::require_registered(call);
   const auto& target = entry_of(actor, "actor handle");
   if (call.apart)
@@ -68,7 +68,7 @@ handle submit_call(request& call, const handle& actor,
   if (trigger != nullptr)
     call.arguments.handles.push_back(*trigger);
   return target.owner->submit(
-      {.kind = task_kind::call, .actor = target.id, .terms = std::move(terms)}, call);
+      {.kind = task_kind::call, .actor = target.id, .terms = std::move(terms)}, call, is_wanted);
 }
 
 bool was_refused(const handle& ended_actor) try {
@@ -178,7 +178,7 @@ handle call(request& call, const handle& actor, const call_timing& timing) {
   if (decoding_depth > 0)
     return {};
   if (!timing.delay && timing.trigger == nullptr)
-    return submit_call(call, actor);
+    return submit_call(call, actor, nullptr, nullptr, false);
   if (current_context != nullptr && current_context->detached)
     throw error("a detached actor cannot defer a call, which a restart of the head would lose");
   constexpr std::chrono::milliseconds shortest_period{1};

@@ -64,6 +64,8 @@ inline actor_id detached_id(task_id spawn) {
 inline object_id local_id(actor_id detached, std::uint64_t position) {
   return {detached.high, position};
 }
+/// The detached actor in whose job that is a local id.
+inline actor_id detached_owner_of(object_id local) { return {local.high, detached_mark}; }
 
 /// Siblings have consecutive ids and are mostly handled in order, so runs of them are kept side by
 /// side in a table, which saves most of its cache misses. The table takes a position from the top

@@ -99,6 +99,24 @@ void recorder::ran(const protocol::task_spec& spec, int attempt, std::size_t slo
   write(run);
 }
 
+void recorder::ran(const protocol::absorbed_calls& all, std::size_t slot) {
+  if (!on_)
+    return;
+  for (const auto& each : all.spans) {
+    const protocol::task_spec spec{
+        .id = each.id, .kind = each.kind, .function = each.function, .actor = each.actor};
+    begun(spec);
+    ran(spec, 0, slot, each.took, nullptr, false);
+    ended(spec, false);
+  }
+  for (const auto& each : all.others) {
+    auto& tally = tally_for(each.function, each.kind);
+    tally.tasks.submitted += each.count;
+    tally.tasks.finished += each.count;
+    tally.busy_ns += each.busy_ns;
+  }
+}
+
 void recorder::note(mark_kind kind, object_id subject, const std::string& node,
                     const std::string& text, const std::string& stack) {
   if (!on_)

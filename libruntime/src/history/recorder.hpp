@@ -38,6 +38,7 @@ public:
   /// A run is over. `outcome` is null if it was cut short through no fault of its own.
   void ran(const protocol::task_spec& spec, int attempt, std::size_t slot,
            const protocol::timing& took, const protocol::value_ptr& outcome, bool interrupted);
+  void ran(const protocol::absorbed_calls& all, std::size_t slot);
 
   void note(mark_kind kind, object_id subject, const std::string& node, const std::string& text,
             const std::string& stack = {});

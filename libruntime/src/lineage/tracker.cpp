@@ -55,6 +55,8 @@ void tracker::on(node_index from, submitted&& record) {
       return;
     task.place_on(from);
     job_.nodes.occupy(from, settings_of(task.spec));
+    if (task.spec.kind == task_kind::construct)
+      return job_.actors.create(object, from);
     if (stray)
       job_.tasks.disown(object);
   }

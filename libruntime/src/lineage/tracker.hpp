@@ -9,7 +9,8 @@ namespace troupe::lineage {
 /// The records that count only if they come from the node that has the actor's present incarnation.
 using incarnation_news =
     protocol::channel<protocol::actor_ended, protocol::exiting, protocol::replayed,
-                      protocol::checkpointed, protocol::save_follows, protocol::slow_saves>;
+                      protocol::checkpointed, protocol::save_follows, protocol::slow_saves,
+                      protocol::absorbed_steps>;
 
 /// A job's lineage tracker: every unfinished task, live object and actor of the job, and what it
 /// takes to make them again. It alone reruns tasks, orders actor calls and frees objects. This
@@ -82,6 +83,7 @@ public:
   void on(node_index, protocol::observed&& record) { job_.actors.on(std::move(record)); }
 
   // Actors and supervisors.
+  void on(node_index from, protocol::absorbed_calls&& record) { job_.history.ran(record, from); }
   template <class Record>
   requires incarnation_news::has<Record>
   void on(node_index from, Record&& record) {
@@ -129,6 +131,7 @@ private:
   void on_actor(object_record& object, protocol::checkpointed&& record) {
     job_.actors.checkpointed(*object.actor, record);
   }
+  void on_actor(object_record&, protocol::absorbed_steps&& record) { job_.steps.record(record); }
   void on_actor(object_record& object, protocol::exiting&&);
   void on_actor(object_record& object, protocol::replayed&&) { job_.actors.lives.replayed(object); }
   void on_actor(object_record&, protocol::save_follows&&) { job_.actors.detached.save_follows(); }

@@ -57,10 +57,10 @@ struct from_client
                      actor_ended, call_aborted, event_logged, retiring, log_line, observed,
                      checkpointed, replayed, reproduced, exiting, save_follows, client_activity,
                      start_steps, long_wait, slow_saves, direct_call, question<no_room>,
-                     stream_element, task_progress> {};
+                     stream_element, task_progress, absorbed_steps, absorbed_calls> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor,
-                           survey, close_mailbox, orphaned, lend_cpu> {};
+                           survey, close_mailbox, orphaned, lend_cpu, spawn_here> {};
 
 struct to_tracker
     : with_questions<submitted, finished, release, hold, watch, stored, node_load, job_opened,
@@ -71,7 +71,7 @@ struct to_tracker
                      answered, head_echoed, adopt, delivered, node_usage, share_news, slots_answer,
                      log_line, inquiry, node_activity, client_activity, workers_killed, start_steps,
                      long_wait, slow_saves, object_read, break_deadlock, pause_actor, direct_call,
-                     impaired, stream_element, task_progress> {};
+                     impaired, stream_element, task_progress, absorbed_steps, absorbed_calls> {};
 
 /// Those of `to_tracker` that come from the head, and not from a node.
 using head_to_tracker = channel<head_reached, directory, answered, head_echoed, adopt, delivered,

@@ -126,6 +126,22 @@ struct checkpointed {
   /// Set if the state is stored, in which case the driver has a copy already.
   object_id object{};
   std::string problem{};
+  /// Set if it follows calls or steps that were absorbed: the last step that the actor had taken.
+  std::optional<std::uint64_t> last_step{};
+};
+
+/// A direct call, or the whole life of an actor, of which the tracker has had no other record.
+struct absorbed_step {
+  std::uint64_t step;
+  std::uint64_t digest;
+  value_ptr result;
+};
+
+/// Those of the call that an actor is in.
+struct absorbed_steps {
+  actor_id id;
+  std::uint64_t last_step;
+  std::vector<absorbed_step> steps;
 };
 
 /// Saves that its calls make necessary take most of an actor's time.
@@ -240,7 +256,7 @@ struct start_steps {
 // From a client to its scheduler. Those with an `answer` travel in a `question`.
 
 enum class route : std::uint8_t {
-  /// The submitting worker has queued it for itself.
+  /// The submitting worker has queued it for itself, or hosts that actor.
   local,
   /// The scheduler chooses.
   any,
@@ -254,7 +270,7 @@ struct submit {
 };
 
 /// In place of a `submit`: an actor has put this call straight into the mailbox of another in its
-/// worker, or into its own.
+/// worker, or into its own, and it is unfinished.
 struct direct_call {
   task_spec spec;
   /// The call before it in that mailbox, which may have finished.
@@ -291,6 +307,27 @@ struct done {
   std::uint64_t digest = 0;
   timing took{};
   findings_ptr found{};
+};
+
+struct call_span {
+  task_id id;
+  task_kind kind;
+  function_id function;
+  actor_id actor;
+  timing took;
+};
+
+struct call_tally {
+  function_id function = no_function;
+  task_kind kind = task_kind::call;
+  std::uint64_t count = 0;
+  std::uint64_t busy_ns = 0;
+};
+
+/// For the job's history: the first of the calls that a commit has absorbed, and sums of the rest.
+struct absorbed_calls {
+  std::vector<call_span> spans{};
+  std::vector<call_tally> others{};
 };
 
 /// A replayed call has made its stored result again, or has failed to store it.
@@ -448,6 +485,9 @@ struct recall {
 
 /// A CPU is idle, so the worker may run its woken coroutines on one more thread.
 struct lend_cpu {};
+
+/// The worker's actors may start those that they spawn, as the job has no other node for them.
+struct spawn_here {};
 
 struct ack {};
 

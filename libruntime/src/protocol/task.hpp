@@ -165,6 +165,16 @@ struct task_spec {
   std::shared_ptr<const task_terms> terms{};
 };
 
+/// Visits what an unfinished task pins.
+template <class Visit> void for_each_held(const task_spec& spec, Visit visit) {
+  for (const auto id : spec.inputs)
+    visit(id);
+  for (const auto id : spec.contains)
+    visit(id);
+  if (is_call(spec.kind))
+    visit(spec.actor);
+}
+
 /// Calls with the same caller keep their order. A deferred one holds up no other.
 inline object_id caller_of(const task_spec& call) { return call.terms ? call.id : call.parent; }
 

@@ -80,7 +80,9 @@ struct blame_page {
   std::array<char, 512> shortage;
 
   std::uint32_t slots_used;
-  std::array<slot, std::size_t{1} << 20U> slots;
+  /// Past this, neither its node nor its own actors start another in it.
+  static constexpr std::uint32_t most_actors = 1U << 19U;
+  std::array<slot, std::size_t{2} * most_actors> slots;
 };
 
 } // namespace troupe::protocol

@@ -84,6 +84,10 @@ void local_work::on(client& from, submit&& record) {
   owner.out.add_fields<submitted>(spec, placed, record.by == route::tracker);
   if (!placed)
     return;
+  if (spec.kind == task_kind::construct) {
+    (owner.actors[spec.id] = std::make_unique<actor>())->host = &from;
+    ++from.actors;
+  }
   std::vector<value_ptr> inputs(spec.inputs.size());
   auto& added = admit(owner, std::move(spec), std::move(inputs));
   if (record.by == route::local)
@@ -94,6 +98,13 @@ void local_work::on(client& from, submit&& record) {
 
 void local_work::on(client& from, direct_call&& record) {
   expect_result(from, record.spec.id);
+  from.owner->out.add(record);
+}
+
+void local_work::on(client& from, absorbed_calls&& record) {
+  finished_ += record.spans.size();
+  for (const auto& each : record.others)
+    finished_ += each.count;
   from.owner->out.add(record);
 }
 
@@ -282,9 +293,6 @@ void local_work::on(client& from, done&& record) {
     judged_here = owner.rerun_calls.erase(record.id) == 0;
   }
   ++finished_;
-  // The rest of the worker's batch has the state that goes with this result.
-  if (from.hosts_actors())
-    owner.out.keep_whole();
   owner.out.add_fields<finished>(record.id, record.result,
                                  cache_.seal(from, record.id, record.result, record.block),
                                  record.digest, record.took, record.found);

@@ -18,6 +18,7 @@ public:
 
   void on(client& from, protocol::submit&& record);
   static void on(client& from, protocol::direct_call&& record);
+  void on(client& from, protocol::absorbed_calls&& record);
   void on(client& from, protocol::put&& record);
   static void on(client& from, protocol::observed&& record);
   static void on(client& from, protocol::long_wait&& record);

@@ -1,5 +1,7 @@
 #include "scheduler/local_work.hpp"
 
+#include <fmt/core.h>
+
 namespace troupe::scheduler {
 
 using namespace protocol;
@@ -12,7 +14,7 @@ void send_call(client& host, const assign& call) {
   ++host.sent;
 }
 
-blame verdict_on(const worker_exit::hosted_actor& lost, std::size_t hosted,
+blame verdict_on(const worker_exit::hosted_actor& lost, std::size_t hosted, int cpus,
                  const worker_exit& report) {
   if (report.excused)
     return blame::bystander;
@@ -23,7 +25,7 @@ blame verdict_on(const worker_exit::hosted_actor& lost, std::size_t hosted,
   if (report.killed_from_outside())
     return running ? blame::suspect : blame::bystander;
   // A thread that one of them started has crashed. Each suspect costs a process.
-  constexpr std::size_t most_suspects = 16;
+  const auto most_suspects = 16 * static_cast<std::size_t>(std::max(cpus, 1));
   return hosted == 1 ? blame::culprit : hosted <= most_suspects ? blame::suspect : blame::bystander;
 }
 
@@ -97,6 +99,7 @@ void local_work::end_actor(job& owner, const actor_ended& news) {
 
 void local_work::lose_actors(client& worker, const worker_exit& report) {
   auto& owner = *worker.owner;
+  owner.has_lost_actors = owner.has_lost_actors || worker.actors > 0;
   std::vector<actor_id> lost;
   for (auto next = owner.actors.begin(); lost.size() < worker.actors; ++next)
     if (next->second->host == &worker)
@@ -104,6 +107,12 @@ void local_work::lose_actors(client& worker, const worker_exit& report) {
   id_map<worker_exit::hosted_actor> noted;
   for (const auto& each : report.actors)
     noted[each.id] = each;
+  // The worker may have spawned some of which it has told nobody.
+  const auto hosted = std::max(lost.size(), noted.size());
+  if (noted.contains(report.culprit) && !owner.actors.contains(report.culprit))
+    owner.out.add(
+        log_line{level::warn, fmt::format("an actor that had just been spawned {} on node {}\n{}",
+                                          report.how, node_.self.name, report.stack)});
   for (const auto id : lost) {
     if (!report.started) {
       // Nothing ran, but its calls went with the process, and only the tracker has them.
@@ -116,7 +125,7 @@ void local_work::lose_actors(client& worker, const worker_exit& report) {
     auto& last = noted[id];
     last.id = id;
     end_actor(owner, {id, ending::crashed, report.as_failure(node_.self.name),
-                      verdict_on(last, lost.size(), report), last.last_call,
+                      verdict_on(last, hosted, node_.self.total.cpus, report), last.last_call,
                       last.doing != blame_page::activity::none && !worker.sacrificed,
                       last.doing == blame_page::activity::saving, last.is_direct});
   }

@@ -16,6 +16,8 @@ node_status node_inspector::status() const {
                   .store_objects = stored.objects,
                   .store_bytes = stored.memory_bytes,
                   .spilled_bytes = stored.disk_bytes};
+  // A task that wakes from a wait goes on, even if its CPU has been given to another.
+  all.free.cpus = std::max(all.free.cpus, 0);
   all.reserved_slots = ledger_.reserved_slots();
   if (node_.self.drain != 0)
     all.left = left_to_drain();

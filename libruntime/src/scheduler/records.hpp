@@ -201,6 +201,8 @@ struct job {
   bool avoided = false;
   int failed_starts = 0;
   bool warned_of_directory = false;
+  /// A worker has died with actors in it.
+  bool has_lost_actors = false;
   /// Its workers have been dismissed.
   bool ending = false;
 

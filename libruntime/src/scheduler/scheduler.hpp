@@ -21,6 +21,9 @@ public:
     auto* sender = lookup(node_.clients, link);
     if (sender == nullptr || sender->owner == nullptr)
       return;
+    // Its batch is a commit.
+    if (sender->hosts_actors())
+      sender->owner->out.keep_whole();
     route_record(*sender, std::forward<Record>(record), work_, cache_, output_, *this);
   }
 

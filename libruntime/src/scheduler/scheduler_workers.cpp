@@ -75,20 +75,17 @@ client* scheduler::worker_for(job& owner, const shape& kind) {
   return started != nullptr ? started : lightest;
 }
 
+/// Calls within a process cost far less, and slow methods there still get a thread each.
 client* scheduler::actor_host_for(job& owner, const shape& kind) {
-  client* emptiest = nullptr;
-  int hosts = 0;
-  for (auto* worker : node_.workers) {
-    if (usable_by(*worker, owner) && worker->lease.use == worker_use::shared_actors) {
-      ++hosts;
-      if (emptiest == nullptr || worker->actors < emptiest->actors)
-        emptiest = worker;
-    }
-  }
-  const bool enough =
-      emptiest != nullptr && (emptiest->actors == 0 || hosts >= node_.self.total.cpus);
-  auto* fresh = enough ? nullptr : start_worker(owner, kind);
-  return fresh != nullptr ? fresh : emptiest;
+  for (auto* worker : node_.workers)
+    if (usable_by(*worker, owner) && worker->lease.use == worker_use::shared_actors &&
+        worker->actors < blame_page::most_actors)
+      return worker;
+  auto* const fresh = start_worker(owner, kind);
+  // A crash can be blamed only on an actor that the tracker knew of.
+  if (fresh != nullptr && owner.runs_alone() && !owner.has_lost_actors)
+    fresh->out.add(spawn_here{});
+  return fresh;
 }
 
 client* scheduler::start_worker(job& owner, const shape& kind) try {

@@ -50,8 +50,7 @@ void actor_state::prepare(const run_task& call, turn& done) {
   }
 }
 
-turn actor_state::run(const run_task& call, bool batch_ends) {
-  turn done;
+void actor_state::run(const run_task& call, bool batch_ends, turn& done) {
   if (!suspended_)
     prepare(call, done);
   if (call.spec.kind == task_kind::stop) {
@@ -71,7 +70,6 @@ turn actor_state::run(const run_task& call, bool batch_ends) {
                     describe(failure_in(*running_.storage_error))),
         done);
   enter_directory_of(nullptr);
-  return done;
 }
 
 void actor_state::invoke_watched(const run_task& call, call_watch* watch, turn& done) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "core/functions.hpp"
 #include "worker/state_keeper.hpp"
 
 namespace troupe::worker {
@@ -15,10 +16,17 @@ public:
   actor_state(client& owner, const protocol::run_task& first, shared_habit& habit);
 
   context& running() { return running_; }
+  /// Whether its calls have lately taken less than the waking of a thread. Only between calls.
+  bool has_brief_calls() const {
+    return keeper_.policy.call_time() < std::chrono::microseconds(20);
+  }
   /// If the turn `awaits` a ref, run the same call again once that is ready.
-  turn run(const protocol::run_task& call, bool batch_ends);
+  void run(const protocol::run_task& call, bool batch_ends, turn& done);
   /// Follows a turn that has an `end`.
   void destroy(turn& done);
+  /// Whether its destructor does nothing, so that `discard` may end it.
+  bool ends_unseen() const { return find_function(constructor_)->is_trivially_destructible; }
+  void discard() { find_function(constructor_)->destroy(std::exchange(self_, nullptr)); }
 
 private:
   /// What must be known of a call when it ends.

@@ -54,6 +54,7 @@ public:
            (state_bytes_ <= limits::inline_bytes && 8 * save_time_ < call_time_);
   }
   std::uint64_t state_bytes() const { return state_bytes_; }
+  std::chrono::nanoseconds call_time() const { return call_time_; }
 
   /// Notes the state's real size. A checkpoint that then is not `due` is not worth keeping.
   void measured(std::uint64_t state_bytes) { state_bytes_ = state_bytes; }

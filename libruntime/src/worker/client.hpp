@@ -28,12 +28,15 @@ public:
   /// Whether a plain child of that task may queue in this process.
   virtual bool can_queue(const context& parent) const = 0;
   virtual void queue(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) = 0;
-  /// Puts an actor's call straight into its callee's mailbox, and tells the node. False if it must
-  /// go by way of the tracker, as one that is not `eligible` does.
-  virtual bool call_here(client_lock& held, protocol::task_spec& call,
-                         const std::vector<entry*>& inputs, bool eligible) = 0;
-  /// Runs a queued task on the calling thread, in place of waiting for it. False if it cannot.
-  virtual bool run_here(client_lock& held, task_id id) = 0;
+  /// Comes before each submit of an actor, which may have to wait a moment.
+  virtual void pace(client_lock& held, const protocol::task_spec& work) = 0;
+  /// Puts an actor's call straight into its callee's mailbox, or hosts the actor that it spawns.
+  /// False if that must go by way of the tracker, as what is not `eligible` does.
+  virtual bool start_here(client_lock& held, protocol::task_spec& work,
+                          const std::vector<entry*>& inputs, bool eligible) = 0;
+  /// Runs a queued task or call on the calling thread, in place of waiting for it. False if it
+  /// cannot.
+  virtual bool run_here(client_lock& held, const entry& awaited) = 0;
   /// `blocked` is null for a thread that user code started.
   virtual void block(client_lock& held, context* blocked) = 0;
   virtual void unblock(client_lock& held, context* blocked) = 0;
@@ -83,7 +86,8 @@ public:
   }
 
   // For user code.
-  handle submit(protocol::task_spec&& spec, detail::request& call);
+  /// Unless the ref `is_wanted`, it may give none.
+  handle submit(protocol::task_spec&& spec, detail::request& call, bool is_wanted = true);
   /// With `hashed`, a stored value has its digest even if no rerun needs that.
   handle put(detail::writer& value, bool hashed = false);
   /// `inside` are the refs and actors in it.
@@ -156,6 +160,15 @@ public:
   static protocol::value_ptr pack_portable(detail::writer& value, std::size_t most);
   detail::pinned_bytes unpack(object_id id, const protocol::value_ptr& contents);
   void settle(client_lock& held, object_id id, const protocol::value_ptr& contents);
+  ref_table& refs(client_lock&) { return entries_; }
+  /// Gives the ref of work that this process submits, with one more count. Until the work has
+  /// finished, it is of `payer`'s backlog, or if that is null of the process's.
+  entry& expect(client_lock& held, const protocol::task_spec& spec, std::uint64_t weight,
+                const std::shared_ptr<backlog>& payer);
+  /// Call before sending a record that names these.
+  void make_known(client_lock& held, const std::vector<object_id>& ids) {
+    window_.make_known(held, ids);
+  }
 
   // For the network's thread.
   void on(client_lock& held, protocol::resolved&& record) {
@@ -190,17 +203,21 @@ private:
   }
   void wait_for_room(client_lock& held, backlog& owed);
   void leave_backlog(client_lock& held, entry& target);
-  /// Call before sending a record that names these.
-  void make_known(client_lock& held, const std::vector<object_id>& ids) {
-    if (host_ == nullptr)
-      window_.make_known(held, ids);
-  }
 
   void watch(client_lock& held, entry& target);
+  /// In a worker: has the node start what makes it ahead of other work.
+  void urge(client_lock& held, entry& target);
+  void tell_listener(client_lock& held, entry& target);
+  /// Calls `next` once this node has a copy of the stored value, or has failed to get one.
+  void fetch_then(client_lock& held, const entry& target, std::function<void(client_lock&)> next);
   /// Waits until `count` of `pending` are ready, or something comes to `others`. False at the
   /// deadline.
   bool await(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
              instant deadline, arrivals* others = nullptr);
+  /// As `await`. But a ref from elsewhere may have had its value all along, so before it says no
+  /// for the first time, it hears from the tracker.
+  bool await_or_ask(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
+                    instant deadline);
   /// Has a stored value copied to this node. False if it is being rebuilt at the deadline, or comes
   /// to be later, as a mere transfer may take longer.
   bool await_copy(client_lock& held, const entry& target, instant deadline);
@@ -214,13 +231,6 @@ private:
   std::pair<store::block, std::shared_ptr<const void>>
   take_block(const protocol::block_grant& grant, std::uint64_t size);
   /// Throws `cause`, unless the node has the calling task or actor run elsewhere.
-  /// As `await`. But a ref from elsewhere may have had its value all along, so before it says no
-  /// for the first time, it hears from the tracker.
-  bool await_or_ask(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
-                    instant deadline);
-  void tell_listener(client_lock& held, entry& target);
-  /// Calls `next` once this node has a copy of the stored value, or has failed to get one.
-  void fetch_then(client_lock& held, const entry& target, std::function<void(client_lock&)> next);
   [[noreturn]] void give_way(std::uint64_t size, protocol::failure cause);
 
   task_host* host_ = nullptr;

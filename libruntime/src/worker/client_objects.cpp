@@ -134,6 +134,10 @@ std::pair<store::block, std::shared_ptr<const void>> client::take_block(const bl
 }
 
 packed_value client::pack(detail::writer& written, std::uint64_t digest, bool always_stored) {
+  if (written.size() == 0 && written.handles.empty() && !always_stored) {
+    static const auto* const blank = new value;
+    return {{value_ptr(), blank}, 0, nullptr};
+  }
   auto made = make_pooled<value>();
   made->contains = ids_of(written.handles);
   if (written.size() <= limits::inline_bytes && !always_stored) {
@@ -236,7 +240,8 @@ void client::send_element(stream_element&& element, const std::vector<handle>& i
   throw_if_interrupted();
   if (current_context->muted)
     return;
-  link.send_state(held, *current_context);
+  link.precede_step(held, *current_context);
+  make_known(held, element.contains);
   link.send(held, element, flush_priority::paced);
 }
 

@@ -30,7 +30,7 @@ bool counts_as_backlog(const task_spec& spec) { return !spec.terms || is_effect(
 
 } // namespace
 
-handle client::submit(task_spec&& spec, detail::request& call) {
+handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   const unwatched own_work;
   if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate &&
       spec.kind != task_kind::builtin)
@@ -43,9 +43,7 @@ handle client::submit(task_spec&& spec, detail::request& call) {
     throw error(fmt::format("tasks are nested past the limit of {} deep", limits::task_depth));
 
   spec.function = call.function;
-  // Roughly what an unfinished task costs its node and its tracker, besides its arguments.
-  constexpr std::uint64_t task_overhead = 512;
-  std::uint64_t weight = task_overhead + call.arguments.size();
+  std::uint64_t weight = backlog::bytes_for_each + call.arguments.size();
   std::vector<entry*> inputs;
   inputs.reserve(call.inputs.size());
   spec.inputs.reserve(call.inputs.size());
@@ -73,7 +71,9 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   const bool by_actor = parent != nullptr && parent->is_actor;
   if (!by_actor && over_budget(backlog_) && counts_as_backlog(spec))
     wait_for_room(held, backlog_);
-  const auto taken = steps.next(held);
+  if (by_actor)
+    host_->pace(held, spec);
+  const auto taken = steps.next_unsent(held);
   if (taken.muted)
     return muted_result(held);
   spec.parent = taken.parent;
@@ -84,34 +84,44 @@ handle client::submit(task_spec&& spec, detail::request& call) {
   // The driver's first piece of work is likely to be waited for, and has nothing to be batched
   // with.
   const bool first = host_ == nullptr && backlog_.bytes == 0;
-  const auto [result, fresh] = acquire(spec.id);
-  result->watching = true;
-  result->maker_kind = spec.kind;
-  result->maker = spec.function;
-  if (result->weight == 0 && !result->contents && counts_as_backlog(spec)) {
-    if (by_actor && !parent->submitted)
-      parent->submitted = std::make_shared<backlog>();
-    if (by_actor)
-      result->payer = parent->submitted;
-    auto& owed = by_actor ? *parent->submitted : backlog_;
-    owed.bytes += result->weight = weight;
-    if (by_actor)
-      parent->overdrawn = over_budget(owed);
-    ++result->count;
-  }
+  const bool is_new = !taken.repeats && (parent == nullptr || entries_.find(spec.id) == nullptr);
+  if (by_actor && !parent->submitted)
+    parent->submitted = std::make_shared<backlog>();
+  static const std::shared_ptr<backlog> none;
+  const auto& payer = by_actor ? parent->submitted : none;
+  auto* result = is_wanted ? &expect(held, spec, weight, payer) : nullptr;
+  if (by_actor)
+    parent->overdrawn = over_budget(*payer);
+  if (by_actor && host_->start_here(held, spec, inputs, is_new && are_at_hand(inputs)))
+    return handle(result);
+  result = is_wanted ? result : &expect(held, spec, weight, payer);
   if (host_ == nullptr && window_.hold_back(spec, *result, inputs))
     return handle(result);
+  // A thread that a method has started may name an unsent actor.
+  parent != nullptr ? link.precede_step(held, *parent) : link.end_commit(held);
   make_known(held, spec.inputs);
   make_known(held, spec.contains);
-  if (by_actor && is_call(spec.kind) && !spec.terms &&
-      host_->call_here(held, spec, inputs, fresh && !taken.repeats && are_at_hand(inputs)))
-    return handle(result);
-  const auto by = fresh && !taken.repeats ? route_for(spec, inputs) : route::tracker;
+  const auto by = is_new ? route_for(spec, inputs) : route::tracker;
   link.out(held).add_fields<protocol::submit>(spec, by);
   link.flush(held, first ? flush_priority::here : flush_priority::paced);
   if (by == route::local)
     host_->queue(std::move(spec), values_of(inputs));
   return handle(result);
+}
+
+entry& client::expect(client_lock&, const task_spec& spec, std::uint64_t weight,
+                      const std::shared_ptr<backlog>& payer) {
+  auto& result = *acquire(spec.id).first;
+  result.stage = submit_stage::none;
+  result.watching = true;
+  result.maker_kind = spec.kind;
+  result.maker = spec.function;
+  if (result.weight == 0 && !result.contents && counts_as_backlog(spec)) {
+    result.payer = payer;
+    (payer ? *payer : backlog_).bytes += result.weight = weight;
+    ++result.count;
+  }
+  return result;
 }
 
 handle client::muted_result(client_lock& held) {

@@ -55,13 +55,17 @@ void client::watch(client_lock& held, entry& target) {
     link.send(held, protocol::watch{target.id}, flush_priority::paced);
 }
 
+void client::urge(client_lock& held, entry& target) {
+  if (host_ != nullptr && target.callee == actor_id{} && !std::exchange(target.urged, true))
+    link.send(held, protocol::urge{target.id}, flush_priority::none);
+}
+
 void client::listen(client_lock& held, entry& target) {
   if (target.contents)
     return tell_listener(held, target);
   watch(held, target);
   target.has_listener = true;
-  if (host_ != nullptr && !std::exchange(target.urged, true))
-    link.send(held, urge{target.id}, flush_priority::none);
+  urge(held, target);
 }
 
 void client::tell_listener(client_lock& held, entry& target) {
@@ -102,8 +106,8 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   for (std::size_t i = 0; i < pending.size(); ++i) {
     watch(held, *pending[i]);
     pending[i]->waiters.push_back(&sleeper);
-    if (host_ != nullptr && i < count && !std::exchange(pending[i]->urged, true))
-      link.send(held, urge{pending[i]->id}, flush_priority::none);
+    if (i < count)
+      urge(held, *pending[i]);
   }
   const blocked_scope blocked(*this, held);
   const auto began = steady_clock::now();
@@ -178,7 +182,7 @@ void client::report_long_wait(client_lock& held, const waiter& sleeper) {
   link.send(held, news, flush_priority::now);
   // Each of these waits for as long as its child runs, so it is reported once.
   while (auto* parent = std::exchange(running->inline_parent, nullptr)) {
-    link.send(held, long_wait{parent->call, parent->attempt, {running->call}, 1},
+    link.send(held, long_wait{parent->call, parent->attempt, {parent->inline_child}, 1},
               flush_priority::now);
     running = parent;
   }
@@ -236,7 +240,7 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
     client_lock held(link);
     if (!target.contents && host_ != nullptr) {
       throw_if_interrupted();
-      host_->run_here(held, target.id);
+      host_->run_here(held, target);
     }
     if (!target.contents)
       await(held, {&target}, 1, instant::max());

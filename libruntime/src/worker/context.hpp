@@ -20,6 +20,8 @@
 
 namespace troupe::worker {
 
+struct hosted_actor;
+
 /// When the refs that code drops are kept until its end has been reported, so that the tracker
 /// hears of a rerun before it frees what the rerun needs.
 enum class linger : std::uint8_t { never, while_unwinding, always };
@@ -89,6 +91,7 @@ struct context : belongings {
   std::unique_ptr<suspended_run> coroutine{};
   /// For an actor.
   const std::type_info* actor_type = nullptr;
+  hosted_actor* hosted = nullptr;
   /// For a rank.
   object_id gang{};
   int generation = 0;
@@ -115,11 +118,8 @@ struct context : belongings {
   bool waits_for_lock = false;
   /// The child that is running on this one's thread.
   task_id inline_child{};
-  /// The task on whose thread this one is running.
+  /// The task or actor on whose thread this one is running.
   context* inline_parent = nullptr;
-  /// For an actor: its state after its last call, until that is in the outbox, and what that holds.
-  std::optional<protocol::checkpointed> unsent_state{};
-  std::vector<detail::handle> unsent_handles{};
   /// For an actor that has submitted anything.
   std::shared_ptr<backlog> submitted{};
   protocol::blame_page::slot* slot = nullptr;

@@ -5,17 +5,17 @@
 
 #include "core/thread_pool.hpp"
 #include "protocol/worker_setup.hpp"
-#include "worker/actor_state.hpp"
-#include "worker/call_inbox.hpp"
+#include "worker/commit_builder.hpp"
 #include "worker/lock_waits.hpp"
+#include "worker/ready_actors.hpp"
 #include "worker/run_queue.hpp"
 #include "worker/suspensions.hpp"
 
 namespace troupe::worker {
 
 /// Runs a worker's tasks and actors on threads of its own. It runs one task at a time, and starts
-/// the next when that one ends or blocks; every actor that has calls gets a thread. All of its
-/// state is guarded by the client's lock.
+/// the next when that one ends or blocks; an actor that has calls waits for no slow one. All of
+/// its state is guarded by the client's lock.
 class executor final : public task_host {
 public:
   /// `actors_on` gives the means to run users' actors on the executor's threads.
@@ -42,6 +42,7 @@ public:
   void on(client_lock& held, protocol::abort_task&& record);
   void on(client_lock& held, protocol::retire_actor&& record);
   void on(client_lock& held, protocol::close_mailbox&& record);
+  void on(client_lock&, protocol::spawn_here&&) { spawns_here_ = true; }
   void end_batch(client_lock& held);
 
   /// Whether a cancelled task or a retired actor is still running, and whether one has outstayed
@@ -62,9 +63,10 @@ public:
   void settled(client_lock& held, object_id id) override;
   bool can_queue(const context& parent) const override;
   void queue(protocol::task_spec&& spec, std::vector<protocol::value_ptr>&& inputs) override;
-  bool call_here(client_lock& held, protocol::task_spec& call, const std::vector<entry*>& inputs,
-                 bool eligible) override;
-  bool run_here(client_lock& held, task_id id) override;
+  void pace(client_lock& held, const protocol::task_spec& work) override;
+  bool start_here(client_lock& held, protocol::task_spec& work, const std::vector<entry*>& inputs,
+                  bool eligible) override;
+  bool run_here(client_lock& held, const entry& awaited) override;
   void block(client_lock& held, context* blocked) override;
   void unblock(client_lock& held, context* blocked) override;
   protocol::worker_status status() const override;
@@ -73,44 +75,6 @@ public:
   std::vector<thread_origin> runs_under_way() override;
 
 private:
-  /// A caller's next call may be direct once its last has come back from the tracker, as the
-  /// tracker has then passed on all earlier ones, and has found no rerun of the caller's to have
-  /// diverged.
-  struct call_route {
-    task_id awaited;
-    /// The callee's `serial`, once that has come.
-    std::uint64_t reached = 0;
-  };
-
-  struct hosted_actor {
-    hosted_actor(client& owner, const protocol::run_task& first, shared_habit& habit)
-        : id(first.spec.id), state(owner, first, habit) {}
-
-    actor_id id;
-    /// Tells it from the actor's other incarnations in this process.
-    std::uint64_t serial = 0;
-    call_inbox inbox;
-    /// By callee, for those in this process. It forgets, which only costs a call its short cut.
-    id_map<call_route> routes;
-    task_id current{};
-    int attempt = 0;
-    std::uint64_t run_serial = 0;
-    id_set cancelled;
-    /// While a method is suspended: its batch, and its place there.
-    std::vector<protocol::run_task> paused;
-    std::size_t paused_at = 0;
-    /// It has a thread, and is going through its calls.
-    bool awake = false;
-    /// It is in a call.
-    bool busy = false;
-    /// It runs no more calls.
-    bool retired = false;
-    /// Others wait for its end, so even its destructor has only so long.
-    bool hurried = false;
-    bool ended = false;
-    actor_state state;
-  };
-
   /// Null past a million, and a crash then reruns the work as if it had not started.
   protocol::blame_page::slot* take_slot();
   /// Field by field, which spares the processor a stall on a copy of the whole.
@@ -140,9 +104,9 @@ private:
   void give_back(client_lock& held, bool everything, bool answers_recall);
   /// Tells the node at once if the CPU has come free.
   void flush(client_lock& held) {
-    client_->link.flush(held,
-                        running() + waking_ == 0 ? flush_priority::here : flush_priority::paced);
+    running() + waking_ == 0 ? client_->link.flush(held, flush_priority::here) : flush_soon(held);
   }
+  void flush_soon(client_lock& held) { client_->link.flush(held, flush_priority::soon); }
 
   // Coroutines, in executor_coroutines.cpp. `actor` is zero for a task.
   void suspend(client_lock& held, context& running, actor_id actor, entry& awaited);
@@ -150,18 +114,42 @@ private:
   void wake_if_suspended(client_lock& held, task_id id, actor_id actor);
 
   // Actors, in executor_actors.cpp.
+  hosted_actor& host(protocol::run_task&& constructor);
   void accept_call(protocol::run_task&& call);
   void abort_call(client_lock& held, const protocol::abort_task& order);
-  void post_calls(client_lock& held, hosted_actor& target);
-  void take_batch(hosted_actor& target, call_batch& arrived);
+  /// One turn of the actor, which a parent that runs it ends once it has `awaited`. Gives how many
+  /// calls have finished. `last` must outlive the lock.
+  std::uint64_t run_calls(client_lock& held, hosted_actor& target, std::optional<turn>& last,
+                          task_id awaited = {});
   /// False if it is not to run.
   bool begin_call(hosted_actor& target, const protocol::run_task& call);
-  /// Starts with any call that is paused. False if one is suspended, and has taken the batch.
-  bool run_calls(client_lock& held, hosted_actor& target, std::vector<protocol::run_task>& calls,
-                 turn& last);
-  void report(client_lock& held, hosted_actor& target, const protocol::run_task& call, turn& done);
+  void end_call(client_lock& held, hosted_actor& target, turn& done);
+  void await_verdict(client_lock& held);
   void destroy(client_lock& held, hosted_actor& target, turn& last);
   void time_destructor(const hosted_actor& target);
+
+  // Their threads, in executor_turns.cpp.
+  /// With `may_wait`, this thread is running an actor, and may come to this one next.
+  void give_turn(client_lock& held, hosted_actor& target, bool may_wait);
+  /// The threads that will go on to a ready actor.
+  std::uint32_t serving() const {
+    return running_ - std::min(running_, static_cast<std::uint32_t>(pacers_.size()));
+  }
+  /// A second one would only fight that for the lock.
+  bool has_a_quick_thread() const { return calls_are_quick_ && serving() > 0; }
+  std::shared_ptr<hosted_actor> prepare_to_wake(hosted_actor& target);
+  void wake_on_own_thread(client_lock& held, hosted_actor& target);
+  void wake_ready(client_lock& held, std::uint32_t most);
+  void run_turn(hosted_actor& target);
+  bool run_callee(client_lock& held, context& parent, const entry& awaited);
+  void need_standby(client_lock& held);
+  void stand_by();
+
+  // What they start here, in executor_direct.cpp.
+  /// Null if the call is to go by way of the tracker.
+  hosted_actor* direct_callee(hosted_actor& caller, const protocol::task_spec& call, bool eligible);
+  /// For an unsent actor whose last handle has gone.
+  void abandon(client_lock& held, actor_id id);
 
   std::shared_ptr<client> client_;
   protocol::blame_page& page_;
@@ -176,7 +164,19 @@ private:
   /// What was to be resumed next at the last look.
   task_id first_woken_{};
   id_map<std::shared_ptr<hosted_actor>> actors_;
-  std::vector<std::shared_ptr<hosted_actor>> addressed_;
+  /// Those that the node's present batch has calls for.
+  std::vector<hosted_actor*> addressed_;
+  commit_builder commits_{*client_};
+  ready_actors ready_;
+  /// The callers that wait for their callees to catch up.
+  std::vector<waiter*> pacers_;
+  std::uint64_t calls_run_ = 0;
+  /// As of the standby's last look.
+  bool calls_are_quick_ = false;
+  bool standby_is_needed_ = false;
+  /// An actor's call is being reported, on the thread that has run it.
+  bool is_reporting_ = false;
+  bool spawns_here_ = false;
   /// By the actors' class.
   std::map<const std::type_info*, shared_habit> habits_;
   std::uint32_t queued_calls_ = 0;

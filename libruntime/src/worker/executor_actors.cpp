@@ -1,3 +1,5 @@
+#include <troupe/errors.hpp>
+
 #include "worker/executor.hpp"
 
 namespace troupe::worker {
@@ -19,63 +21,43 @@ void keep_for_ever(std::shared_ptr<void> killed) {
 executor::~executor() {
   threads_.stop();
   for (const auto& [id, each] : actors_) {
-    each->inbox.mailbox = nullptr;
+    each->mailbox = nullptr;
     keep_for_ever(each);
   }
+}
+
+hosted_actor& executor::host(run_task&& constructor) {
+  const auto& spec = constructor.spec;
+  const auto* type = find_function(spec.function);
+  auto& habit = habits_[type != nullptr ? type->actor_type : nullptr];
+  auto& made =
+      *(actors_[spec.id] = make_pooled<hosted_actor>(*client_, constructor, habit, ++last_serial_));
+  auto& running = made.state.running();
+  if ((running.slot = take_slot()) != nullptr)
+    running.slot->actor = spec.id;
+  // The tracker takes its mailbox to be open from the start.
+  if (made.is_first_incarnation && running.journaled && !running.detached &&
+      settings_of(spec).needs.cpus == 0)
+    constructor.came = delivery::opening;
+  made.inbox.add(std::move(constructor));
+  return made;
 }
 
 void executor::accept_call(run_task&& call) {
   const auto& spec = call.spec;
   if (spec.kind == task_kind::construct) {
-    const auto* constructor = find_function(spec.function);
-    auto& habit = habits_[constructor != nullptr ? constructor->actor_type : nullptr];
-    const auto made = actors_[spec.id] = make_pooled<hosted_actor>(*client_, call, habit);
-    if (auto* slot = made->state.running().slot = take_slot())
-      slot->actor = spec.id;
-    // The two keep each other alive until the actor ends, and `mailbox` is cleared.
-    made->inbox.mailbox = spawn_actor_([this, made](call_batch& next) { take_batch(*made, next); });
-    made->serial = ++last_serial_;
+    ++queued_calls_;
+    return addressed_.push_back(&host(std::move(call)));
   }
-  const auto target = actors_.find(spec.kind == task_kind::construct ? spec.id : spec.actor);
-  if (target == actors_.end())
+  auto* const target = lookup(actors_, spec.actor);
+  if (target == nullptr)
     return; // The tracker deals with it, on hearing that the actor has ended.
-  if (!target->second->inbox.has_unposted())
-    addressed_.push_back(target->second);
+  if (target->inbox.empty() || target->inbox.back().ends_batch)
+    addressed_.push_back(target);
+  ++queued_calls_;
   if (auto* caller = spec.step != 0 ? lookup(actors_, spec.parent) : nullptr)
-    if (const auto route = caller->routes.find(spec.actor);
-        route != caller->routes.end() && route->second.awaited == spec.id)
-      route->second.reached = target->second->serial;
-  target->second->inbox.add(std::move(call));
-  ++queued_calls_;
-}
-
-bool executor::call_here(client_lock& held, task_spec& call, const std::vector<entry*>& inputs,
-                         bool eligible) {
-  auto* const caller = lookup(actors_, call.parent);
-  auto* const callee = lookup(actors_, call.actor);
-  if (caller == nullptr)
-    return false;
-  auto& routes = caller->routes;
-  const auto route = routes.find(call.actor);
-  const auto& running = caller->state.running();
-  if (callee == nullptr || !running.journaled || call.step <= running.recorded) {
-    routes.erase(call.actor);
-    return false;
-  }
-  if (!eligible || call.kind != task_kind::call || route == routes.end() ||
-      route->second.reached != callee->serial || !callee->inbox.is_open || callee->retired ||
-      caller->retired) {
-    if (routes.size() > 2 * actors_.size())
-      routes.clear();
-    routes[call.actor] = {call.id};
-    return false;
-  }
-  client_->link.out(held).add_fields<direct_call>(call, callee->inbox.last());
-  client_->link.flush(held, flush_priority::paced);
-  callee->inbox.add({std::move(call), values_of(inputs), 0, false, nullptr, delivery::direct});
-  ++queued_calls_;
-  post_calls(held, *callee);
-  return true;
+    caller->routes.note_arrived(spec, target->serial);
+  target->inbox.add(std::move(call));
 }
 
 void executor::on(client_lock&, close_mailbox&& record) {
@@ -87,6 +69,8 @@ void executor::on(client_lock& held, retire_actor&& record) {
   auto* target = lookup(actors_, record.id);
   if (target == nullptr)
     return;
+  // The calls that it will not run go back to the tracker, which must know them.
+  client_->link.end_commit(held);
   if (record.hurried && !std::exchange(target->hurried, true) && !target->busy)
     time_destructor(*target);
   auto& running = target->state.running();
@@ -111,16 +95,11 @@ void executor::on(client_lock& held, retire_actor&& record) {
 void executor::end_batch(client_lock& held) {
   if (!taking_work_)
     return;
-  for (const auto& target : addressed_)
-    post_calls(held, *target);
+  for (auto* target : addressed_) {
+    target->inbox.back().ends_batch = true;
+    give_turn(held, *target, false);
+  }
   addressed_.clear();
-}
-
-void executor::post_calls(client_lock& held, hosted_actor& target) {
-  if (!target.inbox.has_unposted())
-    return;
-  waking_ += target.awake || target.inbox.has_posted() ? 0 : 1;
-  target.inbox.post(held);
 }
 
 void executor::abort_call(client_lock& held, const abort_task& order) {
@@ -134,71 +113,55 @@ void executor::abort_call(client_lock& held, const abort_task& order) {
   client_->link.send(held, call_aborted{order.id, before_start}, flush_priority::now);
 }
 
-void executor::take_batch(hosted_actor& target, call_batch& arrived) {
-  turn last; // Both outlive the lock, as their destructors take it.
-  actor_mailbox closed;
-  client_lock held(client_->link);
-  const bool resumes = arrived.calls.empty();
-  if (!resumes && !target.inbox.is_next(arrived, target.paused.empty()))
-    return;
-  --waking_;
-  ++running_;
-  target.awake = true;
-  if (resumes)
-    client_->link.flush(held, flush_priority::paced);
-  for (auto calls = resumes ? std::exchange(target.paused, {}) : std::move(arrived.calls);
-       !calls.empty(); calls = target.inbox.take_early()) {
-    if (run_calls(held, target, calls, last))
-      continue;
-    --running_;
-    ++blocked_;
-    suspend(held, target.state.running(), target.id, *last.made.awaits);
-    start_if_free(held);
-    return flush(held);
-  }
-  if (target.ended) {
-    post_calls(held, target); // So that they are counted off.
-    closed = std::exchange(target.inbox.mailbox, nullptr);
-  }
-  target.awake = false;
-  waking_ += target.inbox.has_posted() ? 1 : 0;
-  --running_;
-  flush(held);
-}
-
-bool executor::run_calls(client_lock& held, hosted_actor& target, std::vector<run_task>& calls,
-                         turn& last) {
-  auto* const slot = target.state.running().slot;
-  for (auto at = std::exchange(target.paused_at, 0); at < calls.size(); ++at) {
-    const auto& call = calls[at];
-    if (target.busy)
+std::uint64_t executor::run_calls(client_lock& held, hosted_actor& target,
+                                  std::optional<turn>& last, task_id awaited) {
+  // While others wait for this thread.
+  constexpr std::uint64_t calls_in_a_turn = 64;
+  target.mode = actor_mode::awake;
+  if (target.last_turn)
+    destroy(held, target, last.emplace(std::move(*std::exchange(target.last_turn, nullptr))));
+  std::uint64_t count = 0;
+  for (bool goes_on = true; goes_on && !target.inbox.empty();) {
+    const auto& call = target.inbox.front();
+    const bool is_awaited = awaited != task_id{} && call.order.spec.id == awaited;
+    if (target.busy) {
       target.state.running().mark(blame_page::activity::running);
-    else if (!begin_call(target, call))
+      flush_soon(held);
+    } else if (!begin_call(target, call.order)) {
+      invariant(halted_ || !call.is_unsent(), "the tracker knows each call that is not run");
+      target.inbox.pop();
+      goes_on = !is_awaited || target.ended;
       continue;
+    }
+    const bool ends_batch = call.ends_batch;
     held.unlock();
-    last = {};
-    last = target.state.run(call, at + 1 == calls.size());
+    auto& done = last.emplace();
+    target.state.run(call.order, ends_batch, done);
     held.lock();
-    if (last.made.awaits != nullptr) {
-      target.paused = std::move(calls);
-      target.paused_at = at;
-      return false;
+    if (done.made.awaits != nullptr) {
+      target.mode = actor_mode::suspended;
+      ++blocked_;
+      suspend(held, target.state.running(), target.id, *done.made.awaits);
+      return count;
     }
-    target.busy = false;
-    end_lock_wait(target.state.running());
-    if (target.retired)
-      time_destructor(target);
-    report(held, target, call, last);
-    if (last.end) {
-      destroy(held, target, last);
-      free_slot(slot);
-      actors_.erase(target.id);
-    } else if (slot != nullptr) {
-      slot->doing = blame_page::activity::none;
-    }
-    client_->link.flush(held, flush_priority::paced);
+    ++count;
+    end_call(held, target, done);
+    // The destructor may wait for the parent, which has what it waits for.
+    if (done.end && is_awaited)
+      target.last_turn = std::make_unique<turn>(std::move(done));
+    else if (done.end)
+      destroy(held, target, done);
+    else if (done.has_been_long() && target.state.running().journaled)
+      await_verdict(held);
+    goes_on = awaited != task_id{} ? !is_awaited
+                                   : count < calls_in_a_turn || target.ended || ready_.empty();
   }
-  return true;
+  target.mode = actor_mode::idle;
+  if (target.last_turn || !target.inbox.empty())
+    give_turn(held, target, !target.last_turn);
+  else if (target.abandoned)
+    abandon(held, target.id);
+  return count;
 }
 
 bool executor::begin_call(hosted_actor& target, const run_task& call) {
@@ -212,52 +175,48 @@ bool executor::begin_call(hosted_actor& target, const run_task& call) {
     target.current = id;
   target.busy = true;
   target.attempt = call.attempt;
+  target.calls_made = 0;
   target.run_serial = next_run_serial();
   if (auto* const slot = target.state.running().slot; slot != nullptr && id != task_id{})
     occupy(*slot, id, target.id, call.came == delivery::direct);
   return true;
 }
 
-void executor::report(client_lock& held, hosted_actor& target, const run_task& call, turn& done) {
-  auto& link = client_->link;
-  auto& out = link.out(held);
+void executor::end_call(client_lock& held, hosted_actor& target, turn& done) {
   auto& running = target.state.running();
-  const auto& result = done.made.result;
-  const bool has_state = done.saved && done.saved->state;
-  // A stored result is made again from the state before its call.
-  if (!has_state || is_stored(result.contents))
-    link.send_state(held, running);
-  out.keep_whole();
-  if (done.must_save)
-    out.add(save_follows{target.id});
-  if (result.contents && running.confined)
-    out.add(reproduced{call.spec.id, result.contents, result.block});
-  else if (result.contents)
-    out.add_fields<protocol::done>(call.spec.id, result.contents, result.block, done.made.digest,
-                                   done.made.took, done.found);
-  if (has_state) {
-    if (!running.unsent_state)
-      link.send_state_later(held, running);
-    std::swap(running.unsent_state, done.saved);
-    std::swap(running.unsent_handles, done.state_handles);
-  } else if (done.saved) {
-    out.add(*done.saved);
-  }
-  if (call.came == delivery::direct && result.contents)
-    client_->settle(held, call.spec.id, result.contents);
-  if (done.notice)
-    out.add(*done.notice);
-  if (done.end || call.spec.kind == task_kind::resume)
-    link.send_states(held);
-  if (call.spec.kind == task_kind::resume)
-    out.add(replayed{target.id});
+  target.busy = false;
+  ++calls_run_;
+  end_lock_wait(running);
+  if (target.retired)
+    time_destructor(target);
+  auto call = target.inbox.pop();
+  if (done.end)
+    target.retired = true;
+  else if (running.slot != nullptr)
+    running.slot->doing = blame_page::activity::none;
+  is_reporting_ = true;
+  const bool absorbed = commits_.report(held, target, *call, done);
+  is_reporting_ = false;
+  if (absorbed && call->order.spec.kind == task_kind::construct)
+    target.birth = std::move(call);
+  else if (!absorbed && call->order.came == delivery::direct)
+    flush_soon(held);
+  else if (!absorbed)
+    client_->link.flush(held, flush_priority::paced);
+}
+
+/// The tracker may have taken that call for the victim of a deadlock, and would then ignore all
+/// that its actor did next.
+void executor::await_verdict(client_lock& held) try {
+  client_->link.ask(held, q::echo{});
+} catch (const cancelled&) {
+  return; // The worker is ending.
 }
 
 void executor::destroy(client_lock& held, hosted_actor& target, turn& last) {
   // Ahead of whatever the destructor sends, so that a crash in it cannot lead to a second one.
   if (last.end->how == ending::exited)
     client_->link.send(held, exiting{target.id}, flush_priority::now);
-  target.inbox.is_open = false;
   target.state.running().cancelled = false;
   held.unlock();
   target.state.destroy(last);
@@ -266,6 +225,9 @@ void executor::destroy(client_lock& held, hosted_actor& target, turn& last) {
   overstaying_.erase(target.id);
   last.end->last_call = target.current;
   client_->link.out(held).add(*last.end);
+  free_slot(target.state.running().slot);
+  actors_.erase(target.id);
+  client_->link.flush(held, flush_priority::paced);
 }
 
 void executor::time_destructor(const hosted_actor& target) {

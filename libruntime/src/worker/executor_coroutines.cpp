@@ -18,8 +18,9 @@ void executor::wake(client_lock& held, task_id id, actor_id actor) {
   if (actor == actor_id{})
     return tasks_.wake(id);
   --blocked_;
-  ++waking_;
-  held.later([to = actors_.at(actor)->inbox.mailbox] { to({}); });
+  auto& target = *actors_.at(actor);
+  target.mode = actor_mode::idle;
+  give_turn(held, target, is_reporting_);
 }
 
 void executor::wake_if_suspended(client_lock& held, task_id id, actor_id actor) {
@@ -30,7 +31,7 @@ void executor::wake_if_suspended(client_lock& held, task_id id, actor_id actor) 
 void executor::settled(client_lock& held, object_id id) {
   suspended_.end_waits_for(id, [&](task_id each, actor_id actor) { wake(held, each, actor); });
   start_if_free(held);
-  client_->link.flush(held, flush_priority::paced);
+  flush_soon(held);
 }
 
 void executor::on(client_lock& held, lend_cpu&&) {

@@ -57,6 +57,9 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
                 .poll = client_->about().poll}),
       spawn_actor_(actors_on(threads_)) {
   client_->set_host(*this);
+  client_lock held(client_->link);
+  client_->link.set_commit(commits_);
+  client_->refs(held).on_abandoned = std::bind_front(&executor::abandon, this);
 }
 
 void executor::take_work(client_lock& held) {
@@ -187,19 +190,24 @@ void executor::report(client_lock& held, const run_task& order, const outcome& m
 }
 
 bool executor::can_queue(const context& parent) const {
-  return parent.may_queue && keeping_ && !retiring_ && tasks_.queued() < most_kept &&
-         blocked_ < most_blocked_with_a_queue;
+  // One that is cancelled has ended for the tracker, which may have let this node drain.
+  return parent.may_queue && !parent.cancelled && keeping_ && !retiring_ &&
+         tasks_.queued() < most_kept && blocked_ < most_blocked_with_a_queue;
 }
 
 void executor::queue(task_spec&& spec, std::vector<value_ptr>&& inputs) {
   tasks_.keep({std::move(spec), std::move(inputs), 0, false});
 }
 
-bool executor::run_here(client_lock& held, task_id id) {
+bool executor::run_here(client_lock& held, const entry& awaited) {
   context* const parent = current_context;
-  if (parent == nullptr || halted_ || !parent->may_queue ||
-      thread_pool::stack_used() > stack_bytes / 2)
+  if (parent == nullptr || halted_ || thread_pool::stack_used() > stack_bytes / 2)
     return false;
+  if (parent->is_actor)
+    return run_callee(held, *parent, awaited);
+  if (!parent->may_queue)
+    return false;
+  const auto id = awaited.id;
   const auto child = tasks_.start_queued(id);
   if (!child)
     return false;
@@ -237,7 +245,9 @@ void executor::block(client_lock& held, context* blocked) {
   if (blocked_ >= most_blocked_with_a_queue && tasks_.queued() > 0)
     give_back(held, true, false);
   start_if_free(held);
-  client_->link.flush(held, waking_ == 0 ? flush_priority::here : flush_priority::paced);
+  if (!has_a_quick_thread())
+    wake_ready(held, 1);
+  waking_ == 0 ? client_->link.flush(held, flush_priority::here) : flush_soon(held);
 }
 
 void executor::unblock(client_lock& held, context* blocked) {
@@ -248,7 +258,7 @@ void executor::unblock(client_lock& held, context* blocked) {
     --blocked_;
     blocked->mark(blame_page::activity::running);
   }
-  client_->link.flush(held, flush_priority::paced);
+  flush_soon(held);
   if (blocked == nullptr)
     return;
   if (!takes_turns_with_directory())

@@ -99,7 +99,10 @@ detail::pinned_bytes run_once(client& owner,
     const unrecorded_scope aside(*running);
     return run_effect(owner, effect);
   }();
-  owner.link.ask(q::end_once{at, taken.id, made.contents});
+  client_lock held(owner.link);
+  owner.make_known(held, made.contents->contains);
+  owner.link.ask(held, q::end_once{at, taken.id, made.contents});
+  held.unlock();
   return open(std::move(made));
 }
 

@@ -7,8 +7,9 @@
 
 namespace troupe::worker {
 class client;
-/// Where one of the driver's plain tasks is. See `submit_window`.
-enum class submit_stage : std::uint8_t { none, held_back, sent, only_here };
+/// Where one of the driver's plain tasks is (see `submit_window`), or what an actor has started in
+/// its own worker (see `commit_builder`).
+enum class submit_stage : std::uint8_t { none, held_back, sent, unsent, only_here };
 /// How far the node has got with a stored value that coroutines wait for.
 enum class fetch_stage : std::uint8_t { none, asked, answered };
 } // namespace troupe::worker
@@ -33,6 +34,10 @@ struct entry final : pooled<entry> {
   /// Whose backlog that is, if an actor's.
   std::shared_ptr<worker::backlog> payer;
   object_id id;
+  /// For a direct call.
+  actor_id callee{};
+  /// For one that was absorbed: as `protocol::provenance` has it.
+  std::uint64_t digest = 0;
   protocol::value_ptr contents;
   std::shared_ptr<worker::client> owner;
   boost::container::small_vector<worker::waiter*, 1> waiters;
@@ -64,6 +69,9 @@ class ref_table : public id_table<entry*> {
 public:
   explicit ref_table(uplink& link) : link_(link) {}
 
+  /// Hears of each unsent actor whose last handle has gone.
+  std::function<void(client_lock&, actor_id)> on_abandoned;
+
   /// If that was the last count, tells the node, and gives the entry back to be destroyed.
   std::unique_ptr<entry> drop_count(client_lock& held, entry& target) {
     if (--target.count > 0)
@@ -74,9 +82,11 @@ public:
     const auto& contents = target.contents;
     const bool trivial = contents && contents->kind == protocol::value_kind::carried &&
                          contents->contains.empty() && !contents->bytes.empty();
-    if (!link_.closed() && target.stage != submit_stage::only_here)
+    if (!link_.closed() && target.stage == submit_stage::unsent)
+      on_abandoned(held, target.id);
+    else if (!link_.closed() && target.stage != submit_stage::only_here)
       link_.send(held, protocol::release{target.id},
-                 trivial ? flush_priority::none : flush_priority::paced);
+                 trivial ? flush_priority::none : flush_priority::soon);
     return std::unique_ptr<entry>(&target);
   }
 

@@ -1,5 +1,6 @@
 #include "worker/runner.hpp"
 
+#include "core/machine.hpp"
 #include "worker/worker_actor.hpp"
 
 namespace troupe::worker {
@@ -25,7 +26,8 @@ client_settings runner::settings_for(const worker_setup& setup,
           .epoch = std::chrono::system_clock::now().time_since_epoch() -
                    steady_clock::now().time_since_epoch(),
           .job = setup.job,
-          .threads = setup.threads};
+          .threads = setup.threads,
+          .cores = static_cast<std::uint32_t>(usable_cores())};
 }
 
 void runner::connect(descriptor node, std::function<bool()> node_lives,

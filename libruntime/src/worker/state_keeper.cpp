@@ -154,10 +154,13 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
     const unrecorded_scope aside(running_);
     enter_directory_of(&running_);
     detail::writer out;
+    out.own.reserve(std::min(policy.state_bytes(), checkpoint_policy::small_state));
+    out.handles.reserve(handles_saved_);
     running_.mark(blame_page::activity::saving);
     write_checkpoint(constructor_, state, out, running_.detached, running_.directory_path);
     running_.mark(blame_page::activity::running);
     policy.measured(out.size());
+    handles_saved_ = static_cast<std::uint32_t>(out.handles.size());
     kept = still_due();
     if (kept && running_.detached) {
       done.saved = {id_, portable_state(out)};

@@ -48,6 +48,8 @@ private:
   shared_habit& habit_;
   actor_id id_;
   function_id constructor_;
+  /// By the last save.
+  std::uint32_t handles_saved_ = 0;
   bool watches_;
   bool saves_;
   /// A call that cannot be replayed has yet to be followed by a save.

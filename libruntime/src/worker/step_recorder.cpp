@@ -15,12 +15,17 @@ std::uint64_t digest_of_observation(observation kind, std::uint64_t subject) {
 } // namespace
 
 step_recorder::step step_recorder::next(client_lock& held) {
+  if (current_context != nullptr)
+    link_.precede_step(held, *current_context);
+  return next_unsent(held);
+}
+
+step_recorder::step step_recorder::next_unsent(client_lock&) {
   context* const running = current_context;
   auto& ids = running != nullptr ? running->children : stray_ids_;
   step taken{ids.parent(), ids.next()};
   if (running == nullptr)
     return taken;
-  link_.send_state(held, *running);
   if (running->journaled) {
     taken.number = ids.step();
     taken.repeats = taken.number <= running->recorded;

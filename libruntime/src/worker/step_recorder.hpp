@@ -37,6 +37,8 @@ public:
     bool muted = false;
   };
   step next(client_lock& held);
+  /// The same, where `uplink::precede_step` is left to the caller.
+  step next_unsent(client_lock& held);
   /// An id that is no step's.
   object_id stray_id(client_lock&) { return stray_ids_.next(); }
 

@@ -68,9 +68,11 @@ void submit_window::make_known(client_lock& held, const std::vector<object_id>& 
     auto& named = entries_.at(id);
     while (named.stage == submit_stage::held_back)
       send_oldest(held);
+    if (named.stage == submit_stage::unsent)
+      link_.end_commit(held);
     if (named.stage == submit_stage::only_here) {
       named.stage = submit_stage::none;
-      link_.out(held).add(protocol::put{id, named.contents, 0, {}});
+      link_.out(held).add(protocol::put{id, named.contents, 0, {.digest = named.digest}});
     }
   }
 }

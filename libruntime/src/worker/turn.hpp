@@ -17,6 +17,9 @@ struct turn {
   std::optional<protocol::actor_ended> end;
   /// What must stay held until all of that has been sent.
   std::vector<handle> held;
+
+  /// The tracker may have heard of a wait of its.
+  bool has_been_long() const { return made.ended - made.started >= limits::suspect_wait; }
 };
 
 } // namespace troupe::worker

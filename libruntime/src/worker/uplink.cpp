@@ -15,8 +15,11 @@ client_lock::client_lock(uplink& owner) : owner_(owner), lock_(owner.mutex_, std
 }
 
 void client_lock::lock() {
-  if (lock_.try_lock())
-    return;
+  // It is mostly held for less time than it takes to sleep.
+  constexpr int tries = 64;
+  for (int each = 0; each < tries; ++each, relax_core())
+    if (lock_.try_lock())
+      return;
   ++owner_.contenders_;
   lock_.lock();
   --owner_.contenders_;
@@ -56,9 +59,11 @@ bool uplink::close(client_lock& held, std::string why) {
 void uplink::flush(client_lock& held, flush_priority when) {
   constexpr std::size_t worth_sending = 32 * limits::kib;
   if (out_.has_full_piece())
-    send_states(held);
+    end_commit(held);
   if (sent_ + out_.size() > confirmed_ + settings_.unconfirmed_bytes)
     far_ahead_.store(true, std::memory_order_relaxed);
+  if (when == flush_priority::soon && commits_regularly)
+    when = flush_priority::none;
   if (closed_ || (when == flush_priority::none && out_.size() < worth_sending))
     return;
   flush_due_ = true;
@@ -73,24 +78,8 @@ void uplink::acknowledged(client_lock& held) {
     flush(held, flush_priority::paced);
 }
 
-void uplink::send_state(client_lock& held, context& actor) {
-  if (!actor.unsent_state)
-    return;
-  out_.add(*actor.unsent_state);
-  actor.unsent_state.reset();
-  if (!actor.unsent_handles.empty())
-    held.later([released = std::exchange(actor.unsent_handles, {})] {});
-}
-
-void uplink::send_states(client_lock& held) {
-  for (auto* each : with_unsent_state_)
-    send_state(held, *each);
-  with_unsent_state_.clear();
-  out_.may_cut();
-}
-
 outbox<from_client> uplink::collect(client_lock& held, std::optional<worker_status> status) {
-  send_states(held);
+  end_commit(held);
   flush_due_ = flush_posted_ = false;
   if (status) {
     status->wants_ack = !awaiting_ack_ && status->running > 0;

@@ -42,12 +42,16 @@ struct client_settings {
   object_id job{};
   /// As in `worker_setup`. Zero in the driver.
   int threads = 0;
+  /// Those that a worker can run on.
+  std::uint32_t cores = 2;
 };
 
 /// How soon a record must leave.
 enum class flush_priority : std::uint8_t {
   /// With the next batch, whenever that is.
   none,
+  /// As `paced`, unless a commit is due in a few milliseconds anyway.
+  soon,
   /// As soon as the node has acknowledged the batch before.
   paced,
   now,
@@ -80,6 +84,18 @@ private:
   bool flush_here_ = false;
   boost::container::small_vector<void*, 2> sleepers_;
   std::vector<std::function<void()>> actions_;
+};
+
+/// What a worker's actors have done, and is not in the outbox yet.
+class pending_commit {
+public:
+  /// Writes all that must go ahead of a step of that actor.
+  virtual void precede_step(client_lock& held, context& actor) = 0;
+  /// Writes the rest, which ends a commit.
+  virtual void complete(client_lock& held) = 0;
+
+protected:
+  ~pending_commit() = default;
 };
 
 /// A client's link to its node: the records that are to go there, when they leave, and the threads
@@ -123,17 +139,23 @@ public:
     out_.add(record);
     flush(held, when);
   }
-  /// Sends an actor's `unsent_state` with the batch that is being gathered, unless a later state
-  /// has taken its place by then. The results that it covers must follow `out().keep_whole()`.
-  void send_state_later(client_lock&, context& actor) { with_unsent_state_.push_back(&actor); }
-  /// Puts that in the outbox now, ahead of whatever the actor does next.
-  void send_state(client_lock& held, context& actor);
-  /// The same for all actors, which ends a commit.
-  void send_states(client_lock& held);
+  /// Whoever sets it must flush now and then, and when it is cleared.
+  bool commits_regularly = false;
+  /// `only` must last until the link is closed.
+  void set_commit(pending_commit& only) { commit_ = &only; }
+  void precede_step(client_lock& held, context& running) {
+    if (running.is_actor && commit_ != nullptr && !closed_)
+      commit_->precede_step(held, running);
+  }
+  void end_commit(client_lock& held) {
+    if (commit_ != nullptr && !closed_)
+      commit_->complete(held);
+  }
 
   /// Tokens start at one, as zero is that of the submit window.
   template <class About> typename About::answer ask(client_lock& held, About about) {
     require_open();
+    end_commit(held);
     const auto token = ++last_token_;
     send(held, protocol::question<About>{std::move(about), token}, flush_priority::here);
     return codec::decode<typename About::answer>(await_answer(held, token));
@@ -182,7 +204,7 @@ private:
   std::uint64_t last_token_ = 0;
 
   protocol::outbox<protocol::from_client> out_;
-  std::vector<context*> with_unsent_state_;
+  pending_commit* commit_ = nullptr;
   bool flush_due_ = false;
   bool flush_posted_ = false;
   bool awaiting_ack_ = false;

@@ -221,7 +221,11 @@ BOOST_AUTO_TEST_CASE(a_blocked_task_frees_its_cpu_and_takes_it_back_even_if_that
   n.from(first, worker_status{.blocked = 1, .received = 1});
   BOOST_TEST(n.ran(first) == (list{1, 2}));
   n.from(first, worker_status{.running = 2, .received = 2});
-  BOOST_TEST(n.state.inspector().status().free.cpus == -1);
+  BOOST_TEST(n.state.inspector().status().free.cpus == 0);
+  n.from(first, worker_status{.running = 1, .blocked = 1, .received = 2});
+  BOOST_TEST(n.state.inspector().status().free.cpus == 0);
+  n.from(first, worker_status{.blocked = 2, .received = 2});
+  BOOST_TEST(n.state.inspector().status().free.cpus == 1);
 }
 
 BOOST_AUTO_TEST_CASE(local_tasks_are_recalled_for_an_idle_cpu) {

@@ -61,6 +61,7 @@ struct function_info {
   const std::type_info* actor_type = nullptr;
   /// For constructors only.
   void (*destroy)(void*) = nullptr;
+  bool is_trivially_destructible = false;
   /// For constructors of types that can be serialised. `load` gives a new state, or throws.
   void (*save)(const void* self, writer& out) = nullptr;
   void* (*load)(reader& in) = nullptr;

@@ -21,7 +21,8 @@ template <class T, class... Stored> function_info actor_info(void (*run)(invocat
                      .identity = &typeid(T * (Stored * ...)),
                      .layout = layout,
                      .actor_type = &typeid(T),
-                     .destroy = [](void* self) { delete static_cast<T*>(self); }};
+                     .destroy = [](void* self) { delete static_cast<T*>(self); },
+                     .is_trivially_destructible = std::is_trivially_destructible_v<T>};
   info.values = plain_parts<Stored...>;
   info.values_layout = hash_of(layout_of<Stored>()...);
   if constexpr (sendable<T>) {

@@ -103,6 +103,12 @@ void actor_logs::add_checkpoint(actor_record& actor, const checkpointed& record)
                                       record.problem));
     return;
   }
+  if (record.last_step) {
+    actor.log.newest().incomplete = true;
+    actor.next_step = actor.cursor.reached = actor.cursor.high =
+        std::max(actor.cursor.high, *record.last_step);
+    actor.progressed = true;
+  }
   // The steps of a call that was interrupted are in the newest segment, and its rerun needs them.
   if (actor.cursor.high > actor.next_step)
     return;

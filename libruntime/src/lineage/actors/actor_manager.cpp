@@ -6,7 +6,7 @@ namespace troupe::lineage {
 
 using namespace protocol;
 
-void actor_manager::create(object_record& object) {
+void actor_manager::create(object_record& object, std::optional<node_index> started_on) {
   auto& actor = *(object.actor = std::make_unique<actor_record>());
   // Actors are often made by the thousand, with the same options.
   if (auto& settings = object.task->spec.settings;
@@ -35,7 +35,7 @@ void actor_manager::create(object_record& object) {
     }
     ++object.pins;
   }
-  lives.schedule(object);
+  started_on ? lives.adopt(actor, *started_on) : lives.schedule(object);
 }
 
 void actor_manager::warn_if_unrecoverable(const task_spec& constructor) {

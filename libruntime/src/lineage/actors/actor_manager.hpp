@@ -19,7 +19,8 @@ public:
   incarnations lives{job_, detached, logs, calls, supervisors};
 
   /// Makes an actor of an object whose task is a constructor.
-  void create(object_record& object);
+  /// A worker starts only actors that have no name and no supervisor.
+  void create(object_record& object, std::optional<node_index> started_on = {});
   void warn_if_unrecoverable(const protocol::task_spec& constructor);
   /// Whether anybody waits for an actor that is restarting.
   bool is_awaited(const object_record& object) const;

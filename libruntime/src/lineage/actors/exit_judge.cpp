@@ -122,14 +122,14 @@ exit_kind exit_judge::judge_crash(actor_record& actor, const actor_ended& news, 
     job_.warn_sparingly(headline(news.cause) +
                         (in_call ? ", in " + subject_of(call->task->spec) : ""));
   if (poison) {
+    auto cause = interruption_of(*call->task, news,
+                                 ", for the second time; its actor carries on without this call");
     // Only the first call in the order can have taken steps that the tracker knows of.
     if (actor.admitted.front() == call->id) {
       logs_.skip_steps(actor);
-      logs_.write_off(actor, news.cause);
+      logs_.write_off(actor, failure_in(*cause));
     }
-    calls_.end(*call,
-               interruption_of(*call->task, news,
-                               ", for the second time; its actor carries on without this call"));
+    calls_.end(*call, std::move(cause));
     actor.crashes = 0;
   }
   actor.progressed = actor.progressed || poison || (!guilty && was_idle && actor.admitted.empty());

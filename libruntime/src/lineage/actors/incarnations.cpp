@@ -78,6 +78,11 @@ void incarnations::schedule(object_record& object, std::optional<node_index> tar
   }
 }
 
+void incarnations::adopt(actor_record& actor, node_index host) {
+  actor.place_on(host);
+  actor.begin_serving();
+}
+
 bool incarnations::unplace(object_record& object) {
   auto& actor = *object.actor;
   const actor_ended news{object.id, ending::retired, {}};

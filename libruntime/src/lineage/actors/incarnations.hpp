@@ -21,6 +21,8 @@ public:
   void start(object_record& object);
   /// Finds a node for its constructor, once that has its inputs.
   void schedule(object_record& object, std::optional<node_index> target = {});
+  /// For a first incarnation that its spawner's worker has started.
+  static void adopt(actor_record& actor, node_index host);
   static input_need need_of(const actor_record& actor) {
     return actor.plan().state == recover::none ? input_need::any_copy : input_need::recoverable;
   }

@@ -106,8 +106,8 @@ public:
   bool owing = false;
   /// Its next call was interrupted after taking steps, so none follows until that has been judged.
   bool rerunning = false;
-  /// As its worker was last told.
-  bool takes_direct_calls = false;
+  /// As its worker was last told. A first incarnation may take them from the start.
+  bool takes_direct_calls = true;
   /// It has ended a call since its supervisor last heard of it.
   bool progressed = false;
   /// Its next incarnation gets a process to itself, as it may be what kills them.

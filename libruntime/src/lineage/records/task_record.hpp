@@ -150,14 +150,4 @@ private:
   node_index node_ = 0;
 };
 
-/// Visits what an unfinished task pins.
-template <class Visit> void for_each_held(const protocol::task_spec& spec, Visit visit) {
-  for (const auto id : spec.inputs)
-    visit(id);
-  for (const auto id : spec.contains)
-    visit(id);
-  if (is_call(spec.kind))
-    visit(spec.actor);
-}
-
 } // namespace troupe::lineage

@@ -163,6 +163,16 @@ bool step_matcher::record(const observed& seen) {
   return true;
 }
 
+void step_matcher::record(const absorbed_steps& taken) {
+  const auto step = begin(taken.id, taken.last_step);
+  if (step.taker == nullptr)
+    return;
+  for (const auto& each : taken.steps)
+    step.steps->write(job_.settings.disk, {each.step, each.digest, each.result});
+  step.steps->note_effect(taken.last_step);
+  end(step);
+}
+
 void step_matcher::note_effect(object_id taker, std::uint64_t steps) const {
   auto* object = job_.objects.find(taker);
   if (object == nullptr || (object->actor ? object->actor->log.empty() : !object->task))

@@ -40,6 +40,7 @@ public:
 
   /// False if no journal takes it.
   bool record(const protocol::observed& seen);
+  void record(const protocol::absorbed_steps& taken);
   /// Notes that a running task or actor does something after that many steps which cannot be
   /// undone.
   void note_effect(object_id taker, std::uint64_t steps) const;

@@ -1,7 +1,7 @@
 /// How actors come to run on our threads, where CAF's own `spawn` would give them to its scheduler.
 #pragma once
 
-#include <limits>
+#include <utility>
 
 #include <caf/actor_system.hpp>
 #include <caf/io/middleman.hpp>
@@ -25,10 +25,18 @@ public:
 
   /// The job owns the count that comes with `scheduled`, as a pool that stops drops its jobs.
   void exec_later(caf::resumable* scheduled) override {
-    threads_.run([this, actor = caf::intrusive_ptr<caf::resumable>(scheduled, false)] {
-      while (actor->resume(this, std::numeric_limits<std::size_t>::max()) ==
-             caf::resumable::resume_later) {
-      }
+    caf::intrusive_ptr<caf::resumable> actor(scheduled, false);
+    if (stays_on_thread_) {
+      *next_ = std::move(actor);
+      return;
+    }
+    threads_.run([this, next = std::move(actor)]() mutable {
+      next_ = &next;
+      while (auto running = std::exchange(next, nullptr))
+        while (running && running->resume(this, 1) == caf::resumable::resume_later)
+          if (next) // Its further messages might wait for the actor that it has handed over to.
+            exec_later(running.detach());
+      next_ = nullptr;
     });
   }
 
@@ -38,11 +46,19 @@ public:
                                                                      std::forward<Args>(args)...);
   }
 
-  template <class Handle, class Message> void send(const Handle& actor, Message message) {
+  /// `on_this_thread` is for the last thing that an actor of this unit does with a message.
+  template <class Handle, class Message>
+  void send(const Handle& actor, Message message, bool on_this_thread) {
+    stays_on_thread_ = on_this_thread && !*next_;
     actor->eq_impl(caf::make_message_id(), nullptr, this, std::move(message));
+    stays_on_thread_ = false;
   }
 
 private:
+  static inline thread_local bool stays_on_thread_ = false;
+  /// The actor that this thread is to run next.
+  static inline thread_local caf::intrusive_ptr<caf::resumable>* next_ = nullptr;
+
   thread_pool& threads_;
 };
 

@@ -35,6 +35,19 @@ BOOST_AUTO_TEST_CASE(a_call_fails_at_its_second_crash_and_what_it_had_put_is_cop
   BOOST_TEST(told<replicate_object>(driver).at(0).id.low == 3U);
 }
 
+BOOST_AUTO_TEST_CASE(what_a_poison_call_had_put_and_is_lost_says_that_the_call_is_left_out) {
+  auto& call = begin(call_spec(2, 1));
+  job.actors.calls.enqueue(actor, *call.task);
+  auto& put = held(3, in_store(100));
+  put.step = actor.cursor.high = 1;
+  actor_logs::add_product(object, put, 0);
+  job.copies.request_rebuild(put);
+  put.lineage->owed = true;
+  for (int crash = 0; crash < 2; ++crash)
+    judge.judge(actor, {id(1), ending::crashed, {}, blame::culprit, id(2), true}, &call, false);
+  BOOST_TEST(contains(error_of(put), "its actor carries on without this call"));
+}
+
 BOOST_AUTO_TEST_CASE(a_bystander_and_a_lost_node_are_only_interruptions) {
   for (const auto how : {ending::crashed, ending::node_lost})
     BOOST_TEST((judge.judge(actor, {id(1), how, {}}, nullptr, true) == exit_kind::interrupted));
