@@ -86,7 +86,8 @@ def findings() -> Iterator[str]:
     for part in WITHOUT_CYCLES:
         yield from cycles(part)
     for top in "libruntime", "apps", "test":
-        for file in sources(ROOT / top):
+        # The benchmark's peers are other systems' programs.
+        for file in (each for each in sources(ROOT / top) if each.parent.name != "peers"):
             yield from (f"{file.relative_to(ROOT)}: {each}" for each in misplaced_includes(file))
 
 

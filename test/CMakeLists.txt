@@ -69,7 +69,7 @@ target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
 foreach(name tasks objects actors errors recovery gangs data helpers values readers effects
-    deadlocks orphans timers promises coroutines streams)
+    deadlocks orphans timers promises coroutines streams direct_calls)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
 endforeach()
@@ -156,7 +156,7 @@ add_executable(test_failing_service cluster/failing_service.cpp)
 target_link_libraries(test_failing_service PRIVATE troupe_internals)
 
 add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi train
-  test_reader test_driver test_tenant test_observed test_overload test_with_library
+  ring skynet cholesky test_reader test_driver test_tenant test_observed test_overload test_with_library
   test_rebuilt_library test_ordinary test_static_library test_failing_service
   test_starved test_trouble)
 

@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from counts import counts_table
 from efficiency import plot, smallest_task
 from history_cost import history_table
 from local_cluster import plain_environment, running_cluster, working_nodes
-from report import Results, ceiling_table, latency_table, medians_of, speed_table
+from report import Results, ceiling_table, driver_table, latency_table, medians_of, speed_table
 from samples import Command, Samples, first_results, gather, run
 
 WHOLE_RUNS = 3
@@ -29,9 +29,19 @@ class Turn:
     case: str
     peers: tuple[str, ...] = ()
     on_two_nodes: str = ""
+    on_one_node: bool = False
+    # Otherwise it runs only on two nodes.
+    alone: bool = True
+    program: str = "troupe_bench"
 
 
 TURNS = (
+    Turn("ring", ("erlang",), on_one_node=True),
+    Turn("skynet", ("erlang",)),
+    Turn("savina", ("erlang", "native")),
+    Turn("ping_pong_remote", ("erlang",), "ping_pong_remote", alone=False),
+    Turn("cholesky", program="cholesky_bench"),
+    Turn("all_reduce", ("mpi",)),
     Turn("first_result", ("ray",)),
     Turn("tasks_together", ("ray",), "tasks_remote"),
     Turn("tasks_serial", ("ray",)),
@@ -43,11 +53,13 @@ TURNS = (
     Turn("actors", ("ray",)),
     Turn("revival", ("ray",)),
     Turn("lines", ("ray",)),
-    Turn("stencil", ("ray", "mpi")),
+    Turn("stencil", ("ray", "mpi", "native")),
     Turn("barrier", ("mpi",)),
     Turn("large_put"),
     Turn("ep"),
     Turn("uts"),
+    Turn("tracker_cost", on_two_nodes="tracker_cost", alone=False),
+    Turn("transfer", on_two_nodes="transfer", alone=False),
 )
 
 
@@ -59,8 +71,8 @@ class WholeRun:
         self.samples: dict[str, Samples] = {}
         self.skipped: dict[str, str] = {}
 
-    def measure(self) -> Results:
-        for turn in TURNS:
+    def measure(self, turns: Sequence[Turn]) -> Results:
+        for turn in turns:
             print(f"measuring {turn.case}", file=sys.stderr)
             self.troupe_turn(turn)
             peers = [each for each in turn.peers if each in self.pythons]
@@ -68,7 +80,6 @@ class WholeRun:
                 self.peer_turn(peer, turn.case)
             if peers:
                 self.troupe_turn(turn)
-        self.on_two_nodes("tracker_cost", "transfer")
         return {system: found | smallest_task(found) for system, found in self.samples.items()}
 
     def add(self, system: str, found: Samples) -> None:
@@ -76,18 +87,18 @@ class WholeRun:
             self.samples.setdefault(system, {}).setdefault(case, []).extend(rates)
 
     def troupe_turn(self, turn: Turn) -> None:
-        command: Command = [self.programs / "troupe_bench", turn.case]
-        env = plain_environment()
-        is_start = turn.case == "first_result"
-        self.add(TROUPE, first_results(command, env, 15) if is_start else gather(command, env))
+        command: Command = [self.programs / turn.program, turn.case]
+        if turn.case == "first_result":
+            self.add(TROUPE, first_results(command, plain_environment(), 15))
+        elif turn.alone:
+            self.add(TROUPE, gather(command, plain_environment()))
+        if turn.on_one_node:
+            with running_cluster(self.programs, 1) as env:
+                self.add(TROUPE, {f"{turn.case}_on_cluster": gather(command, env)[turn.case]})
         if turn.on_two_nodes:
-            self.on_two_nodes(turn.on_two_nodes)
-
-    def on_two_nodes(self, *cases: str) -> None:
-        with running_cluster(self.programs, 2) as env:
-            for case in cases:
-                self.add(TROUPE, gather([self.programs / "troupe_bench", case], env))
-                if case == "tasks_remote":
+            with running_cluster(self.programs, 2) as env:
+                self.add(TROUPE, gather([self.programs / turn.program, turn.on_two_nodes], env))
+                if turn.on_two_nodes == "tasks_remote":
                     working_nodes(self.programs, env)
 
     def peer_turn(self, peer: str, case: str) -> None:
@@ -107,9 +118,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the build's bin folder")
     parser.add_argument("--ray", type=Path, metavar="PYTHON", help="a Python that has Ray")
+    names = [each.case for each in TURNS]
+    parser.add_argument("cases", nargs="*", help=f"only these, of: {', '.join(names)}")
     options = parser.parse_args()
+    if unknown := set(options.cases) - set(names):
+        parser.error(f"there is no case {min(unknown)}; the cases are {', '.join(names)}")
+    turns = [each for each in TURNS if each.case in (options.cases or names)]
     build = options.programs.resolve().parent
-    pythons = dict.fromkeys(("erlang", "mpi"), Path(sys.executable))
+    pythons = dict.fromkeys(("erlang", "mpi", "native"), Path(sys.executable))
     skipped = {}
     if options.ray:
         pythons["ray"] = options.ray
@@ -120,27 +136,29 @@ def main() -> None:
         corpus = Path(scratch) / "corpus"
         os.environ["CORPUS"] = str(corpus)
         try:
-            corpus.mkdir()
-            write_corpus(corpus)
+            if any(each.case == "lines" for each in turns):
+                corpus.mkdir()
+                write_corpus(corpus)
             for _ in range(WHOLE_RUNS):
                 whole = WholeRun(options.programs, pythons, Path(scratch))
-                runs.append(whole.measure())
+                runs.append(whole.measure(turns))
                 skipped |= whole.skipped
                 (build / "samples.json").write_text(json.dumps(runs))
         except (OSError, RuntimeError) as problem:
             sys.exit(f"bench: {problem}")
     results = medians_of(runs)
-    (build / "efficiency.svg").write_text(plot(results))
-    speeds, all_met = speed_table(runs, results)
-    for each in speeds, latency_table(results), ceiling_table(results):
-        print(each, end="\n\n", flush=True)
-    history = history_table(options.programs)
-    print(history, end="\n\n")
-    print(counts_table(options.programs), end="\n\n")
-    print(f"The plot is efficiency.svg, and all samples are in samples.json, both in {build}.")
+    speeds, all_met = speed_table(runs, results, whole=not options.cases)
+    print(speeds, driver_table(results), sep="\n\n", end="\n\n", flush=True)
+    if not options.cases:
+        (build / "efficiency.svg").write_text(plot(results))
+        print(latency_table(results), ceiling_table(results), sep="\n\n", end="\n\n", flush=True)
+        history = history_table(options.programs)
+        all_met = all_met and "**missed**" not in history
+        print(history, counts_table(options.programs), sep="\n\n", end="\n\n")
+        print(f"The plot is efficiency.svg, and all samples are in samples.json, both in {build}.")
     for what, why in skipped.items():
         print(f"Skipped {what}: {why}")
-    sys.exit(0 if all_met and "**missed**" not in history else 1)
+    sys.exit(0 if all_met else 1)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,10 @@ void small_put();
 void large_put();
 void stencil();
 void barrier();
+void all_reduce();
+void token_ring();
+void skynet_tree();
+void savina_suite();
 /// Reads the text files in the folder that CORPUS names.
 void corpus_lines();
 void ep_class_a();
@@ -36,6 +40,7 @@ void supervised_children(long count);
 void nested_supervisors(long count);
 void wait_loop(long count);
 void named_actors(long count);
+void skynet_leaves(long count);
 void many_events(long count);
 void waiting_coroutines(long count);
 void pending_timers(long count);
@@ -46,6 +51,7 @@ void new_pages(long count);
 // These need a cluster with nodes "n1" and "n2".
 void tasks_remote();
 void calls_remote();
+void ping_pong_remote();
 void tracker_cost();
 void transfer();
 

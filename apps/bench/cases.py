@@ -6,6 +6,9 @@ TROUPE = "Troupe"
 RAY_CPP = "Ray C++"
 RAY_PYTHON = "Ray Python"
 ERLANG = "Erlang, two nodes"
+ERLANG_ALONE = "Erlang"
+CAF = "CAF"
+TBB = "oneTBB"
 MPI = "Open MPI"
 
 
@@ -25,6 +28,8 @@ class Case:
     unit: str
     peer: Peer
     target: float | None
+    # If it has any, its ratio is the geometric mean of those of these rows.
+    parts: tuple["Case", ...] = ()
 
 
 def floor(title: str, name: str) -> Peer:
@@ -51,9 +56,49 @@ def large_state(method: str, title: str, target: float) -> list[Case]:
 
 
 OTP = Peer(ERLANG, (ERLANG,))
+ONE_NODE = Peer(ERLANG_ALONE, (ERLANG_ALONE,))
+OPEN_MPI = Peer(MPI, (MPI,))
+ACTOR_SYSTEMS = Peer("Erlang or CAF", (ERLANG_ALONE, CAF))
+SAVINA = tuple(
+    Case(f"Savina: {name.replace('_', '-')}", name, "ms", ACTOR_SYSTEMS, None)
+    for name in (
+        "ping_pong",
+        "counting",
+        "fork_join",
+        "chameneos",
+        "big",
+        "philosophers",
+        "banking",
+        "sieve",
+    )
+)
 SOCKET = floor("a raw socket", "socket_trip")
 
 CASES = (
+    Case("Hops round a ring of 100 actors", "ring", "/s", ONE_NODE, 0.3),
+    Case(
+        "The same on a cluster of one node",
+        "ring_on_cluster",
+        "/s",
+        Peer(ERLANG_ALONE, (ERLANG_ALONE,), "ring"),
+        0.3,
+    ),
+    Case("Actors of Skynet, 100,000 leaves", "skynet", "/s", ONE_NODE, 0.3),
+    *SAVINA,
+    Case("Savina, geometric mean", SAVINA[0].name, "", ACTOR_SYSTEMS, 0.5, SAVINA),
+    Case("Ping-pong between two nodes", "ping_pong_remote", "ms", OTP, 0.3),
+    *(
+        Case(
+            f"Cholesky of order 4,096, tiles of {side}",
+            f"cholesky_{side}",
+            "ms",
+            floor("OpenMP", f"cholesky_{side}_openmp"),
+            target,
+        )
+        for side, target in ((512, 0.95), (128, 0.8), (64, 0.5))
+    ),
+    Case("`all_reduce` of 8 bytes, two ranks", "all_reduce_small", "/s", OPEN_MPI, 0.7),
+    Case("`all_reduce` of 64 MiB, two ranks", "all_reduce_large", "/s", OPEN_MPI, 1),
     Case("Empty tasks, together", "tasks_together", "/s", ray(), 100),
     Case("Empty tasks, together, on two nodes", "tasks_remote", "/s", ray("tasks_together"), 50),
     Case("Empty tasks, one at a time", "tasks_serial", "/s", ray(), 15),
@@ -79,8 +124,9 @@ CASES = (
     Case("Actor back after SIGKILL", "revival", "ms", ray(), 20),
     Case("Start to first result", "first_result", "ms", ray(), 100),
     Case("Smallest task at 50% efficiency", "smallest_task", "µs", ray(), 20),
-    Case("Smallest task at 50% efficiency", "smallest_task", "µs", Peer(MPI, (MPI,)), None),
-    Case("Barrier among 16 ranks, by sockets", "barrier", "/s", Peer(MPI, (MPI,)), 0.5),
+    Case("Smallest task at 50% efficiency", "smallest_task", "µs", OPEN_MPI, None),
+    Case("Smallest task at 50% efficiency", "smallest_task", "µs", Peer(TBB, (TBB,)), None),
+    Case("Barrier among 16 ranks", "barrier", "/s", OPEN_MPI, 0.5),
     Case("Large put, 256 MiB", "large_put", "GiB/s", floor("memcpy", "memcpy"), 0.8),
     Case("Large object, node to node", "transfer", "GiB/s", floor("plain TLS", "plain_tls"), 0.8),
     Case("Lines through map and batch", "lines", "GiB/s", floor("one loop", "lines_loop"), 0.7),

@@ -9,7 +9,7 @@ from samples import Samples
 
 Curve = list[tuple[int, float]]
 
-COLOURS = ("#0072b2", "#d55e00", "#cc79a7", "#009e73")
+COLOURS = ("#0072b2", "#d55e00", "#cc79a7", "#009e73", "#e69f00")
 LEFT, RIGHT, TOP, BOTTOM = 60, 620, 20, 300
 LONGEST_MICROSECONDS = 16_384
 

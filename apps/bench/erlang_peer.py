@@ -1,4 +1,4 @@
-"""Measures one case of calls between two Erlang nodes, and prints its samples as JSON. bench.py
+"""Measures one case on one Erlang node or two, and prints its samples as JSON. bench.py
 starts it in a network namespace that has loopback alone."""
 
 import json
@@ -10,10 +10,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from cases import ERLANG
+from cases import ERLANG, ERLANG_ALONE
 from samples import gather, run, use_loopback_alone
 
-SOURCE = Path(__file__).resolve().parent / "peers" / "erlang_cases.erl"
+SOURCES = sorted((Path(__file__).resolve().parent / "peers").glob("*.erl"))
+ON_ONE_NODE = ("ring", "skynet", "savina")
 
 
 def main(case: str) -> None:
@@ -24,13 +25,16 @@ def main(case: str) -> None:
     with tempfile.TemporaryDirectory() as home, subprocess.Popen(["epmd"]) as mapper:
         try:
             env = {**os.environ, "HOME": home, "ERL_FLAGS": "-start_epmd false"}
-            run(["erlc", "-o", home, SOURCE], env)
+            run(["erlc", "-o", home, *SOURCES], env)
             while mapper.poll() is None and not answers():
                 time.sleep(0.05)
-            node = ["erl", "-noshell", "-name", "client@127.0.0.1", "-pa", home]
             env["ERL_CRASH_DUMP_SECONDS"] = "0"
-            samples = gather([*node, "-s", "erlang_cases", "main", case], env)
-            json.dump({ERLANG: samples}, sys.stdout)
+            if case in ON_ONE_NODE:
+                system, start = ERLANG_ALONE, ["+P", "2000000", "-s", "erlang_talk"]
+            else:
+                system, start = ERLANG, ["-name", "client@127.0.0.1", "-s", "erlang_cases"]
+            command = ["erl", "-noshell", "-pa", home, *start, "main", case, "-s", "erlang", "halt"]
+            json.dump({system: gather(command, env)}, sys.stdout)
         finally:
             mapper.terminate()
 

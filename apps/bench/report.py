@@ -1,7 +1,7 @@
 """Turns each system's samples into Markdown tables."""
 
 from collections.abc import Mapping, Sequence
-from statistics import median
+from statistics import geometric_mean, median
 
 from cases import CASES, LATENCIES, TROUPE, Case
 from samples import Samples
@@ -47,32 +47,49 @@ def peers_of(case: Case, results: Results) -> Samples:
     }
 
 
+def ratio_in(results: Results, case: Case) -> float | None:
+    """Troupe's speed over that of the fastest peer, if any was measured."""
+    if case.parts:
+        ratios = [ratio for each in case.parts if (ratio := ratio_in(results, each))]
+        return geometric_mean(ratios) if len(ratios) == len(case.parts) else None
+    peers = peers_of(case, results)
+    return median(results[TROUPE][case.name]) / max(map(median, peers.values())) if peers else None
+
+
 def comparison(case: Case, runs: Sequence[Results], merged: Results) -> tuple[list[str], bool]:
     """Its row, and whether it has missed its target."""
     if not all(case.name in each[TROUPE] for each in runs):
         return [case.title, "none", "-", "-", "-", "**missed**"], True
-    ratios = [
-        median(each[TROUPE][case.name]) / max(map(median, peers.values()))
-        for each in runs
-        if (peers := peers_of(case, each))
-    ]
+    ratios = [ratio for each in runs if (ratio := ratio_in(each, case))]
     missed = bool(ratios) and case.target is not None and median(ratios) < case.target
     shown = (f"{name} {figure(rates, case.unit)}" for name, rates in peers_of(case, merged).items())
     return [
         case.title,
-        figure(merged[TROUPE][case.name], case.unit),
-        ", ".join(shown) or f"No figure for {case.peer.title}",
+        "" if case.parts else figure(merged[TROUPE][case.name], case.unit),
+        "" if case.parts else ", ".join(shown) or f"No figure for {case.peer.title}",
         f"{number(median(ratios))}x" if ratios else "-",
         f"{number(min(ratios))} to {number(max(ratios))}" if ratios else "-",
         "-" if case.target is None else f"{case.target:,g}x" + (" **missed**" if missed else ""),
     ], missed
 
 
-def speed_table(runs: Sequence[Results], merged: Results) -> tuple[str, bool]:
+def speed_table(runs: Sequence[Results], merged: Results, whole: bool) -> tuple[str, bool]:
     """With it, whether every ratio that was measured has met its target."""
-    rows = [comparison(case, runs, merged) for case in CASES]
+    rows = [
+        comparison(case, runs, merged) for case in CASES if whole or case.name in merged[TROUPE]
+    ]
     heading = ["Case", TROUPE, "Peer or floor", "Ratio", "Range", "Target"]
     return table([heading, *(row for row, _ in rows)]), not any(missed for _, missed in rows)
+
+
+def driver_table(results: Results) -> str:
+    rows = [["Case", "The driver's CPU time", "Share of the time taken"]]
+    for case in CASES:
+        if not case.parts and (rates := results[TROUPE].get(f"{case.name}_driver")):
+            share = median(results[TROUPE][case.name]) / median(rates)
+            cost = figure(rates, "µs") + " each" if case.unit == "/s" else figure(rates, "ms")
+            rows.append([case.title, cost, f"{share:.0%}"])
+    return table(rows)
 
 
 def latency_table(results: Results) -> str:

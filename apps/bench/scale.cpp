@@ -8,6 +8,7 @@
 #include <troupe/troupe.hpp>
 
 #include "cases.hpp"
+#include "skynet.hpp"
 #include "trifles.hpp"
 #include "usage.hpp"
 
@@ -218,6 +219,10 @@ void named_actors(long count) {
       all.push_back(troupe::spawn<counter>({.name = std::to_string(all.size())}));
     call_all(all, 1);
   });
+}
+
+void skynet_leaves(long count) {
+  weigh_peak([&] { require(skynet::run(count) == count * (count - 1) / 2); });
 }
 
 void many_events(long count) {

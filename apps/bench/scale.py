@@ -27,6 +27,7 @@ class Row:
     usual: int
     samples: int = 5
     most_bytes_each: int | None = None
+    most_bytes: int | None = None
     flat: bool = False
     floor: bool = False
     most_slowdown: int = MOST_SLOWDOWN
@@ -50,6 +51,7 @@ ROWS = (
     Row("Nested supervisors", "nested_supervisors", 1_000, most_slowdown=15),
     Row("Named actors", "named_actors", 10_000, most_slowdown=15),
     Row("Events", "many_events", 500_000, 3, flat=True, most_slowdown=15),
+    Row("Skynet's leaves", "skynet_leaves", 100_000, 3, most_slowdown=15, most_bytes=1024 * MIB),
     Row("Waiting coroutines", "waiting_coroutines", 100_000, 3, most_bytes_each=2048),
     Row("Pending timers", "pending_timers", 100_000, 3, most_bytes_each=1024),
     Row("Numbers streamed to a slow reader", "streamed_numbers", 1_000_000, 3, flat=True),
@@ -85,6 +87,8 @@ def sized(programs: Path, row: Row) -> list[str]:
         targets = [verdict("64 B a wait", used[1] <= 64 * 10 * row.usual)]
     if row.most_bytes_each:
         targets.append(verdict(f"{row.most_bytes_each:,} B each", used[1] <= row.most_bytes_each))
+    if row.most_bytes:
+        targets.append(verdict(mebibytes(row.most_bytes), used[1] <= row.most_bytes))
     if row.flat:
         targets.append(verdict("flat memory", used[1] <= used[0] * MOST_GROWTH))
     return [

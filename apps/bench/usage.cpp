@@ -30,4 +30,13 @@ usage memory_in_use() {
 
 double own_cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
+std::function<void()> with_driver_cost(const std::string& name, double amount,
+                                       std::function<void()> body) {
+  return [=, body = std::move(body)] {
+    const double before = own_cpu_seconds();
+    body();
+    std::printf("sample %s_driver %f\n", name.c_str(), amount / (own_cpu_seconds() - before));
+  };
+}
+
 } // namespace bench

@@ -1,6 +1,10 @@
 /// What this process and its workers have used, by the kernel's own figures.
 #pragma once
 
+#include <string>
+
+#include "measure.hpp"
+
 namespace bench {
 
 struct usage {
@@ -13,5 +17,9 @@ usage memory_in_use();
 
 /// Of this process alone, in user and system mode.
 double own_cpu_seconds();
+
+/// `body`, after which it prints as NAME_driver the `amount` for each of those seconds.
+std::function<void()> with_driver_cost(const std::string& name, double amount,
+                                       std::function<void()> body);
 
 } // namespace bench

@@ -1,10 +1,13 @@
-// Real jobs, beside the same code on plain threads. Rates are runs a second.
+// The examples' jobs. Beside the same code on plain threads, rates are runs a second.
 #include <atomic>
 #include <climits>
 #include <future>
 
 #include "cases.hpp"
 #include "ep.hpp"
+#include "ring.hpp"
+#include "skynet.hpp"
+#include "usage.hpp"
 #include "uts.hpp"
 
 namespace bench {
@@ -68,6 +71,18 @@ void ep_class_a() {
 void uts_trees() {
   uts_tree(uts::t1, 4'130'071, "uts_t1");
   uts_tree(uts::t3, 4'112'897, "uts_t3");
+}
+
+void token_ring() {
+  constexpr long hops = 1'000'000;
+  const auto go_round = [] { require(ring::run(100, hops) == hops); };
+  measure(hops, {{"ring", with_driver_cost("ring", hops, go_round)}});
+}
+
+void skynet_tree() {
+  constexpr long all_actors = 111'111;
+  const auto grow = [] { require(skynet::run(100'000) == 4'999'950'000); };
+  measure(all_actors, {{"skynet", with_driver_cost("skynet", all_actors, grow)}});
 }
 
 } // namespace bench

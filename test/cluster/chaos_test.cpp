@@ -53,5 +53,8 @@ BOOST_AUTO_TEST_CASE(ep) { check_under_fire({"ep", "A"}); }
 BOOST_AUTO_TEST_CASE(uts) { check_under_fire({"uts", "T3"}); }
 BOOST_AUTO_TEST_CASE(wordcount) { check_under_fire({"wordcount", "/usr/include"}); }
 BOOST_AUTO_TEST_CASE(bank) { check_under_fire({"bank", "5000"}); }
+BOOST_AUTO_TEST_CASE(ring) { check_under_fire({"ring", "100", "10000"}); }
+BOOST_AUTO_TEST_CASE(skynet) { check_under_fire({"skynet", "4"}); }
+BOOST_AUTO_TEST_CASE(cholesky) { check_under_fire({"cholesky", "2048", "128"}); }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -76,6 +76,28 @@ BOOST_AUTO_TEST_CASE(bank_balances) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(the_ring_and_skynet_give_their_sums_with_and_without_kills) {
+  for (const auto& settings : {variables{}, variables{{"TROUPE_KILL_SEED", "1"}}}) {
+    const auto ring = run({"ring", "100", "200000"}, settings);
+    BOOST_TEST(ring.out == "visits 200000\n", ring.err);
+    const auto skynet = run({"skynet", "4"}, settings);
+    BOOST_TEST(skynet.out == "sum 49995000\n", skynet.err);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(cholesky_gives_the_log_determinant) {
+  const cluster nodes;
+  for (const auto& settings : {variables{}, nodes.environment()}) {
+    const auto ran = run({"cholesky", "4096", "256"}, settings);
+    std::string label;
+    double found = 0;
+    std::istringstream(ran.out) >> label >> found;
+    BOOST_TEST(std::abs(found - 12465.0853223124) < 1e-8, ran.out << ran.err);
+  }
+  for (const std::string name : {"a", "b", "c"})
+    BOOST_TEST(nodes.status(name)["finished"] > 0);
+}
+
 BOOST_AUTO_TEST_CASE(the_demo_kills_a_worker_and_a_node_and_the_bank_still_balances) {
   const auto demo = run({SOURCES "/apps/examples/kill_demo.sh", PROGRAMS});
   BOOST_TEST(demo.status == 0, demo.err);

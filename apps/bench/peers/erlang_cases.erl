@@ -18,7 +18,8 @@ main([Case]) ->
                                          args => ["-pa", filename:dirname(code:which(?MODULE))]}),
     {ok, Counter} = erpc:call(Node, gen_server, start, [?MODULE, 0, [{spawn_opt, [?LONG_QUEUE]}]]),
     measure(fun() when Case =:= calls_together -> together(Counter);
-               () when Case =:= calls_serial -> serial(Counter) end),
+               () when Case =:= calls_serial -> serial(Counter);
+               () when Case =:= ping_pong_remote -> ping_pong(Node) end),
     peer:stop(Peer),
     halt().
 
@@ -46,6 +47,10 @@ serial(Counter) ->
     [{calls_serial, ?FEW / lists:sum(Times)},
      {calls_serial_p50, 1 / lists:nth(?FEW div 2 + 1, Sorted)},
      {calls_serial_p99, 1 / lists:nth(?FEW * 99 div 100 + 1, Sorted)}].
+
+ping_pong(Node) ->
+    {Seconds, 40000} = timed(fun() -> erlang_talk:ping_pong(self(), Node), receive Pings -> Pings end end),
+    [{ping_pong_remote, 1 / Seconds}].
 
 timed(Body) ->
     Start = erlang:monotonic_time(nanosecond),
