@@ -155,6 +155,14 @@ void mesh::pump(const peer_wait& waiting, outlet* full) {
       unidentified_.emplace_back(std::move(caller));
 }
 
+void mesh::pump_now_and_then(int awaited) {
+  constexpr std::uint32_t between_readings = 32;
+  if (++chances_to_pump_ % between_readings != 0 || steady_clock::now() < pump_due_)
+    return;
+  pump({.peer = awaited, .next_look = {}});
+  pump_due_ = steady_clock::now() + 1ms;
+}
+
 template <class Ready> bool mesh::spin(Ready ready) {
   // A few microseconds. After that it gives way to any other work.
   constexpr int looks = 128;
@@ -192,6 +200,8 @@ void mesh::write(int to, call in, outlet& link, std::string_view bytes) {
   for (std::optional<peer_wait> waiting; !bytes.empty();) {
     const auto [count, now] = link.write_some(bytes);
     bytes.remove_prefix(count);
+    if (now != state::open)
+      pump_now_and_then(board_.rank());
     if (now == state::open ||
         (now != state::closed && link.has_ring() && spin([&] { return link.ring_has_room(); })))
       continue;
@@ -240,9 +250,7 @@ std::optional<std::string> mesh::take(inlet& source, int from, heading expected)
 
 std::string mesh::receive(int from, heading expected) {
   throw_if_failed();
-  // A rank that never has to wait must still read from the others.
-  if (constexpr std::uint32_t between_rounds = 4096; ++received_ % between_rounds == 0)
-    pump({.peer = from, .next_look = {}});
+  pump_now_and_then(from);
   auto& source = inlets_[from];
   if (auto bytes = take(source, from, expected))
     return std::move(*bytes);

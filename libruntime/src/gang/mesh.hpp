@@ -56,6 +56,8 @@ private:
   protocol::gang_note note_with_counts(protocol::gang_verb verb) const;
   /// Waits until input comes or `full` has room, but only until the next look at the board.
   void pump(const peer_wait& waiting, outlet* full = nullptr);
+  /// A rank that never has to wait for long must still read from the others.
+  void pump_now_and_then(int awaited);
   /// Whether `ready()` came true within moments.
   template <class Ready> bool spin(Ready ready);
   /// Gives the message if it has come, or does within moments.
@@ -81,7 +83,8 @@ private:
   /// Each rank of this node can have a core.
   bool has_own_core_;
   adaptive_spin yielding_;
-  std::uint32_t received_ = 0;
+  std::uint32_t chances_to_pump_ = 0;
+  instant pump_due_{};
 };
 
 } // namespace troupe::gangs
