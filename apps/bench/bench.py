@@ -144,7 +144,7 @@ def main() -> None:
                 runs.append(whole.measure(turns))
                 skipped |= whole.skipped
                 (build / "samples.json").write_text(json.dumps(runs))
-        except (OSError, RuntimeError) as problem:
+        except (OSError, RuntimeError, subprocess.TimeoutExpired) as problem:
             sys.exit(f"bench: {problem}")
     results = medians_of(runs)
     speeds, all_met = speed_table(runs, results, whole=not options.cases)

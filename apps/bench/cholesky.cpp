@@ -50,6 +50,9 @@ double with_openmp(int side) {
 
 void run(const example::arguments&) {
   const troupe::runtime runtime;
+  // As in Troupe's workers. A build of OpenBLAS without threads would not do: two threads that call
+  // it at once get wrong results.
+  openblas_set_num_threads(1);
   const auto check = [](double found) {
     bench::require(std::abs(found - 12465.0853223124) < 1e-7);
   };

@@ -1,6 +1,7 @@
 // The same as bench::savina_suite, on plain CAF with its default scheduler.
 #include <algorithm>
 #include <cmath>
+#include <thread>
 
 #include <caf/all.hpp>
 
@@ -176,6 +177,8 @@ void sieve(caf::actor_system& system, const actor& out) {
 
 int main() {
   caf::actor_system_config settings;
+  // By default it has four at least, which on fewer cores take time from each other.
+  settings.set("scheduler.max-threads", std::thread::hardware_concurrency());
   caf::actor_system system(settings);
   const caf::scoped_actor sink(system);
   const auto measure = [&](const char* name, auto start, int reports, long expected) {
