@@ -69,7 +69,7 @@ target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
 foreach(name tasks objects actors errors recovery gangs data helpers values readers effects
-    deadlocks orphans timers promises coroutines streams direct_calls)
+    deadlocks orphans timers promises coroutines streams direct_calls graphs)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
 endforeach()

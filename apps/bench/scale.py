@@ -150,11 +150,21 @@ def fleet(programs: Path, nodes: int, task_microseconds: int) -> Samples:
     return gather([programs / "simulate", *sizes], os.environ)
 
 
+def broadcast(programs: Path) -> list[str]:
+    few, many = (
+        gather([programs / "simulate", "--fleet", count, "--broadcast"], os.environ)["slowdown"][0]
+        for count in ("10", "100")
+    )
+    title = "Simulated nodes that read one object"
+    return [title, f"10: {few:.2f}x the time of one", f"{many:.2f}x", verdict("4x", many <= 4)]
+
+
 def efficiencies(programs: Path) -> str:
-    rows = [["Simulated cores", "100 µs", "1 ms", "10 ms"]]
+    rows = [["Simulated cores", "100 µs", "1 ms", "10 ms", "Target at 1 ms"]]
     for nodes in (10, 100, 1000):
-        shares = (fleet(programs, nodes, 10**power)["efficiency"][0] for power in (2, 3, 4))
-        rows.append([f"{2 * nodes:,}", *(f"{share:.0%}" for share in shares)])
+        shares = [fleet(programs, nodes, 10**power)["efficiency"][0] for power in (2, 3, 4)]
+        target = verdict("85%", shares[1] >= 0.85) if nodes == 1000 else "-"
+        rows.append([f"{2 * nodes:,}", *(f"{share:.0%}" for share in shares), target])
     return table(rows)
 
 
@@ -176,6 +186,7 @@ def clusters(programs: Path) -> list[list[str]]:
             f"{sent[1]:.2f}",
             verdict("no more messages", sent[1] <= sent[0] * MOST_GROWTH),
         ],
+        broadcast(programs),
     ]
 
 
@@ -204,8 +215,9 @@ def main() -> None:
         busy = efficiencies(programs)
     except (OSError, RuntimeError) as problem:
         sys.exit(f"bench: {problem}")
-    print(table(rows), busy, sep="\n\n")
-    sys.exit(1 if any("**missed**" in row[-1] for row in rows) else 0)
+    tables = f"{table(rows)}\n\n{busy}"
+    print(tables)
+    sys.exit(1 if "**missed**" in tables else 0)
 
 
 if __name__ == "__main__":

@@ -104,12 +104,27 @@ void hog() {
   troupe::get(all);
 }
 
+int print_some_rows(int left, int right) {
+  if (const int row = std::max(left, right); row % 50 >= 48)
+    std::printf("%d\n", row);
+  return left + 1;
+}
+
+/// Each task needs both of the row before, and most print nothing.
+void print_rows() {
+  std::array cells{troupe::put(0), troupe::put(0)};
+  for (int row = 0; row < 2000; ++row)
+    cells = {troupe::submit<print_some_rows>(cells[0], cells[1]),
+             troupe::submit<print_some_rows>(cells[1], cells[0])};
+  troupe::get(cells);
+}
+
 } // namespace
 
 int main(int, char** argv) try {
   const std::map<std::string, void (*)()> drivers{
-      {"busy", busy},   {"print", print}, {"flood", flood},  {"report", report},
-      {"stuck", stuck}, {"hog", hog},     {"forget", forget}};
+      {"busy", busy},   {"print", print}, {"flood", flood},   {"report", report},
+      {"stuck", stuck}, {"hog", hog},     {"forget", forget}, {"rows", print_rows}};
   const troupe::runtime runtime;
   drivers.at(argv[1])();
 } catch (const std::exception& problem) {

@@ -40,6 +40,14 @@ BOOST_AUTO_TEST_CASE(what_a_task_prints_reaches_its_driver_before_its_result) {
   check_output(nodes.environment());
 }
 
+BOOST_AUTO_TEST_CASE(what_a_task_prints_comes_before_the_lines_of_its_dependants) {
+  std::string expected;
+  for (int row = 0; row < 2000; ++row)
+    for (int cell = 0; cell < 2 && row % 50 >= 48; ++cell)
+      expected += std::to_string(row) + '\n';
+  BOOST_TEST(run({"test_driver", "rows"}).out == expected);
+}
+
 BOOST_AUTO_TEST_CASE(the_log_has_unread_errors_and_tasks_lines_and_no_false_alarm) {
   const auto log = run({"test_driver", "report"}).err;
   BOOST_TEST(contains(log, "an error that nobody read: task <lambda> threw std::runtime_error on "

@@ -28,6 +28,8 @@ struct exchange {
   void refuse() { takers.front().set_error(std::out_of_range("none left")); }
   void refuse_all() const { throw std::runtime_error("closed"); }
   void forget() { takers.clear(); }
+  void forget_one(long index) { takers.erase(takers.begin() + index); }
+  void reverse() { std::ranges::reverse(takers); }
   std::size_t waiting() const { return takers.size(); }
 };
 
@@ -115,6 +117,24 @@ BOOST_FIXTURE_TEST_CASE(a_promise_fails_with_its_error_or_its_last_holder, job) 
   BOOST_TEST(contains(error_in<broken_promise>(forgotten), "exchange::take gave a promise that"));
   BOOST_TEST(contains(error_in<broken_promise>(orphaned), "never set"));
   BOOST_CHECK_THROW(own.call<&exchange::take>().get(patience), actor_died);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_saved_state_holds_just_the_promises_that_it_has_now, job) {
+  const auto own = spawn<exchange>("");
+  std::vector<ref<numbers>> taken(5);
+  for (auto& each : taken)
+    each = own.call<&exchange::take>();
+  for (const long index : {4, 2}) {
+    own.tell<&exchange::forget_one>(index);
+    BOOST_CHECK_THROW(taken[index].get(patience), broken_promise);
+  }
+  own.call<&exchange::reverse>().get(patience);
+  BOOST_TEST(own.call<&exchange::waiting>().get(patience) == 3U);
+  testing::kill(own);
+  for (const std::size_t index : {3U, 1U, 0U}) {
+    own.tell<&exchange::give>(index);
+    BOOST_TEST(taken[index].get(patience) == work::numbers(index));
+  }
 }
 
 BOOST_FIXTURE_TEST_CASE(an_error_that_is_set_by_its_base_class_arrives_whole, job) {

@@ -28,9 +28,6 @@ void run_tasks(int count, span task_time) {
 
 void measure(int nodes, span task_time) {
   constexpr int tasks_for_a_cpu = 30;
-  while (std::ssize(troupe::nodes()) < nodes)
-    thread::spend(100ms);
-  run_tasks(nodes * cpus, 100ms); // Starts the workers.
   const auto began = world::now();
   const auto before = world::tally().messages;
   const int count = nodes * cpus * tasks_for_a_cpu;
@@ -38,25 +35,59 @@ void measure(int nodes, span task_time) {
   fmt::print("sample messages {:.3f}\nsample efficiency {:.3f}\n",
              static_cast<double>(world::tally().messages - before) / count,
              troupe::duration(tasks_for_a_cpu * task_time) / (world::now() - began));
-  world::end();
 }
 
-} // namespace
+std::string make_object() { return std::string(16 * troupe::limits::mib, 'x'); }
+bool is_whole(std::string_view object) { return object.find_first_not_of('x') == object.npos; }
 
-void simulate_fleet(int nodes, span task_time) {
+span time_to_copy(int readers) {
+  const auto object = troupe::submit<make_object>({.node = "n0"});
+  troupe::wait({object}, 1);
+  const auto began = world::now();
+  std::vector<troupe::ref<bool>> checks;
+  for (int each = 1; each <= readers; ++each)
+    checks.push_back(troupe::submit<is_whole>({.node = fmt::format("n{}", each)}, object));
+  for (const bool each : troupe::get(checks))
+    if (!each)
+      world::violation("a copy differs from its object");
+  return world::now() - began;
+}
+
+/// Runs `program` once every worker has started.
+void run_on_fleet(int nodes, const action& program) {
   using namespace troupe::limits;
   world::begin(1, false);
   world::make_calm();
   auto& all = make<cluster>();
   for (int i = 0; i < nodes; ++i) {
     const auto name = fmt::format("n{}", i);
-    all.start(all.members.emplace_back(cluster::member{{name}, {name, name + ":1", {cpus}}, gib}));
+    const host machine{.name = name, .chunk_time = transfer_chunk * 8 / 10 * 1ns};
+    all.start(all.members.emplace_back(cluster::member{machine, {name, name + ":1", {cpus}}, gib}));
   }
   auto& job = make<driver>(
       all, make<host>(host{"driver"}),
       driver::settings{{"driver", {}, {}, false}, gib, lineage_bytes, [](const std::string&) {}});
-  thread::start(job, [=] { measure(nodes, task_time); });
+  thread::start(job, [=] {
+    while (std::ssize(troupe::nodes()) < nodes)
+      thread::spend(100ms);
+    run_tasks(nodes * cpus, 100ms);
+    program();
+    world::end();
+  });
   world::run();
+}
+
+} // namespace
+
+void simulate_fleet(int nodes, span task_time) {
+  run_on_fleet(nodes, [=] { measure(nodes, task_time); });
+}
+
+void simulate_broadcast(int nodes) {
+  run_on_fleet(nodes + 1, [=] {
+    const troupe::duration to_one = time_to_copy(1);
+    fmt::print("sample slowdown {:.3f}\n", time_to_copy(nodes) / to_one);
+  });
 }
 
 } // namespace sim

@@ -8,4 +8,8 @@ namespace sim {
 /// "messages" for each task and the CPUs' "efficiency". Call it once in a process.
 void simulate_fleet(int nodes, span task_time);
 
+/// Prints the "slowdown" of copying one large object to that many nodes, against one, with links of
+/// 10 Gbit/s. Call it once in a process.
+void simulate_broadcast(int nodes);
+
 } // namespace sim

@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "core/time.hpp"
 #include "sim/dice.hpp"
 
 namespace sim {
@@ -13,6 +14,9 @@ struct host {
   /// The hosts that its packets do not reach.
   std::multiset<const host*> cut_off_from{};
   span delay{};
+  /// How long it takes to send a chunk of an object, and when it will have sent those so far.
+  span chunk_time{};
+  troupe::instant sends_until{};
   int memory_full = 0;
   int memory_short = 0;
   int disk_full = 0;

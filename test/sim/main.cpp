@@ -170,10 +170,15 @@ int main(int argc, char** argv) {
       ->capture_default_str()
       ->check(CLI::PositiveNumber)
       ->needs(measures);
+  bool broadcasts = false;
+  app.add_flag("--broadcast", broadcasts, "In place of tasks, copy one object to all those nodes")
+      ->needs(measures);
   CLI11_PARSE(app, argc, argv);
   if (fleet > 0) {
-    const pid_t child =
-        in_child([&] { sim::simulate_fleet(fleet, std::chrono::microseconds(task_microseconds)); });
+    const pid_t child = in_child([&] {
+      broadcasts ? sim::simulate_broadcast(fleet)
+                 : sim::simulate_fleet(fleet, std::chrono::microseconds(task_microseconds));
+    });
     return troupe::await_process(child) == 0 ? 0 : 1;
   }
   if (wanted.seeds == 0 && wanted.seconds == 0)

@@ -84,44 +84,17 @@ void node::kill_worker(link_id link) {
   world::after(world::jitter(), [doomed = workers_.at(link)] { doomed->kill(); });
 }
 
-void node::pull(link_id tracker, object_id job, const std::string& source, object_id id,
-                std::uint64_t size) {
+char* node::commit(const troupe::store::block& range) {
+  return store.bytes()->commit(range) ? store.bytes()->memory_of(range) : nullptr;
+}
+
+void node::pull(link_id tracker, object_id job, const located& where) {
   here.after(world::jitter(), [=, this] {
-    auto* holder = others_(source, job);
-    if (holder != nullptr && here.can_dial(holder->here))
-      copy(tracker, *holder, id, size);
-    else if (holder != nullptr && !holder->here.alive() &&
-             holder->here.machine.reaches(here.machine) && !source.empty())
-      pulled(latency(here.machine, holder->here.machine), tracker, id, nullptr,
-             "Connection refused");
-    else
-      pulled(troupe::limits::node_silence, tracker, id, nullptr, "no answer in 3 s");
-  });
-}
-
-void node::copy(link_id tracker, node& source, object_id id, std::uint64_t size) {
-  const auto delay = 2 * latency(here.machine, source.here.machine);
-  const auto found = source.store.objects().find(id);
-  if (!found || found->size != size)
-    return pulled(delay, tracker, id, nullptr, "its holder no longer has it");
-  auto target = store.objects().allocate(size, false);
-  if (!store.bytes()->commit(*target))
-    target = store.objects().allocate(size, true);
-  try {
-    store.bytes()->write(*target, 0, {source.store.bytes()->read(*found).get(), size});
-    pulled(delay, tracker, id, target, {});
-  } catch (const troupe::error& problem) {
-    pulled(delay, tracker, id, nullptr, problem.what(), true);
-  }
-}
-
-void node::pulled(span delay, link_id tracker, object_id id,
-                  const troupe::store::block_ptr& written, const std::string& problem,
-                  bool hopeless) {
-  here.after(delay, [=, this] {
-    if (!written)
-      world::trace("cannot pull: {}", problem);
-    step([&] { state_.pulled(tracker, id, written, problem, hopeless); });
+    auto* holder = others_(where.source, job);
+    transfers_.pull(holder != nullptr ? &holder->transfers_ : nullptr, where,
+                    [=, this](const auto& written, const std::string& problem, bool hopeless) {
+                      step([&] { state_.pulled(tracker, where.id, written, problem, hopeless); });
+                    });
   });
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "scheduler/scheduler.hpp"
+#include "sim/transfers.hpp"
 #include "sim/worker.hpp"
-#include "store/object_store.hpp"
 
 namespace sim {
 
@@ -29,10 +29,6 @@ public:
 private:
   template <class Event> void step(Event event);
   void link_lost(link_id link);
-  void copy(link_id tracker, node& source, troupe::object_id id, std::uint64_t size);
-  void pulled(span delay, link_id tracker, troupe::object_id id,
-              const troupe::store::block_ptr& written, const std::string& problem,
-              bool hopeless = false);
 
   process start_worker(const protocol::open_job& job,
                        const troupe::scheduler::worker_traits& traits) override;
@@ -40,14 +36,15 @@ private:
   void dismiss_worker(link_id link) override { kill_worker(link); }
   void pause_output(link_id, bool) override {}
   std::uint64_t room_on_disk() override { return here.machine.disk_full > 0 ? 0 : UINT64_MAX; }
-  void pull(link_id tracker, troupe::object_id job, const std::string& source, troupe::object_id id,
-            std::uint64_t size) override;
+  char* commit(const troupe::store::block& range) override;
+  void pull(link_id tracker, troupe::object_id job, const protocol::located& where) override;
   void job_changed(const protocol::open_job&, bool) override {}
   void log(troupe::level, const std::string& text) override { world::trace("logs: {}", text); }
 
   troupe::waking_clock clock_;
   std::string name_;
   directory others_;
+  transfers transfers_{here, store};
   troupe::scheduler::scheduler state_;
   mailbox queue_{here};
   ticker ticker_;

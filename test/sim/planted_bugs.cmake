@@ -96,3 +96,5 @@ plant_bug(direct_call_misplaced lineage/actors/call_queues.cpp "is_first ? order
   "true ? order.rend()" "order [0-9]+ (never ended|has an instalment twice, or out of order)")
 plant_bug(absorbed_step_forgotten worker/commit_builder.cpp
   "call.caller->steps.push_back({spec.step, digest, result});" ";" "ticket" 20)
+plant_bug(post_dies_with_worker scheduler/local_work.cpp "take_posts(worker);" ""
+  "a value that its input's ref does not have")

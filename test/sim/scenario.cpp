@@ -5,6 +5,7 @@
 #include "sim/chatter.hpp"
 #include "sim/conversation.hpp"
 #include "sim/faults.hpp"
+#include "sim/lattice.hpp"
 #include "sim/meeting.hpp"
 #include "sim/program.hpp"
 #include "sim/reading.hpp"
@@ -105,6 +106,11 @@ public:
             chatter(luck, allowed_, awaiting);
           },
           [this](const std::string& line) { overhear_chatter(allowed_, line); });
+    const bool has_weaver = crowd == 0 && dice(mix(seed, 12)).percent(count > 0 ? 12 : 60);
+    if (has_weaver)
+      start_extra("weaver", own, [this, count, luck = dice(mix(seed, 13))](std::string& awaiting) {
+        weave(luck, count == 0, allowed_, awaiting);
+      });
     dice services(mix(seed, 4));
     const int tenants =
         crowd > 0 || (count > 0 && services.percent(15)) ? services.between(1, 3) : 0;
@@ -124,12 +130,12 @@ public:
       means_.gpus = 0;
       start_job("driver2", own);
     }
-    faults_ = &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
-                            10 * static_cast<int>(jobs_.front().judge->program.size()) +
-                                (has_books ? 400 : 20) + (is_unruly ? 300 : 0) +
-                                (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) + 100 * tenants +
-                                20 * members + (reading_ != nullptr ? 200 : 0),
-                            allowed_);
+    faults_ = &make<faults>(
+        dice(mix(seed, 2)), cluster_, lasting,
+        10 * static_cast<int>(jobs_.front().judge->program.size()) + (has_books ? 400 : 20) +
+            (is_unruly ? 300 : 0) + (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) +
+            (has_weaver ? 100 : 0) + 100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
+        allowed_);
     watch();
   }
 

@@ -142,7 +142,9 @@ std::shared_ptr<const char> backing::read(const block& range) const {
   return {shared_from_this(), bytes_of(this, range)};
 }
 
-char* backing::memory_of(const block&) const { return nullptr; }
+char* backing::memory_of(const block& range) const {
+  return is_on_disk(range.address) ? nullptr : bytes_of(this, range);
+}
 
 void backing::erase(const block& range) const {
   auto& blocks = storage_of(this).blocks;

@@ -32,6 +32,16 @@ void note_given_cores() {
   }
 }
 
+void leave_core(int present) {
+  cpu_set_t own;
+  if (::sched_getaffinity(0, sizeof own, &own) != 0)
+    return;
+  auto others = own;
+  CPU_CLR(static_cast<std::size_t>(present), &others);
+  if (::sched_setaffinity(0, sizeof others, &others) == 0)
+    ::sched_setaffinity(0, sizeof own, &own);
+}
+
 on_given_cores::on_given_cores() {
   if (::sched_getaffinity(0, sizeof before_, &before_) != 0)
     return;

@@ -8,6 +8,9 @@ namespace troupe {
 /// Call before `main`.
 void note_given_cores();
 
+/// Has the kernel move the calling thread to another of its cores, if it has one.
+void leave_core(int present);
+
 /// While it lives, the calling thread may run on all the cores that the program was given. Threads
 /// and processes that start meanwhile inherit that affinity.
 class on_given_cores {

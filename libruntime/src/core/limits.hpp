@@ -34,6 +34,12 @@ constexpr std::size_t exception_bytes = mib;
 constexpr std::size_t printed_line_bytes = 16 * mib;
 /// Larger values go through the store.
 constexpr std::size_t inline_bytes = 64 * kib;
+/// The same for the results of the driver's tasks, in a job that runs alone.
+constexpr std::size_t inline_lasting_bytes = 16 * kib;
+/// A node passes on an object that it is still receiving in pieces of this size.
+constexpr std::size_t transfer_chunk = 256 * kib;
+/// How long it waits for the first of those.
+constexpr std::chrono::seconds first_chunk_wait{1};
 constexpr std::size_t backlog_bytes = 256 * mib;
 /// How many unfinished plain tasks the driver may have sent, while they keep the nodes busy.
 constexpr std::size_t plain_tasks_sent = 32'768;

@@ -57,7 +57,8 @@ struct from_client
                      actor_ended, call_aborted, event_logged, retiring, log_line, observed,
                      checkpointed, replayed, reproduced, exiting, save_follows, client_activity,
                      start_steps, long_wait, slow_saves, direct_call, question<no_room>,
-                     stream_element, task_progress, absorbed_steps, absorbed_calls> {};
+                     stream_element, task_progress, absorbed_steps, absorbed_calls, posted,
+                     question<allocate_spares>> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor,
                            survey, close_mailbox, orphaned, lend_cpu, spawn_here> {};

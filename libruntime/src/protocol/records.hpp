@@ -309,6 +309,12 @@ struct done {
   findings_ptr found{};
 };
 
+/// That task has put its result into its slot. It stands in for the task's `done`, and a worker
+/// that has read the slot sends it too, ahead of all that it does with the value.
+struct posted {
+  task_id id;
+};
+
 struct call_span {
   task_id id;
   task_kind kind;
@@ -357,6 +363,13 @@ struct allocate {
   using answer = block_grant;
   std::uint64_t size;
   bool on_disk;
+};
+
+/// Asks for blocks of memory, for results to come. It may get fewer.
+struct allocate_spares {
+  using answer = std::vector<block_address>;
+  std::uint64_t size;
+  std::uint64_t count;
 };
 
 /// Asks for a stored object's block.
@@ -409,6 +422,8 @@ struct worker_status {
   bool wants_ack = false;
   /// The coroutines that could go on, and wait for their turn.
   std::uint32_t woken = 0;
+  /// The tasks that have had their `done` for being cancelled, and are still running.
+  std::uint32_t overstaying = 0;
 };
 
 struct retiring {};
@@ -466,15 +481,27 @@ struct close_mailbox {
   actor_id id;
 };
 
+/// The parts of the store that a task may use without asking, until it leaves its worker.
+struct task_loan {
+  /// For each input: the block of a stored one, or the slot in which a null one will be posted.
+  std::vector<std::optional<block_address>> inputs{};
+  /// Where it is to post its own result.
+  std::optional<block_address> slot{};
+};
+
 struct run_task {
   task_spec spec;
-  /// A null input is the result of the task sent just before this one.
+  /// A null input that has no slot is the result of the task sent just before this one.
   std::vector<value_ptr> inputs;
   int attempt;
   /// It has the process to itself.
   bool alone;
   rerun_ptr again{};
   delivery came = delivery::closing;
+  /// Its result can be neither lost nor made again. So it needs no digest, and is as safe in the
+  /// store as in a message.
+  bool result_lasts = false;
+  std::shared_ptr<const task_loan> loan{};
 };
 
 /// Asks for half of the spare tasks back, or for the whole queue. After the latter, the worker
@@ -673,6 +700,8 @@ struct located {
   /// Of its present value, or zero if the tracker has none.
   std::uint64_t size = 0;
   std::uint64_t digest = 0;
+  /// The source is itself to pull it, and may have yet to begin.
+  bool is_relayed = false;
 };
 
 struct output_printed {

@@ -16,6 +16,12 @@ blame verdict_on(const task& started, bool blocked, const worker_exit& report) {
   return blocked ? blame::bystander : blame::suspect;
 }
 
+/// The rerun of a parent is given its children's small results, and compares their large ones.
+bool result_lasts(const job& owner, const task& any) {
+  return owner.runs_alone() && any.spec.kind == task_kind::function && any.spec.step == 0 &&
+         !any.again;
+}
+
 /// Submitting holds and watches the result.
 void expect_result(client& submitter, task_id id) {
   auto& result = object_cache::entry_for(*submitter.owner, id, true);
@@ -253,9 +259,11 @@ void local_work::hand_to(client& worker, task& chosen) {
   ++worker.tasks;
 }
 
-void local_work::send_task(client& worker, task& chosen) {
+void local_work::send_task(client& worker, task& chosen,
+                           std::optional<std::uint64_t> planned_start) {
   detach(*worker.owner, chosen);
-  invariant(!worker.killed && chosen.missing <= 1, "a live worker gets a task that can run");
+  invariant(!worker.killed && (chosen.missing <= 1 || planned_start),
+            "a live worker gets a task that can run");
   hand_to(worker, chosen);
   ++worker.sent;
   if (chosen.missing == 0)
@@ -264,7 +272,8 @@ void local_work::send_task(client& worker, task& chosen) {
   worker.priority = std::min(worker.priority, chosen.spec.priority);
   const bool alone = worker.lease.use == worker_use::lone_task;
   worker.out.add_fields<run_task>(chosen.spec, chosen.inputs, chosen.attempt, alone, chosen.again,
-                                  delivery::closing);
+                                  delivery::closing, result_lasts(*worker.owner, chosen),
+                                  loans_.lend(worker, chosen, planned_start));
 }
 
 void local_work::on(client& from, done&& record) {
@@ -296,8 +305,41 @@ void local_work::on(client& from, done&& record) {
   owner.out.add_fields<finished>(record.id, record.result,
                                  cache_.seal(from, record.id, record.result, record.block),
                                  record.digest, record.took, record.found);
+  if (is_stored(record.result) && !from.hosts_actors())
+    loans_.lend_to_followers(from, record);
   if (judged_here)
     object_cache::resolve(owner, record.id, record.result, knows);
+}
+
+void local_work::take_post(job& owner, task_id id) {
+  const auto has_posted = [&](task_id each) {
+    const auto* maker = owner.tasks.find(each);
+    return maker != nullptr && maker->post && maker->post->is_posted();
+  };
+  // The tasks of a job that is ending outlast their workers.
+  if (owner.ending || !has_posted(id))
+    return;
+  for (boost::container::small_vector<task_id, 4> path{id}; !path.empty();) {
+    const auto& maker = owner.tasks.at(path.back());
+    if (const auto input = std::ranges::find_if(maker.spec.inputs, has_posted);
+        input != maker.spec.inputs.end()) {
+      path.push_back(*input);
+      continue;
+    }
+    path.pop_back();
+    const auto& slot = *maker.post->slot;
+    on(*node_.clients.at(maker.worker), done{maker.spec.id, slot.result(), 0, 0, slot.took()});
+  }
+}
+
+/// Another worker may have read them.
+void local_work::take_posts(client& dead) {
+  std::vector<task_id> borrowers;
+  borrowers.reserve(dead.loans.size());
+  for (const auto& [id, lent] : dead.loans)
+    borrowers.push_back(id);
+  for (const auto id : borrowers)
+    take_post(*dead.owner, id);
 }
 
 void local_work::on(client& from, returned&& record) {
@@ -377,6 +419,7 @@ void local_work::detach(job& owner, task& any) {
     auto& worker = *node_.clients.at(any.worker);
     invariant(worker.tasks-- > 0, "a worker counts its tasks");
     worker.deadline.reset();
+    lender::take_back(worker, any);
   }
 }
 
@@ -393,6 +436,7 @@ void local_work::surrender(job& owner, task& unstarted) {
 
 void local_work::worker_lost(client& worker, const worker_exit& report) {
   lose_actors(worker, report);
+  take_posts(worker);
   blame_tasks(worker, report);
   invariant(worker.tasks == 0, "no task stays with a worker that has died");
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scheduler/lender.hpp"
 #include "scheduler/object_cache.hpp"
 
 namespace troupe::scheduler {
@@ -11,7 +12,8 @@ namespace troupe::scheduler {
 /// and one for an actor that is not here is dropped.
 class local_work {
 public:
-  local_work(node_context& node, object_cache& cache) : node_(node), cache_(cache) {}
+  local_work(node_context& node, object_cache& cache, lender& loans)
+      : node_(node), cache_(cache), loans_(loans) {}
 
   /// How many tasks and calls have ended here.
   std::uint64_t finished_count() const { return finished_; }
@@ -24,6 +26,7 @@ public:
   static void on(client& from, protocol::long_wait&& record);
   static void on(client& from, protocol::question<protocol::q::begin_once>&& record);
   void on(client& from, protocol::done&& record);
+  void on(client& from, protocol::posted&& record) { take_post(*from.owner, record.id); }
   void on(client& from, protocol::returned&& record);
   static void on(client& from, protocol::urge&& record);
   void on(client& from, protocol::actor_ended&& record);
@@ -38,7 +41,8 @@ public:
   /// Moves a task that no worker has as far on as it can go. It may end.
   void advance(job& owner, task& pending, bool in_front = false);
   shape shape_of(const task& any) const;
-  void send_task(client& worker, task& chosen);
+  /// `planned_start` is for one that goes early, and has a slot.
+  void send_task(client& worker, task& chosen, std::optional<std::uint64_t> planned_start = {});
   static void send_calls(actor& target);
 
   void fail(job& owner, task& doomed, const protocol::value_ptr& cause);
@@ -57,6 +61,9 @@ private:
   /// Takes a task out of its queue, its fetches or its worker's count.
   void detach(job& owner, task& any);
   void erase(job& owner, task& any);
+  /// Ends the task if it has posted its result, and before it those whose posts it has read.
+  void take_post(job& owner, task_id id);
+  void take_posts(client& dead);
   void blame_tasks(client& worker, const worker_exit& report);
 
   static void route_call(job& owner, protocol::assign&& call);
@@ -66,6 +73,7 @@ private:
 
   node_context& node_;
   object_cache& cache_;
+  lender& loans_;
   std::uint64_t finished_ = 0;
 };
 

@@ -10,7 +10,7 @@ namespace {
 
 void send_call(client& host, const assign& call) {
   host.out.add_fields<run_task>(call.spec, call.inputs, call.attempt, call.alone, call.again,
-                                call.came);
+                                call.came, false, std::shared_ptr<const task_loan>());
   ++host.sent;
 }
 

@@ -22,9 +22,10 @@ public:
   virtual void pause_output(link_id worker, bool paused) = 0;
   /// The size of the largest object that could spill now.
   virtual std::uint64_t room_on_disk() = 0;
+  /// The bytes of a block in memory, or null if the system will not supply them.
+  virtual char* commit(const store::block& range) = 0;
   /// Must lead to `pulled`.
-  virtual void pull(link_id tracker, object_id job, const std::string& source, object_id id,
-                    std::uint64_t size) = 0;
+  virtual void pull(link_id tracker, object_id job, const protocol::located& where) = 0;
   virtual void job_changed(const protocol::open_job& job, bool open) = 0;
   virtual void log(level severity, const std::string& text) = 0;
 

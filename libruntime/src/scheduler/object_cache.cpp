@@ -120,7 +120,9 @@ copy_serial object_cache::seal(client& writer, object_id id, const value_ptr& co
   const auto pinned = is_stored(contents) ? writer.pins.find(block) : writer.pins.end();
   return pinned == writer.pins.end()
              ? 0
-             : node_.store.publish(writer.owner->tracker, id, pinned->second, contents->digest);
+             : node_.store.publish(writer.owner->tracker, id,
+                                   store::trimmed(pinned->second, contents->stored_size),
+                                   contents->digest);
 }
 
 void object_cache::grant(client& to, std::uint64_t token, const store::block_ptr& block,
@@ -144,6 +146,18 @@ void object_cache::on(client& from, question<protocol::allocate>&& asked) {
         true);
 }
 
+void object_cache::on(client& from, question<allocate_spares>&& asked) {
+  allocate_spares::answer granted;
+  while (granted.size() < asked.about.count && !node_.memory_short) {
+    auto block = node_.store.allocate_if_roomy(asked.about.size);
+    if (!block)
+      break;
+    granted.push_back(block->address);
+    from.pins.emplace(granted.back(), std::move(block));
+  }
+  from.out.add(answer{from.link, asked.token, codec::encode(granted)});
+}
+
 void object_cache::on(client& from, unpin&& record) {
   if (const auto pinned = from.pins.find(record.block); pinned != from.pins.end())
     from.pins.erase(pinned);
@@ -157,8 +171,7 @@ void object_cache::grant_read(client& to, std::uint64_t token, object_id id) {
 
 void object_cache::on(client& from, question<map_object>&& asked) {
   const auto& record = asked.about;
-  // A copy with another digest is a rerun's, and only the tracker knows whether that one stands.
-  if (node_.store.find(record.id) && node_.store.digest_of(record.id) == record.digest)
+  if (node_.store.find(record.id, record.digest))
     grant_read(from, asked.token, record.id);
   else if (!record.fetch)
     from.out.add(answer{from.link, asked.token, codec::encode(block_grant{.elsewhere = true})});
@@ -198,11 +211,13 @@ object_cache::ended_fetch object_cache::located(job& owner, const protocol::loca
     return {};
   if (record.size != 0)
     std::tie(wanted->size, wanted->digest) = std::tie(record.size, record.digest);
-  if (node_.store.find(record.id) && node_.store.digest_of(record.id) == wanted->digest)
+  if (node_.store.find(record.id, wanted->digest))
     return end_fetch(owner, record.id, nullptr);
   if (record.loss)
     return end_fetch(owner, record.id, record.loss);
-  node_.outside.pull(owner.tracker, owner.about.job, record.source, record.id, wanted->size);
+  node_.outside.pull(
+      owner.tracker, owner.about.job,
+      {record.id, record.source, nullptr, wanted->size, wanted->digest, record.is_relayed});
   return {};
 }
 

@@ -26,6 +26,7 @@ public:
   static void on(client& from, protocol::watch&& record);
   void on(client& from, protocol::reproduced&& record);
   void on(client& from, protocol::question<protocol::allocate>&& asked);
+  void on(client& from, protocol::question<protocol::allocate_spares>&& asked);
   void on(client& from, protocol::question<protocol::map_object>&& asked);
   static void on(client& from, protocol::unpin&& record);
   static void on(job& from, protocol::resolved&& record) {

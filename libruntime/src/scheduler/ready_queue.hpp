@@ -13,6 +13,7 @@
 #include "core/pool.hpp"
 #include "protocol/records.hpp"
 #include "scheduler/claim.hpp"
+#include "store/result_slot.hpp"
 
 namespace troupe::scheduler {
 
@@ -47,6 +48,19 @@ enum class task_state : std::uint8_t { waiting, fetching, ready, dispatched };
 
 class ready_queue;
 
+/// Where a task that is with a worker may post its result.
+struct posting final : pooled<posting> {
+  store::block_ptr page;
+  store::block_address address = 0;
+  store::result_slot* slot = nullptr;
+  /// When it should end, by its job's plan.
+  std::uint64_t planned_end = 0;
+  /// It was sent ahead of its inputs.
+  bool is_early = false;
+
+  bool is_posted() const { return slot->now() == store::result_slot::stage::posted; }
+};
+
 /// A task or actor constructor that belongs to this node.
 struct task final : pooled<task> {
   protocol::task_spec spec;
@@ -61,6 +75,7 @@ struct task final : pooled<task> {
   std::uint64_t sequence = 0;
   ready_queue* queue = nullptr;
   protocol::value_ptr abort_cause;
+  std::unique_ptr<posting> post;
   bool alone = false;
   /// It may use what is reserved for its job.
   bool entitled = false;
@@ -71,6 +86,12 @@ struct task final : pooled<task> {
   /// It has taken a step or waited long, so its rerun is the tracker's business even if it had
   /// finished.
   bool has_steps = false;
+
+  /// Its worker's word on it is final, and any task's CPU will do for it.
+  bool is_plain() const {
+    return spec.kind == protocol::task_kind::function && !spec.settings && spec.priority == 0 &&
+           !again && !alone && !abort_cause;
+  }
 
   task_state state() const { return state_; }
   bool is_with(link_id link) const { return state_ == task_state::dispatched && worker == link; }

@@ -36,6 +36,9 @@ struct client {
   job* owner = nullptr;
   protocol::outbox<protocol::to_client> out;
   std::multimap<store::block_address, store::block_ptr> pins;
+  /// What its tasks use of the store without pins, and what cancelled ones may still be using.
+  id_map<boost::container::small_vector<store::block_ptr, 4>> loans;
+  std::vector<store::block_ptr> overdue_loans;
   /// How many objects it holds.
   std::size_t holds = 0;
 
@@ -53,6 +56,9 @@ struct client {
   task_id last_task{};
   std::size_t tasks = 0;
   std::size_t actors = 0;
+  /// Those of its tasks that were sent ahead of their inputs, and when the last should end.
+  std::size_t early_tasks = 0;
+  std::uint64_t planned_end = 0;
   /// The lowest among the tasks of this lease.
   int priority = 0;
   bool recalling = false;
@@ -117,6 +123,10 @@ struct client {
         status.spare + (last_spare > status.received ? last_spare - status.received : 0);
     return count > 0 && status.running == 0 ? count - 1 : count;
   }
+  /// Tasks that it would hand back if it were asked for all.
+  std::uint64_t in_hand() const { return spare() + std::min<std::uint64_t>(early_tasks, queued()); }
+  /// Whether a round trip to the node would be much of a task's time.
+  bool has_brief_tasks() const { return status.task_ns > 0 && status.task_ns < 500'000; }
 };
 
 /// An object that something on this node holds or waits for. The node holds it at the tracker for
@@ -175,6 +185,28 @@ struct reservation {
   object_id share;
 };
 
+/// How a job's tasks are sent ahead of their inputs. A plan's time counts every task alike.
+struct graph_plan {
+  static constexpr std::uint64_t task_time = 4;
+  /// What a result takes to reach another worker.
+  static constexpr std::uint64_t crossing_time = 1;
+  static constexpr std::uint64_t least_lookahead = 16;
+
+  /// The dependants of tasks that have slots, in the order of those.
+  std::deque<task_id> candidates;
+  /// The functions whose last task with a slot has posted its result.
+  boost::unordered_flat_set<function_id> posters;
+  /// The latest planned end of a task that has left its worker.
+  std::uint64_t now = 0;
+  /// How many early tasks a worker may have. It grows for as long as none comes back.
+  std::uint64_t lookahead = least_lookahead;
+
+  /// The page that slots are being cut from.
+  std::weak_ptr<const store::block> page;
+  char* page_memory = nullptr;
+  std::uint64_t page_used = 0;
+};
+
 struct job {
   link_id tracker{};
   protocol::open_job about;
@@ -195,6 +227,7 @@ struct job {
   instant last_complaint{};
   /// Objects whose waiting tasks have yet to hear, so that a long chain costs no stack.
   std::vector<object_id> newly_resolved;
+  graph_plan plan;
 
   impairment trouble;
   /// Whether the tracker has been told to avoid this node.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/route.hpp"
+#include "scheduler/graph_planner.hpp"
 #include "scheduler/node_inspector.hpp"
 #include "scheduler/output_relay.hpp"
 #include "scheduler/starvation_guard.hpp"
@@ -119,6 +120,7 @@ private:
   /// worker must leave tasks alone (zero to leave all), or `no_rival`.
   std::uint64_t rival_of(const client& worker) const;
   task* follower_of(const client& worker) const;
+  void send_early_tasks(job& owner);
   void recall_for_idle_cpus();
   /// A coroutine cannot be recalled, so its worker gets the CPU.
   void lend_idle_cpu();
@@ -148,7 +150,9 @@ private:
   resource_ledger ledger_{node_};
   object_cache cache_{node_};
   output_relay output_{node_};
-  local_work work_{node_, cache_};
+  lender loans_{node_};
+  local_work work_{node_, cache_, loans_};
+  graph_planner planner_{work_, cache_, loans_};
   starvation_guard guard_{node_, ledger_};
   node_inspector inspector_{node_, ledger_, work_};
 

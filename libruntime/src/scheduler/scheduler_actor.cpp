@@ -191,11 +191,15 @@ private:
 
   std::uint64_t room_on_disk() override { return room_beside(parts_.store.bytes()->spill_file()); }
 
-  void pull(link_id tracker, object_id job, const std::string& source, object_id id,
-            std::uint64_t size) override {
+  char* commit(const store::block& range) override {
+    const auto& bytes = *parts_.store.bytes();
+    return bytes.commit(range) ? bytes.memory_of(range) : nullptr;
+  }
+
+  void pull(link_id tracker, object_id job, const located& where) override {
     invariant(parts_.transfers != nullptr, "only a cluster has objects elsewhere");
-    parts_.transfers->pull(source, job, id, size,
-                           [&owner = net, tracker, id](store::transfers::result got) {
+    parts_.transfers->pull(job, where,
+                           [&owner = net, tracker, id = where.id](store::transfers::result got) {
                              owner.tell(pull_result{tracker, id, std::move(got)});
                            });
   }

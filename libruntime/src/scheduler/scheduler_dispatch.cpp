@@ -88,13 +88,16 @@ void scheduler::dispatch() {
   for (auto* worker : node_.workers)
     if (can_be_fed(*worker))
       feed(*worker, leases);
+  for (auto& [link, owner] : node_.jobs)
+    if (!owner->plan.candidates.empty())
+      send_early_tasks(*owner);
   recall_for_idle_cpus();
   lend_idle_cpu();
   guard_.release();
   // While every CPU is busy and a worker has work in hand, news from it would only take time from
   // that work. It speaks up by itself when it runs low or blocks, and otherwise a tick asks it.
   for (auto* worker : node_.workers)
-    if (ledger_.free.cpus > 0 || worker->spare() < 2 || !can_be_fed(*worker))
+    if (ledger_.free.cpus > 0 || worker->in_hand() < 2 || !can_be_fed(*worker))
       worker->acknowledge();
 }
 
@@ -338,7 +341,8 @@ task* scheduler::follower_of(const client& worker) const {
     return nullptr;
   const auto* maker = owner.tasks.find(worker.last_task);
   auto* next = owner.tasks.find(result->waiting.front());
-  if (maker == nullptr || maker->again || !maker->is_with(worker.link) || next == nullptr ||
+  if (maker == nullptr || maker->again || !maker->is_with(worker.link) ||
+      (maker->post && maker->post->is_early) || next == nullptr ||
       next->state() != task_state::waiting || next->missing != 1 || next->bounced ||
       !same_lease(work_.shape_of(*next), worker.lease))
     return nullptr;
@@ -346,6 +350,16 @@ task* scheduler::follower_of(const client& worker) const {
     if (!cache_.is_here(next->spec.inputs[i], next->inputs[i]))
       return nullptr;
   return next;
+}
+
+void scheduler::send_early_tasks(job& owner) {
+  static const shape plain{.needs = {.cpus = 1}};
+  boost::container::small_vector<graph_planner::taker, 16> takers;
+  for (auto* worker : node_.workers)
+    if (worker->owner == &owner && can_be_fed(*worker) && same_lease(worker->lease, plain) &&
+        worker->has_brief_tasks() && !rationed() && rival_of(*worker) == no_rival)
+      takers.push_back({worker, window_of(*worker)});
+  planner_.plan(owner, {takers.data(), takers.size()}, ledger_.cpus_for(owner, plain) > 0);
 }
 
 void scheduler::recall_for_idle_cpus() {

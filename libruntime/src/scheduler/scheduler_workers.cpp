@@ -185,6 +185,8 @@ void scheduler::on(client& from, worker_status&& record) {
     from.owner->report_trouble();
   }
   from.status = record;
+  if (record.overstaying == 0)
+    from.overdue_loans.clear();
   from.last_heard = node_.now;
   from.heard_from = true;
   if (!from.active() && !from.owner->output_paused)
@@ -296,7 +298,7 @@ std::chrono::milliseconds scheduler::tick_period() const {
   };
   const bool pressing = std::ranges::any_of(node_.jobs, has_ready) ||
                         std::ranges::any_of(node_.workers, [](const client* each) {
-                          return each->deadline || each->ack_owed || each->spare() > 0;
+                          return each->deadline || each->ack_owed || each->in_hand() > 0;
                         });
   // Trackers must hear when a shortage has passed, even if nothing else happens here.
   const bool watchful = !node_.workers.empty() || std::ranges::any_of(node_.jobs, [&](auto& item) {
@@ -357,9 +359,12 @@ void scheduler::tick(client& worker) {
                                   fmt::format("ran past its timeout of {:g} s on node {}",
                                               limit.count(), node_.self.name)));
     node_.kill(worker);
-  } else if (worker.spare() > 0 && !worker.expiring &&
+  } else if (worker.in_hand() > 0 && !worker.expiring &&
              node_.now - worker.last_progress > worker.stride * stuck_after) {
     worker.expiring = true;
+    worker.ask_back(true);
+  } else if (worker.in_hand() > worker.spare() && !worker.has_brief_tasks() && !worker.recalling) {
+    // Its early tasks have proved slow, and no idle CPU could take them from there.
     worker.ask_back(true);
   }
 }

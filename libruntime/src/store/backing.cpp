@@ -50,9 +50,10 @@ backing::backing(descriptor memory, descriptor spill, std::string spill_note)
 bool backing::commit(const block& range) const {
   if (is_on_disk(range.address))
     return true;
-  const auto size = padded(range.size);
-  const auto first = static_cast<std::ptrdiff_t>(range.address / block_alignment);
-  const auto last = first + static_cast<std::ptrdiff_t>(size / block_alignment);
+  const auto start = range.address / page_alignment * page_alignment;
+  const auto size = padded(range.address - start + range.size, page_alignment);
+  const auto first = static_cast<std::ptrdiff_t>(start / page_alignment);
+  const auto last = first + static_cast<std::ptrdiff_t>(size / page_alignment);
   std::unique_lock lock(mutex_);
   committed_.resize(std::max(committed_.size(), static_cast<std::size_t>(last)));
   if (std::find(committed_.begin() + first, committed_.begin() + last, false) ==
@@ -60,9 +61,9 @@ bool backing::commit(const block& range) const {
     return true;
   lock.unlock();
   // Kernels before 5.14 do not know this advice.
-  if (::madvise(memory_of(range), size, MADV_POPULATE_WRITE) != 0 &&
-      (errno != EINVAL || ::fallocate(memory_.get(), 0, static_cast<off_t>(range.address),
-                                      static_cast<off_t>(size)) != 0))
+  if (::madvise(arena_.data() + start, size, MADV_POPULATE_WRITE) != 0 &&
+      (errno != EINVAL ||
+       ::fallocate(memory_.get(), 0, static_cast<off_t>(start), static_cast<off_t>(size)) != 0))
     return false;
   lock.lock();
   std::fill(committed_.begin() + first, committed_.begin() + last, true);

@@ -6,30 +6,48 @@ namespace troupe::store {
 namespace {
 
 /// The largest file that ext4 allows.
-constexpr std::uint64_t disk_capacity = (std::uint64_t{16} << 40U) - block_alignment;
+constexpr std::uint64_t disk_capacity = (std::uint64_t{16} << 40U) - page_alignment;
 
 } // namespace
 
+block_ptr trimmed(block_ptr room, std::uint64_t size) {
+  if (room->size == size)
+    return room;
+  const block used{room->address, size};
+  const auto both = std::make_shared<std::pair<block, block_ptr>>(used, std::move(room));
+  return {both, &both->first};
+}
+
 catalog::catalog(std::uint64_t memory_bytes, eraser erase)
-    : space_(new space{{},
-                       extents(memory_bytes / block_alignment * block_alignment),
-                       extents(disk_capacity),
-                       0,
-                       std::move(erase)}) {}
+    : memory_bytes_(memory_bytes / page_alignment * page_alignment),
+      space_(new space{{}, extents(memory_bytes_), extents(disk_capacity), 0, std::move(erase)}) {}
+
+block_ptr catalog::take_memory(std::uint64_t size) {
+  const auto room = padded(size, memory_alignment);
+  const auto offset = space_->memory.take(room);
+  if (!offset)
+    return nullptr;
+  space_->warm = std::max(space_->warm, padded(*offset + room, page_alignment));
+  return {new block{*offset, size}, [owner = space_, room](const block* freed) {
+            const std::unique_ptr<const block> owned(freed);
+            const std::lock_guard relock(owner->mutex);
+            owner->memory.give_back(freed->address, room);
+          }};
+}
+
+block_ptr catalog::allocate_if_roomy(std::uint64_t size) {
+  const std::lock_guard lock(space_->mutex);
+  const auto half = memory_bytes_ / 2;
+  return size <= half && space_->memory.used() <= half - size ? take_memory(size) : nullptr;
+}
 
 block_ptr catalog::allocate(std::uint64_t size, bool on_disk) {
   if (size > disk_capacity)
     return nullptr;
-  const auto room = padded(size);
   const std::lock_guard lock(space_->mutex);
-  if (const auto offset = on_disk ? std::nullopt : space_->memory.take(room)) {
-    space_->warm = std::max(space_->warm, *offset + room);
-    return {new block{*offset, size}, [owner = space_, room](const block* freed) {
-              const std::unique_ptr<const block> owned(freed);
-              const std::lock_guard relock(owner->mutex);
-              owner->memory.give_back(freed->address, room);
-            }};
-  }
+  if (auto in_memory = on_disk ? nullptr : take_memory(size))
+    return in_memory;
+  const auto room = padded(size, page_alignment);
   const auto offset = space_->disk.take(room);
   if (!offset)
     return nullptr;
@@ -58,6 +76,12 @@ block_ptr catalog::find(object_id id) const {
   const std::lock_guard lock(mutex_);
   const auto found = copies_.find(id);
   return found == copies_.end() ? nullptr : found->second.where;
+}
+
+block_ptr catalog::find(object_id id, std::uint64_t digest) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = copies_.find(id);
+  return found == copies_.end() || found->second.digest != digest ? nullptr : found->second.where;
 }
 
 bool catalog::note_read(object_id id) {

@@ -18,13 +18,13 @@ constexpr block_address on_disk_bit = std::uint64_t{1} << 63U;
 inline bool is_on_disk(block_address where) { return (where & on_disk_bit) != 0; }
 inline std::uint64_t offset_of(block_address where) { return where & ~on_disk_bit; }
 
-/// A multiple of every page size in use, so that a block can be mapped and erased alone.
-constexpr std::uint64_t block_alignment = std::uint64_t{64} << 10U;
+/// A multiple of every page size in use, so that a block on disk can be mapped and erased alone.
+constexpr std::uint64_t page_alignment = std::uint64_t{64} << 10U;
+constexpr std::uint64_t memory_alignment = std::uint64_t{4} << 10U;
 
 /// The room that an object of that size takes.
-inline std::uint64_t padded(std::uint64_t size) {
-  return std::max(block_alignment,
-                  (size + block_alignment - 1) / block_alignment * block_alignment);
+inline std::uint64_t padded(std::uint64_t size, std::uint64_t alignment) {
+  return std::max(alignment, (size + alignment - 1) / alignment * alignment);
 }
 
 /// Room for one object. It is reused once the last pointer to it is gone.
@@ -34,6 +34,9 @@ struct block {
 };
 
 using block_ptr = std::shared_ptr<const block>;
+
+/// The same room, for an object that fills only its first `size` bytes.
+block_ptr trimmed(block_ptr room, std::uint64_t size);
 
 /// Which objects a node has, and where. Does no I/O. Thread-safe, for the sake of transfers.
 ///
@@ -55,11 +58,17 @@ public:
   /// Spills if memory is full, or if asked to. Null if even the spill file cannot address it.
   block_ptr allocate(std::uint64_t size, bool on_disk);
 
+  /// For what a node can do without. Null unless half of the memory would stay free.
+  block_ptr allocate_if_roomy(std::uint64_t size);
+
   /// Files a written block under `id`, unless there is a copy already.
   protocol::copy_serial publish(link_id job, object_id id, block_ptr written,
                                 std::uint64_t digest = 0);
 
   block_ptr find(object_id id) const;
+  /// Null too if its copy has another digest. That one is a rerun's, and only the tracker knows
+  /// whether it stands.
+  block_ptr find(object_id id, std::uint64_t digest) const;
   /// The digest that the copy was published with.
   std::uint64_t digest_of(object_id id) const;
   /// True the first time for each copy.
@@ -93,6 +102,10 @@ private:
     eraser erase;
   };
 
+  /// Call it with the space's lock held.
+  block_ptr take_memory(std::uint64_t size);
+
+  std::uint64_t memory_bytes_;
   std::shared_ptr<space> space_;
   mutable std::mutex mutex_;
   id_map<copy> copies_;

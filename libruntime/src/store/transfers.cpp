@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t chunk_bytes = limits::mib;
+constexpr std::uint64_t chunk_bytes = limits::transfer_chunk;
 
 /// A pooled connection is never sent anything unasked, so one that is readable has been closed.
 bool is_closed(const net::stream& idle) {
@@ -25,23 +25,36 @@ void drop_closed(std::vector<std::unique_ptr<net::stream>>& idle) {
 
 } // namespace
 
-void transfers::pull(const std::string& source, object_id job, object_id id, std::uint64_t size,
-                     completion done) {
-  threads_.run([this, source, job, id, size, done = std::move(done)] {
+void transfers::pull(object_id job, const protocol::located& where, completion done) {
+  const auto object = std::make_shared<arrival>(where);
+  {
+    const std::lock_guard lock(mutex_);
+    arrivals_[where.id] = object;
+    pull_begun_.notify_all();
+  }
+  threads_.run([this, job, object, done = std::move(done)] {
     result got{.problem = "its holder no longer has it"};
     try {
       got.written =
-          source.empty() ? pull_from_driver(job, id, size) : pull_from_node(source, id, size);
+          object->where.source.empty() ? pull_from_driver(job, *object) : pull_from_node(*object);
     } catch (const net::link_error& thrown) {
       got.problem = thrown.what();
     } catch (const std::exception& thrown) {
       got = {nullptr, thrown.what(), true};
     }
+    object->end();
+    {
+      const std::lock_guard lock(mutex_);
+      if (const auto own = arrivals_.find(object->where.id);
+          own != arrivals_.end() && own->second == object)
+        arrivals_.erase(own);
+    }
     done(std::move(got));
   });
 }
 
-block_ptr transfers::pull_from_node(const std::string& source, object_id id, std::uint64_t size) {
+block_ptr transfers::pull_from_node(arrival& object) {
+  const auto& source = object.where.source;
   std::unique_ptr<net::stream> connection;
   auto where = config::parse_address(source).value();
   {
@@ -56,7 +69,7 @@ block_ptr transfers::pull_from_node(const std::string& source, object_id id, std
   }
   if (!connection)
     connection = dialler_.dial(where, net::purpose::pull);
-  auto written = receive(*connection, id, size);
+  auto written = receive(*connection, object);
   const std::lock_guard lock(mutex_);
   nodes_[source].idle.push_back(std::move(connection));
   return written;
@@ -76,7 +89,7 @@ std::unique_ptr<net::stream> transfers::borrow_offer(object_id job) {
   }
 }
 
-block_ptr transfers::pull_from_driver(object_id job, object_id id, std::uint64_t size) {
+block_ptr transfers::pull_from_driver(object_id job, arrival& object) {
   auto connection = borrow_offer(job);
   const auto give_back = [&] {
     const std::lock_guard lock(mutex_);
@@ -88,7 +101,7 @@ block_ptr transfers::pull_from_driver(object_id job, object_id id, std::uint64_t
     offered_.notify_all();
   };
   try {
-    auto written = receive(*connection, id, size);
+    auto written = receive(*connection, object);
     give_back();
     return written;
   } catch (...) {
@@ -98,41 +111,70 @@ block_ptr transfers::pull_from_driver(object_id job, object_id id, std::uint64_t
   }
 }
 
-block_ptr transfers::receive(net::stream& from, object_id id, std::uint64_t size) {
+block_ptr transfers::receive(net::stream& from, arrival& object) {
+  const auto& where = object.where;
+  const auto size = where.size;
   const auto& bytes = *store_.bytes();
   auto target = store_.objects().allocate(size, false);
   if (target && !bytes.commit(*target))
     target = store_.objects().allocate(size, true);
   if (!target)
     throw error("the store and its spill file are full");
-  from.send(id);
+  from.send(request{where.id, where.is_relayed ? std::optional(where.digest) : std::nullopt});
   if (from.receive<std::optional<std::uint64_t>>() != size)
     return nullptr;
-  if (char* memory = bytes.memory_of(*target)) {
-    from.read(memory, size);
-    return target;
-  }
-  std::string chunk;
-  for (std::uint64_t at = 0; at < size; at += chunk.size()) {
-    chunk.resize(std::min(chunk_bytes, size - at));
-    from.read(chunk.data(), chunk.size());
-    bytes.write(*target, at, chunk);
+  char* const memory = bytes.memory_of(*target);
+  std::string buffer(memory != nullptr ? 0 : chunk_bytes, '\0');
+  for (std::uint64_t at = 0; at < size; at += chunk_bytes) {
+    const auto count = std::min(chunk_bytes, size - at);
+    from.read(memory != nullptr ? memory + at : buffer.data(), count);
+    if (memory == nullptr)
+      bytes.write(*target, at, {buffer.data(), count});
+    object.advance(target, at + count);
   }
   return target;
+}
+
+/// The wait is bounded, as two nodes may each have all their threads on pulls from the other.
+std::pair<block_ptr, std::shared_ptr<arrival>> transfers::await_object(const request& asked) {
+  const auto& [id, digest] = asked;
+  auto& objects = store_.objects();
+  if (!digest)
+    return {objects.find(id), nullptr};
+  const auto deadline = steady_clock::now() + limits::first_chunk_wait;
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    if (auto whole = objects.find(id, *digest))
+      return {std::move(whole), nullptr};
+    if (const auto coming = arrivals_.find(id);
+        coming != arrivals_.end() && coming->second->where.digest == digest) {
+      const auto progress = coming->second;
+      lock.unlock();
+      return {progress->await_start(deadline), progress};
+    }
+    if (steady_clock::now() >= deadline)
+      return {};
+    // One that has just come is in neither place until the scheduler has filed it.
+    pull_begun_.wait_for(lock, 2ms);
+  }
 }
 
 void transfers::serve(net::stream& puller) {
   for (;;) {
     puller.patience = 24h * 365;
-    const auto id = puller.receive<object_id>();
+    const auto asked = puller.receive<request>();
     puller.patience = limits::driver_silence;
-    const auto found = store_.objects().find(id);
+    const auto [found, progress] = await_object(asked);
     puller.send(found ? std::optional(found->size) : std::nullopt);
     if (!found)
       continue;
     const auto bytes = store_.bytes()->read(*found);
-    for (std::uint64_t at = 0; at < found->size; at += chunk_bytes)
-      puller.write({bytes.get() + at, std::min(chunk_bytes, found->size - at)});
+    for (std::uint64_t at = 0; at < found->size; at += chunk_bytes) {
+      const auto count = std::min(chunk_bytes, found->size - at);
+      if (progress && !progress->await_bytes(at + count))
+        throw net::link_error("the copy that it was passing on has broken off");
+      puller.write({bytes.get() + at, count});
+    }
   }
 }
 

@@ -63,6 +63,15 @@ void client::flush_stragglers(client_lock& held) {
     link.flush(held, flush_priority::paced);
 }
 
+outbox<from_client> client::collect(client_lock& held) {
+  if (host_ == nullptr)
+    return link.collect(held, std::nullopt);
+  const auto status = host_->status();
+  if (status.running + status.queued == 0)
+    spares_.give_back(held);
+  return link.collect(held, status);
+}
+
 void client::on(client_lock& held, answer&& record) {
   if (record.token == submit_window::token)
     window_.checked(held, codec::decode<q::is_stalled::answer>(record.payload));

@@ -2,6 +2,7 @@
 
 #include <troupe/detail/bridge.hpp>
 
+#include "worker/spare_blocks.hpp"
 #include "worker/step_recorder.hpp"
 #include "worker/submit_window.hpp"
 #include "worker/thread_origin.hpp"
@@ -54,6 +55,14 @@ struct packed_value {
   protocol::value_ptr contents;
   protocol::block_address block = 0;
   std::shared_ptr<const void> pin;
+};
+
+/// Which values go into the store.
+enum class storing : std::uint8_t {
+  large,
+  /// Those too that are of middling size, while it has memory to spare.
+  middling,
+  all,
 };
 
 /// A process's end of its job: the refs that it holds, what it submits, and its waits.
@@ -153,13 +162,16 @@ public:
   /// too much waits here instead, and its own callers then feel that.
   void await_turn(context& running);
   /// `digest` is that of the value, if it may have to be made again.
-  packed_value pack(detail::writer& value, std::uint64_t digest, bool always_stored = false);
+  packed_value pack(detail::writer& value, std::uint64_t digest, storing which = storing::large);
+  std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
   handle put(const packed_value& packed, std::uint64_t digest = 0);
   /// A value that will leave the job. Throws `error`, whose text continues a sentence about the
   /// value, if it holds a handle that cannot, or has over `most` bytes.
   static protocol::value_ptr pack_portable(detail::writer& value, std::size_t most);
   detail::pinned_bytes unpack(object_id id, const protocol::value_ptr& contents);
   void settle(client_lock& held, object_id id, const protocol::value_ptr& contents);
+  /// It grows with each record that this process writes, and each ref that it reads.
+  std::uint64_t dealings(client_lock& held) const { return link.bytes_written(held) + reads_; }
   ref_table& refs(client_lock&) { return entries_; }
   /// Gives the ref of work that this process submits, with one more count. Until the work has
   /// finished, it is of `payer`'s backlog, or if that is null of the process's.
@@ -182,9 +194,7 @@ public:
   static protocol::activity activity_of(task_id id, const waiter* sleeper);
   /// Asks for a flush if records are still waiting for a batch to leave with.
   void flush_stragglers(client_lock& held);
-  protocol::outbox<protocol::from_client> collect(client_lock& held) {
-    return link.collect(held, host_ != nullptr ? std::optional(host_->status()) : std::nullopt);
-  }
+  protocol::outbox<protocol::from_client> collect(client_lock& held);
 
 private:
   friend class arrivals;
@@ -195,7 +205,6 @@ private:
   /// Stands in for what a muted step would have made.
   handle muted_result(client_lock& held);
   object_id id_of(const handle& target) const;
-  std::vector<object_id> ids_of(const std::vector<handle>& handles) const;
   protocol::route route_for(const protocol::task_spec& spec,
                             const std::vector<entry*>& inputs) const;
   bool over_budget(const backlog& owed) const {
@@ -227,9 +236,12 @@ private:
   std::string choose(const std::vector<entry*>& targets, std::size_t count, instant deadline);
   void throw_if_interrupted() const;
 
+  using pinned_block = std::pair<store::block, std::shared_ptr<const void>>;
   /// Throws the grant's failure.
-  std::pair<store::block, std::shared_ptr<const void>>
-  take_block(const protocol::block_grant& grant, std::uint64_t size);
+  pinned_block take_block(const protocol::block_grant& grant, std::uint64_t size);
+  /// Room that is ready to be written. The first gives only memory that the node can spare.
+  std::optional<pinned_block> take_spare(std::uint64_t size, bool waits);
+  pinned_block find_room(std::uint64_t size);
   /// Throws `cause`, unless the node has the calling task or actor run elsewhere.
   [[noreturn]] void give_way(std::uint64_t size, protocol::failure cause);
 
@@ -240,6 +252,9 @@ private:
   ref_table entries_{link};
   submit_window window_{settings_.window, link, entries_};
   backlog backlog_;
+  spare_blocks spares_{link};
+  /// In a worker only.
+  std::atomic<std::uint64_t> reads_ = 0;
 };
 
 /// Gives up the calling task's CPU while it lives. Make and destroy it with the lock held.

@@ -6,6 +6,7 @@
 #include <troupe/errors.hpp>
 
 #include "protocol/errors.hpp"
+#include "store/streaming_copy.hpp"
 #include "worker/arrivals.hpp"
 #include "worker/client.hpp"
 
@@ -117,8 +118,7 @@ void client::give_way(std::uint64_t size, failure cause) {
   raise(std::move(cause));
 }
 
-std::pair<store::block, std::shared_ptr<const void>> client::take_block(const block_grant& grant,
-                                                                        std::uint64_t size) {
+client::pinned_block client::take_block(const block_grant& grant, std::uint64_t size) {
   if (grant.failed && grant.only_here)
     give_way(size, failure_in(*grant.failed));
   if (grant.failed)
@@ -133,34 +133,54 @@ std::pair<store::block, std::shared_ptr<const void>> client::take_block(const bl
            }}};
 }
 
-packed_value client::pack(detail::writer& written, std::uint64_t digest, bool always_stored) {
-  if (written.size() == 0 && written.handles.empty() && !always_stored) {
+std::optional<client::pinned_block> client::take_spare(std::uint64_t size, bool waits) {
+  if (host_ == nullptr || size == 0)
+    return std::nullopt;
+  client_lock held(link);
+  auto spare = spares_.take(held, size, host_->status().queued);
+  if (!spare && waits)
+    for (const auto only : link.ask(held, allocate_spares{size, 1}))
+      spare = only;
+  held.unlock();
+  if (!spare)
+    return std::nullopt;
+  auto room = take_block({*spare}, size);
+  return settings_.store->commit(room.first) ? std::optional(std::move(room)) : std::nullopt;
+}
+
+client::pinned_block client::find_room(std::uint64_t size) {
+  auto room = take_block(link.ask(protocol::allocate{size, false}), size);
+  if (!settings_.store->commit(room.first))
+    room = take_block(link.ask(protocol::allocate{size, true}), size);
+  return room;
+}
+
+packed_value client::pack(detail::writer& written, std::uint64_t digest, storing which) {
+  const bool must_store = which == storing::all || written.size() > limits::inline_bytes;
+  if (written.size() == 0 && written.handles.empty() && !must_store) {
     static const auto* const blank = new value;
     return {{value_ptr(), blank}, 0, nullptr};
   }
   auto made = make_pooled<value>();
   made->contains = ids_of(written.handles);
-  if (written.size() <= limits::inline_bytes && !always_stored) {
+  const bool is_middling =
+      which == storing::middling && written.size() > limits::inline_lasting_bytes;
+  auto spare = must_store || is_middling ? take_spare(written.size(), !must_store) : std::nullopt;
+  if (!spare && !must_store) {
     made->bytes = take_bytes(written);
     return {std::move(made), 0, nullptr};
   }
   made->kind = value_kind::stored;
   made->stored_size = written.size();
   made->digest = digest;
-  const auto find_room = [&](bool on_disk) {
-    client_lock held(link);
-    const auto grant = link.ask(held, protocol::allocate{written.size(), on_disk});
-    held.unlock();
-    return take_block(grant, written.size());
-  };
-  auto room = find_room(false);
+  auto room = spare ? std::move(*spare) : find_room(written.size());
   const auto& bytes = *settings_.store;
-  if (!bytes.commit(room.first))
-    room = find_room(true);
   try {
     std::uint64_t at = 0;
     for_each_piece(written, [&](std::string_view piece) {
-      bytes.write(room.first, at, piece);
+      // Spares are written in turn, so each has long left the caches.
+      spare ? store::streaming_copy(bytes.memory_of(room.first) + at, piece)
+            : bytes.write(room.first, at, piece);
       at += piece.size();
     });
   } catch (const error& problem) {

@@ -220,6 +220,8 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
   const unwatched own_work;
   if (current_context != nullptr)
     current_context->committed = false;
+  if (host_ != nullptr)
+    reads_.fetch_add(1, std::memory_order_relaxed);
   const auto is_ready = [&] { return target.ready.load(std::memory_order_acquire); };
   const auto ready_in_time = [&] {
     if (is_ready() && !is_stored(target.contents))

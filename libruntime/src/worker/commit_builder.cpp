@@ -130,7 +130,7 @@ bool commit_builder::report(client_lock& held, hosted_actor& actor, local_call& 
 
 void commit_builder::keep_state(actor_changes& actor, turn& done) {
   std::swap(actor.state, done.saved);
-  std::swap(actor.handles, done.state_handles);
+  std::swap(actor.refs, done.saved_refs);
   if (!actor.in_commit.is_linked())
     actors_.push_back(actor);
 }
@@ -237,8 +237,8 @@ void commit_builder::send_state(client_lock& held, actor_changes& actor) {
     client_.make_known(held, actor.state->state->contains);
   client_.link.out(held).add(*actor.state);
   actor.state.reset();
-  if (!actor.handles.empty())
-    held.later([released = std::exchange(actor.handles, {})] {});
+  if (actor.refs)
+    held.later([released = std::move(actor.refs)] {});
 }
 
 void commit_builder::send_steps(client_lock& held, actor_changes& actor) {

@@ -97,16 +97,30 @@ private:
   /// With `overdue`, a coroutine is resumed even if another task is running.
   std::optional<run_queue::position> take_next(client_lock& held, bool overdue = false);
   void start_if_free(client_lock& held, bool overdue = false);
-  void run_tasks(run_queue::position first, bool overdue);
-  void begin(work& starting);
+  /// With no `first`, it begins by waiting for a post.
+  void run_tasks(std::optional<run_queue::position> first, bool overdue);
+  /// For a thread that counts as running, and goes on to do so only if it is given a task.
+  std::optional<run_queue::position> move_on(client_lock& held, bool overdue);
+  void begin(client_lock& held, work& starting);
   void finish(client_lock& held, run_queue::position done, const outcome& made);
-  void report(client_lock& held, const protocol::run_task& order, const outcome& made);
+  void report(client_lock& held, const protocol::run_task& order, const outcome& made,
+              bool has_posted);
   void give_back(client_lock& held, bool everything, bool answers_recall);
   /// Tells the node at once if the CPU has come free.
   void flush(client_lock& held) {
     running() + waking_ == 0 ? client_->link.flush(held, flush_priority::here) : flush_soon(held);
   }
   void flush_soon(client_lock& held) { client_->link.flush(held, flush_priority::soon); }
+
+  // Results that pass between workers in slots, in executor_posts.cpp.
+  store::result_slot& slot_at(store::block_address where) const {
+    return store::result_slot::at(*client_->about().store, where);
+  }
+  bool awaits_post() { return !halted_ && taking_work_ && tasks_.awaits_post(); }
+  void await_post(client_lock& held);
+  void report_posts_read(client_lock& held, const protocol::run_task& early);
+  /// False if it has no slot, or must withhold its result from that.
+  bool post(client_lock& held, const work& ended, const outcome& made);
 
   // Coroutines, in executor_coroutines.cpp. `actor` is zero for a task.
   void suspend(client_lock& held, context& running, actor_id actor, entry& awaited);
@@ -159,7 +173,7 @@ private:
   thread_pool threads_;
   actor_spawner spawn_actor_;
 
-  run_queue tasks_;
+  run_queue tasks_{std::bind_front(&executor::slot_at, this)};
   suspensions suspended_;
   /// What was to be resumed next at the last look.
   task_id first_woken_{};

@@ -106,19 +106,25 @@ std::optional<run_queue::position> executor::take_next(client_lock& held, bool o
                        flush_priority::now);
   if (next) {
     ++running_;
-    begin(**next);
+    begin(held, **next);
   }
   return next;
 }
 
 void executor::start_if_free(client_lock& held, bool overdue) {
-  if (const auto next = take_next(held, overdue))
-    held.later([this, first = *next, overdue] {
-      threads_.run([this, first, overdue] { run_tasks(first, overdue); });
-    });
+  const auto first = take_next(held, overdue);
+  if (!first && (running() > 0 || tasks_.queued() == 0 || halted_ || !taking_work_))
+    return;
+  running_ += first ? 0 : 1;
+  held.later([this, first, overdue] {
+    threads_.run([this, first, overdue] { run_tasks(first, overdue); });
+  });
 }
 
-void executor::begin(work& starting) {
+void executor::begin(client_lock& held, work& starting) {
+  if (starting.is_early)
+    report_posts_read(held, starting.order);
+  starting.dealings_before = client_->dealings(held);
   auto& running = starting.running;
   starting.prepare_context();
   starting.run_serial = next_run_serial();
@@ -143,9 +149,13 @@ void executor::free_slot(blame_page::slot* slot) {
   free_slots_.push_back(slot);
 }
 
-void executor::run_tasks(run_queue::position first, bool overdue) {
+void executor::run_tasks(std::optional<run_queue::position> first, bool overdue) {
+  if (!first) {
+    client_lock held(client_->link);
+    first = move_on(held, overdue);
+  }
   auto started = steady_clock::now();
-  for (std::optional next = first; next;) {
+  for (auto next = first; next;) {
     void* no_actor = nullptr;
     const auto made = invoke(*client_, (*next)->order, (*next)->running, no_actor);
     const auto took =
@@ -153,17 +163,30 @@ void executor::run_tasks(run_queue::position first, bool overdue) {
     client_lock held(client_->link);
     task_ns_ = task_ns_ == 0 ? took : (task_ns_ * 7 + took) / 8 + 1;
     finish(held, *next, made);
-    --running_;
-    next = take_next(held, overdue);
-    flush(held);
-    if (tasks_.queued() < low_water_) {
-      low_water_ = 0;
-      client_->link.flush(held, flush_priority::here);
-    }
+    next = move_on(held, overdue);
   }
 }
 
+std::optional<run_queue::position> executor::move_on(client_lock& held, bool overdue) {
+  std::optional<run_queue::position> next;
+  for (;; ++running_) {
+    await_post(held);
+    --running_;
+    next = take_next(held, overdue);
+    // Early tasks are left only if all that was ahead of them has gone back to the node.
+    if (next || running() > 0 || tasks_.queued() == 0 || halted_ || client_->link.closed())
+      break;
+  }
+  flush(held);
+  if (tasks_.queued() < low_water_) {
+    low_water_ = 0;
+    client_->link.flush(held, flush_priority::here);
+  }
+  return next;
+}
+
 void executor::finish(client_lock& held, run_queue::position done, const outcome& made) {
+  const bool has_posted = post(held, *done, made);
   if (made.awaits != nullptr) {
     suspend(held, done->running, {}, *made.awaits);
     return tasks_.park(done);
@@ -172,18 +195,22 @@ void executor::finish(client_lock& held, run_queue::position done, const outcome
   if (done->cancelled_at)
     --cancelled_;
   else
-    report(held, done->order, made);
+    report(held, done->order, made, has_posted);
   if (done->order.alone)
     last_lone_slot_ = done->running.slot;
   else
     free_slot(done->running.slot);
-  tasks_.finish(done, done->cancelled_at ? nullptr : made.result.contents);
+  tasks_.finish(done, done->cancelled_at ? nullptr : made.result.contents, made.result.block);
 }
 
-void executor::report(client_lock& held, const run_task& order, const outcome& made) {
+void executor::report(client_lock& held, const run_task& order, const outcome& made,
+                      bool has_posted) {
   const auto& result = made.result;
-  client_->link.out(held).add_fields<done>(order.spec.id, result.contents, result.block,
-                                           std::uint64_t{0}, made.took, findings_ptr());
+  if (has_posted)
+    client_->link.out(held).add(posted{order.spec.id});
+  else
+    client_->link.out(held).add_fields<done>(order.spec.id, result.contents, result.block,
+                                             std::uint64_t{0}, made.took, findings_ptr());
   // With settings, the node may yet retry it or time it out. The tracker judges a rerun.
   if (!order.spec.settings && !order.again)
     client_->settle(held, order.spec.id, result.contents);
@@ -214,7 +241,7 @@ bool executor::run_here(client_lock& held, const entry& awaited) {
   end_lock_wait(*parent);
   parent->mark(blame_page::activity::blocked);
   parent->inline_child = id;
-  begin(**child);
+  begin(held, **child);
   (*child)->running.inline_parent = parent;
   held.unlock();
   void* no_actor = nullptr;
@@ -302,7 +329,8 @@ worker_status executor::status() const {
           .received = received_,
           .task_ns = task_ns_,
           .takes_work = taking_work_,
-          .woken = static_cast<std::uint32_t>(tasks_.woken().size())};
+          .woken = static_cast<std::uint32_t>(tasks_.woken().size()),
+          .overstaying = cancelled_};
 }
 
 std::vector<activity> executor::activities() {

@@ -1,7 +1,5 @@
 // Which thread runs which actor. Waking a thread costs more than a brief call, so an actor that
 // another has called waits for that one's thread. A standby sees to it that none waits for long.
-#include <troupe/errors.hpp>
-
 #include "worker/directory.hpp"
 #include "worker/executor.hpp"
 

@@ -13,7 +13,7 @@ struct actor_changes {
   list_hook in_commit{};
   /// Its state after its last call, and the refs in that.
   std::optional<protocol::checkpointed> state{};
-  std::vector<handle> handles{};
+  state_refs_ptr refs{};
 
   // The steps of its running call: the unfinished, the absorbed, and the last of either or zero.
   linked_list<local_call, &local_call::in_caller> children{};

@@ -51,7 +51,7 @@ public:
   void open_inputs() {
     inputs_.reserve(order_.inputs.size());
     for (std::size_t i = 0; i < order_.inputs.size(); ++i)
-      inputs_.push_back(owner_.unpack(order_.spec.inputs[i], order_.inputs[i]));
+      inputs_.push_back(open_input(i));
     if (order_.spec.arguments_stored)
       arguments_ = detail::reader(inputs_.back().data);
   }
@@ -89,7 +89,7 @@ public:
     settle_effects(running_, true);
     // Whoever holds the ref of a result that is being rebuilt looks for it in the store.
     const bool replaces = order_.again && order_.again->keep_result;
-    if (running_.journaled &&
+    if (running_.journaled && !order_.result_lasts &&
         (running_.is_actor || replaces || result.size() > limits::inline_bytes))
       made.digest = digest_of(result);
     if (running_.confined && !order_.again->keep_result)
@@ -97,7 +97,8 @@ public:
     if (running_.detached)
       return set_portable_result(result);
     try {
-      made.result = owner_.pack(result, made.digest, replaces);
+      const auto usual = order_.result_lasts ? storing::middling : storing::large;
+      made.result = owner_.pack(result, made.digest, replaces ? storing::all : usual);
     } catch (const object_lost& problem) {
       made.result.contents =
           failed_value(failure_of(order_.spec, failure_kind::object_lost,
@@ -108,6 +109,16 @@ public:
   }
 
 private:
+  detail::pinned_bytes open_input(std::size_t index) {
+    const auto& input = order_.inputs[index];
+    const auto lent =
+        order_.loan && is_stored(input) ? order_.loan->inputs.at(index) : std::nullopt;
+    if (!lent)
+      return owner_.unpack(order_.spec.inputs[index], input);
+    auto mapped = owner_.about().store->read({*lent, input->stored_size});
+    return {{mapped.get(), input->stored_size}, std::move(mapped)};
+  }
+
   void set_portable_result(detail::writer& result) try {
     made.result.contents = client::pack_portable(result, limits::detached_value_bytes);
   } catch (const error& problem) {

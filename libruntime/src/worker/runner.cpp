@@ -27,7 +27,8 @@ client_settings runner::settings_for(const worker_setup& setup,
                    steady_clock::now().time_since_epoch(),
           .job = setup.job,
           .threads = setup.threads,
-          .cores = static_cast<std::uint32_t>(usable_cores())};
+          .cores = static_cast<std::uint32_t>(usable_cores()),
+          .yields_before_sleep = 500};
 }
 
 void runner::connect(descriptor node, std::function<bool()> node_lives,

@@ -3,6 +3,7 @@
 #include "core/functions.hpp"
 #include "core/shape_table.hpp"
 #include "worker/directory.hpp"
+#include "worker/pieces.hpp"
 
 namespace troupe::worker {
 
@@ -147,6 +148,41 @@ void state_keeper::save(const void* state, turn& done) {
     done.saved = {.id = id_, .state = nullptr, .problem = "saving it has crashed its process"};
 }
 
+state_refs_ptr state_keeper::refs_of(std::vector<handle> handles) const {
+  if (handles.empty())
+    return nullptr;
+  return make_pooled<state_refs>(state_refs{client_.ids_of(handles), std::move(handles)});
+}
+
+void state_keeper::keep(detail::writer& state, turn& done) {
+  if (running_.detached)
+    return void(done.saved = {id_, portable_state(state)});
+  const bool is_carried = state.size() <= limits::inline_bytes;
+  const bool has_same_refs = state.handles.empty() && state.expected_met == state.expected.size();
+  if (!is_carried || !has_same_refs) {
+    const auto met = state.expected.first(state.expected_met);
+    state.handles.insert(state.handles.begin(), met.begin(), met.end());
+  }
+  if (is_carried) {
+    if (!has_same_refs)
+      refs_ = refs_of(std::move(state.handles));
+    const auto made = make_pooled<value>();
+    made->bytes = take_bytes(state);
+    if (refs_)
+      made->contains = refs_->ids;
+    done.saved = {id_, made};
+    done.saved_refs = refs_;
+    return;
+  }
+  // Waiting for the copy keeps a busy actor from saving faster than its checkpoints can travel.
+  const auto object = client_.put(state);
+  done.saved_refs = refs_of({object});
+  if (const auto problem = client_.link.ask(q::replicate{object.id()}))
+    throw error(describe(failure_in(*problem)));
+  done.saved = {id_, object.get()->contents, object.id()};
+  refs_ = nullptr;
+}
+
 template <class Due> void state_keeper::save(const void* state, turn& done, Due still_due) {
   const auto began = done.made.ran ? done.made.ended : steady_clock::now();
   bool kept = true;
@@ -155,25 +191,15 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
     enter_directory_of(&running_);
     detail::writer out;
     out.own.reserve(std::min(policy.state_bytes(), checkpoint_policy::small_state));
-    out.handles.reserve(handles_saved_);
+    if (refs_)
+      out.expected = refs_->handles;
     running_.mark(blame_page::activity::saving);
     write_checkpoint(constructor_, state, out, running_.detached, running_.directory_path);
     running_.mark(blame_page::activity::running);
     policy.measured(out.size());
-    handles_saved_ = static_cast<std::uint32_t>(out.handles.size());
     kept = still_due();
-    if (kept && running_.detached) {
-      done.saved = {id_, portable_state(out)};
-    } else if (kept && out.size() <= limits::inline_bytes) {
-      done.saved = {id_, client_.pack(out, 0).contents};
-      done.state_handles = std::move(out.handles);
-    } else if (kept) {
-      // Waiting for the copy keeps a busy actor from saving faster than its checkpoints can travel.
-      const auto& object = done.state_handles.emplace_back(client_.put(out));
-      if (const auto problem = client_.link.ask(q::replicate{object.id()}))
-        throw error(describe(failure_in(*problem)));
-      done.saved = {id_, object.get()->contents, object.id()};
-    }
+    if (kept)
+      keep(out, done);
     owes_save_ = owes_save_ && !kept;
     has_logged_ = has_logged_ && !kept;
   } catch (...) {

@@ -29,6 +29,8 @@ public:
 private:
   /// `still_due` is asked once the state's size is known.
   template <class Due> void save(const void* state, turn& done, Due still_due);
+  void keep(detail::writer& state, turn& done);
+  state_refs_ptr refs_of(std::vector<handle> handles) const;
   /// What a call counts as doing whatever it does, or null.
   const char* standing_cause() const;
   /// Why the call must not be replayed, or null.
@@ -48,8 +50,8 @@ private:
   shared_habit& habit_;
   actor_id id_;
   function_id constructor_;
-  /// By the last save.
-  std::uint32_t handles_saved_ = 0;
+  /// Those inside the last state that was kept, unless that is stored.
+  state_refs_ptr refs_;
   bool watches_;
   bool saves_;
   /// A call that cannot be replayed has yet to be followed by a save.

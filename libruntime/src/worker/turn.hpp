@@ -4,13 +4,20 @@
 
 namespace troupe::worker {
 
+/// What a saved state needs kept: the refs inside it, or its own if it is stored. One list serves
+/// for as long as they stay the same, as counting each ref again would be most of a save.
+struct state_refs {
+  std::vector<object_id> ids;
+  std::vector<handle> handles;
+};
+using state_refs_ptr = std::shared_ptr<const state_refs>;
+
 /// What one call came to. Keep it until it is reported, and destroy it without the client's lock.
 struct turn {
   outcome made;
   protocol::findings_ptr found;
   std::optional<protocol::checkpointed> saved;
-  /// The refs inside that, and its own if it is stored.
-  std::vector<handle> state_handles;
+  state_refs_ptr saved_refs;
   /// As `protocol::save_follows`.
   bool must_save = false;
   std::unique_ptr<protocol::slow_saves> notice;

@@ -84,7 +84,9 @@ outbox<from_client> uplink::collect(client_lock& held, std::optional<worker_stat
   if (status) {
     status->wants_ack = !awaiting_ack_ && status->running > 0;
     awaiting_ack_ = awaiting_ack_ || status->wants_ack;
+    const auto before = out_.size();
     out_.add(*status);
+    status_bytes_ += out_.size() - before;
   }
   sent_ += out_.size();
   return std::exchange(out_, {});

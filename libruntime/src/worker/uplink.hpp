@@ -44,6 +44,8 @@ struct client_settings {
   int threads = 0;
   /// Those that a worker can run on.
   std::uint32_t cores = 2;
+  /// How often a worker looks for another's result before it sleeps between looks.
+  int yields_before_sleep = 0;
 };
 
 /// How soon a record must leave.
@@ -134,6 +136,8 @@ public:
   bool close(client_lock& held, std::string why);
 
   protocol::outbox<protocol::from_client>& out(client_lock&) { return out_; }
+  /// It grows with every record but a `worker_status`.
+  std::uint64_t bytes_written(client_lock&) const { return sent_ + out_.size() - status_bytes_; }
   void flush(client_lock& held, flush_priority when);
   template <class Record> void send(client_lock& held, const Record& record, flush_priority when) {
     out_.add(record);
@@ -211,6 +215,7 @@ private:
   /// Bytes that have left `out_`, and bytes that the tracker is known to have.
   std::uint64_t sent_ = 0;
   std::uint64_t confirmed_ = 0;
+  std::uint64_t status_bytes_ = 0;
   std::atomic<bool> far_ahead_ = false;
 };
 

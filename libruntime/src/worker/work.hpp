@@ -17,6 +17,12 @@ struct work {
   bool kept = false;
   /// It lacks one input: the result of the task in front.
   bool follows = false;
+  /// It was sent ahead of inputs that will be posted in slots.
+  bool is_early = false;
+  /// Its place among the tasks that the node has sent.
+  std::uint64_t arrival = 0;
+  /// As `client::dealings`, when it started.
+  std::uint64_t dealings_before = 0;
   /// When it was cancelled, if it had started by then.
   std::optional<instant> cancelled_at;
   context running;

@@ -34,9 +34,9 @@ private:
   void dismiss_worker(troupe::link_id) override {}
   void pause_output(troupe::link_id, bool on) override { paused = on; }
   std::uint64_t room_on_disk() override { return 0; }
-  void pull(troupe::link_id, troupe::object_id, const std::string& source, troupe::object_id,
-            std::uint64_t) override {
-    pulls.push_back(source);
+  char* commit(const troupe::store::block&) override { return nullptr; }
+  void pull(troupe::link_id, troupe::object_id, const troupe::protocol::located& where) override {
+    pulls.push_back(where.source);
   }
   void job_changed(const troupe::protocol::open_job&, bool) override {}
   void log(troupe::level, const std::string&) override {}

@@ -72,7 +72,8 @@ BOOST_AUTO_TEST_CASE(the_relay_pauses_a_worker_until_its_driver_has_printed) {
 
 BOOST_AUTO_TEST_CASE(a_local_task_is_with_one_worker_at_a_time) {
   object_cache cache(node);
-  local_work work(node, cache);
+  lender loans(node);
+  local_work work(node, cache, loans);
   work.on(owner, assign{spec(1), {}, 0, false});
   auto& only = owner.tasks.at(id(1));
   work.send_task(worker, only);

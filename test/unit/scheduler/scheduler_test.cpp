@@ -22,6 +22,7 @@ constexpr link_id second{12};
 struct node : scheduler::effects {
   store::catalog objects{limits::mib,
                          [](store::block, const std::function<void()>& done) { done(); }};
+  std::vector<char> memory = std::vector<char>(limits::mib);
   scheduler::scheduler state;
   transcript sent;
   std::vector<std::vector<int>> started;
@@ -72,9 +73,8 @@ struct node : scheduler::effects {
   void dismiss_worker(link_id worker) override { killed.insert(worker); }
   void pause_output(link_id, bool) override {}
   std::uint64_t room_on_disk() override { return is_short ? 0 : UINT64_MAX; }
-  void pull(link_id, object_id, const std::string& source, object_id, std::uint64_t) override {
-    pulls.push_back(source);
-  }
+  char* commit(const store::block& range) override { return memory.data() + range.address; }
+  void pull(link_id, object_id, const located& where) override { pulls.push_back(where.source); }
   void job_changed(const open_job&, bool) override {}
   void log(level, const std::string&) override {}
 };
@@ -86,9 +86,96 @@ worker_status quick_and_idle(std::uint64_t received) {
   return {.received = received, .task_ns = 1000};
 }
 
+/// Two workers run rows of two tasks, each of which needs both of the row before. Tasks 1 to 4 have
+/// finished, and 5 and 6 have just been sent.
+struct stencil_node : node {
+  std::map<int, run_task> orders;
+  std::map<int, link_id> takers;
+
+  stencil_node() : node({.cpus = 2}) {
+    for (int each = 1; each <= 12; ++each) {
+      const int left = each - 3 + each % 2;
+      give(spec(each, each <= 2 ? list{} : list{left, left + 1}));
+    }
+    note_orders();
+    for (const int each : {1, 2})
+      from(takers.at(each), ended(each), quick_and_idle(1));
+    note_orders();
+    for (const int each : {3, 4}) {
+      post(each);
+      from(takers.at(each), posted{id(each)}, quick_and_idle(2));
+    }
+    note_orders();
+    sent.take<finished>(tracker);
+  }
+
+  void note_orders() {
+    for (const auto worker : {first, second}) {
+      for (auto& each : sent.take<run_task>(worker)) {
+        const auto number = static_cast<int>(each.spec.id.low);
+        takers[number] = worker;
+        orders[number] = std::move(each);
+      }
+    }
+  }
+  store::result_slot& slot_of(int number) {
+    return reinterpret_cast<store::result_slot&>(memory.at(orders.at(number).loan->slot.value()));
+  }
+  void post(int number) { slot_of(number).post(*carried(), {}); }
+};
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(scheduler_test)
+
+BOOST_AUTO_TEST_CASE(the_rows_of_a_narrow_graph_go_early_and_side_by_side_but_for_the_last) {
+  stencil_node n;
+  for (const int each : {7, 9})
+    BOOST_TEST((n.takers.at(each) != n.takers.at(each + 1)));
+  BOOST_TEST((n.orders.at(7).loan->inputs.at(1) == n.orders.at(6).loan->slot));
+  BOOST_TEST(!n.orders.contains(11));
+}
+
+BOOST_AUTO_TEST_CASE(a_post_is_taken_behind_those_that_it_rests_on_and_only_once) {
+  stencil_node n;
+  for (const int each : {5, 6, 7})
+    n.post(each);
+  n.from(n.takers.at(7), posted{id(7)});
+  n.from(n.takers.at(6), posted{id(6)});
+  BOOST_TEST(n.sent.numbers<finished>(tracker) == (list{5, 6, 7}));
+}
+
+BOOST_AUTO_TEST_CASE(what_a_dead_worker_has_posted_stands_and_the_rest_is_withheld) {
+  stencil_node n;
+  n.post(5);
+  const auto dead = n.takers.at(5);
+  n.exit(dead, {.started = true});
+  BOOST_TEST(n.sent.numbers<finished>(tracker) == list{5});
+  BOOST_TEST(
+      (n.slot_of(n.takers.at(7) == dead ? 7 : 8).now() == store::result_slot::stage::withheld));
+}
+
+BOOST_AUTO_TEST_CASE(early_tasks_are_taken_back_from_a_worker_whose_tasks_prove_slow) {
+  stencil_node n;
+  n.pass(1ms);
+  BOOST_TEST(n.sent.take<recall>(first).empty());
+  n.from(first, worker_status{.running = 1, .queued = 2, .received = 5, .task_ns = 5'000'000});
+  n.pass(1ms);
+  BOOST_TEST(n.sent.take<recall>(first).at(0).everything);
+}
+
+BOOST_AUTO_TEST_CASE(a_cancelled_task_keeps_its_inputs_block_until_it_has_stopped) {
+  node n({.cpus = 1});
+  const auto serial = n.objects.publish(tracker, id(2), n.objects.allocate(100, false));
+  n.from_tracker(assign{spec(1, {2}), {in_store(100)}, 0, false});
+  BOOST_TEST(n.sent.take<run_task>(first).at(0).loan->inputs.at(0).has_value());
+  n.from_tracker(abort_task{id(1), {}, {failure_kind::cancelled}});
+  n.from(first, ended(1), worker_status{.running = 1, .received = 1, .overstaying = 1});
+  n.from_tracker(drop{id(2), serial});
+  BOOST_TEST(n.objects.used().memory_bytes > 0U);
+  n.from(first, quick_and_idle(1));
+  BOOST_TEST(n.objects.used().memory_bytes == 0U);
+}
 
 BOOST_AUTO_TEST_CASE(work_that_no_other_node_takes_fails_only_after_a_long_shortage) {
   node n({.cpus = 1});

@@ -66,6 +66,21 @@ BOOST_AUTO_TEST_CASE(a_pinned_block_outlives_its_object) {
   BOOST_TEST(objects.used().memory_bytes == 0U);
 }
 
+BOOST_AUTO_TEST_CASE(what_a_node_can_do_without_leaves_half_of_its_memory_free) {
+  const auto first = objects.allocate_if_roomy(400 * limits::kib);
+  BOOST_TEST(static_cast<bool>(first));
+  BOOST_TEST(!objects.allocate_if_roomy(200 * limits::kib));
+  BOOST_TEST(!objects.allocate_if_roomy(UINT64_MAX));
+}
+
+BOOST_AUTO_TEST_CASE(a_trimmed_block_keeps_its_room) {
+  auto block = trimmed(objects.allocate(8192, false), 7000);
+  BOOST_TEST(block->size == 7000U);
+  BOOST_TEST(objects.used().memory_bytes == 8192U);
+  block.reset();
+  BOOST_TEST(objects.used().memory_bytes == 0U);
+}
+
 BOOST_AUTO_TEST_CASE(a_stale_drop_leaves_an_object_that_was_published_again) {
   const auto stale = objects.publish(link_id{1}, id(1), objects.allocate(1, false));
   objects.publish(link_id{1}, id(1), objects.allocate(1, false));
@@ -74,8 +89,8 @@ BOOST_AUTO_TEST_CASE(a_stale_drop_leaves_an_object_that_was_published_again) {
 }
 
 BOOST_AUTO_TEST_CASE(memory_is_returned_only_when_no_job_uses_it) {
-  objects.publish(link_id{1}, id(1), objects.allocate(1, false));
-  objects.publish(link_id{2}, id(2), objects.allocate(1, false));
+  objects.publish(link_id{1}, id(1), objects.allocate(40'000, false));
+  objects.publish(link_id{2}, id(2), objects.allocate(40'000, false));
   objects.drop_job(link_id{1});
   objects.cool();
   BOOST_TEST(erased.empty());

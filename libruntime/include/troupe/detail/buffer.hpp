@@ -77,8 +77,11 @@ public:
 
   std::string own;
   std::vector<loan> loans;
-  /// The refs and actors inside the value.
+  /// The refs and actors inside the value, after those of `expected` that have been met.
   std::vector<handle> handles;
+  /// Those that the value is likely to have, in order, which the writer's owner holds already.
+  std::span<const handle> expected;
+  std::size_t expected_met = 0;
   /// The cereal archive at work, if any. Its callers may pass temporaries, so nothing is borrowed.
   void* archive = nullptr;
   /// False if what is written does not last, so that all must be copied.
@@ -92,6 +95,14 @@ public:
 
   void copy(const void* data, std::size_t count) {
     own.append(static_cast<const char*>(data), count);
+  }
+
+  void hold(const handle& inside) {
+    if (handles.empty() && expected_met < expected.size() &&
+        expected[expected_met].get() == inside.get())
+      ++expected_met;
+    else
+      handles.push_back(inside);
   }
 
   template <class T> void number(const T& value) {

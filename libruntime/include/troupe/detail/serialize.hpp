@@ -51,7 +51,7 @@ template <class T> void encode(writer& out, const T& value) {
   } else if constexpr (how == form::handle) {
     out.number(value.id());
     if (value)
-      out.handles.push_back(access::target(value));
+      out.hold(access::target(value));
   } else if constexpr (how == form::array) {
     for (const auto& element : value)
       each(element);

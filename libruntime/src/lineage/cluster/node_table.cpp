@@ -12,6 +12,13 @@ namespace troupe::lineage {
 
 using namespace protocol;
 
+namespace {
+
+/// One look at all nodes chooses up to one in this many.
+constexpr std::ptrdiff_t share_chosen = 8;
+
+} // namespace
+
 node_index node_table::add(link_id link, node_description about) {
   const auto unused = std::ranges::find(nodes_, false, &node_record::alive);
   const auto index = static_cast<node_index>(unused - nodes_.begin());
@@ -45,8 +52,37 @@ std::optional<node_index> node_table::index_of(const std::string& name) const {
   return std::nullopt;
 }
 
-std::optional<node_index> node_table::choose(const task_settings& options,
-                                             const locality& inputs) const {
+std::optional<node_index> node_table::next_of_lightest() {
+  const auto suits = [this](node_index index) {
+    const auto& node = nodes_[index];
+    return node.takes_work() && !node.impaired && node.about.total.cpus > 0;
+  };
+  while (!lightest_.empty() && !suits(lightest_.back()))
+    lightest_.pop_back();
+  if (lightest_.empty()) {
+    std::vector<std::pair<double, node_index>> loads;
+    for (node_index index = 0; index < nodes_.size(); ++index)
+      if (suits(index))
+        loads.emplace_back(nodes_[index].work_for_a_cpu(), index);
+    const auto chosen = loads.begin() + (std::ssize(loads) + share_chosen - 1) / share_chosen;
+    std::partial_sort(loads.begin(), chosen, loads.end());
+    // None that would still be heavier than the lightest once that had one more.
+    for (auto next = chosen; next != loads.begin();)
+      if (--next; next->first < nodes_[loads.front().second].work_for_a_cpu(1))
+        lightest_.push_back(next->second);
+  }
+  if (lightest_.empty())
+    return std::nullopt;
+  const auto next = lightest_.back();
+  lightest_.pop_back();
+  return next;
+}
+
+std::optional<node_index> node_table::choose(const task_settings& options, const locality& inputs) {
+  if (std::ssize(nodes_) > share_chosen && inputs.empty() && options.node.empty() &&
+      options.needs.cpus <= 1 && !needs_devices(options.needs))
+    if (const auto light = next_of_lightest())
+      return light;
   std::optional<node_index> best;
   std::tuple<bool, bool, bool, bool, std::int64_t, double> best_cost;
   for (node_index index = 0; index < nodes_.size(); ++index) {
@@ -69,8 +105,7 @@ std::optional<node_index> node_table::choose(const task_settings& options,
                           crowded,
                           node.about.total.cpus == 0,
                           here == inputs.end() ? 0 : -static_cast<std::int64_t>(here->second),
-                          static_cast<double>(node.occupants + node.load.others) /
-                              std::max(node.about.total.cpus, 1)};
+                          node.work_for_a_cpu()};
     if (!best || cost < best_cost) {
       best = index;
       best_cost = cost;
@@ -148,6 +183,7 @@ std::vector<node_description> node_table::working() const {
 }
 
 void node_table::balance() {
+  lightest_.clear();
   // This runs for every batch, so it must not pair each node with each while all are busy.
   std::vector<node_index> with_queues;
   bool any_in_need = false;

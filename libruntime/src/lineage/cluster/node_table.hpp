@@ -44,6 +44,9 @@ struct node_record {
   /// At the last tick it had work, and ran none.
   bool stalled = false;
 
+  double work_for_a_cpu(std::uint64_t more = 0) const {
+    return static_cast<double>(occupants + load.others + more) / std::max(about.total.cpus, 1);
+  }
   bool is_draining() const { return about.drain != 0; }
   bool wants_relief() const { return impaired || is_draining(); }
   bool takes_work() const { return alive && about.runs_work && !is_draining(); }
@@ -102,8 +105,7 @@ public:
     return links;
   }
 
-  std::optional<node_index> choose(const protocol::task_settings& options,
-                                   const locality& inputs) const;
+  std::optional<node_index> choose(const protocol::task_settings& options, const locality& inputs);
   /// Whether a node that takes work fits `needs`, beside this job's GPUs and custom resources.
   bool has_room_for(const resources& needs) const;
   /// A node that is draining, and fits.
@@ -125,9 +127,15 @@ public:
   void forget_refusals();
 
 private:
+  /// For work that any node with a CPU suits as well as another. Looks at all nodes only once for
+  /// as many tasks as an eighth of them.
+  std::optional<node_index> next_of_lightest();
+
   std::vector<protocol::node_description> configured_;
   std::vector<node_record> nodes_;
   std::map<link_id, node_index> by_link_;
+  /// Those that are next for such work in the present batch, last first.
+  std::vector<node_index> lightest_;
   mutable node_index last_found_ = 0;
 };
 

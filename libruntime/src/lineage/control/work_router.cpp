@@ -180,6 +180,7 @@ void work_router::node_lost(node_index node) {
     for (const auto id : job_.placement.unplaced)
       if (auto* waiting = job_.placement.find_unplaced(id))
         waiting->task->more().unplaced_since = job_.now;
+  job_.copies.forget_pulls(node);
   std::vector<object_record*> orphans;
   for (const auto& [id, object] : job_.objects.all()) {
     if (std::erase_if(object->copies, [&](const auto& copy) { return copy.node == node; }) > 0)

@@ -75,6 +75,7 @@ void copy_manager::offer(node_index node, object_id id, copy_serial serial, std:
 void copy_manager::add(node_index node, object_id id, copy_serial serial) {
   if (serial == 0)
     return;
+  update_tree(id, &broadcast_tree::finish, node);
   auto* object = objects_.find(id);
   if (object == nullptr || !is_stored(object->contents))
     return job_.nodes[node].out.add(drop{id, serial});
@@ -96,6 +97,7 @@ void copy_manager::on(node_index from, const locate& record) {
   constexpr std::uint32_t relay_after = 3;
   if (record.failed_tries == 0)
     return send_location(from, record);
+  update_tree(record.id, &broadcast_tree::fail, from);
   if (auto* object = objects_.find(record.id)) {
     // The pull that has failed has read nothing.
     object->readers -= object->readers > 0 && object->readers < UINT8_MAX ? 1 : 0;
@@ -149,21 +151,41 @@ void copy_manager::send_location(node_index to, const locate& asked) {
       sought.emplace_back(asked.id, job_.now);
     return object->lineage->seekers.insert(to);
   }
-  std::vector<std::string> sources;
+  std::vector<node_index> holders;
   if (object != nullptr)
     for (const auto& copy : object->copies)
       if (copy.node != to)
-        sources.push_back(job_.nodes[copy.node].about.address);
-  located answer{asked.id, {}, sources.empty() ? objects_.loss_of(asked.id) : nullptr};
+        holders.push_back(copy.node);
+  std::ranges::reverse(holders);
+  located answer{asked.id, {}, holders.empty() ? objects_.loss_of(asked.id) : nullptr};
   if (object != nullptr && !object->copies.empty()) {
     note_read(*object);
     answer.size = object->contents->stored_size;
     answer.digest = object->contents->digest;
   }
-  // The newest copy first, so that a broadcast spreads as a tree.
-  if (!sources.empty())
-    answer.source = sources[sources.size() - 1 - asked.failed_tries % sources.size()];
+  // One that has failed tries each whole copy in turn. One that has a copy pulls nothing.
+  if (!holders.empty()) {
+    const bool joins_tree = asked.failed_tries == 0 && holders.size() == object->copies.size();
+    const auto source = joins_tree ? trees_[asked.id].add(to, holders)
+                                   : holders[asked.failed_tries % holders.size()];
+    answer.source = job_.nodes[source].about.address;
+    answer.is_relayed = std::ranges::count(holders, source) == 0;
+  }
   out.add(answer);
+}
+
+void copy_manager::update_tree(object_id id, void (broadcast_tree::*event)(node_index),
+                               node_index node) {
+  if (const auto tree = trees_.find(id); tree != trees_.end()) {
+    (tree->second.*event)(node);
+    if (tree->second.empty())
+      trees_.erase(tree);
+  }
+}
+
+void copy_manager::forget_pulls(node_index lost) {
+  for (auto& [id, tree] : trees_)
+    tree.remove(lost);
 }
 
 void copy_manager::shed(object_record& dormant) {
@@ -187,6 +209,8 @@ void copy_manager::shed(object_record& dormant) {
 }
 
 void copy_manager::forget(object_record& object) {
+  if (!trees_.empty())
+    trees_.erase(object.id);
   for (const auto& copy : object.copies)
     job_.nodes[copy.node].out.add(drop{object.id, copy.serial});
   if (object.lineage && object.lineage->replicating)

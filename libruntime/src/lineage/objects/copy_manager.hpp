@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lineage/objects/broadcast_tree.hpp"
 #include "lineage/objects/object_directory.hpp"
 
 namespace troupe::lineage {
@@ -33,6 +34,9 @@ public:
   /// Drops all copies of an object that is about to be erased.
   void forget(object_record& object);
 
+  /// Sends no further reader to a node that is lost.
+  void forget_pulls(node_index lost);
+
   /// Has the driver fetch a copy. `by` hears why that failed, or null.
   void replicate(object_record& object);
   /// True if it exists only on nodes that can be lost, with no sure way to make it again.
@@ -64,6 +68,7 @@ private:
   bool is_well_founded(const object_record& object) const;
   void note_read(object_record& object);
   void send_location(node_index to, const protocol::locate& asked);
+  void update_tree(object_id id, void (broadcast_tree::*event)(node_index), node_index node);
   void end_replication(object_record& object, const protocol::value_ptr& problem);
   void end_rebuild(object_record& object);
   /// Writes the start or the end of a rebuild into the history.
@@ -72,6 +77,7 @@ private:
   job_context& job_;
   object_directory& objects_;
   std::vector<retry> retries_;
+  id_map<broadcast_tree> trees_;
   std::map<object_id, std::vector<requester<protocol::value_ptr>>> awaiting_replicas_;
   /// Rebuilt objects that stay pinned for a while, as the next rebuild often needs the same inputs.
   std::deque<spare> spares_;
