@@ -102,16 +102,6 @@ BOOST_FIXTURE_TEST_CASE(results_of_middling_and_changing_sizes_arrive_whole, job
   }
 }
 
-BOOST_AUTO_TEST_CASE(results_of_middling_size_need_no_store) {
-  const variable_set directory("TROUPE_SPILL_DIR", "/no/such/folder");
-  const troupe::runtime job({.cluster = "", .cpus = 2, .store = 1 << 20});
-  std::vector<ref<row>> rows(200);
-  for (auto& each : rows)
-    each = submit<filled>(5000, 3);
-  for (const auto& each : rows)
-    BOOST_REQUIRE(each.get() == filled(5000, 3));
-}
-
 BOOST_AUTO_TEST_CASE(the_nodes_that_pass_an_object_on_may_die_as_they_do) {
   constexpr long count = 4'000'000;
   const std::vector<std::string> readers{"b", "c", "d", "e", "f", "g"};

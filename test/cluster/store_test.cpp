@@ -92,6 +92,16 @@ BOOST_AUTO_TEST_CASE(with_no_room_anywhere_the_error_says_so_and_the_job_carries
   BOOST_TEST(submit<numbers>(megabyte_of_longs).view().size() == megabyte_of_longs);
 }
 
+BOOST_AUTO_TEST_CASE(results_of_middling_size_need_no_store) {
+  const variable_set directory("TROUPE_SPILL_DIR", "/no/such/folder");
+  const runtime job({.cluster = "", .cpus = 2, .store = 1 << 20});
+  std::vector<ref<std::vector<long>>> rows(200);
+  for (auto& each : rows)
+    each = submit<numbers>(5000);
+  for (const auto& each : rows)
+    BOOST_REQUIRE(each.get() == numbers(5000));
+}
+
 BOOST_AUTO_TEST_CASE(a_result_of_several_gigabytes_arrives_whole_from_another_node) {
   // Both copies spill, which keeps the test within the memory of a small machine.
   const cluster nodes({"cpus = 1\nstore = \"64MiB\""});
