@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "core/descriptor.hpp"
+#include "store/catalog.hpp"
 #include "support/relay.hpp"
 #include "work.hpp"
 
@@ -103,7 +104,7 @@ template <class Choice> int damage_checkpoints(Choice chosen) {
       continue;
     const troupe::descriptor file(::open(each.path().c_str(), O_RDWR | O_CLOEXEC));
     const troupe::mapping store(file.get(), 0, file_size(each), true);
-    for (std::size_t at = 0; at < store.size(); at += 1 << 16) {
+    for (std::size_t at = 0; at < store.size(); at += troupe::store::memory_alignment) {
       const std::string_view block(store.data() + at, 1000);
       if (block.starts_with("troupeck") && chosen(block)) {
         store.data()[at + 5000] ^= 1;

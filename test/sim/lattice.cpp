@@ -1,15 +1,21 @@
 #include "sim/lattice.hpp"
 
+#include <csignal>
+
 #include <troupe/troupe.hpp>
 
 #include "core/limits.hpp"
 #include "sim/threads.hpp"
+#include "sim/worker.hpp"
 
 namespace sim {
 namespace weaving {
 namespace {
 
 using troupe::ref;
+
+/// What keeps a task from posting its result at once.
+enum class oddity : std::uint8_t { none, dawdles, has_a_child, outgrows_its_slot, crashes };
 
 /// A task's result, with the values that it was given.
 struct knot {
@@ -24,7 +30,7 @@ struct pattern {
   int width;
   int rows;
   std::size_t ballast;
-  /// Of a hundred tasks, this many do something that keeps them from posting their results.
+  /// Of a hundred tasks.
   int oddities;
 };
 
@@ -34,17 +40,21 @@ std::string ballast_for(std::uint64_t value, std::size_t bytes) {
   return std::string(bytes, static_cast<char>('a' + value % 26));
 }
 
-/// `oddity` is zero for none.
-knot tie(int oddity, std::size_t bytes, const knot& left, const knot& right) {
+knot tie(oddity odd, std::size_t bytes, const knot& left, const knot& right) {
   for (const auto* each : {&left, &right})
     if (each->ballast != ballast_for(each->value, each->ballast.size()))
       world::violation("a knot's bytes were reused while a task could read them");
-  thread::spend(oddity == 1 ? world::luck().spread(1ms, 100ms) : world::luck().spread(1us, 100us));
-  const auto seen = oddity == 2 ? troupe::submit<same>(left.value).get() : left.value;
+  if (odd == oddity::crashes && troupe::this_task::attempt() == 0)
+    worker::crash(SIGSEGV);
+  thread::spend(odd == oddity::dawdles ? world::luck().spread(1ms, 100ms)
+                                       : world::luck().spread(1us, 100us));
+  const auto seen =
+      odd == oddity::has_a_child ? troupe::submit<same>(left.value).get() : left.value;
   // A large result may be rebuilt, and so must repeat.
   const auto value =
       bytes > troupe::limits::inline_bytes ? mix(seen, right.value + 1) : world::luck().bits();
-  return {value, seen, right.value, ballast_for(value, oddity == 3 ? bytes + 300 : bytes)};
+  return {value, seen, right.value,
+          ballast_for(value, odd == oddity::outgrows_its_slot ? bytes + 300 : bytes)};
 }
 
 /// Whether each knot was made of the values that its inputs' refs have.
@@ -56,9 +66,10 @@ bool holds_together(const pattern& wanted) {
   for (int left = wanted.width * wanted.rows; left > 0; --left) {
     const auto above = knots.size() - width;
     const auto beside = above / width * width + (above + 1) % width;
-    const int oddity = choice.percent(wanted.oddities) ? choice.between(1, 3) : 0;
+    const auto odd =
+        choice.percent(wanted.oddities) ? static_cast<oddity>(choice.between(1, 4)) : oddity::none;
     inputs.emplace_back(above, beside);
-    knots.push_back(troupe::submit<tie>(oddity, wanted.ballast, knots[above], knots[beside]));
+    knots.push_back(troupe::submit<tie>(odd, wanted.ballast, knots[above], knots[beside]));
   }
   if (choice.percent(15)) {
     thread::spend(choice.spread(100us, 30ms));
@@ -87,7 +98,7 @@ void weave(dice choice, bool is_alone, const allowance& faults, std::string& awa
     const auto ballast = choice.pick<std::size_t>({0, 0, 0, 0, 0, 0, 6000, 70'000});
     const pattern wanted{choice.bits(), choice.between(2, ballast > 0 ? 5 : 3),
                          choice.between(3, ballast > 0 ? 5 : 20), ballast,
-                         choice.pick({0, 0, 3, 15})};
+                         choice.pick({0, 3, 8, 15})};
     try {
       // On a cluster, only a task's own dependants wait on its node.
       const bool by_task = choice.percent(is_alone ? 25 : 90);

@@ -55,7 +55,7 @@ plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "object_cache:
   "still has records")
 plant_bug(acknowledged_unstored head/head_service.cpp "newly_kept_.clear();"
   "for (auto& [link, news] : next.news) outside_.tell(link, news);"
-  "never acknowledged, but got: [^\n]* a detached actor that has ended")
+  "never acknowledged, but got: [^\n]* a detached actor that has ended" 20)
 plant_bug(receipts_not_loaded head/registry_actors.cpp "return callers_.add(loaded.job, id, loaded);" "return;"
   "has an entry twice")
 plant_bug(drain_leaves_objects lineage/control/drain.cpp "left.objects = sole_copies.size();" "sole_copies.clear();"
@@ -75,7 +75,7 @@ plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  d
 plant_bug(result_ahead_of_state worker/uplink.cpp "end_commit(held);\n  flush_due_ ="
   "out_.may_cut();\n  flush_due_ =" "cannot be recovered" 40)
 plant_bug(effect_replayed worker/state_keeper.cpp "? watch.cause() :" "? nullptr :"
-  "had its effect again after it was seen|is not in the state as it was acknowledged")
+  "had its effect again after it was seen|is not in the state as it was acknowledged" 20)
 plant_bug(unwatched_call_logged worker/state_keeper.cpp "!prepare_to_watch()" "false"
   "had its effect again after it was seen|gave another result when it was replayed")
 plant_bug(clock_read_again worker/actor_state.cpp "new_watch(call.again->readings)"

@@ -49,7 +49,7 @@ void reading::plan() {
   const int size = manner_ == manner::rounds ? 6 * choice_.between(1, 5) : choice_.between(0, 50);
   const int repetitions = choice_.between(1, 3);
   const bool branches = manner_ != manner::rounds && choice_.percent(50);
-  auto steps = data::range(0, size, {.split_size = choice_.between(1, 12)}).map<dawdle>();
+  auto steps = data::range(0, size, {.split_size = choice_.between(1, 25)}).map<dawdle>();
   if (branches)
     steps = steps.flat_map<branch>();
   if (manner_ != manner::rounds && choice_.percent(30))
@@ -183,7 +183,11 @@ void reading::take(int reader, const numbers& batch) {
     // So that kills fall in the middle of splits.
     if (kills_on_reading_ > 0 && choice_.percent(10)) {
       --kills_on_reading_;
-      world::after(0s, [this] { choice_.pick(workers_)->here.kill(); });
+      world::after(0s, [this] {
+        for (auto* each : workers_)
+          if (choice_.percent(70))
+            each->here.kill();
+      });
     }
     auto& own = consumed_[reader];
     own.push_back(each);
