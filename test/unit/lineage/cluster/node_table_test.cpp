@@ -26,7 +26,8 @@ BOOST_AUTO_TEST_CASE(work_goes_by_preference_then_by_its_inputs_then_by_load) {
 BOOST_AUTO_TEST_CASE(on_a_large_cluster_plain_work_spreads_evenly_over_the_nodes_that_take_it) {
   node_table many({});
   for (std::uint64_t each = 0; each < 100; ++each)
-    many.add(link_id{each + 1}, {std::to_string(each), "", {.cpus = each == 0 ? 4 : 2}});
+    many.add(static_cast<link_id>(each + 1),
+             {std::to_string(each), "", {.cpus = each == 0 ? 4 : 2}});
   many[1].about.drain = 1;
   many[2].impaired = true;
   for (int left = (97 * 2 + 4) * 10; left > 0; --left)
