@@ -29,6 +29,11 @@ struct exchange {
   void refuse_all() const { throw std::runtime_error("closed"); }
   void forget() { takers.clear(); }
   void forget_one(long index) { takers.erase(takers.begin() + index); }
+  void forget_and_wait() {
+    const auto first = takers.front().ref();
+    takers.clear();
+    first.get();
+  }
   void reverse() { std::ranges::reverse(takers); }
   std::size_t waiting() const { return takers.size(); }
 };
@@ -135,6 +140,14 @@ BOOST_FIXTURE_TEST_CASE(a_saved_state_holds_just_the_promises_that_it_has_now, j
     own.tell<&exchange::give>(index);
     BOOST_TEST(taken[index].get(patience) == work::numbers(index));
   }
+}
+
+BOOST_FIXTURE_TEST_CASE(a_dropped_promise_is_broken_without_another_save, job) {
+  const auto own = spawn<exchange>("");
+  const auto taken = own.call<&exchange::take>();
+  BOOST_TEST(own.call<&exchange::waiting>().get(patience) == 1U);
+  BOOST_TEST(contains(error_in<task_failed>(own.call<&exchange::forget_and_wait>()), "never set"));
+  BOOST_CHECK_THROW(taken.get(patience), broken_promise);
 }
 
 BOOST_FIXTURE_TEST_CASE(an_error_that_is_set_by_its_base_class_arrives_whole, job) {

@@ -154,7 +154,7 @@ state_refs_ptr state_keeper::refs_of(std::vector<handle> handles) const {
   return make_pooled<state_refs>(state_refs{client_.ids_of(handles), std::move(handles)});
 }
 
-void state_keeper::keep(detail::writer& state, turn& done) {
+void state_keeper::keep(detail::writer& state, state_refs_ptr expected, turn& done) {
   if (running_.detached)
     return void(done.saved = {id_, portable_state(state)});
   const bool is_carried = state.size() <= limits::inline_bytes;
@@ -164,14 +164,13 @@ void state_keeper::keep(detail::writer& state, turn& done) {
     state.handles.insert(state.handles.begin(), met.begin(), met.end());
   }
   if (is_carried) {
-    if (!has_same_refs)
-      refs_ = refs_of(std::move(state.handles));
+    refs_ = done.saved_refs =
+        has_same_refs ? std::move(expected) : refs_of(std::move(state.handles));
     const auto made = make_pooled<value>();
     made->bytes = take_bytes(state);
-    if (refs_)
-      made->contains = refs_->ids;
+    if (done.saved_refs)
+      made->contains = done.saved_refs->ids;
     done.saved = {id_, made};
-    done.saved_refs = refs_;
     return;
   }
   // Waiting for the copy keeps a busy actor from saving faster than its checkpoints can travel.
@@ -180,7 +179,6 @@ void state_keeper::keep(detail::writer& state, turn& done) {
   if (const auto problem = client_.link.ask(q::replicate{object.id()}))
     throw error(describe(failure_in(*problem)));
   done.saved = {id_, object.get()->contents, object.id()};
-  refs_ = nullptr;
 }
 
 template <class Due> void state_keeper::save(const void* state, turn& done, Due still_due) {
@@ -191,15 +189,16 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
     enter_directory_of(&running_);
     detail::writer out;
     out.own.reserve(std::min(policy.state_bytes(), checkpoint_policy::small_state));
-    if (refs_)
-      out.expected = refs_->handles;
+    auto expected = refs_.lock();
+    if (expected)
+      out.expected = expected->handles;
     running_.mark(blame_page::activity::saving);
     write_checkpoint(constructor_, state, out, running_.detached, running_.directory_path);
     running_.mark(blame_page::activity::running);
     policy.measured(out.size());
     kept = still_due();
     if (kept)
-      keep(out, done);
+      keep(out, std::move(expected), done);
     owes_save_ = owes_save_ && !kept;
     has_logged_ = has_logged_ && !kept;
   } catch (...) {

@@ -29,7 +29,7 @@ public:
 private:
   /// `still_due` is asked once the state's size is known.
   template <class Due> void save(const void* state, turn& done, Due still_due);
-  void keep(detail::writer& state, turn& done);
+  void keep(detail::writer& state, state_refs_ptr expected, turn& done);
   state_refs_ptr refs_of(std::vector<handle> handles) const;
   /// What a call counts as doing whatever it does, or null.
   const char* standing_cause() const;
@@ -50,8 +50,9 @@ private:
   shared_habit& habit_;
   actor_id id_;
   function_id constructor_;
-  /// Those inside the last state that was kept, unless that is stored.
-  state_refs_ptr refs_;
+  /// Those inside the last state that was kept, until that is sent. Held any longer, they would
+  /// outlast what the actor has dropped since.
+  std::weak_ptr<const state_refs> refs_;
   bool watches_;
   bool saves_;
   /// A call that cannot be replayed has yet to be followed by a save.

@@ -5,7 +5,7 @@
 namespace troupe::worker {
 
 /// What a saved state needs kept: the refs inside it, or its own if it is stored. One list serves
-/// for as long as they stay the same, as counting each ref again would be most of a save.
+/// all of a commit's saves while they stay the same, as counting each ref again is most of a save.
 struct state_refs {
   std::vector<object_id> ids;
   std::vector<handle> handles;
