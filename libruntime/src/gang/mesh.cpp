@@ -27,6 +27,9 @@ void add_header(std::string& bytes, heading about, std::size_t size) {
 }
 
 std::string mismatch(int own, const heading& expected, int other, const heading& found) {
+  // Either of the two may be the first to notice, and both say the same.
+  if (found.of != expected.of && other < own)
+    return mismatch(other, found, own, expected);
   if (found.of != expected.of)
     return fmt::format("rank {} is in {}, but rank {} is in {}; all ranks must make the same "
                        "collective calls, in the same order",
