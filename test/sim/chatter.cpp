@@ -268,7 +268,8 @@ void chatter(dice choice, const allowance& faults, std::string& awaiting) {
 
 void overhear_chatter(const allowance& faults, const std::string& line) {
   const bool ends_calls = line.starts_with("an error that nobody read") ||
-                          line.find("was given up after") != std::string::npos;
+                          line.find("was given up after") != std::string::npos ||
+                          line.find("member cannot run") != std::string::npos;
   if (ends_calls && faults.explains(line))
     chatting::has_logged_an_excuse = true;
   if (faults.kills >= 2 && line.find("member::pass") != std::string::npos &&
