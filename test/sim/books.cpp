@@ -92,14 +92,9 @@ private:
     if (!(any_excused_ && says("exists already")) &&
         // A restarted head has forgotten why one was never constructed. The audit checks the rest.
         !(lacked_worker_ && says("a detached actor that has ended")) &&
-        !(faults_.full_disk && (says("the disk is full") || says("could not be copied"))) &&
+        !faults_.explains(message) &&
         // A head that is lost at the end of the wait is no longer known to have a full disk.
         !(faults_.full_disk && faults_.node_losses && says("no answer from the head for 30 s")) &&
-        !(faults_.outage >= troupe::limits::placement_wait &&
-          (says("for 30 s") || says("no answer in 3 s"))) &&
-        !faults_.explains_lack_of_worker(message) &&
-        !(faults_.kills >= 2 && (says("for the second time") || says("was given up after") ||
-                                 says("has no retries left"))) &&
         !(faults_.node_losses &&
           (says("has not said which") || says("cannot run: its process on the head"))))
       world::violation(awaiting_ + ", but got: " + message);

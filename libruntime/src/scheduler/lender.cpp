@@ -57,13 +57,8 @@ store::block_ptr lender::block_of(job& owner, object_id id, const value& content
   auto block = node_.store.find(id, contents.digest);
   if (!block || block->size != contents.stored_size)
     return nullptr;
-  note_read(owner, id);
+  node_.note_read(&owner, id);
   return block;
-}
-
-void lender::note_read(job& owner, object_id id) {
-  if (node_.store.note_read(id))
-    owner.out.add(object_read{id});
 }
 
 std::shared_ptr<const task_loan> lender::lend(client& worker, task& chosen,
@@ -109,7 +104,7 @@ void lender::lend_to_followers(client& worker, const done& made) {
   for (const auto id : result->waiting) {
     if (const auto* next = owner.tasks.find(id); next != nullptr && next->is_with(worker.link)) {
       worker.loans[id].push_back(written->second);
-      note_read(owner, made.id);
+      node_.note_read(&owner, made.id);
     }
   }
 }

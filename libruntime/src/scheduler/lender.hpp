@@ -25,7 +25,6 @@ private:
   bool wants_slot(const client& worker, const task& ready) const;
   /// Null if the task is to ask for it.
   store::block_ptr block_of(job& owner, object_id id, const protocol::value& contents);
-  void note_read(job& owner, object_id id);
 
   node_context& node_;
 };

@@ -57,6 +57,12 @@ struct node_context {
     return nullptr;
   }
 
+  /// Tells the reader's tracker, if it has one, of the first read of each copy.
+  void note_read(job* reader, object_id id) const {
+    if (store.note_read(id) && reader != nullptr)
+      reader->out.add(protocol::object_read{id});
+  }
+
   void kill(client& worker) const {
     if (!std::exchange(worker.killed, true))
       outside.kill_worker(worker.link);

@@ -164,8 +164,7 @@ void object_cache::on(client& from, unpin&& record) {
 }
 
 void object_cache::grant_read(client& to, std::uint64_t token, object_id id) {
-  if (node_.store.note_read(id) && to.owner != nullptr)
-    to.owner->out.add(object_read{id});
+  node_.note_read(to.owner, id);
   grant(to, token, node_.store.find(id), nullptr);
 }
 

@@ -9,36 +9,35 @@ namespace {
 
 struct queue_of_tasks {
   std::array<store::result_slot, 10> slots;
-  worker::run_queue queue{[this](auto number) -> auto& {return slots.at(number);
-}
-}; // namespace
-std::vector<task_id> bounced;
+  worker::run_queue queue{std::bind_front(&queue_of_tasks::slot_of, this)};
+  std::vector<task_id> bounced;
 
-void add(int number, const list& follows = {}) {
-  queue.add({spec(number, follows), std::vector<protocol::value_ptr>(follows.size()), 0, false});
-}
-/// Each task's slot has its number.
-void add_early(int number, const list& inputs) {
-  const auto loan = std::make_shared<protocol::task_loan>(
-      protocol::task_loan{{inputs.begin(), inputs.end()}, number});
-  queue.add({.spec = spec(number, inputs),
-             .inputs = std::vector<protocol::value_ptr>(inputs.size()),
-             .attempt = 0,
-             .alone = false,
-             .loan = loan});
-}
-void keep(int number) { queue.keep({spec(number), {}, 0, false}); }
+  store::result_slot& slot_of(store::block_address number) { return slots.at(number); }
 
-list run_all(const protocol::value_ptr& result = carried()) {
-  list order;
-  while (const auto next = queue.start_next(bounced)) {
-    order.push_back(static_cast<int>((*next)->order.spec.id.low));
-    queue.finish(*next, result);
+  void add(int number, const list& follows = {}) {
+    queue.add({spec(number, follows), std::vector<protocol::value_ptr>(follows.size()), 0, false});
   }
-  return order;
-}
-}
-;
+  /// Each task's slot has its number.
+  void add_early(int number, const list& inputs) {
+    const auto loan = std::make_shared<protocol::task_loan>(
+        protocol::task_loan{{inputs.begin(), inputs.end()}, number});
+    queue.add({.spec = spec(number, inputs),
+               .inputs = std::vector<protocol::value_ptr>(inputs.size()),
+               .attempt = 0,
+               .alone = false,
+               .loan = loan});
+  }
+  void keep(int number) { queue.keep({spec(number), {}, 0, false}); }
+
+  list run_all(const protocol::value_ptr& result = carried()) {
+    list order;
+    while (const auto next = queue.start_next(bounced)) {
+      order.push_back(static_cast<int>((*next)->order.spec.id.low));
+      queue.finish(*next, result);
+    }
+    return order;
+  }
+};
 
 } // namespace
 
