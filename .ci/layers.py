@@ -13,7 +13,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PRIVATE = ROOT / "libruntime/src"
 ROWS = re.compile(r"only the rows above its own[^`]*```\n(.*?)```", re.DOTALL)
 INCLUDE = re.compile(r'^#\s*include [<"](.+?)[>"]', re.MULTILINE)
-WITHOUT_CYCLES = ("lineage", "scheduler", "worker", "head", "data")
+WITHOUT_CYCLES = ("lineage", "scheduler", "worker", "head", "durable", "data")
 # The headers that CAF's manual tells its users to include.
 CAF_MANUAL = re.compile(
     r"caf/(actor_system_config|allowed_unsafe_message_type|io/typed_broker|meta/type_name|send"

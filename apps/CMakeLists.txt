@@ -19,6 +19,15 @@ foreach(example hello ep uts wordcount bank crash tally jacobi train chat philos
   target_link_libraries(${example} PRIVATE troupe::troupe)
   troupe_strict(${example})
 endforeach()
+add_library(orders_http STATIC examples/orders/http.cpp)
+target_link_libraries(orders_http PRIVATE Boost::headers)
+target_compile_features(orders_http PRIVATE cxx_std_20)
+# Beast takes four times as long to compile with optimisation.
+target_compile_options(orders_http PRIVATE -O0)
+add_executable(orders examples/orders/main.cpp)
+target_link_libraries(orders PRIVATE troupe::troupe orders_http)
+troupe_strict(orders_http)
+troupe_strict(orders)
 target_link_libraries(uts PRIVATE OpenSSL::Crypto)
 find_package(spdlog REQUIRED)
 target_link_libraries(asio_loop PRIVATE spdlog::spdlog)
@@ -38,7 +47,8 @@ if(TROUPE_SANITIZE)
   return()
 endif()
 
-add_executable(troupe_bench bench/main.cpp bench/gangs.cpp bench/large_state.cpp bench/overheads.cpp
+add_executable(troupe_bench bench/main.cpp bench/entities.cpp bench/gangs.cpp bench/large_state.cpp
+  bench/overheads.cpp
   bench/objects.cpp bench/pipelines.cpp bench/savina.cpp bench/scale.cpp bench/stencil.cpp
   bench/usage.cpp bench/workloads.cpp)
 target_include_directories(troupe_bench PRIVATE examples)

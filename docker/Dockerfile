@@ -12,7 +12,7 @@ RUN ./run programs /programs
 FROM $BASE
 RUN apt-get update \
  && apt-get install -y --no-install-recommends libcaf-core0.17 libcaf-io0.17 libfmt9 \
-      libsqlite3-0 libssl3 libxxhash0 \
+      libpq5 libsqlite3-0 libssl3 libxxhash0 \
  && apt-get clean && rm -rf /var/lib/apt/lists/* \
  && useradd --uid 7101 --user-group --home-dir /var/lib/troupe troupe \
  && install -d -o troupe -g troupe /var/lib/troupe /run/troupe

@@ -21,6 +21,9 @@ services:
   head:
     <<: *node
     command: [troupe, node, --config, /etc/troupe/head.toml, --name, head]
+    environment:
+      TROUPE_DRAIN_ON_STOP: 25s
+      TROUPE_DATABASE: ${TROUPE_DATABASE:-}
     ports:
       - 127.0.0.1:${TROUPE_PORT:-7101}:7101
       - 127.0.0.1:${TROUPE_DASHBOARD_PORT:-7100}:7100
@@ -49,6 +52,22 @@ services:
     volumes:
       - secret:/run/troupe:ro
 
+  # With TROUPE_DATABASE=postgresql://troupe:PASSWORD@database/postgres, in place of SQLite.
+  database:
+    profiles: [postgres]
+    image: ${TROUPE_IMAGE:-troupe}-postgres
+    build:
+      context: .
+      dockerfile: postgres.Dockerfile
+      args:
+        BASE: ${TROUPE_BASE:-debian:12-slim}
+    restart: unless-stopped
+    environment:
+      TROUPE_DATABASE: ${TROUPE_DATABASE:-}
+    volumes:
+      - database:/var/lib/postgresql
+
 volumes:
+  database:
   state:
   secret:

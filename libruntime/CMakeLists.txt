@@ -1,4 +1,5 @@
 find_package(nlohmann_json REQUIRED)
+find_package(PostgreSQL REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
@@ -12,12 +13,12 @@ troupe_strict(troupe)
 # links only the files that it uses, or the simulator replaces some.
 option(TROUPE_UNITY "Compile related files as one" ON)
 set_target_properties(troupe PROPERTIES UNITY_BUILD ${TROUPE_UNITY} UNITY_BUILD_MODE GROUP)
-set(classes "executor|registry|element_reader|group")
-set(folders "config|protocol|lineage|scheduler|supervision|slots|head|coordination|data|history|dashboard")
+set(classes "executor|element_reader|group")
+set(folders "config|protocol|lineage|scheduler|supervision|slots|head|durable|coordination|data|history|dashboard")
 foreach(source IN LISTS sources)
   if(source MATCHES "(_actor|/exchange).cpp$")
     continue()
-  elseif(source MATCHES "/src/worker/(client|uplink|step_recorder|submit_window)")
+  elseif(source MATCHES "/src/worker/(client|uplink|step_recorder|held_steps|submit_window)")
     set(group client)
   elseif(source MATCHES "/src/worker/(commit_builder|actor_state|state_keeper)")
     set(group executor)
@@ -47,6 +48,8 @@ target_include_directories(troupe SYSTEM PRIVATE
   $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_INCLUDE_DIRECTORIES>
   $<TARGET_PROPERTY:tomlplusplus::tomlplusplus,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(troupe PRIVATE SPDLOG_FMT_EXTERNAL)
+# Only nodes talk to PostgreSQL, so users' programs do not link libpq.
+target_include_directories(troupe SYSTEM PRIVATE ${PostgreSQL_INCLUDE_DIRS})
 
 # A worker runs the program's static initialisers, and then Troupe in place of main. The other two
 # flags pull in both ends of the wrap, even if main comes from a library, as Boost.Test's does.
@@ -74,7 +77,8 @@ target_include_directories(troupe PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/made)
 # For the troupe program, the benchmark and the tests, which reach past the public headers.
 add_library(troupe_internals INTERFACE)
 target_include_directories(troupe_internals INTERFACE src)
-target_link_libraries(troupe_internals INTERFACE troupe fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(troupe_internals INTERFACE troupe fmt::fmt nlohmann_json::nlohmann_json
+  PostgreSQL::PostgreSQL)
 
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/troupe)

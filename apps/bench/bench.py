@@ -15,7 +15,7 @@ from corpus import write_corpus
 from counts import counts_table
 from efficiency import plot, smallest_task
 from history_cost import history_table
-from local_cluster import plain_environment, running_cluster, working_nodes
+from local_cluster import plain_environment, running_cluster, running_postgres, with_new_state, working_nodes
 from report import Results, ceiling_table, driver_table, latency_table, medians_of, speed_table
 from samples import Command, Samples, first_results, gather, run
 
@@ -30,6 +30,7 @@ class Turn:
     peers: tuple[str, ...] = ()
     on_two_nodes: str = ""
     on_one_node: bool = False
+    on_postgres: bool = False
     # Otherwise it runs only on two nodes.
     alone: bool = True
     program: str = "troupe_bench"
@@ -40,6 +41,8 @@ TURNS = (
     Turn("skynet", ("erlang",)),
     Turn("savina", ("erlang", "native")),
     Turn("ping_pong_remote", ("erlang",), "ping_pong_remote", alone=False),
+    Turn("stored_serial", ("dbos",), on_one_node=True, on_postgres=True),
+    Turn("stored_together", ("dbos",), on_one_node=True, on_postgres=True),
     Turn("cholesky", program="cholesky_bench"),
     Turn("all_reduce", ("mpi",)),
     Turn("first_result", ("ray",)),
@@ -91,10 +94,13 @@ class WholeRun:
         if turn.case == "first_result":
             self.add(TROUPE, first_results(command, plain_environment(), 15))
         elif turn.alone:
-            self.add(TROUPE, gather(command, plain_environment()))
+            self.add(TROUPE, with_new_state(command, plain_environment()))
         if turn.on_one_node:
             with running_cluster(self.programs, 1) as env:
                 self.add(TROUPE, {f"{turn.case}_on_cluster": gather(command, env)[turn.case]})
+        if turn.on_postgres:
+            with running_postgres(self.programs.parent) as url, running_cluster(self.programs, 1, url) as env:
+                self.add(TROUPE, {f"{turn.case}_on_postgres": gather(command, env)[turn.case]})
         if turn.on_two_nodes:
             with running_cluster(self.programs, 2) as env:
                 self.add(TROUPE, gather([self.programs / turn.program, turn.on_two_nodes], env))
@@ -118,6 +124,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the build's bin folder")
     parser.add_argument("--ray", type=Path, metavar="PYTHON", help="a Python that has Ray")
+    parser.add_argument("--dbos", type=Path, metavar="PYTHON", help="a Python that has DBOS")
     names = [each.case for each in TURNS]
     parser.add_argument("cases", nargs="*", help=f"only these, of: {', '.join(names)}")
     options = parser.parse_args()
@@ -127,10 +134,11 @@ def main() -> None:
     build = options.programs.resolve().parent
     pythons = dict.fromkeys(("erlang", "mpi", "native"), Path(sys.executable))
     skipped = {}
-    if options.ray:
-        pythons["ray"] = options.ray
-    else:
-        skipped["Ray"] = "it is not installed, or was not asked for"
+    for peer, python in (("Ray", options.ray), ("DBOS", options.dbos)):
+        if python:
+            pythons[peer.lower()] = python
+        else:
+            skipped[peer] = "it is not installed, or was not asked for"
     runs = []
     with tempfile.TemporaryDirectory(dir=build) as scratch:
         corpus = Path(scratch) / "corpus"

@@ -24,6 +24,8 @@ void skynet_tree();
 void savina_suite();
 /// Reads the text files in the folder that CORPUS names.
 void corpus_lines();
+void stored_serial();
+void stored_together();
 void ep_class_a();
 void uts_trees();
 
@@ -45,6 +47,8 @@ void many_events(long count);
 void waiting_coroutines(long count);
 void pending_timers(long count);
 void streamed_numbers(long count);
+void active_entities(long count);
+void stored_entities(long count);
 /// The floor of those: it only writes to that many pages.
 void new_pages(long count);
 

@@ -10,6 +10,7 @@ ERLANG_ALONE = "Erlang"
 CAF = "CAF"
 TBB = "oneTBB"
 MPI = "Open MPI"
+DBOS = "DBOS"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,14 @@ def large_state(method: str, title: str, target: float) -> list[Case]:
     ]
 
 
+def stored(title: str, name: str, targets: tuple[float | None, ...]) -> list[Case]:
+    places = (("alone", ""), ("on a node", "_on_cluster"), ("on PostgreSQL", "_on_postgres"))
+    return [
+        Case(f"Stored calls, {title}, {place}", name + suffix, "/s", Peer(DBOS, (DBOS,), name), target)
+        for (place, suffix), target in zip(places, targets, strict=True)
+    ]
+
+
 OTP = Peer(ERLANG, (ERLANG,))
 ONE_NODE = Peer(ERLANG_ALONE, (ERLANG_ALONE,))
 OPEN_MPI = Peer(MPI, (MPI,))
@@ -87,6 +96,8 @@ CASES = (
     *SAVINA,
     Case("Savina, geometric mean", SAVINA[0].name, "", ACTOR_SYSTEMS, 0.5, SAVINA),
     Case("Ping-pong between two nodes", "ping_pong_remote", "ms", OTP, 0.3),
+    *stored("one at a time", "stored_serial", (3, 3, None)),
+    *stored("together over 10,000 entities", "stored_together", (100, 100, 30)),
     *(
         Case(
             f"Cholesky of order 4,096, tiles of {side}",

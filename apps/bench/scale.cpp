@@ -22,6 +22,17 @@ long sum_of(const refs& parts) {
   return total;
 }
 
+/// Makes those, in rounds, so that few results are alive beside them.
+void call_entities(long first, long end) {
+  constexpr long round = 2'500;
+  for (long next = first; next < end;) {
+    refs results;
+    while (next < end && std::ssize(results) < round)
+      results.push_back(troupe::entity<counter>(std::to_string(next++)).call<&counter::add>(1));
+    require(sum_of(results) == std::ssize(results));
+  }
+}
+
 /// Keeps its CPU until it is cancelled.
 void occupy() {
   troupe::log_event("occupied", "");
@@ -121,6 +132,19 @@ void live_actors(long count) {
     troupe::nodes();
     return (memory_in_use().resident_bytes - before) / static_cast<double>(count);
   });
+}
+
+void active_entities(long count) {
+  call_entities(-1, 0);
+  const double before = memory_when_warm();
+  weigh([&] {
+    call_entities(0, count);
+    return (memory_in_use().resident_bytes - before) / static_cast<double>(count);
+  });
+}
+
+void stored_entities(long count) {
+  weigh_peak([&] { call_entities(0, count); });
 }
 
 void dropped_refs(long count) {

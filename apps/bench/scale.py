@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from local_cluster import plain_environment, running_cluster, working_nodes
+from local_cluster import plain_environment, running_cluster, with_new_state, working_nodes
 from report import number, table
 from samples import Samples, gather, run
 
@@ -55,6 +55,8 @@ ROWS = (
     Row("Waiting coroutines", "waiting_coroutines", 100_000, 3, most_bytes_each=2048),
     Row("Pending timers", "pending_timers", 100_000, 3, most_bytes_each=1024),
     Row("Numbers streamed to a slow reader", "streamed_numbers", 1_000_000, 3, flat=True),
+    Row("Active entities", "active_entities", 5_000, 3, most_bytes_each=4096),
+    Row("Stored entities", "stored_entities", 1_000_000, 1, flat=True, most_slowdown=15),
     Row("The journal of a `wait(refs, 1)` loop", "wait_loop", 2_000, 3, quadratic=True),
     Row("Floor: pages of new memory, written once", "new_pages", 50_000, floor=True),
 )
@@ -69,7 +71,7 @@ def sized(programs: Path, row: Row) -> list[str]:
     # In turn, so that a noisy spell hits both sizes alike.
     pairs = [
         [
-            gather([programs / "troupe_bench", row.name, str(count)], env)
+            with_new_state([programs / "troupe_bench", row.name, str(count)], env)
             for count in (row.usual, 10 * row.usual)
         ]
         for _ in range(row.samples)
@@ -159,6 +161,19 @@ def broadcast(programs: Path) -> list[str]:
     return [title, f"10: {few:.2f}x the time of one", f"{many:.2f}x", verdict("4x", many <= 4)]
 
 
+def entity_fleet(programs: Path) -> list[str]:
+    one, many = (
+        gather([programs / "simulate", "--fleet", count, "--entities"], os.environ)["rate"][0]
+        for count in ("1", "100")
+    )
+    return [
+        "Simulated nodes' calls to entities",
+        f"1: {number(one)}/s",
+        f"100: {number(many)}/s ({many / one:.0f}x)",
+        verdict("80x", many >= 80 * one),
+    ]
+
+
 def efficiencies(programs: Path) -> str:
     rows = [["Simulated cores", "100 µs", "1 ms", "10 ms", "Target at 1 ms"]]
     for nodes in (10, 100, 1000):
@@ -187,6 +202,7 @@ def clusters(programs: Path) -> list[list[str]]:
             verdict("no more messages", sent[1] <= sent[0] * MOST_GROWTH),
         ],
         broadcast(programs),
+        entity_fleet(programs),
     ]
 
 

@@ -5,6 +5,7 @@
 #include "core/text.hpp"
 #include "node/backup.hpp"
 #include "node/lock.hpp"
+#include "node/row_stream.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -18,18 +19,22 @@ bool is_heads_host(const config::cluster& cluster) {
   return !cluster.file.empty() && net::is_local(head_of(cluster).address);
 }
 
-void read_head(const config::cluster& cluster, const head::storage::visitor& visit) {
+void read_head(const config::cluster& cluster, const storage::table::visitor& visit) {
   const auto folder = head_folder_of(cluster);
+  // The config may already name the database to which the state is about to be moved.
+  const bool is_in_folder = exists(folder / node::head_files::file_of(node::head_files::kinds[0]));
   if (is_heads_host(cluster) && !node::running_pid(cluster, head_of(cluster)) &&
-      exists(folder / node::head_files::databases.front().name)) {
-    node::head_files stopped(folder);
-    return node::take_snapshot(stopped).read_all(visit);
+      (is_in_folder || exists(folder / node::head_files::database_note))) {
+    node::head_files stopped(folder, is_in_folder ? "" : cluster.database);
+    return node::snapshot(stopped).read_all(visit);
   }
   const net::dialler dialler(load_secret(cluster));
   const auto trouble = "cannot back up " + describe_head(cluster);
   const auto connection = give_order(dialler, head_of(cluster), node::take_backup{}, trouble);
   try {
-    node::receive_snapshot(*connection, visit);
+    // The head first checks each of its files whole.
+    connection->patience = limits::longest_scan;
+    node::receive_rows(*connection, visit);
   } catch (const net::link_error& problem) {
     throw error(trouble + ": " + problem.what());
   }
@@ -45,11 +50,19 @@ void backup(const config::cluster& cluster, const std::filesystem::path& file) {
 void restore(const config::cluster& cluster, const std::filesystem::path& file) {
   if (!is_heads_host(cluster))
     throw error("run this on the head's own host, with the cluster's config");
-  const auto earlier = node::restore_backup(file, head_folder_of(cluster));
-  fmt::print("restored {} from {}\n", printable(head_folder_of(cluster).string()),
+  const auto& url = cluster.database;
+  if (const auto problem = url.empty() ? "" : storage::refusal_of_database(url); !problem.empty())
+    throw error("database " + problem);
+  const auto earlier = node::restore_backup(file, head_folder_of(cluster), url);
+  fmt::print("restored {} from {}\n",
+             url.empty() ? printable(head_folder_of(cluster).string())
+                         : storage::describe_database(url),
              printable(file.string()));
-  if (earlier)
-    fmt::print("what was there is now in {}\n", printable(earlier->string()));
+  if (earlier.folder)
+    fmt::print("what was {} is now in {}\n", url.empty() ? "there" : "in the head's folder",
+               printable(earlier.folder->string()));
+  if (!earlier.table_suffix.empty())
+    fmt::print("its earlier tables now have names that end in {}\n", earlier.table_suffix);
 }
 
 } // namespace troupe::cli

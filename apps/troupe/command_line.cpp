@@ -51,6 +51,16 @@ void add_kv_flags(CLI::App& verb, typed& given) {
   verb.add_flag("--json", given.json, "For list: print JSON, with the values");
 }
 
+void add_entity_flags(CLI::App& verb, typed& given) {
+  verb.add_option("action", given.operands,
+                  "list TYPE, count TYPE, show TYPE KEY, export TYPE or delete TYPE KEY "
+                  "(default: list the types)");
+  verb.add_flag("--all", given.entities.all, "For delete: every entity of the type");
+  adder_for (verb)("--state-dir", given.entities.state_dir, "FOLDER",
+                   "Those of a program that runs alone, in place of a cluster's");
+  verb.add_flag("--json", given.json, "Print JSON");
+}
+
 void add_barrier_flags(CLI::App& verb, typed& given) {
   auto& flags = given.coordination;
   const auto add = adder_for(verb);
@@ -123,6 +133,7 @@ const char* example_of(const std::string& verb) {
       {"node", "troupe node --head 10.0.0.1:7101 --secret-file secret --gpus 2"},
       {"status", "troupe status --json"},
       {"actors", "troupe actors --json"},
+      {"entities", "troupe entities show customer alice"},
       {"ping", "troupe ping 10.0.0.2:7101"},
       {"launch", "troupe launch -n 4 --map-by node -- ./solver --steps 100"},
       {"kv", "troupe kv put run/7/address 10.0.0.2:9000"},
@@ -190,6 +201,12 @@ void add_verbs(CLI::App& app, typed& given) {
   verb("actors", "List the detached actors", [&] {
     cli::actors(given.chosen(), given.json);
   })->add_flag("--json", given.json, "Print JSON");
+  add_entity_flags(*verb("entities", "List, count, show, export or delete entities",
+                         [&] {
+                           cli::entities([&] { return given.chosen(); }, given.entities,
+                                         given.operands, given.json);
+                         }),
+                   given);
   verb("ping", "Succeed if a node answers, and has joined since it started", [&] {
     cli::ping(given.chosen(), given.address);
   })->add_option("address", given.address, "The node's host:port (default: the head's)");
@@ -226,9 +243,9 @@ void add_verbs(CLI::App& app, typed& given) {
       ->add_option("target", given.target, "A name, or 4 or more first digits of an id")
       ->required();
   auto* upgrade =
-      verb("upgrade", "Have a detached actor go on in another program, with its state",
+      verb("upgrade", "Have a detached actor or a type of entity go on in another program",
            [&] { cli::upgrade(given.chosen(), given.target, given.program, given.upgrade); });
-  upgrade->add_option("actor", given.target, "Its name, or 4 or more first digits of its id")
+  upgrade->add_option("actor", given.target, "Its name, or 4 or more first digits of an actor's id")
       ->required();
   upgrade->add_option("program", given.program, "The executable")->required();
   upgrade->add_flag("--dry-run", given.upgrade.dry_run,

@@ -6,6 +6,7 @@
 #include "config/choice.hpp"
 #include "coordination_verbs.hpp"
 #include "core/machine.hpp"
+#include "entity_verbs.hpp"
 #include "flags.hpp"
 #include "history_verbs.hpp"
 #include "launch.hpp"
@@ -27,6 +28,7 @@ struct typed {
   launch_flags launch;
   coordination_flags coordination;
   history_flags history;
+  entity_flags entities;
   /// What `take_operands` has kept from the parser.
   std::vector<std::string> operands;
   int status = 0;

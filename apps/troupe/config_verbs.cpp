@@ -5,6 +5,7 @@
 #include "core/machine.hpp"
 #include "core/text.hpp"
 #include "output.hpp"
+#include "storage/postgres_connection.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -53,6 +54,9 @@ void init(const std::filesystem::path& file) {
 }
 
 void check(const config::cluster& cluster, bool as_json) {
+  const auto& url = cluster.database;
+  if (const auto problem = url.empty() ? "" : storage::refusal_of_database(url); !problem.empty())
+    throw error("database " + problem);
   if (!as_json)
     return fmt::print("{} is valid: cluster {} has {}, and its head is {}\n",
                       printable(cluster.file.string()), cluster.name,
@@ -77,6 +81,7 @@ void check(const config::cluster& cluster, bool as_json) {
                 {"drain_on_stop", duration(cluster.drain_on_stop).count()},
                 {"ssh_command", cluster.ssh_command},
                 {"remote_dir", cluster.remote_dir},
+                {"database", url.empty() ? json() : json(storage::describe_database(url))},
                 {"dashboard", !cluster.dashboard.on     ? "off"
                               : cluster.dashboard.where ? to_string(*cluster.dashboard.where)
                                                         : "on"}}},

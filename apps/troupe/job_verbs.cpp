@@ -130,7 +130,7 @@ void show_jobs(const whereabouts& where, const history_flags& flags) {
   table rows{{"JOB", "PROGRAM", "STATE", "STARTED", "TIME", "FINISHED", "FAILED", "CRASHES"}};
   for (const auto& each : all)
     rows.push_back({to_string(each.id).substr(0, short_id),
-                    printable(each.program) + (is_detached(each.id) ? " (detached)" : ""),
+                    printable(each.program) + (is_detached(each.id) ? " (durable)" : ""),
                     word_for(each.state), shown_time(each.started), length_of(each),
                     fmt::format("{}/{}", each.tasks.finished, each.tasks.submitted),
                     std::to_string(each.tasks.failed), std::to_string(each.crashes)});

@@ -147,10 +147,10 @@ std::size_t ask_to_quit(const net::dialler& dialler, const node_report& report) 
 }
 
 /// While their nodes still run. One that cannot be saved replays its calls when it comes back.
-void save_detached_actors(const net::dialler& dialler, const config::cluster& cluster) try {
+void save_durable_actors(const net::dialler& dialler, const config::cluster& cluster) try {
   const auto head = ask_node(dialler, head_of(cluster));
-  if (head.status && head.status->head && !head.status->head->detached.empty())
-    give_order(dialler, head.node, protocol::save_detached{}, "cannot save the detached actors");
+  if (head.status && head.status->head)
+    give_order(dialler, head.node, protocol::save_durable{}, "cannot save the durable actors");
 } catch (const error& problem) {
   fmt::print(stderr, "troupe: {}\n", problem.what());
 }
@@ -173,6 +173,8 @@ void up(const config::cluster& cluster) {
     else
       warn_if_amiss(report.node, *report.status);
   }
+  if (environment("TROUPE_DATABASE") && !is_here(head_of(cluster)))
+    throw error("TROUPE_DATABASE would not reach the head's host; set database in the config");
   // The nodes that have started stay, whatever becomes of another host.
   start_nodes(dialler, cluster, missing);
   const auto counts = side_by_side(hosts, [&](const host_share& each) {
@@ -218,7 +220,7 @@ void stop_here(const config::cluster& cluster, const std::vector<std::string>& n
 
 void down(const config::cluster& cluster) {
   const net::dialler dialler(has_secret(cluster) ? load_secret(cluster) : "none");
-  save_detached_actors(dialler, cluster);
+  save_durable_actors(dialler, cluster);
   auto stopped = stop_own_nodes(cluster);
   auto reports =
       side_by_side(cluster.nodes, [&](const auto& each) { return ask_node(dialler, each); });

@@ -10,7 +10,8 @@
 #include "flags.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
-#include "protocol/driver_setup.hpp"
+#include "protocol/host_setup.hpp"
+#include "stored_entities.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -39,14 +40,14 @@ config::node live_node(const net::dialler& dialler, const config::cluster& clust
 /// A job or an actor, and the nodes that must be told about it.
 struct target {
   std::string shown;
-  /// Its `job` is zero for a detached actor.
+  /// Its `job` is zero for a detached actor or a type of entity.
   stop_work which;
   std::vector<config::node> nodes;
 };
 
-/// `word` is a name, or the start of an id.
+/// `word` is a name, or the start of an id. With `for_upgrade`, it is that of a durable group.
 target find_target(const std::vector<node_report>& reports, const std::string& word,
-                   bool only_detached) {
+                   bool for_upgrade) {
   std::map<object_id, target> found;
   const auto consider = [&](object_id id, const std::string& name, const char* kind,
                             stop_work which, const config::node& node) {
@@ -57,9 +58,13 @@ target find_target(const std::vector<node_report>& reports, const std::string& w
     found.try_emplace(id, target{shown, which, {}}).first->second.nodes.push_back(node);
   };
   if (const auto* head = head_among(reports))
-    for (const auto& each : head->status->head->detached)
+    for (const auto& each : head->status->head->durable.detached)
       consider(each.id, each.name, "detached actor", {{}, each.id}, head->node);
-  for (const auto& report : only_detached ? std::vector<node_report>() : reports) {
+  if (const auto* head = head_among(reports); head != nullptr && for_upgrade)
+    for (const auto& each : head->status->head->durable.entities)
+      if (const auto id = detached_actor_of(each.group); names_type(word, each.type))
+        found.emplace(id, target{"entity type " + printable(each.type), {{}, id}, {head->node}});
+  for (const auto& report : for_upgrade ? std::vector<node_report>() : reports) {
     for (const auto& job : report.status.value_or(node_status{}).jobs) {
       if (is_detached(job.id))
         continue;
@@ -73,9 +78,9 @@ target find_target(const std::vector<node_report>& reports, const std::string& w
                             found.begin()->second.shown, found.rbegin()->second.shown));
   if (found.empty())
     throw error(fmt::format("no {} is named {}, or has that id; {}",
-                            only_detached ? "detached actor" : "job or actor", quoted_text(word),
+                            for_upgrade ? "detached actor or type of entity" : "job or actor", quoted_text(word),
                             head_among(reports) == nullptr ? "the head does not answer"
-                            : only_detached                ? "`troupe actors` lists them"
+                            : for_upgrade ? "`troupe actors` and `troupe entities` list them"
                                                            : "see `troupe status`"));
   return found.begin()->second;
 }
@@ -129,7 +134,7 @@ void stop(const config::cluster& cluster, const std::string& word) {
     try {
       const auto trouble = "cannot stop " + chosen.shown;
       chosen.which.job == object_id{}
-          ? give_order(dialler, node, remove_detached{chosen.which.actor}, trouble)
+          ? give_order(dialler, node, remove_group{group_of(chosen.which.actor)}, trouble)
           : give_order(dialler, node, chosen.which, trouble);
       return {};
     } catch (const error& problem) {
@@ -146,7 +151,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   const node::program_file file(program);
   // Anything else would be run on the head as it is.
   if (!file.bytes().starts_with("\177ELF") ||
-      file.bytes().find(driver_variable) == std::string_view::npos)
+      file.bytes().find(host_variable) == std::string_view::npos)
     throw error(printable(program.string()) + " is not a program that is linked with Troupe");
   const net::dialler dialler(load_secret(cluster));
   const auto chosen = find_target(answered_survey(dialler, cluster, false), actor, true);
@@ -155,15 +160,15 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   const node::program whole(program, libraries_of(program));
   whole.ship(*dialler.dial(head.address, net::purpose::executable));
   const auto connection = dialler.dial(head.address, net::purpose::call);
-  connection->patience = limits::longest_upgrade + limits::driver_silence;
-  const upgrade_detached wish{
-      chosen.which.actor, {{}, program.filename(), whole.hash()}, mode.dry_run, mode.replay};
+  connection->patience = limits::longest_scan;
+  const upgrade_group wish{
+ group_of(chosen.which.actor), {program.filename(), whole.hash()}, mode.dry_run, mode.replay};
   const auto [problem, changes, replayed] = [&] {
     try {
       return net::call<node::calls>(*connection, wish);
     } catch (const error& lost) {
       throw error(fmt::format("lost the head while it upgraded {}: {}. Once it is back, `troupe "
-                              "actors` shows which program that runs",
+                              "status` shows which program that runs",
                               chosen.shown, lost.what()));
     }
   }();

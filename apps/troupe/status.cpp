@@ -1,5 +1,7 @@
 #include <map>
 
+#include <fmt/format.h>
+
 #include "asking.hpp"
 #include "config/secret.hpp"
 #include "flags.hpp"
@@ -58,6 +60,19 @@ void print_detached(const json& all) {
   print_table(rows);
 }
 
+void print_entities(const json& all) {
+  table rows{{"ENTITY TYPE", "PROGRAM", "STORED", "LOADED", "CALLS", "SHARDS", ""}};
+  for (const auto& each : all) {
+    std::vector<std::string> owners;
+    for (const auto& owner : each["shards"].items())
+      owners.push_back(fmt::format("{} on {}", cell(owner.value()), owner.key()));
+    rows.push_back({cell(each["type"]), cell(each["program"]), cell(each["stored"]),
+                    cell(each["loaded"]), cell(each["calls"]),
+                    fmt::format("{}", fmt::join(owners, ", ")), cell(each.value("problem", ""))});
+  }
+  print_table(rows);
+}
+
 void print_data(const json& all) {
   table datasets{{"DATASET", "PIPELINE"}};
   for (const auto& each : all["datasets"])
@@ -87,6 +102,8 @@ void print_data(const json& all) {
 
 void print_text(const json& all) {
   fmt::print("cluster {}\n", cell(all["cluster"]));
+  if (all.contains("database"))
+    fmt::print("its state is in {}\n", cell(all["database"]));
   table nodes{{"NODE", "STATE", "ADDRESS", "PID", "WORKERS", "FINISHED", "FREE", "STORE", ""}};
   for (const auto& node : all["nodes"])
     nodes.push_back(node_row(node));
@@ -103,6 +120,7 @@ void print_text(const json& all) {
                         cell(actor["node"]), cell(actor["pid"])});
   print_table(actors);
   print_detached(all["detached"]);
+  print_entities(all["entities"]);
   print_data(all["data"]);
 }
 

@@ -43,16 +43,35 @@ def is_allowed(error: str, faults: Counter[str]) -> bool:
     )
 
 
+def note(cluster: Cluster, text: str) -> None:
+    with (cluster.folder / "faults.log").open("a") as log:
+        print(time.strftime("%T"), text, file=log)
+
+
+def shake(faults: Faults, dice: random.Random, seconds: float) -> None:
+    """Faults overlap, and last for more or for less than it takes to lose a node."""
+    due: list[tuple[float, Cure | None]] = [(0.0, None)]
+    start = time.monotonic()
+    while due:
+        due.sort(key=lambda each: each[0])
+        at, cure = due.pop(0)
+        time.sleep(max(0, start + at - time.monotonic()))
+        if cure is not None:
+            cure()
+        elif at < seconds:
+            length = dice.choice([dice.uniform(0, 0.3), dice.uniform(0, 2), dice.uniform(3, 5)])
+            due.append((at + dice.expovariate(1.2), None))
+            if done := faults.strike():
+                note(faults.cluster, f"{done[0]} for {length:.2f} s")
+                due.append((at + length, done[1]))
+
+
 class Chaos:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self.faults: Counter[str] = Counter()
         self.totals: Counter[str] = Counter()
         self.allowed: Counter[str] = Counter()
-
-    def note(self, text: str) -> None:
-        with (self.cluster.folder / "faults.log").open("a") as log:
-            print(time.strftime("%T"), text, file=log)
 
     def history(self, workload: str) -> list[str]:
         """Without the last line, if a kill has cut that."""
@@ -77,23 +96,6 @@ class Chaos:
         joined = {node["name"] for node in self.cluster.status() if node["joined"]}
         return [f"node {name} has not joined" for name in NODES if name not in joined]
 
-    def shake(self, faults: Faults, dice: random.Random) -> None:
-        """Faults overlap, and last for more or for less than it takes to lose a node."""
-        due: list[tuple[float, Cure | None]] = [(0.0, None)]
-        start = time.monotonic()
-        while due:
-            due.sort(key=lambda each: each[0])
-            at, cure = due.pop(0)
-            time.sleep(max(0, start + at - time.monotonic()))
-            if cure is not None:
-                cure()
-            elif at < ROUND_SECONDS:
-                length = dice.choice([dice.uniform(0, 0.3), dice.uniform(0, 2), dice.uniform(3, 5)])
-                due.append((at + dice.expovariate(1.2), None))
-                if done := faults.strike():
-                    self.note(f"{done[0]} for {length:.2f} s")
-                    due.append((at + length, done[1]))
-
     def judge(self, workload: str, faults: Counter[str], killed: bool) -> None:
         lines = self.history(workload)
         effects = (self.cluster.folder / f"{workload}.effects").read_text().splitlines()
@@ -109,13 +111,13 @@ class Chaos:
         self.totals[f"{ending} histories"] += 1
 
     def play_round(self, seed: int) -> None:
-        self.note(f"round of seed {seed}")
+        note(self.cluster, f"round of seed {seed}")
         dice = random.Random(seed)
         await_none(self.absent_nodes)
         drivers = {workload: self.start_driver(workload) for workload in CHECKERS}
         await_none(lambda: [f"{name} has not begun" for name in drivers if not self.history(name)])
         faults = Faults(self.cluster, dice, [driver.pid for driver in drivers.values()])
-        self.shake(faults, random.Random(dice.random()))
+        shake(faults, random.Random(dice.random()), ROUND_SECONDS)
         victim = dice.choice([*drivers, *[None] * 8])
         if victim is not None and drivers[victim].poll() is None:
             drivers[victim].kill()

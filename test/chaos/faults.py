@@ -30,10 +30,7 @@ class Faults:
         self.drivers = drivers
         self.counts: Counter[str] = Counter()
         self.full: Counter[str] = Counter()
-
-    def strike(self) -> tuple[str, Cure] | None:
-        """Gives nothing if the fault that it chose has no victim."""
-        kinds = {
+        self.kinds: dict[Callable[[str], tuple[str, Cure] | None], int] = {
             self.kill_worker: 6,
             self.kill_node: 3,
             self.stop_worker: 1,
@@ -44,7 +41,10 @@ class Faults:
             self.starve_node: 2,
             self.slow_disk: 1,
         }
-        [kind] = self.dice.choices(list(kinds), list(kinds.values()))
+
+    def strike(self) -> tuple[str, Cure] | None:
+        """Gives nothing if the fault that it chose has no victim."""
+        [kind] = self.dice.choices(list(self.kinds), list(self.kinds.values()))
         done = kind(self.dice.choice(NODES))
         if done is None:
             return None

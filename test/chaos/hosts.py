@@ -33,7 +33,7 @@ def processes() -> dict[int, int]:
 
 
 class Cluster:
-    def __init__(self, programs: Path, folder: Path) -> None:
+    def __init__(self, programs: Path, folder: Path, database: str = "") -> None:
         self.programs = programs
         self.folder = folder
         self.config = folder / "cluster.toml"
@@ -43,7 +43,8 @@ class Cluster:
         for host in HOSTS:
             self.add_host(host)
         self.config.write_text(
-            "".join(
+            (f'[cluster]\ndatabase = "{database}"\n' if database else "")
+            + "".join(
                 f'[[node]]\nname = "{name}"\naddress = "{address_of(name)}:7101"\n'
                 'cpus = 2\nstore = "2MiB"\n'
                 for name in NODES

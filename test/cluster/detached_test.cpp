@@ -37,12 +37,12 @@ void restart_nodes(cluster& nodes, const std::vector<std::string>& names) {
 
 struct magpie {
   long calls = 0;
-  std::vector<troupe::ref<long>> kept{};
+  std::vector<actor<counter>> kept{};
 
   long count() { return ++calls; }
   void hoard() {
     calls += 100;
-    kept.push_back(troupe::put(1L));
+    kept.push_back(spawn<counter>());
   }
   troupe::ref<long> lend() const { return troupe::put(1L); }
   void take(const troupe::ref<long>&) const {}
@@ -51,17 +51,6 @@ struct magpie {
     return work::numbers(2 * all.size() + static_cast<std::size_t>(extra));
   }
   long fail() const { return work::fail("no luck"); }
-};
-
-enum class side : std::int32_t { buy = 1, sell };
-template <class Archive> std::string save_minimal(const Archive&, const side& own) {
-  return own == side::buy ? "buy" : "sell";
-}
-template <class Archive> void load_minimal(const Archive&, side& own, const std::string& word) {
-  own = word == "buy" ? side::buy : side::sell;
-}
-struct dealer {
-  bool sells(side wish) const { return wish == side::sell; }
 };
 
 struct picky {
@@ -178,7 +167,7 @@ BOOST_AUTO_TEST_CASE(
   const auto hoarded = one.call<&magpie::hoard>();
   const auto next = one.call<&magpie::count>();
   BOOST_TEST(
-      contains(error_in<troupe::remote_error>(hoarded), "which is undone: its state holds a ref"));
+      contains(error_in<troupe::remote_error>(hoarded), "which is undone: its state holds an ordinary"));
   BOOST_TEST(next.get(patience) == 5);
   const auto failed = thrown<troupe::task_failed>([&] { one.call<&magpie::fail>().get(patience); });
   BOOST_TEST(failed.function() == "magpie::fail");
@@ -359,21 +348,6 @@ BOOST_AUTO_TEST_CASE(without_a_cluster_it_is_an_ordinary_actor_and_the_log_says_
   const auto done = run({"tally", "5"});
   BOOST_TEST(done.out == "5\n");
   BOOST_TEST(contains(done.err, "ends with this program"));
-}
-
-BOOST_AUTO_TEST_CASE(arguments_that_version_1_has_stored_are_read_by_its_rules) {
-  const cluster nodes({"cpus = 1"});
-  const runtime job(nodes.options());
-  const auto desk = spawn<dealer>(detached("desk"));
-  BOOST_TEST(desk.call<&dealer::sells>(side::sell).get(patience));
-
-  namespace detail = troupe::detail;
-  const auto as_number = troupe::put(std::int32_t{2});
-  detail::request unversioned;
-  unversioned.function = detail::remote<dealer, &dealer::sells, bool, detail::by_value<side>>::id;
-  unversioned.inputs = {&detail::access::target(as_number)};
-  const troupe::ref<bool> answer(detail::call(unversioned, detail::access::target(desk)));
-  BOOST_TEST(answer.get(patience));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

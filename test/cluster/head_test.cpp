@@ -87,6 +87,9 @@ BOOST_AUTO_TEST_CASE(a_damaged_file_stops_the_head_with_one_line_and_stays_as_it
   std::optional<runtime> job(nodes.options());
   open_book("log", 5000).call<&book::enter>(1).get(patience);
   job.reset();
+  // This leaves no log beside the file.
+  nodes.node("a").signal(SIGTERM);
+  nodes.node("a").wait();
   nodes.kill("a");
   const auto file = nodes.state("head/state.db");
   const auto whole = read_file(file);
@@ -106,6 +109,16 @@ BOOST_AUTO_TEST_CASE(a_damaged_file_stops_the_head_with_one_line_and_stays_as_it
   BOOST_TEST(troupe::find<book>("log").call<&book::enter>(2).get(patience) == 2U);
 }
 
+BOOST_AUTO_TEST_CASE(a_log_that_has_lost_its_end_stops_the_head) {
+  cluster nodes({"cpus = 1"});
+  const runtime job(nodes.options());
+  open_book("log").call<&book::enter>(1).get(patience);
+  nodes.kill("a");
+  const auto log = nodes.state("head/state.db-wal");
+  std::filesystem::resize_file(log, std::filesystem::file_size(log) - 1);
+  BOOST_TEST(contains(nodes.troupe({"up"}).err, "is damaged (it lacks its last 1 commit"));
+}
+
 BOOST_AUTO_TEST_CASE(a_head_that_cannot_write_says_so_acknowledges_nothing_and_carries_on_later) {
   const trouble of_head;
   cluster nodes({"cpus = 0", "cpus = 1"});
@@ -123,14 +136,15 @@ BOOST_AUTO_TEST_CASE(a_head_that_cannot_write_says_so_acknowledges_nothing_and_c
   BOOST_REQUIRE(eventually([&] { return nodes.status("a").contains("note"); }));
   BOOST_TEST(contains(nodes.troupe({"status"}).out, "the head cannot write its state in"));
   BOOST_TEST(troupe::try_find<book>("log").has_value());
-  BOOST_TEST(contains(error_in<troupe::remote_error>(log.call<&book::enter>(3)),
-                      "state.db: Input/output error"));
+  BOOST_TEST(contains(nodes.status("a")["note"].get<std::string>(), "state.db: Input/output error"));
+  const auto behind = log.call<&book::enter>(3);
   BOOST_TEST(contains(nodes.troupe({"stop", "spare"}).err, "cannot write its state"));
   BOOST_TEST(troupe::submit<work::square>(3).get(patience) == 9);
   BOOST_TEST(troupe::wait({caught}, 1, 0s).ready.empty());
   of_head.end("syncs");
   BOOST_TEST(caught.get(patience) == 2U);
-  BOOST_TEST(log.call<&book::read>().get(patience) == (std::vector<long>{1, 2}));
+  BOOST_TEST(behind.get(patience) == 3U);
+  BOOST_TEST(log.call<&book::read>().get(patience) == (std::vector<long>{1, 2, 3}));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -41,6 +41,11 @@ struct large_maker {
   std::string node() const { return work::node(); }
 };
 
+struct hoard {
+  std::string bytes;
+  std::size_t grow(std::size_t more) { return bytes.append(more, 'x').size(); }
+};
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(shortages_test)
@@ -184,6 +189,24 @@ BOOST_AUTO_TEST_CASE(a_write_that_the_head_has_no_room_for_holds_up_no_other) {
   cap_files(nodes.node("a").pid(), 8 << 20);
   BOOST_TEST(nodes.troupe({"kv", "delete", "large"}).status == 0);
   keys.insert("large/0", large.substr(0, 1 << 20));
+}
+
+BOOST_AUTO_TEST_CASE(an_actor_whose_state_has_filled_the_disk_can_be_stopped_and_the_rest_go_on) {
+  cluster nodes({"cpus = 1"});
+  const troupe::runtime job(nodes.options());
+  const auto other = spawn<hoard>({.name = "other", .detached = true});
+  const auto large = spawn<hoard>({.name = "large", .detached = true, .checkpoint_every = 1});
+  for (const auto& each : {other, large})
+    each.call<&hoard::grow>(0).get(patience);
+  cap_files(nodes.node("a").pid(), 8 << 20);
+  BOOST_TEST(contains(message_of<troupe::error>([&] {
+                        for (int i = 0; i < 12; ++i)
+                          large.call<&hoard::grow>(1 << 20).get(patience);
+                      }),
+                      "the disk is full"));
+  BOOST_TEST(other.call<&hoard::grow>(1).get(patience) == 1U);
+  BOOST_TEST(nodes.troupe({"stop", "large"}).status == 0);
+  BOOST_TEST(other.call<&hoard::grow>(1 << 20).get(patience) == (1U << 20) + 1);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,5 +1,5 @@
 // Successive releases of one service, by the value of RELEASE. Its arguments are a verb and an
-// actor's name.
+// actor's name or key.
 #include <fstream>
 #include <iostream>
 
@@ -16,6 +16,15 @@ void note(const std::string& path, char what) { std::ofstream(path, std::ios::ap
 const long process = ::getpid();
 
 } // namespace
+
+/// Version 1 stored it as its number.
+enum class side : std::int32_t { in = 1, out };
+template <class Archive> std::string save_minimal(const Archive&, const side& own) {
+  return own == side::in ? "in" : "out";
+}
+template <class Archive> void load_minimal(const Archive&, side& own, const std::string& word) {
+  own = word == "in" ? side::in : side::out;
+}
 
 struct terms {
 #if RELEASE == 1
@@ -47,6 +56,7 @@ struct wallet {
   std::vector<long> archive = std::vector<long>(10'000);
 
   void deposit(long amount) { balance = static_cast<decltype(balance)>(balance + amount - fee); }
+  void move(side way, long amount) { deposit(way == side::in ? amount : -amount); }
   void deposit_noted(long amount) {
     note(notes, 'd');
     deposit(amount);
@@ -81,8 +91,15 @@ int main(int argc, char** argv) try {
     for (int i = 0; i < 10; ++i) {
       verb == "open-noted"     ? made.call<&wallet::deposit_noted>(10).get()
       : verb == "open-counted" ? void(made.call<&wallet::deposit_counted>(10).get())
-                               : made.call<&wallet::deposit>(10).get();
+      : i % 2 == 0 ? made.call<&wallet::deposit>(10).get() : made.call<&wallet::move>(side::in, 10).get();
     }
+    return 0;
+  }
+  if (verb.starts_with("deposit")) {
+    const auto one = troupe::entity<wallet>(words.at(1));
+    for (one.call<&wallet::deposit>(10); verb == "deposit-for-ever"; one.call<&wallet::deposit>(10))
+      std::cout << one.call<&wallet::show>().get() + '\n' << std::flush;
+    std::cout << one.call<&wallet::show>().get();
     return 0;
   }
   const auto found = troupe::find<wallet>(words.at(1));

@@ -44,19 +44,9 @@ def build_image(name: str, base: str, programs: Path | None, folder: Path) -> No
         start, _, last = recipe.read_text().split("\nFROM ")
         recipe.write_text(f"{start}\nFROM scratch AS build\nCOPY programs /programs\nFROM {last}")
     # apt reaches its mirror as it does from this machine.
-    expect(
-        "",
-        "docker",
-        "build",
-        "--force-rm",
-        "--network=host",
-        f"--build-arg=BASE={base}",
-        "-t",
-        name,
-        "-f",
-        context / "docker" / "Dockerfile",
-        context,
-    )
+    build = ["docker", "build", "--force-rm", "--network=host", f"--build-arg=BASE={base}"]
+    for tag, file in ((name, "Dockerfile"), (f"{name}-postgres", "postgres.Dockerfile")):
+        expect("", *build, "-t", tag, "-f", context / "docker" / file, context)
 
 
 class Cluster:
@@ -286,6 +276,17 @@ def sigterm_stops_it_cleanly_and_the_state_returns(cluster: Cluster) -> None:
     expect("8\n", cluster.programs / "tally", settings=cluster.from_host())
 
 
+def its_state_can_be_in_postgres(cluster: Cluster) -> None:
+    cluster.compose("down", "--volumes")
+    cluster.settings["TROUPE_DATABASE"] = "postgresql://troupe:sesame@database/postgres"
+    cluster.command += ["--profile", "postgres"]
+    for total in ("1\n", "2\n"):
+        cluster.scale(1)
+        cluster.compose("exec", "-T", "head", "troupe", "status", part="PostgreSQL database")
+        expect(total, cluster.programs / "tally", settings=cluster.from_host())
+        cluster.compose("down")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder with troupe and the examples")
@@ -296,6 +297,7 @@ def main() -> None:
         it_starts_safe_and_healthy,
         jobs_stay_right_through_faults,
         sigterm_stops_it_cleanly_and_the_state_returns,
+        its_state_can_be_in_postgres,
     ]
     with base_image() as base, tempfile.TemporaryDirectory() as folder:
         cluster = Cluster(f"troupe-test-{os.getpid()}", given.programs.resolve(), Path(folder))
@@ -319,7 +321,7 @@ def main() -> None:
             ]
             attempt("docker", "rm", "--force", *left)
             attempt(*cluster.command, "down", "--volumes", settings=cluster.settings)
-            attempt("docker", "image", "rm", "--force", cluster.image)
+            attempt("docker", "image", "rm", "--force", cluster.image, f"{cluster.image}-postgres")
 
 
 if __name__ == "__main__":

@@ -2,18 +2,20 @@
 #include <functional>
 
 #include "coordination/service.hpp"
+#include "core/state_json.hpp"
 #include "dashboard/views.hpp"
 #include "data/dispatch.hpp"
 #include "data/recipe.hpp"
+#include "durable/formats.hpp"
+#include "durable/migration.hpp"
 #include "fuzz/targets.hpp"
-#include "head/registry.hpp"
 #include "history/file.hpp"
 #include "history/timeline.hpp"
 #include "history/waits.hpp"
 #include "lineage/records/call_log.hpp"
 #include "node/survey.hpp"
 #include "protocol/batch.hpp"
-#include "protocol/driver_setup.hpp"
+#include "protocol/host_setup.hpp"
 #include "protocol/status.hpp"
 #include "support/fake_disk.hpp"
 
@@ -45,18 +47,27 @@ void read_failure(std::string_view bytes) {
           "a failure's message has its text");
 }
 
-void read_head_entry(std::string_view bytes) {
-  head::registry loaded;
-  loaded.load(to_bytes(head::entry_key{head::entry_kind::actor, {1, 2}}),
-              codec::encode(head::stored_actor{}));
-  const auto key = bytes.substr(0, to_bytes(head::entry_key{}).size());
-  loaded.load(key, bytes.substr(key.size()));
-  require(to_bytes(head::key_in(key)) == key, "a key survives a round trip");
+void migrate_actor(std::string_view bytes) try {
+  test::fake_table old;
+  old.disk['a' + std::string(24, '\1')] = bytes;
+  durable::migrate(old);
+  require(old.disk.size() >= 1 && old.disk.rbegin()->first < "a", "a migration leaves no old row");
+} catch (const error&) {
+  throw codec::malformed();
+}
+
+void show_state(std::string_view bytes) try {
+  codec::decoder in(bytes);
+  const auto shapes = in.next<std::vector<detail::stored_shape>>();
+  detail::reader state(bytes.substr(bytes.size() - in.left()));
+  require(json::accept(to_text(stored_json(shapes, state, in.left()))), "a state is shown as JSON");
+} catch (const error&) {
+  throw codec::malformed();
 }
 
 struct no_effects final : coordinator::effects {
   void tell(link_id, outbox<co::from_service>& news) override { news = {}; }
-  void commit(const std::vector<head::change>& changes) override { test::commit_to(disk, changes); }
+  void commit(const std::vector<storage::change>& changes) override { test::commit_to(disk, changes); }
   std::uint64_t new_incarnation() override { return 1; }
 
   std::map<std::string, std::string> disk;
@@ -134,8 +145,8 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<std::vector<event_logged>>,
                              read_batch<node::calls>,
                              read_one<drain_news>,
-                             read_one<driver_setup>,
-                             read_head_entry,
+                             read_one<host_setup>,
+                             migrate_actor,
                              serve_calls<coordinator::service>,
                              read_batch<co::from_service>,
                              read_coordination_row,
@@ -145,7 +156,7 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<data::recipe>,
                              read_one<ds::chunk_header>,
                              read_history,
-                             read_wait_report};
+                             read_wait_report, read_batch<to_registry>, read_batch<to_owner>, read_one<stored_step>, show_state};
 
 bool check_records(std::string_view bytes) try {
   if (!bytes.empty())
@@ -205,8 +216,7 @@ std::vector<std::string> sample_records() {
                            actor_ended{id, ending::crashed, cause}),
       batch_of<from_tracker>(assign{spec, {result}, 0, false}, located{id, node.address, nullptr}),
       batch_of<to_supervisors>(child_exited{{id, id}, exit_kind::failed, cause}),
-      batch_of<to_head>(join{node}, subscribe{}, request{id, id, call, spec.settings},
-                        progress{{{1, result, 2}}, result},
+      batch_of<to_head>(join{node}, subscribe{},
                         want_slots{id, 1, {.hosts = {{"a", 2}}}, {{"a", {}}}}),
       batch_of<from_head>(members{{node, node}}),
       result->bytes,
@@ -217,11 +227,11 @@ std::vector<std::string> sample_records() {
       codec::encode(found_actor{id}),
       codec::encode(supervisor_rules{strategy::one_for_all, 3, 5, 7}),
       codec::encode(std::vector<event_logged>{{"key", 1, "value"}}),
-      batch_of<node::calls>(upgrade_detached{id, open_job{}}, stop_work{id, id}),
+      batch_of<node::calls>(upgrade_group{group_id{1}, {"new", "hash"}}, stop_work{id, id}),
       codec::encode(drain_news{drain_report{1, 2}}),
-      codec::encode(driver_setup{version, "secret", node.address, {node}}),
-      to_bytes(head::entry_key{head::entry_kind::call, id, 1}) +
-          codec::encode(head::stored_call{id, call}),
+      codec::encode(host_setup{version, "secret", node.address, {node}}),
+      codec::encode(*spec.settings) + codec::encode(std::string("type")) + codec::encode(call) +
+          std::string(2, '\0'),
       batch_of<co::to_service>(
           co::greet{id, {}}, co::ask<co::create_group>{1, member, 0, {{{"job", 2}}, 1000, 1000}},
           co::ask<co::join_group>{2, member}, co::ask<co::arrive>{3, member, 10, {{"b", 1}}},
@@ -243,7 +253,15 @@ std::vector<std::string> sample_records() {
                                      .members = {{id}}}) +
           codec::encode(history::page{.records = codec::encode(history::span{
                                           .id = id, .thread = 1, .length_ns = 5, .note = "no"})}),
-      codec::encode(wait_report{1, {id}, {{id, "task", "waits", {id}}}})};
+      codec::encode(wait_report{1, {id}, {{id, "task", "waits", {id}}}}),
+      batch_of<to_registry>(owner_joined{node}, detach{id, id, {"type", call}},
+                            storage_round{epoch{1}, {{"key", "value"}}, {{"prefix"}}}),
+      batch_of<to_owner>(request{.key = "key", .asked = {id, id}, .call = codec::encode(call)},
+                         progress{.results = {{id, result}}, .checkpoint = result}),
+      codec::encode(stored_step{.id = id, .code = call.code, .task = stored_task{.inputs = {id}}}),
+      codec::encode(std::vector<detail::stored_shape>{
+          {detail::shape_kind::structure, "5tally", 0, 4, {{"count", 1}}},
+          {detail::shape_kind::signed_integer, "i", 4, 4, {}}}) + "1234"};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

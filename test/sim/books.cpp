@@ -92,11 +92,7 @@ private:
     if (!(any_excused_ && says("exists already")) &&
         // A restarted head has forgotten why one was never constructed. The audit checks the rest.
         !(lacked_worker_ && says("a detached actor that has ended")) &&
-        !faults_.explains(message) &&
-        // A head that is lost at the end of the wait is no longer known to have a full disk.
-        !(faults_.full_disk && faults_.node_losses && says("no answer from the head for 30 s")) &&
-        !(faults_.node_losses &&
-          (says("has not said which") || says("cannot run: its process on the head"))))
+        !faults_.explains_for_durable(message))
       world::violation(awaiting_ + ", but got: " + message);
     lacked_worker_ = lacked_worker_ || faults_.explains_lack_of_worker(message);
     world::trace("is excused: {}", message);

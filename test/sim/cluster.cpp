@@ -2,6 +2,7 @@
 
 #include "coordination/service.hpp"
 #include "data/dispatch.hpp"
+#include "durable/host_pool.hpp"
 #include "sim/services.hpp"
 #include "worker/client.hpp"
 
@@ -14,7 +15,16 @@ daemon::daemon(cluster& all, host& machine, const node_description& self, std::u
                bool is_head)
     : station(self.name, machine), all_(all), self_(self) {
   as_itself([&] { work = &make<node>(*this, self, store_bytes, all.directory()); });
-  serve<from_head>(queue_, [](const auto&) {});
+  as_itself([this] {
+    shards = &make<owner>(*this, all_.durable_state, std::bind_front(&daemon::start_host, this));
+  });
+  on_death = [this] { shards->kill_hosts(); };
+  serve<from_head>(queue_, [this](const batch<from_head>& message) {
+    from_head::read(message.records, [&](const auto& news) {
+      if constexpr (requires { news.nodes; })
+        send_one<to_registry>(message.link, owner_joined{self_});
+    });
+  });
   if (is_head) {
     as_itself([this] { be_head(); });
     return;
@@ -24,21 +34,36 @@ daemon::daemon(cluster& all, host& machine, const node_description& self, std::u
   every(500ms, [this] { join_head(); });
 }
 
-void daemon::be_head() {
-  role = &make<head>(*this, all_.head_disk, [this](const driver_ready& detached) -> station& {
-    return make<driver>(all_, machine,
-                        driver::settings{{"driver", {}, {}, false},
-                                         limits::gib,
-                                         limits::lineage_bytes,
-                                         [](const std::string&) {},
-                                         detached});
+station& daemon::start_host(const troupe::durable::host_order& order) {
+  const auto job = troupe::durable::job_of_host(order.group, order.origin.is_entity, name);
+  return make<driver>(all_, machine,
+                      driver::settings{{"driver", {}, {}, false},
+                                       limits::gib,
+                                       limits::lineage_bytes,
+                                       [](const std::string&) {},
+                                       driver::hosting{job, order.run, name}});
+}
+
+void daemon::set_draining(bool on) {
+  work->set_draining(on);
+  self_.drain = on ? 1 : 0;
+  after(0s, [this] {
+    if (const auto link = groups != nullptr ? link_id::self : head_)
+      send_one<to_head>(*link, join{self_});
   });
+}
+
+void daemon::be_head() {
+  std::vector<std::string> configured;
+  for (const auto& each : all_.members)
+    configured.push_back(each.about.name);
+  make<head>(*this);
+  groups = &make<registry>(*this, all_.durable_state, std::move(configured));
   using troupe::coordinator::service;
   make<service_carrier<co::to_service, service>>(*this, all_.coordination_disk, make<service>());
   using troupe::data::dispatch;
   make<service_carrier<ds::to_dispatcher, dispatch>>(*this, all_.data_disk,
                                                      make<dispatch>(all_.data_rules));
-  on_death = [this] { role->kill_drivers(); };
   send_one<to_head>(link_id::self, join{self_});
 }
 
@@ -53,17 +78,16 @@ void daemon::join_head() {
 }
 
 driver::driver(cluster& all, host& machine, const settings& chosen)
-    : station(chosen.detached ? fmt::format("detached{}", all.detached_drivers.size() + 1)
-                              : machine.name,
-              machine),
-      all_(all), detached_(chosen.detached) {
-  (detached_ ? all.detached_drivers : all.drivers).push_back(this);
+    : station(chosen.hosts ? fmt::format("host{}", all.hosts.size() + 1) : machine.name, machine),
+      all_(all), hosts_(chosen.hosts) {
+  (hosts_ ? all.hosts : all.drivers).push_back(this);
   as_itself([&] {
-    job = {detached_ ? detached_->actor : troupe::random_id(), name, "executable"};
+    job = {hosts_ ? hosts_->job : troupe::random_id(), name, "executable"};
     troupe::lineage::tracker_settings rules{
         .lineage_bytes = chosen.lineage_bytes,
         .has_head = !all.members.empty(),
-        .read_own = [this](troupe::object_id id) { return work->store.bytes_of(id); }};
+        .read_own = [this](troupe::object_id id) { return work->store.bytes_of(id); },
+ .job = job.job};
     for (const auto& each : all.members)
       rules.configured.push_back(each.about);
     records = &make<tracker>(*this, rules, chosen.warned);
@@ -84,12 +108,14 @@ driver::driver(cluster& all, host& machine, const settings& chosen)
       }
     });
     dial();
-    if (detached_)
-      send_one<to_head>(message.link, *std::exchange(detached_, std::nullopt));
   });
+  records->on_opened = [this] {
+    const auto own = hosts_ ? linked_.find(hosts_->node) : linked_.end();
+    if (own != linked_.end() && !owner_ && records->opened.contains(own->second))
+      send_one<to_owner>(owner_.emplace(own->second), host_ready{hosts_->run});
+  };
   on_link_lost(queue_, [this](link_id link) {
-    if (const auto head = linked_.find(all_.members.front().about.name);
-        is_detached(job.job) && head != linked_.end() && head->second == link)
+    if (link == owner_)
       return kill();
     std::erase_if(linked_, [&](const auto& item) { return item.second == link; });
   });
@@ -108,8 +134,10 @@ void driver::dial() {
                       failure_detector(limits::driver_silence));
     send_one<from_tracker>(link, job);
     await_opening(link, failure_detector(limits::node_silence));
-    if (is_head)
-      send_one<to_head>(link, subscribe{job});
+    if (!is_head)
+      continue;
+    send_one<to_head>(link, subscribe{});
+    send_one<to_registry>(link, open_directory{{job.name, job.executable}});
   }
 }
 
@@ -133,7 +161,7 @@ std::vector<node*> cluster::nodes() const {
   for (const auto& each : members)
     if (each.running->alive())
       living.push_back(each.running->work);
-  for (const auto* list : {&drivers, &detached_drivers})
+  for (const auto* list : {&drivers, &hosts})
     for (const auto* each : *list)
       if (each->alive())
         living.push_back(each->work);
@@ -148,7 +176,7 @@ node::directory cluster::directory() {
     for (const auto* each : drivers)
       if (each->job.job == job)
         return each->work;
-    for (auto each = detached_drivers.rbegin(); each != detached_drivers.rend(); ++each)
+    for (auto each = hosts.rbegin(); each != hosts.rend(); ++each)
       if ((*each)->job.job == job)
         return (*each)->work;
     return nullptr;

@@ -3,8 +3,8 @@
 
 #include <deque>
 
-#include "sim/head.hpp"
 #include "sim/node.hpp"
+#include "sim/shards.hpp"
 #include "sim/tracker.hpp"
 
 namespace sim {
@@ -18,14 +18,18 @@ public:
          std::uint64_t store_bytes, bool is_head);
 
   node* work = nullptr;
+  owner* shards = nullptr;
   /// Null unless it is the head.
-  head* role = nullptr;
+  registry* groups = nullptr;
   /// It has ended of its own accord.
   bool drained = false;
+
+  void set_draining(bool on);
 
 private:
   void be_head();
   void join_head();
+  station& start_host(const troupe::durable::host_order& order);
 
   cluster& all_;
   protocol::node_description self_;
@@ -36,13 +40,19 @@ private:
 /// A user's program. With no cluster around it, its own node runs the work.
 class driver final : public station {
 public:
+  /// What makes it a host of durable actors.
+  struct hosting {
+    troupe::object_id job;
+    std::uint64_t run;
+    std::string node;
+  };
+
   struct settings {
     protocol::node_description own;
     std::uint64_t store_bytes;
     std::uint64_t lineage_bytes;
     std::function<void(const std::string&)> warned;
-    /// Set for the driver of a detached actor.
-    std::optional<protocol::driver_ready> detached{};
+    std::optional<hosting> hosts{};
   };
 
   driver(cluster& all, host& machine, const settings& chosen);
@@ -59,8 +69,8 @@ private:
   mailbox queue_{*this};
   std::set<std::string> listed_;
   std::map<std::string, link_id> linked_;
-  /// Until it is sent.
-  std::optional<protocol::driver_ready> detached_;
+  std::optional<hosting> hosts_;
+  std::optional<link_id> owner_;
 };
 
 class cluster {
@@ -75,9 +85,9 @@ public:
   /// The first is the head.
   std::deque<member> members;
   std::vector<driver*> drivers;
-  /// Of detached actors.
-  std::vector<driver*> detached_drivers;
-  disk head_disk;
+  /// Of durable actors.
+  std::vector<driver*> hosts;
+  database durable_state;
   disk coordination_disk;
   disk data_disk;
   troupe::data::service_config data_rules;

@@ -14,7 +14,7 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
     int weight;
     bool needs_cluster;
   };
-  constexpr std::array<kind, 20> all{{{&faults::kill_worker, 6, false},
+  constexpr std::array<kind, 21> all{{{&faults::kill_worker, 6, false},
                                       {&faults::stop_worker, 1, false},
                                       {&faults::pause_driver, 1, false},
                                       {&faults::fill_memory, 1, false},
@@ -26,9 +26,10 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
                                       {&faults::pause_node, 2, true},
                                       {&faults::kill_driver, 1, true},
                                       {&faults::kill_head, 2, true},
-                                      {&faults::kill_detached_driver, 1, true},
+                                      {&faults::kill_host, 2, true},
                                       {&faults::upgrade, 4, true},
-                                      {&faults::pause_detached, 1, true},
+                                      {&faults::pause_durable, 1, true},
+{&faults::stop_database, 2, true},
                                       {&faults::drain_node, 4, true},
                                       {&faults::partition, 3, true},
                                       {&faults::isolate, 2, true},
@@ -170,25 +171,37 @@ void faults::kill_driver() {
   }
 }
 
-void faults::kill_detached_driver() {
-  if (auto* victim =
-          target_.detached_drivers.empty() ? nullptr : choice_.pick(target_.detached_drivers);
-      victim != nullptr && victim->alive()) {
-    lasts(0s, victim->name + " is killed");
-    victim->kill();
-  }
+void faults::kill_host() {
+  auto living = target_.hosts;
+  std::erase_if(living, [](const driver* each) { return !each->alive(); });
+  if (living.empty())
+    return;
+  auto& victim = *choice_.pick(living);
+  lasts(0s, victim.name + " is killed");
+  victim.kill();
 }
 
 void faults::upgrade() {
-  if (auto& run = *target_.members[0].running; run.alive() && run.role->upgrade(choice_))
-    lasts(0s, "a detached actor is upgraded");
+  if (auto& run = *target_.members[0].running; run.alive() && run.groups->upgrade(choice_))
+    lasts(0s, "a durable actor is upgraded");
 }
 
-void faults::pause_detached() {
+void faults::pause_durable() {
   if (auto& run = *target_.members[0].running; run.alive()) {
+    allowed_.durable_outage += 4 * troupe::limits::saves_at_shutdown;
     lasts(4 * troupe::limits::saves_at_shutdown, "the head is told that it will stop");
-    run.role->save_all();
+    run.groups->save_all();
   }
+}
+
+void faults::stop_database() {
+  auto& victim = target_.durable_state;
+  if (!victim.is_remote)
+    return;
+  const auto length = duration();
+  allowed_.durable_outage += length + 1s;
+  ++victim.outages;
+  lasts(length, "the database does not answer", [&victim] { --victim.outages; });
 }
 
 void faults::drain_node() {
@@ -199,11 +212,11 @@ void faults::drain_node() {
   takes_out(length, false);
   lasts(length, fmt::format("node {} drains, and is then away", victim.about.name),
         [this, &victim, &run = *victim.running] {
-          run.work->set_draining(false);
+          run.set_draining(false);
           if (run.drained)
             target_.start(victim);
         });
-  victim.running->work->set_draining(true);
+  victim.running->set_draining(true);
   follow_drain(*victim.running, world::now() + length);
 }
 
@@ -212,7 +225,7 @@ void faults::follow_drain(daemon& run, instant deadline) {
     const auto status = run.work->status();
     if (world::now() >= deadline)
       return;
-    if (!status.left || !status.left->clear())
+    if (!status.left || !status.left->clear() || run.shards->status().movable_shards > 0)
       return follow_drain(run, deadline);
     for (const auto& each : status.jobs)
       if (each.unfinished_tasks + each.actor_count > 0)

@@ -39,9 +39,10 @@ private:
   void pause_driver();
   void kill_driver();
   void kill_head();
-  void kill_detached_driver();
+  void kill_host();
   void upgrade();
-  void pause_detached();
+  void pause_durable();
+  void stop_database();
   void drain_node();
   /// Ends the node once it has drained, unless `deadline` comes first.
   void follow_drain(daemon& run, instant deadline);

@@ -53,12 +53,39 @@ span time_to_copy(int readers) {
   return world::now() - began;
 }
 
+/// Its calls take turns on their node's CPUs.
+struct meter {
+  int calls = 0;
+
+  int count() {
+    static std::map<std::string, instant> busy_until;
+    auto& end = busy_until[troupe::this_task::node()];
+    end = std::max(end, world::now()) + span(1ms) / cpus;
+    thread::spend(end - world::now());
+    return ++calls;
+  }
+};
+
+/// Gives how long it takes each node's entities to answer that many calls, as one front end makes
+/// them all at once.
+span time_for_calls(int nodes, int entities_on_a_node, int round) {
+  const auto began = world::now();
+  std::vector<troupe::ref<int>> results;
+  for (int key = 0; key < nodes * entities_on_a_node; ++key)
+    results.push_back(troupe::entity<meter>(std::to_string(key)).call<&meter::count>());
+  for (const int each : troupe::get(results))
+    if (each != round)
+      world::violation("an entity has lost its count");
+  return world::now() - began;
+}
+
 /// Runs `program` once every worker has started.
 void run_on_fleet(int nodes, const action& program) {
   using namespace troupe::limits;
   world::begin(1, false);
   world::make_calm();
   auto& all = make<cluster>();
+  all.durable_state.is_remote = true;
   for (int i = 0; i < nodes; ++i) {
     const auto name = fmt::format("n{}", i);
     const host machine{.name = name, .chunk_time = transfer_chunk * 8 / 10 * 1ns};
@@ -81,6 +108,15 @@ void run_on_fleet(int nodes, const action& program) {
 
 void simulate_fleet(int nodes, span task_time) {
   run_on_fleet(nodes, [=] { measure(nodes, task_time); });
+}
+
+void simulate_entities(int nodes) {
+  run_on_fleet(nodes, [=] {
+    constexpr int entities_on_a_node = 1000;
+    time_for_calls(nodes, entities_on_a_node, 1);
+    const troupe::duration took = time_for_calls(nodes, entities_on_a_node, 2);
+    fmt::print("sample rate {:.0f}\n", nodes * entities_on_a_node / took.count());
+  });
 }
 
 void simulate_broadcast(int nodes) {

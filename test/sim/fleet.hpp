@@ -12,4 +12,7 @@ void simulate_fleet(int nodes, span task_time);
 /// 10 Gbit/s. Call it once in a process.
 void simulate_broadcast(int nodes);
 
+/// Prints how many calls of a millisecond entities on that many nodes answer in a second.
+void simulate_entities(int nodes);
+
 } // namespace sim

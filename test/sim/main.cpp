@@ -173,10 +173,13 @@ int main(int argc, char** argv) {
   bool broadcasts = false;
   app.add_flag("--broadcast", broadcasts, "In place of tasks, copy one object to all those nodes")
       ->needs(measures);
+  bool calls_entities = false;
+  app.add_flag("--entities", calls_entities, "In place of tasks, call entities on all those nodes")
+      ->needs(measures);
   CLI11_PARSE(app, argc, argv);
   if (fleet > 0) {
     const pid_t child = in_child([&] {
-      broadcasts ? sim::simulate_broadcast(fleet)
+      broadcasts ? sim::simulate_broadcast(fleet) : calls_entities ? sim::simulate_entities(fleet)
                  : sim::simulate_fleet(fleet, std::chrono::microseconds(task_microseconds));
     });
     return troupe::await_process(child) == 0 ? 0 : 1;

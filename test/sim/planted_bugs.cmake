@@ -53,11 +53,6 @@ plant_bug(retry_never_sent lineage/tracker.cpp "job_.copies.answer_retries(false
   "never got past task #[0-9]+\n" 20)
 plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "object_cache::release_all(*worker)" ""
   "still has records")
-plant_bug(acknowledged_unstored head/head_service.cpp "newly_kept_.clear();"
-  "for (auto& [link, news] : next.news) outside_.tell(link, news);"
-  "never acknowledged, but got: [^\n]* a detached actor that has ended" 20)
-plant_bug(receipts_not_loaded head/registry_actors.cpp "return callers_.add(loaded.job, id, loaded);" "return;"
-  "has an entry twice")
 plant_bug(drain_leaves_objects lineage/control/drain.cpp "left.objects = sole_copies.size();" "sole_copies.clear();"
   "has left with a drained node")
 plant_bug(share_not_checked scheduler/resource_ledger.cpp "if (earlier ||" "if (true ||"
@@ -70,6 +65,23 @@ plant_bug(resumed_split_repeats data/ledger.cpp "end) - arrived.first;" "end) * 
   "came once too often")
 plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  db.save(run);" "db.save(run);"
   "element [0-9]+ was lost")
+
+# Shards and the outbox.
+plant_bug(acknowledged_unstored durable/receipt_table.cpp "next.answers.push_back(id);" "release(id);"
+  "is not where|is stale" 20)
+plant_bug(receipts_not_loaded durable/shard.cpp "receipts.load(each);" ";" "twice" 20)
+plant_bug(read_not_checked durable/owner.cpp "if (parts.empty() && after_next_round_.empty()"
+  "if (work.changes.empty() && work.reads.empty()) for (auto& [each, ranges] : std::exchange(parts, {})) each->end_round({});
+   if (parts.empty() && after_next_round_.empty()" "is stale" 20)
+plant_bug(epoch_not_closed durable/registry.cpp "outside_.admit_only(shards_.open_epochs());"
+  "outside_.admit_only([&] { static std::set<epoch> ever; ever.merge(shards_.open_epochs()); return ever; }());"
+  "is not where|is stale|twice" 20)
+plant_bug(outbox_not_resumed lineage/hosting/durable_host.cpp "reports.to_start.push_back(each.id);" ";"
+  "payment [0-9]+ never arrived" 20)
+plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "who.steps->answered(root, receipt);"
+  "job_.owners.send(receipt);" "twice|2 times" 20)
+plant_bug(timer_not_indexed durable/owned_actor_storing.cpp "if (due != never && due != before)" "if (false)"
+  "payment [0-9]+ never arrived" 20)
 
 # One for each rule of commits.
 plant_bug(result_ahead_of_state worker/uplink.cpp "end_commit(held);\n  flush_due_ ="

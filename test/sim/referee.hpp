@@ -26,10 +26,16 @@ struct allowance {
   span shortage{};
   /// For how long some node may have been out of reach.
   span outage{};
+  /// For how long, besides, durable actors may have been without an owner or a database.
+  span durable_outage{};
 
   bool explains_lack_of_worker(const std::string& message) const;
   /// Whether any program may get that error.
   bool explains(const std::string& message) const;
+  /// The same, for a call to a durable actor.
+  bool explains_for_durable(const std::string& message) const;
+  /// Whether work that nobody waits for may have met an error that is allowed.
+  bool explains_giving_up() const;
 };
 
 /// Watches one program from outside, where no crash can undo what it has seen.

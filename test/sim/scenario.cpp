@@ -6,6 +6,7 @@
 #include "sim/conversation.hpp"
 #include "sim/faults.hpp"
 #include "sim/lattice.hpp"
+#include "sim/market.hpp"
 #include "sim/meeting.hpp"
 #include "sim/program.hpp"
 #include "sim/reading.hpp"
@@ -66,6 +67,8 @@ public:
                                          count > 0 ? troupe::resources{} : machine_size(choice_),
                                          count == 0};
     offer(own.total);
+    dice market_choice(mix(seed, 14));
+    cluster_.durable_state.is_remote = market_choice.percent(50);
     dice data_choice(mix(seed, 5));
     cluster_.data_rules = reading::rules_for(data_choice, count);
     for (int i = 0; i < count; ++i) {
@@ -85,6 +88,15 @@ public:
       start_extra("clerk", own, [this, luck = dice(mix(seed, 3))](std::string& awaiting) {
         keep_books(luck, allowed_, awaiting);
       });
+    const bool has_market = count > 0 && crowd == 0 && market_choice.percent(25);
+    if (has_market) {
+      start_extra("merchant", own, [this, luck = dice(mix(seed, 15))](std::string& awaiting) {
+        trade(luck, allowed_, awaiting);
+      });
+      start_extra("watcher", own, [this, luck = dice(mix(seed, 16))](std::string& awaiting) {
+        watch_market(luck, allowed_, awaiting);
+      });
+    }
     const bool is_unruly = count > 0 && crowd == 0 && dice(mix(seed, 6)).percent(30);
     if (is_unruly)
       start_extra("shopper", own, [this, luck = dice(mix(seed, 7))](std::string& awaiting) {
@@ -133,7 +145,7 @@ public:
     faults_ = &make<faults>(
         dice(mix(seed, 2)), cluster_, lasting,
         10 * static_cast<int>(jobs_.front().judge->program.size()) + (has_books ? 400 : 20) +
-            (is_unruly ? 300 : 0) + (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) +
+            (has_market ? 1000 : 0) + (is_unruly ? 300 : 0) + (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) +
             (has_weaver ? 100 : 0) + 100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
         allowed_);
     watch();
@@ -182,6 +194,40 @@ private:
     thread::start(*added.process, [&added, program] { program(added.awaiting); });
   }
 
+  /// Types of entity last until they are removed, which this does once nothing else is left.
+  std::string durable_leftover() {
+    for (const auto& [key, value] : cluster_.durable_state.table.disk)
+      if (!may_stay(key, value))
+        return fmt::format("the table still has a row of kind {}", key.front());
+    if (auto& head = *cluster_.members.front().running; head.alive())
+      head.groups->remove_entity_types();
+    return std::ranges::any_of(cluster_.hosts, &driver::alive) ? "a host is left" : "";
+  }
+
+  /// A channel that has been dropped stays for an hour. So does a receipt whose confirmation a fault
+  /// has lost, and with it a detached actor that has ended.
+  bool may_stay(std::string_view key, std::string_view value) const {
+    using namespace troupe::durable;
+    using troupe::codec::decode;
+    switch (row_kind{key.front()}) {
+    case row_kind::group:
+      return decode<stored_group>(value).origin.is_entity ||
+             (decode<stored_group>(value).end &&
+              !cluster_.durable_state.table.rows_in({'R' + std::string(key.substr(1))}).empty());
+    case row_kind::count:
+      return decode<std::uint64_t>(value) == 0;
+    case row_kind::receipts:
+      return world::tally().faults > 0;
+    case row_kind::part: {
+      const auto part = owner_part{actor_in(key).second.front()};
+      return part == owner_part::channel ||
+             (part == owner_part::schedule && decode<stored_schedule>(value).for_host == protocol::never);
+    }
+    default:
+      return key.front() != static_cast<char>(row_kind::state);
+    }
+  }
+
   /// What keeps the run from being over, or nothing.
   std::string outstanding() {
     for (const auto& each : jobs_)
@@ -195,14 +241,8 @@ private:
     if (auto problem = reading_ != nullptr ? reading_->unfinished() : ""; !problem.empty())
       return problem;
     faults_->stop();
-    // A receipt whose confirmation was lost with a link stays for an hour.
-    for (const auto& [key, value] : cluster_.head_disk)
-      if (troupe::head::key_in(key).kind != troupe::head::entry_kind::receipt ||
-          !(allowed_.node_losses || allowed_.outage > 0s))
-        return fmt::format("the head still stores an entry of kind {}", key.front());
-    if (std::any_of(cluster_.detached_drivers.begin(), cluster_.detached_drivers.end(),
-                    [](const driver* each) { return each->alive(); }))
-      return "a detached actor's home is left";
+    if (auto problem = cluster_.members.empty() ? "" : durable_leftover(); !problem.empty())
+      return problem;
     for (const auto* all : {&extras_, &jobs_})
       for (const auto& each : *all)
         if (const auto kept = each.process->alive() ? each.process->records->leftovers() : "";

@@ -34,8 +34,8 @@ private:
   void tell(link_id link, protocol::outbox<protocol::co::from_service>& news) override {
     here_.send(link, news);
   }
-  void commit(const std::vector<troupe::head::change>& changes) override {
-    write_to(stored_, here_, changes,
+  void commit(const std::vector<troupe::storage::change>& changes) override {
+    write_on(here_, [this, &changes] { test::commit_to(stored_, changes); },
              [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
   }
   std::string refusal(std::uint64_t) override { return refusal_on(here_.machine); }

@@ -32,7 +32,8 @@ std::string shown(const std::string& text) {
 }
 
 template <class Enum> std::string word(Enum which, std::initializer_list<const char*> words) {
-  return words.begin()[static_cast<std::size_t>(which)];
+  const auto place = static_cast<std::size_t>(which);
+  return place < words.size() ? words.begin()[place] : std::to_string(place);
 }
 
 std::string shown(const task_kind& kind) {
@@ -42,7 +43,7 @@ std::string shown(const task_kind& kind) {
 std::string shown(const blame& verdict) {
   return word(verdict, {"bystander", "suspect", "culprit"});
 }
-std::string shown(const route& by) { return word(by, {"local", "any", "tracker"}); }
+std::string shown(const route& by) { return word(by, {"local", "any", "held", "tracker"}); }
 std::string shown(const command& what) { return word(what, {"start", "halt", "end", "drain"}); }
 std::string shown(const exit_kind& how) {
   return word(how, {"interrupted", "returned", "failed", "obeyed", "suspended"});
@@ -124,6 +125,8 @@ template std::vector<std::string> lines_of(const batch<to_tracker>&);
 template std::vector<std::string> lines_of(const batch<from_tracker>&);
 template std::vector<std::string> lines_of(const batch<to_head>&);
 template std::vector<std::string> lines_of(const batch<from_head>&);
+template std::vector<std::string> lines_of(const batch<to_registry>&);
+template std::vector<std::string> lines_of(const batch<to_owner>&);
 template std::vector<std::string> lines_of(const batch<to_supervisors>&);
 template std::vector<std::string> lines_of(const batch<co::to_service>&);
 template std::vector<std::string> lines_of(const batch<co::from_service>&);

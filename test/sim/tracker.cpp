@@ -14,7 +14,7 @@ troupe::lineage::tracker_settings tracker::observed(troupe::lineage::tracker_set
 }
 
 template <class Event> void tracker::track(Event event) {
-  tracker_.set_time(clock_.now());
+  tracker_.set_time(clock_.now(), world::wall_clock());
   event();
   tracker_.flush([this](link_id link, outbox<from_tracker>& news) { here_.send(link, news); });
   alarm_.set_period(tracker_.alarm_period());

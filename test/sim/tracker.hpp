@@ -19,6 +19,7 @@ public:
 
   /// The links on which the job has opened.
   std::set<link_id> opened;
+  action on_opened = [] {};
 
   /// Describes what it still keeps, or gives nothing.
   std::string leftovers() const;
@@ -45,7 +46,7 @@ private:
   template <class Event> void supervise(Event event);
 
   void print(link_id node, protocol::output&& text) override;
-  void node_opened(link_id link) override { opened.insert(link); }
+  void node_opened(link_id link) override { opened.insert(link); on_opened(); }
   void warn(const std::string& text) override;
   void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) override {
     here_.send(link_id::self, news);
@@ -53,6 +54,13 @@ private:
   void tell_head(link_id head, protocol::outbox<protocol::to_head>& news) override {
     here_.send(head, news);
   }
+  void tell_registry(link_id head, protocol::outbox<protocol::to_registry>& news) override {
+    here_.send(head, news);
+  }
+  void tell_owner(link_id node, protocol::outbox<protocol::to_owner>& news) override {
+    here_.send(node, news);
+  }
+  void open_own_state() override { world::violation("no program has entities here without a cluster"); }
   void job_stopped(const std::string& why) override {
     world::violation("nobody stops jobs here, yet " + why);
   }

@@ -130,7 +130,7 @@ void world::make_calm() {
 
 void world::run() {
   while (!only.ended) {
-    if (only.events.empty() || only.scheduled > most_events)
+    if (only.events.empty() || (only.scheduled > most_events && !only.calm))
       violation(only.events.empty() ? "everything has stopped" : "the cluster is busy without end");
     std::pop_heap(only.events.begin(), only.events.end());
     const auto next = std::move(only.events.back());

@@ -112,6 +112,8 @@ void run();
 void end();
 
 instant now();
+/// The same, as nanoseconds since 1970.
+inline std::int64_t wall_clock() { return span(now().time_since_epoch() + 500'000h).count(); }
 /// For timing. The program and the faults have dice of their own.
 dice& luck();
 /// How long one thread takes to wake for another.

@@ -42,7 +42,6 @@ public:
   /// As `call`, but the ref gets `timed_out` if there is no result in time. The call is then
   /// cancelled, if it can be.
   template <auto Method, class... Args> auto call_within(duration timeout, Args&&... args) const {
-    detail::require_deadlines();
     auto result = call<Method>(std::forward<Args>(args)...);
     constexpr bool gives_a_ref = detail::is_a<decltype(result), ref>;
     static_assert(gives_a_ref, "troupe: a stream has no deadline; use arrival().within(timeout)");
@@ -108,9 +107,20 @@ template <auto Method, class T, class... Args> auto call(const actor<T>& target,
   return target.template call<Method>(std::forward<Args>(args)...);
 }
 
-/// Builds these methods into this program, so that other programs can call them on a detached `T`
-/// that it spawns. A method that this program calls anywhere needs no mention.
+/// The durable `T` of that key, which its default constructor makes at its first call. Its state,
+/// calls and timers last until `stop`, through any crash or restart. Throws `error` for a key over
+/// 1 KiB, or if a program that runs alone cannot open its `state_dir`.
+template <class T> actor<T> entity(std::string_view key) {
+  if constexpr (detail::check_sendable<T>())
+    static_cast<void>(detail::constructor<T>::id);
+  return actor<T>(detail::entity(typeid(T), key));
+}
+
+/// Builds these methods into this program, so that other programs can call them on a durable `T`
+/// that it runs. A method that this program calls anywhere needs no mention.
 template <class T, auto... Methods> void expose() {
+  if constexpr (detail::sendable<T>)
+    static_cast<void>(detail::constructor<T>::id);
   (detail::expose_method<T, Methods>(typename decltype(detail::signature_of(Methods))::params{}),
    ...);
 }
@@ -146,7 +156,7 @@ actor<T> find_or_spawn(const actor_options& options, const Args&... args) {
 template <class T> actor<T> self() { return actor<T>(detail::own_actor(typeid(T))); }
 
 /// A ref to why the actor has ended for good, which a restart is not. It does not keep the actor
-/// alive. Throws `error` for a detached actor.
+/// alive. Throws `error` for a durable actor.
 template <class T> ref<std::string> monitor(const actor<T>& target) {
   return ref<std::string>(detail::monitor(detail::access::target(target)));
 }

@@ -50,6 +50,13 @@ void retire_worker();
 
 } // namespace this_task
 
+namespace this_actor {
+
+/// The key of the calling entity. Throws `error` in anything else.
+std::string key();
+
+} // namespace this_actor
+
 /// A node that can run work, and all that it offers.
 struct node_info {
   std::string name;

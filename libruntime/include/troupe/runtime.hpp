@@ -42,6 +42,9 @@ struct runtime_options {
   /// For tests: kills the job's workers at random moments that this seed chooses
   /// (TROUPE_KILL_SEED). The kills use up no retries, and spare work that is never run again.
   std::optional<int> kill_seed{};
+  /// Where a program that runs alone keeps its entities (TROUPE_STATE_DIR, or else "troupe-state").
+  /// It is made at their first use.
+  std::optional<std::string> state_dir{};
 };
 
 /// One job. Make it in `main` or below, before any other use of Troupe.

@@ -7,11 +7,12 @@
 #include "api/entries.hpp"
 #include "api/options.hpp"
 #include "core/text.hpp"
+#include "protocol/address.hpp"
 #include "protocol/errors.hpp"
-#include "protocol/portable.hpp"
 #include "worker/client.hpp"
 #include "worker/invocation.hpp"
 #include "worker/once.hpp"
+#include "worker/pieces.hpp"
 
 namespace troupe::detail {
 
@@ -44,17 +45,28 @@ actor_id add_child(const handle* supervisor, request& call) {
   return id;
 }
 
-void add_mark(request& call) {
-  call.arguments.own = arguments_mark(call.function);
-  set_apart(call);
+void join_parts(request& call, std::string_view address) {
+  call.arguments.own = codec::encode(portable_arguments{std::string(address), std::move(call.parts)});
+  call.arguments.handles = std::move(call.inside_parts);
 }
 
 /// Zero outside an actor.
 actor_id own_id() {
   if (current_context == nullptr || !current_context->is_actor)
     return {};
-  const auto local = current_context->children.parent();
-  return current_context->detached ? detached_owner_of(local) : local;
+  const auto& durable = current_context->durable;
+  return durable ? address::in(*durable).id() : current_context->children.parent();
+}
+
+/// A name would keep it alive until its host ends, and then start it afresh with no word.
+void refuse_name_that_cannot_last(const std::string& name) {
+  if (const auto* running = current_context;
+      !name.empty() && running != nullptr &&
+      (running->holds_steps || (running->spec != nullptr && running->spec->root != object_id{})))
+    throw error(fmt::format("actor {} cannot last, as an ordinary actor ends with the host of the "
+                            "durable actor that spawns it; use troupe::entity, or set detached, or "
+                            "leave out its name",
+                            quoted_text(name)));
 }
 
 /// `terms` is null unless the call is deferred.
@@ -64,7 +76,7 @@ handle submit_call(request& call, const handle& actor,
   api::require_registered(call);
   const auto& target = entry_of(actor, "actor handle");
   if (call.apart)
-    add_mark(call);
+    join_parts(call, actor.address());
   if (trigger != nullptr)
     call.arguments.handles.push_back(*trigger);
   return target.owner->submit(
@@ -85,11 +97,12 @@ handle spawn_if_free(request& call, const actor_options* options, const handle* 
                                            api::require_registered(call).save != nullptr,
                                            add_child(supervisor, call), call.apart);
   if (call.apart) {
-    add_mark(call);
+    join_parts(call, {});
     const auto stored = self->submit({.kind = task_kind::detach, .settings = settings}, call);
     open(stored, std::nullopt);
     return self->adopt(detached_id(stored.id()));
   }
+  refuse_name_that_cannot_last(settings->name);
   if (options != nullptr)
     hold_slot(options->slot, call);
   auto made = self->submit({.kind = task_kind::construct, .settings = settings}, call);
@@ -102,8 +115,11 @@ handle spawn_if_free(request& call, const actor_options* options, const handle* 
 
 } // namespace
 
-handle handle::adopt(object_id id) {
-  return id == object_id{} ? handle() : client::current()->adopt(id);
+handle handle::adopt(object_id id, std::string_view address) {
+  return id == object_id{} ? handle() : client::current()->adopt(id, address);
+}
+std::string_view handle::address() const {
+  return entry_->address ? *entry_->address : std::string_view();
 }
 object_id handle::id() const { return entry_ != nullptr ? entry_->id : object_id{}; }
 void handle::retain(entry* target) noexcept {
@@ -118,11 +134,17 @@ std::string_view checked_text(const char* text) {
 }
 
 void set_apart(request& call) {
-  call.inputs.push_back(&call.parts.emplace_front(put(call.arguments)));
-  call.arguments = {};
+  auto part = std::exchange(call.arguments, {});
+  if (part.size() > limits::inline_bytes) {
+    call.parts.emplace_back();
+    return call.inputs.push_back(&call.large_parts.emplace_front(put(part)));
+  }
+  // Each part takes a step, as it does in the calls that are stored.
+  if (current_context != nullptr)
+    current_context->children.next();
+  call.parts.emplace_back(worker::take_bytes(part));
+  std::ranges::move(part.handles, std::back_inserter(call.inside_parts));
 }
-
-bool is_detached(const handle& actor) { return troupe::is_detached(actor.id()); }
 
 bool will_detach(const actor_options* options, const handle* supervisor) {
   if (options == nullptr || !options->detached)
@@ -179,8 +201,6 @@ handle call(request& call, const handle& actor, const call_timing& timing) {
     return {};
   if (!timing.delay && timing.trigger == nullptr)
     return submit_call(call, actor, nullptr, nullptr, false);
-  if (current_context != nullptr && current_context->detached)
-    throw error("a detached actor cannot defer a call, which a restart of the head would lose");
   constexpr std::chrono::milliseconds shortest_period{1};
   if (timing.repeats && !(timing.delay >= shortest_period))
     throw error(fmt::format("the period of call_every is {:g} s; it must be at least 1 ms",
@@ -202,12 +222,15 @@ handle own_actor(const std::type_info& type) {
   if (const auto& actual = *current_context->actor_type; actual != type)
     throw error(fmt::format("this actor is a {}, not a {}", demangle(actual.name()),
                             demangle(type.name())));
-  return client::current()->adopt(id);
+  const auto& durable = current_context->durable;
+  return client::current()->adopt(id, durable ? *durable : std::string_view());
 }
 
 handle stop(const handle& actor) {
   const auto& target = entry_of(actor, "handle");
   request nothing;
+  if (is_durable(target.id))
+    join_parts(nothing, actor.address());
   return target.owner->submit({.kind = task_kind::stop, .actor = target.id}, nothing);
 }
 

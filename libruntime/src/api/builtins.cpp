@@ -28,7 +28,7 @@ detail::keyed api::new_keyed(builtin kind) {
 }
 
 void api::write_to(const handle& target, const char* what, builtin does, detail::writer& bytes) {
-  if (target.get() == nullptr && detail::decoding_depth > 0)
+  if (detail::decoding_depth > 0 && (target.get() == nullptr || is_durable(target.id())))
     return;
   const auto& found = detail::entry_of(target, what);
   if (found.owner != client::current())
@@ -42,8 +42,8 @@ handle detail::monitor(const handle& actor) {
   if (decoding_depth > 0)
     return {};
   const auto id = entry_of(actor, "actor handle").id;
-  if (troupe::is_detached(id))
-    throw error("a detached actor is a job of its own, which this one cannot monitor");
+  if (is_durable(id))
+    throw error("a durable actor outlasts this job, which cannot monitor it");
   return api::submit_builtin({.does = builtin::monitor, .target = id});
 }
 
@@ -51,16 +51,9 @@ handle detail::timer(duration delay) {
   return api::submit_builtin({.does = builtin::timer, .delay_ns = bounded(delay).count()});
 }
 
-void detail::require_deadlines() {
-  if (worker::current_context != nullptr && worker::current_context->detached)
-    throw error("a detached actor cannot set a deadline, whose outcome a restart of the head would "
-                "forget; use get(timeout)");
-}
-
 handle detail::within(const handle& target, duration timeout, bool owned) {
   if (target.get() == nullptr && decoding_depth > 0)
     return {};
-  require_deadlines();
   return api::submit_builtin({.does = builtin::forward,
                               .target = entry_of(target).id,
                               .delay_ns = bounded(timeout).count(),

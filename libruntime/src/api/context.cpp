@@ -9,6 +9,7 @@
 #include "api/options.hpp"
 #include "core/machine.hpp"
 #include "core/text.hpp"
+#include "protocol/address.hpp"
 #include "worker/once.hpp"
 
 namespace troupe {
@@ -34,13 +35,14 @@ object_id this_task::id() {
   worker::require_own_thread("this_task::id()");
   if (current_context == nullptr)
     return self->about().job;
-  // The head replays a detached actor's calls under other ids, but none that has taken a step.
-  if (current_context->detached)
+  // A stored call is replayed under another id, but none is that has taken a step.
+  if (current_context->durable)
     self->steps.observe<bool>(worker::observation::question, 0, [] { return true; });
   if (!current_context->confined)
     worker::await_commit(*self);
-  return current_context->spec != nullptr ? current_context->call
-                                          : current_context->children.parent();
+  if (current_context->spec == nullptr)
+    return current_context->children.parent();
+  return current_context->durable ? counterpart_of(current_context->call) : current_context->call;
 }
 
 std::string this_task::node() {

@@ -4,7 +4,7 @@
 #include "core/affinity.hpp"
 #include "core/functions.hpp"
 #include "core/libraries.hpp"
-#include "node/detached_driver.hpp"
+#include "node/host_main.hpp"
 #include "worker/initialisers.hpp"
 #include "worker/worker_main.hpp"
 
@@ -16,7 +16,7 @@ extern "C" int __wrap_main(int argc, char** argv, char** environment) {
   troupe::worker::end_initialisers();
   troupe::worker::serve_if_worker(argc > 0 ? argv[0] : "worker");
   troupe::hold_libraries();
-  troupe::node::serve_if_detached_driver();
+  troupe::node::serve_if_host();
   troupe::note_given_cores();
   troupe::api::note_globals();
   return __real_main(argc, argv, environment);

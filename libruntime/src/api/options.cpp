@@ -99,7 +99,7 @@ settings_from(const actor_options& options, bool serialisable, actor_id supervis
                .state = state,
                .by_default = !options.recover && !serialisable,
                .checkpoint_every = every,
-               .detached = detached},
+               .durable = detached},
       .slot = {options.slot.of.id(), options.slot.index}});
 }
 

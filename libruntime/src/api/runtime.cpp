@@ -110,6 +110,11 @@ node::driver::settings resolve(const runtime_options& options) {
     chosen.cluster = config::choose_cluster({.file = options.cluster});
   if (chosen.cluster)
     return chosen;
+  const auto folder = options.state_dir ? options.state_dir : environment("TROUPE_STATE_DIR");
+  if (folder == "")
+    throw error("runtime_options::state_dir is empty; it must name a folder");
+  std::error_code has_no_directory;
+  chosen.state_dir = std::filesystem::absolute(folder.value_or("troupe-state"), has_no_directory);
   chosen.own =
       api::checked_resources(count_setting(options.cpus, "runtime_options::cpus", "TROUPE_CPUS", 1,
                                            limits::cpus_on_node, usable_cores()),

@@ -4,6 +4,8 @@
 
 #include "api/builtins.hpp"
 #include "core/text.hpp"
+#include "protocol/address.hpp"
+#include "protocol/portable.hpp"
 
 namespace troupe::detail {
 
@@ -29,44 +31,74 @@ void check_element(const writer& element) {
                           how));
 }
 
+void require_own_channel(const handle& channel) {
+  if (!is_durable(channel.id()) || decoding_depth > 0 ||
+      (current_context != nullptr && current_context->holds_steps &&
+       *current_context->durable == channel.address()))
+    return;
+  throw error("only a durable actor's own methods can send to its channel, or close it");
+}
+
+handle read_from(const handle& log, std::uint64_t position, request call = {}) {
+  const auto id = entry_of(log, "stream or subscription").id;
+  if (is_durable(id))
+    call.arguments.own = codec::encode(portable_arguments{std::string(log.address())});
+  return api::submit_builtin({.does = builtin::read, .target = id, .position = position}, &log,
+                             std::move(call));
+}
+
 } // namespace
 
-keyed new_channel() { return api::new_keyed(builtin::open_channel); }
+keyed new_channel() {
+  if (current_context == nullptr || !current_context->holds_steps)
+    return api::new_keyed(builtin::open_channel);
+  // One that is made as a state is read stands only if that lacks the field.
+  const auto self = client::current();
+  const auto fresh = [] { return random_id().high; };
+  const auto number = decoding_depth > 0
+                          ? fresh()
+                          : self->steps.observe<std::uint64_t>(worker::observation::question, 0, fresh);
+  const auto& address = *current_context->durable;
+  return {self->adopt({number, channel_key_mark}, address),
+          self->adopt({number, channel_mark}, address)};
+}
 
 void send(const handle& channel, writer& element) {
   check_element(element);
+  require_own_channel(channel);
+  if (is_durable(channel.id()) && !std::ranges::all_of(element.handles, is_durable, &handle::id))
+    throw error(std::string("an element of a durable actor's channel ") + holds_a_ref);
   api::write_to(channel, "channel", builtin::send, element);
 }
 
 void close(const handle& channel) {
+  require_own_channel(channel);
   writer nothing;
   api::write_to(channel, "channel", builtin::close, nothing);
 }
 
 std::uint64_t channel_size(const handle& channel) {
-  if (channel.get() == nullptr && decoding_depth > 0)
+  if (decoding_depth > 0 && (channel.get() == nullptr || is_durable(channel.id())))
     return 0;
   const auto& found = entry_of(channel, "channel");
+  if (is_durable(found.id))
+    return codec::decode<std::uint64_t>(open(read_from(channel, channel_read::size), std::nullopt).data);
   return found.owner->steps.observe(q::channel_size{found.id});
 }
 
-handle open_stream(bool for_detached_actor) {
-  if (for_detached_actor)
-    throw error("a detached actor is a job of its own, and cannot give this one a stream");
+handle open_stream(bool for_durable_actor) {
+  if (for_durable_actor)
+    throw error("a durable actor cannot give a stream; keep a channel, and give a subscription");
   return api::submit_builtin({.does = builtin::open_stream});
 }
 
 const ref<void>& follower::request() {
-  if (slice_ || (!log_ && decoding_depth > 0))
+  if (slice_ || (decoding_depth > 0 && (!log_ || is_durable(log_.id()))))
     return slice_;
-  const auto& log = access::target(log_);
   detail::request call;
   if (maker_)
     call.inputs.push_back(&access::target(maker_));
-  slice_ = ref<void>(api::submit_builtin({.does = builtin::read,
-                                          .target = entry_of(log, "stream or subscription").id,
-                                          .position = position_},
-                                         &log, std::move(call)));
+  slice_ = ref<void>(read_from(access::target(log_), position_, std::move(call)));
   slice_start_ = position_;
   return slice_;
 }

@@ -56,7 +56,7 @@ ds::reader_identity identity_in(const worker::context& running, object_id job) {
           .number = running.journaled ? running.children.step() : random_id().low,
           .gang = running.gang,
           .generation = running.generation,
-          .revocable = running.gang != object_id{} || running.detached};
+          .revocable = running.gang != object_id{} || running.durable};
 }
 
 /// Records what a task reads, for its rerun. It outlives the user's reader, until the task ends.

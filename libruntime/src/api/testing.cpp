@@ -10,8 +10,8 @@ using namespace protocol;
 
 bool detail::kill_worker_of(const handle& target, const char* what) {
   const auto& found = entry_of(target, what);
-  if (troupe::is_detached(found.id))
-    throw error("a detached actor is a job of its own, whose workers this one cannot kill");
+  if (is_durable(found.id))
+    throw error("a durable actor has no one process; use kill_workers, or kill its node");
   found.owner->make_known(found);
   for (;;) {
     const auto result = found.owner->link.ask(q::kill_workers{found.id});

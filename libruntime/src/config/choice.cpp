@@ -43,6 +43,9 @@ std::optional<cluster> choose_cluster(const choice& given) {
     chosen.secret_file = fs::absolute(*path);
   if (const auto text = environment("TROUPE_SECRET"); text && !given.secret_file)
     chosen.secret = parse_secret(*text, "in TROUPE_SECRET");
+  chosen.database = environment("TROUPE_DATABASE").value_or(chosen.database);
+  if (!chosen.database.empty() && !is_database_url(chosen.database))
+    throw error(std::string("TROUPE_DATABASE ") + database_rule);
   return chosen;
 }
 

@@ -153,7 +153,7 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   }
   const section keys(*root["cluster"].as_table(), "[cluster]", file);
   keys.allow_only({"name", "head", "state_dir", "secret_file", "node_timeout", "drain_on_stop",
-                   "ssh_command", "remote_dir", "dashboard"});
+                   "ssh_command", "remote_dir", "dashboard", "database"});
 
   cluster result;
   result.file = std::filesystem::absolute(file);
@@ -180,6 +180,9 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   if (!served)
     keys.refuse("dashboard", std::string("dashboard in [cluster] ") + dashboard_rule);
   result.dashboard = served.value_or(dashboard{});
+  result.database = keys.text("database").value_or("");
+  if (!result.database.empty() && !is_database_url(result.database))
+    keys.refuse("database", std::string("database in [cluster] ") + database_rule);
   result.nodes = read_nodes(root, file);
   result.data = read_data(*root["data"].as_table(), file);
   result.head = keys.name("head").value_or(result.nodes.front().name);
@@ -201,6 +204,10 @@ std::string read_config(const std::filesystem::path& file, const char* kind) {
 
 cluster load_cluster(const std::filesystem::path& file) {
   return parse_cluster(read_config(file), file);
+}
+
+bool is_database_url(std::string_view text) {
+  return text.starts_with("postgresql://") || text.starts_with("postgres://");
 }
 
 bool is_node_name(std::string_view name) {

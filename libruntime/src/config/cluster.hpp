@@ -70,7 +70,13 @@ struct cluster {
   std::vector<node> nodes{};
   data_service data{};
   config::dashboard dashboard{};
+  /// The URL of the PostgreSQL database that has the head's state, or empty for SQLite. It may hold
+  /// a password, and is never shown.
+  std::string database{};
 };
+
+bool is_database_url(std::string_view text);
+constexpr const char* database_rule = R"(must be a URL such as "postgresql://user:password@host/name")";
 
 /// Throws `error`, with one line that names the file, the place and the cause.
 cluster load_cluster(const std::filesystem::path& file);

@@ -5,7 +5,7 @@
 
 namespace troupe::coordinator {
 
-void start_service(net::network& net, service& loaded, head::storage& disk) {
+void start_service(net::network& net, service& loaded, storage::table& disk) {
   net::start_service<service_shell<protocol::coordinator_actor, to_service, service>, to_service>(
       net, "the coordination service", loaded, disk);
 }

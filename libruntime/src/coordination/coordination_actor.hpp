@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "coordination/session.hpp"
-#include "head/storage.hpp"
+#include "storage/table.hpp"
 #include "net/network.hpp"
 
 namespace troupe::coordinator {
@@ -12,7 +12,7 @@ class service;
 
 /// Makes this process the cluster's coordination service. `loaded` has read all of `disk`. Both
 /// must outlive the network's `stop`.
-void start_service(net::network& net, service& loaded, head::storage& disk);
+void start_service(net::network& net, service& loaded, storage::table& disk);
 
 /// Asks a service's actor for that service's `overview`.
 template <class Service> struct get_overview {

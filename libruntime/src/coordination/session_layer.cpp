@@ -130,7 +130,7 @@ void session_layer::flush() {
   } else if (!commit_.is_writing() && !(changes_.empty() && held_.empty())) {
     for (const auto& row : std::exchange(discarded_, {}))
       erase(row);
-    std::vector<head::change> all;
+    std::vector<storage::change> all;
     all.reserve(changes_.size());
     for (const auto& [key, value] : std::exchange(changes_, {}))
       all.push_back({key, value ? std::optional(*value) : std::nullopt});

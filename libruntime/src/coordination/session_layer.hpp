@@ -2,13 +2,13 @@
 
 #include "coordination/formats.hpp"
 #include "coordination/outflow.hpp"
-#include "head/group_commit.hpp"
-#include "head/session_table.hpp"
+#include "storage/group_commit.hpp"
+#include "storage/session_table.hpp"
 
 namespace troupe::coordinator {
 
 /// What the service needs done outside itself.
-class effects : public head::committer {
+class effects : public storage::committer {
 public:
   virtual void tell(link_id link, outbox<from_service>& news) = 0;
   /// Random, and never zero.
@@ -95,7 +95,7 @@ private:
   void release(held_items items);
 
   effects* outside_ = nullptr;
-  head::session_table<parked_calls, std::pair<object_id, std::uint64_t>, reply> clients_;
+  storage::session_table<parked_calls, std::pair<object_id, std::uint64_t>, reply> clients_;
   /// Moved on by each sweep, so that no time counts in which the head was not running.
   instant swept_{};
   std::size_t charged_ = 0;
@@ -105,7 +105,7 @@ private:
   /// Receipts to erase, which are worth no commit of their own.
   std::vector<row_key> discarded_;
   held_items held_;
-  head::group_commit<held_items> commit_;
+  storage::group_commit<held_items> commit_;
   outflow out_;
 };
 

@@ -4,7 +4,7 @@
 
 #include "coordination/coordination_actor.hpp"
 #include "coordination/session_layer.hpp"
-#include "head/commit_writer.hpp"
+#include "storage/commit_writer.hpp"
 #include "net/service.hpp"
 
 namespace troupe::coordinator {
@@ -57,12 +57,12 @@ private:
 
 /// Carries `Channel` to a service that has a `session_layer`, and its commits to the disk.
 template <class Interface, class Channel, class Service>
-class service_shell final : public punctual_shell<Interface, head::commit_ended<Channel>,
+class service_shell final : public punctual_shell<Interface, storage::commit_ended<Channel>,
                                                   net::local_call<get_overview<Service>>>,
                             effects {
 public:
   service_shell(caf::actor_config& settings, net::network& owner, Service& state,
-                head::storage& disk)
+                storage::table& disk)
       : service_shell::punctual_shell(settings, owner), state_(state), disk_(disk),
         sweeper_(std::make_unique<net::timer>(owner, [this] { run([this] { state_.sweep(); }); })) {
     run([this] { state_.start(this->clock.now(), *this); });
@@ -77,7 +77,7 @@ public:
               this->note_tick();
               run([] {});
             },
-            [this](net::local<head::commit_ended<Channel>>& ended) {
+            [this](net::local<storage::commit_ended<Channel>>& ended) {
               run([&] { state_.committed(ended.content.problem); });
             },
             [this](net::local<net::local_call<get_overview<Service>>>& call) {
@@ -101,14 +101,14 @@ private:
   std::uint64_t new_incarnation() override { return random_id().high | 1U; }
 
   std::string refusal(std::uint64_t bytes) override { return disk_.refusal(bytes); }
-  void commit(const std::vector<head::change>& changes) override {
+  void commit(const std::vector<storage::change>& changes) override {
     writer_.write(this->net, disk_, changes);
   }
 
   Service& state_;
-  head::storage& disk_;
+  storage::table& disk_;
   std::unique_ptr<net::timer> sweeper_;
-  head::commit_writer<Channel> writer_;
+  storage::commit_writer<Channel> writer_;
 };
 
 template <class Channel>

@@ -20,6 +20,16 @@ function_table& table() {
   return *only;
 }
 
+template <class Test> function_id first_function(Test test) {
+  const auto& all = table().functions;
+  const auto found = std::ranges::find_if(all, test);
+  return found != all.end() ? static_cast<function_id>(found - all.begin() + 1) : no_function;
+}
+
+bool loads(const detail::function_info& function, std::string_view type) {
+  return function.load != nullptr && function.actor_type->name() == type;
+}
+
 } // namespace
 
 function_id detail::register_function(const function_info& info) noexcept {
@@ -56,7 +66,7 @@ function_id function_named(const portable_name& name, function_id constructor, b
     const auto* info = find_function(id);
     return info != nullptr && info->identity != nullptr &&
            (!exactly || info->layout == name.layout) && info->identity->name() == name.identity &&
-           (owner == nullptr || *info->actor_type == *owner->actor_type);
+           (owner == nullptr || (info->actor_type != nullptr && *info->actor_type == *owner->actor_type));
   };
   if (matches(name.id))
     return name.id;
@@ -67,11 +77,12 @@ function_id function_named(const portable_name& name, function_id constructor, b
 }
 
 function_id loader_of(std::string_view type) {
-  const auto& all = table().functions;
-  const auto found = std::ranges::find_if(all, [&](const detail::function_info& each) {
-    return each.load != nullptr && each.actor_type->name() == type;
-  });
-  return found != all.end() ? static_cast<function_id>(found - all.begin() + 1) : no_function;
+  return first_function([&](const detail::function_info& each) { return loads(each, type); });
+}
+
+function_id default_constructor_of(std::string_view type) {
+  return first_function(
+      [&](const detail::function_info& each) { return loads(each, type) && each.values.empty(); });
 }
 
 std::string function_name(function_id id) {

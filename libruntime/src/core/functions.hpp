@@ -31,7 +31,7 @@ std::string function_name(function_id id);
 /// The same, from what `detail::label` gives.
 std::string name_in_label(std::string_view label);
 
-/// Names a method or constructor across executables.
+/// Names a function, method or constructor across executables.
 struct portable_name {
   /// Its mangled name.
   std::string identity{};
@@ -51,5 +51,7 @@ function_id function_named(const portable_name& name, function_id constructor, b
 
 /// Any constructor that can load the class of that mangled name, or `no_function`.
 function_id loader_of(std::string_view type);
+/// The one of those that takes no arguments.
+function_id default_constructor_of(std::string_view type);
 
 } // namespace troupe

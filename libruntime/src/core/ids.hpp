@@ -7,7 +7,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <boost/unordered/unordered_flat_set.hpp>
 
-#include <troupe/object_id.hpp>
+#include <troupe/detail/handle.hpp>
 
 namespace troupe {
 
@@ -53,19 +53,14 @@ bool is_meant_by(std::string_view word, std::string_view name, object_id id);
 /// Whether it is that function's name, with or without its namespaces and class.
 bool names_function(std::string_view word, std::string_view name);
 
-/// A detached actor's id says that it is one, so that any job can use it without being told.
-constexpr std::uint64_t detached_mark = 0x6465746163686564U;
-inline bool is_detached(object_id id) { return id.low == detached_mark; }
+using detail::is_durable;
+inline bool is_detached(object_id id) { return id.low == detail::detached_mark; }
+inline bool is_durable_channel(object_id id) { return id.low == detail::channel_mark; }
+inline bool is_channel_key(object_id id) { return id.low == detail::channel_key_mark; }
 /// The id of the detached actor that a task makes.
 inline actor_id detached_id(task_id spawn) {
-  return {spawn.high ^ spawn.low * 0x9e3779b97f4a7c15U, detached_mark};
+  return {spawn.high ^ spawn.low * 0x9e3779b97f4a7c15U, detail::detached_mark};
 }
-/// An id within a detached actor's own job: the actor's at position zero, and otherwise a call's.
-inline object_id local_id(actor_id detached, std::uint64_t position) {
-  return {detached.high, position};
-}
-/// The detached actor in whose job that is a local id.
-inline actor_id detached_owner_of(object_id local) { return {local.high, detached_mark}; }
 
 /// Siblings have consecutive ids and are mostly handled in order, so runs of them are kept side by
 /// side in a table, which saves most of its cache misses. The table takes a position from the top

@@ -49,10 +49,10 @@ constexpr std::size_t unconfirmed_bytes = 32 * mib;
 constexpr std::size_t journal_bytes = 4 * gib;
 /// The default for what the tracker keeps only to rebuild lost objects.
 constexpr std::size_t lineage_bytes = 256 * mib;
-/// What a job keeps of its past: by default, at most, and for a detached actor.
+/// What a job keeps of its past: by default, at most, and for a host of durable actors.
 constexpr std::size_t history_bytes = 16 * mib;
 constexpr std::size_t largest_history = gib;
-constexpr std::size_t detached_history_bytes = 256 * kib;
+constexpr std::size_t host_history_bytes = 256 * kib;
 /// What the head keeps of jobs that have ended.
 constexpr std::size_t histories_kept = 100;
 constexpr std::size_t histories_bytes = 256 * mib;
@@ -63,11 +63,17 @@ constexpr std::size_t log_file_bytes = 16 * mib;
 constexpr std::size_t unwritten_log_bytes = 64 * mib;
 /// What the driver keeps of `log_event`, nearly all of it on disk.
 constexpr std::size_t events_bytes = gib;
-/// The arguments of one call to a detached actor, or its result.
-constexpr std::size_t detached_value_bytes = 64 * mib;
-constexpr std::size_t detached_state_bytes = 256 * mib;
-/// Each has a process on the head.
+/// The arguments of one call to a durable actor, its result, or the value of a ref that it keeps.
+constexpr std::size_t durable_value_bytes = 64 * mib;
+constexpr std::size_t durable_state_bytes = 256 * mib;
+constexpr std::size_t entity_key_bytes = kib;
+/// What is kept of a durable actor's channel.
+constexpr std::size_t durable_channel_elements = 100'000;
+/// Each has a process of its own on some node, and each type of entity has one on every node.
 constexpr std::size_t detached_actors = 1000;
+constexpr std::size_t entity_types = 1000;
+/// The idle entities that one node keeps loaded.
+constexpr std::size_t idle_entities = 50'000;
 constexpr std::uint32_t task_depth = 10'000;
 /// A task's priority, either way from zero.
 constexpr int priority = 32'767;
@@ -81,11 +87,13 @@ constexpr int slots = 100'000;
 constexpr std::chrono::seconds node_silence{3};
 /// Long, so that a breakpoint in the driver does not end its job.
 constexpr std::chrono::seconds driver_silence{60};
-/// How long detached actors have to be saved when their head stops.
+/// How long durable actors have to be saved when their head stops.
 constexpr std::chrono::seconds saves_at_shutdown{5};
-/// How long an upgrade waits for a running call, and how long it may take in all.
-constexpr std::chrono::seconds call_before_upgrade{10};
+/// How long an upgrade or the move of a shard waits for running work.
+constexpr std::chrono::seconds work_before_move{10};
 constexpr std::chrono::seconds longest_upgrade{120};
+/// How long a verb waits for the head to read through all that it has stored.
+constexpr std::chrono::seconds longest_scan{1800};
 /// How long a cancelled task, or the method of an actor that is being restarted, may go on.
 constexpr std::chrono::seconds grace_after_cancel{1};
 /// How long the destructor of an actor that is being restarted may take.
@@ -94,8 +102,12 @@ constexpr std::chrono::seconds hurried_destructor{5};
 constexpr std::chrono::seconds job_end{10};
 /// How long a worker may take to exit, with the program's static destructors.
 constexpr std::chrono::seconds worker_exit{5};
-/// How long the head keeps detached actors' results for a job that has vanished.
+/// How long durable actors' results are kept for a job that has vanished.
 constexpr std::chrono::hours absent_caller{1};
+/// How long a channel's elements are kept once its durable actor has dropped it.
+constexpr std::chrono::hours dropped_channel{1};
+/// How long an idle entity stays loaded, and a host that has none keeps running.
+constexpr std::chrono::seconds idle_entity{30};
 /// How long work waits for a configured node that is down or for a shortage to pass, and calls for
 /// the head.
 constexpr std::chrono::seconds placement_wait{30};

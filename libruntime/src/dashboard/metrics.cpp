@@ -96,11 +96,21 @@ std::string metrics_text(const json& status, history::source& jobs) {
   samples all;
   for (const auto& node : status["nodes"])
     add_node(all, node);
-  all.add("jobs_running", "Jobs, without detached actors.", {}, status["jobs"].size());
+  all.add("jobs_running", "Jobs, without the hosts of durable actors.", {}, status["jobs"].size());
   for (const char* state : {"starting", "alive", "failed"})
     all.add("detached_actors", "Detached actors.", {{"state", state}},
             std::count_if(status["detached"].begin(), status["detached"].end(),
                           [&](const json& each) { return each["state"] == state; }));
+  for (const auto& each : status["entities"]) {
+    const labels tags{{"type", each["type"]}};
+    all.add("entities_stored", "Entities of that type.", tags, each["stored"]);
+    all.add("entities_loaded", "Those that are in memory.", tags, each["loaded"]);
+    all.add("entity_calls_unfinished", "Their calls that wait or run.", tags, each["calls"]);
+    all.add("entity_calls_total", "Their finished calls.", tags, each["finished"]);
+    for (const auto& owner : each["shards"].items())
+      all.add("entity_shards", "How many of their shards a node has.",
+              {tags[0], {"node", owner.key()}}, owner.value());
+  }
   for (const auto& each : status["data"]["jobs"]) {
     const std::string name = each["name"];
     all.add("data_elements", "What a data job has delivered in the epochs that it keeps.",

@@ -92,6 +92,12 @@ function showCluster(status) {
   document.title = `${status.cluster} - Troupe`;
   show("nodes", status.nodes, () =>
     table(["Node", "State", "CPUs in use", "Store", "Workers", "Finished"], status.nodes.map(nodeRow)));
+  byId("entities-card").hidden = !status.entities.length;
+  const ownersOf = (type) => Object.entries(type.shards).map(([node, shards]) => `${node}: ${shards}`).join(", ");
+  show("entities", status.entities, () =>
+    table(["Type", "Program", "Stored", "Loaded", "Calls", "Finished", "Shards"],
+      status.entities.map((type) => [type.type, type.program, count(type.stored), count(type.loaded),
+        count(type.calls), count(type.finished), prose(type.problem ?? ownersOf(type))]), ""));
   const { jobs, datasets } = status.data;
   byId("data-card").hidden = !jobs.length;
   const pipelineOf = (job) => datasets.find((each) => each.id === job.dataset)?.pipeline ?? job.dataset;
@@ -124,7 +130,7 @@ function showJobs(jobs) {
   show("jobs", [jobs, view.job], () =>
     table(["Program", "Id", "State", "Started", "Tasks and calls", "Crashes"],
       jobs.map((job) => [
-        link(job.program + (job.detached ? " (detached)" : ""), pin(job), { class: job.id === view.job ? "chosen" : "" }),
+        link(job.program + (job.detached ? " (durable)" : ""), pin(job), { class: job.id === view.job ? "chosen" : "" }),
         job.id.slice(0, 8), tag("span", { title: job.problem ?? "" }, word(job.state)), clock(job.started),
         job.has_history ? progressOf(job, "var(--good)") : "no history", count(job.crashes)]),
       "No job has run yet."));

@@ -7,7 +7,7 @@ namespace troupe {
 
 using protocol::ds::to_dispatcher;
 
-void data::start_dispatcher(net::network& net, dispatch& loaded, head::storage& disk) {
+void data::start_dispatcher(net::network& net, dispatch& loaded, storage::table& disk) {
   using shell = coordinator::service_shell<protocol::dispatcher_actor, to_dispatcher, dispatch>;
   net::start_service<shell, to_dispatcher>(net, "the data dispatcher", loaded, disk);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "head/storage.hpp"
+#include "storage/table.hpp"
 #include "net/network.hpp"
 
 namespace troupe::data {
@@ -9,6 +9,6 @@ class dispatch;
 
 /// Makes this process the dispatcher. `loaded` has read all of `disk`. Both must outlive the
 /// network's `stop`.
-void start_dispatcher(net::network& net, dispatch& loaded, head::storage& disk);
+void start_dispatcher(net::network& net, dispatch& loaded, storage::table& disk);
 
 } // namespace troupe::data

@@ -69,7 +69,7 @@ void client_questions::answer_later(const requester<kill_result>& by, q::kill_wo
                object != nullptr && object->task ? job_.builtins.work_behind(*object) : nullptr)
       id = (object = inner)->id;
     if (object == nullptr || object->has_ended() || object->maker_kind == task_kind::builtin ||
-        (object->task && is_detached(object->task->spec.actor)))
+        (object->task && is_durable(object->task->spec.actor)))
       return job_.nodes.reply(by, {});
     if (object->actor ? object->task || object->actor->phase() != actor_phase::serving
                       : !found.started.contains(id))
@@ -91,24 +91,29 @@ void client_questions::answer_later(const requester<value_ptr>& by, const q::beg
   job_.work.end_step(step);
   if (earlier)
     return job_.nodes.reply(by, earlier);
-  store_outcome(asked.at, asked.unknown);
-  job_.requests.after_commit([this, by] { job_.nodes.reply(by, nullptr); });
+  store_outcome(asked.at, asked.unknown, [this, by] { job_.nodes.reply(by, nullptr); });
 }
 
 void client_questions::answer_later(const requester<bool>& by, const q::end_once& asked) {
   job_.objects.replace(job_.objects.at(asked.id), asked.outcome);
-  store_outcome(asked.at, asked.outcome);
-  answer_later(by, q::commit{});
+  store_outcome(asked.at, asked.outcome, [this, by] { job_.nodes.reply(by, true); });
 }
 
-void client_questions::store_outcome(const provenance& at, const value_ptr& outcome) {
-  if (job_.actors.detached.covers(at.parent))
-    job_.actors.detached.observed({at.parent, at.step, at.digest, codec::encode(outcome)});
+void client_questions::store_outcome(const provenance& at, const value_ptr& outcome,
+                                     std::function<void()> action) {
+  auto& durable = job_.durable;
+  if (!durable.hosts_any())
+    return action();
+  durable.observed({at.parent, at.step, at.digest, codec::encode(outcome)});
+  if (durable.covers(at.parent))
+    return durable.commit(at.parent, std::move(action));
+  const auto root = durable.root_of(at.parent);
+  durable.before_effect(root, root != at.parent, std::move(action));
 }
 
 void client_questions::answer_later(const requester<bool>& by, q::commit asked) {
   job_.steps.note_effect(asked.leaver, asked.steps);
-  job_.requests.after_commit([this, by] { job_.nodes.reply(by, true); });
+  job_.durable.commit(asked.durable, [this, by] { job_.nodes.reply(by, true); });
 }
 
 void client_questions::advance_shutdown() {
@@ -124,10 +129,10 @@ void client_questions::advance_shutdown() {
     job_.propagate();
   if (progress != done)
     return;
+  job_.durable.is_closed = true;
   job_.rounds.kill({}, true, [this, by = *std::exchange(closer_, {})](int) {
     job_.history.publish();
-    const auto answer = [this, by] { job_.nodes.reply(by, true); };
-    job_.head.was_used() ? job_.requests.after_echo(true, answer) : answer();
+    job_.requests.hand_over([this, by] { job_.nodes.reply(by, true); });
   });
 }
 

@@ -72,8 +72,12 @@ private:
   void answer_later(const requester<protocol::value_ptr>& by, const protocol::q::begin_once& asked);
   void answer_later(const requester<bool>& by, const protocol::q::end_once& asked);
   void answer_later(const requester<bool>& by, protocol::q::commit asked);
-  /// Has the head keep that outcome, if it is one of the detached actor's.
-  void store_outcome(const protocol::provenance& at, const protocol::value_ptr& outcome);
+  void answer_later(const requester<std::string>& by, protocol::q::open_entities) {
+    job_.requests.open_entities(by);
+  }
+  /// Runs `action` once that outcome would outlast the asker, and any durable actor's host too.
+  void store_outcome(const protocol::provenance& at, const protocol::value_ptr& outcome,
+                     std::function<void()> action);
 
   job_state& job_;
   event_store events_;

@@ -5,7 +5,7 @@
 #include "lineage/control/job_shutdown.hpp"
 #include "lineage/control/slot_objects.hpp"
 #include "lineage/control/work_router.hpp"
-#include "lineage/detached/head_requests.hpp"
+#include "lineage/hosting/durable_requests.hpp"
 #include "lineage/inspection/surveys.hpp"
 
 namespace troupe::lineage {
@@ -16,19 +16,22 @@ class job_state : public actor_layer {
 public:
   using actor_layer::actor_layer;
 
-  head_requests requests{*this};
   surveys rounds{*this};
   work_router work{*this};
   slot_objects slot_refs{*this};
   collector garbage{*this};
+  durable_host host{*this, garbage};
+  durable_requests requests{*this, host};
   deadlock_detector deadlocks{*this};
   std::optional<job_shutdown> shutdown;
 
   /// Drains the work lists. Nothing is freed until the others are empty.
   void propagate();
-  void order_call(object_record& call);
+  /// Hands a child that has been submitted to the part that runs its kind.
+  void start(object_record& object);
 
 private:
+  void order_call(object_record& call);
   void collect(object_record& object);
 };
 

@@ -31,7 +31,7 @@ void tracker::on(node_index from, submitted&& record) {
         (!step.taker->actor || step.taker->actor->rerunning))
       step_matcher::diverge(step, "went on with a stream or channel that it had dropped");
     known = step_matcher::match_child(step, object, record);
-  } else if (digest != object.digest) {
+  } else if (digest != object.digest && object.digest != any_result) {
     step_matcher::diverge(step, "submitted " + subject_of(record.spec) + " with other arguments");
   }
   const bool stray = step.taker != nullptr && step.cursor->diverged;
@@ -74,22 +74,17 @@ ancestry tracker::ancestry_of(const task_spec& child, object_record* parent) con
 
 void tracker::start(object_record& object) {
   const auto& spec = object.task->spec;
-  if (spec.terms)
-    return job_.builtins.start(object);
-  switch (spec.kind) {
-  case task_kind::function:
-    return job_.tasks.schedule(object);
-  case task_kind::construct:
-    return job_.actors.create(object);
-  case task_kind::supervise:
-    return job_.actors.supervisors.create(object);
-  case task_kind::allocate:
-    return job_.slots.begin(object.id, codec::decode<slot_wish>(spec.arguments));
-  default:
-    if (job_.shutdown)
-      job_.shutdown->note_call(spec);
-    job_.order_call(object);
-  }
+  if (spec.root == object_id{})
+    return job_.start(object);
+  object.task->is_held = true;
+  if (job_.durable.take_step(object, spec.parent, spec.step))
+    return;
+  if (spec.root == spec.id || job_.host.is_abandoned(spec.root))
+    return job_.durable.to_abort.push_back(spec.id);
+  if (spec.kind != task_kind::function || settings_of(spec).retries > 0)
+    return job_.start(object);
+  job_.durable.before_effect(spec.root, true,
+                             [this, id = spec.id] { job_.durable.to_start.push_back(id); });
 }
 
 void tracker::on(node_index from, stored&& record) {
@@ -101,6 +96,7 @@ void tracker::on(node_index from, stored&& record) {
     object.digest = origin.digest;
     object.step = origin.step;
     job_.objects.settle(object, record.contents);
+    job_.durable.take_step(object, origin.parent, origin.step);
   } else if (origin.parent == object_id{} && (!object.contents || is_failure(object.contents))) {
     // The driver alone had this result, and its task has since been rerun for what it put.
     object.contents = record.contents;
@@ -120,8 +116,7 @@ void tracker::on(node_index from, stored&& record) {
 
 void tracker::on_actor(object_record& object, exiting&&) {
   object.actor->exiting = true;
-  if (job_.actors.detached.covers(object.id) && !object.actor->rollback)
-    job_.actors.detached.exiting(*object.actor);
+  job_.durable.exiting(*object.actor);
 }
 
 void tracker::on(node_index, stop_ordered&& record) {
@@ -171,6 +166,11 @@ void tracker::on_link(link_id link, slots_answer&& record) {
     job_.slots.on(record);
 }
 
+void tracker::on_link(link_id link, head_reached&&) {
+  job_.head.reached(link);
+  job_.slots.head_changed();
+}
+
 void tracker::on_link(link_id, job_stopped&&) {
   const std::string why = "the job was stopped by `troupe stop`";
   job_.stopped = true;
@@ -191,13 +191,17 @@ void tracker::on_link(link_id link, job_opened&& record) {
     job_.warn("node " + name + " is back");
   }
   job_.history.node_opened(job_.nodes.add(link, std::move(record.node)), name);
+  job_.owners.nodes_changed();
   job_.work.place_unplaced();
   job_.outside.node_opened(link);
 }
 
 void tracker::link_lost(link_id link) {
-  if (link == job_.head.link())
-    job_.requests.head_lost();
+  if (link == job_.head.link()) {
+    job_.head.lost();
+    job_.slots.head_changed();
+  }
+  job_.requests.link_lost(link);
   const auto index = job_.nodes.index_of(link);
   if (!index || job_.stopped)
     return;
@@ -225,6 +229,7 @@ void tracker::tick() {
     if (job_.nodes[node].is_draining())
       hand_over(job_, node);
   job_.requests.tick();
+  job_.host.tick();
   job_.slots.tick();
   job_.nodes.forget_refusals();
   job_.copies.answer_retries(false);
@@ -255,9 +260,12 @@ void tracker::follow_through() {
     job_.propagate();
     job_.builtins.ring_alarms();
   }
-  job_.propagate();
+  do
+    job_.propagate();
+  while (job_.durable.flush() || job_.host.admit_arrivals());
   job_.rounds.finish();
   questions_.advance_shutdown();
+  job_.requests.advance();
   if (job_.garbage.is_heavy())
     job_.garbage.sweep();
   job_.nodes.balance();

@@ -2,7 +2,6 @@
 
 #include "core/route.hpp"
 #include "lineage/client_questions.hpp"
-#include "lineage/detached/adopted_actor.hpp"
 
 namespace troupe::lineage {
 
@@ -28,8 +27,10 @@ public:
       return;
     if constexpr (requires { on_link(link, std::forward<Record>(record)); })
       on_link(link, std::forward<Record>(record));
-    else if constexpr (protocol::head_to_tracker::has<Record>)
+    else if constexpr (protocol::to_caller::has<Record>)
       job_.requests.on(link, std::forward<Record>(record));
+    else if constexpr (protocol::to_host::has<Record>)
+      job_.host.on(link, std::forward<Record>(record));
     else if (const auto from = job_.nodes.index_of(link))
       route_record(*from, std::forward<Record>(record), job_.work, job_.copies, job_.rounds,
                    job_.deadlocks, job_.builtins.logs, job_.progress, questions_, *this);
@@ -37,7 +38,10 @@ public:
   }
 
   void link_lost(link_id link);
-  void set_time(instant now) { job_.now = now; }
+  void set_time(instant now, protocol::wall_time wall) {
+ job_.now = now;
+ job_.wall = wall;
+ }
   static constexpr std::chrono::milliseconds tick_period{100};
   void tick();
   /// How soon `flush` is wanted for a timer's sake, or zero if the ticks will do.
@@ -52,6 +56,9 @@ public:
         send(node.link, node.out);
     if (!job_.actors.supervisors.out.empty())
       job_.outside.tell_supervisors(job_.actors.supervisors.out);
+    if (const auto link = job_.head.link(); link && !job_.head.out.empty())
+      job_.outside.tell_head(*link, job_.head.out);
+    job_.host.flush();
     job_.requests.flush();
   }
 
@@ -117,9 +124,7 @@ private:
   void on_link(link_id link, protocol::job_opened&& record);
   void on_link(link_id, protocol::job_stopped&&);
   void on_link(link_id link, protocol::slots_answer&& record);
-  void on_link(link_id, protocol::adopt&& record) { adopted_.emplace(job_, std::move(record)); }
-  void on_link(link_id, protocol::delivered&& record) { adopted_->deliver(std::move(record)); }
-  void on_link(link_id, protocol::pause_actor&&) { adopted_->pause(); }
+  void on_link(link_id link, protocol::head_reached&&);
   void on_link(link_id, protocol::break_deadlock&& record) { job_.deadlocks.on(record); }
 
   void on_actor(object_record& object, protocol::slow_saves&& record) {
@@ -134,17 +139,16 @@ private:
   void on_actor(object_record&, protocol::absorbed_steps&& record) { job_.steps.record(record); }
   void on_actor(object_record& object, protocol::exiting&&);
   void on_actor(object_record& object, protocol::replayed&&) { job_.actors.lives.replayed(object); }
-  void on_actor(object_record&, protocol::save_follows&&) { job_.actors.detached.save_follows(); }
+  void on_actor(object_record& object, protocol::save_follows&&) { job_.durable.save_follows(object.id); }
 
   /// `parent` may be null, if it has yet to be looked up.
   ancestry ancestry_of(const protocol::task_spec& child, object_record* parent) const;
-  /// Hands a child that has just been submitted to the part that runs its kind.
+  /// For a child that has just been submitted, and that no node has.
   void start(object_record& object);
   void follow_through();
 
   job_state job_;
   client_questions questions_{job_};
-  std::optional<adopted_actor> adopted_;
 };
 
 } // namespace troupe::lineage

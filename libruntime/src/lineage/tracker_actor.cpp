@@ -38,7 +38,7 @@ public:
 
 private:
   template <class Event> void step(Event event) {
-    state_->set_time(clock_.now());
+    state_->set_time(clock_.now(), wall_clock_ns());
     event();
     state_->flush([this](link_id link, outbox<from_tracker>& news) { net.send(link, news); });
     alarm_->set_period(state_->alarm_period());
@@ -63,6 +63,9 @@ private:
   void node_opened(link_id node) override { observer_.opened(node); }
   void job_stopped(const std::string& why) override { observer_.stopped(why); }
   void tell_head(link_id head, outbox<to_head>& news) override { net.send(head, news); }
+  void tell_registry(link_id head, outbox<to_registry>& news) override { net.send(head, news); }
+  void tell_owner(link_id node, outbox<to_owner>& news) override { net.send(node, news); }
+  void open_own_state() override { observer_.needs_state(); }
   void warn(const std::string& text) override { observe::write_log(level::warn, text); }
 
   void tell_supervisors(outbox<to_supervisors>& news) override { net.send(link_id::self, news); }

@@ -8,11 +8,13 @@
 
 namespace troupe::lineage {
 
-/// Both are called on the network's thread.
+/// Each is called on the network's thread.
 struct job_observer {
   /// A node has joined the job, by answering `open_job` on that link.
   std::function<void(link_id)> opened;
   std::function<void(const std::string& why)> stopped;
+  /// As `effects::open_own_state`.
+  std::function<void()> needs_state{};
 };
 
 /// Starts the job's tracker in this process. `out` must outlive the network.

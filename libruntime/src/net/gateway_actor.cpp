@@ -73,6 +73,8 @@ public:
             [this](batch<from_tracker>& message) { arrived(message); },
             [this](batch<to_head>& message) { arrived(message); },
             [this](batch<from_head>& message) { arrived(message); },
+            [this](batch<to_registry>& message) { arrived(message); },
+            [this](batch<to_owner>& message) { arrived(message); },
             [this](batch<co::to_service>& message) { arrived(message); },
             [this](batch<co::from_service>& message) { arrived(message); },
             [this](batch<ds::to_dispatcher>& message) { arrived(message); },
@@ -316,6 +318,8 @@ network::system::system() {
       .add_message_type<batch<from_tracker>>("j>")
       .add_message_type<batch<to_head>>(">h")
       .add_message_type<batch<from_head>>("h>")
+      .add_message_type<batch<to_registry>>(">r")
+      .add_message_type<batch<to_owner>>(">o")
       .add_message_type<batch<co::to_service>>(">k")
       .add_message_type<batch<co::from_service>>("k>")
       .add_message_type<batch<ds::to_dispatcher>>(">d")
@@ -438,6 +442,8 @@ template void network::send(link_id, batch<to_tracker>);
 template void network::send(link_id, batch<from_tracker>);
 template void network::send(link_id, batch<to_head>);
 template void network::send(link_id, batch<from_head>);
+template void network::send(link_id, batch<to_registry>);
+template void network::send(link_id, batch<to_owner>);
 template void network::send(link_id, batch<to_supervisors>);
 template void network::send(link_id, batch<co::to_service>);
 template void network::send(link_id, batch<co::from_service>);

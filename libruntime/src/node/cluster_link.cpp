@@ -19,10 +19,9 @@ constexpr const char* the_head = "";
 
 } // namespace
 
-cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_store& store,
-                           std::function<void()> head_lost)
+cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_store& store)
     : cluster_(std::move(cluster)), dialler_(load_secret(cluster_)), job_(std::move(job)),
-      transfers_(store, dialler_), head_lost_(std::move(head_lost)) {
+      transfers_(store, dialler_) {
   job_.executable = program_.hash();
 }
 
@@ -51,8 +50,10 @@ void cluster_link::dial(peer& node, bool is_head, const config::address& where) 
       *net_, std::move(connection), job_.job, net::failure_detector(cluster_.node_timeout),
       [this, is_head](link_id link) {
         net_->send_one<from_tracker>(link, job_);
-        if (is_head)
-          net_->send_one<to_head>(link, subscribe{{job_.job, job_.name, job_.executable}});
+        if (!is_head)
+          return;
+        net_->send_one<to_head>(link, subscribe{});
+        net_->send_one<to_registry>(link, open_directory{{job_.name, job_.executable}});
       });
 }
 
@@ -150,10 +151,10 @@ void cluster_link::job_opened(link_id link) {
 
 void cluster_link::link_lost(link_id link) {
   const std::lock_guard lock(mutex_);
+  if (link == owner_link_)
+    owner_lost_();
   for (auto& [name, node] : peers_) {
     if (node.link.lost(link)) {
-      if (name == the_head && head_lost_)
-        head_lost_();
       node.problem = "its link was lost";
       // A host that has vanished closes nothing, and its thread must get back to dialling.
       if (node.offer_socket >= 0)
@@ -171,10 +172,13 @@ void cluster_link::await_node(const std::string& name) {
   });
 }
 
-void cluster_link::tell_head(const driver_ready& record) {
+void cluster_link::serve_owner(const std::string& node, host_ready record, void (*lost)()) {
+  await_node(node);
   const std::lock_guard lock(mutex_);
-  if (const auto link = peers_[the_head].link.current())
-    net_->send_one<to_head>(*link, record);
+  const auto found = peers_.find(node == head_name_ ? the_head : node);
+  owner_link_ = found != peers_.end() ? found->second.link.current() : std::nullopt;
+  owner_lost_ = lost;
+  owner_link_ ? net_->send_one<to_owner>(*owner_link_, record) : lost();
 }
 
 void cluster_link::end(bool close_links) {

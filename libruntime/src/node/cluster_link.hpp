@@ -14,9 +14,7 @@ namespace troupe::node {
 class cluster_link final : public head::observer {
 public:
   /// Throws `error` if the secret cannot be read. `job` gets its program's hash here.
-  /// `head_lost` may be empty.
-  cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store,
-               std::function<void()> head_lost);
+  cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store);
 
   store::transfers& transfers() { return transfers_; }
 
@@ -26,8 +24,9 @@ public:
 
   /// Waits until the job is open on that node, but no longer than it takes a node to join.
   void await_node(const std::string& name);
-  /// For a driver that the head has started.
-  void tell_head(const protocol::driver_ready& record);
+  /// For a host: tells the owner on that node, and calls `lost` once that link is gone, or at once
+  /// if there is none.
+  void serve_owner(const std::string& node, protocol::host_ready record, void (*lost)());
 
   /// Closes every link, and dials no more. Does not wait.
   void hang_up() { end(true); }
@@ -67,7 +66,6 @@ private:
   program program_;
   protocol::open_job job_;
   store::transfers transfers_;
-  std::function<void()> head_lost_;
   std::function<void(const protocol::members&)> listed_;
   net::network* net_ = nullptr;
 
@@ -75,6 +73,8 @@ private:
   std::condition_variable changed_;
   /// By name. The head is under the empty name, as its own may not be known.
   std::map<std::string, peer> peers_;
+  std::optional<link_id> owner_link_;
+  void (*owner_lost_)() = nullptr;
   bool heard_members_ = false;
   bool stopping_ = false;
   std::string head_name_;

@@ -19,15 +19,21 @@
 #include "core/text.hpp"
 #include "data/dispatch.hpp"
 #include "data/dispatcher_actor.hpp"
+#include "durable/formats.hpp"
+#include "durable/owner_actor.hpp"
+#include "durable/registry_actor.hpp"
 #include "node/backup.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
 #include "node/gpus.hpp"
 #include "node/head_history.hpp"
+#include "node/host_supply.hpp"
 #include "node/inquirer.hpp"
 #include "node/joiner.hpp"
 #include "node/lock.hpp"
+#include "node/row_stream.hpp"
 #include "node/survey.hpp"
+#include "node/upgrade_trial.hpp"
 #include "observe/log.hpp"
 #include "observe/log_file.hpp"
 #include "scheduler/scheduler_actor.hpp"
@@ -45,7 +51,7 @@ constexpr auto drain_poll = 50ms;
 /// What only the head has.
 struct services {
   explicit services(const config::cluster& cluster)
-      : files(cluster.state_dir / "head"), data(data::rules_of(cluster)) {
+      : files(cluster.state_dir / "head", cluster.database), data(data::rules_of(cluster)) {
     files.coordination->read_all([this](auto key, auto value) { coordination.load(key, value); });
     files.data->read_all([this](auto key, auto value) { data.load(key, value); });
   }
@@ -71,6 +77,8 @@ public:
         advertised_(config::advertise_coordinator(
             is_head_ ? nearby(bound_) : head_of(cluster).address, secret_)),
         gpus_(self.gpus, secret_), executables_(directory_of(cluster, self) / "executables"),
+        supply_(cluster, dialler_, executables_,
+                is_head_ ? services_->files.programs.folder() : std::filesystem::path()),
         store_(self.store.value_or(default_store_bytes()), directory_of(cluster, self)),
         transfers_(store_, dialler_), joiner_(cluster, self, bound_.port, dialler_, net_) {
     const auto about = describe(self, usable_cores());
@@ -88,15 +96,17 @@ public:
     if (is_head_) {
       coordinator::start_service(net_, services_->coordination, *services_->files.coordination);
       data::start_dispatcher(net_, services_->data, *services_->files.data);
-      head::start_head(
-          net_,
-          {services_->files.actors,
-           path_of,
-           {version, secret_, to_string(nearby(bound_)), configured_nodes(cluster),
-            static_cast<std::uint32_t>(cluster.node_timeout.count()), directory_of(cluster, self)},
-           node_order(cluster)});
+      head::start_head(net_, node_order(cluster));
+      durable::start_registry(net_, {*services_->files.actors,
+                                     {cluster.database, node_order(cluster)},
+                                     &services_->files.programs,
+                                     path_of});
       history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_));
     }
+    durable::start_owner(
+        net_, {self.name,
+               durable::host_source{host_setup_here(), std::bind_front(&host_supply::program, &supply_)},
+               [](const std::string& url) { return storage::join_postgres(url, durable::state_table); }});
     joiner_.start();
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {
@@ -150,12 +160,22 @@ public:
   }
 
   /// So that they come back with no call to replay.
-  void save_detached_actors() {
+  void save_durable_actors() {
     if (is_head_)
-      net_.ask(save_detached{}).wait_for(2 * limits::saves_at_shutdown);
+      net_.ask(save_durable{}).wait_for(2 * limits::saves_at_shutdown);
   }
 
 private:
+  host_setup host_setup_here() const {
+    return {version,
+            secret_,
+            to_string(is_head_ ? nearby(bound_) : head_of(cluster_).address),
+            configured_nodes(cluster_),
+            static_cast<std::uint32_t>(cluster_.node_timeout.count()),
+            directory_of(cluster_, self_),
+            self_.name};
+  }
+
   void serve(net::purpose why, std::unique_ptr<net::stream> caller) {
     switch (why) {
     case net::purpose::node_link:
@@ -186,34 +206,33 @@ private:
   void serve_call(net::stream& caller) {
     bool drains = false;
     bool quits = false;
-    std::optional<snapshot> backup;
+    storage::row_source rows;
     net::serve_call<calls>(
         caller,
         boost::hana::overload([&](get_status) { return status(); },
                               [&](read_log asked) { return observe::lines_after(asked.after); },
                               [&](stop_work order) { return net_.ask(order).get(); },
-                              [&](const remove_detached& order) { return ask_head(order); },
-                              [&](const upgrade_detached& order) { return ask_head(order); },
-                              [&](const save_detached& order) { return ask_head(order); },
+                              [&](const remove_group& order) { return ask_head(order); },
+                              [&](const remove_entity& order) { return ask_head(order); },
+                              [&](const upgrade_group& order) { return upgrade(order); },
+                              [&](const save_durable& order) { return ask_head(order); },
                               [&](protocol::set_draining order) {
                                 if (!order.on && terminating_)
                                   throw error("it has had SIGTERM");
                                 set_draining(drains = order.on);
                                 return accepted{};
                               },
-                              [&](take_backup) {
+                              [&](const auto& wanted) {
                                 require_head();
-                                backup = take_snapshot(services_->files);
+                                rows = rows_for(wanted);
                                 return accepted{};
                               },
                               [&](quit_node) {
                                 quits = true;
                                 return accepted{};
                               }));
-    if (backup) {
-      caller.patience = limits::driver_silence;
-      send_snapshot(caller, *backup);
-    }
+    if (rows)
+      send_rows(caller, rows);
     if (drains)
       report_drain(caller);
     if (quits) {
@@ -221,6 +240,34 @@ private:
       quitting_ = true;
       ::kill(::getpid(), nudge);
     }
+  }
+
+  storage::row_source rows_for(take_backup) {
+    return std::bind_front(&snapshot::read_all, std::make_shared<snapshot>(services_->files));
+  }
+
+  storage::row_source rows_for(const fetch_program& wanted) {
+    return std::bind_front(&storage::program_rows::read_all,
+                           std::make_shared<storage::program_rows>(supply_.rows_of(wanted.hash)));
+  }
+
+  storage::row_source rows_for(const read_state& wanted) {
+    return [this, wanted](const storage::table::visitor& visit) {
+      services_->files.actors->read_in_turns(
+          [&](auto key, auto value) { visit(key, wanted.keys_only ? std::string_view() : value); },
+          wanted.prefix);
+    };
+  }
+
+  upgrade_outcome upgrade(upgrade_group wish) {
+    require_head();
+    const auto program = supply_.program(wish.program.executable);
+    auto tried =
+        try_upgrade(wish, *services_->files.actors, host_setup_here(), *program, *dialler_.stop());
+    if (!tried.problem.empty() || wish.dry_run)
+      return tried;
+    auto done = ask_head(wish);
+    return {done.problem, tried.changes, std::max(done.replayed, tried.replayed)};
   }
 
   void require_head() const {
@@ -265,8 +312,15 @@ private:
   node_status status() {
     auto all = net_.ask(get_status{}).get();
     if (is_head_)
-      all.head.emplace(net_.ask(get_head_status{}).get()).data =
-          net_.ask(coordinator::get_overview<data::dispatch>{}).get();
+      all.head = {.members = net_.ask(get_members{}).get(),
+                  .durable = net_.ask(get_durable_status{}).get(),
+                  .database = services_->files.database(),
+                  .data = net_.ask(coordinator::get_overview<data::dispatch>{}).get()};
+    const auto owned = net_.ask(get_owner_status{}).get();
+    if (all.trouble.empty())
+      all.trouble = owned.trouble;
+    if (all.left && all.left->clear() && owned.movable_shards > 0)
+      all.left = {all.left->drain, 0, 1, 0, "it has shards of durable actors"};
     auto [joined, has_ever_joined, problem] = joiner_.status();
     all.joined = joined;
     all.has_ever_joined = has_ever_joined;
@@ -285,8 +339,10 @@ private:
     std::vector<std::string> all;
     for (const auto* each : services_->files.all())
       all.push_back(each->trouble());
+    all.push_back(services_->files.programs.trouble());
     all.push_back(history_.value().trouble());
     std::erase(all, "");
+    all.erase(std::unique(all.begin(), all.end()), all.end());
     return fmt::format("{}", fmt::join(all, "; "));
   }
 
@@ -311,6 +367,7 @@ private:
   /// It copies the variables for workers, and so comes after those above.
   gpu_claim gpus_;
   executable_cache executables_;
+  host_supply supply_;
   store::object_store store_;
   store::transfers transfers_;
   heap_keeper heap_;
@@ -341,14 +398,15 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
-  // Workers get Troupe's variables from this process, and have no need of this one.
+  // Workers get Troupe's variables from this process, and have no need of these.
   ::unsetenv("TROUPE_SECRET");
+  ::unsetenv("TROUPE_DATABASE");
   if (self.name == cluster.head)
     make_secret(cluster);
   require_threads(threads_at_start); // CAF does not survive a refusal.
   daemon running(cluster, self);
   observe::log(level::info, "node {} stops {}", self.name, running.wait(signals));
-  running.save_detached_actors();
+  running.save_durable_actors();
   // Whatever might hang on the way out, the workers end themselves once this process has gone.
   ::alarm(5);
 }

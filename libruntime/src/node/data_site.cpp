@@ -28,7 +28,7 @@ public:
   overview look() { return net_.ask(coordinator::get_overview<dispatch>{}).get(); }
 
 private:
-  head::no_storage disk_;
+  storage::no_table disk_;
   dispatch state_{{.workers = {"local"}}};
   net::network net_;
   std::optional<net::local_listener> listener_;

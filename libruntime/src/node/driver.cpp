@@ -36,7 +36,7 @@ std::shared_ptr<const job_environment> environment_of(const driver::settings& ch
 
 driver::driver(const settings& chosen)
     : store_(chosen.store_bytes, chosen.spill_directory), program_(chosen.spill_directory) {
-  const open_job job{chosen.detached ? chosen.detached->actor : random_id(),
+  const open_job job{chosen.job.value_or(random_id()),
                      program_invocation_short_name,
                      {},
                      environment_of(chosen),
@@ -45,7 +45,7 @@ driver::driver(const settings& chosen)
   const gpu_claim gpus(chosen.own.gpus, {});
   std::vector<node_description> configured;
   if (chosen.cluster) {
-    cluster_ = std::make_unique<cluster_link>(*chosen.cluster, job, store_, chosen.head_lost);
+    cluster_ = std::make_unique<cluster_link>(*chosen.cluster, job, store_);
     configured = configured_nodes(*chosen.cluster);
   }
   net_ = std::make_shared<net::network>();
@@ -82,7 +82,8 @@ driver::driver(const settings& chosen)
          .disk = [this](std::string_view page) { return spiller_.put_away(page); },
          .has_head = chosen.cluster.has_value(),
          .read_own = [this](object_id id) { return store_.bytes_of(id); },
-         .history = {history_->event_log(), [this] { return client_->held_back(); }}},
+         .history = {history_->event_log(), [this] { return client_->held_back(); }},
+         .job = job.job},
         *printer_,
         {[this](link_id link) {
            if (cluster_ && link != link_id::self)
@@ -92,7 +93,8 @@ driver::driver(const settings& chosen)
            observe::write_log(level::warn, why);
            client_->close(why);
            cluster_->hang_up();
-         }});
+         },
+         [this, self, folder = chosen.state_dir] { open_state(folder, self); }});
     scheduler::start_scheduler(
         *net_,
         {self, store_, cluster_ ? &cluster_->transfers() : nullptr,
@@ -107,10 +109,9 @@ driver::driver(const settings& chosen)
     } else {
       history_->serve(inquirer_for(*net_), [this] { return status(); });
     }
-    if (!chosen.preferred_node.empty())
-      cluster_->await_node(chosen.preferred_node);
-    if (chosen.detached)
-      cluster_->tell_head(*chosen.detached);
+    // Its timers and unfinished work go on, whether or not the program calls an entity.
+    if (std::error_code ignored; open_lone_state != nullptr && exists(chosen.state_dir, ignored))
+      open_state(chosen.state_dir, self);
   } catch (...) {
     stop();
     throw;
@@ -147,7 +148,19 @@ node_status driver::status() {
   return all;
 }
 
+void driver::open_state(const std::filesystem::path& folder, const node_description& self) {
+  state_opener_.run([this, folder, self] {
+    try {
+      if (!lone_state_)
+        lone_state_ = open_lone_state(*net_, folder, self);
+    } catch (const std::exception& problem) {
+      net_->send_one<to_tracker>(link_id::self, registry_refused{problem.what()});
+    }
+  });
+}
+
 void driver::stop() {
+  state_opener_.stop();
   history_.reset();
   client_->close();
   store_.freeze();

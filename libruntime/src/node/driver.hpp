@@ -21,6 +21,12 @@ namespace troupe::node {
 inline std::function<data::overview()> (*start_embedded_dispatcher)(const std::string& socket) =
     nullptr;
 
+/// Serves the entities in that folder, for a program that runs alone, while the returned pointer
+/// lives. Throws `error`. A program that has entities sets this before `main`.
+inline std::shared_ptr<void> (*open_lone_state)(net::network& net,
+                                                const std::filesystem::path& folder,
+                                                const protocol::node_description& self) = nullptr;
+
 /// All that a job keeps in its driver: the tracker, an embedded node and the driver's own client.
 class driver {
 public:
@@ -38,11 +44,10 @@ public:
     std::optional<std::uint64_t> kill_seed{};
     /// Workers have this process's directory and variables, in place of their nodes'.
     bool shares_environment = false;
-    /// Set in the driver of a detached actor, whose job has that actor's id.
-    std::optional<protocol::driver_ready> detached;
-    /// Such a driver waits a moment for this node, and must end when it loses the head.
-    std::string preferred_node;
-    std::function<void()> head_lost;
+    /// With no cluster: where its entities are stored.
+    std::filesystem::path state_dir{};
+    /// Set in a host of durable actors.
+    std::optional<object_id> job{};
   };
 
   /// Throws `error`, or `cluster_unreachable`.
@@ -51,12 +56,17 @@ public:
 
   const std::shared_ptr<worker::client>& client() const { return client_; }
 
+  /// Null without one.
+  cluster_link* cluster() { return cluster_.get(); }
+
   /// For a program that is ending without this one's destructor.
   void finish_history(const std::string& problem);
 
 private:
   void stop();
   protocol::node_status status();
+  /// Does not wait. The tracker hears how it went.
+  void open_state(const std::filesystem::path& folder, const protocol::node_description& self);
 
   store::object_store store_;
   page_spiller spiller_{store_};
@@ -64,6 +74,8 @@ private:
   std::function<data::overview()> dispatcher_;
   std::shared_ptr<observe::printer> printer_ = std::make_shared<observe::printer>();
   std::unique_ptr<cluster_link> cluster_;
+  std::shared_ptr<void> lone_state_;
+  thread_pool state_opener_{{.most_threads = 1}};
   /// Shared, as a user's thread may be about to post to it when the driver ends.
   std::shared_ptr<net::network> net_;
   std::shared_ptr<worker::client> client_;

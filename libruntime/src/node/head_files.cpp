@@ -1,18 +1,91 @@
 #include "node/head_files.hpp"
 
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include "config/cluster.hpp"
 #include "coordination/formats.hpp"
+#include "core/text.hpp"
 #include "data/dispatch.hpp"
+#include "durable/formats.hpp"
+#include "durable/migration.hpp"
+#include "storage/sqlite_table.hpp"
 
 namespace troupe::node {
 
-const std::array<head_files::database, 3> head_files::databases{
-    {{"state.db", {head::format_version, "detached actors"}},
-     {"coordination.db", {coordinator::format_version, "keys and groups"}},
-     {"data.db", {data::format_version, "datasets and data jobs"}}}};
+namespace fs = std::filesystem;
 
-head_files::head_files(const std::filesystem::path& folder)
-    : actors(folder),
-      coordination(head::open_sqlite(folder / databases[1].name, databases[1].kind)),
-      data(head::open_sqlite(folder / databases[2].name, databases[2].kind)) {}
+const std::array<storage::table_kind, 3> head_files::kinds{
+    {durable::state_table,
+     {"coordination", coordinator::format_version, "keys and groups"},
+     {"data", data::format_version, "datasets and data jobs"}}};
+
+namespace {
+
+descriptor lock_folder(const fs::path& folder) {
+  const auto shown = printable(folder.string());
+  std::error_code problem;
+  fs::create_directories(folder, problem);
+  if (problem)
+    throw error("the head cannot make " + shown + ": " + problem.message());
+  auto lock = checked(::open(folder.c_str(), O_RDONLY | O_CLOEXEC), "the head cannot open " + shown);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw error("another head is using " + shown);
+  sync_path(folder.parent_path());
+  return lock;
+}
+
+/// A change of the config must not start the head empty, while its state is in another place.
+std::unique_ptr<storage::postgres_database> database_for(const fs::path& folder,
+                                                         const std::string& url) {
+  const auto refuse = [&](const std::string& problem) {
+    throw error(fmt::format("{}. Move it with `troupe backup` and `troupe restore`, or move {} "
+                            "away to start without it",
+                            problem, printable(folder.string())));
+  };
+  std::error_code ignored;
+  const auto note = folder / head_files::database_note;
+  const auto earlier = fs::exists(note, ignored) ? printable(config::read_config(note, "file")) : "";
+  if (url.empty() && !earlier.empty())
+    refuse("the head's state is in " + earlier + ", and no database is set");
+  if (url.empty())
+    return nullptr;
+  if (const auto problem = storage::refusal_of_database(url); !problem.empty())
+    throw error("database " + problem);
+  if (fs::exists(folder / head_files::file_of(durable::state_table), ignored))
+    refuse("a database is set, and the head's state is in its SQLite files");
+  auto opened = std::make_unique<storage::postgres_database>(url);
+  if (!earlier.empty() && !opened->has(durable::state_table))
+    refuse(fmt::format("{} has none of the state that the head has stored in {}", opened->shown(),
+                       earlier));
+  return opened;
+}
+
+} // namespace
+
+void note_database(const fs::path& folder, const std::string& shown) {
+  const auto note = folder / head_files::database_note;
+  const auto draft = fs::path(note) += ".new";
+  const auto trouble = "cannot write " + printable(note.string());
+  const auto file =
+      checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), trouble);
+  if (!write_at(file.get(), shown, 0) || !sync_path(draft) ||
+      ::rename(draft.c_str(), note.c_str()) != 0 || !sync_path(folder))
+    throw_errno(trouble);
+}
+
+head_files::head_files(const fs::path& folder, const std::string& database)
+    : folder_(folder), lock_(lock_folder(folder)), database_(database_for(folder, database)),
+      actors(open(kinds[0])), coordination(open(kinds[1])), data(open(kinds[2])),
+      programs(folder / "programs", database_ ? open(durable::programs_table) : nullptr) {
+  if (std::error_code ignored; database_ && !fs::exists(folder / database_note, ignored))
+    note_database(folder, database_->shown());
+  durable::migrate(*actors);
+}
+
+std::unique_ptr<storage::table> head_files::open(const storage::table_kind& kind) {
+  return database_ ? database_->open(kind) : storage::open_sqlite(folder_ / file_of(kind), kind);
+}
 
 } // namespace troupe::node

@@ -3,7 +3,6 @@
 #include "core/limits.hpp"
 #include "node/description.hpp"
 #include "observe/log.hpp"
-#include "scheduler/scheduler_actor.hpp"
 #include "worker/pieces.hpp"
 
 namespace troupe::node {
@@ -33,13 +32,19 @@ void joiner::stop() {
   threads_.stop();
 }
 
+node_description joiner::update(const scheduler::update_node& change) {
+  auto about = net_.ask(change).get();
+  const std::lock_guard lock(mutex_);
+  return about_ = std::move(about);
+}
+
 void joiner::join() {
   auto connection = dialler_.dial(head_of(cluster_).address, net::purpose::node_link);
   auto own = self_.address;
   own.host = own.host.empty() ? net::local_address(connection->socket()).host : own.host;
   own.port = own.port == 0 ? port_ : own.port;
   const std::lock_guard lock(announcing_);
-  const auto about = net_.ask(scheduler::update_node{to_string(own)}).get();
+  const auto about = update({to_string(own)});
   // Another node of the same name must be refused, and not replace this one.
   const object_id peer{worker::digest_of(about.name), worker::digest_of(about.address)};
   link_.open(net_, std::move(connection), peer,
@@ -49,7 +54,7 @@ void joiner::join() {
 
 void joiner::set_draining(bool on) {
   const std::lock_guard lock(announcing_);
-  const auto about = net_.ask(scheduler::update_node{.draining = on}).get();
+  const auto about = update({.draining = on});
   if (const auto link = is_head() ? link_id::self : link_.current())
     net_.send_one<to_head>(*link, protocol::join{about});
 }
@@ -66,7 +71,11 @@ joiner::join_status joiner::status() {
 }
 
 void joiner::on(members) {
+  const auto link = is_head() ? link_id::self : link_.current();
   const std::lock_guard lock(mutex_);
+  // Only a member gets shards.
+  if (link)
+    net_.send_one<to_registry>(*link, owner_joined{about_});
   if (!status_.joined && !is_head())
     observe::log(level::info, "joined {}", describe_head(cluster_));
   status_ = {true, true, {}};

@@ -4,6 +4,7 @@
 #include "head/head_actor.hpp"
 #include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
+#include "scheduler/scheduler_actor.hpp"
 
 namespace troupe::node {
 
@@ -37,6 +38,8 @@ public:
 
 private:
   void join();
+  /// Gives the node's description, as changed.
+  protocol::node_description update(const scheduler::update_node& change);
   bool is_head() const { return self_.name == cluster_.head; }
   void note_problem(const std::string& problem, level severity);
 
@@ -50,6 +53,8 @@ private:
   std::mutex announcing_;
   std::mutex mutex_;
   join_status status_;
+  /// As it was last sent to the head.
+  protocol::node_description about_;
   thread_pool threads_;
 };
 

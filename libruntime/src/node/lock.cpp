@@ -25,34 +25,48 @@ struct flock whole_file() {
 
 } // namespace
 
-descriptor take_lock(const config::cluster& cluster, const config::node& self) {
-  const auto path = lock_path(cluster, self);
+descriptor try_lock(const std::filesystem::path& path, const std::string& note) {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   auto file = checked(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600),
                       "cannot open " + printable(path.string()));
   if (auto range = whole_file(); ::fcntl(file.get(), F_SETLK, &range) != 0)
-    throw error(fmt::format("node {} is already running on this host, as process {}", self.name,
-                            running_pid(cluster, self).value_or(0)));
-  // A node starts on a full disk too, and is then taken to be of any config.
+    return {};
+  // It is taken on a full disk too, and then has no note.
   if (::ftruncate(file.get(), 0) == 0)
-    write_at(file.get(), cluster.file.native(), 0);
+    write_at(file.get(), note, 0);
   return file;
 }
 
-std::filesystem::path started_from(const config::cluster& cluster, const config::node& node) {
-  std::ifstream lock(lock_path(cluster, node));
-  return std::string(std::istreambuf_iterator(lock), {});
+std::string note_in_lock(const std::filesystem::path& path) {
+  std::ifstream lock(path);
+  return {std::istreambuf_iterator(lock), {}};
 }
 
-std::optional<int> running_pid(const config::cluster& cluster, const config::node& node) {
-  const descriptor file(::open(lock_path(cluster, node).c_str(), O_RDONLY | O_CLOEXEC));
+std::optional<int> holder_of_lock(const std::filesystem::path& path) {
+  const descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   auto range = whole_file();
   // A holder in another pid namespace is shown as zero, which `kill` would take for our own group.
   if (!file || ::fcntl(file.get(), F_GETLK, &range) != 0 || range.l_type == F_UNLCK ||
       range.l_pid <= 0)
     return std::nullopt;
   return range.l_pid;
+}
+
+descriptor take_lock(const config::cluster& cluster, const config::node& self) {
+  auto file = try_lock(lock_path(cluster, self), cluster.file.native());
+  if (!file)
+    throw error(fmt::format("node {} is already running on this host, as process {}", self.name,
+                            running_pid(cluster, self).value_or(0)));
+  return file;
+}
+
+std::filesystem::path started_from(const config::cluster& cluster, const config::node& node) {
+  return note_in_lock(lock_path(cluster, node));
+}
+
+std::optional<int> running_pid(const config::cluster& cluster, const config::node& node) {
+  return holder_of_lock(lock_path(cluster, node));
 }
 
 } // namespace troupe::node

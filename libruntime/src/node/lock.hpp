@@ -8,6 +8,13 @@
 
 namespace troupe::node {
 
+/// Locks a file, which it makes if need be, and leaves the note in it. Gives no descriptor if
+/// another process has it. Throws `error`.
+descriptor try_lock(const std::filesystem::path& path, const std::string& note);
+/// Not for the holder itself, which would lose the lock.
+std::string note_in_lock(const std::filesystem::path& path);
+std::optional<int> holder_of_lock(const std::filesystem::path& path);
+
 /// Throws `error` if the node is running.
 descriptor take_lock(const config::cluster& cluster, const config::node& self);
 

@@ -8,7 +8,7 @@
 namespace troupe::node {
 
 struct lone_coordinator::parts {
-  head::no_storage disk;
+  storage::no_table disk;
   std::string secret = random_secret();
   descriptor socket = net::listen_on({"127.0.0.1"});
   descriptor secret_file = config::advertise_coordinator(net::local_address(socket.get()), secret);

@@ -77,6 +77,25 @@ json data_json(const node_report* head) {
   return all;
 }
 
+json entities_json(const node_report* head) {
+  auto types = head != nullptr ? head->status->head->durable.entities
+                               : std::vector<protocol::entity_type_status>();
+  std::ranges::sort(types, {}, &protocol::entity_type_status::type);
+  auto all = json::array();
+  for (const auto& each : types) {
+    all.push_back({{"type", each.type},
+                   {"program", each.program},
+                   {"stored", each.usage.stored},
+                   {"loaded", each.usage.loaded},
+                   {"calls", each.usage.unfinished_calls},
+                   {"finished", each.usage.finished_calls},
+                   {"shards", each.shards}});
+    if (!each.usage.problem.empty())
+      all.back()["problem"] = each.usage.problem;
+  }
+  return all;
+}
+
 } // namespace
 
 json detached_json(const std::vector<node_report>& reports) {
@@ -84,11 +103,11 @@ json detached_json(const std::vector<node_report>& reports) {
   for (const auto& report : reports)
     for (const auto& job : report.status.value_or(protocol::node_status{}).jobs)
       for (const auto& actor : job.actors)
-        if (is_detached(job.id) && actor.id == local_id(job.id, 0))
+        if (is_detached(job.id) && actor.is_durable)
           places[job.id] = {report.node.name, actor.pid};
   const auto* head = head_among(reports);
   auto actors =
-      head != nullptr ? head->status->head->detached : std::vector<protocol::detached_status>();
+      head != nullptr ? head->status->head->durable.detached : std::vector<protocol::detached_status>();
   std::stable_sort(actors.begin(), actors.end(),
                    [](const auto& a, const auto& b) { return a.name < b.name; });
   auto all = json::array();
@@ -119,7 +138,10 @@ json status_json(const config::cluster& cluster, const std::vector<node_report>&
            {"jobs", json::array()},
            {"actors", json::array()},
            {"detached", detached_json(reports)},
+           {"entities", entities_json(head)},
            {"data", data_json(head)}};
+  if (head != nullptr && !head->status->head->database.empty())
+    all["database"] = head->status->head->database;
   std::map<object_id, protocol::job_status> jobs;
   for (const auto& report : reports) {
     all["nodes"].push_back(node_json(cluster, report));

@@ -18,14 +18,28 @@ struct read_log {
   std::int64_t after = 0;
 };
 
-/// For the head. The answer is followed by a snapshot.
+// For the head. Each answer is followed by rows.
+
 struct take_backup {
   using answer = protocol::accepted;
 };
 
+struct fetch_program {
+  using answer = protocol::accepted;
+  std::string hash;
+};
+
+/// From the table of durable actors.
+struct read_state {
+  using answer = protocol::accepted;
+  std::string prefix;
+  bool keys_only;
+};
+
 using calls = protocol::channel<protocol::get_status, protocol::set_draining, protocol::quit_node,
-                                protocol::stop_work, protocol::remove_detached, read_log,
-                                protocol::upgrade_detached, protocol::save_detached, take_backup>;
+                                protocol::stop_work, protocol::remove_group, read_log,
+                                protocol::upgrade_group, protocol::save_durable, take_backup,
+                                protocol::remove_entity, fetch_program, read_state>;
 
 /// Throws `error`.
 template <class Request>

@@ -34,7 +34,7 @@ using takes_time = caf::reacts_to<tick>;
 /// One in each process. Only gateways talk across links, so no actor's handle is ever relayed.
 using gateway_actor =
     caf::typed_actor<takes<from_client>, takes<to_client>, takes<to_tracker>, takes<from_tracker>,
-                     takes<to_head>, takes<from_head>, takes<co::to_service>,
+                     takes<to_head>, takes<from_head>, takes<to_registry>, takes<to_owner>, takes<co::to_service>,
                      takes<co::from_service>, takes<ds::to_dispatcher>, caf::reacts_to<hello>,
                      takes_link_loss>;
 
@@ -43,7 +43,9 @@ using scheduler_actor =
 using tracker_actor = caf::typed_actor<takes<to_tracker>, takes_link_loss, takes_time>;
 using worker_actor = caf::typed_actor<takes<to_client>, takes_link_loss, takes_time>;
 using supervision_actor = caf::typed_actor<takes<to_supervisors>, takes_link_loss, takes_time>;
-using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss, takes_time>;
+using head_actor = caf::typed_actor<takes<to_head>, takes_link_loss>;
+using registry_actor = caf::typed_actor<takes<to_registry>, takes_link_loss, takes_time>;
+using owner_actor = caf::typed_actor<takes<to_owner>, takes_link_loss, takes_time>;
 using member_actor = caf::typed_actor<takes<from_head>, takes_link_loss>;
 using coordinator_actor = caf::typed_actor<takes<co::to_service>, takes_link_loss, takes_time>;
 using dispatcher_actor = caf::typed_actor<takes<ds::to_dispatcher>, takes_link_loss, takes_time>;

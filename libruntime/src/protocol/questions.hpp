@@ -154,6 +154,8 @@ struct commit {
   /// If set, that task or actor is about to use something outside the job, after this many steps.
   object_id leaver{};
   std::uint64_t steps = 0;
+  /// If set, that durable actor's steps so far are to be stored, and then sent.
+  actor_id durable{};
 };
 
 /// Answered once the driver has a copy, or by why it cannot get one.
@@ -196,6 +198,11 @@ struct is_stalled {
 /// Whether the job has a head to keep detached actors.
 struct can_detach {
   using answer = bool;
+};
+
+/// Answered by why the job cannot use entities, or by nothing.
+struct open_entities {
+  using answer = std::string;
 };
 
 /// Its answer shows that the tracker has all that was sent before.

@@ -170,7 +170,7 @@ struct findings {
 };
 using findings_ptr = std::shared_ptr<const findings>;
 
-/// The next `done` of a detached actor counts only together with a checkpoint, or with its end.
+/// The next `done` of a durable actor counts only together with a checkpoint, or with its end.
 struct save_follows {
   actor_id id;
 };
@@ -260,6 +260,8 @@ enum class route : std::uint8_t {
   local,
   /// The scheduler chooses.
   any,
+  /// It is for a durable actor, and may start only once the tracker has had that stored.
+  held,
   /// It may repeat a task from an earlier attempt of its parent, which only the tracker can tell.
   tracker,
 };

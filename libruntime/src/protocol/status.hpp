@@ -8,7 +8,7 @@
 
 #include <troupe/data_types.hpp>
 
-#include "protocol/records.hpp"
+#include "protocol/durable.hpp"
 
 namespace troupe::protocol {
 
@@ -17,6 +17,7 @@ struct actor_status {
   std::string name{};
   /// Zero while it waits for resources.
   int pid = 0;
+  bool is_durable = false;
 };
 
 struct job_status {
@@ -37,15 +38,33 @@ struct detached_status {
   std::uint64_t state_bytes = 0;
   /// It has been constructed or restored.
   bool serving = false;
-  /// Of its driver. Zero if that is not running.
+  /// Of its host, on the node that is its owner. Zero if that is not running.
   int pid = 0;
+  std::string owner{};
   /// Why it has failed, if so. Its next call starts it again.
   std::string problem{};
 };
 
+struct entity_type_status {
+  group_id group{};
+  std::string type{};
+  std::string program{};
+  /// By the name of each node that has some of its shards.
+  std::map<std::string, std::uint64_t> shards{};
+  /// The sums over those.
+  group_usage usage{};
+};
+
+struct durable_status {
+  std::vector<detached_status> detached{};
+  std::vector<entity_type_status> entities{};
+};
+
 struct head_status {
   std::vector<node_description> members{};
-  std::vector<detached_status> detached{};
+  durable_status durable{};
+  /// Empty for SQLite. It has no password.
+  std::string database{};
   /// Which of its files it cannot write, and why.
   std::string trouble{};
   data::overview data{};
@@ -90,8 +109,24 @@ struct get_status {
   using answer = node_status;
 };
 
-struct get_head_status {
-  using answer = head_status;
+struct get_members {
+  using answer = std::vector<node_description>;
+};
+
+struct get_durable_status {
+  using answer = durable_status;
+};
+
+/// What a node's owner of shards has.
+struct owner_status {
+  /// Those that would move to other nodes if it drained.
+  std::uint64_t movable_shards = 0;
+  /// Why it cannot store anything, if so.
+  std::string trouble{};
+};
+
+struct get_owner_status {
+  using answer = owner_status;
 };
 
 /// One that starts a drain is followed by a `drain_news` every moment.
@@ -111,10 +146,19 @@ struct stop_work {
   actor_id actor{};
 };
 
-/// For the head. It is answered once it is stored.
-struct remove_detached {
+// For the head. Each order is answered once it is stored.
+
+/// Removes a detached actor, or a type with all its entities.
+struct remove_group {
   using answer = accepted;
-  actor_id actor{};
+  group_id group{};
+};
+
+struct remove_entity {
+  /// Whether there was one.
+  using answer = bool;
+  group_id group{};
+  std::string key{};
 };
 
 struct upgrade_outcome {
@@ -126,18 +170,20 @@ struct upgrade_outcome {
   std::uint64_t replayed = 0;
 };
 
-struct upgrade_detached {
+struct upgrade_group {
   using answer = upgrade_outcome;
-  actor_id actor{};
-  open_job program{};
+  group_id group{};
+  program_name program{};
   bool dry_run = false;
   /// If the old program cannot save, finished calls may run again in the new, whatever they give.
   bool replay = false;
+  /// Set by the head: the old program is of a release that it cannot run.
+  bool is_outdated = false;
 };
 
-/// The cluster is about to stop. Answered once its detached actors are saved, or have had their
+/// The cluster is about to stop. Answered once its durable actors are saved, or have had their
 /// time.
-struct save_detached {
+struct save_durable {
   using answer = accepted;
 };
 

@@ -25,7 +25,7 @@ enum class task_kind : std::uint8_t {
   supervise,
   /// Follows replayed calls to an actor, and is answered by `replayed`.
   resume,
-  /// Has the head make a detached actor.
+  /// Has the registry make a detached actor.
   detach,
   /// Reserves slots.
   allocate,
@@ -49,7 +49,8 @@ struct recovery_plan {
   bool by_default = false;
   /// Zero for automatic checkpoints, or `vouched_for` for those and `deterministic`.
   std::uint64_t checkpoint_every = 0;
-  bool detached = false;
+  /// It is a detached actor, or an entity.
+  bool durable = false;
 
   /// The head stores this record, so the option has no field of its own.
   static constexpr std::uint64_t vouched_for = UINT64_MAX;
@@ -154,6 +155,8 @@ struct task_spec {
   /// As in `task_options`. It is not among the `settings`, as the head stores those.
   int priority = 0;
   actor_id actor{};
+  /// The step of a durable actor that it is, or descends from. Zero for any other work.
+  object_id root{};
   /// Null for a plain task, and for calls.
   std::shared_ptr<const task_settings> settings{};
   /// The refs that are awaited as arguments.
@@ -189,7 +192,7 @@ enum class failure_kind : std::uint8_t {
   timed_out,
   unschedulable,
   cluster_unreachable,
-  /// By the head or a detached actor.
+  /// By the head or a durable actor.
   refused,
   /// A rerun has gone another way. Users get `object_lost`.
   diverged,

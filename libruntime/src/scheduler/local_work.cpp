@@ -85,7 +85,7 @@ void local_work::on(client& from, submit&& record) {
   auto& spec = record.spec;
   note_step(from, spec.parent);
   expect_result(from, spec.id);
-  const bool placed = record.by != route::tracker && owner.tasks.find(spec.id) == nullptr &&
+  const bool placed = record.by <= route::any && owner.tasks.find(spec.id) == nullptr &&
                       (record.by == route::local || stays_here(owner, spec));
   owner.out.add_fields<submitted>(spec, placed, record.by == route::tracker);
   if (!placed)
@@ -126,8 +126,11 @@ void local_work::on(job& from, assign&& record) {
                                     {.kind = failure_kind::actor_died,
                                      .text = "was started again while it was stopping",
                                      .node = node_.self.name}});
-  if (record.spec.kind == task_kind::construct)
-    (from.actors[record.spec.id] = std::make_unique<actor>())->name = settings_of(record.spec).name;
+  if (record.spec.kind == task_kind::construct) {
+    auto& made = *(from.actors[record.spec.id] = std::make_unique<actor>());
+    made.name = settings_of(record.spec).name;
+    made.is_durable = settings_of(record.spec).plan.durable;
+  }
   auto& added = admit(from, std::move(record.spec), std::move(record.inputs));
   added.attempt = record.attempt;
   added.alone = record.alone;

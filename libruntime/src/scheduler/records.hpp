@@ -160,6 +160,7 @@ struct fetch {
 
 struct actor final : pooled<actor> {
   std::string name;
+  bool is_durable = false;
   /// Null until its constructor is dispatched.
   client* host = nullptr;
   /// Calls that wait for a host, or for a CPU.

@@ -31,8 +31,11 @@ actor_state::actor_state(client& owner, const run_task& first, shared_habit& hab
   running_.is_actor = true;
   if (const auto* type = find_function(constructor_))
     running_.actor_type = type->actor_type;
-  running_.detached = settings_of(first.spec).plan.detached;
+  if (settings_of(first.spec).plan.durable)
+    running_.durable = std::make_unique<const std::string>(
+        codec::decoder(first.spec.arguments).next<std::string>());
   running_.journaled = settings_of(first.spec).plan.state == recover::state;
+  running_.holds_steps = running_.durable && running_.journaled;
   running_.children = running_.journaled ? id_source(id_) : id_source::unique(id_);
   running_.dropped_refs = linger::while_unwinding;
 }

@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr std::string_view magic = "troupeck";
+constexpr std::size_t header = magic.size() + sizeof checkpoint_version + sizeof(function_id);
 /// About what the tracker logs for a call, besides its arguments.
 constexpr std::uint64_t entry_bytes = 48;
 
@@ -49,6 +50,13 @@ std::vector<detail::stored_shape> cut_shapes(std::string_view& body) try {
   throw error("the names of its fields are damaged");
 }
 
+/// All but its checksum.
+std::string_view body_of(std::string_view checkpoint) {
+  if (!checkpoint.starts_with(magic) || checkpoint.size() < header + sizeof(std::uint64_t))
+    throw error("it is not a checkpoint");
+  return checkpoint.substr(0, checkpoint.size() - sizeof(std::uint64_t));
+}
+
 void* load_whole(const detail::function_info& type, detail::reader& in) {
   void* state = type.load(in);
   if (in.empty())
@@ -57,8 +65,8 @@ void* load_whole(const detail::function_info& type, detail::reader& in) {
   throw error("its type reads less than was saved");
 }
 
-void* load_with_shapes(const detail::function_info& type, std::string_view body, std::size_t header,
-                       std::set<std::string>* changes) {
+void* load_with_shapes(const detail::function_info& type, std::string_view body,
+ std::set<std::string>* changes) {
   detail::shape_matcher shapes(cut_shapes(body));
   const detail::shape_match whole{.own = nullptr,
                                   .stored_kind = detail::shape_kind::wrapper,
@@ -90,10 +98,7 @@ void write_checkpoint(function_id constructor, const void* state, detail::writer
 void* read_checkpoint(function_id constructor, std::string_view bytes,
                       std::set<std::string>* changes,
                       const std::function<void(const std::string&)>& go_back) {
-  constexpr std::size_t header = magic.size() + sizeof checkpoint_version + sizeof constructor;
-  if (!bytes.starts_with(magic) || bytes.size() < header + sizeof(std::uint64_t))
-    throw error("it is not a checkpoint");
-  auto body = bytes.substr(0, bytes.size() - sizeof(std::uint64_t));
+  auto body = body_of(bytes);
   detail::reader in(body);
   in.take(magic.size());
   const auto version = in.number<std::uint32_t>();
@@ -112,7 +117,24 @@ void* read_checkpoint(function_id constructor, std::string_view bytes,
   const auto& type = *find_function(constructor);
   if (maker != no_function)
     return type.load(in);
-  return in.is_version_1 ? load_whole(type, in) : load_with_shapes(type, body, header, changes);
+  return in.is_version_1 ? load_whole(type, in) : load_with_shapes(type, body, changes);
+}
+
+std::string_view form_of_state(std::string_view checkpoint) {
+  auto body = body_of(checkpoint);
+  if (detail::reader(body.substr(magic.size())).number<std::uint32_t>() == 1)
+    return {};
+  cut_trailer(body);
+  return cut_trailer(body);
+}
+
+stored_state open_stored_state(std::string_view checkpoint) {
+  auto body = body_of(checkpoint);
+  cut_trailer(body);
+  auto shapes = cut_shapes(body);
+  detail::reader in(body);
+  in.take(header);
+  return {std::move(shapes), in, body.size() - header};
 }
 
 void checkpoint_policy::constructed(std::uint64_t argument_bytes, std::chrono::nanoseconds took) {

@@ -3,7 +3,7 @@
 /// A checkpoint is the eight letters "troupeck", the format's version and the id of the actor's
 /// constructor as 32-bit numbers, the serialised state, and a 64-bit checksum of all of that.
 ///
-/// A detached actor's has zero for the id, as another executable may load it. From version 2, its
+/// A durable actor's has zero for the id, as another executable may load it. From version 2, its
 /// state is in the stored form, and is followed by its `shape_table`. Then comes, for any actor,
 /// the directory to which it has moved, or nothing. Each of these two ends with its length in
 /// bytes, as a 32-bit number.
@@ -18,6 +18,7 @@
 
 #include "core/functions.hpp"
 #include "core/limits.hpp"
+#include "core/shape_table.hpp"
 #include "core/time.hpp"
 
 namespace troupe::worker {
@@ -34,6 +35,20 @@ void write_checkpoint(function_id constructor, const void* state, detail::writer
 void* read_checkpoint(function_id constructor, std::string_view bytes,
                       std::set<std::string>* changes = nullptr,
                       const std::function<void(const std::string&)>& go_back = nullptr);
+
+/// The bytes of a durable actor's `shape_table`, which say in what form its state is stored. Empty
+/// for version 1. This and the next throw `error`.
+std::string_view form_of_state(std::string_view checkpoint);
+
+struct stored_state {
+  std::vector<detail::stored_shape> shapes;
+  /// It is at the start of the state, which has that length.
+  detail::reader in;
+  std::size_t length;
+};
+
+/// For a reader that lacks the actor's class.
+stored_state open_stored_state(std::string_view checkpoint);
 
 /// Decides when an actor is saved. Reads no clock.
 class checkpoint_policy {

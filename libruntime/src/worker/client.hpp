@@ -74,7 +74,15 @@ public:
   explicit client(client_settings chosen) : settings_(std::move(chosen)) {}
 
   uplink link{settings_};
-  step_recorder steps{link};
+
+private:
+  ref_table entries_{link};
+
+public:
+  held_steps durable_steps{link, entries_};
+  step_recorder steps{link, durable_steps};
+  /// The tracker has said that this job can use them.
+  std::atomic<bool> has_entities = false;
 
   /// The calling thread's client, or else the process's. Throws `error` if no runtime exists.
   static std::shared_ptr<client> current();
@@ -101,7 +109,7 @@ public:
   handle put(detail::writer& value, bool hashed = false);
   /// `inside` are the refs and actors in it.
   void send_element(protocol::stream_element&& element, const std::vector<handle>& inside);
-  handle adopt(object_id id);
+  handle adopt(object_id id, std::string_view address = {});
   static void release(entry* target) noexcept;
   detail::pinned_bytes open(entry& target, std::optional<duration> timeout);
   void prefetch(const std::vector<entry*>& targets);
@@ -169,6 +177,8 @@ public:
   /// value, if it holds a handle that cannot, or has over `most` bytes.
   static protocol::value_ptr pack_portable(detail::writer& value, std::size_t most);
   detail::pinned_bytes unpack(object_id id, const protocol::value_ptr& contents);
+  /// Ends a turn of an actor. Its held steps are sent if they `count`, and else never happen.
+  bool end_steps(client_lock& held, context& actor, bool count);
   void settle(client_lock& held, object_id id, const protocol::value_ptr& contents);
   /// It grows with each record that this process writes, and each ref that it reads.
   std::uint64_t dealings(client_lock& held) const { return link.bytes_written(held) + reads_; }
@@ -202,6 +212,8 @@ private:
 
   /// The entry with one more count, and whether it is new.
   std::pair<entry*, bool> acquire(object_id id);
+  /// For the calling durable actor, or for work that descends from one.
+  static void set_root(protocol::task_spec& spec, const context& parent);
   /// Stands in for what a muted step would have made.
   handle muted_result(client_lock& held);
   object_id id_of(const handle& target) const;
@@ -213,6 +225,8 @@ private:
   void wait_for_room(client_lock& held, backlog& owed);
   void leave_backlog(client_lock& held, entry& target);
 
+  /// A wait may be for steps that are held.
+  void precede_wait(client_lock& held, const std::vector<entry*>& pending);
   void watch(client_lock& held, entry& target);
   /// In a worker: has the node start what makes it ahead of other work.
   void urge(client_lock& held, entry& target);
@@ -249,7 +263,6 @@ private:
   ref_listener* listener_ = nullptr;
   id_map<protocol::task_progress> progress_;
   std::function<void()> before_submit_;
-  ref_table entries_{link};
   submit_window window_{settings_.window, link, entries_};
   backlog backlog_;
   spare_blocks spares_{link};

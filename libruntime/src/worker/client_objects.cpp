@@ -6,6 +6,7 @@
 #include <troupe/errors.hpp>
 
 #include "protocol/errors.hpp"
+#include "protocol/portable.hpp"
 #include "store/streaming_copy.hpp"
 #include "worker/arrivals.hpp"
 #include "worker/client.hpp"
@@ -26,10 +27,15 @@ std::pair<entry*, bool> client::acquire(object_id id) {
   return {slot, true};
 }
 
-handle client::adopt(object_id id) {
+handle client::adopt(object_id id, std::string_view address) {
   client_lock held(link);
+  // Two entities' keys may have one hash.
+  for (const entry* known = nullptr; id.low == detail::entity_mark && (known = entries_.find(id)) != nullptr && *known->address != address;)
+    ++id.high;
   const auto [found, fresh] = acquire(id);
-  if (fresh)
+  if (fresh && detail::has_address(id))
+    found->address = std::make_unique<const std::string>(address);
+  if (fresh && !is_durable(id))
     link.send(held, hold{id}, flush_priority::none);
   return handle(found);
 }
@@ -193,7 +199,7 @@ packed_value client::pack(detail::writer& written, std::uint64_t digest, storing
 
 value_ptr client::pack_portable(detail::writer& written, std::size_t most) {
   if (std::ranges::any_of(written.handles,
-                          [](const handle& each) { return !is_detached(each.id()); }))
+                          [](const handle& each) { return !is_durable(each.id()); }))
     throw error(holds_a_ref);
   if (written.size() > most)
     throw error(too_large(written.size(), most));
@@ -244,9 +250,14 @@ handle client::put(const packed_value& packed, std::uint64_t digest) {
   made = handle(acquire(taken.id).first);
   settle(held, made.id(), packed.contents);
   make_known(held, packed.contents->contains);
-  link.out(held).add_fields<protocol::put>(
-      made.id(), packed.contents, packed.block,
-      provenance{taken.number != 0 ? taken.parent : object_id{}, taken.number, digest});
+  const bool is_held = current_context != nullptr && current_context->holds_steps;
+  const provenance origin{taken.number != 0 || is_held ? taken.parent : object_id{}, taken.number, digest};
+  // A block is handed over at once, and has no effect by itself.
+  if (is_held)
+    durable_steps.add(held, *current_context, protocol::put{made.id(), packed.contents, packed.block, origin},
+                      taken.repeats || is_stored(packed.contents));
+  else
+    link.out(held).add_fields<protocol::put>(made.id(), packed.contents, packed.block, origin);
   if (taken.number != 0 && current_context->watch != nullptr && is_stored(packed.contents))
     current_context->watch->puts.push_back(made.id());
   link.flush(held, flush_priority::none);

@@ -22,7 +22,10 @@ bool are_at_hand(const std::vector<entry*>& inputs) {
 
 /// The tracker reads these arguments itself, and so cannot be given them in the store.
 bool is_always_carried(const task_spec& spec) {
-  return spec.terms && (spec.terms->does == builtin::send || spec.terms->does == builtin::reject);
+  if (spec.kind != task_kind::builtin)
+    return is_durable(spec.actor) || spec.kind == task_kind::detach;
+  const bool is_stored_anyway = current_context != nullptr && current_context->holds_steps;
+  return spec.terms->does == builtin::send || spec.terms->does == builtin::reject || is_stored_anyway;
 }
 
 /// What may rightly wait for ever is no backlog.
@@ -81,6 +84,8 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   spec.step = taken.number;
   if (spec.kind == task_kind::detach)
     spec.actor = detached_id(spec.id);
+  if (parent != nullptr)
+    set_root(spec, *parent);
   // The driver's first piece of work is likely to be waited for, and has nothing to be batched
   // with.
   const bool first = host_ == nullptr && backlog_.bytes == 0;
@@ -92,21 +97,40 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   auto* result = is_wanted ? &expect(held, spec, weight, payer) : nullptr;
   if (by_actor)
     parent->overdrawn = over_budget(*payer);
-  if (by_actor && host_->start_here(held, spec, inputs, is_new && are_at_hand(inputs)))
+  if (by_actor && !parent->holds_steps &&
+      host_->start_here(held, spec, inputs, is_new && are_at_hand(inputs)))
     return handle(result);
   result = is_wanted ? result : &expect(held, spec, weight, payer);
   if (host_ == nullptr && window_.hold_back(spec, *result, inputs))
     return handle(result);
+  if (parent == nullptr && host_ != nullptr)
+    for_each_held(spec, [&](object_id id) { durable_steps.commit_owner_of(held, id); });
   // A thread that a method has started may name an unsent actor.
   parent != nullptr ? link.precede_step(held, *parent) : link.end_commit(held);
   make_known(held, spec.inputs);
   make_known(held, spec.contains);
   const auto by = is_new ? route_for(spec, inputs) : route::tracker;
+  if (by_actor && parent->holds_steps) {
+    durable_steps.add(held, *parent, protocol::submit{std::move(spec), by}, taken.repeats);
+    return handle(result);
+  }
   link.out(held).add_fields<protocol::submit>(spec, by);
   link.flush(held, first ? flush_priority::here : flush_priority::paced);
   if (by == route::local)
     host_->queue(std::move(spec), values_of(inputs));
   return handle(result);
+}
+
+void client::set_root(task_spec& spec, const context& parent) {
+  spec.root = parent.holds_steps ? spec.id : parent.spec != nullptr ? parent.spec->root : object_id{};
+}
+
+bool client::end_steps(client_lock& held, context& actor, bool count) {
+  if (count)
+    return durable_steps.send(held, actor);
+  for (const auto id : durable_steps.drop(held, actor))
+    settle(held, id, failed_value({failure_kind::cancelled, "the calling actor is being stopped"}));
+  return false;
 }
 
 entry& client::expect(client_lock&, const task_spec& spec, std::uint64_t weight,
@@ -136,6 +160,8 @@ route client::route_for(const task_spec& spec, const std::vector<entry*>& inputs
   const context* parent = current_context;
   if (parent == nullptr)
     return route::any;
+  if (spec.root != object_id{} && (parent->holds_steps || settings_of(spec).retries == 0))
+    return route::held;
   return spec.kind == task_kind::function && !spec.settings && are_at_hand(inputs) &&
                  host_->can_queue(*parent)
              ? route::local

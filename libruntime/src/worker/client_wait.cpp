@@ -22,9 +22,6 @@ instant deadline_after(std::optional<duration> timeout) {
 constexpr char sparse_mark = 2;
 
 std::string compact(std::string chosen) {
-  // The head's format has only the plain form.
-  if (current_context != nullptr && current_context->detached)
-    return chosen;
   std::vector<std::size_t> places;
   for (auto at = chosen.find('\1'); at != std::string::npos; at = chosen.find('\1', at + 1))
     places.push_back(at);
@@ -92,9 +89,19 @@ void client::fetch_then(client_lock& held, const entry& target,
                 });
 }
 
+void client::precede_wait(client_lock& held, const std::vector<entry*>& pending) {
+  if (current_context == nullptr)
+    for (const auto* each : pending)
+      durable_steps.commit_owner_of(held, each->id);
+  else if (current_context->holds_steps)
+    durable_steps.commit(held, *current_context);
+}
+
 bool client::await(client_lock& held, const std::vector<entry*>& pending, std::size_t count,
                    instant deadline, arrivals* others) {
   throw_if_interrupted();
+  if (host_ != nullptr)
+    precede_wait(held, pending);
   waiter sleeper;
   sleeper.remaining = count;
   sleeper.awaited = others != nullptr ? &others->targets() : &pending;
@@ -317,6 +324,8 @@ bool client::cancel(entry& target) {
       return is_cancellation(target.contents);
     if (current_context != nullptr && current_context->muted)
       return false;
+    if (current_context != nullptr && current_context->holds_steps)
+      durable_steps.commit(held, *current_context, true);
     watch(held, target);
     make_known(held, {target.id});
     return link.ask(held, q::cancel{target.id});

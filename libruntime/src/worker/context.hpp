@@ -92,6 +92,8 @@ struct context : belongings {
   /// For an actor.
   const std::type_info* actor_type = nullptr;
   hosted_actor* hosted = nullptr;
+  /// For a durable one, whose results and checkpoints leave the job: as `address::bytes`.
+  std::unique_ptr<const std::string> durable{};
   /// For a rank.
   object_id gang{};
   int generation = 0;
@@ -99,8 +101,8 @@ struct context : belongings {
   std::optional<std::uint64_t> item{};
   bool replaying = false;
   bool is_actor = false;
-  /// It is a detached actor, so that its results and checkpoints leave the job.
-  bool detached = false;
+  /// It is durable and keeps its state, so its steps are `held_steps`.
+  bool holds_steps = false;
   /// Its plain children may queue in this process.
   bool may_queue = false;
   bool exit_requested = false;

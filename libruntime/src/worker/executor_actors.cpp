@@ -36,7 +36,7 @@ hosted_actor& executor::host(run_task&& constructor) {
   if ((running.slot = take_slot()) != nullptr)
     running.slot->actor = spec.id;
   // The tracker takes its mailbox to be open from the start.
-  if (made.is_first_incarnation && running.journaled && !running.detached &&
+  if (made.is_first_incarnation && running.journaled && !running.durable &&
       settings_of(spec).needs.cpus == 0)
     constructor.came = delivery::opening;
   made.inbox.add(std::move(constructor));
@@ -221,6 +221,7 @@ void executor::destroy(client_lock& held, hosted_actor& target, turn& last) {
   held.unlock();
   target.state.destroy(last);
   held.lock();
+  client_->end_steps(held, target.state.running(), !target.state.running().muted);
   target.ended = true;
   overstaying_.erase(target.id);
   last.end->last_call = target.current;

@@ -10,7 +10,7 @@ namespace {
 /// Whether the tracker has nothing to decide about such an actor, but for its node.
 bool is_ordinary(const task_settings& options) {
   return options.name.empty() && options.node.empty() && options.needs == resources{} &&
-         !options.isolated && !options.plan.detached && options.plan.supervisor == actor_id{} &&
+         !options.isolated && !options.plan.durable && options.plan.supervisor == actor_id{} &&
          options.slot.allocation == object_id{};
 }
 

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "protocol/driver_setup.hpp"
+#include "protocol/host_setup.hpp"
 #include "protocol/worker_setup.hpp"
 
 namespace troupe::worker {
@@ -21,7 +21,7 @@ inline constinit std::atomic<global_phase> phase_of_globals = global_phase::cons
 inline bool repeats_initialisers() {
   return phase_of_globals == global_phase::constructing &&
          (std::getenv(protocol::worker_variable) != nullptr ||
-          std::getenv(protocol::driver_variable) != nullptr);
+          std::getenv(protocol::host_variable) != nullptr);
 }
 
 /// As that, or in the destructors of what those have made, which the job's driver has yet to run.

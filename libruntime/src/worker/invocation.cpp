@@ -12,6 +12,7 @@
 #include "core/text.hpp"
 #include "history/timeline.hpp"
 #include "observe/log.hpp"
+#include "protocol/address.hpp"
 #include "protocol/errors.hpp"
 #include "protocol/portable.hpp"
 #include "worker/directory.hpp"
@@ -49,6 +50,8 @@ public:
 
   /// All are opened first, so that the loss of one is not mistaken for the task's own exception.
   void open_inputs() {
+    if (running_.durable)
+      return open_portable_arguments();
     inputs_.reserve(order_.inputs.size());
     for (std::size_t i = 0; i < order_.inputs.size(); ++i)
       inputs_.push_back(open_input(i));
@@ -67,11 +70,11 @@ public:
   }
 
   detail::reader& arguments() override {
-    return running_.detached ? arguments_ = next_input() : arguments_;
+    return running_.durable ? arguments_ = next_input() : arguments_;
   }
   detail::reader next_input() override {
     detail::reader made(inputs_.at(next_++).data);
-    made.is_version_1 = running_.detached && !is_arguments_mark(inputs_.back().data);
+    made.is_version_1 = running_.durable && !is_arguments_mark(inputs_.back().data);
     return made;
   }
 
@@ -94,7 +97,7 @@ public:
       made.digest = digest_of(result);
     if (running_.confined && !order_.again->keep_result)
       return;
-    if (running_.detached)
+    if (running_.durable)
       return set_portable_result(result);
     try {
       const auto usual = order_.result_lasts ? storing::middling : storing::large;
@@ -119,8 +122,22 @@ private:
     return {{mapped.get(), input->stored_size}, std::move(mapped)};
   }
 
+  void open_portable_arguments() {
+    const auto all =
+        std::make_shared<portable_arguments>(codec::decode<portable_arguments>(order_.spec.arguments));
+    inputs_.reserve(all->parts.size());
+    for (const auto& each : all->parts)
+      inputs_.push_back({each.value(), all});
+  }
+
   void set_portable_result(detail::writer& result) try {
-    made.result.contents = client::pack_portable(result, limits::detached_value_bytes);
+    if (!find_function(order_.spec.function)->replies_later) {
+      made.result.contents = client::pack_portable(result, limits::durable_value_bytes);
+      return;
+    }
+    // The host answers with that promise's value.
+    made.result = owner_.pack(result, 0);
+    made.handles = std::move(result.handles);
   } catch (const error& problem) {
     made.result.contents =
         failed_value(failure_of(order_.spec, failure_kind::refused,

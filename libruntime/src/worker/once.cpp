@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "protocol/errors.hpp"
+#include "protocol/portable.hpp"
 #include "worker/invocation.hpp"
 #include "worker/pieces.hpp"
 
@@ -32,8 +33,8 @@ failure failure_here(const client& owner, failure_kind kind, std::string text) {
   return cause;
 }
 
-value_ptr carried_form(detail::writer& result, bool detached) try {
-  if (detached)
+value_ptr carried_form(detail::writer& result, bool is_durable) try {
+  if (is_durable)
     return client::pack_portable(result, limits::once_bytes);
   if (result.size() > limits::once_bytes)
     throw error(too_large(result.size(), limits::once_bytes));
@@ -51,7 +52,7 @@ effect_outcome run_effect(const client& owner,
   effect_outcome made;
   try {
     effect([&](detail::writer& result) {
-      made.contents = carried_form(result, running != nullptr && running->detached);
+      made.contents = carried_form(result, running != nullptr && running->durable);
       made.handles = std::move(result.handles);
     });
   } catch (...) {
@@ -82,6 +83,9 @@ detail::pinned_bytes run_once(client& owner,
   }
   const auto taken = [&] {
     client_lock held(owner.link);
+    // The claim has them stored.
+    if (!running->muted)
+      owner.durable_steps.send(held, *running);
     return owner.steps.next(held);
   }();
   if (taken.muted)
@@ -101,6 +105,7 @@ detail::pinned_bytes run_once(client& owner,
   }();
   client_lock held(owner.link);
   owner.make_known(held, made.contents->contains);
+  owner.durable_steps.send(held, *running);
   owner.link.ask(held, q::end_once{at, taken.id, made.contents});
   held.unlock();
   return open(std::move(made));
@@ -114,8 +119,11 @@ void require_own_thread(const char* what) {
 }
 
 void await_commit(client& owner) {
-  if (!std::exchange(current_context->committed, true))
-    owner.link.ask(q::commit{});
+  auto& running = *current_context;
+  if (client_lock held(owner.link); running.holds_steps)
+    owner.durable_steps.commit(held, running, true);
+  else if (!std::exchange(running.committed, true))
+    owner.link.ask(held, q::commit{});
 }
 
 void leave_job() {
@@ -124,6 +132,8 @@ void leave_job() {
     return;
   if (running->watch != nullptr)
     running->watch->touch("uses coordination or the data service");
+  if (running->holds_steps)
+    await_commit(*client::current());
   if (running->committed && running->has_left_job)
     return;
   running->committed = running->has_left_job = true;

@@ -40,6 +40,8 @@ struct entry final : pooled<entry> {
   std::uint64_t digest = 0;
   protocol::value_ptr contents;
   std::shared_ptr<worker::client> owner;
+  /// If its id `has_address`.
+  std::unique_ptr<const std::string> address;
   boost::container::small_vector<worker::waiter*, 1> waiters;
 
   /// Whether it can be read with no wait for a value or a copy. It needs no lock.
@@ -84,7 +86,7 @@ public:
                          contents->contains.empty() && !contents->bytes.empty();
     if (!link_.closed() && target.stage == submit_stage::unsent)
       on_abandoned(held, target.id);
-    else if (!link_.closed() && target.stage != submit_stage::only_here)
+    else if (!link_.closed() && target.stage != submit_stage::only_here && !is_durable(target.id))
       link_.send(held, protocol::release{target.id},
                  trivial ? flush_priority::none : flush_priority::soon);
     return std::unique_ptr<entry>(&target);

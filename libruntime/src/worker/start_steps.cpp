@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "protocol/portable.hpp"
 #include "worker/invocation.hpp"
 
 namespace troupe::worker {

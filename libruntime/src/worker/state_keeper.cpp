@@ -2,6 +2,8 @@
 
 #include "core/functions.hpp"
 #include "core/shape_table.hpp"
+#include "protocol/address.hpp"
+#include "protocol/portable.hpp"
 #include "worker/directory.hpp"
 #include "worker/pieces.hpp"
 
@@ -10,12 +12,6 @@ namespace troupe::worker {
 using namespace protocol;
 
 namespace {
-
-value_ptr portable_state(detail::writer& state) try {
-  return client::pack_portable(state, limits::detached_state_bytes);
-} catch (const error& problem) {
-  throw error(std::string("its state ") + problem.what());
-}
 
 std::uint64_t calls_between_saves(const recovery_plan& plan) {
   return plan.checkpoint_every == recovery_plan::vouched_for ? 0 : plan.checkpoint_every;
@@ -31,7 +27,13 @@ state_keeper::state_keeper(client& owner, const run_task& first, context& runnin
                !settings_of(first.spec).plan.is_deterministic()),
       saves_(!first.again || !first.again->unsaveable) {}
 
+bool state_keeper::is_entity() const {
+  return running_.durable && address::in(*running_.durable).is_entity();
+}
+
 const char* state_keeper::standing_cause() const {
+  if (is_entity())
+    return "is an entity's";
   const char* habit = habit_.load(std::memory_order_relaxed);
   return !prepare_to_watch() ? "cannot be watched here"
          : habit != nullptr  ? habit
@@ -43,9 +45,9 @@ const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor)
     return "follows a save that has failed";
   if (running_.expects_replay)
     return nullptr;
-  // Neither the log's first entry nor the head has room for readings.
+  // Neither the log's first entry nor a stored call has room for readings.
   if (watch.cause() == nullptr && !watch.readings().empty() &&
-      (is_constructor || running_.detached))
+      (is_constructor || running_.durable))
     return "reads the clock";
   // Another actor may have formed a habit meanwhile.
   return watch.cause() != nullptr ? watch.cause() : standing_cause();
@@ -68,7 +70,7 @@ const char* state_keeper::note_findings(const task_spec& call, const call_watch&
       done.found = make_pooled<findings>(findings{false, {seen.begin(), seen.end()}});
     // A replay needs the same bytes, which the task that made them may not give again.
     const bool lacks_bytes =
-        !watch.reads.empty() && !running_.detached &&
+        !watch.reads.empty() && !running_.durable &&
         (policy.is_small() || took_steps || 2 * watch.bytes_read >= policy.state_bytes() ||
          !replicate(watch.reads));
     return lacks_bytes ? "reads large objects" : nullptr;
@@ -85,7 +87,7 @@ const char* state_keeper::note_findings(const task_spec& call, const call_watch&
   // Only its first system call is known, and a type that opens a stream has an `after_restore`.
   const bool may_have_flushed =
       cause != makes_a_system_call || find_function(constructor_)->after_restore != nullptr;
-  return has_logged_ && may_have_flushed ? cause : nullptr;
+  return has_logged_ && may_have_flushed && !is_entity() ? cause : nullptr;
 }
 
 void state_keeper::secure(const void* state, const task_spec& call, const call_watch* watch,
@@ -93,19 +95,22 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
   const bool is_constructor = call.kind == task_kind::construct;
   const char* cause =
       watch != nullptr && done.made.ran ? note_findings(call, *watch, took_steps, done) : nullptr;
-  // The head keeps a detached actor's calls but not their steps, without which none can be
-  // replayed.
-  done.must_save =
-      running_.detached && !is_constructor &&
-      (running_.exit_requested ||
-       (running_.journaled && (cause != nullptr || took_steps || policy.forbids_replay())));
+  // A stored call has no steps, without which it cannot be replayed. An entity's are never stored,
+  // so all that are sent together can share one checkpoint.
+  done.must_save = running_.durable && !is_constructor &&
+                   (running_.exit_requested ||
+                    (running_.journaled && ((cause != nullptr && !is_entity()) || took_steps ||
+                                            policy.forbids_replay())));
   if (done.must_save && running_.exit_requested)
     return;
-  if (cause != nullptr || done.must_save || (running_.detached && is_constructor)) {
+  if (cause != nullptr || done.must_save || (running_.durable && is_constructor)) {
     owes_save_ = owes_save_ || (done.found && done.found->unrepeatable);
     save(state, done);
     return weigh_save(call.function, cause, done);
   }
+  // The call has changed nothing.
+  if (is_entity())
+    return;
   excess_ = std::max(excess_ - (done.made.ended - done.made.started), {});
   const auto due = [&] {
     return (watches_ && policy.is_small()) || policy.due(batch_ends, done.made.ended);
@@ -130,7 +135,7 @@ object_id state_keeper::replicate_result(turn& done) {
 }
 
 void state_keeper::weigh_save(function_id method, const char* cause, turn& done) {
-  if (cause == nullptr || policy.is_small() || warned_)
+  if (cause == nullptr || policy.is_small() || warned_ || is_entity())
     return;
   excess_ += (steady_clock::now() - done.made.ended) - (done.made.ended - done.made.started);
   excess_ = std::max(excess_, {});
@@ -155,9 +160,9 @@ state_refs_ptr state_keeper::refs_of(std::vector<handle> handles) const {
 }
 
 void state_keeper::keep(detail::writer& state, state_refs_ptr expected, turn& done) {
-  if (running_.detached)
-    return void(done.saved = {id_, portable_state(state)});
-  const bool is_carried = state.size() <= limits::inline_bytes;
+  if (running_.durable && state.size() > limits::durable_state_bytes)
+    throw error("its state " + too_large(state.size(), limits::durable_state_bytes));
+  const bool is_carried = running_.durable || state.size() <= limits::inline_bytes;
   const bool has_same_refs = state.handles.empty() && state.expected_met == state.expected.size();
   if (!is_carried || !has_same_refs) {
     const auto met = state.expected.first(state.expected_met);
@@ -193,7 +198,7 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
     if (expected)
       out.expected = expected->handles;
     running_.mark(blame_page::activity::saving);
-    write_checkpoint(constructor_, state, out, running_.detached, running_.directory_path);
+    write_checkpoint(constructor_, state, out, running_.durable != nullptr, running_.directory_path);
     running_.mark(blame_page::activity::running);
     policy.measured(out.size());
     kept = still_due();

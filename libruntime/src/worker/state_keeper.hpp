@@ -39,6 +39,7 @@ private:
   /// copied. Gives why the state must now be saved, or null.
   const char* note_findings(const protocol::task_spec& call, const call_watch& watch,
                             bool took_steps, turn& done);
+  bool is_entity() const;
   bool leaves_state_alone(function_id method);
   /// False if the driver could not take all of them.
   bool replicate(const std::vector<object_id>& ids);

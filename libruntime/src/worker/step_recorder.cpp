@@ -72,11 +72,17 @@ void step_recorder::record_storage_error(std::uint64_t subject, const failure& c
     return;
   }
   const auto taken = next(held);
-  link_.send(held,
-             observed{taken.parent, taken.number,
+  send(held, observed{taken.parent, taken.number,
                       digest_of_observation(observation::storage_error, subject),
-                      codec::encode(failed_value(cause))},
-             flush_priority::none);
+                      codec::encode(failed_value(cause))});
+}
+
+void step_recorder::send(client_lock& held, observed seen) {
+  auto& running = *current_context;
+  if (const bool repeats = seen.step <= running.recorded; running.holds_steps)
+    durable_.add(held, running, std::move(seen), repeats);
+  else
+    link_.send(held, seen, flush_priority::none);
 }
 
 } // namespace troupe::worker

@@ -2,8 +2,8 @@
 
 #include <troupe/errors.hpp>
 
+#include "worker/held_steps.hpp"
 #include "worker/pieces.hpp"
-#include "worker/uplink.hpp"
 
 namespace troupe::worker {
 
@@ -24,7 +24,7 @@ enum class observation : std::uint8_t {
 /// otherwise. Thread-safe.
 class step_recorder {
 public:
-  explicit step_recorder(uplink& link) : link_(link) {}
+  step_recorder(uplink& link, held_steps& durable) : link_(link), durable_(durable) {}
 
   /// One step of the calling task or actor, or of this process.
   struct step {
@@ -55,7 +55,7 @@ public:
     Answer answer = see();
     seen.answer = codec::encode(answer);
     client_lock held(link_);
-    link_.send(held, seen, flush_priority::none);
+    send(held, std::move(seen));
     return answer;
   }
 
@@ -87,7 +87,10 @@ private:
   /// earlier run got past this step.
   bool repeat_storage_error(std::uint64_t subject);
 
+  void send(client_lock& held, protocol::observed seen);
+
   uplink& link_;
+  held_steps& durable_;
   /// For the driver's threads, and those that tasks start.
   id_source stray_ids_{random_id()};
 };

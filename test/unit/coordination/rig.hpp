@@ -159,11 +159,11 @@ private:
   void tell(troupe::link_id, troupe::protocol::outbox<co::from_service>& news) override {
     news.drain([&](const auto& piece) { deaf ? void() : down_.push_back(piece.records); });
   }
-  void commit(const std::vector<troupe::head::change>& changes) override { writing_ = &changes; }
+  void commit(const std::vector<troupe::storage::change>& changes) override { writing_ = &changes; }
   std::uint64_t new_incarnation() override { return ++incarnations_; }
 
   std::optional<troupe::coordinator::service> service_;
-  const std::vector<troupe::head::change>* writing_ = nullptr;
+  const std::vector<troupe::storage::change>* writing_ = nullptr;
   troupe::link_id link_{};
   std::uint64_t incarnations_ = 700;
   std::vector<std::string> up_;

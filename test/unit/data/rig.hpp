@@ -143,7 +143,7 @@ private:
             troupe::protocol::outbox<troupe::protocol::co::from_service>& news) override {
     news.drain([&](const auto& piece) { deaf ? void() : down_.push_back(piece.records); });
   }
-  void commit(const std::vector<troupe::head::change>& changes) override { writing_ = &changes; }
+  void commit(const std::vector<troupe::storage::change>& changes) override { writing_ = &changes; }
   std::uint64_t new_incarnation() override { return 1; }
 
   troupe::instant now_{};
@@ -152,7 +152,7 @@ private:
         out.drain([&](const auto& piece) { up_.push_back(piece.records); });
       }};
   std::optional<data::dispatch> state_;
-  const std::vector<troupe::head::change>* writing_ = nullptr;
+  const std::vector<troupe::storage::change>* writing_ = nullptr;
   troupe::link_id link_{};
   std::vector<std::string> up_;
   std::vector<std::string> down_;

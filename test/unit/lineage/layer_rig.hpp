@@ -39,6 +39,15 @@ struct lineage_effects : troupe::lineage::effects {
                  troupe::protocol::outbox<troupe::protocol::to_head>& news) override {
     sent(head, news);
   }
+  void tell_registry(troupe::link_id head,
+                     troupe::protocol::outbox<troupe::protocol::to_registry>& news) override {
+    sent(head, news);
+  }
+  void tell_owner(troupe::link_id node,
+                  troupe::protocol::outbox<troupe::protocol::to_owner>& news) override {
+    sent(node, news);
+  }
+  void open_own_state() override {}
   void job_stopped(const std::string& why) override { warnings.push_back(why); }
 
   void tell_supervisors(troupe::protocol::outbox<troupe::protocol::to_supervisors>&) override {}

@@ -52,7 +52,7 @@ struct tracker_rig : lineage_effects {
   }
 
   void pass(std::chrono::milliseconds time) {
-    state.set_time(now += time);
+    state.set_time(now += time, 0);
     state.tick();
     root.tick(now);
     flush();

@@ -154,7 +154,7 @@ BOOST_AUTO_TEST_CASE(work_waits_thirty_seconds_for_a_node_that_is_down) {
   submit(spec_with(1, {.needs = {.gpus = 1}}));
   for (const auto waited : {29s, 31s}) {
     BOOST_TEST(sent.take<resolved>(driver).empty());
-    state.set_time(instant(waited));
+    state.set_time(instant(waited), 0);
     state.tick();
     state.flush(sent);
   }

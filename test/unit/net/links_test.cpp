@@ -66,13 +66,11 @@ std::array<std::unique_ptr<net::stream>, 2> connected_pair() {
 struct two_networks {
   listening_member far_side;
   listening_member near_side;
-  const folder files;
-  head::archive stored{files.path()};
   net::network far;
   net::network near;
 
   two_networks() {
-    head::start_head(far, {stored, {}, {}});
+    head::start_head(far);
     head::start_member(far, far_side);
     head::start_member(near, near_side);
   }
@@ -155,7 +153,7 @@ BOOST_FIXTURE_TEST_CASE(a_link_that_is_dialled_again_replaces_one_whose_end_has_
                         half_closed_link) {
   const auto new_link = dial(inside);
   near.send_one<protocol::to_head>(new_link, protocol::join{{.name = "c", .address = "c:1"}});
-  near.send_one<protocol::to_head>(new_link, protocol::subscribe{{.job = random_id()}});
+  near.send_one<protocol::to_head>(new_link, protocol::subscribe{});
   BOOST_TEST(eventually([&] { return far_side.losses == 1 && near_side.members == 1; }));
   BOOST_TEST(near_side.losses == 1);
 }
@@ -193,7 +191,7 @@ BOOST_FIXTURE_TEST_CASE(a_node_that_restarts_replaces_its_former_self_and_never_
   BOOST_TEST(eventually([&] { return present_side.members == 1 && near_side.losses == 1; }));
   join_as_b(near, 2);
   BOOST_TEST(eventually([&] { return near_side.losses == 2; }));
-  BOOST_TEST(far.ask(protocol::get_head_status{}).get().members.size() == 1U);
+  BOOST_TEST(far.ask(protocol::get_members{}).get().size() == 1U);
   BOOST_TEST((present_side.losses == 0 && far_side.losses == 1));
 }
 
@@ -229,6 +227,7 @@ BOOST_FIXTURE_TEST_CASE(a_driver_dials_again_if_it_hears_heartbeats_but_its_job_
   const auto address = unused_address();
   const auto where = config::parse_address(address).value();
   const net::dialler keys{"the cluster's secret"};
+  const folder files;
   node::executable_cache programs(files / "programs");
   std::atomic<int> dials = 0;
   const net::listener port{net::listen_on(where), keys,
@@ -247,7 +246,7 @@ BOOST_FIXTURE_TEST_CASE(a_driver_dials_again_if_it_hears_heartbeats_but_its_job_
                              .secret = "the cluster's secret",
                              .node_timeout = 2s,
                              .nodes = {{.name = "a", .address = where}}},
-                            {.job = random_id()}, objects, {});
+                            {.job = random_id()}, objects);
   net::network own;
   driver.connect(own, [](const protocol::members&) {});
   BOOST_TEST(eventually([&] { return dials >= 2; }));

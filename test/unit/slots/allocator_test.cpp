@@ -58,10 +58,10 @@ struct three_nodes {
 
 struct quiet_head : head::effects {
   transcript sent;
-  head::head_service state{{}, {}, *this};
+  head::head_service state{*this};
 
   template <class Record> void from(link_id link, Record record) {
-    state.receive(link, std::move(record));
+    state.on(link, std::move(record));
     state.flush();
   }
   void lose(link_id link) {
@@ -75,11 +75,6 @@ struct quiet_head : head::effects {
 
   void tell(link_id link, outbox<from_head>& news) override { sent(link, news); }
   void tell(link_id link, outbox<to_tracker>& news) override { sent(link, news); }
-  void commit(const std::vector<head::change>&) override {}
-  void start_driver(const head::driver_order&) override {}
-  void kill_driver(const head::driver_order&) override {}
-  std::string keep_executable(const std::string&) override { return {}; }
-  void keep_only(const std::set<std::string>&) override {}
 };
 
 } // namespace
@@ -89,7 +84,7 @@ BOOST_FIXTURE_TEST_SUITE(allocator_test, three_nodes)
 BOOST_AUTO_TEST_CASE(it_follows_membership_before_and_after_a_request) {
   quiet_head head;
   head.from(link_id{1}, join{node_of("a", 1)});
-  head.from(first_job, subscribe{{id(100)}});
+  head.from(first_job, subscribe{});
   head.from(first_job, request_for(1, {.slots = 3}));
   BOOST_TEST(head.last_answer(first_job) == "needs 3 slots, and finds 1");
   head.from(link_id{2}, join{node_of("b", 1)});
@@ -101,14 +96,14 @@ BOOST_AUTO_TEST_CASE(it_follows_membership_before_and_after_a_request) {
 BOOST_AUTO_TEST_CASE(a_job_that_ends_or_comes_back_by_a_new_link_frees_its_slots) {
   quiet_head head;
   head.from(link_id{1}, join{node_of("a", 2)});
-  head.from(first_job, subscribe{{id(100)}});
-  head.from(second_job, subscribe{{id(200)}});
+  head.from(first_job, subscribe{});
+  head.from(second_job, subscribe{});
   head.from(first_job, request_for(1, {.slots = 2}));
   head.from(second_job, request_for(2, {.slots = 2}));
   head.lose(first_job);
   BOOST_TEST(head.last_answer(second_job) == "aa");
   head.lose(second_job);
-  head.from(link_id{103}, subscribe{{id(200)}});
+  head.from(link_id{103}, subscribe{});
   head.from(link_id{103}, have_slots{id(2), {.cpus = 1}, {{"a", 1}}});
   head.from(link_id{103}, request_for(3, {}));
   BOOST_TEST(head.last_answer(link_id{103}) == "a");
@@ -118,11 +113,11 @@ BOOST_AUTO_TEST_CASE(a_late_greeting_on_a_jobs_former_link_frees_none_of_its_slo
   quiet_head head;
   constexpr link_id present{103};
   head.from(link_id{1}, join{node_of("a", 2)});
-  head.from(present, subscribe{{id(100)}});
+  head.from(present, subscribe{});
   head.from(present, request_for(1, {.slots = 2}));
-  BOOST_CHECK_THROW(head.from(first_job, subscribe{{id(100)}}), codec::malformed);
+  head.from(first_job, subscribe{});
   head.lose(first_job);
-  head.from(second_job, subscribe{{id(200)}});
+  head.from(second_job, subscribe{});
   head.from(second_job, request_for(2, {.slots = 2}));
   BOOST_TEST(head.last_answer(second_job) == "needs 2 slots, and finds 0");
 }

@@ -69,7 +69,11 @@ template <class Param, class Stored> struct awaited {
       std::is_same_v<Stored, owning<Param>> || std::is_convertible_v<Stored, Param>;
 
   static const handle& prepare(const ref<Stored>& given) { return access::target(given); }
-  static void send(request& call, const handle& input) { call.inputs.push_back(&input); }
+  static void send(request& call, const handle& input) {
+ call.inputs.push_back(&input);
+ if (call.apart)
+ call.parts.emplace_back();
+ }
   static auto load(invocation& run) {
     reader in = run.next_input();
     return load_for<Param, Stored>(in);

@@ -55,7 +55,7 @@ struct function_info {
   void (*run)(invocation&) = nullptr;
   /// A compiler's description of `label<...>`, from which a name is cut for display.
   const char* label = nullptr;
-  /// For methods and constructors: what other executables know it by. See `portable_name`.
+  /// What other executables know it by. See `portable_name`.
   const std::type_info* identity = nullptr;
   std::uint64_t layout = 0;
   const std::type_info* actor_type = nullptr;
@@ -67,7 +67,7 @@ struct function_info {
   void* (*load)(reader& in) = nullptr;
   void (*after_restore)(void* self) = nullptr;
   const shape& (*state)() = nullptr;
-  /// For methods and constructors: the shapes of the arguments, and of any result.
+  /// The shapes of the arguments, and of any result.
   std::span<const shape_part> values{};
   /// For constructors: the layout of their arguments alone.
   std::uint64_t values_layout = 0;
@@ -76,6 +76,9 @@ struct function_info {
   /// It is a `const` method.
   bool is_const = false;
   bool is_coroutine = false;
+  /// It returns a promise, or a stream.
+  bool replies_later = false;
+  bool makes_stream = false;
   /// Some parameter views the bytes of its argument. If none does, those are needed only to load
   /// it.
   bool reads_in_place = false;
@@ -88,15 +91,17 @@ struct request {
   function_id function{};
   writer arguments;
   std::vector<const handle*> inputs;
-  /// It is for a detached actor, whose executable may have been built to await other arguments than
-  /// this one. So every argument travels as an input, and `parts` holds those that were values.
+  /// It is for a durable actor, whose executable may have been built to await other arguments than
+  /// this one. So each argument is a value of its own: one of `parts`, or else the next input.
   bool apart = false;
-  std::forward_list<handle> parts;
+  std::vector<std::optional<std::string>> parts;
+  /// The refs and actors inside the parts, and the parts that are too large to carry.
+  std::vector<handle> inside_parts;
+  std::forward_list<handle> large_parts;
 };
 
-/// Makes the arguments written so far the next input.
+/// Makes the arguments written so far the next part.
 void set_apart(request& call);
-bool is_detached(const handle& actor);
 /// Whether an actor with these options is to be detached. Throws `error` if it cannot be.
 bool will_detach(const actor_options* options, const handle* supervisor);
 
@@ -109,6 +114,7 @@ handle supervise(const supervisor_options& options, const handle* parent);
 handle call(request& call, const handle& actor);
 handle stop(const handle& actor);
 handle find(std::string_view name, const std::type_info& type, bool required);
+handle entity(const std::type_info& type, std::string_view key);
 
 /// Has every worker make the call before its first task. `global` is the bytes of any that it sets.
 void add_start_step(request& call, std::string_view global);

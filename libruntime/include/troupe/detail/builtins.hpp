@@ -22,8 +22,6 @@ handle call(request& call, const handle& actor, const call_timing& timing);
 handle own_actor(const std::type_info& type);
 handle monitor(const handle& actor);
 handle timer(duration delay);
-/// Throws `error` if the caller may not use `within`.
-void require_deadlines();
 /// With `owned`, the work behind it is cancelled at the deadline, or with the ref that this gives.
 handle within(const handle& target, duration timeout, bool owned);
 /// From a ref whose value is a ref, to the value of that.
@@ -47,7 +45,7 @@ void send(const handle& channel, writer& element);
 void close(const handle& channel);
 std::uint64_t channel_size(const handle& channel);
 
-handle open_stream(bool for_detached_actor);
+handle open_stream(bool for_durable_actor);
 
 /// Takes the elements that one run of a task or method yields.
 class stream_sink {

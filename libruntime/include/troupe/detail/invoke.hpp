@@ -41,8 +41,12 @@ struct refused {
   refused get() const;
 };
 
-/// The head stores this template's mangled name, so it must not be renamed.
+/// Storage has this template's mangled name, so it must not be renamed.
 template <class Self, auto Method> struct method {};
+/// Likewise. `Awaited` says which of its arguments are inputs.
+template <auto Function, bool... Awaited> struct task {};
+
+template <class Route> inline constexpr bool is_awaited = is_a<Route, awaited>;
 
 /// `Stored` is the type that is sent for the parameter.
 template <class Param, class Stored> constexpr bool check_parameter() {
@@ -108,16 +112,20 @@ template <class Self, auto Function, class Returned, class... Routes> struct rem
     info.reads_in_place = (is_read_in_place<Routes> || ...);
     if constexpr (requires { Function.stands_for(); })
       info.label = Function.stands_for();
-    if constexpr (!std::is_void_v<Self>) {
-      constexpr auto layout =
-          hash_of(layout_of<owning<value>>(), layout_of<typename Routes::stored>()...);
+    info.replies_later = result_traits<Returned>::comes_later;
+    info.makes_stream = is_a<Returned, stream>;
+    constexpr auto layout =
+        hash_of(layout_of<owning<value>>(), layout_of<typename Routes::stored>()...);
+    info.layout = layout;
+    if constexpr (std::is_void_v<value>)
+      info.values = plain_parts<typename Routes::stored...>;
+    else
+      info.values = plain_parts<typename Routes::stored..., owning<value>>;
+    if constexpr (std::is_void_v<Self>) {
+      info.identity = &typeid(task<Function, is_awaited<Routes>...>);
+    } else {
       info.identity = &typeid(method<Self, Function>);
-      info.layout = layout;
       info.actor_type = &typeid(Self);
-      if constexpr (std::is_void_v<value>)
-        info.values = plain_parts<typename Routes::stored...>;
-      else
-        info.values = plain_parts<typename Routes::stored..., owning<value>>;
       info.is_const = is_const_method<std::remove_const_t<decltype(Function)>>;
     }
     return info;
@@ -187,8 +195,8 @@ template <class Object, class... Params, class... Args>
 auto submit_object(type_list<Params...>, const task_options* options, const Object& object,
                    Args&&... args) {
   // What it returns may be a part of it, which lasts until the result has been written.
-  using task = for_object<Object, std::invoke_result_t<Object&, Params...>, Params...>;
-  return submit_function<task{}>(options, object, std::forward<Args>(args)...);
+  using runner = for_object<Object, std::invoke_result_t<Object&, Params...>, Params...>;
+  return submit_function<runner{}>(options, object, std::forward<Args>(args)...);
 }
 
 template <class Object, class... Args>
@@ -209,7 +217,7 @@ auto call_method(const handle& actor, const call_timing* timing, Args&&... args)
   static_assert(belongs, "troupe: call needs a method of the actor's class, as in &counter::add");
   if constexpr (belongs) {
     return send_call<T, Method, GivesResult>(
-        typename decltype(signature_of(Method))::params{}, is_detached(actor),
+        typename decltype(signature_of(Method))::params{}, is_durable(actor.id()),
         [&actor, timing](request& call) {
           return timing != nullptr ? detail::call(call, actor, *timing) : detail::call(call, actor);
         },

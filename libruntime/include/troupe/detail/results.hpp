@@ -92,17 +92,18 @@ async<> run_coroutine(invocation& call, Body body, std::index_sequence<I...>) {
 
 /// Calls `send(deliver)`, which gives the call's handle, and gives what its caller gets.
 template <class Returned, class Send, class Deliver>
-auto receive(Send send, Deliver deliver, bool is_detached) {
+auto receive(Send send, Deliver deliver, bool is_durable) {
   using value = owning<value_in<Returned>>;
   if constexpr (is_a<Returned, stream>) {
-    auto log = open_stream(is_detached);
+    auto log = open_stream(is_durable);
     auto maker = send([&](request& call) {
       call.arguments.number(log.id());
       return deliver(call);
     });
     return stream<value>(follower(std::move(log), std::move(maker), 0));
   } else if constexpr (result_traits<Returned>::comes_later) {
-    return ref<value>(unwrap(send(deliver)));
+    // A durable actor's host does that.
+    return ref<value>(is_durable ? send(deliver) : unwrap(send(deliver)));
   } else {
     return ref<value>(send(deliver));
   }

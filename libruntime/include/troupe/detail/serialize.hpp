@@ -23,6 +23,24 @@ template <class T> void require_whole(const T& value) {
       throw_sliced(typeid(value), typeid(T));
 }
 
+inline void encode_handle(writer& out, const handle& target) {
+  const auto id = target.id();
+  out.number(id);
+  if (has_address(id)) {
+    const auto address = target.address();
+    out.number(static_cast<std::uint32_t>(address.size()));
+    out.copy(address.data(), address.size());
+  }
+  if (id != object_id{})
+    out.hold(target);
+}
+
+inline handle decode_handle(reader& in) {
+  const auto id = in.number<object_id>();
+  const std::size_t size = has_address(id) ? in.number<std::uint32_t>() : 0;
+  return handle::adopt(id, {in.take(size), size});
+}
+
 template <class T> void encode_view(writer& out, const T& view) {
   if constexpr (extended_view<T>) {
     const bool borrows = std::exchange(out.borrows, false);
@@ -49,9 +67,7 @@ template <class T> void encode(writer& out, const T& value) {
   } else if constexpr (how == form::numbers) {
     out.numbers(value.data(), value.size());
   } else if constexpr (how == form::handle) {
-    out.number(value.id());
-    if (value)
-      out.hold(access::target(value));
+    detail::encode_handle(out, access::target(value));
   } else if constexpr (how == form::array) {
     for (const auto& element : value)
       each(element);
@@ -112,7 +128,7 @@ template <form How, class T> void decode_as(reader& in, T& value) {
     const auto elements = in.numbers<typename T::value_type>();
     value.assign(elements.data(), elements.data() + elements.size());
   } else if constexpr (How == form::handle) {
-    value = T(handle::adopt(in.number<object_id>()));
+    value = T(detail::decode_handle(in));
   } else if constexpr (How == form::array) {
     for (auto& element : value)
       each(element);

@@ -22,12 +22,12 @@ void actor_manager::create(object_record& object, std::optional<node_index> star
     logs.open(actor);
   else if (plan.state == recover::fresh)
     for_each_held(actor.origin, [&](object_id id) { job_.objects.pin(id); });
-  if (!plan.detached)
+  if (!plan.durable)
     warn_if_unrecoverable(actor.origin);
   supervisors.add_child(object);
   if (const auto why = supervisors.end_of(plan.supervisor))
     return lives.end_actor(object, failed_value(actor.death_by("was not started, as " + *why)));
-  if (const auto& name = settings_of(actor.origin).name; !name.empty() && !plan.detached) {
+  if (const auto& name = settings_of(actor.origin).name; !name.empty() && !plan.durable) {
     if (!lives.names.emplace(name, object.id).second) {
       auto cause = actor.death_by("has a name in use");
       cause.kind = failure_kind::refused; // So `spawn` throws.
@@ -50,12 +50,13 @@ void actor_manager::warn_if_unrecoverable(const task_spec& constructor) {
 
 bool actor_manager::is_awaited(const object_record& object) const {
   const auto& actor = *object.actor;
+  const auto* who = job_.durable.find(object.id);
   return !object.contents || actor.replay.replay_only || !actor.admitted.empty() ||
-         actor.drain_cause || (detached.covers(object.id) && detached.needs_save());
+         actor.drain_cause || (who != nullptr && who->needs_save);
 }
 
 input_need actor_manager::need_of(const task_spec& call) const {
-  if (is_detached(call.actor))
+  if (is_durable(call.actor))
     return input_need::on_driver;
   return job_.objects.at(call.actor).actor->log.empty() ? input_need::any_copy
                                                         : input_need::recoverable;
@@ -111,7 +112,7 @@ void actor_manager::call_finished(node_index from, object_record& call, finished
     actor.suspect = false;
     actor.crashes = 0;
     actor.hindered_since = 0;
-    if (!actor.log.empty() && record.digest != 0 && detached.covers(task.spec.actor))
+    if (!actor.log.empty() && record.digest != 0 && actor.plan().durable)
       call.digest = record.digest;
     if (!actor.log.empty())
       logs.log_call(from, call, record);
@@ -125,8 +126,7 @@ void actor_manager::call_finished(node_index from, object_record& call, finished
 void actor_manager::checkpointed(actor_record& actor, const protocol::checkpointed& record) {
   if (actor.log.empty() || actor.cursor.diverged)
     return;
-  if (detached.covers(record.id))
-    detached.saved(actor, record);
+  job_.durable.saved(actor, record);
   logs.add_checkpoint(actor, record);
 }
 
@@ -167,9 +167,9 @@ void actor_manager::on(child_order&& record) {
 }
 
 void actor_manager::on(observed&& record) {
-  // The head must not store a step that no journal takes, or a restart would replay from it.
-  if (job_.steps.record(record) && detached.covers(record.parent))
-    detached.observed(record);
+  // No step must be stored that no journal takes, or a restart would replay from it.
+  if (job_.steps.record(record))
+    job_.durable.observed(record);
 }
 
 void actor_manager::rebuild(object_record& product) {

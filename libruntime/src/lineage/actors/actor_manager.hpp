@@ -7,16 +7,15 @@ namespace troupe::lineage {
 /// The job's actors as others see them: it makes them, takes their calls, and carries out their
 /// supervisors' orders. It owns the other parts of its folder.
 class actor_manager {
-  builtin_layer& job_;
+  durable_layer& job_;
 
 public:
-  explicit actor_manager(builtin_layer& job) : job_(job) {}
+  explicit actor_manager(durable_layer& job) : job_(job) {}
 
-  detached_reporter detached{job_};
   actor_logs logs{job_};
-  call_queues calls{job_, detached};
+  call_queues calls{job_};
   supervisor_table supervisors{job_, calls};
-  incarnations lives{job_, detached, logs, calls, supervisors};
+  incarnations lives{job_, logs, calls, supervisors};
 
   /// Makes an actor of an object whose task is a constructor.
   /// A worker starts only actors that have no name and no supervisor.
@@ -43,8 +42,8 @@ private:
   std::set<std::string> unrecoverable_types_;
 };
 
-struct actor_layer : builtin_layer {
-  using builtin_layer::builtin_layer;
+struct actor_layer : durable_layer {
+  using durable_layer::durable_layer;
   actor_manager actors{*this};
 };
 

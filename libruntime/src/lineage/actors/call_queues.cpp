@@ -65,7 +65,7 @@ bool call_queues::may_take_direct_calls(const actor_record& actor) const {
   // After a crash, each call is on record before it starts, until the culprit is found.
   return !actor.log.empty() && !actor.rerunning && !actor.drain_cause && actor.crashes == 0 &&
          actor.unheard_crash == task_id{} && actor.needs().cpus == 0 &&
-         !detached_.covers(actor.origin.id);
+         !actor.plan().durable;
 }
 
 void call_queues::send(actor_record& actor) {
@@ -98,12 +98,14 @@ void call_queues::end(object_record& call, value_ptr outcome, std::optional<node
   const bool first = !call.contents;
   const auto task = job_.tasks.end(call, std::move(outcome), knows);
   const auto& spec = task->spec;
-  if (first && detached_.covers(spec.actor))
-    detached_.call_ended(call);
   const bool was_admitted = task->state() == task_state::admitted;
   auto& target = job_.objects.at(spec.actor);
+  if (first && target.actor && target.actor->plan().durable) {
+    call.unread = false;
+    job_.durable.call_ended(call, spec.actor);
+  }
   if (target.is_live_actor() ? !was_admitted || target.actor->drain_cause
-                             : !was_admitted && is_detached(spec.actor))
+                             : !was_admitted && is_durable(spec.actor))
     unblocked.emplace_back(spec.actor, caller_of(spec));
   if (!was_admitted || !target.is_live_actor())
     return;

@@ -1,14 +1,13 @@
 #pragma once
 
-#include "lineage/actors/detached_reporter.hpp"
-#include "lineage/tasks/task_manager.hpp"
+#include "lineage/durable/reporter.hpp"
 
 namespace troupe::lineage {
 
 /// The order of each actor's calls, which is that of its mailbox and holds across its restarts.
 class call_queues {
 public:
-  call_queues(task_layer& job, detached_reporter& detached) : job_(job), detached_(detached) {}
+  explicit call_queues(durable_layer& job) : job_(job) {}
 
   /// A work list, which the tracker drains: an actor, and a caller whose held calls may go on.
   std::vector<std::pair<actor_id, object_id>> unblocked;
@@ -52,8 +51,7 @@ private:
   void admit(actor_record& actor, task_record& call);
   bool may_take_direct_calls(const actor_record& actor) const;
 
-  task_layer& job_;
-  detached_reporter& detached_;
+  durable_layer& job_;
 };
 
 } // namespace troupe::lineage

@@ -42,6 +42,8 @@ void incarnations::start(object_record& object) {
                     .kind = task_kind::construct,
                     .function = actor.origin.function,
                     .settings = actor.origin.settings};
+    if (const auto* who = job_.durable.find(object.id); who != nullptr && first.checkpoint)
+      task->spec.arguments = codec::encode(portable_arguments{who->address});
   }
   job_.tasks.begin(object, std::move(task));
   schedule(object);
@@ -49,9 +51,10 @@ void incarnations::start(object_record& object) {
 
 void incarnations::schedule(object_record& object, std::optional<node_index> target) {
   auto& actor = *object.actor;
-  // The node that a detached actor ran on before may have yet to join again.
-  if (const auto error = job_.placement.prepare(
-          object, need_of(actor), detached_.covers(object.id) && detached_.was_constructed()))
+  // The node that a durable actor ran on before may have yet to join again.
+  const auto* who = job_.durable.find(object.id);
+  if (const auto error =
+          job_.placement.prepare(object, need_of(actor), who != nullptr && who->was_constructed))
     return fail(object, error);
   if (object.task->missing > 0)
     return;
@@ -110,8 +113,8 @@ void incarnations::constructed(object_record& object, value_ptr result, bool unr
     return;
   if (unrepeatable && !actor.log.empty())
     actor.log.newest().unusable = actor.log.newest().incomplete = true;
-  if (detached_.covers(object.id) && actor.log.empty())
-    detached_.serving(actor);
+  if (actor.log.empty())
+    job_.durable.serving(actor);
   if (!std::exchange(actor.constructed, true))
     actor.cursor.reached = actor.next_step = actor.cursor.high;
   job_.tasks.end(object, std::move(result));
@@ -130,7 +133,8 @@ void incarnations::replay(object_record& object) {
   auto& actor = *object.actor;
   actor.begin_replay();
   try {
-    send_logged_calls(job_, actor, detached_.covers(object.id) && detached_.needs_save());
+    const auto* who = job_.durable.find(object.id);
+    send_logged_calls(job_, actor, who != nullptr && who->needs_save);
   } catch (const paged_log::damaged& problem) {
     abandon(object, actor.death_by(fmt::format("cannot be recovered from its log of calls: {}",
                                                problem.what())));
@@ -158,8 +162,7 @@ void incarnations::serve(object_record& object) {
   actor.rerunning = actor.next_step < actor.cursor.high;
   if (!actor.rerunning)
     job_.steps.unpin_all(actor.cursor);
-  if (detached_.covers(object.id))
-    detached_.serving(actor);
+  job_.durable.serving(actor);
   supervisors_.out.add(child_started{family_of(actor.origin)});
   calls_.send(actor);
   job_.objects.note_if_unused(object);
@@ -173,7 +176,7 @@ void incarnations::record_serving(actor_record& actor) {
     shown->node = node;
     shown->restarts = actor.restarts();
   }
-  if (actor.restarts() == 0 || (detached_.covers(actor.origin.id) && actor.restarts() == 1))
+  if (actor.restarts() == 0 || (actor.plan().durable && actor.restarts() == 1))
     return;
   auto& log = actor.log;
   const auto from = actor.replay.from;
@@ -282,8 +285,8 @@ void incarnations::ended(object_record& object, actor_ended news) {
   }
   if (!replay_only && end_if_final(object, news, call))
     return;
-  if (detached_.covers(object.id) && detached_.pauses)
-    return detached_.paused();
+  if (auto* who = job_.durable.find(object.id); who != nullptr && who->pauses)
+    return job_.durable.paused(*who);
   if (moved && actor.log.empty() && !actor.halting) {
     judge_.judge(actor, news, nullptr, was_idle);
     return supervisors_.report_exit(actor, exit_kind::failed, news.cause, true);
@@ -325,8 +328,7 @@ void incarnations::end_actor(object_record& object, const value_ptr& death, exit
   auto& actor = *object.actor;
   actor.die(death);
   job_.history.member_ended(object.id);
-  if (detached_.covers(object.id))
-    detached_.died(actor);
+  job_.durable.died(actor);
   const auto named = names.find(settings_of(actor.origin).name);
   const bool was_named = named != names.end() && named->second == object.id;
   if (was_named) {

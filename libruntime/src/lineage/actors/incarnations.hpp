@@ -2,7 +2,6 @@
 
 #include "lineage/actors/exit_judge.hpp"
 #include "lineage/actors/supervisor_table.hpp"
-#include "lineage/builtins/builtin_router.hpp"
 
 namespace troupe::lineage {
 
@@ -10,9 +9,8 @@ namespace troupe::lineage {
 /// actor's phase, and starts a further incarnation only on a supervisor's order.
 class incarnations {
 public:
-  incarnations(builtin_layer& job, detached_reporter& detached, actor_logs& logs,
-               call_queues& calls, supervisor_table& supervisors)
-      : job_(job), detached_(detached), logs_(logs), calls_(calls), supervisors_(supervisors) {}
+  incarnations(durable_layer& job, actor_logs& logs, call_queues& calls, supervisor_table& supervisors)
+      : job_(job), logs_(logs), calls_(calls), supervisors_(supervisors) {}
 
   /// The live actors that have names. Each name pins its actor.
   std::map<std::string, actor_id> names;
@@ -64,8 +62,7 @@ private:
   bool end_if_final(object_record& object, const protocol::actor_ended& news,
                     const object_record* call);
 
-  builtin_layer& job_;
-  detached_reporter& detached_;
+  durable_layer& job_;
   actor_logs& logs_;
   call_queues& calls_;
   supervisor_table& supervisors_;

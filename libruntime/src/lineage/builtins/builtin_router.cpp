@@ -45,6 +45,23 @@ void builtin_router::start(object_record& object) {
   waits_.end(object, carried_value());
 }
 
+void builtin_router::resume(object_record& object, instant due, std::uint64_t beats) {
+  start(object);
+  // What it waits for may be there already.
+  if (!waits_.alarm_of(object.id))
+    return;
+  waits_.clear_alarm(object.id);
+  waits_.set_alarm(object.id, due);
+  if (object.task->spec.terms->repeats)
+    calls.set_beat(object.id, due, beats);
+}
+
+std::pair<std::optional<instant>, std::uint64_t> builtin_router::schedule_of(task_id id) const {
+  if (const auto beat = calls.beat_of(id))
+    return *beat;
+  return {waits_.alarm_of(id), 0};
+}
+
 void builtin_router::advance(object_record& object) {
   switch (object.task->spec.terms->does) {
   case builtin::deferred_call:
@@ -62,6 +79,9 @@ void builtin_router::advance(object_record& object) {
 }
 
 void builtin_router::end(object_record& object, value_ptr outcome) {
+  // Its owner may have a read of a durable actor's channel.
+  if (const auto read = job_.owners.finish(object.id))
+    job_.owners.send(*read);
   calls.forget(object);
   logs.forget(object);
   waits_.end(object, std::move(outcome));

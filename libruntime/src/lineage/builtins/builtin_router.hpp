@@ -22,6 +22,10 @@ public:
   std::vector<task_id> withdrawn;
 
   void start(object_record& object);
+  /// Starts one whose terms have a delay, with what `schedule_of` gave in an earlier tracker.
+  void resume(object_record& object, instant due, std::uint64_t beats);
+  /// When its alarm is due, and how many calls it has finished if it repeats.
+  std::pair<std::optional<instant>, std::uint64_t> schedule_of(task_id id) const;
   /// Something that it waits for has changed.
   void advance(object_record& object);
   void end(object_record& object, protocol::value_ptr outcome);

@@ -26,7 +26,7 @@ value_ptr cancellation_by_reset(const task_spec& call) {
 
 void triggers::start_call(object_record& call) {
   const auto& spec = call.task->spec;
-  if (!is_detached(spec.actor) && !job_.objects.at(spec.actor).is_live_actor())
+  if (!is_durable(spec.actor) && !job_.objects.at(spec.actor).is_live_actor())
     return due.push_back(call.id); // To be refused.
   by_actor_[spec.actor].insert(call.id);
   // It may outlast its caller's node.
@@ -55,6 +55,9 @@ void triggers::start_monitor(object_record& monitor) {
 }
 
 void triggers::ring(object_record& call) {
+  // A durable actor's is left to its next stay.
+  if (!clocks_run_ && call.task->spec.root != object_id{})
+    return;
   if (!clocks_run_)
     return end_quietly(call, failed_value(failure_of(call.task->spec, failure_kind::cancelled,
                                                      "came due as its job was ending")));
@@ -69,6 +72,8 @@ void triggers::make_call(object_record& repeating, repetition& series) {
   task->spec = repeating.task->spec;
   task->spec.id = series.last = series.calls.next();
   task->spec.step = 0;
+  if (const auto& more = repeating.task->extras)
+    task->more().code = more->code;
   auto& call = job_.objects.create(series.last).first;
   call.maker_kind = task_kind::call;
   call.maker = task->spec.function;
@@ -87,7 +92,7 @@ void triggers::advance(object_record& call) {
   const auto has_failed = [&](object_id id) { return job_.objects.at(id).obstacle() != nullptr; };
   if (is_failure(outcome) &&
       (std::ranges::any_of(spec.inputs, has_failed) ||
-       (is_detached(spec.actor) && failure_in(*outcome).kind == failure_kind::actor_died)))
+       (is_durable(spec.actor) && failure_in(*outcome).kind == failure_kind::actor_died)))
     return end_quietly(call, outcome);
   // It keeps its beat, and skips those that it has missed.
   const std::chrono::nanoseconds period(spec.terms->delay_ns.value());
@@ -114,6 +119,20 @@ void triggers::forget(const object_record& object) {
 task_id triggers::last_call_of(task_id repeating) const {
   const auto found = repetitions_.find(repeating);
   return found != repetitions_.end() ? found->second.last : task_id{};
+}
+
+auto triggers::beat_of(task_id repeating) const -> std::optional<std::pair<instant, std::uint64_t>> {
+  const auto found = repetitions_.find(repeating);
+  if (found == repetitions_.end())
+    return std::nullopt;
+  const auto& series = found->second;
+  return std::pair(series.due, series.calls.step() - (waits_.alarm_of(repeating) ? 0 : 1));
+}
+
+void triggers::set_beat(task_id repeating, instant next, std::uint64_t beats) {
+  auto& series = repetitions_.at(repeating);
+  series.due = next;
+  series.calls.seek(beats);
 }
 
 void triggers::end_quietly(object_record& object, value_ptr outcome) {

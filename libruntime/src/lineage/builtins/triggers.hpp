@@ -27,6 +27,10 @@ public:
   /// The last call that a repeating one has made, or zero.
   task_id last_call_of(task_id repeating) const;
 
+  /// For a repeating call: when its next or unfinished beat is due, and how many came before.
+  std::optional<std::pair<instant, std::uint64_t>> beat_of(task_id repeating) const;
+  void set_beat(task_id repeating, instant next, std::uint64_t beats);
+
   void actor_ended(const object_record& actor);
   /// Ends the calls that it has deferred to itself, as it starts again without its state.
   void actor_reset(actor_id id);

@@ -4,6 +4,8 @@
 
 #include "history/recorder.hpp"
 #include "lineage/cluster/allocations.hpp"
+#include "lineage/cluster/owner_links.hpp"
+#include "protocol/portable.hpp"
 
 namespace troupe::lineage {
 
@@ -17,6 +19,10 @@ public:
   /// Their orders come back later, as records from the driver's own node.
   virtual void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) = 0;
   virtual void tell_head(link_id head, protocol::outbox<protocol::to_head>& news) = 0;
+  virtual void tell_registry(link_id head, protocol::outbox<protocol::to_registry>& news) = 0;
+  virtual void tell_owner(link_id node, protocol::outbox<protocol::to_owner>& news) = 0;
+  /// For a job with no cluster. Must lead to `registry_reached` or `registry_refused`.
+  virtual void open_own_state() = 0;
   /// The job is over, and the tracker takes nothing further.
   virtual void job_stopped(const std::string& why) = 0;
 
@@ -38,6 +44,7 @@ struct tracker_settings {
   history::recorder::settings history{};
   /// For the simulator's referee, since work that nobody holds can fail and be freed in one event.
   std::function<void(const object_record&)> before_free{};
+  object_id job{};
 };
 
 /// The tracker's lowest layer: the time, the nodes, the head, and where messages for people go.
@@ -52,12 +59,17 @@ public:
   const tracker_settings settings;
   effects& outside;
   instant now{};
+  protocol::wall_time wall = 0;
   /// The tracker takes no further record.
   bool stopped = false;
   node_table nodes{settings.configured};
   head_link head;
+  owner_links owners{nodes};
+  protocol::code_cache code;
   allocations slots{nodes, head, now};
   history::recorder history{settings.history};
+
+  object_id fresh_id() { return own_ids_.next(); }
 
   void warn(const std::string& text) {
     history.logged(nodes.all().empty() ? "" : nodes.name_of(0), level::warn, text);
@@ -78,6 +90,7 @@ public:
   }
 
 private:
+  id_source own_ids_{random_id()};
   instant warnings_since_{};
   int warnings_ = 0;
 };

@@ -14,6 +14,9 @@ public:
   /// For a record that has been found `unused`, and is no live actor.
   void collect(object_record& object);
 
+  /// Frees one that is unused or dormant, whatever lineage names it.
+  void erase(object_record& object);
+
   /// Something has happened that may have left a dormant record unreachable.
   void note_change() { changed_ = true; }
   /// Both triggers keep the time spent on sweeps in proportion to other work.
@@ -34,7 +37,6 @@ private:
   /// Over all records, so that these take a small share of the time.
   instant::duration pause_between_passes() const;
   weight trace(object_record& root);
-  void erase(object_record& object);
 
   actor_layer& job_;
   std::uint32_t sweeps_ = 0;

@@ -31,7 +31,7 @@ auto deadlock_detector::report_on(const object_record& object) const -> const wa
 
 std::optional<wait_for> deadlock_detector::wait_of(object_id id) const {
   const auto* object = job_.objects.find_unfinished(id);
-  if (object == nullptr || object->contents || object->task->aborted())
+  if (object == nullptr || object->contents || object->task->aborted() || object->task->is_held)
     return std::nullopt;
   const auto& task = *object->task;
   if (task.is_deferred()) {
@@ -126,9 +126,9 @@ wait_graph deadlock_detector::graph() const {
   const auto may_end = [&](object_id id) {
     return unhindered.contains(id) || (!wait_of(id) && unhindered.insert(id).second);
   };
-  // Most wait for one thing that waits for nothing. That may be a request, of which the head hears.
+  // Most wait for one thing that waits for nothing. That may be a request, of which the registry hears.
   for (const auto& [id, each] : reports_)
-    if (job_.actors.detached.actor() || each->awaits.size() != 1 || !may_end(each->awaits.front()))
+    if (job_.durable.hosts_any() || each->awaits.size() != 1 || !may_end(each->awaits.front()))
       left.push_back(id);
   while (!left.empty()) {
     const auto id = left.back();
@@ -159,8 +159,8 @@ void deadlock_detector::tick() {
     next_check_ += std::chrono::microseconds(4 + each.awaits.size());
   const auto cycles = cycles_in(waits, deadlocked(waits));
   break_cycles(cycles);
-  if (cycles.empty() && job_.actors.detached.actor())
-    report_blocked_call(std::move(waits));
+  if (cycles.empty() && job_.durable.hosts_any())
+    report_blocked_calls(std::move(waits));
 }
 
 bool deadlock_detector::is_starved(object_id id) const {
@@ -236,43 +236,41 @@ void deadlock_detector::break_cycle(std::vector<object_id> cycle) {
     work_router(job_).abort(victim, cause);
 }
 
-void deadlock_detector::report_blocked_call(wait_graph waits) {
-  const auto& own = job_.objects.at(*job_.actors.detached.actor());
-  if (!own.task && own.actor->admitted.empty())
-    return;
-  const auto running = own.task ? own.id : own.actor->admitted.front();
-  // A request that waits for itself never ends, so this asks whether the call could end without
-  // them.
+void deadlock_detector::report_blocked_calls(wait_graph waits) {
+  // A request that waits for itself never ends, so this asks whether a call could end without them.
   std::vector<task_id> requests;
   for (const auto& [id, each] : waits)
     for (const auto other : each.awaits)
       if (const auto* call = job_.objects.find_unfinished(other);
-          call != nullptr && is_detached(call->task->spec.actor) &&
+          call != nullptr && is_durable(call->task->spec.actor) &&
           call->task->state() == task_state::admitted)
         requests.push_back(other);
   for (const auto id : requests)
     waits[id] = {{id}};
   const auto stuck = deadlocked(waits);
-  if (!stuck.contains(running))
-    return;
-  blocked_call news{running.low, {}};
-  id_set seen{running};
-  for (std::vector left{running}; !left.empty();) {
-    const auto id = left.back();
-    left.pop_back();
-    for (const auto other : waits.at(id).awaits) {
-      if (other == id)
-        news.requests.push_back(id);
-      else if (stuck.contains(other) && seen.insert(other).second)
-        left.push_back(other);
+  for (const auto running : stuck) {
+    const auto& object = job_.objects.at(running);
+    const auto* who = job_.durable.find(object.actor ? running : object.task->spec.actor);
+    if (who == nullptr || report_on(object) == nullptr)
+      continue;
+    blocked_call news{who->stay, {counterpart_of(running), subject_of(object.task->spec)}};
+    id_set seen{running};
+    for (std::vector left{running}; !left.empty();) {
+      const auto id = left.back();
+      left.pop_back();
+      for (const auto other : waits.at(id).awaits) {
+        if (other == id)
+          news.awaits.push_back(id);
+        else if (stuck.contains(other) && seen.insert(other).second)
+          left.push_back(other);
+      }
     }
+    job_.durable.out.add(news);
   }
-  job_.head.out.add(news);
 }
 
 void deadlock_detector::on(const break_deadlock& record) {
-  const auto own = job_.actors.detached.actor();
-  auto* call = own ? job_.objects.find_unfinished(local_id(*own, record.position)) : nullptr;
+  auto* call = job_.objects.find_unfinished(counterpart_of(record.request));
   if (call == nullptr || call->actor || report_on(*call) != nullptr)
     return;
   work_router(job_).abort(*call, deadlock_of(call->task->spec, record.cycle));

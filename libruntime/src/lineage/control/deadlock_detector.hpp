@@ -18,7 +18,7 @@ public:
   explicit deadlock_detector(actor_layer& job) : job_(job) {}
 
   void on(node_index, protocol::long_wait&& record);
-  /// The head has found a cycle among detached actors.
+  /// The registry has found a cycle among durable actors.
   void on(const protocol::break_deadlock& record);
   /// Call it with the work lists drained.
   void tick();
@@ -50,8 +50,8 @@ private:
   bool is_starved(object_id id) const;
   void break_cycles(const std::vector<std::vector<object_id>>& cycles);
   void break_cycle(std::vector<object_id> cycle);
-  /// Tells the head if the detached actor waits only for calls to detached actors.
-  void report_blocked_call(wait_graph waits);
+  /// Tells of each durable actor here that waits only for calls to durable actors.
+  void report_blocked_calls(wait_graph waits);
 
   actor_layer& job_;
   id_table<std::unique_ptr<wait_report>> reports_;

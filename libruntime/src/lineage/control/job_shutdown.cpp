@@ -19,12 +19,16 @@ job_shutdown::job_shutdown(actor_layer& job) : job_(job) {
   std::map<std::pair<int, std::uint64_t>, const actor_record*> in_order;
   std::vector<task_id> tasks;
   for (const auto& [id, object] : job.objects.all()) {
+    // Durable actors serve the destructors of the rest, and what they have under way is stored.
+    const auto* spec = object->actor ? &object->actor->origin : object->task ? &object->task->spec : nullptr;
+    if (spec == nullptr || spec->root != object_id{} || settings_of(*spec).plan.durable)
+      continue;
     if (object->is_live_actor()) {
       int depth = 0;
       for (auto* up = object.get(); up != nullptr && up->actor; ++depth)
         up = job.objects.find(up->actor->origin.parent);
       in_order[{-depth, object->actor->number}] = object->actor.get();
-    } else if (object->task && object->task->spec.kind == task_kind::function) {
+    } else if (spec->kind == task_kind::function) {
       tasks.push_back(id);
     }
   }

@@ -7,8 +7,7 @@ namespace troupe::lineage {
 bool last_calls::are_over() {
   constexpr int most_rounds = 8;
   constexpr std::chrono::seconds longest_standstill{2};
-  // The head keeps a detached actor's calls.
-  if (job_.actors.detached.actor() || job_.now - began_ >= limits::job_end)
+  if (job_.now - began_ >= limits::job_end)
     return true;
   const inspector view(job_);
   const auto has_ended = [&](task_id id) {

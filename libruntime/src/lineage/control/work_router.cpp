@@ -42,13 +42,13 @@ object_record* work_router::find_cancellable(task_id id) const {
     return nullptr;
   while (auto* inner = job_.builtins.work_behind(*object))
     object = inner;
-  // A call that an earlier incarnation has started, or that the head has, may have had effects.
+  // A call that an earlier incarnation has started, or that an owner has, may have had effects.
   const auto& task = *object->task;
-  if (task.is_timer_call() && !is_detached(task.spec.actor) &&
+  if (task.is_timer_call() && !is_durable(task.spec.actor) &&
       job_.objects.at(task.spec.actor).actor->admitted.front() != object->id)
     return object;
   return (is_call(task.spec.kind) && task.attempt > 0) ||
-                 (is_detached(task.spec.actor) && task.state() == task_state::admitted)
+                 (is_durable(task.spec.actor) && task.state() == task_state::admitted)
              ? nullptr
              : object;
 }

@@ -68,12 +68,14 @@ object_status inspector::blocker_of(const object_record& object) const {
   if (task.state() == task_state::unplaced)
     return blocked_by(fmt::format("needs {}, and every node that has as much is down",
                                   describe(settings_of(task.spec).needs)));
+  if (task.is_held)
+    return blocked_by("waits for its durable actor's steps to be stored");
   if (task.spec.kind == task_kind::allocate)
     return blocked_by(job_.slots.describe_wait(object.id));
-  if (is_detached(task.spec.actor))
-    return job_.head.answers() ? object_status{}
-           : job_.head.link()  ? blocked_by("waits, as " + job_.head.trouble())
-                               : blocked_by("waits for the head, which is down");
+  if (is_durable(task.spec.actor)) {
+    const auto obstacle = job_.owners.obstacle_of(object.id);
+    return obstacle.empty() ? object_status{} : blocked_by("waits, as " + obstacle);
+  }
   if (task.missing > 0 || !is_call(task.spec.kind))
     return blocked_by("waits for the driver to take a copy of an argument");
   const auto& target = job_.objects.at(task.spec.actor);
@@ -104,7 +106,7 @@ object_status inspector::status_of_task(const object_record& object,
   if (auto why = blocker_of(object); !why.state.empty())
     return why;
   if (!node)
-    return blocked_by("has been sent to a detached actor, which has yet to answer");
+    return blocked_by("has been sent to a durable actor, which has yet to answer");
   const auto& needs = settings_of(task.spec).needs;
   const auto is_large_enough = [&](const node_record& each) {
     return each.takes_work() && fits(needs, each.about.total);
@@ -248,7 +250,7 @@ wait_report inspector::report(const inquiry& about, const survey_result& found) 
 }
 
 bool inspector::is_stalled() const {
-  if (!job_.head.idle())
+  if (!job_.owners.idle())
     return false;
   const auto& nodes = job_.nodes.all();
   const bool running = std::ranges::any_of(nodes, [](auto& node) { return node.load.running > 0; });
@@ -264,9 +266,10 @@ bool inspector::is_unfinished(const object_record& object) const {
   if (!object.task || object.contents || object.task->is_deferred())
     return false;
   const auto& spec = object.task->spec;
-  const bool is_with_head = is_detached(spec.actor) &&
-                            object.task->state() == task_state::admitted && job_.head.answers();
-  return spec.depth <= 1 && !is_with_head &&
+  // On a cluster, such a call is stored as the job ends.
+  const bool is_with_owner = job_.settings.has_head && job_.owners.is_pending(object.id) &&
+                             job_.owners.obstacle_of(object.id).empty();
+  return spec.depth <= 1 && !is_with_owner &&
          (spec.kind == task_kind::function || spec.kind == task_kind::call);
 }
 
@@ -287,7 +290,11 @@ std::vector<const task_spec*> inspector::unfinished() const {
 }
 
 std::string inspector::describe_unfinished() const {
-  const auto all = unfinished();
+  auto all = unfinished();
+  // What durable actors have under way is stored.
+  std::erase_if(all, [this](const task_spec* each) {
+    return each->root != object_id{} || is_durable(each->actor) || job_.durable.covers(each->actor);
+  });
   if (all.empty())
     return {};
   return fmt::format("the job ends with {} unfinished {}, such as {}; `get` or `cancel` them first",

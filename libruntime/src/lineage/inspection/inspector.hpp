@@ -22,7 +22,7 @@ public:
   /// A zero id stands for the driver.
   protocol::object_status status_of(object_id id, const survey_result& found) const;
   /// What an unfinished task waits for, as far as the tracker knows. It has no `state` if the task
-  /// is with a node or a detached actor.
+  /// is with a node or a durable actor.
   protocol::object_status blocker_of(const object_record& object) const;
   /// Whether the job has no work queued that it could get on with.
   bool is_stalled() const;

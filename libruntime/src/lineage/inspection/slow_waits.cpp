@@ -26,7 +26,7 @@ void explain_wait(actor_layer& job, object_id awaited) {
       report_wait(job, {awaited, at->id, why.state});
     else if (const auto node = at->host())
       job.nodes[*node].out.add(explain{awaited, at->id});
-    else if (at->id != awaited && !is_detached(at->task->spec.actor))
+    else if (at->id != awaited && !is_durable(at->task->spec.actor))
       report_wait(job, {awaited, at->id, "has started"});
     return;
   }

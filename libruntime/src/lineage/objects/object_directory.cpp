@@ -43,7 +43,8 @@ object_record& object_directory::find_or_lost(object_id id) {
   }
   auto& object = create(id).first;
   object.placeholder = true;
-  object.contents = loss_of(id);
+  static const auto* const blank = new value;
+  object.contents = is_durable(id) ? value_ptr(value_ptr(), blank) : loss_of(id);
   maybe_unused.push_back(id);
   return object;
 }
@@ -81,6 +82,8 @@ void object_directory::settle(object_record& object, value_ptr contents,
   object.unread = is_failure(object.contents) && !is_cancellation(object.contents);
   if (!object.dependants.empty())
     changed.push_back(object.id);
+  if (!awaited.empty() && awaited.erase(object.id) > 0)
+    arrived.push_back(object.id);
   note_if_unused(object);
 }
 

@@ -17,6 +17,9 @@ public:
   /// Objects whose dependants must look at them again.
   std::vector<object_id> changed;
   std::vector<object_id> maybe_unused;
+  /// Each of the first goes to the second when it settles.
+  id_set awaited;
+  std::vector<object_id> arrived;
   /// Some tasks may be abandoned that are not on that list.
   bool has_new_orphans = false;
   /// Some passive builtins are kept only as lineage may name them, which a sweep would settle.

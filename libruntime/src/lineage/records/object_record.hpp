@@ -69,7 +69,7 @@ struct object_record final : pooled<object_record> {
   function_id maker = no_function;
   std::uint32_t lost_with = 0;
   /// A digest of its task's function and arguments, or of the value put, which catches a rerun that
-  /// differs. A call that the head has delivered has its result's here, if it is to be replayed.
+  /// differs. A durable actor's call has its result's here, if that rests on the state.
   std::uint64_t digest = 0;
   /// Its number among its parent's steps, and the journal that takes it over when it is freed.
   std::uint64_t step = 0;

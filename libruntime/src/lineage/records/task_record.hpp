@@ -10,6 +10,7 @@
 #include "lineage/records/ancestry.hpp"
 #include "lineage/records/journal.hpp"
 #include "lineage/records/node_set.hpp"
+#include "protocol/portable.hpp"
 
 namespace troupe::lineage {
 
@@ -65,6 +66,8 @@ struct task_extras {
   std::uint64_t first_step = 0;
   /// As `journal::entry::result_digest`, for a task that is `repeated`.
   std::uint64_t earlier_result = 0;
+  /// For a call that was stored, which this program may lack the function of.
+  std::shared_ptr<const protocol::portable_code> code;
   /// The run that submitted it has been thrown away, so nobody wants it.
   bool disowned = false;
   /// For a call: how often its process has crashed under it.
@@ -91,6 +94,8 @@ public:
   std::uint32_t traced = 0;
   /// It may have run before under a record that is gone, so any child of it may exist already.
   bool repeated = false;
+  /// It is to start once something has been stored for its durable actor.
+  bool is_held = false;
   /// It is a rerun, so its node leaves the outcome to the tracker.
   bool again = false;
 

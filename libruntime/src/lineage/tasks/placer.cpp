@@ -72,7 +72,7 @@ bool placer::lacks(object_record& input, input_need need) {
     return job_.copies.replicate_if_exposed(input);
   const bool needs_replica = need == input_need::on_driver && is_stored(input.contents) &&
                              !job_.copies.is_on_driver(input) &&
-                             input.contents->stored_size <= limits::detached_value_bytes &&
+                             input.contents->stored_size <= limits::durable_value_bytes &&
                              !input.unreplicable();
   if (needs_replica)
     job_.copies.replicate(input);

@@ -81,7 +81,7 @@ journal::entry step_matcher::match_child(open_step& step, object_record& child,
   if (step.taker == nullptr)
     return record.repeats ? refusal() : journal::entry{};
   const auto before = record.repeats ? recall(step) : std::nullopt;
-  if (before && before->digest != child.digest)
+  if (before && before->digest != child.digest && before->digest != any_result)
     diverge(step, "submitted " + subject_of(spec) + " with other arguments");
   if (step.cursor->diverged && !record.placed)
     return refusal();
@@ -111,7 +111,7 @@ value_ptr step_matcher::match_once(open_step& step, const q::begin_once& asked) 
                            : nullptr;
   if (!fresh)
     return refusal ? refusal : object.contents;
-  // The head keeps a detached actor's outcomes as answers.
+  // A durable actor's outcomes are stored as answers.
   auto earlier = refusal          ? refusal
                  : !before        ? nullptr
                  : before->result ? before->result
@@ -211,6 +211,18 @@ void step_matcher::hand_to_journal(object_record& child) const {
           bytes += inner->contents->stored_size;
     steps->retain(child.id, bytes);
     child.retained = true;
+  }
+}
+
+void step_matcher::adopt_children(object_id parent, std::uint64_t after, std::uint64_t last,
+                                  const std::shared_ptr<journal>& steps) const {
+  id_source children(parent);
+  for (children.seek(after); children.step() < last;) {
+    if (auto* child = job_.objects.find(children.next()); child != nullptr && !child->placeholder) {
+      child->step = children.step();
+      child->parent = steps;
+      child->once = child->maker != no_function || child->maker_kind != task_kind::function;
+    }
   }
 }
 

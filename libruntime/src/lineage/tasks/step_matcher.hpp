@@ -47,6 +47,9 @@ public:
   /// Leaves in its parent's journal what a rerun needs of a child that is no longer in use.
   void hand_to_journal(object_record& child) const;
 
+  /// Gives the journal those of its taker's children between these steps that have records.
+  void adopt_children(object_id parent, std::uint64_t after, std::uint64_t last,
+                      const std::shared_ptr<journal>& steps) const;
   /// Pins the children that follow step `after`, and `others`, in place of the cursor's pins.
   void pin_for_rerun(replay_cursor& cursor, object_id parent, std::uint64_t after,
                      std::vector<object_id> others = {});

@@ -23,6 +23,8 @@ task_record& task_manager::begin(object_record& object, std::shared_ptr<task_rec
   invariant(!object.task, "an object has one task at a time");
   object.task = std::move(task);
   job_.history.begun(object.task->spec);
+  if (const auto root = object.task->spec.root; root != object_id{})
+    ++open_roots[root];
   for_each_held(object.task->spec, [&](object_id id) { job_.objects.pin(id); });
   return *object.task;
 }
@@ -213,6 +215,8 @@ std::shared_ptr<task_record> task_manager::retire(object_record& object, const v
     placer_.take_back(object);
   auto task = std::move(object.task);
   job_.history.ended(task->spec, is_failure(outcome));
+  if (const auto root = task->spec.root; root != object_id{} && --open_roots.at(root) == 0)
+    open_roots.erase(ended_roots.emplace_back(root));
   if (task->kin.end(is_failure(outcome)))
     job_.objects.has_new_orphans = true;
   const bool is_recipe = task.use_count() > 1;

@@ -17,6 +17,11 @@ public:
   task_manager(object_layer& job, placer& placement, step_matcher& steps)
       : job_(job), placer_(placement), steps_(steps) {}
 
+  /// For each `task_spec::root`: how much of its work is unfinished.
+  id_map<std::uint64_t> open_roots;
+  /// A work list, which the tracker drains: those that have none left.
+  std::vector<object_id> ended_roots;
+
   task_record& begin(object_record& object, std::shared_ptr<task_record> task);
   /// Ends it with a result or an error, which its ref takes unless that has a value already.
   /// `knows` is as in `settle`. Gives the task.

@@ -38,15 +38,4 @@ BOOST_AUTO_TEST_CASE(an_actor_that_drains_takes_no_new_call_and_ends_after_its_l
   BOOST_TEST(!told<retire_actor>(a).at(0).hurried);
 }
 
-BOOST_AUTO_TEST_CASE(the_head_gets_only_those_observations_that_a_journal_takes) {
-  job.actors.detached.begin({.actor = {1, detached_mark}});
-  serving(0);
-  for (const std::uint64_t step : {0U, 1U})
-    job.actors.on(observed{id(0), step, 0, "x"});
-  job.actors.detached.send_observations();
-  sent(driver, job.head.out);
-  const auto told = sent.take<observed>(driver);
-  BOOST_TEST((told.size() == 1 && told[0].step == 1));
-}
-
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,36 @@
+#include "node/host_supply.hpp"
+
+#include "node/row_stream.hpp"
+#include "node/survey.hpp"
+
+namespace troupe::node {
+
+namespace fs = std::filesystem;
+
+std::shared_ptr<const fs::path> host_supply::program(const std::string& hash) {
+  cache_.pin(hash);
+  const std::shared_ptr<fs::path> found(new fs::path(cache_.path_of(hash)),
+                                        [&cache = cache_, hash](const fs::path* path) {
+                                          cache.unpin(hash);
+                                          delete path;
+                                        });
+  if (std::error_code ignored; fs::exists(*found, ignored))
+    return found;
+  if (!archive_.empty()) {
+    *found = archive_ / found->filename();
+    return found;
+  }
+  const auto head = dialler_.dial(head_of(cluster_).address, net::purpose::call);
+  head->patience = limits::driver_silence;
+  net::call<calls>(*head, fetch_program{hash});
+  storage::unpack_program(found->parent_path(), found->filename(),
+                          [&](const auto& visit) { receive_rows(*head, visit); });
+  return found;
+}
+
+storage::program_rows host_supply::rows_of(const std::string& hash) {
+  const auto folder = program(hash);
+  return storage::program_rows(folder->parent_path(), folder->filename());
+}
+
+} // namespace troupe::node

@@ -1,0 +1,104 @@
+#include "storage/table.hpp"
+
+#include <algorithm>
+
+#include <boost/unordered/unordered_flat_set.hpp>
+#include <xxhash.h>
+
+#include "core/codec.hpp"
+
+namespace troupe::storage {
+
+using protocol::storage_fault;
+
+std::string table::trouble() const {
+  const std::lock_guard lock(trouble_mutex_);
+  return trouble_;
+}
+
+void table::set_trouble(std::string text) {
+  const std::lock_guard lock(trouble_mutex_);
+  trouble_ = std::move(text);
+}
+
+void table::damaged(const std::string& how) const { throw error(how); }
+
+std::optional<std::string> table::get(const std::string& key) {
+  const range only{.prefix = key, .most_rows = 1};
+  auto found = std::move(scan({&only, 1}).front());
+  if (found.empty() || found.front().key != key)
+    return std::nullopt;
+  return std::move(found.front().value);
+}
+
+void table::read_all(const visitor& visit, const std::string& prefix) {
+  read_pages(visit, prefix, false);
+}
+
+void table::read_in_turns(const visitor& visit, const std::string& prefix) {
+  read_pages(visit, prefix, true);
+}
+
+void table::read_pages(const visitor& visit, const std::string& prefix, bool takes_turns) try {
+  for (range page{.prefix = prefix, .most_rows = 4096, .most_bytes = 16 * limits::mib};;) {
+    auto turn = takes_turns ? std::unique_lock(in_use) : std::unique_lock<std::mutex>();
+    const auto found = std::move(scan({&page, 1}).front());
+    turn = {};
+    if (found.empty())
+      return;
+    for (const auto& [key, value] : found)
+      visit(key, value);
+    page.after = found.back().key;
+  }
+} catch (const codec::malformed&) {
+  damaged("an entry makes no sense");
+}
+
+protocol::round_done table::run(const protocol::storage_round& work) try {
+  const std::lock_guard lock(in_use);
+  commit(work.writer, work.changes);
+  return {.found = scan(work.reads), .writer = work.writer};
+} catch (const table_error& problem) {
+  return {problem.fault, problem.what(), {}, work.writer};
+} catch (const std::exception& problem) {
+  return {storage_fault::unavailable, problem.what(), {}, work.writer};
+}
+
+std::int64_t checksum_of(std::string_view key, std::string_view value) {
+  return static_cast<std::int64_t>(
+      XXH3_64bits_withSeed(value.data(), value.size(), XXH3_64bits(key.data(), key.size())));
+}
+
+std::string end_of(std::string prefix) {
+  prefix.erase(prefix.find_last_not_of('\xff') + 1);
+  // No key starts with that byte.
+  if (prefix.empty())
+    return "\xff";
+  ++prefix.back();
+  return prefix;
+}
+
+std::vector<bool> lasting(const std::vector<change>& changes) {
+  std::vector<bool> counts(changes.size());
+  boost::unordered_flat_set<std::string_view, std::hash<std::string_view>> keys, prefixes;
+  std::set<std::size_t> prefix_lengths;
+  for (auto at = changes.size(); at-- > 0;) {
+    const std::string_view key = changes[at].key;
+    if (std::ranges::any_of(prefix_lengths, [&](std::size_t length) {
+          return prefixes.contains(key.substr(0, length));
+        }))
+      continue;
+    counts[at] = (changes[at].is_prefix ? prefixes : keys).insert(key).second;
+    if (changes[at].is_prefix)
+      prefix_lengths.insert(key.size());
+  }
+  return counts;
+}
+
+void drop_superseded(std::vector<change>& changes) {
+  const auto counts = lasting(changes);
+  auto next = counts.begin();
+  std::erase_if(changes, [&](const change&) { return !*next++; });
+}
+
+} // namespace troupe::storage

@@ -1,0 +1,141 @@
+#include "unit/durable/rig.hpp"
+
+using namespace test;
+using namespace troupe;
+using namespace protocol;
+
+BOOST_FIXTURE_TEST_SUITE(owner_test, shard_rig)
+
+BOOST_AUTO_TEST_CASE(a_call_runs_at_once_and_its_result_is_stored_before_it_is_told) {
+  call(2);
+  BOOST_TEST(sent.take<delivered>(host).size() == 1U);
+  report({.results = {{id(2), carried(), {}, 7}}});
+  BOOST_TEST(sent.take<answered>(caller).empty());
+  store();
+  BOOST_TEST(sent.numbers<answered>(caller) == list{2});
+}
+
+BOOST_AUTO_TEST_CASE(an_owner_whose_epoch_is_closed_neither_writes_nor_answers) {
+  for (const bool writes : {false, true}) {
+    const auto before = table.disk;
+    call(2);
+    table.admit_only({});
+    report({.results = {{id(2), carried()}}, .checkpoint = writes ? carried_value("new") : nullptr});
+    store();
+    BOOST_TEST(sent.take<answered>(caller).empty());
+    BOOST_TEST(sent.take<disowned>(caller).size() == 1U);
+    BOOST_TEST((table.disk == before));
+    restart();
+    start_host();
+  }
+}
+
+BOOST_AUTO_TEST_CASE(after_a_restart_finished_calls_are_replayed_and_a_resent_one_counts_once) {
+  log_a_call();
+  restart();
+  call(2);
+  call(3);
+  start_host();
+  BOOST_TEST(sent.numbers<answered>(caller) == list{2});
+  BOOST_TEST(adopted.calls.size() == 1U);
+  BOOST_TEST(sent.take<delivered>(host).size() == 1U);
+  call(3, 99);
+  BOOST_TEST(contains(error(), "cannot be undone"));
+}
+
+BOOST_AUTO_TEST_CASE(a_checkpoint_and_confirmations_leave_only_the_group_and_its_state) {
+  log_a_call();
+  call(3);
+  report({.results = {{id(3), carried()}}, .checkpoint = carried_value("new")});
+  store();
+  for (const int each : {2, 3})
+    from(caller, confirm{group, 0, id(each)});
+  pass(1min);
+  BOOST_TEST(table.disk.size() == 2U);
+}
+
+BOOST_AUTO_TEST_CASE(checkpoints_do_not_pile_up_behind_a_slow_commit) {
+  for (int i = 0; i < 100; ++i)
+    report({.checkpoint = carried_value(std::to_string(i))});
+  from({}, table.run(std::exchange(round, std::nullopt).value()));
+  BOOST_TEST(round.value().changes.size() == 1U);
+}
+
+BOOST_AUTO_TEST_CASE(the_receipts_of_a_job_that_is_away_go_after_an_hour) {
+  call(2);
+  report({.results = {{id(2), carried()}}, .checkpoint = carried_value("new")});
+  store();
+  owner->link_lost(caller);
+  pass(59min);
+  BOOST_TEST(table.disk.size() == 3U);
+  pass(2min);
+  BOOST_TEST(table.disk.size() == 2U);
+}
+
+BOOST_AUTO_TEST_CASE(a_host_of_an_earlier_run_is_not_heard) {
+  const auto earlier = hosts.back().run;
+  restart();
+  call(2);
+  from(host, host_ready{earlier});
+  report({.results = {{id(2), carried()}}});
+  store();
+  BOOST_TEST(sent.take<adopt>(host).empty());
+  BOOST_TEST(sent.take<answered>(caller).empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_host_that_cannot_start_fails_the_calls_and_keeps_the_state) {
+  call(2);
+  for (std::size_t started = 0; std::exchange(started, hosts.size()) != hosts.size();)
+    end_host("exited with status 127");
+  BOOST_TEST(contains(error(), "status 127"));
+  BOOST_TEST(table.disk.contains(key_of(durable::row_kind::state, group, 0, "")));
+}
+
+BOOST_AUTO_TEST_CASE(a_call_that_ends_every_host_fails_in_the_end) {
+  call(2);
+  for (int deaths = 0; deaths < 9; ++deaths) {
+    end_host();
+    start_host();
+    report({.serving = true});
+  }
+  BOOST_TEST(contains(error(), "its process on node a was killed"));
+}
+
+BOOST_AUTO_TEST_CASE(a_refusal_does_not_show_that_the_actor_is_back) {
+  restart();
+  start_host();
+  call(2);
+  report({.results = {{id(2), failed_value({.kind = failure_kind::refused})}}});
+  pass(1s);
+  BOOST_TEST(!registry->status().detached.at(0).serving);
+  report({.serving = true});
+  BOOST_TEST(registry->status().detached.at(0).serving);
+}
+
+BOOST_AUTO_TEST_CASE(callers_hear_of_a_full_disk_and_their_calls_wait_for_room) {
+  fault = storage_fault::full;
+  call(2);
+  report({.results = {{id(2), carried()}}, .checkpoint = carried_value("new")});
+  pass(5s);
+  BOOST_TEST(sent.take<owner_trouble>(caller).at(0).text == "the disk is full");
+  BOOST_TEST(sent.take<answered>(caller).empty());
+  fault = storage_fault::none;
+  pass(1s);
+  BOOST_TEST(sent.take<owner_trouble>(caller).at(0).text.empty());
+  BOOST_TEST(sent.numbers<answered>(caller) == list{2});
+}
+
+BOOST_AUTO_TEST_CASE(a_large_state_that_does_not_fit_fails_its_call_and_is_not_kept) {
+  const auto before = table.disk;
+  fault = storage_fault::full;
+  call(2);
+  report({.results = {{id(2), carried()}}, .checkpoint = carried_value(std::string(100'000, 'x'))});
+  store();
+  pass(3s);
+  BOOST_TEST(contains(error(), "the disk is full"));
+  fault = storage_fault::none;
+  pass(1s);
+  BOOST_TEST((table.disk == before));
+}
+
+BOOST_AUTO_TEST_SUITE_END()
