@@ -15,7 +15,13 @@ from corpus import write_corpus
 from counts import counts_table
 from efficiency import plot, smallest_task
 from history_cost import history_table
-from local_cluster import plain_environment, running_cluster, running_postgres, with_new_state, working_nodes
+from local_cluster import (
+    plain_environment,
+    running_cluster,
+    running_postgres,
+    with_new_state,
+    working_nodes,
+)
 from report import Results, ceiling_table, driver_table, latency_table, medians_of, speed_table
 from samples import Command, Samples, first_results, gather, run
 
@@ -99,7 +105,10 @@ class WholeRun:
             with running_cluster(self.programs, 1) as env:
                 self.add(TROUPE, {f"{turn.case}_on_cluster": gather(command, env)[turn.case]})
         if turn.on_postgres:
-            with running_postgres(self.programs.parent) as url, running_cluster(self.programs, 1, url) as env:
+            with (
+                running_postgres(self.programs.parent) as url,
+                running_cluster(self.programs, 1, url) as env,
+            ):
                 self.add(TROUPE, {f"{turn.case}_on_postgres": gather(command, env)[turn.case]})
         if turn.on_two_nodes:
             with running_cluster(self.programs, 2) as env:

@@ -59,7 +59,13 @@ def large_state(method: str, title: str, target: float) -> list[Case]:
 def stored(title: str, name: str, targets: tuple[float | None, ...]) -> list[Case]:
     places = (("alone", ""), ("on a node", "_on_cluster"), ("on PostgreSQL", "_on_postgres"))
     return [
-        Case(f"Stored calls, {title}, {place}", name + suffix, "/s", Peer(DBOS, (DBOS,), name), target)
+        Case(
+            f"Stored calls, {title}, {place}",
+            name + suffix,
+            "/s",
+            Peer(DBOS, (DBOS,), name),
+            target,
+        )
         for (place, suffix), target in zip(places, targets, strict=True)
     ]
 

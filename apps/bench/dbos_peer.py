@@ -6,8 +6,9 @@ import sys
 import time
 from pathlib import Path
 
-import cases
 from dbos import DBOS
+
+import cases
 from local_cluster import running_postgres
 from samples import use_loopback_alone
 

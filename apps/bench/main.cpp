@@ -33,8 +33,8 @@ void run(const example::arguments& given) {
                                                 {"ping_pong_remote", ping_pong_remote},
                                                 {"lines", corpus_lines},
                                                 {"stored_serial", stored_serial},
-{"stored_together", stored_together},
-{"ep", ep_class_a},
+                                                {"stored_together", stored_together},
+                                                {"ep", ep_class_a},
                                                 {"uts", uts_trees}};
   const std::map<std::string, void (*)(long)> sized{{"queued_tasks", queued_tasks},
                                                     {"live_actors", live_actors},
@@ -54,8 +54,8 @@ void run(const example::arguments& given) {
                                                     {"many_events", many_events},
                                                     {"waiting_coroutines", waiting_coroutines},
                                                     {"pending_timers", pending_timers},
-{"active_entities", active_entities},
-{"stored_entities", stored_entities},
+                                                    {"active_entities", active_entities},
+                                                    {"stored_entities", stored_entities},
                                                     {"streamed_numbers", streamed_numbers}};
   if (!(given.size() == 1 && cases.contains(given[0])) &&
       !(given.size() == 2 && sized.contains(given[0]))) {

@@ -56,8 +56,8 @@ void add_entity_flags(CLI::App& verb, typed& given) {
                   "list TYPE, count TYPE, show TYPE KEY, export TYPE or delete TYPE KEY "
                   "(default: list the types)");
   verb.add_flag("--all", given.entities.all, "For delete: every entity of the type");
-  adder_for (verb)("--state-dir", given.entities.state_dir, "FOLDER",
-                   "Those of a program that runs alone, in place of a cluster's");
+  adder_for(verb)("--state-dir", given.entities.state_dir, "FOLDER",
+                  "Those of a program that runs alone, in place of a cluster's");
   verb.add_flag("--json", given.json, "Print JSON");
 }
 

@@ -51,7 +51,8 @@ void delete_entities(const config::cluster& cluster, const stored_entities::type
     if (!net::call<node::calls>(*head, protocol::remove_entity{of.group, *key}))
       refuse_missing(of, *key);
   } else {
-    give_order(dialler, head_of(cluster), protocol::remove_group{of.group}, "cannot delete " + shown);
+    give_order(dialler, head_of(cluster), protocol::remove_group{of.group},
+               "cannot delete " + shown);
   }
   fmt::print("deleted {}\n", shown);
 }
@@ -71,7 +72,8 @@ void check_entity_words(const entity_flags& flags, const std::vector<std::string
   if (takes_key && words.back().size() > limits::entity_key_bytes)
     throw usage_error(fmt::format("a key has at most {} bytes", limits::entity_key_bytes));
   if (action == "delete" && flags.state_dir)
-    throw usage_error("delete needs a cluster; a program that runs alone calls stop() on the entity");
+    throw usage_error(
+        "delete needs a cluster; a program that runs alone calls stop() on the entity");
 }
 
 } // namespace

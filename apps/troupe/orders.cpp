@@ -78,10 +78,11 @@ target find_target(const std::vector<node_report>& reports, const std::string& w
                             found.begin()->second.shown, found.rbegin()->second.shown));
   if (found.empty())
     throw error(fmt::format("no {} is named {}, or has that id; {}",
-                            for_upgrade ? "detached actor or type of entity" : "job or actor", quoted_text(word),
+                            for_upgrade ? "detached actor or type of entity" : "job or actor",
+                            quoted_text(word),
                             head_among(reports) == nullptr ? "the head does not answer"
                             : for_upgrade ? "`troupe actors` and `troupe entities` list them"
-                                                           : "see `troupe status`"));
+                                          : "see `troupe status`"));
   return found.begin()->second;
 }
 
@@ -162,7 +163,7 @@ void upgrade(const config::cluster& cluster, const std::string& actor,
   const auto connection = dialler.dial(head.address, net::purpose::call);
   connection->patience = limits::longest_scan;
   const upgrade_group wish{
- group_of(chosen.which.actor), {program.filename(), whole.hash()}, mode.dry_run, mode.replay};
+      group_of(chosen.which.actor), {program.filename(), whole.hash()}, mode.dry_run, mode.replay};
   const auto [problem, changes, replayed] = [&] {
     try {
       return net::call<node::calls>(*connection, wish);

@@ -186,7 +186,9 @@ class Shop(Faults):
                 if (balance := int(ask("GET", f"/balance/{seller}"))) != cents
             ]
         )
-        self.audit_updates({each.name: states[each.name] for each in self.orders if each.customer == "c0"})
+        self.audit_updates(
+            {each.name: states[each.name] for each in self.orders if each.customer == "c0"}
+        )
         return Counter(states.values())
 
     def audit_updates(self, ends: dict[str, str]) -> None:
@@ -213,12 +215,16 @@ def inside(given: argparse.Namespace, folder: Path) -> int:
                 shake(shop, dice, given.seconds / 2)
             finally:
                 shop.closing.set()
-            await_none(lambda: shop.awaits("a client waits", not all(each.done() for each in clients)))
+            await_none(
+                lambda: shop.awaits("a client waits", not all(each.done() for each in clients))
+            )
         for each in clients:
             each.result()
         states = shop.audit()
         require(min(states["paid"], states["expired"]) > 5, f"too few orders: {listed(states)}")
-        require("points" in shop.troupe("entities", "show", "customer", "c0").stdout, "no new field")
+        require(
+            "points" in shop.troupe("entities", "show", "customer", "c0").stdout, "no new field"
+        )
     except Violation as broken:
         print(f"seed {given.seed}: {broken}")
         return 1

@@ -71,7 +71,8 @@ BOOST_AUTO_TEST_CASE(both_kinds_of_table_agree_with_a_map_and_refuse_a_closed_ep
       real->commit(epoch::head, changes);
       model.commit(epoch::head, changes);
       const std::vector<range> wanted{{}, {any_key(), "", 1 + dice() % 5}, {"k", any_key()}};
-      BOOST_REQUIRE(troupe::codec::encode(real->scan(wanted)) == troupe::codec::encode(model.scan(wanted)));
+      BOOST_REQUIRE(troupe::codec::encode(real->scan(wanted)) ==
+                    troupe::codec::encode(model.scan(wanted)));
     }
     const std::string long_key(10'000, 'l');
     real->admit_only({epoch{7}});
@@ -88,13 +89,16 @@ BOOST_FIXTURE_TEST_CASE(backup_and_restore_move_a_cluster_into_it, on_postgres) 
   {
     const troupe::runtime job(nodes.options());
     credit("ada", 1);
-    troupe::spawn<shared::book>({.name = "kept", .detached = true}).call<&shared::book::enter>(1).get(patience);
+    troupe::spawn<shared::book>({.name = "kept", .detached = true})
+        .call<&shared::book::enter>(1)
+        .get(patience);
   }
   BOOST_TEST(nodes.troupe({"kv", "put", "key", "precious"}).status == 0);
   stop_nodes();
   BOOST_TEST(contains(troupe_with_database({"node", "--name", "a"}).err, "is in its SQLite files"));
   BOOST_TEST(troupe_with_database({"backup", files / "backup"}).status == 0);
-  BOOST_TEST(contains(troupe_with_database({"restore", files / "backup"}).out, "restored PostgreSQL"));
+  BOOST_TEST(
+      contains(troupe_with_database({"restore", files / "backup"}).out, "restored PostgreSQL"));
   BOOST_TEST(contains(nodes.troupe({"node", "--name", "a"}).err, "and no database is set"));
   // The database has the programs too.
   std::filesystem::remove_all(nodes.state("nodes"));
@@ -106,7 +110,8 @@ BOOST_FIXTURE_TEST_CASE(backup_and_restore_move_a_cluster_into_it, on_postgres) 
   BOOST_TEST(nodes.troupe({"backup", files / "of the database"}).status == 0);
 }
 
-BOOST_FIXTURE_TEST_CASE(calls_wait_for_it_and_then_fail_and_its_password_is_never_shown, on_postgres) {
+BOOST_FIXTURE_TEST_CASE(calls_wait_for_it_and_then_fail_and_its_password_is_never_shown,
+                        on_postgres) {
   begin_afresh();
   const troupe::runtime job(nodes.options());
   const auto key = key_on("b");
@@ -119,15 +124,17 @@ BOOST_FIXTURE_TEST_CASE(calls_wait_for_it_and_then_fail_and_its_password_is_neve
   server.crash();
   const auto failure = error_in<troupe::cluster_unreachable>(account_of(key).call<&account::get>());
   BOOST_TEST(contains(failure, "PostgreSQL database postgres on"));
-  for (const auto& text : {failure, nodes.status().dump(), nodes.node("a").err() + nodes.node("b").err(),
-                           troupe_with_database({"check", "--json"}).out})
+  for (const auto& text :
+       {failure, nodes.status().dump(), nodes.node("a").err() + nodes.node("b").err(),
+        troupe_with_database({"check", "--json"}).out})
     BOOST_TEST((contains(text, "PostgreSQL") && !contains(text, postgres::password)), text);
   server.start();
   BOOST_TEST(eventually([&] { return !nodes.status("b").contains("note"); }));
   BOOST_TEST(balance_of(key) == 102);
 }
 
-BOOST_FIXTURE_TEST_CASE(an_owner_that_was_paused_writes_nothing_and_answers_nothing_stale, on_postgres) {
+BOOST_FIXTURE_TEST_CASE(an_owner_that_was_paused_writes_nothing_and_answers_nothing_stale,
+                        on_postgres) {
   begin_afresh();
   const troupe::runtime job(nodes.options());
   const auto key = key_on("b");

@@ -166,8 +166,8 @@ BOOST_AUTO_TEST_CASE(
                       "its result holds a ref"));
   const auto hoarded = one.call<&magpie::hoard>();
   const auto next = one.call<&magpie::count>();
-  BOOST_TEST(
-      contains(error_in<troupe::remote_error>(hoarded), "which is undone: its state holds an ordinary"));
+  BOOST_TEST(contains(error_in<troupe::remote_error>(hoarded),
+                      "which is undone: its state holds an ordinary"));
   BOOST_TEST(next.get(patience) == 5);
   const auto failed = thrown<troupe::task_failed>([&] { one.call<&magpie::fail>().get(patience); });
   BOOST_TEST(failed.function() == "magpie::fail");

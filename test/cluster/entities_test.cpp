@@ -6,23 +6,10 @@ using namespace bookkeeping;
 
 namespace {
 
-struct lone_program {
-  const folder files;
-  const std::string state = files / "state";
-  std::optional<troupe::runtime> job;
-
-  lone_program() { restart(); }
-  void restart() {
-    job.reset();
-    auto options = alone(2);
-    options.state_dir = state;
-    job.emplace(options);
-  }
-};
-
 std::map<std::string, int> shards_in(const cluster& nodes) {
   const auto types = nodes.status()["entities"];
-  return types.empty() ? std::map<std::string, int>() : types[0]["shards"].get<std::map<std::string, int>>();
+  return types.empty() ? std::map<std::string, int>()
+                       : types[0]["shards"].get<std::map<std::string, int>>();
 }
 
 void credit_many(int count) {
@@ -55,13 +42,14 @@ BOOST_FIXTURE_TEST_CASE(one_is_made_at_its_first_call_and_lasts_until_it_is_stop
 }
 
 BOOST_FIXTURE_TEST_CASE(a_key_is_any_bytes_up_to_the_limit, lone_program) {
-  const std::vector<std::string> keys{"", "a", {'a', '\0'}, "\xff\xfe", "'; DROP TABLE state; --",
-                                      std::string(1024, 'k')};
+  const std::vector<std::string> keys{
+      "", "a", {'a', '\0'}, "\xff\xfe", "'; DROP TABLE state; --", std::string(1024, 'k')};
   for (const auto& key : keys)
     BOOST_TEST(credit(key, 1) == 101);
   restart();
   for (const auto& key : keys)
-    BOOST_TEST((account_of(key).call<&account::name>().get(patience) == key && balance_of(key) == 101));
+    BOOST_TEST(
+        (account_of(key).call<&account::name>().get(patience) == key && balance_of(key) == 101));
   BOOST_TEST(contains(message_of<troupe::error>([] { account_of(std::string(1025, 'k')); }),
                       "over the limit of 1024"));
 }

@@ -54,7 +54,8 @@ BOOST_AUTO_TEST_CASE(entities_are_listed_counted_shown_exported_and_deleted) {
   BOOST_TEST(std::ranges::count(entities({"list", "account"}), '\n') == 2);
   BOOST_TEST(json::parse(entities({"show", "account", "--", "-two\nlines"}))["balance"] == 102);
   BOOST_TEST(contains(entities({"export", "account"}), R"({"key":"ada","state":{"balance":101,)"));
-  BOOST_TEST(contains(entities({"show", "account", "eve"}), "no bookkeeping::account with the key 'eve'"));
+  BOOST_TEST(
+      contains(entities({"show", "account", "eve"}), "no bookkeeping::account with the key 'eve'"));
   BOOST_TEST(contains(entities({"count", "acount"}), "the types are bookkeeping::account"));
   BOOST_TEST(contains(entities({"delete", "account"}), "a key or --all"));
 
@@ -73,7 +74,8 @@ BOOST_AUTO_TEST_CASE(a_lone_programs_states_are_shown_with_none_of_its_code) {
   options.state_dir = files.path();
   const troupe::runtime job(options);
   troupe::entity<assortment>("all").call<&assortment::fill>().get(patience);
-  const auto shown = run({"troupe", "entities", "--state-dir", files.path(), "show", "assortment", "all"});
+  const auto shown =
+      run({"troupe", "entities", "--state-dir", files.path(), "show", "assortment", "all"});
   BOOST_TEST(json::parse(shown.out) == json::parse(R"({
     "flag": true, "ratio": 0.5, "bytes": {"hex": "ff"}, "numbers": [1, -2], "named": {"none": null},
     "numbered": [[3, [false, "three"]]], "either": "text", "pointed": [0, 0], "time": 7,

@@ -136,7 +136,8 @@ BOOST_AUTO_TEST_CASE(a_head_that_cannot_write_says_so_acknowledges_nothing_and_c
   BOOST_REQUIRE(eventually([&] { return nodes.status("a").contains("note"); }));
   BOOST_TEST(contains(nodes.troupe({"status"}).out, "the head cannot write its state in"));
   BOOST_TEST(troupe::try_find<book>("log").has_value());
-  BOOST_TEST(contains(nodes.status("a")["note"].get<std::string>(), "state.db: Input/output error"));
+  BOOST_TEST(
+      contains(nodes.status("a")["note"].get<std::string>(), "state.db: Input/output error"));
   const auto behind = log.call<&book::enter>(3);
   BOOST_TEST(contains(nodes.troupe({"stop", "spare"}).err, "cannot write its state"));
   BOOST_TEST(troupe::submit<work::square>(3).get(patience) == 9);

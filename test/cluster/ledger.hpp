@@ -59,4 +59,18 @@ inline long credit(const std::string& key, long amount) {
   return account_of(key).call<&account::credit>(amount).get(test::patience);
 }
 
+struct lone_program {
+  const test::folder files;
+  const std::string state = files / "state";
+  std::optional<troupe::runtime> job;
+
+  lone_program() { restart(); }
+  void restart() {
+    job.reset();
+    auto options = test::alone(2);
+    options.state_dir = state;
+    job.emplace(options);
+  }
+};
+
 } // namespace bookkeeping

@@ -70,7 +70,8 @@ BOOST_AUTO_TEST_CASE(a_task_with_no_retries_does_not_start_again_after_a_restart
 }
 
 BOOST_AUTO_TEST_CASE(a_child_that_cannot_last_is_refused_and_one_within_a_call_is_not) {
-  BOOST_TEST(contains(error_in<troupe::task_failed>(one.call<&teller::update>("d1")), "cannot last"));
+  BOOST_TEST(
+      contains(error_in<troupe::task_failed>(one.call<&teller::update>("d1")), "cannot last"));
   BOOST_TEST(contains(error_in<troupe::remote_error>(one.call<&teller::employ>()), "cannot last"));
   BOOST_TEST(one.call<&teller::get>().get(patience) == 100);
   BOOST_TEST(one.call<&teller::consult>().get(patience) == 1);

@@ -91,7 +91,8 @@ int main(int argc, char** argv) try {
     for (int i = 0; i < 10; ++i) {
       verb == "open-noted"     ? made.call<&wallet::deposit_noted>(10).get()
       : verb == "open-counted" ? void(made.call<&wallet::deposit_counted>(10).get())
-      : i % 2 == 0 ? made.call<&wallet::deposit>(10).get() : made.call<&wallet::move>(side::in, 10).get();
+      : i % 2 == 0             ? made.call<&wallet::deposit>(10).get()
+                               : made.call<&wallet::move>(side::in, 10).get();
     }
     return 0;
   }

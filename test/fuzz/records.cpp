@@ -51,7 +51,7 @@ void migrate_actor(std::string_view bytes) try {
   test::fake_table old;
   old.disk['a' + std::string(24, '\1')] = bytes;
   durable::migrate(old);
-  require(old.disk.size() >= 1 && old.disk.rbegin()->first < "a", "a migration leaves no old row");
+  require(!old.disk.empty() && old.disk.rbegin()->first < "a", "a migration leaves no old row");
 } catch (const error&) {
   throw codec::malformed();
 }
@@ -67,7 +67,9 @@ void show_state(std::string_view bytes) try {
 
 struct no_effects final : coordinator::effects {
   void tell(link_id, outbox<co::from_service>& news) override { news = {}; }
-  void commit(const std::vector<storage::change>& changes) override { test::commit_to(disk, changes); }
+  void commit(const std::vector<storage::change>& changes) override {
+    test::commit_to(disk, changes);
+  }
   std::uint64_t new_incarnation() override { return 1; }
 
   std::map<std::string, std::string> disk;
@@ -156,7 +158,11 @@ constexpr std::array readers{read_batch<from_client>,
                              read_one<data::recipe>,
                              read_one<ds::chunk_header>,
                              read_history,
-                             read_wait_report, read_batch<to_registry>, read_batch<to_owner>, read_one<stored_step>, show_state};
+                             read_wait_report,
+                             read_batch<to_registry>,
+                             read_batch<to_owner>,
+                             read_one<stored_step>,
+                             show_state};
 
 bool check_records(std::string_view bytes) try {
   if (!bytes.empty())
@@ -261,7 +267,8 @@ std::vector<std::string> sample_records() {
       codec::encode(stored_step{.id = id, .code = call.code, .task = stored_task{.inputs = {id}}}),
       codec::encode(std::vector<detail::stored_shape>{
           {detail::shape_kind::structure, "5tally", 0, 4, {{"count", 1}}},
-          {detail::shape_kind::signed_integer, "i", 4, 4, {}}}) + "1234"};
+          {detail::shape_kind::signed_integer, "i", 4, 4, {}}}) +
+          "1234"};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

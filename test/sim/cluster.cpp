@@ -55,6 +55,7 @@ void daemon::set_draining(bool on) {
 
 void daemon::be_head() {
   std::vector<std::string> configured;
+  configured.reserve(all_.members.size());
   for (const auto& each : all_.members)
     configured.push_back(each.about.name);
   make<head>(*this);
@@ -87,7 +88,7 @@ driver::driver(cluster& all, host& machine, const settings& chosen)
         .lineage_bytes = chosen.lineage_bytes,
         .has_head = !all.members.empty(),
         .read_own = [this](troupe::object_id id) { return work->store.bytes_of(id); },
- .job = job.job};
+        .job = job.job};
     for (const auto& each : all.members)
       rules.configured.push_back(each.about);
     records = &make<tracker>(*this, rules, chosen.warned);

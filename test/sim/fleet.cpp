@@ -71,6 +71,7 @@ struct meter {
 span time_for_calls(int nodes, int entities_on_a_node, int round) {
   const auto began = world::now();
   std::vector<troupe::ref<int>> results;
+  results.reserve(static_cast<std::size_t>(nodes) * entities_on_a_node);
   for (int key = 0; key < nodes * entities_on_a_node; ++key)
     results.push_back(troupe::entity<meter>(std::to_string(key)).call<&meter::count>());
   for (const int each : troupe::get(results))

@@ -6,7 +6,8 @@ using namespace protocol;
 
 head::head(station& here) : here_(here) {
   here.serve<to_head>(queue_, [this](const batch<to_head>& message) {
-    to_head::read(message.records, [&](auto record) { state_.on(message.link, std::move(record)); });
+    to_head::read(message.records,
+                  [&](auto record) { state_.on(message.link, std::move(record)); });
     state_.flush();
   });
   here.on_link_lost(queue_, [this](link_id link) {

@@ -179,8 +179,9 @@ int main(int argc, char** argv) {
   CLI11_PARSE(app, argc, argv);
   if (fleet > 0) {
     const pid_t child = in_child([&] {
-      broadcasts ? sim::simulate_broadcast(fleet) : calls_entities ? sim::simulate_entities(fleet)
-                 : sim::simulate_fleet(fleet, std::chrono::microseconds(task_microseconds));
+      broadcasts       ? sim::simulate_broadcast(fleet)
+      : calls_entities ? sim::simulate_entities(fleet)
+                       : sim::simulate_fleet(fleet, std::chrono::microseconds(task_microseconds));
     });
     return troupe::await_process(child) == 0 ? 0 : 1;
   }

@@ -116,7 +116,8 @@ void courier(const payment& sent) {
 /// Repeats what fails with an error that the faults allow.
 class persistent {
 public:
-  persistent(const allowance& faults, std::string& awaiting) : faults_(faults), awaiting_(awaiting) {}
+  persistent(const allowance& faults, std::string& awaiting)
+      : faults_(faults), awaiting_(awaiting) {}
 
   template <class Try> bool attempt(const std::string& otherwise, Try deed) try {
     awaiting_ = otherwise;
@@ -263,8 +264,7 @@ void trade(dice choice, const allowance& faults, std::string& awaiting) {
 
 void watch_market(dice choice, const allowance& faults, std::string& awaiting) {
   ++market.watchers;
-  for (persistent reader(faults, awaiting); market.is_open;
-       thread::spend(choice.spread(5ms, 4s))) {
+  for (persistent reader(faults, awaiting); market.is_open; thread::spend(choice.spread(5ms, 4s))) {
     if (market.keys.empty())
       continue;
     const auto key = choice.pick(market.keys);

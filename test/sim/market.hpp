@@ -9,7 +9,8 @@ namespace sim {
 
 /// A program that moves money between entities, by their own calls, tasks and timers, and follows
 /// it by promises and a channel. It checks that each payment arrives once, that none is charged
-/// twice, and that no read is stale, and then deletes them. `awaiting` says what it has not got past.
+/// twice, and that no read is stale, and then deletes them. `awaiting` says what it has not got
+/// past.
 void trade(dice choice, const allowance& faults, std::string& awaiting);
 
 /// Another program, which reads those entities for as long as that one trades.

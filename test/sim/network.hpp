@@ -106,7 +106,8 @@ private:
   std::map<link_id, link_end> links_;
   std::tuple<route<protocol::from_client>, route<protocol::to_client>, route<protocol::to_tracker>,
              route<protocol::from_tracker>, route<protocol::to_head>, route<protocol::from_head>,
-             route<protocol::to_registry>, route<protocol::to_owner>, route<protocol::to_supervisors>, route<protocol::co::to_service>,
+             route<protocol::to_registry>, route<protocol::to_owner>,
+             route<protocol::to_supervisors>, route<protocol::co::to_service>,
              route<protocol::co::from_service>, route<protocol::ds::to_dispatcher>>
       routes_;
   std::vector<std::function<void(link_id)>> loss_handlers_;

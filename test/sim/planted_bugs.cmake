@@ -70,9 +70,9 @@ plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  d
 plant_bug(acknowledged_unstored durable/receipt_table.cpp "next.answers.push_back(id);" "release(id);"
   "is not where|is stale" 20)
 plant_bug(receipts_not_loaded durable/shard.cpp "receipts.load(each);" ";" "twice" 20)
-plant_bug(read_not_checked durable/owner.cpp "if (parts.empty() && after_next_round_.empty()"
+plant_bug(read_not_checked durable/owner.cpp "if (parts.empty() && after_round_.releases.empty()"
   "if (work.changes.empty() && work.reads.empty()) for (auto& [each, ranges] : std::exchange(parts, {})) each->end_round({});
-   if (parts.empty() && after_next_round_.empty()" "is stale" 20)
+   if (parts.empty() && after_round_.releases.empty()" "is stale" 20)
 plant_bug(epoch_not_closed durable/registry.cpp "outside_.admit_only(shards_.open_epochs());"
   "outside_.admit_only([&] { static std::set<epoch> ever; ever.merge(shards_.open_epochs()); return ever; }());"
   "is not where|is stale|twice" 20)

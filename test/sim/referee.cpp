@@ -58,7 +58,8 @@ bool allowance::explains_for_durable(const std::string& message) const {
   const auto says = [&](const char* part) { return message.find(part) != std::string::npos; };
   return explains(message) ||
          // A head that is lost at the end of the wait is no longer known to have a full disk.
-         (((full_disk && node_losses) || outage + durable_outage >= troupe::limits::placement_wait) &&
+         (((full_disk && node_losses) ||
+           outage + durable_outage >= troupe::limits::placement_wait) &&
           says("no answer for 30 s")) ||
          (durable_outage > 0s && says("the database does not answer")) ||
          (node_losses && (says("has not said which") || says("cannot run: its process on node")));

@@ -142,12 +142,13 @@ public:
       means_.gpus = 0;
       start_job("driver2", own);
     }
-    faults_ = &make<faults>(
-        dice(mix(seed, 2)), cluster_, lasting,
-        10 * static_cast<int>(jobs_.front().judge->program.size()) + (has_books ? 400 : 20) +
-            (has_market ? 1000 : 0) + (is_unruly ? 300 : 0) + (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) +
-            (has_weaver ? 100 : 0) + 100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
-        allowed_);
+    faults_ =
+        &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
+                      10 * static_cast<int>(jobs_.front().judge->program.size()) +
+                          (has_books ? 400 : 20) + (has_market ? 1000 : 0) + (is_unruly ? 300 : 0) +
+                          (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) + (has_weaver ? 100 : 0) +
+                          100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
+                      allowed_);
     watch();
   }
 
@@ -204,8 +205,8 @@ private:
     return std::ranges::any_of(cluster_.hosts, &driver::alive) ? "a host is left" : "";
   }
 
-  /// A channel that has been dropped stays for an hour. So does a receipt whose confirmation a fault
-  /// has lost, and with it a detached actor that has ended.
+  /// A channel that has been dropped stays for an hour. So does a receipt whose confirmation a
+  /// fault has lost, and with it a detached actor that has ended.
   bool may_stay(std::string_view key, std::string_view value) const {
     using namespace troupe::durable;
     using troupe::codec::decode;
@@ -221,7 +222,8 @@ private:
     case row_kind::part: {
       const auto part = owner_part{actor_in(key).second.front()};
       return part == owner_part::channel ||
-             (part == owner_part::schedule && decode<stored_schedule>(value).for_host == protocol::never);
+             (part == owner_part::schedule &&
+              decode<stored_schedule>(value).for_host == protocol::never);
     }
     default:
       return key.front() != static_cast<char>(row_kind::state);

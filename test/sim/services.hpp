@@ -35,8 +35,9 @@ private:
     here_.send(link, news);
   }
   void commit(const std::vector<troupe::storage::change>& changes) override {
-    write_on(here_, [this, &changes] { test::commit_to(stored_, changes); },
-             [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
+    write_on(
+        here_, [this, &changes] { test::commit_to(stored_, changes); },
+        [this](const std::string& problem) { step([&] { state_.committed(problem); }); });
   }
   std::string refusal(std::uint64_t) override { return refusal_on(here_.machine); }
   std::uint64_t new_incarnation() override { return troupe::random_id().high | 1U; }

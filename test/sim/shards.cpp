@@ -12,7 +12,8 @@ constexpr const char* no_database = "the database does not answer";
 
 round_done database::run(const storage_round& work) {
   auto ended = outages == 0 || world::luck().percent(30) ? table.run(work) : round_done{};
-  return outages == 0 ? ended : round_done{storage_fault::unavailable, no_database, {}, work.writer};
+  return outages == 0 ? ended
+                      : round_done{storage_fault::unavailable, no_database, {}, work.writer};
 }
 
 template <class Event> void registry::step(Event event) {
@@ -30,11 +31,11 @@ registry::registry(station& here, database& stored, std::vector<std::string> con
   stored.table.admit_only({});
   here.serve<to_registry>(queue_, [this](const batch<to_registry>& message) {
     step([&] {
-      to_registry::read(message.records, [&]<class Record>(Record record) {
+      to_registry::read(message.records, [&]<class Record>(const Record& record) {
         if constexpr (std::is_same_v<Record, storage_round>)
           run(message.link, record);
         else
-          state_.on(message.link, std::move(record));
+          state_.on(message.link, Record(record));
       });
     });
   });
@@ -68,6 +69,7 @@ void registry::commit(const std::vector<change>& changes) {
 bool registry::upgrade(dice& choice) {
   const auto all = state_.status();
   std::vector<group_id> groups;
+  groups.reserve(all.detached.size() + all.entities.size());
   for (const auto& each : all.detached)
     groups.push_back(group_of(each.id));
   for (const auto& each : all.entities)
@@ -95,7 +97,8 @@ void registry::save_all() {
 void registry::remove_entity_types() {
   here_.after(0s, [this] {
     for (const auto& each : state_.status().entities)
-      step([&] { state_.carry_out(protocol::remove_group{each.group}, [](const std::string&) {}); });
+      step(
+          [&] { state_.carry_out(protocol::remove_group{each.group}, [](const std::string&) {}); });
   });
 }
 
@@ -122,10 +125,9 @@ void owner::run_in(const std::string&, storage_round work) {
   // One that has been sent arrives even if its node has died.
   here_.after(world::jitter(), [this, work = std::move(work)] {
     world::after(world::calm() ? 1ms : world::luck().spread(50us, 20ms), [this, work] {
-      here_.after(world::luck().spread(50us, world::calm() ? 100us : 5ms),
-                  [this, ended = stored_.run(work)] {
-                    step([&] { state_.on({}, round_done(ended)); });
-                  });
+      here_.after(
+          world::luck().spread(50us, world::calm() ? 100us : 5ms),
+          [this, ended = stored_.run(work)] { step([&] { state_.on({}, round_done(ended)); }); });
     });
   });
 }

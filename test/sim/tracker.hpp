@@ -46,7 +46,10 @@ private:
   template <class Event> void supervise(Event event);
 
   void print(link_id node, protocol::output&& text) override;
-  void node_opened(link_id link) override { opened.insert(link); on_opened(); }
+  void node_opened(link_id link) override {
+    opened.insert(link);
+    on_opened();
+  }
   void warn(const std::string& text) override;
   void tell_supervisors(protocol::outbox<protocol::to_supervisors>& news) override {
     here_.send(link_id::self, news);
@@ -60,7 +63,9 @@ private:
   void tell_owner(link_id node, protocol::outbox<protocol::to_owner>& news) override {
     here_.send(node, news);
   }
-  void open_own_state() override { world::violation("no program has entities here without a cluster"); }
+  void open_own_state() override {
+    world::violation("no program has entities here without a cluster");
+  }
   void job_stopped(const std::string& why) override {
     world::violation("nobody stops jobs here, yet " + why);
   }

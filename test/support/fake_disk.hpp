@@ -27,7 +27,8 @@ public:
 
   troupe::protocol::rows rows_in(const troupe::protocol::range& wanted) const {
     troupe::protocol::rows found;
-    auto next = wanted.after.empty() ? disk.lower_bound(wanted.prefix) : disk.upper_bound(wanted.after);
+    auto next =
+        wanted.after.empty() ? disk.lower_bound(wanted.prefix) : disk.upper_bound(wanted.after);
     for (; next != disk.end() && next->first.starts_with(wanted.prefix) &&
            found.size() < wanted.most_rows;
          ++next)

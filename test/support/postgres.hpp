@@ -18,8 +18,10 @@ public:
 
   void start() {
     const auto colon = address_.find(':');
-    server_.emplace(std::vector<std::string>{SOURCES "/test/support/postgres", PROGRAMS "/..", files_ / "data",
-                                             address_.substr(0, colon), address_.substr(colon + 1)});
+    const std::string script = SOURCES "/test/support/postgres";
+    const std::string build = PROGRAMS "/..";
+    server_.emplace(std::vector<std::string>{
+        script, build, files_ / "data", address_.substr(0, colon), address_.substr(colon + 1)});
     BOOST_REQUIRE_MESSAGE(
         eventually([&] { return server_->err().find("ready to accept") != std::string::npos; }),
         server_->err());

@@ -34,7 +34,10 @@ web::reply answer(const word_list& words, const std::string& gateway) try {
   };
   const auto who = troupe::entity<customer>(words[2]);
   if (asks("POST", "place", 5) && is_amount(words[5]) && is_amount(words[6]))
-    return {200, who.call<&customer::place>(words[3], words[4], std::stol(words[5]), std::stol(words[6])).get() + '\n'};
+    return {200,
+            who.call<&customer::place>(words[3], words[4], std::stol(words[5]), std::stol(words[6]))
+                    .get() +
+                '\n'};
   if (asks("POST", "pay", 2))
     return {200, who.call<&customer::pay>(words[3], gateway).get() + '\n'};
   if (asks("GET", "orders", 1))
@@ -42,7 +45,8 @@ web::reply answer(const word_list& words, const std::string& gateway) try {
   if (asks("GET", "updates", 1))
     return {.more = [news = who.call<&customer::follow>().get()]() mutable { return news.next(); }};
   if (asks("GET", "balance", 1))
-    return {200, std::to_string(troupe::entity<seller>(words[2]).call<&seller::balance>().get()) + '\n'};
+    return {200,
+            std::to_string(troupe::entity<seller>(words[2]).call<&seller::balance>().get()) + '\n'};
   return {404, usage};
 } catch (const troupe::error& problem) {
   return {503, problem.what() + std::string("\n")};
@@ -55,7 +59,8 @@ web::reply answer(const word_list& words, const std::string& gateway) try {
   web::serve(address, [&](const word_list& words) -> web::reply {
     const std::lock_guard lock(mutex);
     const bool charges = words.at(1) == "charge";
-    const auto& outcome = outcomes.try_emplace(words.at(2), charges ? "charged" : "void").first->second;
+    const auto& outcome =
+        outcomes.try_emplace(words.at(2), charges ? "charged" : "void").first->second;
     if (charges && outcome == "charged")
       std::cout << words[2] << ' ' << words.at(3) << '\n' << std::flush;
     return {200, outcome};

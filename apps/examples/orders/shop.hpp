@@ -47,9 +47,11 @@ struct customer {
 
   /// The client chooses `id`, so that it can ask again when it has had no answer.
   std::string place(const std::string& id, const std::string& payee, long cents, long lasts_ms) {
-    const auto [it, is_new] = orders.try_emplace(id, order{payee, cents, std::chrono::system_clock::now()});
+    const auto [it, is_new] =
+        orders.try_emplace(id, order{payee, cents, std::chrono::system_clock::now()});
     if (is_new) {
-      it->second.expiry = self().call_after<&customer::expire>(std::chrono::milliseconds(lasts_ms), id);
+      it->second.expiry =
+          self().call_after<&customer::expire>(std::chrono::milliseconds(lasts_ms), id);
       set_state(id, "open");
     }
     return it->second.state;
@@ -72,7 +74,8 @@ struct customer {
     return reply;
   }
 
-  void charged(const troupe::ref<bool>& outcome, const std::string& id, const std::string& gateway) {
+  void charged(const troupe::ref<bool>& outcome, const std::string& id,
+               const std::string& gateway) {
     auto& it = orders.at(id);
     try {
       set_state(id, outcome.get() ? "paid" : it.is_overdue ? "expired" : "open");
@@ -93,7 +96,8 @@ struct customer {
   }
 
   void inquire(const std::string& id, const std::string& gateway) const {
-    self().call_when<&customer::charged>(troupe::submit<settle>(gateway, payment_for(id)), id, gateway);
+    self().call_when<&customer::charged>(troupe::submit<settle>(gateway, payment_for(id)), id,
+                                         gateway);
   }
 
   void expire(const std::string& id) {

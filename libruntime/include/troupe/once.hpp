@@ -16,12 +16,17 @@ namespace troupe {
 template <class Effect> auto once(Effect&& effect) {
   using returned = std::remove_cvref_t<std::invoke_result_t<Effect&>>;
   if constexpr (std::is_void_v<returned>) {
+    if (detail::decoding_depth > 0)
+      return;
     detail::run_once([&](const detail::result_sink& deliver) {
       std::invoke(effect);
       detail::writer nothing;
       deliver(nothing);
     });
   } else if constexpr (detail::check_sendable<detail::owning<returned>>()) {
+    // A default constructor runs ahead of each restore, which then sets its fields.
+    if (detail::decoding_depth > 0)
+      return detail::owning<returned>();
     const auto bytes = detail::run_once([&](const detail::result_sink& deliver) {
       const auto& result = std::invoke(effect);
       const auto& form = detail::convert<returned>(result);

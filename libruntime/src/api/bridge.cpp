@@ -46,7 +46,8 @@ actor_id add_child(const handle* supervisor, request& call) {
 }
 
 void join_parts(request& call, std::string_view address) {
-  call.arguments.own = codec::encode(portable_arguments{std::string(address), std::move(call.parts)});
+  call.arguments.own =
+      codec::encode(portable_arguments{std::string(address), std::move(call.parts)});
   call.arguments.handles = std::move(call.inside_parts);
 }
 

@@ -55,9 +55,10 @@ keyed new_channel() {
   // One that is made as a state is read stands only if that lacks the field.
   const auto self = client::current();
   const auto fresh = [] { return random_id().high; };
-  const auto number = decoding_depth > 0
-                          ? fresh()
-                          : self->steps.observe<std::uint64_t>(worker::observation::question, 0, fresh);
+  const auto number =
+      decoding_depth > 0
+          ? fresh()
+          : self->steps.observe<std::uint64_t>(worker::observation::question, 0, fresh);
   const auto& address = *current_context->durable;
   return {self->adopt({number, channel_key_mark}, address),
           self->adopt({number, channel_mark}, address)};
@@ -82,7 +83,8 @@ std::uint64_t channel_size(const handle& channel) {
     return 0;
   const auto& found = entry_of(channel, "channel");
   if (is_durable(found.id))
-    return codec::decode<std::uint64_t>(open(read_from(channel, channel_read::size), std::nullopt).data);
+    return codec::decode<std::uint64_t>(
+        open(read_from(channel, channel_read::size), std::nullopt).data);
   return found.owner->steps.observe(q::channel_size{found.id});
 }
 

@@ -76,7 +76,8 @@ struct cluster {
 };
 
 bool is_database_url(std::string_view text);
-constexpr const char* database_rule = R"(must be a URL such as "postgresql://user:password@host/name")";
+constexpr const char* database_rule =
+    R"(must be a URL such as "postgresql://user:password@host/name")";
 
 /// Throws `error`, with one line that names the file, the place and the cause.
 cluster load_cluster(const std::filesystem::path& file);

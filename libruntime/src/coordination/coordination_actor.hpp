@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "coordination/session.hpp"
-#include "storage/table.hpp"
 #include "net/network.hpp"
+#include "storage/table.hpp"
 
 namespace troupe::coordinator {
 

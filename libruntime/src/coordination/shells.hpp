@@ -4,8 +4,8 @@
 
 #include "coordination/coordination_actor.hpp"
 #include "coordination/session_layer.hpp"
-#include "storage/commit_writer.hpp"
 #include "net/service.hpp"
+#include "storage/commit_writer.hpp"
 
 namespace troupe::coordinator {
 

@@ -66,7 +66,8 @@ function_id function_named(const portable_name& name, function_id constructor, b
     const auto* info = find_function(id);
     return info != nullptr && info->identity != nullptr &&
            (!exactly || info->layout == name.layout) && info->identity->name() == name.identity &&
-           (owner == nullptr || (info->actor_type != nullptr && *info->actor_type == *owner->actor_type));
+           (owner == nullptr ||
+            (info->actor_type != nullptr && *info->actor_type == *owner->actor_type));
   };
   if (matches(name.id))
     return name.id;

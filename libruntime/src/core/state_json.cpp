@@ -101,8 +101,8 @@ private:
     for (const auto& [name, place] : shape.parts) {
       const auto size = shapes_.at(place).size;
       const auto frame = size == detail::variable_size ? in.number<std::uint32_t>() : 0;
-      all[name] = whole(place, in, size == detail::variable_size ? frame & ~detail::first_meeting : size,
-                        depth);
+      all[name] = whole(
+          place, in, size == detail::variable_size ? frame & ~detail::first_meeting : size, depth);
       if ((frame & detail::first_meeting) != 0)
         in.number<std::uint32_t>();
     }
@@ -121,7 +121,8 @@ private:
       return handle(in);
     // Each is its count of ticks.
     if (is(place, "std::chrono::duration") || is(place, "std::chrono::time_point"))
-      return name.find("duration<double") != std::string::npos || name.find("duration<float") != std::string::npos
+      return name.find("duration<double") != std::string::npos ||
+                     name.find("duration<float") != std::string::npos
                  ? number_of_size<float, double>(in, shapes_[place].size)
                  : number_of_size<std::int32_t, std::int64_t>(in, shapes_[place].size);
     reader::mismatch();
@@ -174,7 +175,8 @@ private:
     const auto& element = shapes_.at(parts.front().shape);
     if (!names_[place].starts_with("std::") || is(place, "std::weak_ptr") || in.has_policies())
       reader::mismatch();
-    const auto buckets = names_[place].starts_with("std::unordered_") ? in.number<std::uint64_t>() : 0;
+    const auto buckets =
+        names_[place].starts_with("std::unordered_") ? in.number<std::uint64_t>() : 0;
     const auto count = in.number<std::uint64_t>();
     if (is(place, "std::vector") && element.size > 0 &&
         std::string_view("iufe").find(static_cast<char>(element.kind)) != std::string_view::npos)
@@ -183,13 +185,15 @@ private:
     auto all = json::array();
     while (all.size() < count) {
       auto key = value(parts.front().shape, in, depth);
-      all.push_back(parts.size() == 1 ? std::move(key)
-                                      : json::array({std::move(key), value(parts[1].shape, in, depth)}));
+      all.push_back(parts.size() == 1
+                        ? std::move(key)
+                        : json::array({std::move(key), value(parts[1].shape, in, depth)}));
     }
     in.skip_to(end);
-    const bool is_dictionary = (is(place, "std::map") || is(place, "std::unordered_map")) &&
-                               element.type == typeid(std::string).name() &&
-                               std::ranges::all_of(all, [](const json& each) { return each[0].is_string(); });
+    const bool is_dictionary =
+        (is(place, "std::map") || is(place, "std::unordered_map")) &&
+        element.type == typeid(std::string).name() &&
+        std::ranges::all_of(all, [](const json& each) { return each[0].is_string(); });
     if (!is_dictionary)
       return all;
     json::object_t named;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "storage/table.hpp"
 #include "net/network.hpp"
+#include "storage/table.hpp"
 
 namespace troupe::data {
 

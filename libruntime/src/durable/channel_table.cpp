@@ -51,8 +51,7 @@ void channel_table::write(const channel_write& sent, round_part& next) {
 void channel_table::set_held(const std::vector<object_id>& named) {
   std::set<std::uint64_t> held;
   for (const auto id : named)
-    if (is_channel_key(id) && held.insert(id.high).second &&
-        channels_.try_emplace(id.high).second)
+    if (is_channel_key(id) && held.insert(id.high).second && channels_.try_emplace(id.high).second)
       changed_.insert(id.high);
   for (auto& [number, each] : channels_) {
     if (held.contains(number) == (each.dropped == never))

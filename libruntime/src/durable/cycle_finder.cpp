@@ -7,7 +7,8 @@ namespace troupe::durable {
 using namespace protocol;
 
 void cycle_finder::add(link_id owner, blocked_call&& said, instant now) {
-  const object_id actor{static_cast<std::uint64_t>(owner) + 1, static_cast<std::uint64_t>(said.stay)};
+  const object_id actor{static_cast<std::uint64_t>(owner) + 1,
+                        static_cast<std::uint64_t>(said.stay)};
   reports_.insert_or_assign(actor, report{owner, std::move(said), now});
 }
 
@@ -40,8 +41,9 @@ cycle_finder::victim_in(const std::vector<object_id>& cycle) {
   };
   // At that actor: the call that the one before it waits for.
   const auto awaited = [&](std::size_t place) -> const blocked_call::call& {
-    return *std::ranges::find_first_of(at(place).said.queued, at(place + cycle.size() - 1).said.awaits,
-                                       {}, &blocked_call::call::request);
+    return *std::ranges::find_first_of(at(place).said.queued,
+                                       at(place + cycle.size() - 1).said.awaits, {},
+                                       &blocked_call::call::request);
   };
   const auto is_queued = [&](std::size_t place) {
     return awaited(place).request != at(place).said.running.request;

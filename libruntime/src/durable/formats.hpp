@@ -1,6 +1,6 @@
-/// What is stored of durable actors. A key is a letter, the group's 8 bytes, and what its kind says.
-/// Numbers have their highest byte first, a shard is one byte, and an actor is its shard, the length
-/// of its key in two bytes, and the key. A value is one of these records in the flat codec.
+/// What is stored of durable actors. A key is a letter, the group's 8 bytes, and what its kind
+/// says. Numbers have their highest byte first, a shard is one byte, and an actor is its shard, the
+/// length of its key in two bytes, and the key. A value is one of these records in the flat codec.
 ///
 /// A change to any of them, or to the protocol's records inside them, is a new format: it needs the
 /// next version, and a migration. `formats_test.cpp` holds the bytes of each released one.

@@ -9,7 +9,8 @@ namespace troupe::durable {
 using namespace protocol;
 
 bool group::is_vacant() const {
-  return std::ranges::all_of(seats, [](const seat& each) { return each.now == seat::state::vacant; });
+  return std::ranges::all_of(seats,
+                             [](const seat& each) { return each.now == seat::state::vacant; });
 }
 
 failure group::death_by(std::string text) const {
@@ -36,7 +37,8 @@ std::string group_table::refusal_of(const actor_origin& origin) const {
     if (!each.is_live() || each.is_entity() != origin.is_entity)
       continue;
     ++alike;
-    if (const auto& name = origin.settings.name; !name.empty() && name == each.about.origin.settings.name)
+    if (const auto& name = origin.settings.name;
+        !name.empty() && name == each.about.origin.settings.name)
       return fmt::format("a detached actor named {} exists already", quoted_text(name));
   }
   const auto most = origin.is_entity ? limits::entity_types : limits::detached_actors;
@@ -68,7 +70,8 @@ void group_table::erase(group_id id) {
 }
 
 std::optional<failure> group_table::end_of(group_id id) const {
-  const auto found = std::ranges::find(recent_ends_, id, &decltype(recent_ends_)::value_type::first);
+  const auto found =
+      std::ranges::find(recent_ends_, id, &decltype(recent_ends_)::value_type::first);
   return found != recent_ends_.end() ? std::optional(found->second) : std::nullopt;
 }
 

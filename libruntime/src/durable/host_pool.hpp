@@ -25,7 +25,7 @@ struct host_source {
 class host_pool final : public host_launcher {
 public:
   host_pool(net::network& net, host_source source) : net_(net), source_(std::move(source)) {}
-  virtual ~host_pool() { fetchers_.stop(); }
+  ~host_pool() { fetchers_.stop(); }
 
   void start_host(const host_order& order) override;
   void kill_host(std::uint64_t run) override;

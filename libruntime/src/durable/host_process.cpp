@@ -22,9 +22,10 @@ host_process::host_process(const host_setup& setup, const std::string& name,
   lifeline = descriptor(ends[0]);
   const descriptor theirs(ends[1]);
   make_room_for_descriptors(theirs.get());
-  process_plan plan{{},
-                    {name, "(troupe host)"},
-                    {{file.get(), host_setup_descriptor}, {theirs.get(), host_lifeline_descriptor}}};
+  process_plan plan{
+      {},
+      {name, "(troupe host)"},
+      {{file.get(), host_setup_descriptor}, {theirs.get(), host_lifeline_descriptor}}};
   plan.variables[host_variable] = "1";
   const auto libraries = aim_at(plan, files_in(program));
   pid_ = start_process(std::move(plan), trouble);

@@ -26,8 +26,9 @@ std::string owned_actor::key_of(row_kind kind) const {
 
 channel_table& owned_actor::channels() {
   auto& table = more().channels;
-  return table ? *table
-               : table.emplace(shard_.group.node, key_of(row_kind::part), key_of(row_kind::element));
+  return table
+             ? *table
+             : table.emplace(shard_.group.node, key_of(row_kind::part), key_of(row_kind::element));
 }
 
 failure owned_actor::death_by(std::string text) const {
@@ -59,7 +60,7 @@ bool owned_actor::has_work_left() const {
 void owned_actor::enqueue(request&& record) {
   calls_.push_back({record.asked.id, std::move(record.call), ++last_position_, record.kind,
                     record.is_patient, record.again,
-                    !record.asked.backing.empty() && !record.is_patient});
+                    !record.asked.backing.empty() && !record.is_patient, record.own_timer});
   ++shard_.group.usage.unfinished_calls;
   if (!more_ || !more_->problem || record.is_patient)
     return;
@@ -86,13 +87,17 @@ void owned_actor::hand_over(object_id job) {
   }
 }
 
-void owned_actor::remove(std::function<void(bool)> done) { more().removals.push_back(std::move(done)); }
+void owned_actor::remove(std::function<void(bool)> done) {
+  more().removals.push_back(std::move(done));
+}
 
 void owned_actor::advance() {
   auto& group = shard_.group;
   unlink();
   if (is_loading_)
-    return;
+    return store_the_rest();
+  if (!is_known_ && more_ && more_->removals.empty() && group.node.now < more_->next_try)
+    return shard_.look_again(*this);
   if (is_known_ && more_ && !more_->removals.empty()) {
     for (auto& done : std::exchange(more_->removals, {}))
       shard_.next().actions.emplace_back(std::bind(std::move(done), state_digest_ != 0));
@@ -113,18 +118,19 @@ void owned_actor::advance() {
     group.host.start();
   if (!is_known_ || (is_due && !must_wait && group.host.link())) {
     is_loading_ = true;
+    store_the_rest();
     return shard_.load(*this);
   }
   if (stay_ != stay_id{})
     deliver();
-  if (more_ && more_->channels) {
-    more_->channels->store(shard_.next());
+  store_the_rest();
+  if (more_ && more_->channels)
     more_->channels->serve(shard_.next(), !calls_.empty());
-  }
-  store_schedule();
   // It is not in the shard's index of those that are to be loaded.
-  const auto next_look = group.node.wall + std::chrono::nanoseconds(2 * limits::idle_entity).count();
-  if (must_wait || (schedule_.indexed < next_look && (!is_entity() || (stay_ == stay_id{} && !is_due))) ||
+  const auto next_look =
+      group.node.wall + std::chrono::nanoseconds(2 * limits::idle_entity).count();
+  if (must_wait ||
+      (schedule_.indexed < next_look && (!is_entity() || (stay_ == stay_id{} && !is_due))) ||
       (schedule_.end && schedule_.indexed != never))
     shard_.look_again(*this);
   if (is_entity() && calls_.empty()) {
@@ -162,7 +168,7 @@ void owned_actor::deliver() {
   for (auto at = delivered_; at < end; ++at) {
     auto& each = calls_[at];
     shard_.group.node.to_trackers[host.link().value()].add_fields<delivered>(
-        stay_, each.id, each.call, each.again && plan().state == recover::state);
+        stay_, each.id, each.call, each.again && plan().state == recover::state, each.own_timer);
     each.again = true;
   }
   set_delivered(std::max(delivered_, end));
@@ -263,14 +269,16 @@ void owned_actor::fail(const failure& cause, bool is_own_doing) {
     return delete_state();
   }
   if (schedule_.end) {
-    observe::log(level::warn, "what a detached actor has left to send is dropped: {}", headline(cause));
+    observe::log(level::warn, "what a detached actor has left to send is dropped: {}",
+                 headline(cause));
     schedule_.for_host = never;
     more_->replies.clear();
     return;
   }
   // What it has stored outlasts any failure, as the cause may pass or be mended.
-  if (!is_entity() && (stop != calls_.end() || state_digest_ == 0 || plan().state == recover::none ||
-                       (is_own_doing && plan().restarts == restart::temporary))) {
+  if (!is_entity() &&
+      (stop != calls_.end() || state_digest_ == 0 || plan().state == recover::none ||
+       (is_own_doing && plan().restarts == restart::temporary))) {
     delete_state();
     return end(cause);
   }

@@ -11,8 +11,8 @@ namespace troupe::durable {
 
 class owned_actor;
 
-using idle_hook = boost::intrusive::list_base_hook<
-    boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+using idle_hook =
+    boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
 /// What an owner has of one group, which all of its actors there share.
 struct group_context {
@@ -30,7 +30,8 @@ struct group_context {
   boost::unordered_flat_map<protocol::stay_id, owned_actor*> stays{};
   /// The entities that have no call, in the order that they came to have none.
   boost::intrusive::list<owned_actor, boost::intrusive::base_hook<idle_hook>,
-boost::intrusive::constant_time_size<false>> idle{};
+                         boost::intrusive::constant_time_size<false>>
+      idle{};
   /// How many of its actors have calls in the host.
   std::size_t busy = 0;
   protocol::group_usage usage{id};
@@ -40,7 +41,8 @@ boost::intrusive::constant_time_size<false>> idle{};
 class shard_context {
 public:
   shard_context(group_context& group, shard_index index)
-      : group(group), index(index), receipts(group.node, key_of(row_kind::receipts, group.id, index)) {}
+      : group(group), index(index),
+        receipts(group.node, key_of(row_kind::receipts, group.id, index)) {}
 
   group_context& group;
   const shard_index index;
@@ -103,7 +105,9 @@ public:
   void enqueue(protocol::request&& record);
   void add_read(const protocol::request& record);
   void drop_read(task_id id);
-  bool has_read(task_id id) const { return more_ && more_->channels && more_->channels->has_read(id); }
+  bool has_read(task_id id) const {
+    return more_ && more_->channels && more_->channels->has_read(id);
+  }
   /// Has that job's calls stored.
   void hand_over(object_id job);
   /// `done` hears whether it had a state.
@@ -127,6 +131,7 @@ private:
     bool again;
     /// A durable actor's method or task is waiting for it.
     bool is_awaited = false;
+    task_id own_timer{};
     /// It has a row, or is to get one.
     bool is_stored = false;
     bool must_store = false;
@@ -161,6 +166,7 @@ private:
   bool wants_host() const;
   bool has_work_left() const;
   void take_stock(const protocol::rows& state, const protocol::rows& parts);
+  void found_damage(const std::string& problem);
   /// False if it has ended at that.
   bool restart_without_state();
   void begin_stay(std::span<protocol::rows> found);
@@ -181,6 +187,8 @@ private:
   /// For an actor that has no host to do that.
   void delete_state();
   void end(const protocol::failure& cause);
+  /// Whatever else must be in the round of its other changes.
+  void store_the_rest();
   void store_schedule();
 
   shard_context& shard_;

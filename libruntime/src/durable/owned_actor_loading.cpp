@@ -25,12 +25,32 @@ bool owned_actor::wants_host() const {
 
 void owned_actor::loaded(std::span<rows> found) {
   is_loading_ = false;
+  for (const auto& each : found)
+    if (!each.empty() && each.front().key.empty())
+      return found_damage(each.front().value);
   if (!std::exchange(is_known_, true))
     take_stock(found[0], found[1]);
   if (stay_ == stay_id{} && shard_.group.host.link() && wants_host() &&
       (!more_ || (more_->removals.empty() && shard_.group.node.now >= more_->next_try)) &&
       restart_without_state())
     begin_stay(found);
+}
+
+void owned_actor::found_damage(const std::string& problem) {
+  const auto cause = death_by("cannot be loaded: " + problem);
+  if (!is_known_ && more_ && !more_->removals.empty()) {
+    auto& next = shard_.next();
+    for (const auto kind : {row_kind::state, row_kind::part, row_kind::element})
+      next.changes.push_back({key_of(kind), std::nullopt, true});
+    --shard_.count;
+    for (auto& done : std::exchange(more_->removals, {}))
+      next.actions.emplace_back(std::bind(std::move(done), true));
+    more_->next_try = {};
+    return;
+  }
+  fail(cause, false);
+  shard_.group.usage.problem = headline(cause);
+  fail_calls(cause, false);
 }
 
 void owned_actor::take_stock(const rows& state, const rows& parts) {
@@ -112,18 +132,19 @@ bool owned_actor::restart_without_state() {
 
 void owned_actor::begin_stay(std::span<rows> found) {
   auto& group = shard_.group;
-  adopt order{.stay = stay_ = stay_id{++group.node.last_stay},
-              .group = group.id,
-              .key = key_,
-              .row_prefix = key_of(row_kind::part),
-              .next_call = !calls_.empty() && calls_.front().is_stored ? calls_.front().id : task_id{},
-              .starts = !is_entity() && !schedule_.end,
-              .constructed_before = state_digest_ != 0,
-              .saves_first = group.trial != probation::none || (shard_.is_leaving && awaits_save())};
+  adopt order{
+      .stay = stay_ = stay_id{++group.node.last_stay},
+      .group = group.id,
+      .key = key_,
+      .row_prefix = key_of(row_kind::part),
+      .next_call = !calls_.empty() && calls_.front().is_stored ? calls_.front().id : task_id{},
+      .starts = !is_entity() && !schedule_.end,
+      .constructed_before = state_digest_ != 0,
+      .saves_first = group.trial != probation::none || (shard_.is_leaving && awaits_save())};
   if (state_digest_ != 0 && plan().state == recover::state) {
     auto [checkpoint, named] = codec::decode<stored_state>(found[0].at(0).value);
-    order.checkpoint =
-        std::make_shared<value>(value{.bytes = std::move(checkpoint), .contains = std::move(named)});
+    order.checkpoint = std::make_shared<value>(
+        value{.bytes = std::move(checkpoint), .contains = std::move(named)});
   }
   for (auto& [key, bytes] : found[1]) {
     const auto own = actor_in(key).second;

@@ -10,7 +10,8 @@ using namespace protocol;
 void owned_actor::on(progress&& record) {
   auto& group = shard_.group;
   const bool has_passed = more_ && !more_->on_probation.empty();
-  if (group.trial == probation::none || (!has_passed && !record.serving && record.then == sequel::none))
+  if (group.trial == probation::none ||
+      (!has_passed && !record.serving && record.then == sequel::none))
     return store(record);
   if (record.then != sequel::none && !has_passed) {
     if (logged_calls() > 0 && group.trial == probation::strict)
@@ -61,7 +62,8 @@ void owned_actor::store(progress& record) {
     channels().write(each, next);
   // A call that has started may have a channel that no state has yet.
   if (record.checkpoint && record.started == task_id{} &&
-      ((more_ && more_->channels) || std::ranges::any_of(record.checkpoint->contains, is_channel_key)))
+      ((more_ && more_->channels) ||
+       std::ranges::any_of(record.checkpoint->contains, is_channel_key)))
     channels().set_held(record.checkpoint->contains);
   has_schedule_changed_ |= std::exchange(schedule_.for_host, record.wake) != record.wake;
   has_tasks_ = record.has_tasks;
@@ -89,9 +91,8 @@ void owned_actor::store(progress& record) {
 
 void owned_actor::store_state(const value& checkpoint) {
   std::vector<object_id> named;
-  std::ranges::copy_if(checkpoint.contains, std::back_inserter(named), [](object_id id) {
-    return !is_durable(id) || is_channel_key(id);
-  });
+  std::ranges::copy_if(checkpoint.contains, std::back_inserter(named),
+                       [](object_id id) { return !is_durable(id) || is_channel_key(id); });
   std::string bytes;
   codec::append(bytes, checkpoint.bytes, named);
   shard_.group.usage.state_bytes = checkpoint.bytes.size();
@@ -138,6 +139,14 @@ void owned_actor::end(const failure& cause) {
   schedule_.end = std::make_unique<failure>(cause);
   has_schedule_changed_ = true;
   shard_.announce_end(cause);
+}
+
+void owned_actor::store_the_rest() {
+  if (!is_known_)
+    return;
+  if (more_ && more_->channels)
+    more_->channels->store(shard_.next());
+  store_schedule();
 }
 
 void owned_actor::store_schedule() {

@@ -36,11 +36,13 @@ void owner::on(link_id from, request&& record) {
   const auto* group = group_of(record.group);
   auto* const target =
       group != nullptr ? group->shards[shard_of(record.key, group->shards.size())].get() : nullptr;
-  if (target != nullptr && target->grant == record.grant && record.key.size() <= limits::entity_key_bytes)
+  if (target != nullptr && target->grant == record.grant &&
+      record.key.size() <= limits::entity_key_bytes)
     return target->on(std::move(record));
   // It does not say whether it is for an entity.
   for (const auto index : {shard_index{0}, shard_of(record.key, shards_of_a_type)})
-    if (const auto* other = shard_at(record.group, index); other == nullptr || other->grant != record.grant)
+    if (const auto* other = shard_at(record.group, index);
+        other == nullptr || other->grant != record.grant)
       node_.to_trackers[from].add(disowned{record.group, index, record.grant});
 }
 
@@ -112,8 +114,9 @@ void owner::on(link_id from, group_ended&& record) {
 }
 
 void owner::on(link_id from, delete_entity&& record) {
-  if (auto* const target =
-          from == registry_ ? shard_at(record.group, shard_of(record.key, shards_of_a_type)) : nullptr)
+  if (auto* const target = from == registry_
+                               ? shard_at(record.group, shard_of(record.key, shards_of_a_type))
+                               : nullptr)
     target->on(record);
 }
 
@@ -135,7 +138,8 @@ void owner::on(link_id from, host_ready&& record) {
 
 void owner::on(link_id from, progress&& record) {
   if (auto* const actor = actor_in(record.stay, from)) {
-    has_urgent_news_ = has_urgent_news_ || record.then != sequel::none || (record.serving && actor->key().empty());
+    has_urgent_news_ =
+        has_urgent_news_ || record.then != sequel::none || (record.serving && actor->key().empty());
     actor->on(std::move(record));
     actor->advance();
   }
@@ -154,17 +158,16 @@ void owner::host_lost(owned_group& group, std::string because) {
 }
 
 void owner::host_exited(std::uint64_t run, const host_exit& how) {
-  const auto found =
-      std::ranges::find(groups_, run, [](const auto& item) { return item.second->shared.host.run(); });
+  const auto found = std::ranges::find(
+      groups_, run, [](const auto& item) { return item.second->shared.host.run(); });
   if (found == groups_.end())
     return;
   auto& group = *found->second;
   const auto text = "its process on node " + node_.node + ' ' + how.text();
   if (group.shared.host.exited())
     group.for_each_shard([&](shard& each) {
-      each.for_each_actor([&](owned_actor& actor) {
-        actor.fail(actor.death_by("cannot run: " + text), false);
-      });
+      each.for_each_actor(
+          [&](owned_actor& actor) { actor.fail(actor.death_by("cannot run: " + text), false); });
     });
   host_lost(group, "when " + text);
 }
@@ -190,7 +193,7 @@ void owner::drop(shard& gone) {
     for (auto& [each, ranges] : *round_)
       each = each == &gone ? nullptr : each;
   // Its last changes may yet be stored, until a later round has been.
-  after_next_round_.emplace_back([this, note = gone.release_note()] { node_.to_registry.add(note); });
+  releases_.push_back(gone.release_note());
   if (--group.shard_count > 0)
     return group.shards[gone.index].reset();
   group.shared.host.stop();
@@ -207,8 +210,8 @@ void owner::drop_all() {
     drop(*each);
   registry_.reset();
   round_.reset();
-  after_round_.clear();
-  after_next_round_.clear();
+  after_round_ = {};
+  releases_.clear();
   next_round_ = {};
   full_since_.reset();
   node_.trouble.clear();
@@ -244,13 +247,12 @@ void owner::begin_round() {
     }
   }
   if (!owes_hand_over)
-    for (const auto& [link, record] : std::exchange(hand_overs_, {}))
-      after_next_round_.emplace_back(
-          [this, link = link, record = record] { node_.to_trackers[link].add(record); });
-  if (parts.empty() && after_next_round_.empty() && node_.trouble.empty())
+    std::ranges::move(std::exchange(hand_overs_, {}), std::back_inserter(after_round_.hand_overs));
+  std::ranges::move(std::exchange(releases_, {}), std::back_inserter(after_round_.releases));
+  if (parts.empty() && after_round_.releases.empty() && after_round_.hand_overs.empty() &&
+      node_.trouble.empty())
     return;
   round_ = std::move(parts);
-  std::ranges::move(std::exchange(after_next_round_, {}), std::back_inserter(after_round_));
   if (lease_.database.empty())
     node_.to_registry.add(work);
   else
@@ -273,8 +275,14 @@ void owner::on(link_id, round_done&& record) {
       each->end_round(found.first(ranges));
     found = found.subspan(ranges);
   }
-  for (const auto& each : std::exchange(after_round_, {}))
-    each();
+  send_releases();
+  for (const auto& [link, each] : std::exchange(after_round_.hand_overs, {}))
+    node_.to_trackers[link].add(each);
+}
+
+void owner::send_releases() {
+  for (const auto& each : std::exchange(after_round_.releases, {}))
+    node_.to_registry.add(each);
 }
 
 void owner::round_failed(const round_done& record) {
@@ -288,6 +296,9 @@ void owner::round_failed(const round_done& record) {
   full_since_ = record.fault == storage_fault::full ? std::optional(full_since_.value_or(node_.now))
                                                     : std::nullopt;
   may_be_stored_ = may_be_stored_ || record.fault != storage_fault::full;
+  // The erasure of a group that has been removed waits for these, and may make room.
+  if (!may_be_stored_)
+    send_releases();
   // One large write that does not fit must not hold up all others, nor whatever would make room.
   shard* heaviest = nullptr;
   auto most_bytes = limits::inline_bytes;
@@ -335,8 +346,9 @@ void owner::unload_idle(owned_group& group) {
 
 void owner::report_usage(owned_group& group, bool only_if_urgent) {
   auto& usage = group.shared.usage;
-  if (only_if_urgent && (group.shared.origin.is_entity || (usage.serving == group.reported.serving &&
-                                                           usage.problem == group.reported.problem)))
+  if (only_if_urgent &&
+      (group.shared.origin.is_entity ||
+       (usage.serving == group.reported.serving && usage.problem == group.reported.problem)))
     return;
   usage.loaded = group.shared.stays.size();
   usage.pid = group.shared.host.pid();

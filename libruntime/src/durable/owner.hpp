@@ -27,7 +27,8 @@ protected:
 class owner {
 public:
   /// A job's receipts are kept for `absence` after its link has gone.
-  owner(std::string node, owner_effects& outside, instant::duration absence = limits::absent_caller);
+  owner(std::string node, owner_effects& outside,
+        instant::duration absence = limits::absent_caller);
 
   void on(link_id from, protocol::request&& record);
   void on(link_id, protocol::confirm&& record);
@@ -89,6 +90,7 @@ private:
 
   void begin_round();
   void round_failed(const protocol::round_done& record);
+  void send_releases();
   void set_trouble(const std::string& text);
 
   owner_effects& outside_;
@@ -103,9 +105,13 @@ private:
 
   /// The shards in the round under way, with how many ranges each has. One that has gone is null.
   std::optional<std::vector<std::pair<shard*, std::size_t>>> round_;
-  /// What waits for the round under way, and for the next.
-  std::vector<std::function<void()>> after_round_;
-  std::vector<std::function<void()>> after_next_round_;
+  /// What is to be said after the round under way.
+  struct {
+    std::vector<protocol::released> releases;
+    std::vector<std::pair<link_id, protocol::hand_over>> hand_overs;
+  } after_round_;
+  /// These wait for the next.
+  std::vector<protocol::released> releases_;
   /// Those that wait for calls to go into a round.
   std::vector<std::pair<link_id, protocol::hand_over>> hand_overs_;
   instant next_round_{};

@@ -75,7 +75,8 @@ private:
   }
 
   void start_host(const host_order& order) override {
-    hosts_ ? hosts_->start_host(order) : net.send_one<to_owner>(link_id::self, host_ready{order.run});
+    hosts_ ? hosts_->start_host(order)
+           : net.send_one<to_owner>(link_id::self, host_ready{order.run});
   }
 
   void kill_host(std::uint64_t run) override {

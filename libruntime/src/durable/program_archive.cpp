@@ -42,7 +42,8 @@ std::string key_of_whole(const std::string& hash) { return '\1' + hash; }
 
 void write_programs(storage::table& rows, const fs::path& folder, const std::string& only) {
   storage::bulk_writer writer(rows);
-  storage::program_rows(folder, only).read_all(std::bind_front(&storage::bulk_writer::add, &writer));
+  storage::program_rows(folder, only)
+      .read_all(std::bind_front(&storage::bulk_writer::add, &writer));
   for (const auto& each : fs::directory_iterator(folder))
     if (only.empty() || each.path().filename() == only)
       writer.add(key_of_whole(each.path().filename()), {});

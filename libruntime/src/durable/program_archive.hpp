@@ -12,7 +12,8 @@ constexpr storage::table_kind programs_table{"programs", 1, "durable actors' pro
 /// that is only a copy of what its table has. Thread-safe.
 class program_archive {
 public:
-  /// Makes the folder, and copies into it what it lacks of `rows`, if that is given. Throws `error`.
+  /// Makes the folder, and copies into it what it lacks of `rows`, if that is given. Throws
+  /// `error`.
   program_archive(std::filesystem::path folder, std::unique_ptr<storage::table> rows);
 
   const std::filesystem::path& folder() const { return folder_; }

@@ -15,7 +15,8 @@ void receipt_table::load(const row& stored) {
   auto& count = rows_[last_row_];
   for (auto& [asked, result] : codec::decode<std::vector<stored_receipt>>(stored.value)) {
     confirm(asked.id);
-    receipts_[asked.id] = {asked.job, asked.backing, asked.digest, result, node_.now, last_row_, true};
+    receipts_[asked.id] = {asked.job, asked.backing, asked.digest, result,
+                           node_.now, last_row_,     true};
     ++count;
   }
 }
@@ -30,11 +31,12 @@ bool receipt_table::admit(const ticket& asked) {
   known.job = asked.job;
   known.backing = asked.backing;
   if (known.digest != asked.digest)
-    node_.answer(asked.job, asked.id,
-                 failed_value({failure_kind::refused,
-                               "a durable actor was called with other arguments when its caller was "
-                               "rerun, and the first call cannot be undone; put what may differ "
-                               "between runs in troupe::once"}));
+    node_.answer(
+        asked.job, asked.id,
+        failed_value({failure_kind::refused,
+                      "a durable actor was called with other arguments when its caller was "
+                      "rerun, and the first call cannot be undone; put what may differ "
+                      "between runs in troupe::once"}));
   else if (known.is_released)
     node_.answer(known.job, asked.id, known.result);
   return false;

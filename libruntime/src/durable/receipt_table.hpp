@@ -10,7 +10,8 @@ namespace troupe::durable {
 class receipt_table {
 public:
   /// `prefix` is that of its rows.
-  receipt_table(owner_context& node, std::string prefix) : node_(node), prefix_(std::move(prefix)) {}
+  receipt_table(owner_context& node, std::string prefix)
+      : node_(node), prefix_(std::move(prefix)) {}
 
   const std::string& prefix() const { return prefix_; }
   void load(const protocol::row& stored);

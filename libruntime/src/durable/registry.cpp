@@ -56,8 +56,9 @@ void registry::on(link_id from, detach&& record) {
                            ? ""
                            : add(id, std::move(record.origin), trackers_.at(from));
   publish();
-  next_.to_trackers[from].add(answered{
-      record.id, problem.empty() ? carried_value() : failed_value({failure_kind::refused, problem})});
+  next_.to_trackers[from].add(
+      answered{record.id,
+               problem.empty() ? carried_value() : failed_value({failure_kind::refused, problem})});
 }
 
 void registry::on(link_id from, find_shards&& record) {
@@ -68,13 +69,15 @@ void registry::on(link_id from, find_shards&& record) {
   failure cause{failure_kind::actor_died, "was called on a detached actor that has ended"};
   if (groups_.find(record.group) == nullptr && record.is_entity)
     cause = {failure_kind::refused,
-             record.origin ? "cannot run: " + add(record.group, *record.origin, trackers_.at(from))
-                           : "is for a type of entity that the cluster does not have, and that this "
-                             "program does not name in troupe::entity or troupe::expose"};
+             record.origin
+                 ? "cannot run: " + add(record.group, *record.origin, trackers_.at(from))
+                 : "is for a type of entity that the cluster does not have, and that this "
+                   "program does not name in troupe::entity or troupe::expose"};
   auto* const target = groups_.find(record.group);
   if (target == nullptr)
-    return next_.to_trackers[from].add(shard_map{
-        .group = record.group, .absence = failed_value(groups_.end_of(record.group).value_or(cause))});
+    return next_.to_trackers[from].add(
+        shard_map{.group = record.group,
+                  .absence = failed_value(groups_.end_of(record.group).value_or(cause))});
   target->watchers.insert(from);
   next_.to_trackers[from].add(shards_.map_of(*target));
 }

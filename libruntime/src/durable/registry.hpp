@@ -48,7 +48,9 @@ public:
   void on(link_id from, protocol::group_emptied&& record);
   void on(link_id from, protocol::group_usage&& record);
   void on(link_id, protocol::delete_entity&& record);
-  void on(link_id from, protocol::blocked_call&& record) { cycles_.add(from, std::move(record), now_); }
+  void on(link_id from, protocol::blocked_call&& record) {
+    cycles_.add(from, std::move(record), now_);
+  }
   void link_lost(link_id link);
 
   /// Each calls `done` once it is stored, or has failed.
@@ -75,10 +77,13 @@ private:
     protocol::remove_entity wish;
     std::function<void(const std::string&, bool)> done;
     instant since;
+    /// It is sent only once, or it might delete what has been made since.
+    bool is_sent = false;
   };
 
   /// Gives why it cannot be, or nothing.
-  std::string add(group_id id, protocol::actor_origin origin, const protocol::program_name& program);
+  std::string add(group_id id, protocol::actor_origin origin,
+                  const protocol::program_name& program);
   std::string keep_executable(const std::string& hash);
   /// Null unless that link owns the detached actor.
   group* owned_by(link_id link, group_id id);
@@ -88,7 +93,7 @@ private:
   void release(commitment stored);
 
   // Operators' orders.
-  void send_deletion(std::uint64_t token, const deletion& each);
+  void send_deletion(std::uint64_t token, deletion& each);
   void advance_upgrade(group& target);
   void switch_program(group& target);
   /// With a `problem`, the group goes on in its old program.

@@ -68,7 +68,7 @@ public:
   }
 
 private:
-  template <class Event> void step(Event event) {
+  template <class Event> void step(const Event& event) {
     state_.set_time(clock_.now());
     event();
     state_.flush();

@@ -27,17 +27,17 @@ void registry::carry_out(const remove_entity& wish,
   send_deletion(last_token_, deletions_[last_token_] = {wish, std::move(done), now_});
 }
 
-void registry::send_deletion(std::uint64_t token, const deletion& each) {
+void registry::send_deletion(std::uint64_t token, deletion& each) {
   const auto& seats = groups_.find(each.wish.group)->seats;
   if (const auto& place = seats[shard_of(each.wish.key, seats.size())];
-      place.now == seat::state::serving)
+      place.now == seat::state::serving && !std::exchange(each.is_sent, true))
     next_.to_owners[place.owner].add(delete_entity{token, each.wish.group, each.wish.key, false});
 }
 
 void registry::on(link_id from, granted&& record) {
   shards_.on(from, record);
   const auto* target = groups_.find(record.group);
-  for (const auto& [token, each] : deletions_)
+  for (auto& [token, each] : deletions_)
     if (target != nullptr && each.wish.group == record.group &&
         target->seats[shard_of(each.wish.key, target->seats.size())].grant == record.id)
       send_deletion(token, each);
@@ -120,10 +120,10 @@ void registry::end_upgrade(group& target, const std::string& problem) {
   // One of the two executables is no longer needed.
   groups_.store(target);
   shards_.reconsider(target.id);
-  next_.replies.emplace_back(
-      [done = std::move(ended.done), problem, calls = ended.logged_calls](const std::string& trouble) {
-        done({problem.empty() ? trouble : problem, {}, calls});
-      });
+  next_.replies.emplace_back([done = std::move(ended.done), problem,
+                              calls = ended.logged_calls](const std::string& trouble) {
+    done({problem.empty() ? trouble : problem, {}, calls});
+  });
 }
 
 void registry::advance_orders() {

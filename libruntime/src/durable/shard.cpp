@@ -93,8 +93,9 @@ void shard::on(const delete_entity& record) {
 
 void shard::announce_end(const failure& cause) {
   end_ = ending::announced;
-  next().actions.emplace_back(
-      [this, cause] { group.node.to_registry.add(group_ended{group.id, cause}); });
+  next().actions.emplace_back([this, cause] {
+    group.node.to_registry.add(group_ended{group.id, cause});
+  });
 }
 
 void shard::on(const group_ended&) {
@@ -188,7 +189,8 @@ void shard::tick() {
 }
 
 void shard::leave(instant::duration patience) {
-  leave_by_ = is_leaving ? std::min(leave_by_, group.node.now + patience) : group.node.now + patience;
+  leave_by_ =
+      is_leaving ? std::min(leave_by_, group.node.now + patience) : group.node.now + patience;
   patience_ = patience;
   is_leaving = true;
   for_each_actor([](owned_actor&) {});
@@ -221,7 +223,8 @@ released shard::release_note() const {
 
 bool shard::begin_round(storage_round& work, std::size_t& loads) {
   for (; loads > 0 && !to_load_.empty(); --loads, to_load_.pop_front())
-    next_.read({{to_load_.front()->key_of(row_kind::state)}, {to_load_.front()->key_of(row_kind::part)}},
+    next_.read({{.prefix = to_load_.front()->key_of(row_kind::state), .may_be_damaged = true},
+                {.prefix = to_load_.front()->key_of(row_kind::part), .may_be_damaged = true}},
                [actor = to_load_.front()](std::span<rows> found) {
                  actor->loaded(found);
                  actor->advance();

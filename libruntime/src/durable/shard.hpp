@@ -12,7 +12,8 @@ namespace troupe::durable {
 class shard final : public shard_context {
 public:
   /// It puts itself in `dirty` when it has something for a round.
-  shard(group_context& group, shard_index index, protocol::grant_id grant, std::deque<shard*>& dirty);
+  shard(group_context& group, shard_index index, protocol::grant_id grant,
+        std::deque<shard*>& dirty);
   shard(const shard&) = delete;
   shard& operator=(const shard&) = delete;
   ~shard();
@@ -81,7 +82,9 @@ private:
   std::vector<object_id> handed_over_early_;
 
   /// By their own keys.
-  boost::unordered_flat_map<std::string_view, std::unique_ptr<owned_actor>, std::hash<std::string_view>> actors_;
+  boost::unordered_flat_map<std::string_view, std::unique_ptr<owned_actor>,
+                            std::hash<std::string_view>>
+      actors_;
   std::deque<owned_actor*> to_load_;
   /// Those that are to `advance` at the next tick.
   std::set<std::string> watched_;

@@ -48,8 +48,9 @@ void shard_assigner::on(link_id from, const released& record) {
     plan->logged_calls = record.logged_calls;
     plan->why_unsaved = record.why_unsaved;
   }
-  vacate(*target, place, target->upgrading ? "when it was upgraded"
-                                           : "when it left node " + owners_.at(from).node.name);
+  vacate(*target, place,
+         target->upgrading ? "when it was upgraded"
+                           : "when it left node " + owners_.at(from).node.name);
 }
 
 void shard_assigner::vacate(group& target, seat& place, std::string because) {
@@ -157,8 +158,9 @@ void shard_assigner::settle(group& target) {
     for (const auto index : shards)
       target.seats[index] = {seat::state::granted, link, id};
     next_.to_owners[link].add(grant{target.id, id, shards, target.about.origin,
-                                    plan ? plan->wish.program : target.about.program, target.because,
-                                    !plan              ? probation::none
+                                    plan ? plan->wish.program : target.about.program,
+                                    target.because,
+                                    !plan               ? probation::none
                                     : plan->wish.replay ? probation::lenient
                                                         : probation::strict});
   }

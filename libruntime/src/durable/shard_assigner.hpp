@@ -4,8 +4,8 @@
 
 namespace troupe::durable {
 
-/// The owners, and who has which shard. A shard has one owner at a time: it is granted only once the
-/// last has released it, or in the commit that closes that one's epoch.
+/// The owners, and who has which shard. A shard has one owner at a time: it is granted only once
+/// the last has released it, or in the commit that closes that one's epoch.
 class shard_assigner {
 public:
   struct settings {
@@ -50,7 +50,8 @@ private:
   };
 
   std::vector<link_id> takers_for(const group& target) const;
-  std::optional<link_id> place_detached(const group& target, const std::vector<link_id>& takers) const;
+  std::optional<link_id> place_detached(const group& target,
+                                        const std::vector<link_id>& takers) const;
   void revoke(group& target, const shard_lists& shards, instant::duration patience);
   void settle(group& target);
   void vacate(group& target, seat& place, std::string because);

@@ -20,7 +20,8 @@ void tracker::on(node_index from, submitted&& record) {
   auto step = job_.steps.begin(record.spec.parent, record.spec.step);
   auto [object, fresh] = job_.objects.create(record.spec.id);
   object.holders.insert(from);
-  const auto digest = digest_of(record.spec);
+  const auto digest = record.spec.root == record.spec.id ? lasting_digest(job_.code, record.spec)
+                                                         : digest_of(record.spec);
   journal::entry known;
   if (fresh) {
     object.digest = digest;
@@ -31,7 +32,7 @@ void tracker::on(node_index from, submitted&& record) {
         (!step.taker->actor || step.taker->actor->rerunning))
       step_matcher::diverge(step, "went on with a stream or channel that it had dropped");
     known = step_matcher::match_child(step, object, record);
-  } else if (digest != object.digest && object.digest != any_result) {
+  } else if (digest != object.digest) {
     step_matcher::diverge(step, "submitted " + subject_of(record.spec) + " with other arguments");
   }
   const bool stray = step.taker != nullptr && step.cursor->diverged;

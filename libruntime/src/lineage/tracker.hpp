@@ -39,9 +39,9 @@ public:
 
   void link_lost(link_id link);
   void set_time(instant now, protocol::wall_time wall) {
- job_.now = now;
- job_.wall = wall;
- }
+    job_.now = now;
+    job_.wall = wall;
+  }
   static constexpr std::chrono::milliseconds tick_period{100};
   void tick();
   /// How soon `flush` is wanted for a timer's sake, or zero if the ticks will do.
@@ -139,7 +139,9 @@ private:
   void on_actor(object_record&, protocol::absorbed_steps&& record) { job_.steps.record(record); }
   void on_actor(object_record& object, protocol::exiting&&);
   void on_actor(object_record& object, protocol::replayed&&) { job_.actors.lives.replayed(object); }
-  void on_actor(object_record& object, protocol::save_follows&&) { job_.durable.save_follows(object.id); }
+  void on_actor(object_record& object, protocol::save_follows&&) {
+    job_.durable.save_follows(object.id);
+  }
 
   /// `parent` may be null, if it has yet to be looked up.
   ancestry ancestry_of(const protocol::task_spec& child, object_record* parent) const;

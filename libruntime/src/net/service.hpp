@@ -42,7 +42,8 @@ struct network::system {
   gateway* links = nullptr;
   guardian* root = nullptr;
   std::tuple<taker<protocol::from_client>, taker<protocol::to_client>, taker<protocol::to_tracker>,
-             taker<protocol::from_tracker>, taker<protocol::to_head>, taker<protocol::from_head>, taker<protocol::to_registry>, taker<protocol::to_owner>,
+             taker<protocol::from_tracker>, taker<protocol::to_head>, taker<protocol::from_head>,
+             taker<protocol::to_registry>, taker<protocol::to_owner>,
              taker<protocol::to_supervisors>, taker<protocol::co::to_service>,
              taker<protocol::co::from_service>, taker<protocol::ds::to_dispatcher>>
       routes;

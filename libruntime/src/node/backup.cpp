@@ -110,7 +110,7 @@ void write_backup(const storage::row_source& rows, const fs::path& file) {
 }
 
 set_aside restore_backup(const fs::path& file, const fs::path& folder,
- const std::string& database) try {
+                         const std::string& database) try {
   const auto shown = printable(file.string());
   checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC), "cannot read " + shown);
   const auto backup = storage::open_sqlite(file, backup_kind, storage::file_use::backup);
@@ -137,8 +137,9 @@ set_aside restore_backup(const fs::path& file, const fs::path& folder,
     if (!sync_path(each.path()))
       throw_errno("cannot write " + printable(each.path().string()));
   if (present)
-    exchange_folders(made.path, folder,
-                     earlier.folder.emplace(fmt::format("{}.before-{:%Y%m%d-%H%M%S}", folder.native(), now)));
+    exchange_folders(
+        made.path, folder,
+        earlier.folder.emplace(fmt::format("{}.before-{:%Y%m%d-%H%M%S}", folder.native(), now)));
   else
     rename_durably(made.path, folder);
   return earlier;

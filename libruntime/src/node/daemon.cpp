@@ -104,9 +104,10 @@ public:
       history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_));
     }
     durable::start_owner(
-        net_, {self.name,
-               durable::host_source{host_setup_here(), std::bind_front(&host_supply::program, &supply_)},
-               [](const std::string& url) { return storage::join_postgres(url, durable::state_table); }});
+        net_,
+        {self.name,
+         durable::host_source{host_setup_here(), std::bind_front(&host_supply::program, &supply_)},
+         [](const std::string& url) { return storage::join_postgres(url, durable::state_table); }});
     joiner_.start();
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {

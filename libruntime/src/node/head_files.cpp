@@ -29,7 +29,8 @@ descriptor lock_folder(const fs::path& folder) {
   fs::create_directories(folder, problem);
   if (problem)
     throw error("the head cannot make " + shown + ": " + problem.message());
-  auto lock = checked(::open(folder.c_str(), O_RDONLY | O_CLOEXEC), "the head cannot open " + shown);
+  auto lock =
+      checked(::open(folder.c_str(), O_RDONLY | O_CLOEXEC), "the head cannot open " + shown);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw error("another head is using " + shown);
   sync_path(folder.parent_path());
@@ -46,7 +47,8 @@ std::unique_ptr<storage::postgres_database> database_for(const fs::path& folder,
   };
   std::error_code ignored;
   const auto note = folder / head_files::database_note;
-  const auto earlier = fs::exists(note, ignored) ? printable(config::read_config(note, "file")) : "";
+  const auto earlier =
+      fs::exists(note, ignored) ? printable(config::read_config(note, "file")) : "";
   if (url.empty() && !earlier.empty())
     refuse("the head's state is in " + earlier + ", and no database is set");
   if (url.empty())
@@ -81,6 +83,8 @@ head_files::head_files(const fs::path& folder, const std::string& database)
       programs(folder / "programs", database_ ? open(durable::programs_table) : nullptr) {
   if (std::error_code ignored; database_ && !fs::exists(folder / database_note, ignored))
     note_database(folder, database_->shown());
+  if (database_)
+    database_->keep_lock();
   durable::migrate(*actors);
 }
 

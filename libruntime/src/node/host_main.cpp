@@ -38,9 +38,10 @@ void require_unfinished(const program_trial& trial, function_id constructor) {
   for (const auto& each : trial.unfinished)
     if ((each.kind == task_kind::function ? task_for(each.code, each.arguments.front())
                                           : method_for(each, constructor)) == no_function)
-      say_last_words(fmt::format("it has an unfinished call of {}, which the new program lacks or has "
-                              "with other types; keep that, and name it in troupe::expose",
-                              each.code.shown));
+      say_last_words(
+          fmt::format("it has an unfinished call of {}, which the new program lacks or has "
+                      "with other types; keep that, and name it in troupe::expose",
+                      each.code.shown));
 }
 
 /// Neither a state's `after_restore` nor its destructor runs, as the actor may be serving.

@@ -106,8 +106,8 @@ json detached_json(const std::vector<node_report>& reports) {
         if (is_detached(job.id) && actor.is_durable)
           places[job.id] = {report.node.name, actor.pid};
   const auto* head = head_among(reports);
-  auto actors =
-      head != nullptr ? head->status->head->durable.detached : std::vector<protocol::detached_status>();
+  auto actors = head != nullptr ? head->status->head->durable.detached
+                                : std::vector<protocol::detached_status>();
   std::stable_sort(actors.begin(), actors.end(),
                    [](const auto& a, const auto& b) { return a.name < b.name; });
   auto all = json::array();

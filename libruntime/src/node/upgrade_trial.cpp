@@ -33,7 +33,8 @@ public:
 private:
   void add_state(std::string_view, std::string_view bytes) {
     auto stored = codec::decode<durable::stored_state>(bytes);
-    if (!stored.checkpoint.empty() && forms_.emplace(worker::form_of_state(stored.checkpoint)).second)
+    if (!stored.checkpoint.empty() &&
+        forms_.emplace(worker::form_of_state(stored.checkpoint)).second)
       trial.checkpoints.push_back(
           std::make_shared<const value>(value{.bytes = std::move(stored.checkpoint)}));
   }
@@ -47,8 +48,9 @@ private:
     auto step = codec::decode<stored_step>(bytes);
     const auto self = trial.origin.is_entity ? address{group_, trial.origin.type, actor}.id()
                                              : detached_actor_of(group_);
-    const bool runs_here = step.task && (step.kind == task_kind::function ||
-                                         (step.kind == task_kind::call && step.task->actor == self));
+    const bool runs_here =
+        step.task && (step.kind == task_kind::function ||
+                      (step.kind == task_kind::call && step.task->actor == self));
     if (runs_here && functions_.insert(step.code.identity + step.mark).second)
       trial.unfinished.push_back({step.kind, std::move(step.code), {std::move(step.mark)}});
   }

@@ -51,7 +51,7 @@ using with_questions =
             question<q::can_detach>, question<q::echo>, question<q::close_job>,
             question<q::begin_once>, question<q::end_once>, question<q::commit>,
             question<q::channel_size>, question<q::feed_stream>, question<q::task_progress>,
- question<q::open_entities>>;
+            question<q::open_entities>>;
 
 struct from_client
     : with_questions<submit, done, release, hold, watch, put, worker_status, urge, returned,
@@ -70,15 +70,17 @@ struct to_tracker
                      interrupted, surrendered, locate, copied, error_read, overdue, explanation,
                      actor_ended, call_aborted, event_logged, output, observed, checkpointed,
                      replayed, exiting, not_copied, crowded_out, child_order, supervisor_ended,
-                     save_follows, draining, stop_ordered, job_stopped, head_reached, node_usage, share_news, slots_answer,
-                     log_line, inquiry, node_activity, client_activity, workers_killed, start_steps,
-                     long_wait, slow_saves, object_read, direct_call,
+                     save_follows, draining, stop_ordered, job_stopped, head_reached, node_usage,
+                     share_news, slots_answer, log_line, inquiry, node_activity, client_activity,
+                     workers_killed, start_steps, long_wait, slow_saves, object_read, direct_call,
                      impaired, stream_element, task_progress, absorbed_steps, absorbed_calls,
- registry_reached, registry_refused, directory, shard_map, registry_echo, answered, hand_over, disowned, owner_trouble,
- host_group, adopt, delivered, progress_stored, revive, pause_actor, unload, break_deadlock> {};
+                     registry_reached, registry_refused, directory, shard_map, registry_echo,
+                     answered, hand_over, disowned, owner_trouble, host_group, adopt, delivered,
+                     progress_stored, revive, pause_actor, unload, break_deadlock> {};
 
 /// Those of `to_tracker` that are for a caller of durable actors, and for their host.
-using to_caller = channel<registry_reached, registry_refused, directory, shard_map, registry_echo, answered, hand_over, disowned, owner_trouble>;
+using to_caller = channel<registry_reached, registry_refused, directory, shard_map, registry_echo,
+                          answered, hand_over, disowned, owner_trouble>;
 using to_host = channel<host_group, adopt, delivered, progress_stored, revive, pause_actor, unload>;
 
 struct from_tracker
@@ -93,11 +95,13 @@ struct to_supervisors : channel<supervisor_made, child_added, child_started, chi
 
 struct to_head : channel<join, subscribe, want_slots, have_slots> {};
 
-struct to_registry : channel<open_directory, detach, find_shards, registry_echo, owner_joined, granted, released,
- probation_ended, group_ended, group_emptied, group_usage, delete_entity, blocked_call, storage_round> {};
+struct to_registry : channel<open_directory, detach, find_shards, registry_echo, owner_joined,
+                             granted, released, probation_ended, group_ended, group_emptied,
+                             group_usage, delete_entity, blocked_call, storage_round> {};
 
-struct to_owner : channel<request, confirm, progress, hand_over, farewell, lease, grant, revoke, probation_ended,
- group_ended, delete_entity, break_deadlock, round_done, host_ready, blocked_call> {};
+struct to_owner : channel<request, confirm, progress, hand_over, farewell, lease, grant, revoke,
+                          probation_ended, group_ended, delete_entity, break_deadlock, round_done,
+                          host_ready, blocked_call> {};
 
 struct from_head : channel<members, join_refused> {};
 

@@ -3,8 +3,8 @@
 /// A **group** is a type of entity, or one detached actor. Its actors are divided into **shards**.
 /// The **registry**, on the head, gives each shard to one node's **owner**. That takes the shard's
 /// requests from any tracker, stores what comes of them, and has them run by a **host**: a tracker
-/// in a process of the group's executable. Values cross jobs as bare bytes, as the only handles that
-/// they may hold are good in every job.
+/// in a process of the group's executable. Values cross jobs as bare bytes, as the only handles
+/// that they may hold are good in every job.
 #pragma once
 
 #include <map>
@@ -140,6 +140,8 @@ struct request {
   bool is_patient = false;
   /// It may have run before.
   bool again = false;
+  /// The step, if the actor has deferred this call to itself. It does not run once that has ended.
+  task_id own_timer{};
 };
 
 struct channel_read {
@@ -360,6 +362,7 @@ struct delivered {
   task_id request;
   std::string call;
   bool again;
+  task_id own_timer;
 };
 
 /// The oldest `progress` that `wants_ack` is stored.

@@ -44,6 +44,7 @@ struct stored_task {
   std::uint64_t beats = 0;
   /// It is a deferred call whose time has come.
   bool is_released = false;
+  bool is_told = false;
 };
 
 /// Something that a durable actor has put or submitted. With neither `contents` nor a `task`, it is

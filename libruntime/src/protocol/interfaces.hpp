@@ -34,9 +34,9 @@ using takes_time = caf::reacts_to<tick>;
 /// One in each process. Only gateways talk across links, so no actor's handle is ever relayed.
 using gateway_actor =
     caf::typed_actor<takes<from_client>, takes<to_client>, takes<to_tracker>, takes<from_tracker>,
-                     takes<to_head>, takes<from_head>, takes<to_registry>, takes<to_owner>, takes<co::to_service>,
-                     takes<co::from_service>, takes<ds::to_dispatcher>, caf::reacts_to<hello>,
-                     takes_link_loss>;
+                     takes<to_head>, takes<from_head>, takes<to_registry>, takes<to_owner>,
+                     takes<co::to_service>, takes<co::from_service>, takes<ds::to_dispatcher>,
+                     caf::reacts_to<hello>, takes_link_loss>;
 
 using scheduler_actor =
     caf::typed_actor<takes<from_client>, takes<from_tracker>, takes_link_loss, takes_time>;

@@ -45,8 +45,7 @@ const portable_code& code_cache::of(function_id function) {
 function_id code_cache::method_for(const portable_call& call, function_id constructor) {
   if (const auto last = methods_.find(call.code.identity); last != methods_.end()) {
     const auto& [name, mark] = of(last->second);
-    if (name.layout == call.code.layout && has_mark(call) &&
-        call.arguments.back() == mark &&
+    if (name.layout == call.code.layout && has_mark(call) && call.arguments.back() == mark &&
         *find_function(last->second)->actor_type == *find_function(constructor)->actor_type)
       return last->second;
   }

@@ -32,6 +32,8 @@ struct range {
   std::uint64_t most_rows = INT32_MAX;
   /// No row is added once their values have this many bytes.
   std::uint64_t most_bytes = INT64_MAX;
+  /// In a round, damage then gives one row with no key, whose value is the error.
+  bool may_be_damaged = false;
 };
 
 /// One term of a writer of the table. Once it is closed, nothing more is written under it.

@@ -149,6 +149,8 @@ struct task_spec {
   task_kind kind = task_kind::function;
   /// The arguments were too large to carry, and are the last of `inputs`.
   bool arguments_stored = false;
+  /// A durable actor has made this call with `tell`.
+  bool is_told = false;
   function_id function = no_function;
   /// 1 for the driver's own tasks and for calls, and one more for each level of nesting.
   std::uint32_t depth = 1;

@@ -29,7 +29,8 @@ node_status node_inspector::status() const {
     for (const bool named : {true, false})
       for (const auto& [id, each] : owner->actors)
         if (each->name.empty() != named && one.actors.size() < most_actors_listed)
-          one.actors.push_back({id, each->name, each->host != nullptr ? each->host->pid : 0, each->is_durable});
+          one.actors.push_back(
+              {id, each->name, each->host != nullptr ? each->host->pid : 0, each->is_durable});
     all.jobs.push_back(std::move(one));
     if (owner->avoided)
       all.trouble = fmt::format("avoided by job {}: {}", owner->about.name, owner->trouble.cause());

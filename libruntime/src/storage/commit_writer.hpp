@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/thread_pool.hpp"
-#include "storage/table.hpp"
 #include "net/network.hpp"
+#include "storage/table.hpp"
 
 namespace troupe::storage {
 

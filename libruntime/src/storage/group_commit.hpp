@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "core/invariant.hpp"
-#include "storage/table.hpp"
 #include "observe/log.hpp"
+#include "storage/table.hpp"
 
 namespace troupe::storage {
 

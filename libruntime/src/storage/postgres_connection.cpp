@@ -30,7 +30,8 @@ parsed_url parse(const std::string& url) {
 }
 
 template <class Number> void append_number(std::string& bytes, Number number) {
-  const boost::endian::endian_buffer<boost::endian::order::big, Number, 8 * sizeof number> big(number);
+  const boost::endian::endian_buffer<boost::endian::order::big, Number, 8 * sizeof number> big(
+      number);
   bytes.append(reinterpret_cast<const char*>(big.data()), sizeof number);
 }
 
@@ -46,16 +47,19 @@ std::string first_line(std::string_view text) { return printable(text.substr(0, 
 
 /// The URL comes last, so that its own settings win.
 template <class Use> auto with_settings(const std::string& url, Use use) {
-  const std::array names{"connect_timeout", "keepalives_idle", "tcp_user_timeout",
-                         "fallback_application_name", "dbname", static_cast<const char*>(nullptr)};
-  const std::array values{"5", "5", "10000", "troupe", url.c_str(), static_cast<const char*>(nullptr)};
+  const std::array names{"connect_timeout",  "keepalives_idle",
+                         "tcp_user_timeout", "fallback_application_name",
+                         "dbname",           static_cast<const char*>(nullptr)};
+  const std::array values{"5",      "5",         "10000",
+                          "troupe", url.c_str(), static_cast<const char*>(nullptr)};
   return use(names.data(), values.data(), 1);
 }
 
 } // namespace
 
 std::string refusal_of_database(const std::string& url) {
-  // With an unescaped '@' or '/', libpq would take a part of the password for the host, and show it.
+  // With an unescaped '@' or '/', libpq would take a part of the password for the host, and show
+  // it.
   const auto last_at = url.rfind('@');
   const bool is_ambiguous =
       last_at != std::string::npos && url.find_first_of("@/", url.find("//") + 2) < last_at;

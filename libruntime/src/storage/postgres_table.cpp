@@ -1,7 +1,7 @@
 #include "storage/postgres_table.hpp"
 
+#include <condition_variable>
 #include <deque>
-#include <thread>
 
 #include <fmt/core.h>
 #include <xxhash.h>
@@ -18,6 +18,12 @@ using protocol::storage_fault;
 /// An index takes keys of up to a third of a page. A longer one is cut and given its hash, and is
 /// whole in `long_key`.
 constexpr std::size_t longest_indexed_key = 2 * limits::kib;
+
+/// The server takes no message of a gigabyte.
+constexpr std::uint64_t largest_commit = 768 * limits::mib;
+
+constexpr const char* lock_statement =
+    "SELECT pg_try_advisory_lock(hashtext('troupe'), hashtext(current_schema()))";
 
 std::string indexed(std::string_view key) {
   if (key.size() <= longest_indexed_key)
@@ -146,6 +152,7 @@ private:
     byte_list erased, firsts, ends, keys;
     std::vector<std::string_view> long_keys, values;
     std::vector<std::int64_t> checksums;
+    std::uint64_t bytes = 0;
     const auto counts = lasting(changes);
     for (std::size_t i = 0; i < changes.size(); ++i) {
       const auto& [key, value, is_prefix] = changes[i];
@@ -158,16 +165,21 @@ private:
         continue;
       long_keys.push_back(key.size() > longest_indexed_key ? key : std::string_view());
       values.emplace_back(*value);
+      bytes += key.size() + value->size();
       checksums.push_back(checksum_of(key, *value));
     }
+    if (bytes > largest_commit)
+      throw table_error(storage_fault::full,
+                        server_.shown() + " takes no write of over " + format_size(largest_commit));
     sql_parameters given;
     given.add(writer).add(++serial_).add(erased.views).add(firsts.views).add(ends.views);
     return server_.run(commit_, given.add(keys.views).add(long_keys).add(values).add(checksums));
   }
 
   [[noreturn]] void damaged(const std::string& how) const override {
-    throw error(fmt::format("table {} of {} is damaged ({}), and is left as it is; restore a backup",
-                            name_, server_.shown(), how));
+    throw error(
+        fmt::format("table {} of {} is damaged ({}), and is left as it is; restore a backup", name_,
+                    server_.shown(), how));
   }
 
   postgres_connection server_;
@@ -187,15 +199,29 @@ std::unique_ptr<table> join_postgres(const std::string& url, table_kind kind) {
 postgres_database::postgres_database(const std::string& url) : lock_(url) {
   lock_.await_server();
   // The server may take a moment to see that the last holder has died.
-  for (const auto deadline = steady_clock::now() + 5s;
-       lock_.run("SELECT pg_try_advisory_lock(hashtext('troupe'), hashtext(current_schema()))")
-           .bytes(0, 0) == "f";
+  for (const auto deadline = steady_clock::now() + 5s; lock_.run(lock_statement).bytes(0, 0) == "f";
        std::this_thread::sleep_for(50ms))
     if (steady_clock::now() > deadline)
       throw error("a head is using " + shown() + "; stop it first, as with `troupe down`");
-  lock_.run("CREATE TABLE IF NOT EXISTS troupe_formats(name text PRIMARY KEY, version int NOT NULL);"
-            "CREATE TABLE IF NOT EXISTS troupe_epochs(epoch bigint PRIMARY KEY, "
-            "holder text NOT NULL, serial bigint NOT NULL)");
+  lock_.run(
+      "CREATE TABLE IF NOT EXISTS troupe_formats(name text PRIMARY KEY, version int NOT NULL);"
+      "CREATE TABLE IF NOT EXISTS troupe_epochs(epoch bigint PRIMARY KEY, "
+      "holder text NOT NULL, serial bigint NOT NULL)");
+}
+
+void postgres_database::keep_lock() {
+  keeper_ = std::jthread([this](const std::stop_token& stop) {
+    std::mutex unshared;
+    std::unique_lock held(unshared);
+    while (!std::condition_variable_any().wait_for(held, stop, 1s,
+                                                   [&] { return stop.stop_requested(); })) {
+      try {
+        lock_.run(lock_statement);
+      } catch (const error&) {
+        continue; // Its tables say so too.
+      }
+    }
+  });
 }
 
 bool postgres_database::has(const table_kind& kind) {
@@ -220,14 +246,15 @@ std::unique_ptr<table> postgres_database::open(table_kind kind) {
 std::unique_ptr<table> postgres_database::open_as(const std::string& name, table_kind kind) {
   const auto own = static_cast<std::int64_t>(random_id().high >> 1U);
   // The room left in each page lets a row be replaced with no change to the index.
-  lock_.run(fmt::format(
-      "CREATE TABLE IF NOT EXISTS {0}(key bytea CONSTRAINT troupe_key_{1} PRIMARY KEY, "
-      "long_key bytea NOT NULL, value bytea NOT NULL, checksum bigint NOT NULL) "
-      "WITH (fillfactor = 50);"
-      "INSERT INTO troupe_formats VALUES ('{0}', {2}) ON CONFLICT (name) DO UPDATE SET version = {2};"
-      "DELETE FROM troupe_epochs WHERE holder = '{0}';"
-      "INSERT INTO troupe_epochs VALUES ({1}, '{0}', 0)",
-      name, own, kind.format_version));
+  lock_.run(
+      fmt::format("CREATE TABLE IF NOT EXISTS {0}(key bytea CONSTRAINT troupe_key_{1} PRIMARY KEY, "
+                  "long_key bytea NOT NULL, value bytea NOT NULL, checksum bigint NOT NULL) "
+                  "WITH (fillfactor = 50);"
+                  "INSERT INTO troupe_formats VALUES ('{0}', {2}) ON CONFLICT (name) DO UPDATE SET "
+                  "version = {2};"
+                  "DELETE FROM troupe_epochs WHERE holder = '{0}';"
+                  "INSERT INTO troupe_epochs VALUES ({1}, '{0}', 0)",
+                  name, own, kind.format_version));
   return std::make_unique<postgres_table>(lock_.url(), name, own);
 }
 

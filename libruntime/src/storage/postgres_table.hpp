@@ -2,6 +2,8 @@
 /// its format's version in `troupe_formats`. `troupe_epochs` has a row for each open epoch.
 #pragma once
 
+#include <thread>
+
 #include "storage/postgres_connection.hpp"
 #include "storage/table.hpp"
 
@@ -25,6 +27,9 @@ public:
   /// Puts the drafts in their places, all at once. Gives the suffix of the earlier tables' new
   /// names, or nothing if there were none.
   std::string adopt_drafts(const std::string& time);
+  /// From now on it takes the database again whenever a lost connection has let it go. Call nothing
+  /// else but `shown` after this.
+  void keep_lock();
 
 private:
   std::unique_ptr<table> open_as(const std::string& name, table_kind kind);
@@ -32,6 +37,7 @@ private:
   postgres_connection lock_;
   /// By their own names.
   std::map<std::string, table_kind> drafts_;
+  std::jthread keeper_;
 };
 
 } // namespace troupe::storage

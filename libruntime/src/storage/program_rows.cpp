@@ -58,8 +58,7 @@ void write_program_row(const fs::path& folder, std::string_view key, std::string
     throw_errno(trouble);
 }
 
-void unpack_program(const fs::path& folder, const std::string& program,
-                    const row_source& source) {
+void unpack_program(const fs::path& folder, const std::string& program, const row_source& source) {
   const auto draft = folder / ("draft-" + to_string(random_id()));
   const std::shared_ptr<void> remover(nullptr, [&](void*) {
     std::error_code ignored;

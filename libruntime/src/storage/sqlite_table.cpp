@@ -60,7 +60,8 @@ public:
     // SQLite would take an empty file for a new one, and delete its log.
     std::error_code unknown;
     const auto bytes = fs::file_size(file_, unknown);
-    if (bytes == 0 || sqlite_.answer_to("PRAGMA application_id") != std::to_string(application_id()))
+    if (bytes == 0 ||
+        sqlite_.answer_to("PRAGMA application_id") != std::to_string(application_id()))
       damaged(use_ == file_use::backup ? "it is not from `troupe backup`"
                                        : "it is empty, or not Troupe's");
     const auto version = sqlite_.answer_to("PRAGMA user_version");
@@ -168,7 +169,7 @@ private:
 
   void check_last_commit() {
     if (!sqlite_.answer_to("SELECT 1 FROM sqlite_schema WHERE name = 'commits'").empty())
-      commits_ = std::atoll(sqlite_.answer_to("SELECT count FROM commits").c_str());
+      commits_ = std::strtoll(sqlite_.answer_to("SELECT count FROM commits").c_str(), nullptr, 10);
     if (const auto known = mark_.read(); known > commits_)
       damaged(fmt::format("it lacks its last {}; to go on without, delete {}",
                           counted(known - commits_, "commit"), mark_.path().filename().string()));
@@ -250,8 +251,9 @@ private:
     for (auto before = UINT64_MAX; unused < before && unused > (is_tight ? 0 : worth_it);
          before = std::exchange(unused, unused_bytes())) {
       reserve_->top_up(unused);
-      sqlite_.run(fmt::format("PRAGMA incremental_vacuum({})",
-                              (is_tight ? disk_reserve::bytes_each / 4 : longest_log) / page_bytes_));
+      sqlite_.run(
+          fmt::format("PRAGMA incremental_vacuum({})",
+                      (is_tight ? disk_reserve::bytes_each / 4 : longest_log) / page_bytes_));
       empty_log(is_tight);
     }
     reserve_->top_up(unused);
@@ -317,9 +319,8 @@ void create(const fs::path& file, const std::string& shown, table_kind kind, fil
 std::unique_ptr<table> open_sqlite(const fs::path& file, table_kind kind, file_use use,
                                    const fs::path& name) {
   const auto shown = printable((name.empty() ? file : name).string());
-  if (std::error_code ignored;
-      use != file_use::reader &&
-      fs::symlink_status(file, ignored).type() == fs::file_type::not_found)
+  if (std::error_code ignored; use != file_use::reader &&
+                               fs::symlink_status(file, ignored).type() == fs::file_type::not_found)
     create(file, shown, kind, use);
   auto opened = std::make_unique<sqlite_table>(file, shown, kind, use);
   opened->verify();

@@ -54,10 +54,31 @@ void table::read_pages(const visitor& visit, const std::string& prefix, bool tak
   damaged("an entry makes no sense");
 }
 
+std::vector<protocol::rows> table::scan_around_damage(std::span<const range> wanted) try {
+  return scan(wanted);
+} catch (const table_error&) {
+  throw;
+} catch (const error& damage) {
+  if (wanted.size() == 1 && !wanted.front().may_be_damaged)
+    throw;
+  if (wanted.size() == 1)
+    return {protocol::rows{{"", damage.what()}}};
+  auto found = scan_around_damage(wanted.first(wanted.size() / 2));
+  std::ranges::move(scan_around_damage(wanted.subspan(wanted.size() / 2)),
+                    std::back_inserter(found));
+  return found;
+}
+
 protocol::round_done table::run(const protocol::storage_round& work) try {
   const std::lock_guard lock(in_use);
+  std::uint64_t bytes = 0;
+  for (const auto& each : work.changes)
+    bytes += each.value ? each.key.size() + each.value->size() : 0;
+  // The reserve is for the commits that make room.
+  if (const auto problem = bytes > 0 ? refusal(bytes) : ""; !problem.empty())
+    throw table_error(storage_fault::full, problem);
   commit(work.writer, work.changes);
-  return {.found = scan(work.reads), .writer = work.writer};
+  return {.found = scan_around_damage(work.reads), .writer = work.writer};
 } catch (const table_error& problem) {
   return {problem.fault, problem.what(), {}, work.writer};
 } catch (const std::exception& problem) {

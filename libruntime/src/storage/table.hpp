@@ -72,6 +72,7 @@ protected:
   void set_trouble(std::string text);
 
 private:
+  std::vector<protocol::rows> scan_around_damage(std::span<const range> wanted);
   void read_pages(const visitor& visit, const std::string& prefix, bool takes_turns);
 
   mutable std::mutex trouble_mutex_;

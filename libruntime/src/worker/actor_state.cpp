@@ -144,6 +144,9 @@ void actor_state::restore(const run_task& order, turn& done) try {
     };
     std::unique_ptr<void, void (*)(void*)> loaded(
         read_checkpoint(constructor_, bytes.data, nullptr, go_back), type.destroy);
+    // What its default constructor has sent belongs to its first making.
+    if (client_lock held(client_.link); running_.holds_steps)
+      client_.end_steps(held, running_, false);
     if (type.after_restore != nullptr)
       type.after_restore(loaded.get());
     // `after_restore` may have made it, or have chosen another.

@@ -66,7 +66,7 @@ void* load_whole(const detail::function_info& type, detail::reader& in) {
 }
 
 void* load_with_shapes(const detail::function_info& type, std::string_view body,
- std::set<std::string>* changes) {
+                       std::set<std::string>* changes) {
   detail::shape_matcher shapes(cut_shapes(body));
   const detail::shape_match whole{.own = nullptr,
                                   .stored_kind = detail::shape_kind::wrapper,

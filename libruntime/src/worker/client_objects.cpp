@@ -30,7 +30,9 @@ std::pair<entry*, bool> client::acquire(object_id id) {
 handle client::adopt(object_id id, std::string_view address) {
   client_lock held(link);
   // Two entities' keys may have one hash.
-  for (const entry* known = nullptr; id.low == detail::entity_mark && (known = entries_.find(id)) != nullptr && *known->address != address;)
+  for (const entry* known = nullptr; id.low == detail::entity_mark &&
+                                     (known = entries_.find(id)) != nullptr &&
+                                     *known->address != address;)
     ++id.high;
   const auto [found, fresh] = acquire(id);
   if (fresh && detail::has_address(id))
@@ -251,10 +253,12 @@ handle client::put(const packed_value& packed, std::uint64_t digest) {
   settle(held, made.id(), packed.contents);
   make_known(held, packed.contents->contains);
   const bool is_held = current_context != nullptr && current_context->holds_steps;
-  const provenance origin{taken.number != 0 || is_held ? taken.parent : object_id{}, taken.number, digest};
+  const provenance origin{taken.number != 0 || is_held ? taken.parent : object_id{}, taken.number,
+                          digest};
   // A block is handed over at once, and has no effect by itself.
   if (is_held)
-    durable_steps.add(held, *current_context, protocol::put{made.id(), packed.contents, packed.block, origin},
+    durable_steps.add(held, *current_context,
+                      protocol::put{made.id(), packed.contents, packed.block, origin},
                       taken.repeats || is_stored(packed.contents));
   else
     link.out(held).add_fields<protocol::put>(made.id(), packed.contents, packed.block, origin);

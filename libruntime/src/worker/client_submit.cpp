@@ -25,7 +25,8 @@ bool is_always_carried(const task_spec& spec) {
   if (spec.kind != task_kind::builtin)
     return is_durable(spec.actor) || spec.kind == task_kind::detach;
   const bool is_stored_anyway = current_context != nullptr && current_context->holds_steps;
-  return spec.terms->does == builtin::send || spec.terms->does == builtin::reject || is_stored_anyway;
+  return spec.terms->does == builtin::send || spec.terms->does == builtin::reject ||
+         is_stored_anyway;
 }
 
 /// What may rightly wait for ever is no backlog.
@@ -111,6 +112,7 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   make_known(held, spec.contains);
   const auto by = is_new ? route_for(spec, inputs) : route::tracker;
   if (by_actor && parent->holds_steps) {
+    spec.is_told = !is_wanted;
     durable_steps.add(held, *parent, protocol::submit{std::move(spec), by}, taken.repeats);
     return handle(result);
   }
@@ -122,7 +124,9 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
 }
 
 void client::set_root(task_spec& spec, const context& parent) {
-  spec.root = parent.holds_steps ? spec.id : parent.spec != nullptr ? parent.spec->root : object_id{};
+  spec.root = parent.holds_steps       ? spec.id
+              : parent.spec != nullptr ? parent.spec->root
+                                       : object_id{};
 }
 
 bool client::end_steps(client_lock& held, context& actor, bool count) {

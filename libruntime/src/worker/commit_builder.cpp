@@ -70,7 +70,8 @@ bool commit_builder::report(client_lock& held, hosted_actor& actor, local_call& 
   const auto& result = done.made.result;
   // They count with the checkpoint that follows.
   if (running.holds_steps &&
-      client_.end_steps(held, running, !running.muted && (result.contents || !done.end)) && result.contents)
+      client_.end_steps(held, running, !running.muted && (result.contents || !done.end)) &&
+      result.contents)
     done.must_save = done.must_save || (done.saved && spec.kind == task_kind::call);
   const bool covered = !actor.is_deterministic && is_covered(changes, call, done);
   const bool absorbed = covered && call.is_unsent() && is_plain(*result.contents);

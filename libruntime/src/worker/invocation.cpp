@@ -123,8 +123,8 @@ private:
   }
 
   void open_portable_arguments() {
-    const auto all =
-        std::make_shared<portable_arguments>(codec::decode<portable_arguments>(order_.spec.arguments));
+    const auto all = std::make_shared<portable_arguments>(
+        codec::decode<portable_arguments>(order_.spec.arguments));
     inputs_.reserve(all->parts.size());
     for (const auto& each : all->parts)
       inputs_.push_back({each.value(), all});

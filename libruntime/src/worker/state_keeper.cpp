@@ -43,11 +43,10 @@ const char* state_keeper::standing_cause() const {
 const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor) const {
   if (owes_save_)
     return "follows a save that has failed";
-  if (running_.expects_replay)
+  if (running_.expects_replay && !is_entity())
     return nullptr;
   // Neither the log's first entry nor a stored call has room for readings.
-  if (watch.cause() == nullptr && !watch.readings().empty() &&
-      (is_constructor || running_.durable))
+  if (watch.cause() == nullptr && !watch.readings().empty() && (is_constructor || running_.durable))
     return "reads the clock";
   // Another actor may have formed a habit meanwhile.
   return watch.cause() != nullptr ? watch.cause() : standing_cause();
@@ -97,10 +96,10 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
       watch != nullptr && done.made.ran ? note_findings(call, *watch, took_steps, done) : nullptr;
   // A stored call has no steps, without which it cannot be replayed. An entity's are never stored,
   // so all that are sent together can share one checkpoint.
-  done.must_save = running_.durable && !is_constructor &&
-                   (running_.exit_requested ||
-                    (running_.journaled && ((cause != nullptr && !is_entity()) || took_steps ||
-                                            policy.forbids_replay())));
+  done.must_save =
+      running_.durable && !is_constructor &&
+      (running_.exit_requested || (running_.journaled && ((cause != nullptr && !is_entity()) ||
+                                                          took_steps || policy.forbids_replay())));
   if (done.must_save && running_.exit_requested)
     return;
   if (cause != nullptr || done.must_save || (running_.durable && is_constructor)) {
@@ -198,7 +197,8 @@ template <class Due> void state_keeper::save(const void* state, turn& done, Due 
     if (expected)
       out.expected = expected->handles;
     running_.mark(blame_page::activity::saving);
-    write_checkpoint(constructor_, state, out, running_.durable != nullptr, running_.directory_path);
+    write_checkpoint(constructor_, state, out, running_.durable != nullptr,
+                     running_.directory_path);
     running_.mark(blame_page::activity::running);
     policy.measured(out.size());
     kept = still_due();

@@ -20,7 +20,8 @@ BOOST_AUTO_TEST_CASE(an_owner_whose_epoch_is_closed_neither_writes_nor_answers) 
     const auto before = table.disk;
     call(2);
     table.admit_only({});
-    report({.results = {{id(2), carried()}}, .checkpoint = writes ? carried_value("new") : nullptr});
+    report(
+        {.results = {{id(2), carried()}}, .checkpoint = writes ? carried_value("new") : nullptr});
     store();
     BOOST_TEST(sent.take<answered>(caller).empty());
     BOOST_TEST(sent.take<disowned>(caller).size() == 1U);

@@ -46,7 +46,8 @@ BOOST_AUTO_TEST_CASE(calls_that_the_old_program_cannot_save_run_in_the_new_only_
     upgrade(replay);
     start_host();
     if (!replay)
-      BOOST_TEST(contains(outcome.value().problem, "gave another result. With --replay, the 1 calls"));
+      BOOST_TEST(
+          contains(outcome.value().problem, "gave another result. With --replay, the 1 calls"));
   }
   BOOST_TEST(adopted.calls.at(0).digest == any_result);
 }
@@ -79,7 +80,8 @@ BOOST_AUTO_TEST_CASE(a_removal_erases_every_row_and_tells_those_who_call) {
   registry->carry_out(remove_group{group}, [](const std::string&) {});
   store();
   BOOST_TEST(table.disk.empty());
-  BOOST_TEST(contains(failure_in(*sent.take<shard_map>(caller).back().absence).text, "troupe stop"));
+  BOOST_TEST(
+      contains(failure_in(*sent.take<shard_map>(caller).back().absence).text, "troupe stop"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

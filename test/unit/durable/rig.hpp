@@ -52,8 +52,8 @@ struct shard_rig : troupe::durable::registry_effects, troupe::durable::owner_eff
     round.reset();
     sent = {};
     table.admit_only({});
-    registry.emplace(table.rows_in({"G"}), troupe::durable::shard_assigner::settings{"database"}, now,
-                     static_cast<registry_effects&>(*this));
+    registry.emplace(table.rows_in({"G"}), troupe::durable::shard_assigner::settings{"database"},
+                     now, static_cast<registry_effects&>(*this));
     owner.emplace("a", static_cast<owner_effects&>(*this));
     registry->on(link_id::self, owner_joined{{"a"}});
     to_head(open_directory{{"caller", "hash"}});
@@ -92,7 +92,11 @@ struct shard_rig : troupe::durable::registry_effects, troupe::durable::owner_eff
 
   void call(int number, std::uint64_t digest = 0) {
     using namespace troupe::protocol;
-    from(caller, request{group, grant, "", {id(number), id(100), "", digest}, task_kind::call,
+    from(caller, request{group,
+                         grant,
+                         "",
+                         {id(number), id(100), "", digest},
+                         task_kind::call,
                          troupe::codec::encode(portable_call{})});
   }
 
@@ -152,16 +156,17 @@ struct shard_rig : troupe::durable::registry_effects, troupe::durable::owner_eff
   void tell(link_id, outbox<to_owner>& news) override {
     news.drain([this](const auto& piece) {
       pending_.emplace_back([this, piece] {
-        to_owner::read(piece.records, [this](auto each) { owner->on(link_id::self, std::move(each)); });
+        to_owner::read(piece.records,
+                       [this](auto each) { owner->on(link_id::self, std::move(each)); });
       });
     });
   }
   void tell(link_id, outbox<to_registry>& news) override {
     news.drain([this](const auto& piece) {
       pending_.emplace_back([this, piece] {
-        to_registry::read(piece.records, [this](auto each) {
-          if constexpr (requires { registry->on(link_id::self, std::move(each)); })
-            registry->on(link_id::self, std::move(each));
+        to_registry::read(piece.records, [this]<class Record>(const Record& each) {
+          if constexpr (!std::is_same_v<Record, troupe::protocol::storage_round>)
+            registry->on(link_id::self, Record(each));
         });
       });
     });

@@ -13,7 +13,9 @@ using protocol::epoch;
 
 namespace {
 
-auto open_state(const std::string& file) { return storage::open_sqlite(file, {"state", 1, "rows"}); }
+auto open_state(const std::string& file) {
+  return storage::open_sqlite(file, {"state", 1, "rows"});
+}
 
 } // namespace
 

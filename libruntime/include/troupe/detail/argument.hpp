@@ -70,10 +70,10 @@ template <class Param, class Stored> struct awaited {
 
   static const handle& prepare(const ref<Stored>& given) { return access::target(given); }
   static void send(request& call, const handle& input) {
- call.inputs.push_back(&input);
- if (call.apart)
- call.parts.emplace_back();
- }
+    call.inputs.push_back(&input);
+    if (call.apart)
+      call.parts.emplace_back();
+  }
   static auto load(invocation& run) {
     reader in = run.next_input();
     return load_for<Param, Stored>(in);

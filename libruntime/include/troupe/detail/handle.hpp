@@ -8,8 +8,8 @@
 
 namespace troupe::detail {
 
-/// The low half of an id says so if it is good in every job: as that of a detached actor, an entity,
-/// a durable actor's channel, or the key to that which only its holders have.
+/// The low half of an id says so if it is good in every job: as that of a detached actor, an
+/// entity, a durable actor's channel, or the key to that which only its holders have.
 constexpr std::uint64_t detached_mark = 0x6465746163686564U;
 constexpr std::uint64_t entity_mark = detached_mark + 1;
 constexpr std::uint64_t channel_mark = detached_mark + 2;

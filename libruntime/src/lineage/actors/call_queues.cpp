@@ -64,8 +64,7 @@ void call_queues::admit_direct(actor_record& actor, task_record& call, task_id b
 bool call_queues::may_take_direct_calls(const actor_record& actor) const {
   // After a crash, each call is on record before it starts, until the culprit is found.
   return !actor.log.empty() && !actor.rerunning && !actor.drain_cause && actor.crashes == 0 &&
-         actor.unheard_crash == task_id{} && actor.needs().cpus == 0 &&
-         !actor.plan().durable;
+         actor.unheard_crash == task_id{} && actor.needs().cpus == 0 && !actor.plan().durable;
 }
 
 void call_queues::send(actor_record& actor) {

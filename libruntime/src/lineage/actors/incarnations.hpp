@@ -9,7 +9,8 @@ namespace troupe::lineage {
 /// actor's phase, and starts a further incarnation only on a supervisor's order.
 class incarnations {
 public:
-  incarnations(durable_layer& job, actor_logs& logs, call_queues& calls, supervisor_table& supervisors)
+  incarnations(durable_layer& job, actor_logs& logs, call_queues& calls,
+               supervisor_table& supervisors)
       : job_(job), logs_(logs), calls_(calls), supervisors_(supervisors) {}
 
   /// The live actors that have names. Each name pins its actor.

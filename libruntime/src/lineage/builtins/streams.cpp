@@ -30,8 +30,8 @@ streams::stream* streams::find(object_id id) {
 
 bool streams::needs_dropped(const task_spec& step) const {
   const auto does = step.terms ? step.terms->does : builtin::deferred_call;
-  return (does == builtin::read || does == builtin::send) &&
- !is_durable(step.terms->target) && !table_.contains(step.terms->target);
+  return (does == builtin::read || does == builtin::send) && !is_durable(step.terms->target) &&
+         !table_.contains(step.terms->target);
 }
 
 std::uint64_t streams::size_of(object_id id) const {

@@ -121,7 +121,8 @@ task_id triggers::last_call_of(task_id repeating) const {
   return found != repetitions_.end() ? found->second.last : task_id{};
 }
 
-auto triggers::beat_of(task_id repeating) const -> std::optional<std::pair<instant, std::uint64_t>> {
+auto triggers::beat_of(task_id repeating) const
+    -> std::optional<std::pair<instant, std::uint64_t>> {
   const auto found = repetitions_.find(repeating);
   if (found == repetitions_.end())
     return std::nullopt;

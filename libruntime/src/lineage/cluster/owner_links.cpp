@@ -31,8 +31,8 @@ void owner_links::add(pending&& made, instant now) {
 }
 
 void owner_links::ask_for(group_id group, const group_map& known) {
-  registry.out.add(
-      find_shards{group, !known.type.empty(), known.type.empty() ? std::nullopt : origin_of_entities(known.type)});
+  registry.out.add(find_shards{group, !known.type.empty(),
+                               known.type.empty() ? std::nullopt : origin_of_entities(known.type)});
 }
 
 auto owner_links::destination_of(group_id group, shard_index shard) const

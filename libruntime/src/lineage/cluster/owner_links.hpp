@@ -92,8 +92,8 @@ private:
   std::string registry_trouble_;
   std::map<link_id, std::string> troubles_;
   std::map<protocol::group_id, group_map> maps_;
-  std::list<pending> requests_;
-  id_map<std::list<pending>::iterator> places_;
+  std::list<pending, pool_allocator<pending>> requests_;
+  id_map<decltype(requests_)::iterator> places_;
   protocol::wall_time last_refresh_ = 0;
   /// Some destination may have changed since the last `refresh`.
   bool is_stale_ = false;

@@ -126,7 +126,8 @@ wait_graph deadlock_detector::graph() const {
   const auto may_end = [&](object_id id) {
     return unhindered.contains(id) || (!wait_of(id) && unhindered.insert(id).second);
   };
-  // Most wait for one thing that waits for nothing. That may be a request, of which the registry hears.
+  // Most wait for one thing that waits for nothing. That may be a request, of which the registry
+  // hears.
   for (const auto& [id, each] : reports_)
     if (job_.durable.hosts_any() || each->awaits.size() != 1 || !may_end(each->awaits.front()))
       left.push_back(id);

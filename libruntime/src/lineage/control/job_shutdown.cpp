@@ -20,7 +20,9 @@ job_shutdown::job_shutdown(actor_layer& job) : job_(job) {
   std::vector<task_id> tasks;
   for (const auto& [id, object] : job.objects.all()) {
     // Durable actors serve the destructors of the rest, and what they have under way is stored.
-    const auto* spec = object->actor ? &object->actor->origin : object->task ? &object->task->spec : nullptr;
+    const auto* spec = object->actor  ? &object->actor->origin
+                       : object->task ? &object->task->spec
+                                      : nullptr;
     if (spec == nullptr || spec->root != object_id{} || settings_of(*spec).plan.durable)
       continue;
     if (object->is_live_actor()) {

@@ -14,6 +14,8 @@ void work_router::schedule(object_record& object, std::optional<node_index> targ
 }
 
 void work_router::fail(object_record& object, value_ptr cause) {
+  if (!job_.owners.idle())
+    job_.owners.finish(object.id);
   if (object.actor)
     job_.actors.lives.fail(object, cause);
   else if (object.task->is_deferred())
@@ -44,6 +46,15 @@ object_record* work_router::find_cancellable(task_id id) const {
     object = inner;
   // A call that an earlier incarnation has started, or that an owner has, may have had effects.
   const auto& task = *object->task;
+  if (task.state() == task_state::admitted && task.attempt == 0 &&
+      job_.durable.is_own_timer(task.spec)) {
+    auto* const queued = job_.objects.find_unfinished(counterpart_of(object->id));
+    if (queued == nullptr)
+      return object;
+    const auto& order = job_.objects.at(queued->task->spec.actor).actor->admitted;
+    return queued->task->attempt == 0 && !order.empty() && order.front() != queued->id ? queued
+                                                                                       : nullptr;
+  }
   if (task.is_timer_call() && !is_durable(task.spec.actor) &&
       job_.objects.at(task.spec.actor).actor->admitted.front() != object->id)
     return object;

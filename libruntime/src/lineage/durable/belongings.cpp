@@ -121,6 +121,7 @@ std::vector<object_id> belongings::drop_uncovered() {
 }
 
 void belongings::end_call() {
+  held_up_.clear();
   for (const auto id : std::exchange(of_running_call_, {})) {
     auto& each = steps_.at(id);
     each.is_of_running_call = false;
@@ -135,6 +136,11 @@ void belongings::set_state(const std::vector<object_id>& named) {
     use(id);
   for (const auto id : std::exchange(named_by_state_, named))
     stop_using(id);
+}
+
+void belongings::keep_until_saved() {
+  for (const auto id : uncovered_)
+    use(named_by_state_.emplace_back(id));
 }
 
 void belongings::use(object_id id) {
@@ -240,9 +246,7 @@ auto belongings::compose(object_id id, const step& each, stored_step& row) -> fo
     else if (!may_wait)
       row.contents = loss_of(row, why);
     row.is_unread = true;
-    return row.contents                    ? form::error
-           : each.stored == form::none ? form::placeholder
-                                           : form::none;
+    return row.contents ? form::error : each.stored == form::none ? form::placeholder : form::none;
   };
   if (each.stored == form::value || (may_wait && each.is_tainted))
     return each.stored == form::value ? form::none : otherwise({});
@@ -265,7 +269,8 @@ auto belongings::compose(object_id id, const step& each, stored_step& row) -> fo
   if (each.stored == form::task && !each.is_spent && !has_changed)
     return form::none;
   if (task == nullptr || each.is_spent || !each.is_portable ||
-      (may_wait && !has_rows_for(each.uses)))
+      (may_wait && (!has_rows_for(each.uses) ||
+                    (each.stored != form::task && held_up_.contains(task->spec.actor)))))
     return otherwise(needs_its_job);
   row.task = stored_task_of(job_, *object, each.due);
   return form::task;
@@ -300,6 +305,8 @@ void belongings::rewrite(object_id id, step& each, progress& news) {
     each.has_observations = true;
   }
   const auto* object = job_.objects.find_unfinished(id);
+  if (each.stored == form::placeholder && object != nullptr && is_call(object->task->spec.kind))
+    held_up_.insert(object->task->spec.actor);
   const bool only_waits = object != nullptr && object->task->is_deferred() && each.is_portable &&
                           !is_durable_channel(object->task->spec.terms->target);
   set_activity(each, is_open(id) && !only_waits, due);

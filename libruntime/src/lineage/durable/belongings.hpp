@@ -3,7 +3,6 @@
 #include <set>
 #include <unordered_map>
 
-
 #include "lineage/durable/stored_steps.hpp"
 
 namespace troupe::lineage {
@@ -39,6 +38,8 @@ public:
   void end_call();
   /// The state names those, in place of what it had.
   void set_state(const std::vector<object_id>& named);
+  /// The same, until the next `set_state`, for the steps that do not count yet.
+  void keep_until_saved();
   /// For any other user. Ids that are none of these are ignored.
   void use(object_id id);
   void stop_using(object_id id) { unused_.push_back(id); }
@@ -116,6 +117,9 @@ private:
   std::vector<object_id> uncovered_;
   std::vector<object_id> of_running_call_;
   std::vector<object_id> named_by_state_;
+  /// The actors to which the running call has a call that is left to its rerun. A later host must
+  /// not send its further ones first.
+  std::set<actor_id> held_up_;
   /// Each has lost a user.
   std::vector<object_id> unused_;
   /// By their serial numbers, so that a step comes after those that it uses.

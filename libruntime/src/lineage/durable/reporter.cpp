@@ -91,6 +91,8 @@ void reporter::serving(const actor_record& actor) {
     who->unsent->first_unsaved.reset();
   // What `after_restore` has sent.
   if (!who->needs_save && !actor.rerunning && who->steps && who->steps->has_uncovered()) {
+    // Its state may name them, and has yet to be saved.
+    who->steps->keep_until_saved();
     cover(*who);
     if (!who->started)
       end_call(*who);
@@ -122,6 +124,10 @@ void reporter::call_ended(const object_record& call, actor_id local) {
   if (actor.death() || actor.pending_death)
     return;
   const auto request = counterpart_of(call.id);
+  who->has_answered = true;
+  // Its own timer has run, and can no longer be cancelled.
+  if (auto* const own = who->steps ? job_.objects.find_unfinished(request) : nullptr)
+    own->task->attempt = 1;
   // No entity's calls are logged, as an upgrade could not have the old program save them all.
   if (call.digest != 0 && who->group->origin.is_entity)
     await_save(*who);
@@ -193,6 +199,9 @@ void reporter::died(const actor_record& actor) {
     cause.name = portable(cause).name + ' ' + quoted_name(address::in(who->address).key);
   if (!who->is_exiting && (next == nullptr || next->task->spec.kind != task_kind::stop))
     return end(*who, sequel::failed, cause);
+  // Its constructor has exited, and would do so again for that call.
+  if (!who->has_answered && next != nullptr && next->task->spec.kind != task_kind::stop)
+    news_of(*who).results.push_back({counterpart_of(next->id), failed_value(portable(cause))});
   job_.objects.unpin(who->local);
   cover(*who);
   exited(*who, cause);
@@ -208,7 +217,7 @@ void reporter::exited(resident& who, const failure& cause) {
   end_call(who);
   forget_state(who);
   who.unsent->first_unsaved.reset();
-  who.needs_save = who.was_constructed = who.is_exiting = false;
+  who.needs_save = who.was_constructed = who.is_exiting = who.has_answered = false;
   who.has_exited = true;
   who.stored = std::make_unique<adopt>();
   name(who, random_id());
@@ -238,6 +247,8 @@ void reporter::end(resident& who, sequel then, const failure& cause) {
   who.needs_save = false;
   who.is_over = true;
   drop_uncovered(who);
+  if (then == sequel::failed && who.started && who.started->request == task_id{})
+    end_call(who);
 }
 
 bool reporter::take_step(object_record& object, actor_id parent, std::uint64_t step) {
@@ -257,9 +268,7 @@ void reporter::cover(resident& who) {
   for (const auto id : who.steps->cover())
     // Nothing comes of a builtin or a request that is not itself held up.
     if (const auto* object = job_.objects.find_unfinished(id))
-      (object->task->spec.kind != task_kind::function && who.steps->can_last(id)
-           ? to_start
-           : later)
+      (object->task->spec.kind != task_kind::function && who.steps->can_last(id) ? to_start : later)
           .push_back(id);
   if (!later.empty())
     after_stored(who, [this, later] { std::ranges::copy(later, std::back_inserter(to_start)); });
@@ -297,10 +306,10 @@ void reporter::commit(actor_id local, std::function<void()> action) {
     return action();
   auto& news = news_of(*who);
   const bool is_in_call = actor.constructed && !actor.admitted.empty() && !object.task;
-  if (actor.cursor.high > actor.next_step && (is_in_call || !actor.constructed)) {
+  if (is_in_call || (!actor.constructed && actor.cursor.high > actor.next_step)) {
     news.started = is_in_call ? counterpart_of(actor.admitted.front()) : task_id{};
-    who->started = std::make_unique<started_call>(
-        started_call{news.started, local, actor.next_step, actor.cursor.high});
+    who->started = std::make_unique<started_call>(started_call{
+        news.started, local, actor.next_step, std::max(actor.next_step, actor.cursor.high)});
     news.parts.push_back({started_key(), codec::encode(*who->started)});
     for (const auto& each : std::exchange(who->observations, {}))
       news.parts.push_back({observation_key(local, each.step), codec::encode(each)});
@@ -314,6 +323,12 @@ object_id reporter::root_of(object_id taker) const {
   if (object != nullptr && object->actor && !object->task && !object->actor->admitted.empty())
     object = job_.objects.find(object->actor->admitted.front());
   return object != nullptr && object->task ? object->task->spec.root : object_id{};
+}
+
+bool reporter::is_own_timer(const task_spec& call) const {
+  const auto* who = call.terms ? owner_of(call.root) : nullptr;
+  const auto* step = who != nullptr ? job_.objects.find_unfinished(call.root) : nullptr;
+  return step != nullptr && step->task->spec.terms && call.actor == address::in(who->address).id();
 }
 
 void reporter::observed(const protocol::observed& seen) {
@@ -346,9 +361,9 @@ void reporter::answered(object_id root, const confirm& receipt) {
 
 void reporter::write_to_channel(const task_spec& step) {
   if (auto* const who = owner_of(step.id))
-    news_of(*who).sent.push_back(
-        {step.terms->target.high,
-         step.terms->does == builtin::send ? std::optional(step.arguments) : std::nullopt});
+    news_of(*who).sent.push_back({step.terms->target.high, step.terms->does == builtin::send
+                                                               ? std::optional(step.arguments)
+                                                               : std::nullopt});
 }
 
 void reporter::await_reply(resident& who, task_id request, object_id promise) {
@@ -392,8 +407,9 @@ void reporter::add_replies(resident& who) {
       const auto whole = portable_value(job_, promise);
       result = whole ? crossing(whole) : nullptr;
     } catch (const error& problem) {
-      result = failed_value({failure_kind::refused,
-                             std::string("a promise has been set, but its value ") + problem.what()});
+      result =
+          failed_value({failure_kind::refused,
+                        std::string("a promise has been set, but its value ") + problem.what()});
     }
     if (!result) {
       who.kept_promises.push_back(id);
@@ -411,7 +427,8 @@ void reporter::add_replies(resident& who) {
 }
 
 bool reporter::report(resident& who) {
-  auto& [news, waiting, first_unsaved] = *who.unsent;
+  auto& news = who.unsent->news;
+  auto& waiting = who.unsent->waiting;
   add_replies(who);
   if (!who.kept_promises.empty())
     return false;

@@ -47,6 +47,8 @@ public:
   // What happens to its steps.
   /// False if it is no step that is stored, and so may start at once.
   bool take_step(object_record& object, actor_id parent, std::uint64_t step);
+  /// Whether it is a call that a durable actor has deferred to itself, or a beat of one.
+  bool is_own_timer(const protocol::task_spec& call) const;
   void observed(const protocol::observed& seen);
   void write_to_channel(const protocol::task_spec& step);
   /// Takes in the tracker's lists of what has settled and ended. False if they were empty.

@@ -17,7 +17,7 @@ struct hosted_group {
 };
 
 /// What its owner is yet to be told of a resident, and what waits for that to be stored.
-struct unsent_progress {
+struct unsent_progress final : pooled<unsent_progress> {
   protocol::progress news;
   std::vector<std::function<void()>> waiting;
   /// The results from here on count only with a checkpoint.
@@ -53,8 +53,8 @@ struct resident {
   /// Nothing may be reported until it has been saved.
   bool needs_save = false;
   bool was_constructed = false;
-  /// The started call has ended, and counts with the next checkpoint.
-  bool has_finished_started = false;
+  /// A call has ended since it was loaded or made.
+  bool has_answered = false;
   /// It has called `exit_actor()`, and will not be restarted.
   bool is_exiting = false;
   /// It has exited, and takes no call until it is revived.

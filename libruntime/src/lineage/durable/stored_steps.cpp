@@ -38,6 +38,13 @@ bool is_portable(const task_spec& step) {
   }
 }
 
+std::uint64_t lasting_digest(code_cache& code, task_spec& step) {
+  const auto function = std::exchange(step.function, no_function);
+  const auto digest = extend_digest(digest_of(step), code.of(function).name.identity);
+  step.function = function;
+  return digest;
+}
+
 stored_task stored_task_of(const builtin_layer& job, const object_record& object, wall_time due) {
   const auto& spec = object.task->spec;
   stored_task made{spec.priority, spec.actor,     spec.settings,         spec.inputs,
@@ -48,6 +55,7 @@ stored_task stored_task_of(const builtin_layer& job, const object_record& object
     due = job.wall + std::chrono::nanoseconds(*next - job.now).count();
   made.due = made.is_released ? never : due;
   made.beats = beats;
+  made.is_told = spec.is_told;
   return made;
 }
 
@@ -63,7 +71,7 @@ object_record& restore_step(builtin_layer& job, const stored_step& stored) {
        (stored.contents && function_named(stored.code, no_function, false) != no_function));
   object.maker_kind = stored.kind;
   object.maker = function;
-  object.digest = function == stored.code.id ? stored.digest : any_result;
+  object.digest = stored.digest;
   if (is_misread || stored.contents) {
     job.objects.settle(object, is_misread ? mismatch_of(stored) : stored.contents);
     object.unread = is_misread || stored.is_unread;
@@ -75,6 +83,7 @@ object_record& restore_step(builtin_layer& job, const stored_step& stored) {
                 .parent = stored.parent,
                 .kind = stored.kind,
                 .arguments_stored = kept.arguments_stored,
+                .is_told = kept.is_told,
                 .function = function,
                 .priority = kept.priority,
                 .actor = kept.actor,
@@ -100,7 +109,8 @@ value_ptr portable_value(object_layer& job, object_record& settled) {
     throw error(too_large(contents->stored_size, limits::durable_value_bytes));
   const bool is_here = job.copies.is_on_driver(settled);
   if (auto bytes = is_here ? job.settings.read_own(settled.id) : std::nullopt)
-    return std::make_shared<value>(value{.bytes = std::move(*bytes), .contains = contents->contains});
+    return std::make_shared<value>(
+        value{.bytes = std::move(*bytes), .contains = contents->contains});
   if (is_here || settled.unreplicable())
     throw error("is large, and its durable actor's host could not take a copy");
   settled.lost() ? job.copies.request_rebuild(settled) : job.copies.replicate(settled);

@@ -44,7 +44,8 @@ void retell(const job_context& job, std::shared_ptr<journal>& steps, replay_curs
 void durable_host::on(link_id from, host_group&& record) {
   owner_ = from;
   // A new entity is made as this program makes it, whichever program made the first.
-  if (const auto own = record.origin.is_entity ? origin_of_entities(record.origin.type) : std::nullopt)
+  if (const auto own =
+          record.origin.is_entity ? origin_of_entities(record.origin.type) : std::nullopt)
     record.origin.constructor = own->constructor;
   auto settings = std::make_shared<task_settings>(record.origin.settings);
   settings->node = settings->node.empty() ? record.node : settings->node;
@@ -123,7 +124,8 @@ void durable_host::admit(adopt&& record, const std::string& obstacle) {
     restore_parts(who);
   for (const auto& [request, promise] : who.stored->replies)
     reports.await_reply(who, request, promise);
-  if (who.stored->starts || (who.started && who.started->request == task_id{}))
+  // Only an actor keeps the finished steps of its started call.
+  if (who.stored->starts || who.started)
     start_actor(who);
 }
 
@@ -177,6 +179,7 @@ void durable_host::restore_parts(resident& who) {
     const auto& task = each.task.value();
     if (task.is_released) {
       job_.builtins.calls.due.push_back(each.id);
+      object->task->attempt = 1;
       object->task->defer();
     } else if (task.due != never) {
       const std::chrono::nanoseconds left(task.due - job_.wall);
@@ -215,9 +218,10 @@ std::optional<segment> durable_host::stored_segment(resident& who, function_id c
 bool durable_host::start_actor(resident& who) {
   const auto& group = *who.group;
   const auto checkpoint = who.stored->checkpoint;
-  const auto constructor = !checkpoint                    ? group.maker
-                           : has_field_names(*checkpoint) ? group.loader
-                                                          : constructor_for(group.origin, checkpoint);
+  const auto constructor = !checkpoint ? group.maker
+                           : has_field_names(*checkpoint)
+                               ? group.loader
+                               : constructor_for(group.origin, checkpoint);
   if (constructor == no_function) {
     job_.durable.end(who, sequel::failed,
                      death_of(group, why_no_constructor(group.origin, checkpoint)));
@@ -267,6 +271,11 @@ void durable_host::on(link_id, delivered&& record) {
   auto* const who = job_.durable.find(record.stay);
   if (who == nullptr || who->is_over || who->has_exited || job_.durable.is_closed)
     return;
+  if (const auto timer = record.own_timer;
+      timer != task_id{} &&
+      (job_.objects.find_unfinished(timer) == nullptr || (who->stored && !who->stored->checkpoint)))
+    return job_.durable.news_of(*who).results.push_back(
+        {record.request, failed_value({failure_kind::cancelled, "a deferred call was cancelled"})});
   auto call = codec::decode<portable_call>(record.call);
   const bool is_stop = call.kind == task_kind::stop;
   if (is_stop && who->stored && !who->stored->checkpoint)
@@ -327,7 +336,6 @@ void durable_host::abort(task_id id) {
   auto* const object = job_.objects.find_unfinished(id);
   if (object == nullptr)
     return;
-  job_.owners.finish(id);
   work_router(job_).abort(*object, failure_of(object->task->spec, failure_kind::cancelled,
                                               "was cancelled with its durable actor"));
 }

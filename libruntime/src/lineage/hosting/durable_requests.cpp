@@ -137,7 +137,8 @@ void durable_requests::send(object_record& call) try {
                               *spec.settings};
     return job_.owners.send(detach{call.id, spec.actor, origin}, job_.now);
   }
-  const auto to = given.address.empty() ? address{group_of(spec.actor)} : address::in(given.address);
+  const auto to =
+      given.address.empty() ? address{group_of(spec.actor)} : address::in(given.address);
   request made{.group = to.group,
                .key = std::string(to.key),
                .asked = {.digest = digest_of(to.group, code, arguments)},
@@ -145,8 +146,9 @@ void durable_requests::send(object_record& call) try {
   codec::append(made.call, spec.kind, code, arguments);
   dispatch(spec, std::move(made), to.type);
 } catch (const error& problem) {
-  job_.actors.calls.end(call, failed_value(failure_of(call.task->spec, failure_kind::refused,
-                                                      std::string("was refused: ") + problem.what())));
+  job_.actors.calls.end(call,
+                        failed_value(failure_of(call.task->spec, failure_kind::refused,
+                                                std::string("was refused: ") + problem.what())));
 }
 
 void durable_requests::read_channel(object_record& read) {
@@ -154,12 +156,13 @@ void durable_requests::read_channel(object_record& read) {
   read.task->defer();
   const auto given = codec::decode<portable_arguments>(spec.arguments);
   const auto to = address::in(given.address);
-  job_.owners.send({.group = to.group,
-                    .key = std::string(to.key),
-                    .asked = {read.id, job_.settings.job, spec.root != object_id{} ? "read" : ""},
-                    .kind = task_kind::builtin,
-                    .call = codec::encode(channel_read{spec.terms->target.high, spec.terms->position})},
-                   to.type, job_.now);
+  job_.owners.send(
+      {.group = to.group,
+       .key = std::string(to.key),
+       .asked = {read.id, job_.settings.job, spec.root != object_id{} ? "read" : ""},
+       .kind = task_kind::builtin,
+       .call = codec::encode(channel_read{spec.terms->target.high, spec.terms->position})},
+      to.type, job_.now);
 }
 
 void durable_requests::dispatch(const task_spec& spec, request made, std::string_view type) {
@@ -171,13 +174,15 @@ void durable_requests::dispatch(const task_spec& spec, request made, std::string
   if (caller == nullptr)
     return job_.owners.send(std::move(made), type, job_.now);
   made.asked.backing = caller->row_prefix + caller->steps->key_of(spec.root);
-  made.is_patient =
-      (spec.root == spec.id || spec.terms) && !caller->steps->is_of_running_call(spec.root);
-  job_.durable.before_effect(
-      spec.root, false, [this, made = std::move(made), type = std::string(type)]() mutable {
-        if (job_.objects.find_unfinished(made.asked.id) != nullptr)
-          job_.owners.send(std::move(made), type, job_.now);
-      });
+  made.is_patient = spec.is_told || ((spec.root == spec.id || spec.terms) &&
+                                     !caller->steps->is_of_running_call(spec.root));
+  if (job_.durable.is_own_timer(spec))
+    made.own_timer = spec.root;
+  job_.durable.before_effect(spec.root, false,
+                             [this, made = std::move(made), type = std::string(type)]() mutable {
+                               if (job_.objects.find_unfinished(made.asked.id) != nullptr)
+                                 job_.owners.send(std::move(made), type, job_.now);
+                             });
 }
 
 void durable_requests::end(task_id id, value_ptr outcome) {
@@ -213,9 +218,8 @@ void durable_requests::on(link_id, shard_map&& record) {
 
 void durable_requests::tick() {
   for (const auto id : job_.owners.overdue(job_.now)) {
-    const auto text =
-        fmt::format("has had no answer for {} s, and may or may not take effect: {}",
-                    limits::placement_wait.count(), job_.owners.obstacle_of(id));
+    const auto text = fmt::format("has had no answer for {} s, and may or may not take effect: {}",
+                                  limits::placement_wait.count(), job_.owners.obstacle_of(id));
     end(id, failed_value(failure_of(job_.objects.at(id).task->spec,
                                     failure_kind::cluster_unreachable, text)));
   }

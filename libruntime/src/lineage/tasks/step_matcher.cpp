@@ -81,7 +81,7 @@ journal::entry step_matcher::match_child(open_step& step, object_record& child,
   if (step.taker == nullptr)
     return record.repeats ? refusal() : journal::entry{};
   const auto before = record.repeats ? recall(step) : std::nullopt;
-  if (before && before->digest != child.digest && before->digest != any_result)
+  if (before && before->digest != child.digest)
     diverge(step, "submitted " + subject_of(spec) + " with other arguments");
   if (step.cursor->diverged && !record.placed)
     return refusal();

@@ -24,9 +24,14 @@ BOOST_AUTO_TEST_CASE(a_callers_requests_leave_in_order_and_end_with_their_answer
   const auto target = detached_id(id(9));
   const auto nothing = codec::encode(portable_arguments{});
   auto& input = held(1);
-  auto& first = begin({.id = id(2), .kind = task_kind::stop, .actor = target, .inputs = {id(1)}, .arguments = nothing});
+  auto& first = begin({.id = id(2),
+                       .kind = task_kind::stop,
+                       .actor = target,
+                       .inputs = {id(1)},
+                       .arguments = nothing});
   requests.order_call(first);
-  requests.order_call(begin({.id = id(3), .kind = task_kind::stop, .actor = target, .arguments = nothing}));
+  requests.order_call(
+      begin({.id = id(3), .kind = task_kind::stop, .actor = target, .arguments = nothing}));
   BOOST_TEST(job.owners.idle());
   job.objects.settle(input, carried());
   job.placement.check_input(first, input, input_need::on_driver);
