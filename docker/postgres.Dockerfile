@@ -13,7 +13,7 @@ CMD ["bash", "-ec", "\
   [[ $login == postgresql://troupe:?* ]] || \
     { echo 'set TROUPE_DATABASE to postgresql://troupe:PASSWORD@database/postgres' >&2; exit 2; }; \
   if [[ ! -d $PGDATA ]]; then \
-    initdb --username=troupe --auth=scram-sha-256 --pwfile=<(echo \"${login##*:}\"); \
+    initdb --encoding=UTF8 --username=troupe --auth=scram-sha-256 --pwfile=<(echo \"${login##*:}\"); \
     echo 'host all all all scram-sha-256' >>$PGDATA/pg_hba.conf; \
   fi; \
   exec postgres -h '*'"]

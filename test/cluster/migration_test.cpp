@@ -37,7 +37,7 @@ BOOST_AUTO_TEST_CASE(actors_keys_datasets_and_histories_open_whole) {
   nodes.start("a");
   check_wallet("wallet");
   BOOST_TEST(nodes.troupe({"kv", "get", "run/7"}).out == "precious\n");
-  BOOST_TEST(contains(nodes.troupe({"explain", "--job", "hello"}).out, "square"));
+  BOOST_TEST(contains(nodes.troupe({"explain", "--job", "hello"}).out, "202 of 202"));
   BOOST_TEST(
       nodes.troupe({"upgrade", "data crew of dataset words", PROGRAMS "/test_reader"}).status == 0);
   nodes.kill("a");

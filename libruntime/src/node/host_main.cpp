@@ -55,6 +55,7 @@ void require_unfinished(const program_trial& trial, function_id constructor) {
   chosen.spill_directory = setup.spill_directory;
   chosen.in_process = true;
   const driver alone(chosen);
+  worker::client::make_current(alone.client());
   if (trial.checkpoints.empty())
     trial.checkpoints.emplace_back();
   std::set<std::string> changes;
