@@ -78,8 +78,8 @@ plant_bug(epoch_not_closed durable/registry.cpp "outside_.admit_only(shards_.ope
   "is not where|is stale|twice" 20)
 plant_bug(outbox_not_resumed lineage/hosting/durable_host.cpp "reports.to_start.push_back(each.id);" ";"
   "payment [0-9]+ never arrived" 20)
-plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "who.steps->answered(root, receipt);"
-  "job_.owners.send(receipt);" "twice|2 times" 20)
+plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "const bool is_last ="
+  "job_.owners.send(receipt); const bool is_last =" "twice|2 times" 20)
 plant_bug(timer_not_indexed durable/owned_actor_storing.cpp "if (due != never && due != before)" "if (false)"
   "payment [0-9]+ never arrived" 20)
 

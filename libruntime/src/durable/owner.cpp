@@ -34,6 +34,9 @@ owned_actor* owner::actor_in(stay_id stay, std::optional<link_id> host) const {
 void owner::on(link_id from, request&& record) {
   node_.note_caller(from, record.asked.job);
   const auto* group = group_of(record.group);
+  // It is from a host that has yet to learn that it has lost the actor.
+  if (record.own_timer != task_id{} && group != nullptr && group->shared.host.link() != from)
+    return;
   auto* const target =
       group != nullptr ? group->shards[shard_of(record.key, group->shards.size())].get() : nullptr;
   if (target != nullptr && target->grant == record.grant &&

@@ -54,6 +54,8 @@ public:
   bool is_present(object_id job) const;
   /// Whether that job has been away for too long, counted from `since` at the earliest.
   bool has_vanished(object_id job, instant since) const;
+  /// How long a caller that has gone may yet send a request again.
+  instant::duration absence() const { return absence_; }
   void forget_vanished();
 
   /// It is dropped unless the job is present, which then sends the request again.

@@ -28,7 +28,9 @@ bool receipt_table::admit(const ticket& asked) {
     return true;
   auto& known = place->second;
   // A durable caller may be in another host by now.
-  known.job = asked.job;
+  if (const auto other = std::exchange(known.job, asked.job);
+      other != asked.job && !known.is_released)
+    also_asked_.emplace(asked.id, other);
   known.backing = asked.backing;
   if (known.digest != asked.digest)
     node_.answer(
@@ -73,6 +75,9 @@ void receipt_table::release(task_id id) {
   if (const auto found = receipts_.find(id); found != receipts_.end() && found->second.result) {
     found->second.is_released = true;
     node_.answer(found->second.job, id, found->second.result);
+    for (auto next = also_asked_.lower_bound({id, {}});
+         next != also_asked_.end() && next->first == id; next = also_asked_.erase(next))
+      node_.answer(next->second, id, found->second.result);
   }
 }
 
@@ -138,14 +143,13 @@ void receipt_table::write(round_part& next, bool collects_garbage) {
 }
 
 void receipt_table::expire(round_part& next) {
-  // A confirmation is lost only with a link or a process, so most never come to this.
-  constexpr std::chrono::seconds usual_wait{10};
+  // Only those that a crash or a move has left unconfirmed come to this.
   confirm_if([this](const receipt& each) {
     return each.is_released && each.backing.empty() && node_.has_vanished(each.job, each.since);
   });
   std::map<std::string, std::vector<task_id>> by_backing;
   for (const auto& [id, each] : receipts_)
-    if (each.is_released && !each.backing.empty() && node_.now - each.since > usual_wait)
+    if (each.is_released && !each.backing.empty() && node_.now - each.since > node_.absence())
       by_backing[each.backing].push_back(id);
   for (auto& [backing, ids] : by_backing)
     next.read({{.prefix = backing, .most_rows = 1}},

@@ -61,6 +61,8 @@ private:
   id_map<receipt> receipts_;
   /// Those that have results and no row. Some have been confirmed since.
   std::vector<task_id> unstored_;
+  /// The other hosts that have sent an unanswered request. Any one may be its caller's present one.
+  std::set<std::pair<task_id, object_id>> also_asked_;
   /// How many receipts each row still has.
   std::map<std::uint64_t, std::size_t> rows_;
   std::uint64_t last_row_ = 0;

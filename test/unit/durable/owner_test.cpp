@@ -84,6 +84,21 @@ BOOST_AUTO_TEST_CASE(a_host_of_an_earlier_run_is_not_heard) {
   BOOST_TEST(sent.take<answered>(caller).empty());
 }
 
+BOOST_AUTO_TEST_CASE(two_hosts_of_one_caller_are_both_answered_and_only_its_own_sets_off_a_timer) {
+  constexpr link_id earlier{50};
+  const auto method = codec::encode(portable_call{});
+  for (const auto& [link, job] : {std::pair(caller, 100), {earlier, 101}})
+    from(link, request{group, grant, "", {id(2), id(job), "row"}, task_kind::call, method});
+  from(earlier,
+       request{
+           group, grant, "", {id(3), id(101), "row"}, task_kind::call, method, true, false, id(3)});
+  BOOST_TEST(sent.take<delivered>(host).size() == 1U);
+  report({.results = {{id(2), carried()}}});
+  store();
+  BOOST_TEST(
+      (sent.numbers<answered>(caller) == list{2} && sent.numbers<answered>(earlier) == list{2}));
+}
+
 BOOST_AUTO_TEST_CASE(a_host_that_cannot_start_fails_the_calls_and_keeps_the_state) {
   call(2);
   for (std::size_t started = 0; std::exchange(started, hosts.size()) != hosts.size();)

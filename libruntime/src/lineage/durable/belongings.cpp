@@ -68,6 +68,7 @@ void belongings::restore(std::uint64_t serial, const stored_step& stored, bool i
                 stored.kind, stored.code,   stored.mark};
   made.stored = stored.contents ? form::value : stored.task ? form::task : form::placeholder;
   made.is_of_running_call = is_of_running_call;
+  made.is_restored = true;
   made.has_observations = stored.kind == task_kind::function && !stored.code.identity.empty();
   if (is_of_running_call)
     of_running_call_.push_back(stored.id);
@@ -193,9 +194,10 @@ void belongings::prepare_effect(object_id root, bool repeats) {
     mark(root, each);
 }
 
-void belongings::answered(object_id root, const confirm& receipt) {
+void belongings::answered(object_id root, const std::optional<confirm>& receipt) {
   auto& each = steps_.at(root);
-  each.receipts.push_back(receipt);
+  if (receipt)
+    each.receipts.push_back(*receipt);
   if (const auto* object = job_.objects.find_unfinished(root);
       object == nullptr || object->task->spec.kind != task_kind::function)
     mark(root, each);

@@ -53,7 +53,8 @@ public:
   /// again, and so there is none.
   void prepare_effect(object_id root, bool repeats);
   /// A request of that step's is answered, and is to be confirmed once no rerun would make it.
-  void answered(object_id root, const protocol::confirm& receipt);
+  void answered(object_id root, const std::optional<protocol::confirm>& receipt);
+  bool is_restored(object_id root) const { return steps_.at(root).is_restored; }
   std::string key_of(object_id root) const { return protocol::step_key(steps_.at(root).serial); }
   bool is_of_running_call(object_id root) const { return steps_.at(root).is_of_running_call; }
 
@@ -81,6 +82,7 @@ private:
     protocol::wall_time due = protocol::never;
     form stored = form::none;
     bool is_of_running_call = true;
+    bool is_restored = false;
     bool is_portable = true;
     /// It rests on a step that is not portable, and so must be taken again if that is.
     bool is_tainted = false;

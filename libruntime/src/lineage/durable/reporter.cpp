@@ -352,9 +352,11 @@ void reporter::before_effect(object_id root, bool repeats, std::function<void()>
   after_stored(*who, std::move(action));
 }
 
-void reporter::answered(object_id root, const confirm& receipt) {
-  auto& who = *owner_of(root);
-  who.steps->answered(root, receipt);
+void reporter::answered(const task_spec& call, const confirm& receipt) {
+  auto& who = *owner_of(call.root);
+  // An earlier host may live on for a while, and send it again. Then the receipt must be there.
+  const bool is_last = !who.steps->is_restored(call.root) || is_own_timer(call);
+  who.steps->answered(call.root, is_last ? std::optional(receipt) : std::nullopt);
   if (who.steps->has_changes())
     news_of(who);
 }

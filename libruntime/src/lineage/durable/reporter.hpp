@@ -60,7 +60,7 @@ public:
   void before_effect(object_id root, bool repeats, std::function<void()> action);
   /// The step from which a running task or actor descends, or zero.
   object_id root_of(object_id taker) const;
-  void answered(object_id root, const protocol::confirm& receipt);
+  void answered(const protocol::task_spec& call, const protocol::confirm& receipt);
 
   // For its host.
   protocol::progress& news_of(resident& who);

@@ -192,7 +192,7 @@ void durable_requests::end(task_id id, value_ptr outcome) {
   if (spec.kind == task_kind::builtin)
     return job_.builtins.end(object, std::move(outcome));
   if (receipt && job_.durable.owner_of(spec.root) != nullptr)
-    job_.durable.answered(spec.root, *receipt);
+    job_.durable.answered(spec, *receipt);
   else if (receipt && !host_.is_abandoned(spec.root))
     job_.owners.send(*receipt);
   job_.actors.calls.end(object, std::move(outcome));
@@ -210,7 +210,8 @@ void durable_requests::on(link_id, shard_map&& record) {
     auto cause = failure_in(*absence);
     if (cause.name.empty())
       cause = failure_of(spec, cause.kind, cause.text);
-    end(id, spec.kind == task_kind::stop && cause.kind == failure_kind::actor_died
+    end(id, spec.kind == task_kind::stop &&
+                    (is_detached(spec.actor) || cause.kind == failure_kind::actor_died)
                 ? carried_value()
                 : failed_value(cause));
   }
