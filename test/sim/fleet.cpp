@@ -113,7 +113,7 @@ void simulate_fleet(int nodes, span task_time) {
 
 void simulate_entities(int nodes) {
   run_on_fleet(nodes, [=] {
-    constexpr int entities_on_a_node = 1000;
+    constexpr int entities_on_a_node = 500;
     time_for_calls(nodes, entities_on_a_node, 1);
     const troupe::duration took = time_for_calls(nodes, entities_on_a_node, 2);
     fmt::print("sample rate {:.0f}\n", nodes * entities_on_a_node / took.count());

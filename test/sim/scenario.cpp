@@ -218,7 +218,10 @@ private:
     case row_kind::count:
       return decode<std::uint64_t>(value) == 0;
     case row_kind::receipts:
-      return world::tally().faults > 0;
+      // So does that of a call which a new host has taken over, as when a node joins.
+      return world::tally().faults > 0 ||
+             std::ranges::any_of(decode<std::vector<stored_receipt>>(value),
+                                 [](const auto& each) { return !each.asked.backing.empty(); });
     case row_kind::part: {
       const auto part = owner_part{actor_in(key).second.front()};
       return part == owner_part::channel ||

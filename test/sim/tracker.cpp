@@ -18,8 +18,9 @@ template <class Event> void tracker::track(Event event) {
   event();
   tracker_.flush([this](link_id link, outbox<from_tracker>& news) { here_.send(link, news); });
   alarm_.set_period(tracker_.alarm_period());
-  for (const auto& [id, each] : tracker_.state().objects.all())
-    show(*each);
+  if (on_record)
+    for (const auto& [id, each] : tracker_.state().objects.all())
+      show(*each);
 }
 
 template <class Event> void tracker::supervise(Event event) {
