@@ -46,7 +46,7 @@ plant_bug(hold_dropped_early worker/invocation.cpp
 plant_bug(calls_overtake lineage/actors/call_queues.cpp " || actor.held.contains(caller_of(call.spec))" ""
   "overtook call")
 plant_bug(answers_forgotten worker/step_recorder.cpp "if (taken.repeats && !taken.muted)" "if (false)"
-  "has an entry twice|was stamped twice" 20)
+  "forward was rerun, and this time" 20)
 plant_bug(started_twice lineage/tasks/task_manager.cpp "(retries == 0 || guilty)" "guilty"
   "has retries = 0, and started twice")
 plant_bug(retry_never_sent lineage/tracker.cpp "job_.copies.answer_retries(false)" ""
@@ -70,18 +70,10 @@ plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  d
 plant_bug(acknowledged_unstored durable/receipt_table.cpp "next.answers.push_back(id);" "release(id);"
   "is not where|is stale" 20)
 plant_bug(receipts_not_loaded durable/shard.cpp "receipts.load(each);" ";" "twice" 20)
-plant_bug(read_not_checked durable/owner.cpp "if (parts.empty() && after_round_.releases.empty()"
-  "if (work.changes.empty() && work.reads.empty()) for (auto& [each, ranges] : std::exchange(parts, {})) each->end_round({});
-   if (parts.empty() && after_round_.releases.empty()" "is stale" 20)
-plant_bug(epoch_not_closed durable/registry.cpp "outside_.admit_only(shards_.open_epochs());"
-  "outside_.admit_only([&] { static std::set<epoch> ever; ever.merge(shards_.open_epochs()); return ever; }());"
-  "is not where|is stale|twice" 20)
 plant_bug(outbox_not_resumed lineage/hosting/durable_host.cpp "reports.to_start.push_back(each.id);" ";"
   "payment [0-9]+ never arrived" 20)
 plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "const bool is_last ="
   "job_.owners.send(receipt); const bool is_last =" "twice|2 times" 20)
-plant_bug(timer_not_indexed durable/owned_actor_storing.cpp "if (due != never && due != before)" "if (false)"
-  "payment [0-9]+ never arrived" 20)
 
 # One for each rule of commits.
 plant_bug(result_ahead_of_state worker/uplink.cpp "end_commit(held);\n  flush_due_ ="

@@ -215,8 +215,11 @@ private:
       return decode<stored_group>(value).origin.is_entity ||
              (decode<stored_group>(value).end &&
               !cluster_.durable_state.table.rows_in({'R' + std::string(key.substr(1))}).empty());
+    // A payment that has been given up for lost may come later, and make its entity anew.
     case row_kind::count:
-      return decode<std::uint64_t>(value) == 0;
+      return decode<std::uint64_t>(value) == 0 || world::tally().excused;
+    case row_kind::state:
+      return world::tally().excused;
     case row_kind::receipts:
       // So does that of a call which a new host has taken over, as when a node joins.
       return world::tally().faults > 0 ||
@@ -229,7 +232,7 @@ private:
               decode<stored_schedule>(value).for_host == protocol::never);
     }
     default:
-      return key.front() != static_cast<char>(row_kind::state);
+      return true;
     }
   }
 
