@@ -15,9 +15,8 @@ struct of_release_1 {
   of_release_1() {
     nodes.kill("a");
     std::filesystem::remove_all(nodes.state("head"));
-    BOOST_REQUIRE(
-        run({"/bin/tar", "-xf", SOURCES "/test/cluster/release_1.tar.gz", "-C", nodes.state("")})
-            .status == 0);
+    const std::string archive = SOURCES "/test/cluster/release_1.tar.gz";
+    BOOST_REQUIRE(run({"/bin/tar", "-xf", archive, "-C", nodes.state("")}).status == 0);
   }
 
   void check_wallet(const std::string& name) const {

@@ -190,7 +190,8 @@ def a_full_disk_is_named_and_loses_nothing(hosts: Hosts) -> None:
     hosts.expect("large/d", "troupe", "kv", "list", "large")
     hosts.expect("accepted 13176389", "ep", "S")
     hosts.expect("", "troupe", "kv", "delete", "large")
-    hosts.expect("7\n", "tally", "2")
+    # The call that has waited for room takes effect now.
+    hosts.expect("107\n", "tally", "2")
     filler.unlink()
 
 
@@ -202,7 +203,7 @@ def down_stops_all_and_the_state_returns(hosts: Hosts) -> None:
         "the nodes have ended", lambda: not any(Path(f"/proc/{pid}").exists() for pid in pids)
     )
     hosts.expect("(4 started)", "troupe", "up")
-    hosts.expect("8\n", "tally")
+    hosts.expect("108\n", "tally")
     hosts.expect("(4 stopped)", "troupe", "down")
 
 

@@ -11,10 +11,6 @@ namespace {
 /// What a small commit may add to its file.
 constexpr std::uint64_t for_pages = 64 * limits::kib;
 
-void reserve(int file, off_t from) {
-  ::fallocate(file, FALLOC_FL_KEEP_SIZE, from, disk_reserve::bytes_each);
-}
-
 } // namespace
 
 disk_reserve::disk_reserve(const std::filesystem::path& file)
@@ -22,8 +18,20 @@ disk_reserve::disk_reserve(const std::filesystem::path& file)
 
 void disk_reserve::top_up(std::uint64_t unused) {
   unused_ = unused;
-  reserve(descriptor(::open(log_.c_str(), O_WRONLY | O_CLOEXEC)).get(), 0);
-  reserve(file_.get(), ::lseek(file_.get(), 0, SEEK_END));
+  reserve(logged_ + bytes_each);
+}
+
+void disk_reserve::set_logged(std::uint64_t bytes) {
+  logged_ = bytes;
+  if (bytes + bytes_each > reserved_)
+    reserve(bytes + bytes_each + bytes_each / 4);
+}
+
+void disk_reserve::reserve(std::uint64_t bytes) {
+  const auto length = static_cast<off_t>(reserved_ = bytes);
+  const descriptor log(::open(log_.c_str(), O_WRONLY | O_CLOEXEC));
+  ::fallocate(log.get(), FALLOC_FL_KEEP_SIZE, 0, length);
+  ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, ::lseek(file_.get(), 0, SEEK_END), length);
 }
 
 bool disk_reserve::fits(std::uint64_t bytes) const {
