@@ -15,6 +15,7 @@
 #include "api/options.hpp"
 #include "asking.hpp"
 #include "config/secret.hpp"
+#include "config/variables.hpp"
 #include "core/machine.hpp"
 #include "core/process.hpp"
 #include "flags.hpp"
@@ -48,12 +49,13 @@ gang_options options_in(const launch_flags& flags) {
           .grace = 5s};
 }
 
-/// All but those that belong to one host, or hold the secret.
+/// All but those that belong to one host, or hold a secret.
 variable_map variables_to_forward() {
   auto all = own_environment();
   std::erase_if(all, [](const auto& each) {
     const auto& name = each.first;
-    return name == "HOSTNAME" || name == "CUDA_VISIBLE_DEVICES" || name == "TROUPE_SECRET" ||
+    return name == "HOSTNAME" || name == "CUDA_VISIBLE_DEVICES" ||
+           std::ranges::count(config::secret_variables, name) > 0 ||
            name == config::coordinator_variable || name == config::coordinator_secret_variable;
   });
   return all;

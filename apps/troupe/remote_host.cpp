@@ -75,8 +75,9 @@ void remote_host::copy(std::string_view bytes, const std::string& path) const {
 
 void remote_host::equip() const {
   const node::program_file program;
+  // The config may have the password of a database.
   const auto sums = run(
-      R"(cat >"cluster.toml.$$" && mv -f "cluster.toml.$$" cluster.toml && { sha256sum troupe 2>/dev/null || true; })",
+      R"(umask 077 && cat >"cluster.toml.$$" && mv -f "cluster.toml.$$" cluster.toml && { sha256sum troupe 2>/dev/null || true; })",
       {}, config::read_config(cluster_.file));
   if (sums.find(program.hash()) == std::string::npos)
     copy(program.bytes(), "troupe");

@@ -69,6 +69,14 @@ BOOST_AUTO_TEST_CASE(each_rank_knows_its_place_and_its_output_is_tagged) {
   BOOST_TEST(run(launching({"-n", "x", "true"})).status == 2);
 }
 
+BOOST_AUTO_TEST_CASE(no_rank_is_given_the_databases_password) {
+  const cluster nodes({"cpus = 1"});
+  auto environment = nodes.environment();
+  environment["TROUPE_DATABASE"] = "postgresql://troupe:sesame@localhost/none";
+  const auto seen = run(launching({"-n", "1", "env"}), environment).out;
+  BOOST_TEST((contains(seen, "TROUPE_RANK=0") && !contains(seen, "sesame")), seen);
+}
+
 BOOST_AUTO_TEST_CASE(arguments_arrive_as_typed) {
   const words typed{"a b", "", "$HOME", "; true", "[x,y]", "--", "-n", "%%", "++", "{}", "'\"*"};
   auto command = launching({"-n", "1", "--", "printf", "<%s>"});

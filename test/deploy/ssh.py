@@ -134,8 +134,9 @@ def up_copies_only_what_is_lacking(hosts: Hosts) -> None:
     first = hosts.copied("b")
     require(any(name.startswith("libcaf_core") for name in first), f"CAF is not among {first}")
     require(not any(name.startswith("libssl") for name in first), f"OpenSSL is among {first}")
-    secret = hosts.folder / "b" / REMOTE_DIR / "state" / "secret"
-    require(secret.stat().st_mode & 0o077 == 0, "others can read the secret")
+    for private in ("state/secret", "cluster.toml"):
+        mode = (hosts.folder / "b" / REMOTE_DIR / private).stat().st_mode
+        require(mode & 0o077 == 0, f"others can read {private}")
     hosts.expect("accepted 13176389", "ep", "S")
     hosts.expect("(0 started)", "troupe", "up")
     hosts.expect("has drained", "troupe", "drain", "b")
