@@ -106,6 +106,18 @@ struct calculator {
   }
 };
 
+struct archivist {
+  static inline long saves = 0;
+  std::vector<long> table = std::vector<long>(100'000);
+
+  template <class Archive> void serialize(Archive& archive) {
+    ++saves;
+    archive(table);
+  }
+  long add(long n) { return table[0] += n; }
+  long saves_so_far() const { return saves; }
+};
+
 struct diary {
   std::string path;
   std::vector<long> pages = std::vector<long>(100'000);
@@ -260,6 +272,16 @@ BOOST_AUTO_TEST_CASE(a_generator_counts_for_its_class_before_the_call_that_seeds
   BOOST_TEST(troupe::testing::kill(second));
   gate.add();
   BOOST_TEST(second.call<&shop::read>().get(patience).back() == drawn);
+}
+
+BOOST_FIXTURE_TEST_CASE(a_large_actors_pure_calls_are_logged_in_a_program_that_links_libpq, job) {
+  constexpr long calls = 200;
+  const auto keeper = spawn<archivist>({.isolated = true});
+  for (long i = 0; i < calls; ++i)
+    keeper.call<&archivist::add>(1).get(patience);
+  const long saves = keeper.call<&archivist::saves_so_far>().get(patience);
+  const bool is_watched = std::getenv("TROUPE_WATCH") == nullptr;
+  BOOST_TEST((is_watched ? saves < calls / 2 : saves >= calls), saves << " saves");
 }
 
 BOOST_FIXTURE_TEST_CASE(signals_may_come_at_any_point_of_a_watched_call, job) {

@@ -147,7 +147,9 @@ long troupe_lrand48() { return drawn(next_function<troupe_lrand48>("lrand48")())
 long troupe_mrand48() { return drawn(next_function<troupe_mrand48>("mrand48")()); }
 
 ssize_t troupe_getrandom(void* to, std::size_t size, unsigned flags) {
-  note_seed();
+  // GnuTLS, which libpq and libcurl bring, draws one byte as it is loaded, to see whether it can.
+  if (size > 1 || allowed)
+    note_seed();
   return next_function<troupe_getrandom>("getrandom")(to, size, flags);
 }
 
