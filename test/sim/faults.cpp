@@ -14,27 +14,18 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
     int weight;
     bool needs_cluster;
   };
-  constexpr std::array<kind, 21> all{{{&faults::kill_worker, 6, false},
-                                      {&faults::stop_worker, 1, false},
-                                      {&faults::pause_driver, 1, false},
-                                      {&faults::fill_memory, 1, false},
-                                      {&faults::squeeze_memory, 1, false},
-                                      {&faults::fill_disk, 1, false},
-                                      {&faults::starve_node, 2, false},
-                                      {&faults::slow_disk, 1, true},
-                                      {&faults::kill_node, 6, true},
-                                      {&faults::pause_node, 2, true},
-                                      {&faults::kill_driver, 1, true},
-                                      {&faults::kill_head, 2, true},
-                                      {&faults::kill_host, 2, true},
-                                      {&faults::upgrade, 4, true},
-                                      {&faults::pause_durable, 1, true},
-                                      {&faults::stop_database, 2, true},
-                                      {&faults::drain_node, 4, true},
-                                      {&faults::partition, 3, true},
-                                      {&faults::isolate, 2, true},
-                                      {&faults::reset_links, 2, true},
-                                      {&faults::delay, 1, true}}};
+  constexpr std::array<kind, 22> all{
+      {{&faults::kill_worker, 6, false},    {&faults::stop_worker, 1, false},
+       {&faults::pause_driver, 1, false},   {&faults::fill_memory, 1, false},
+       {&faults::squeeze_memory, 1, false}, {&faults::fill_disk, 1, false},
+       {&faults::starve_node, 2, false},    {&faults::slow_disk, 1, true},
+       {&faults::kill_node, 6, true},       {&faults::pause_node, 2, true},
+       {&faults::kill_driver, 1, true},     {&faults::kill_head, 2, true},
+       {&faults::kill_host, 2, true},       {&faults::upgrade, 4, true},
+       {&faults::pause_durable, 1, true},   {&faults::stop_database, 2, true},
+       {&faults::drain_node, 4, true},      {&faults::partition, 3, true},
+       {&faults::isolate, 2, true},         {&faults::reset_links, 2, true},
+       {&faults::split_brain, 12, true},    {&faults::delay, 1, true}}};
   while (kinds_.empty())
     for (const auto& each : all)
       if ((!each.needs_cluster || !target.members.empty()) && choice_.percent(60))
@@ -302,6 +293,36 @@ void faults::reset_links() {
   takes_out(0s);
   lasts(0s, fmt::format("the connections from {} to {} are reset", driver.name, other.name));
   driver.reset_links(other);
+}
+
+void faults::split_brain() {
+  auto& victim = target_.members[any_node()];
+  // It is kept for when it matters.
+  if (&victim == &target_.members.front() ||
+      std::ranges::none_of(target_.hosts, [&](const driver* each) {
+        return each->alive() && &each->machine == &victim.machine;
+      }))
+    return void(++left_);
+  std::vector<host*> with_it{&victim.machine};
+  std::vector<host*> rest;
+  for (auto& each : target_.members)
+    if (&each != &victim)
+      rest.push_back(&each.machine);
+  for (auto* each : target_.drivers)
+    (choice_.percent(50) ? with_it : rest).push_back(&each->machine);
+  const auto length = choice_.spread(500ms, 5s);
+  allowed_.node_losses = true;
+  allowed_.lost_nodes.insert(victim.about.name);
+  takes_out(length);
+  lasts(length, fmt::format("node {} is split off, with {} drivers", victim.about.name,
+                            with_it.size() - 1));
+  for (auto* one : with_it) {
+    for (auto* other : rest) {
+      cut(*one, *other, length);
+      cut(*other, *one, length);
+    }
+  }
+  target_.members.front().running->reset_links(victim.machine);
 }
 
 void faults::delay() {

@@ -50,6 +50,9 @@ private:
   void partition();
   void isolate();
   void reset_links();
+  /// Cuts a node that has durable actors, and some drivers, off from the rest. Only the head knows
+  /// that at once.
+  void split_brain();
   void delay();
   void fill_memory() { raise(&host::memory_full, "can commit no memory"); }
   void squeeze_memory() { raise(&host::memory_short, "is short of memory"); }

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <csignal>
 #include <ctime>
+#include <regex>
 #include <thread>
 
 #include <CLI/CLI.hpp>
@@ -25,6 +26,7 @@ struct request {
   double seconds = 0;
   unsigned jobs = std::max(1U, std::thread::hardware_concurrency());
   std::uint64_t most_failures = 10;
+  std::optional<std::regex> until;
   std::uint64_t most_excused = 8;
   int members = 0;
   bool trace = false;
@@ -34,6 +36,7 @@ struct request {
 struct totals {
   std::atomic<std::uint64_t> claimed, passed, failed, excused, faults, messages, milliseconds,
       fingerprint;
+  std::atomic<bool> has_matched;
 };
 
 /// The standard clocks are simulated in this program.
@@ -97,6 +100,8 @@ void run_seed(std::uint64_t seed, const request& wanted, totals& sum) {
   if (WIFSIGNALED(status))
     said += "it was ended by " + troupe::signal_name(WTERMSIG(status)) + '\n';
   fmt::print("seed {}: {}", seed, said);
+  if (wanted.until && std::regex_search(said, *wanted.until))
+    sum.has_matched = true;
 }
 
 int run(const request& wanted) {
@@ -105,7 +110,7 @@ int run(const request& wanted) {
   const double start = real_seconds();
   for (unsigned job = 0; job < wanted.jobs; ++job) {
     in_child([&] {
-      while (sum.failed < wanted.most_failures &&
+      while (sum.failed < wanted.most_failures && !sum.has_matched &&
              (wanted.seconds == 0 || real_seconds() - start < wanted.seconds)) {
         const auto next = sum.claimed++;
         if (wanted.seeds != 0 && next >= wanted.seeds)
@@ -153,6 +158,9 @@ int main(int argc, char** argv) {
   app.add_option("--failures", wanted.most_failures, "Stop after this many violations")
       ->capture_default_str()
       ->check(CLI::PositiveNumber);
+  app.add_option_function<std::string>(
+      "--until", [&](const std::string& text) { wanted.until.emplace(text); },
+      "Stop at a violation that matches this regular expression");
   app.add_option("--most-excused", wanted.most_excused,
                  "Fail if a greater percentage of a thousand seeds or more has an allowed error")
       ->capture_default_str()

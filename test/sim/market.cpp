@@ -11,7 +11,16 @@
 namespace sim {
 namespace {
 
-enum class way { told, after_a_task, after_a_timer, when_ready, charged, waited_for, by_a_task };
+enum class way {
+  told,
+  after_a_task,
+  after_a_timer,
+  when_ready,
+  charged,
+  waited_for,
+  by_a_task,
+  by_an_agent,
+};
 
 struct payment {
   int number = 0;
@@ -26,6 +35,8 @@ struct market_facts {
   std::vector<std::string> keys;
   /// How many payments each trader is known to have made.
   std::map<std::string, std::size_t> paid;
+  /// The numbers that each trader has given to its visitors.
+  std::map<std::string, std::set<int>> visits;
   std::set<int> charged;
   bool is_open = true;
   int watchers = 0;
@@ -60,6 +71,7 @@ struct trader {
   std::vector<int> received{};
   std::map<int, troupe::promise<int>> awaited{};
   troupe::channel<int> receipts{};
+  int visits = 0;
 
   std::size_t pay(const payment& order) {
     const auto payee = troupe::entity<trader>(order.to);
@@ -77,6 +89,9 @@ struct trader {
     case way::by_a_task:
       troupe::submit<courier>(order);
       break;
+    case way::by_an_agent:
+      troupe::entity<trader>(fmt::format("agent{}", order.number)).tell<&trader::engage>(order);
+      break;
     case way::waited_for:
       troupe::entity<logbook>(order.from).call<&logbook::ring>(order.number).get();
       [[fallthrough]];
@@ -91,6 +106,15 @@ struct trader {
   void pass_on(const payment& order) const {
     troupe::entity<trader>(order.to).tell<&trader::credit>(order.number);
   }
+  /// Nobody calls an agent again, so only its timer can load it.
+  void engage(const payment& order) const {
+    troupe::self<trader>().call_after<&trader::retire>(order.delay_ms * 1ms, order);
+  }
+  void retire(const payment& order) const {
+    pass_on(order);
+    troupe::exit_actor();
+  }
+  int visit() { return ++visits; }
   void credit(int number) {
     thread::spend(500us);
     received.push_back(number);
@@ -106,6 +130,7 @@ struct trader {
   }
   troupe::subscription<int> follow() const { return receipts.subscribe(); }
   std::vector<int> payments() const { return paid; }
+  std::pair<std::size_t, int> counts() const { return {paid.size(), visits}; }
   std::vector<int> income() const { return received; }
 };
 
@@ -136,8 +161,8 @@ public:
       thread::spend(500ms);
   }
 
-  template <auto Method, class T> std::vector<int> read(const std::string& key) {
-    std::vector<int> found;
+  template <auto Method, class T> auto read(const std::string& key) {
+    std::invoke_result_t<decltype(Method), T> found{};
     insist("entity " + key + " was never read",
            [&] { found = troupe::entity<T>(key).template call<Method>().get(); });
     return found;
@@ -181,7 +206,7 @@ private:
   void send(int number) {
     // A long delay lets the entity be unloaded meanwhile.
     const auto& order = orders_[number] = {number, choice_.pick(market.keys),
-                                           choice_.pick(market.keys), way{choice_.between(0, 6)},
+                                           choice_.pick(market.keys), way{choice_.between(0, 7)},
                                            choice_.percent(3) ? 40'000 : choice_.spread(1, 3000)};
     sent_.emplace_back(number, troupe::entity<trader>(order.from).call<&trader::pay>(order));
     collect(static_cast<std::size_t>(choice_.between(0, 6)));
@@ -262,17 +287,25 @@ void trade(dice choice, const allowance& faults, std::string& awaiting) {
   awaiting.clear();
 }
 
-void watch_market(dice choice, const allowance& faults, std::string& awaiting) {
+void watch_market(dice choice, bool only_reads, const allowance& faults, std::string& awaiting) {
   ++market.watchers;
-  for (persistent reader(faults, awaiting); market.is_open; thread::spend(choice.spread(5ms, 4s))) {
+  for (persistent reader(faults, awaiting); market.is_open;
+       thread::spend(choice.spread(2ms, 500ms))) {
     if (market.keys.empty())
       continue;
-    const auto key = choice.pick(market.keys);
-    const auto known = market.paid[key];
-    const auto found = reader.read<&trader::payments, trader>(key).size();
-    if (found < known)
+    // They mostly meet at one trader, and are seldom held up by the others' nodes.
+    const auto key = choice.percent(90) ? market.keys.front() : choice.pick(market.keys);
+    auto& visits = market.visits[key];
+    const auto known = std::pair(market.paid[key], visits.empty() ? 0 : *visits.rbegin());
+    if (!only_reads && choice.percent(70)) {
+      if (!visits.insert(reader.read<&trader::visit, trader>(key)).second)
+        world::violation("trader " + key + " has given one number to two visits");
+      continue;
+    }
+    const auto [paid, visited] = reader.read<&trader::counts, trader>(key);
+    if (paid < known.first || visited < known.second)
       world::violation("a read of trader " + key + " is stale");
-    market.paid[key] = std::max(market.paid[key], found);
+    market.paid[key] = std::max(market.paid[key], paid);
   }
   --market.watchers;
   awaiting.clear();

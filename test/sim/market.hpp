@@ -13,7 +13,8 @@ namespace sim {
 /// past.
 void trade(dice choice, const allowance& faults, std::string& awaiting);
 
-/// Another program, which reads those entities for as long as that one trades.
-void watch_market(dice choice, const allowance& faults, std::string& awaiting);
+/// Another program, which reads those entities, and may draw numbers from them, while that one
+/// trades. One that `only_reads` gives an owner that has been replaced no write to learn that by.
+void watch_market(dice choice, bool only_reads, const allowance& faults, std::string& awaiting);
 
 } // namespace sim

@@ -24,11 +24,8 @@ function(plant_bug name file right wrong caught_as)
   target_link_libraries(simulate_${name} PRIVATE simulator)
   set_target_properties(simulate_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR} EXPORT_COMPILE_COMMANDS OFF)
-  # A bug that mostly shows in other ways names how many violations to look through.
-  set(failures ${ARGN} 3)
-  list(GET failures 0 failures)
   add_test(NAME sim.planted.${name}
-    COMMAND simulate_${name} --seeds 3000 --jobs 1 --failures ${failures})
+    COMMAND simulate_${name} --seeds 3000 --jobs 1 --failures 40 --until "^[^\n]*(${caught_as})")
   set_tests_properties(sim.planted.${name} PROPERTIES
     PASS_REGULAR_EXPRESSION "seed [0-9]+: [^\n]*(${caught_as})" TIMEOUT 600)
 endfunction()
@@ -46,11 +43,11 @@ plant_bug(hold_dropped_early worker/invocation.cpp
 plant_bug(calls_overtake lineage/actors/call_queues.cpp " || actor.held.contains(caller_of(call.spec))" ""
   "overtook call")
 plant_bug(answers_forgotten worker/step_recorder.cpp "if (taken.repeats && !taken.muted)" "if (false)"
-  "forward was rerun, and this time" 20)
+  "forward was rerun, and this time")
 plant_bug(started_twice lineage/tasks/task_manager.cpp "(retries == 0 || guilty)" "guilty"
   "has retries = 0, and started twice")
 plant_bug(retry_never_sent lineage/tracker.cpp "job_.copies.answer_retries(false)" ""
-  "never got past task #[0-9]+\n" 20)
+  "never got past task #[0-9]+\n")
 plant_bug(dead_workers_holds_kept scheduler/scheduler_workers.cpp "object_cache::release_all(*worker)" ""
   "still has records")
 plant_bug(drain_leaves_objects lineage/control/drain.cpp "left.objects = sole_copies.size();" "sole_copies.clear();"
@@ -68,18 +65,26 @@ plant_bug(lease_not_stored data/dispatcher/leases.cpp "db.save(run, split);\n  d
 
 # Shards and the outbox.
 plant_bug(acknowledged_unstored durable/receipt_table.cpp "next.answers.push_back(id);" "release(id);"
-  "is not where|is stale" 20)
-plant_bug(receipts_not_loaded durable/shard.cpp "receipts.load(each);" ";" "twice" 20)
+  "is not where|is stale")
+plant_bug(receipts_not_loaded durable/shard.cpp "receipts.load(each);" ";" "twice")
+plant_bug(read_not_checked durable/owner.cpp "if (parts.empty() && after_round_.releases.empty()"
+  "if (work.changes.empty() && work.reads.empty()) for (auto& [each, ranges] : std::exchange(parts, {})) each->end_round({});
+   if (parts.empty() && after_round_.releases.empty()" "is stale")
+plant_bug(epoch_not_closed durable/registry.cpp "outside_.admit_only(shards_.open_epochs());"
+  "outside_.admit_only([&] { static std::set<epoch> ever; ever.merge(shards_.open_epochs()); return ever; }());"
+  "is not where|is stale|two visits|twice")
+plant_bug(timer_not_indexed durable/owned_actor_storing.cpp "if (due != never && due != before)" "if (false)"
+  "payment [0-9]+ never arrived")
 plant_bug(outbox_not_resumed lineage/hosting/durable_host.cpp "reports.to_start.push_back(each.id);" ";"
-  "payment [0-9]+ never arrived" 20)
+  "payment [0-9]+ never arrived")
 plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "const bool is_last ="
-  "job_.owners.send(receipt); const bool is_last =" "twice|2 times" 20)
+  "job_.owners.send(receipt); const bool is_last =" "twice|2 times")
 
 # One for each rule of commits.
 plant_bug(result_ahead_of_state worker/uplink.cpp "end_commit(held);\n  flush_due_ ="
-  "out_.may_cut();\n  flush_due_ =" "cannot be recovered" 40)
+  "out_.may_cut();\n  flush_due_ =" "cannot be recovered")
 plant_bug(effect_replayed worker/state_keeper.cpp "? watch.cause() :" "? nullptr :"
-  "had its effect again after it was seen|is not in the state as it was acknowledged" 20)
+  "had its effect again after it was seen|is not in the state as it was acknowledged")
 plant_bug(unwatched_call_logged worker/state_keeper.cpp "!prepare_to_watch()" "false"
   "had its effect again after it was seen|gave another result when it was replayed")
 plant_bug(clock_read_again worker/actor_state.cpp "new_watch(call.again->readings)"
@@ -99,6 +104,6 @@ plant_bug(direct_call_overtakes worker/executor_direct.cpp
 plant_bug(direct_call_misplaced lineage/actors/call_queues.cpp "is_first ? order.rend()"
   "true ? order.rend()" "order [0-9]+ (never ended|has an instalment twice, or out of order)")
 plant_bug(absorbed_step_forgotten worker/commit_builder.cpp
-  "call.caller->steps.push_back({spec.step, digest, result});" ";" "ticket" 20)
+  "call.caller->steps.push_back({spec.step, digest, result});" ";" "ticket")
 plant_bug(post_dies_with_worker scheduler/local_work.cpp "take_posts(worker);" ""
   "a value that its input's ref does not have")

@@ -93,9 +93,11 @@ public:
       start_extra("merchant", own, [this, luck = dice(mix(seed, 15))](std::string& awaiting) {
         trade(luck, allowed_, awaiting);
       });
-      start_extra("watcher", own, [this, luck = dice(mix(seed, 16))](std::string& awaiting) {
-        watch_market(luck, allowed_, awaiting);
-      });
+      for (const std::uint64_t number : {1U, 2U})
+        start_extra(fmt::format("watcher{}", number), own,
+                    [this, number, luck = dice(mix(seed, 15 + number))](std::string& awaiting) {
+                      watch_market(luck, number == 1, allowed_, awaiting);
+                    });
     }
     const bool is_unruly = count > 0 && crowd == 0 && dice(mix(seed, 6)).percent(30);
     if (is_unruly)
