@@ -23,22 +23,27 @@ std::uint64_t argument_bytes(const run_task& call) {
   return bytes;
 }
 
+context& set_up(context& running, const task_spec& constructor) {
+  const auto& plan = settings_of(constructor).plan;
+  running.is_actor = true;
+  if (const auto* type = find_function(constructor.function))
+    running.actor_type = type->actor_type;
+  if (plan.durable)
+    running.durable = std::make_unique<const std::string>(
+        codec::decoder(constructor.arguments).next<std::string>());
+  running.journaled = plan.state == recover::state;
+  running.holds_steps = running.durable && running.journaled;
+  running.children =
+      running.journaled ? id_source(constructor.id) : id_source::unique(constructor.id);
+  running.dropped_refs = linger::while_unwinding;
+  return running;
+}
+
 } // namespace
 
 actor_state::actor_state(client& owner, const run_task& first, shared_habit& habit)
     : client_(owner), id_(first.spec.id), constructor_(first.spec.function),
-      keeper_(owner, first, running_, habit) {
-  running_.is_actor = true;
-  if (const auto* type = find_function(constructor_))
-    running_.actor_type = type->actor_type;
-  if (settings_of(first.spec).plan.durable)
-    running_.durable = std::make_unique<const std::string>(
-        codec::decoder(first.spec.arguments).next<std::string>());
-  running_.journaled = settings_of(first.spec).plan.state == recover::state;
-  running_.holds_steps = running_.durable && running_.journaled;
-  running_.children = running_.journaled ? id_source(id_) : id_source::unique(id_);
-  running_.dropped_refs = linger::while_unwinding;
-}
+      keeper_(owner, first, set_up(running_, first.spec), habit) {}
 
 void actor_state::prepare(const run_task& call, turn& done) {
   running_.attempt = call.attempt;

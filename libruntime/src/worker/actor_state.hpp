@@ -16,6 +16,7 @@ public:
   actor_state(client& owner, const protocol::run_task& first, shared_habit& habit);
 
   context& running() { return running_; }
+  bool is_entity() const { return keeper_.is_entity(); }
   /// Whether its calls have lately taken less than the waking of a thread. Only between calls.
   bool has_brief_calls() const {
     return keeper_.policy.call_time() < std::chrono::microseconds(20);

@@ -152,6 +152,9 @@ private:
   /// A second one would only fight that for the lock.
   bool has_a_quick_thread() const { return calls_are_quick_ && serving() > 0; }
   std::shared_ptr<hosted_actor> prepare_to_wake(hosted_actor& target);
+  actor_mailbox new_mailbox(hosted_actor& target);
+  /// Follows `prepare_to_wake`, without the lock.
+  void send_turn(hosted_actor& target, take_turn wish);
   void wake_on_own_thread(client_lock& held, hosted_actor& target);
   void wake_ready(client_lock& held, std::uint32_t most);
   void run_turn(hosted_actor& target);

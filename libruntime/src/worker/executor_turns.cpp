@@ -33,13 +33,21 @@ void executor::give_turn(client_lock& held, hosted_actor& target, bool may_wait)
 
 std::shared_ptr<hosted_actor> executor::prepare_to_wake(hosted_actor& target) {
   target.mode = actor_mode::waking;
-  if (!target.mailbox)
-    target.mailbox = spawn_actor_([this, &target] { run_turn(target); });
+  if (!target.mailbox && !target.state.is_entity())
+    target.mailbox = new_mailbox(target);
   return target.shared_from_this();
 }
 
+actor_mailbox executor::new_mailbox(hosted_actor& target) {
+  return spawn_actor_([this, &target] { run_turn(target); });
+}
+
+void executor::send_turn(hosted_actor& target, take_turn wish) {
+  target.mailbox ? target.mailbox(wish) : new_mailbox(target)(wish);
+}
+
 void executor::wake_on_own_thread(client_lock& held, hosted_actor& target) {
-  held.later([woken = prepare_to_wake(target)] { woken->mailbox({}); });
+  held.later([this, woken = prepare_to_wake(target)] { send_turn(*woken, {}); });
 }
 
 void executor::wake_ready(client_lock& held, std::uint32_t most) {
@@ -65,7 +73,7 @@ void executor::run_turn(hosted_actor& target) {
   }
   const auto next = prepare_to_wake(ready_.pop());
   held.unlock();
-  next->mailbox({.on_this_thread = true});
+  send_turn(*next, {.on_this_thread = true});
 }
 
 bool executor::run_callee(client_lock& held, context& parent, const entry& awaited) {

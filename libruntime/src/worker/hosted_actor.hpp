@@ -63,7 +63,8 @@ struct hosted_actor : std::enable_shared_from_this<hosted_actor> {
   bool ended = false;
   /// Its last handle was dropped before the tracker had heard of it, and it need never hear.
   bool abandoned = false;
-  /// Made when it first needs a thread of its own.
+  /// Made when it first needs a thread of its own. An entity has one only for each turn, as that
+  /// would be a quarter of what an idle one costs.
   actor_mailbox mailbox;
   list_hook in_line;
   /// When it became `ready`, in looks of the standby.

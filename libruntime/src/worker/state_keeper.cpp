@@ -25,14 +25,11 @@ state_keeper::state_keeper(client& owner, const run_task& first, context& runnin
       habit_(habit), id_(first.spec.id), constructor_(first.spec.function),
       watches_(settings_of(first.spec).plan.state == recover::state &&
                !settings_of(first.spec).plan.is_deterministic()),
-      saves_(!first.again || !first.again->unsaveable) {}
-
-bool state_keeper::is_entity() const {
-  return running_.durable && address::in(*running_.durable).is_entity();
-}
+      saves_(!first.again || !first.again->unsaveable),
+      is_entity_(running.durable && address::in(*running.durable).is_entity()) {}
 
 const char* state_keeper::standing_cause() const {
-  if (is_entity())
+  if (is_entity_)
     return "is an entity's";
   const char* habit = habit_.load(std::memory_order_relaxed);
   return !prepare_to_watch() ? "cannot be watched here"
@@ -43,7 +40,7 @@ const char* state_keeper::standing_cause() const {
 const char* state_keeper::cause_in(const call_watch& watch, bool is_constructor) const {
   if (owes_save_)
     return "follows a save that has failed";
-  if (running_.expects_replay && !is_entity())
+  if (running_.expects_replay && !is_entity_)
     return nullptr;
   // Neither the log's first entry nor a stored call has room for readings.
   if (watch.cause() == nullptr && !watch.readings().empty() && (is_constructor || running_.durable))
@@ -86,7 +83,7 @@ const char* state_keeper::note_findings(const task_spec& call, const call_watch&
   // Only its first system call is known, and a type that opens a stream has an `after_restore`.
   const bool may_have_flushed =
       cause != makes_a_system_call || find_function(constructor_)->after_restore != nullptr;
-  return has_logged_ && may_have_flushed && !is_entity() ? cause : nullptr;
+  return has_logged_ && may_have_flushed && !is_entity_ ? cause : nullptr;
 }
 
 void state_keeper::secure(const void* state, const task_spec& call, const call_watch* watch,
@@ -98,7 +95,7 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
   // so all that are sent together can share one checkpoint.
   done.must_save =
       running_.durable && !is_constructor &&
-      (running_.exit_requested || (running_.journaled && ((cause != nullptr && !is_entity()) ||
+      (running_.exit_requested || (running_.journaled && ((cause != nullptr && !is_entity_) ||
                                                           took_steps || policy.forbids_replay())));
   if (done.must_save && running_.exit_requested)
     return;
@@ -108,7 +105,7 @@ void state_keeper::secure(const void* state, const task_spec& call, const call_w
     return weigh_save(call.function, cause, done);
   }
   // The call has changed nothing.
-  if (is_entity())
+  if (is_entity_)
     return;
   excess_ = std::max(excess_ - (done.made.ended - done.made.started), {});
   const auto due = [&] {
@@ -134,7 +131,7 @@ object_id state_keeper::replicate_result(turn& done) {
 }
 
 void state_keeper::weigh_save(function_id method, const char* cause, turn& done) {
-  if (cause == nullptr || policy.is_small() || warned_ || is_entity())
+  if (cause == nullptr || policy.is_small() || warned_ || is_entity_)
     return;
   excess_ += (steady_clock::now() - done.made.ended) - (done.made.ended - done.made.started);
   excess_ = std::max(excess_, {});

@@ -15,6 +15,7 @@ public:
 
   checkpoint_policy policy;
 
+  bool is_entity() const { return is_entity_; }
   bool watches() const { return watches_; }
   call_watch new_watch() const { return {habit_, watches_ ? standing_cause() : nullptr}; }
   /// `given` is a cause, or the readings for a replay.
@@ -39,7 +40,6 @@ private:
   /// copied. Gives why the state must now be saved, or null.
   const char* note_findings(const protocol::task_spec& call, const call_watch& watch,
                             bool took_steps, turn& done);
-  bool is_entity() const;
   bool leaves_state_alone(function_id method);
   /// False if the driver could not take all of them.
   bool replicate(const std::vector<object_id>& ids);
@@ -56,6 +56,8 @@ private:
   std::weak_ptr<const state_refs> refs_;
   bool watches_;
   bool saves_;
+  /// Its calls are never logged.
+  bool is_entity_;
   /// A call that cannot be replayed has yet to be followed by a save.
   bool owes_save_ = false;
   /// A crash now might replay some call.

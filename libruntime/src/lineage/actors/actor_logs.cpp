@@ -10,9 +10,9 @@ namespace {
 
 /// A larger input stays an object, so that many calls can share it.
 constexpr std::size_t small_input = limits::kib;
-/// Two checkpoints are always kept. More is kept while it is this light, for one actor and for all:
-/// the constructor, in case no checkpoint can be loaded, and calls whose large results are in use,
-/// which would otherwise have to be copied.
+/// Two checkpoints are kept, if a replay leads from one to the other. More is kept while it is this
+/// light, for one actor and for all: the constructor, in case no checkpoint can be loaded, and
+/// calls whose large results are in use, which would otherwise have to be copied.
 constexpr std::uint64_t light_log = limits::mib;
 constexpr std::uint64_t light_logs = 64 * limits::mib;
 

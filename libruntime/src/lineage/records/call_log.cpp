@@ -42,6 +42,9 @@ std::optional<call_log::number> call_log::next_cut() const {
     if (cut)
       return cut;
     cut = oldest_ + i;
+    // No replay could get here from further back.
+    if (segments_[i - 1]->incomplete)
+      return cut;
   }
   return std::nullopt;
 }

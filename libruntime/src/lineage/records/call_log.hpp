@@ -84,7 +84,8 @@ public:
     return !empty() && segments_.back()->incomplete ? std::nullopt : start_for(past_newest() - 1);
   }
 
-  /// The next point at which the log can be cut, and still have a checkpoint to fall back on.
+  /// The next point at which the log can be cut, and still have any checkpoint that it could
+  /// fall back on.
   std::optional<number> next_cut() const;
   void cut(number before);
 
