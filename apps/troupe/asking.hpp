@@ -1,6 +1,7 @@
 /// What the verbs that ask nodes how they are, or give them orders, have in common.
 #pragma once
 
+#include "node/row_stream.hpp"
 #include "node/survey.hpp"
 
 namespace troupe::cli {
@@ -26,6 +27,18 @@ std::unique_ptr<net::stream> give_order(const net::dialler& dialler, const confi
   net::call<node::calls>(*connection, order);
   return connection;
 } catch (const error& problem) {
+  throw error(trouble + ": " + problem.what());
+}
+
+/// Gives the head an order for rows, and those to `visit`. Throws likewise.
+template <class Order>
+void read_rows(const net::dialler& dialler, const config::cluster& cluster, const Order& order,
+               const std::string& trouble, const storage::table::visitor& visit) try {
+  const auto head = give_order(dialler, head_of(cluster), order, trouble);
+  // It may have to read a whole file before it has anything to send.
+  head->patience = limits::longest_scan;
+  node::receive_rows(*head, visit);
+} catch (const net::link_error& problem) {
   throw error(trouble + ": " + problem.what());
 }
 

@@ -5,7 +5,6 @@
 #include "core/text.hpp"
 #include "node/backup.hpp"
 #include "node/lock.hpp"
-#include "node/row_stream.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -28,16 +27,8 @@ void read_head(const config::cluster& cluster, const storage::table::visitor& vi
     node::head_files stopped(folder, is_in_folder ? "" : cluster.database);
     return node::snapshot(stopped).read_all(visit);
   }
-  const net::dialler dialler(load_secret(cluster));
-  const auto trouble = "cannot back up " + describe_head(cluster);
-  const auto connection = give_order(dialler, head_of(cluster), node::take_backup{}, trouble);
-  try {
-    // The head first checks each of its files whole.
-    connection->patience = limits::longest_scan;
-    node::receive_rows(*connection, visit);
-  } catch (const net::link_error& problem) {
-    throw error(trouble + ": " + problem.what());
-  }
+  read_rows(net::dialler(load_secret(cluster)), cluster, node::take_backup{},
+            "cannot back up " + describe_head(cluster), visit);
 }
 
 } // namespace
@@ -51,8 +42,7 @@ void restore(const config::cluster& cluster, const std::filesystem::path& file) 
   if (!is_heads_host(cluster))
     throw error("run this on the head's own host, with the cluster's config");
   const auto& url = cluster.database;
-  if (const auto problem = url.empty() ? "" : storage::refusal_of_database(url); !problem.empty())
-    throw error("database " + problem);
+  storage::check_database_url(url);
   const auto earlier = node::restore_backup(file, head_folder_of(cluster), url);
   fmt::print("restored {} from {}\n",
              url.empty() ? printable(head_folder_of(cluster).string())

@@ -55,8 +55,7 @@ void init(const std::filesystem::path& file) {
 
 void check(const config::cluster& cluster, bool as_json) {
   const auto& url = cluster.database;
-  if (const auto problem = url.empty() ? "" : storage::refusal_of_database(url); !problem.empty())
-    throw error("database " + problem);
+  storage::check_database_url(url);
   if (!as_json)
     return fmt::print("{} is valid: cluster {} has {}, and its head is {}\n",
                       printable(cluster.file.string()), cluster.name,

@@ -11,7 +11,6 @@
 #include "node/description.hpp"
 #include "node/executables.hpp"
 #include "protocol/host_setup.hpp"
-#include "stored_entities.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -50,20 +49,25 @@ target find_target(const std::vector<node_report>& reports, const std::string& w
                    bool for_upgrade) {
   std::map<object_id, target> found;
   const auto consider = [&](object_id id, const std::string& name, const char* kind,
-                            stop_work which, const config::node& node) {
-    if (!is_meant_by(word, name, id))
+                            stop_work which, const config::node& node, bool is_short_name = false) {
+    if (!is_short_name && !is_meant_by(word, name, id))
       return;
     const auto shown = fmt::format("{} {}{}", kind, name.empty() ? "" : printable(name) + ' ',
                                    '(' + to_string(id) + ')');
     found.try_emplace(id, target{shown, which, {}}).first->second.nodes.push_back(node);
   };
-  if (const auto* head = head_among(reports))
-    for (const auto& each : head->status->head->durable.detached)
+  if (const auto* head = head_among(reports)) {
+    const auto& groups = head->status->head->durable;
+    for (const auto& each : groups.detached)
       consider(each.id, each.name, "detached actor", {{}, each.id}, head->node);
-  if (const auto* head = head_among(reports); head != nullptr && for_upgrade)
-    for (const auto& each : head->status->head->durable.entities)
-      if (const auto id = detached_actor_of(each.group); names_type(word, each.type))
-        found.emplace(id, target{"entity type " + printable(each.type), {{}, id}, {head->node}});
+    // A whole name wins over one without its namespaces.
+    const bool is_whole =
+        std::ranges::any_of(groups.entities, [&](const auto& each) { return each.type == word; });
+    for (const auto& each : groups.entities)
+      if (const auto id = detached_actor_of(each.group); for_upgrade)
+        consider(id, each.type, "entity type", {{}, id}, head->node,
+                 !is_whole && is_name_of(word, each.type));
+  }
   for (const auto& report : for_upgrade ? std::vector<node_report>() : reports) {
     for (const auto& job : report.status.value_or(node_status{}).jobs) {
       if (is_detached(job.id))

@@ -7,7 +7,6 @@
 #include "core/state_json.hpp"
 #include "core/text.hpp"
 #include "node/lone_state.hpp"
-#include "node/row_stream.hpp"
 #include "storage/sqlite_table.hpp"
 #include "worker/checkpoint.hpp"
 
@@ -16,21 +15,11 @@ namespace troupe::cli {
 using durable::key_of;
 using durable::row_kind;
 
-bool names_type(std::string_view word, std::string_view name) {
-  return name == word || name.ends_with("::" + std::string(word));
-}
-
 stored_entities::stored_entities(const config::cluster& cluster) {
   read_ = [cluster, dialler = std::make_shared<net::dialler>(load_secret(cluster))](
               const std::string& prefix, bool keys_only, const storage::table::visitor& visit) {
-    const auto trouble = "cannot read the entities of " + describe_head(cluster);
-    const auto head =
-        give_order(*dialler, head_of(cluster), node::read_state{prefix, keys_only}, trouble);
-    try {
-      node::receive_rows(*head, visit);
-    } catch (const net::link_error& problem) {
-      throw error(trouble + ": " + problem.what());
-    }
+    read_rows(*dialler, cluster, node::read_state{prefix, keys_only},
+              "cannot read the entities of " + describe_head(cluster), visit);
   };
 }
 
@@ -52,7 +41,7 @@ auto stored_entities::types() const -> std::vector<type> {
           if (const auto stored = codec::decode<durable::stored_group>(value);
               stored.origin.is_entity && !stored.is_removed)
             all.push_back({protocol::group_id{protocol::number_in_key(key, 1)},
-                           plain_name(demangle(stored.origin.type.c_str())), stored.program.name});
+                           plain_type_name(stored.origin.type.c_str()), stored.program.name});
         });
   std::ranges::sort(all, {}, &type::name);
   return all;
@@ -66,7 +55,7 @@ auto stored_entities::type_named(const std::string& word) const -> type {
     if (each.name == word)
       return each;
     names.push_back(printable(each.name));
-    if (names_type(word, each.name))
+    if (is_name_of(word, each.name))
       meant.push_back(each);
   }
   if (meant.size() > 1)
@@ -97,10 +86,13 @@ void stored_entities::for_each_state(const type& of, const std::optional<std::st
   const auto prefix = key ? key_of(row_kind::state, of.group,
                                    protocol::shard_of(*key, protocol::shards_of_a_type), *key)
                           : key_of(row_kind::state, of.group);
+  std::map<std::string, stored_form> forms;
   read_(prefix, false, [&](std::string_view row, std::string_view value) {
     const auto stored = codec::decode<durable::stored_state>(value);
     auto [shapes, in, length] = worker::open_stored_state(stored.checkpoint);
-    visit(durable::actor_in(row).first, stored_json(shapes, in, length));
+    const auto form =
+        forms.try_emplace(std::string(worker::form_of_state(stored.checkpoint)), std::move(shapes));
+    visit(durable::actor_in(row).first, form.first->second.read(in, length));
   });
 }
 

@@ -37,7 +37,4 @@ private:
       read_;
 };
 
-/// Whether the word is that type's name, with or without its namespaces.
-bool names_type(std::string_view word, std::string_view name);
-
 } // namespace troupe::cli

@@ -133,6 +133,39 @@ BOOST_FIXTURE_TEST_CASE(calls_wait_for_it_and_then_fail_and_its_password_is_neve
   BOOST_TEST(balance_of(key) == 102);
 }
 
+BOOST_FIXTURE_TEST_CASE(calls_wait_while_it_is_full_and_count_once, on_postgres) {
+  begin_afresh();
+  const troupe::runtime job(nodes.options());
+  const auto key = key_on("b");
+  troupe::storage::postgres_connection admin(server.url());
+  // The server then says what it does when a table cannot grow.
+  admin.run("CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
+            "$$BEGIN RAISE 'No space left on device' USING ERRCODE = 'disk_full'; END$$;"
+            "CREATE TRIGGER full_disk BEFORE INSERT ON troupe_state FOR EACH ROW EXECUTE FUNCTION "
+            "no_room()");
+  const auto waiting = account_of(key).call<&account::credit>(1);
+  BOOST_TEST(
+      eventually([&] { return contains(nodes.status("b").value("note", ""), "No space left"); }));
+  BOOST_TEST(!waiting.ready());
+  admin.run("DROP TRIGGER full_disk ON troupe_state");
+  BOOST_TEST(waiting.get(patience) == 101);
+  stop_nodes();
+  start_nodes();
+  BOOST_TEST(balance_of(key) == 101);
+}
+
+BOOST_FIXTURE_TEST_CASE(the_head_keeps_others_out_after_its_restart_too, on_postgres) {
+  begin_afresh();
+  server.crash();
+  server.start();
+  troupe::storage::postgres_connection admin(server.url());
+  BOOST_REQUIRE(eventually(
+      [&] { return admin.run("SELECT FROM pg_locks WHERE locktype = 'advisory'").size() > 0; }));
+  BOOST_TEST(contains(
+      message_of<troupe::error>([&] { troupe::storage::postgres_database second(server.url()); }),
+      "a head is using"));
+}
+
 BOOST_FIXTURE_TEST_CASE(an_owner_that_was_paused_writes_nothing_and_answers_nothing_stale,
                         on_postgres) {
   begin_afresh();

@@ -96,6 +96,19 @@ BOOST_AUTO_TEST_CASE(a_program_that_is_killed_loses_nothing_that_it_has_seen) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_call_that_is_cut_short_goes_on_in_the_next_release_and_repeats_no_step) {
+  const folder files;
+  const variables own{{"TROUPE_STATE_DIR", files / "state"}};
+  const tally paid{files / "paid"};
+  process payer({"test_wallet_1", "pay", "payer", "payee", paid.path}, own);
+  paid.wait_for();
+  payer.signal(SIGKILL);
+  payer.wait();
+  BOOST_TEST(run({"test_wallet_2", "deposit", "payer"}, own).out == "9 5000 7");
+  BOOST_TEST(paid.count() == 2U);
+  BOOST_TEST(run({"test_wallet_2", "deposit", "payee"}, own).out == "109 5000 7");
+}
+
 BOOST_AUTO_TEST_CASE(shards_move_on_a_death_a_join_and_a_drain_and_no_call_is_lost) {
   cluster nodes;
   const troupe::runtime job(nodes.options());
@@ -168,6 +181,7 @@ BOOST_AUTO_TEST_CASE(a_type_is_upgraded_while_it_serves_and_the_rest_migrate_as_
     return nodes.troupe({"upgrade", "wallet", PROGRAMS "/test_wallet_" + release});
   };
   BOOST_TEST(deposit("resting") == "10 5000");
+  BOOST_TEST(run({"test_wallet_1", "shop", "namesake"}, nodes.environment()).status == 0);
   process depositor({"test_wallet_1", "deposit-for-ever", "busy"}, nodes.environment());
   BOOST_REQUIRE(eventually([&] { return !depositor.out().empty(); }));
   BOOST_TEST(contains(upgrade("3").err, "wallet::balance was stored as int"));
@@ -176,6 +190,7 @@ BOOST_AUTO_TEST_CASE(a_type_is_upgraded_while_it_serves_and_the_rest_migrate_as_
   BOOST_TEST(contains(nodes.troupe({"entities", "show", "wallet", "resting"}).out, "thrift"));
   BOOST_TEST(deposit("resting") == "19 5000 7");
   BOOST_TEST(deposit("new") == "9 0 7");
+  BOOST_TEST(run({"test_wallet_2", "announce", "resting"}, nodes.environment()).out == "7");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

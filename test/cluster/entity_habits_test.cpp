@@ -58,6 +58,35 @@ struct spender {
   void grow() { ballast.resize(200'000); }
 };
 
+struct notebook {
+  std::vector<long> lines;
+
+  void write(long line) { lines.push_back(line); }
+  std::vector<long> read() const { return lines; }
+};
+
+struct author {
+  /// Its second line rests on an ordinary actor, and so is left to a rerun. The third is not.
+  void compose(const tally& started, const tally& gate) const {
+    const auto pages = entity<notebook>("pages");
+    pages.tell<&notebook::write>(1);
+    pages.tell<&notebook::write>(
+        troupe::spawn<work::counter>().call<&work::counter::hold>(started, gate));
+    pages.call<&notebook::write>(3).get();
+  }
+};
+
+/// Its key is a file, and it fails unless that exists.
+struct hesitant {
+  long credited = credit("host", 1);
+  bool is_welcome =
+      std::filesystem::exists(troupe::this_actor::key()) || troupe::this_actor::key().empty()
+          ? true
+          : throw std::runtime_error("not yet");
+
+  long read() const { return credited; }
+};
+
 } // namespace
 
 BOOST_AUTO_TEST_SUITE(entity_habits_test)
@@ -104,6 +133,34 @@ BOOST_AUTO_TEST_CASE(a_large_entitys_call_to_another_counts_once_though_its_host
   gate.add();
   BOOST_TEST(result.get(patience) == 101);
   BOOST_TEST(balance_of("payee") == 111);
+}
+
+BOOST_AUTO_TEST_CASE(
+    what_a_method_has_sent_ahead_of_a_wait_arrives_and_keeps_its_order_in_a_rerun) {
+  cluster nodes({"cpus = 1"});
+  const folder files;
+  const tally started{files / "started"}, gate{files / "gate"};
+  const troupe::runtime job(nodes.options());
+  const auto lines = [] { return entity<notebook>("pages").call<&notebook::read>().get(patience); };
+  const auto composed = entity<author>("a").call<&author::compose>(started, gate);
+  started.wait_for();
+  BOOST_TEST(eventually([&] { return lines() == std::vector{1L}; }));
+  nodes.kill("a");
+  nodes.start("a");
+  started.wait_for(2);
+  gate.add();
+  composed.get(patience);
+  BOOST_TEST((lines() == std::vector{1L, 7L, 3L}));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_constructor_that_throws_after_a_wait_starts_afresh_at_the_next_call,
+                        lone_program) {
+  const tally welcome{files / "welcome"};
+  const auto one = entity<hesitant>(welcome.path);
+  BOOST_TEST(contains(error_in<troupe::actor_died>(one.call<&hesitant::read>()), "not yet"));
+  const long before = balance_of("host");
+  welcome.add();
+  BOOST_TEST(one.call<&hesitant::read>().get(patience) == before + 1);
 }
 
 BOOST_AUTO_TEST_CASE(a_damaged_one_fails_alone_and_can_be_deleted) {

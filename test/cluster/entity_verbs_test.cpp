@@ -23,6 +23,8 @@ struct assortment {
   std::unique_ptr<std::array<long, 2>> pointed;
   std::chrono::seconds time{7};
   sealed own{};
+  std::byte high{200};
+  enum class sign : std::int8_t { minus = -1 } low = sign::minus;
 
   void fill() {
     bytes = "\xff";
@@ -79,7 +81,7 @@ BOOST_AUTO_TEST_CASE(a_lone_programs_states_are_shown_with_none_of_its_code) {
   BOOST_TEST(json::parse(shown.out) == json::parse(R"({
     "flag": true, "ratio": 0.5, "bytes": {"hex": "ff"}, "numbers": [1, -2], "named": {"none": null},
     "numbered": [[3, [false, "three"]]], "either": "text", "pointed": [0, 0], "time": 7,
-    "own": {"type": "sealed", "hex": "01000000"}})"));
+    "own": {"type": "sealed", "hex": "01000000"}, "high": 200, "low": -1})"));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

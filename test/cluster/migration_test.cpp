@@ -49,6 +49,19 @@ BOOST_AUTO_TEST_CASE(actors_keys_datasets_and_histories_open_whole) {
   BOOST_TEST((words == std::multiset<std::string>{"number 0", "number 1", "number 2"}));
 }
 
+BOOST_AUTO_TEST_CASE(a_backup_leaves_the_state_in_its_format_and_is_migrated_once_restored) {
+  const folder files;
+  const auto version_in = [](const std::string& file) {
+    // SQLite's header has the `user_version` there.
+    return std::ifstream(file).seekg(63).get();
+  };
+  BOOST_TEST(nodes.troupe({"backup", files / "backup"}).status == 0);
+  BOOST_TEST(version_in(nodes.state("head/state.db")) == 1);
+  BOOST_TEST(nodes.troupe({"restore", files / "backup"}).status == 0);
+  nodes.start("a");
+  check_wallet("wallet");
+}
+
 BOOST_AUTO_TEST_CASE(a_head_that_is_killed_at_any_moment_of_its_first_start_loses_nothing) {
   for (auto delay = 0us; delay < 60ms; delay += 1500us) {
     const process head({"troupe", "node", "--name", "a"}, nodes.environment());

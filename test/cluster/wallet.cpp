@@ -46,6 +46,7 @@ struct wallet {
   long limit = 0;
   long balance = 0;
   long points = 7;
+  troupe::channel<long> news{};
   static constexpr long fee = 1;
 #else
   std::string notes;
@@ -65,6 +66,20 @@ struct wallet {
     deposit(amount);
     return process;
   }
+  /// It ends only in a later release.
+  void pay(const std::string& payee, const std::string& paid) const {
+    troupe::entity<wallet>(payee).call<&wallet::deposit>(100).get();
+    note(paid, 'p');
+    while (RELEASE == 1)
+      ::pause();
+  }
+#if RELEASE == 2
+  troupe::subscription<long> announce() const {
+    const auto reader = news.subscribe();
+    news.send(points);
+    return reader;
+  }
+#endif
   long lowest(const terms& given) const { return given.low; }
   std::string show() const {
 #if RELEASE == 2
@@ -79,6 +94,13 @@ struct wallet {
       throw std::runtime_error("the till is locked");
   }
 };
+
+namespace shop {
+/// Its name ends as the other's does.
+struct wallet {
+  void open() {}
+};
+} // namespace shop
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> words(argv + 1, argv + argc);
@@ -96,11 +118,25 @@ int main(int argc, char** argv) try {
     }
     return 0;
   }
+  if (verb == "pay") {
+    troupe::entity<wallet>(words.at(1)).call<&wallet::pay>(words.at(2), words.at(3)).get();
+    return 0;
+  }
+#if RELEASE == 2
+  if (verb == "announce") {
+    std::cout << troupe::entity<wallet>(words.at(1)).call<&wallet::announce>().get().next().value();
+    return 0;
+  }
+#endif
   if (verb.starts_with("deposit")) {
     const auto one = troupe::entity<wallet>(words.at(1));
     for (one.call<&wallet::deposit>(10); verb == "deposit-for-ever"; one.call<&wallet::deposit>(10))
       std::cout << one.call<&wallet::show>().get() + '\n' << std::flush;
     std::cout << one.call<&wallet::show>().get();
+    return 0;
+  }
+  if (verb == "shop") {
+    troupe::entity<shop::wallet>(words.at(1)).call<&shop::wallet::open>().get();
     return 0;
   }
   const auto found = troupe::find<wallet>(words.at(1));

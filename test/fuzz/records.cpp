@@ -60,7 +60,8 @@ void show_state(std::string_view bytes) try {
   codec::decoder in(bytes);
   const auto shapes = in.next<std::vector<detail::stored_shape>>();
   detail::reader state(bytes.substr(bytes.size() - in.left()));
-  require(json::accept(to_text(stored_json(shapes, state, in.left()))), "a state is shown as JSON");
+  require(json::accept(to_text(stored_form(shapes).read(state, in.left()))),
+          "a state is shown as JSON");
 } catch (const error&) {
   throw codec::malformed();
 }

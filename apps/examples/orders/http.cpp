@@ -51,8 +51,8 @@ void converse(tcp::socket peer, const handler& answer) try {
 
 void serve(const std::string& address, const handler& answer) {
   asio::io_context loop;
-  for (tcp::acceptor door(loop, endpoint_of(address));;)
-    std::thread(converse, door.accept(), answer).detach();
+  for (tcp::acceptor listener(loop, endpoint_of(address));;)
+    std::thread(converse, listener.accept(), answer).detach();
 }
 
 std::string post(const std::string& address, const std::string& path) {

@@ -27,8 +27,12 @@ detail::keyed api::new_keyed(builtin kind) {
   return {std::move(key), std::move(made)};
 }
 
+bool api::is_inert(const handle& target) {
+  return detail::decoding_depth > 0 && (target.get() == nullptr || is_durable(target.id()));
+}
+
 void api::write_to(const handle& target, const char* what, builtin does, detail::writer& bytes) {
-  if (detail::decoding_depth > 0 && (target.get() == nullptr || is_durable(target.id())))
+  if (is_inert(target))
     return;
   const auto& found = detail::entry_of(target, what);
   if (found.owner != client::current())

@@ -79,7 +79,7 @@ void close(const handle& channel) {
 }
 
 std::uint64_t channel_size(const handle& channel) {
-  if (decoding_depth > 0 && (channel.get() == nullptr || is_durable(channel.id())))
+  if (api::is_inert(channel))
     return 0;
   const auto& found = entry_of(channel, "channel");
   if (is_durable(found.id))
@@ -95,7 +95,7 @@ handle open_stream(bool for_durable_actor) {
 }
 
 const ref<void>& follower::request() {
-  if (slice_ || (decoding_depth > 0 && (!log_ || is_durable(log_.id()))))
+  if (slice_ || api::is_inert(access::target(log_)))
     return slice_;
   detail::request call;
   if (maker_)

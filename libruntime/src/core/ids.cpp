@@ -55,7 +55,7 @@ bool is_meant_by(std::string_view word, std::string_view name, object_id id) {
          (word == name || (word.size() >= shortest_id && to_string(id).starts_with(word)));
 }
 
-bool names_function(std::string_view word, std::string_view name) {
+bool is_name_of(std::string_view word, std::string_view name) {
   return word == name ||
          (name.ends_with(word) && name.substr(0, name.size() - word.size()).ends_with("::"));
 }

@@ -50,8 +50,8 @@ std::optional<object_id> parse_id(std::string_view digits);
 /// Whether a user's `word` is that name, or at least the first four digits of that id.
 bool is_meant_by(std::string_view word, std::string_view name, object_id id);
 
-/// Whether it is that function's name, with or without its namespaces and class.
-bool names_function(std::string_view word, std::string_view name);
+/// Whether it is that function's or type's name, with or without its namespaces and class.
+bool is_name_of(std::string_view word, std::string_view name);
 
 using detail::is_durable;
 inline bool is_detached(object_id id) { return id.low == detail::detached_mark; }

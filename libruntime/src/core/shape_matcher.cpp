@@ -14,13 +14,9 @@ namespace {
 
 using enum shape_kind;
 
-std::string shown(const char* mangled) {
-  return plain_name(demangle(mangled + (*mangled == '*' ? 1 : 0)));
-}
-
 /// Empty for a C array.
 std::string template_in(const char* mangled) {
-  const auto name = shown(mangled);
+  const auto name = plain_type_name(mangled);
   return name.ends_with(']') ? "" : name.substr(0, name.find('<'));
 }
 
@@ -68,11 +64,11 @@ const shape_match* shape_matcher::match_by_name(const shape& own) {
   const auto known = found_.matches.find({found->second, &own, false});
   return known != found_.matches.end()
              ? known->second
-             : &match(found->second, own, shown(own.type->name()), position::by_itself);
+             : &match(found->second, own, plain_type_name(own.type->name()), position::by_itself);
 }
 
 const shape_match& shape_matcher::match_by_fields(const shape& own) {
-  const auto name = shown(own.type->name());
+  const auto name = plain_type_name(own.type->name());
   const auto field_of = &stored_shape::part::name;
   const stored_shape* found = nullptr;
   for (const auto& each : stored_) {
@@ -146,7 +142,7 @@ const shape_match& shape_matcher::match(std::uint32_t place, const shape& own,
     made.migrates = fits_exactly(by_migration);
     migrates_ = outer;
     if (made.migrates)
-      found_.changes.insert("migrates " + shown(own.type->name()));
+      found_.changes.insert("migrates " + plain_type_name(own.type->name()));
     else
       directly();
   }
@@ -159,8 +155,8 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
                                    const std::string& where, position at) {
   made.parts.clear();
   made.widens = widens(old, own);
-  const auto was = shown(old.type.c_str());
-  const auto is = shown(own.type->name());
+  const auto was = plain_type_name(old.type.c_str());
+  const auto is = plain_type_name(own.type->name());
   if (made.widens) {
     ++found_.differences;
     return void(found_.changes.insert(fmt::format("widens {} from {} to {}", where, was, is)));
@@ -170,7 +166,8 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
     case atom:
       return was == is && old.detail == own.detail;
     case enumeration:
-      return (was == is || migrates_) && old.detail == own.detail;
+      return (was == is || migrates_) &&
+             (old.detail | unsigned_enumeration) == (own.detail | unsigned_enumeration);
     case own_code:
       return (was == is || at == position::migrated) && old.detail <= own.detail;
     case structure:
@@ -203,7 +200,7 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
 }
 
 void shape_matcher::match_fields(shape_match& made, const stored_shape& old, const shape& own) {
-  const auto prefix = shown(own.type->name()) + "::";
+  const auto prefix = plain_type_name(own.type->name()) + "::";
   const auto differ = [&](const char* how, std::string_view field) {
     found_.changes.insert(fmt::format("{} {}{}", how, prefix, field));
     ++found_.differences;

@@ -33,14 +33,8 @@ template <class... Numbers> json number_of_size(reader& in, std::uint64_t size) 
 /// Its functions throw `error` for what they cannot read, as far as the nearest field.
 class json_reader {
 public:
-  explicit json_reader(const std::vector<stored_shape>& shapes) : shapes_(shapes) {
-    for (const auto& each : shapes) {
-      names_.push_back(plain_name(demangle(each.type.c_str() + (each.type[0] == '*' ? 1 : 0))));
-      for (const auto& part : each.parts)
-        if (part.shape >= shapes.size())
-          reader::mismatch();
-    }
-  }
+  json_reader(const std::vector<stored_shape>& shapes, const std::vector<std::string>& names)
+      : shapes_(shapes), names_(names) {}
 
   /// Of the next `length` bytes.
   json whole(std::uint32_t place, reader& in, std::size_t length, int depth) const {
@@ -70,7 +64,9 @@ private:
     if (depth > deepest_json)
       reader::mismatch();
     const auto& shape = shapes_[place];
-    switch (shape.kind) {
+    const bool is_unsigned =
+        shape.kind == enumeration && (shape.detail & detail::unsigned_enumeration) != 0;
+    switch (is_unsigned ? unsigned_integer : shape.kind) {
     case signed_integer:
     case enumeration:
       return number_of_size<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(in, shape.size);
@@ -205,15 +201,24 @@ private:
   }
 
   const std::vector<stored_shape>& shapes_;
-  std::vector<std::string> names_;
+  const std::vector<std::string>& names_;
 };
 
 } // namespace
 
-json stored_json(const std::vector<stored_shape>& shapes, reader& in, std::size_t length) {
-  if (shapes.empty())
+stored_form::stored_form(std::vector<stored_shape> shapes) : shapes_(std::move(shapes)) {
+  if (shapes_.empty())
     reader::mismatch();
-  return json_reader(shapes).whole(0, in, length, 0);
+  for (const auto& each : shapes_) {
+    names_.push_back(plain_type_name(each.type.c_str()));
+    for (const auto& part : each.parts)
+      if (part.shape >= shapes_.size())
+        reader::mismatch();
+  }
+}
+
+json stored_form::read(reader& in, std::size_t length) const {
+  return json_reader(shapes_, names_).whole(0, in, length, 0);
 }
 
 json text_json(std::string_view bytes) try {

@@ -166,4 +166,9 @@ std::string plain_name(std::string name) {
   return name;
 }
 
+std::string plain_type_name(const char* mangled) {
+  // That of a type with internal linkage starts with a star.
+  return plain_name(demangle(mangled + (*mangled == '*' ? 1 : 0)));
+}
+
 } // namespace troupe

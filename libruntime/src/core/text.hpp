@@ -53,5 +53,7 @@ std::string demangle(const char* symbol);
 
 /// Such a name without its unnamed namespaces and ABI tags.
 std::string plain_name(std::string name);
+/// Both of those, for the name of a `type_info`.
+std::string plain_type_name(const char* mangled);
 
 } // namespace troupe

@@ -13,14 +13,6 @@ bool group::is_vacant() const {
                              [](const seat& each) { return each.now == seat::state::vacant; });
 }
 
-failure group::death_by(std::string text) const {
-  const auto& name = about.origin.settings.name;
-  return {.kind = failure_kind::actor_died,
-          .text = std::move(text),
-          .subject = task_kind::construct,
-          .name = name.empty() ? about.origin.constructor.code.shown : name};
-}
-
 void group_table::load(std::string_view key, std::string_view value) {
   const group_id id{number_in_key(key, 1)};
   groups_.emplace(id, group{id, codec::decode<stored_group>(value)});

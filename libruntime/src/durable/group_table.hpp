@@ -58,7 +58,6 @@ struct group {
   bool is_entity() const { return about.origin.is_entity; }
   bool is_live() const { return !about.end && !about.is_removed; }
   bool is_vacant() const;
-  protocol::failure death_by(std::string text) const;
 };
 
 /// The types of entities and the detached actors that a cluster has, and their names.

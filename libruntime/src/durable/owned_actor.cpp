@@ -1,8 +1,8 @@
 // A durable actor's calls, at its owner.
 #include "durable/owned_actor.hpp"
 
-#include "core/text.hpp"
 #include "observe/log.hpp"
+#include "protocol/portable.hpp"
 
 namespace troupe::durable {
 
@@ -32,14 +32,7 @@ channel_table& owned_actor::channels() {
 }
 
 failure owned_actor::death_by(std::string text) const {
-  const auto& origin = shard_.group.origin;
-  const auto& type = origin.constructor.code.shown;
-  return {.kind = failure_kind::actor_died,
-          .text = std::move(text),
-          .subject = task_kind::construct,
-          .name = is_entity()                    ? type + ' ' + quoted_name(key_)
-                  : origin.settings.name.empty() ? type
-                                                 : origin.settings.name};
+  return death_of(shard_.group.origin, std::move(text), key_);
 }
 
 bool owned_actor::can_be_dropped() const {
@@ -210,7 +203,7 @@ void owned_actor::finish_call(std::size_t at, const call_result& outcome) {
     calls_.pop_front();
   else
     calls_.erase(calls_.begin() + static_cast<std::ptrdiff_t>(at));
-  if (constexpr std::size_t modest = 2; calls_.empty() && calls_.capacity() > modest)
+  if (calls_.empty())
     calls_.shrink_to_fit();
   --shard_.group.usage.unfinished_calls;
   ++shard_.group.usage.finished_calls;

@@ -135,7 +135,7 @@ void owner::on(link_id from, host_ready&& record) {
       continue;
     group->shared.host.ready(from);
     group->last_hosted = node_.now;
-    group->for_each_shard([](shard& each) { each.for_each_actor([](owned_actor&) {}); });
+    group->for_each_shard([](shard& each) { each.advance_all(); });
   }
 }
 

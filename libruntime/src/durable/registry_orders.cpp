@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "durable/registry.hpp"
+#include "protocol/portable.hpp"
 
 namespace troupe::durable {
 
@@ -11,8 +12,9 @@ void registry::carry_out(const remove_group& wish, reply done) {
   auto* const target = groups_.find(wish.group);
   if (target == nullptr || !target->is_live())
     return done("it has ended");
-  const auto cause = target->death_by(target->is_entity() ? "was deleted with all of its type"
-                                                          : "was stopped by `troupe stop`");
+  const auto cause =
+      death_of(target->about.origin, target->is_entity() ? "was deleted with all of its type"
+                                                         : "was stopped by `troupe stop`");
   observe::log(level::info, "durable {}", headline(cause));
   begin_removal(*target, cause);
   next_.replies.push_back(std::move(done));

@@ -193,7 +193,7 @@ void shard::leave(instant::duration patience) {
       is_leaving ? std::min(leave_by_, group.node.now + patience) : group.node.now + patience;
   patience_ = patience;
   is_leaving = true;
-  for_each_actor([](owned_actor&) {});
+  advance_all();
 }
 
 bool shard::may_go() {

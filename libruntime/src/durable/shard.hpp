@@ -29,11 +29,15 @@ public:
   bool owes_hand_over() const { return unstored_calls > 0 || !handed_over_early_.empty(); }
   bool has_unfinished_of(object_id job) const;
 
+  /// Each then does whatever is due.
   template <class Action> void for_each_actor(Action action) {
     for (auto& [key, each] : actors_) {
       action(*each);
       each->advance();
     }
+  }
+  void advance_all() {
+    for_each_actor([](owned_actor&) {});
   }
   /// Takes an idle entity out of its host, and out of memory if it can.
   void unload(owned_actor& actor);

@@ -21,7 +21,7 @@ object_id newest_named(const excerpt& kept, const std::string& name) {
       found = each.id;
   if (found == object_id{})
     kept.each<span>([&](const span& run) {
-      if (names_function(name, name_of(kept.about, run)))
+      if (is_name_of(name, name_of(kept.about, run)))
         found = run.id;
     });
   return found;

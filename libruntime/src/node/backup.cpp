@@ -4,10 +4,9 @@
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "core/ids.hpp"
+#include "core/durable_file.hpp"
 #include "core/text.hpp"
 #include "storage/sqlite_table.hpp"
 
@@ -21,26 +20,6 @@ constexpr std::string_view programs = "programs";
 
 std::string key_of(std::string_view part, std::string_view own) {
   return (std::string(part) += '\0') += own;
-}
-
-/// Removes a file or folder that has not been given its name, with any journal.
-struct draft {
-  explicit draft(const fs::path& target)
-      : path(target.native() + ".draft-" + to_string(random_id())) {}
-  draft(const draft&) = delete;
-  draft& operator=(const draft&) = delete;
-  ~draft() {
-    std::error_code ignored;
-    for (const char* suffix : {"", "-journal", ".new", ".new-journal"})
-      fs::remove_all(path.native() + suffix, ignored);
-  }
-
-  const fs::path path;
-};
-
-void rename_durably(const fs::path& from, const fs::path& to) {
-  if (::rename(from.c_str(), to.c_str()) != 0 || !sync_path(fs::absolute(to).parent_path()))
-    throw_errno("cannot write " + printable(to.string()));
 }
 
 /// `open` gives the new, empty table of a kind.
@@ -83,16 +62,16 @@ snapshot::snapshot(head_files& files) {
   const std::scoped_lock paused(files.actors->in_use, files.coordination->in_use,
                                 files.data->in_use);
   for (auto* each : files.all())
-    tables_.push_back(each->snapshot());
+    tables_.emplace_back(each->snapshot(), each->stored_version());
   programs_.emplace(files.programs.folder());
 }
 
 void snapshot::read_all(const storage::table::visitor& visit) const {
   for (std::size_t i = 0; i < tables_.size(); ++i) {
-    const auto& kind = head_files::kinds.at(i);
-    const auto part = head_files::file_of(kind);
-    visit(part, std::to_string(kind.format_version));
-    tables_[i]->read_all([&](auto key, auto value) { visit(key_of(part, key), value); });
+    const auto& [table, version] = tables_[i];
+    const auto part = head_files::file_of(head_files::kinds.at(i));
+    visit(part, std::to_string(version));
+    table->read_all([&](auto key, auto value) { visit(key_of(part, key), value); });
   }
   programs_.value().read_all([&](auto key, auto value) { visit(key_of(programs, key), value); });
 }
@@ -115,7 +94,7 @@ set_aside restore_backup(const fs::path& file, const fs::path& folder,
   checked(::open(file.c_str(), O_RDONLY | O_CLOEXEC), "cannot read " + shown);
   const auto backup = storage::open_sqlite(file, backup_kind, storage::file_use::backup);
   const descriptor present(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
-  if (present && ::flock(present.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (present && !try_lock_folder(present))
     throw error("the head is running; stop it first, as with `troupe down`");
   const draft made(folder);
   fs::create_directories(made.path);
@@ -133,9 +112,7 @@ set_aside restore_backup(const fs::path& file, const fs::path& folder,
     note_database(made.path, server.shown());
     earlier.table_suffix = server.adopt_drafts(fmt::format("{:%Y%m%d_%H%M%S}", now));
   }
-  for (const auto& each : fs::recursive_directory_iterator(made.path))
-    if (!sync_path(each.path()))
-      throw_errno("cannot write " + printable(each.path().string()));
+  sync_tree(made.path);
   if (present)
     exchange_folders(
         made.path, folder,

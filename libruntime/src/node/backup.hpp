@@ -3,7 +3,6 @@
 /// program's row. The row that has a file's bare name gives its format's version.
 #pragma once
 
-#include "net/stream.hpp"
 #include "node/head_files.hpp"
 #include "storage/program_rows.hpp"
 
@@ -18,7 +17,8 @@ public:
   void read_all(const storage::table::visitor& visit) const;
 
 private:
-  std::vector<std::unique_ptr<storage::table>> tables_;
+  /// With their formats' versions.
+  std::vector<std::pair<std::unique_ptr<storage::table>, int>> tables_;
   std::optional<storage::program_rows> programs_;
 };
 

@@ -11,22 +11,19 @@
 
 #include "config/choice.hpp"
 #include "config/secret.hpp"
+#include "config/variables.hpp"
 #include "coordination/coordination_actor.hpp"
-#include "coordination/service.hpp"
 #include "core/heap.hpp"
 #include "core/machine.hpp"
 #include "core/shortage.hpp"
 #include "core/text.hpp"
-#include "data/dispatch.hpp"
-#include "data/dispatcher_actor.hpp"
 #include "durable/formats.hpp"
 #include "durable/owner_actor.hpp"
-#include "durable/registry_actor.hpp"
-#include "node/backup.hpp"
 #include "node/description.hpp"
 #include "node/executables.hpp"
 #include "node/gpus.hpp"
 #include "node/head_history.hpp"
+#include "node/head_services.hpp"
 #include "node/host_supply.hpp"
 #include "node/inquirer.hpp"
 #include "node/joiner.hpp"
@@ -48,32 +45,13 @@ using namespace std::chrono_literals;
 constexpr int nudge = SIGUSR1;
 constexpr auto drain_poll = 50ms;
 
-/// What only the head has.
-struct services {
-  explicit services(const config::cluster& cluster)
-      : files(cluster.state_dir / "head", cluster.database), data(data::rules_of(cluster)) {
-    files.coordination->read_all([this](auto key, auto value) { coordination.load(key, value); });
-    files.data->read_all([this](auto key, auto value) { data.load(key, value); });
-  }
-
-  head_files files;
-  coordinator::service coordination;
-  data::dispatch data;
-};
-
-std::vector<std::string> node_order(const config::cluster& cluster) {
-  std::vector<std::string> names(cluster.nodes.size());
-  std::ranges::transform(cluster.nodes, names.begin(), &config::node::name);
-  return names;
-}
-
 class daemon {
 public:
   daemon(const config::cluster& cluster, const config::node& self)
       : cluster_(cluster), self_(self), is_head_(self.name == cluster.head),
         secret_(load_secret(cluster)), dialler_(secret_), lock_(take_lock(cluster, self)),
         socket_(net::listen_on(self.listen)), bound_(net::local_address(socket_.get())),
-        services_(is_head_ ? std::make_unique<services>(cluster) : nullptr),
+        services_(is_head_ ? std::make_unique<head_services>(cluster) : nullptr),
         advertised_(config::advertise_coordinator(
             is_head_ ? nearby(bound_) : head_of(cluster).address, secret_)),
         gpus_(self.gpus, secret_), executables_(directory_of(cluster, self) / "executables"),
@@ -94,13 +72,7 @@ public:
                {},
                gpus_.variables()});
     if (is_head_) {
-      coordinator::start_service(net_, services_->coordination, *services_->files.coordination);
-      data::start_dispatcher(net_, services_->data, *services_->files.data);
-      head::start_head(net_, node_order(cluster));
-      durable::start_registry(net_, {*services_->files.actors,
-                                     {cluster.database, node_order(cluster)},
-                                     &services_->files.programs,
-                                     path_of});
+      services_->start(net_, path_of);
       history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_));
     }
     durable::start_owner(
@@ -208,30 +180,35 @@ private:
     bool drains = false;
     bool quits = false;
     storage::row_source rows;
+    const auto sending = [&](storage::row_source chosen) {
+      rows = std::move(chosen);
+      return accepted{};
+    };
     net::serve_call<calls>(
-        caller,
-        boost::hana::overload([&](get_status) { return status(); },
-                              [&](read_log asked) { return observe::lines_after(asked.after); },
-                              [&](stop_work order) { return net_.ask(order).get(); },
-                              [&](const remove_group& order) { return ask_head(order); },
-                              [&](const remove_entity& order) { return ask_head(order); },
-                              [&](const upgrade_group& order) { return upgrade(order); },
-                              [&](const save_durable& order) { return ask_head(order); },
-                              [&](protocol::set_draining order) {
-                                if (!order.on && terminating_)
-                                  throw error("it has had SIGTERM");
-                                set_draining(drains = order.on);
-                                return accepted{};
-                              },
-                              [&](const auto& wanted) {
-                                require_head();
-                                rows = rows_for(wanted);
-                                return accepted{};
-                              },
-                              [&](quit_node) {
-                                quits = true;
-                                return accepted{};
-                              }));
+        caller, boost::hana::overload(
+                    [&](get_status) { return status(); },
+                    [&](read_log asked) { return observe::lines_after(asked.after); },
+                    [&](stop_work order) { return net_.ask(order).get(); },
+                    [&](const remove_group& order) { return ask_head(order); },
+                    [&](const remove_entity& order) { return ask_head(order); },
+                    [&](const upgrade_group& order) { return upgrade(order); },
+                    [&](const save_durable& order) { return ask_head(order); },
+                    [&](protocol::set_draining order) {
+                      if (!order.on && terminating_)
+                        throw error("it has had SIGTERM");
+                      set_draining(drains = order.on);
+                      return accepted{};
+                    },
+                    [&](take_backup wanted) { return sending(head().rows_for(wanted)); },
+                    [&](const read_state& wanted) { return sending(head().rows_for(wanted)); },
+                    [&](const fetch_program& wanted) {
+                      head();
+                      return sending(supply_.rows_of(wanted.hash));
+                    },
+                    [&](quit_node) {
+                      quits = true;
+                      return accepted{};
+                    }));
     if (rows)
       send_rows(caller, rows);
     if (drains)
@@ -243,41 +220,25 @@ private:
     }
   }
 
-  storage::row_source rows_for(take_backup) {
-    return std::bind_front(&snapshot::read_all, std::make_shared<snapshot>(services_->files));
-  }
-
-  storage::row_source rows_for(const fetch_program& wanted) {
-    return std::bind_front(&storage::program_rows::read_all,
-                           std::make_shared<storage::program_rows>(supply_.rows_of(wanted.hash)));
-  }
-
-  storage::row_source rows_for(const read_state& wanted) {
-    return [this, wanted](const storage::table::visitor& visit) {
-      services_->files.actors->read_in_turns(
-          [&](auto key, auto value) { visit(key, wanted.keys_only ? std::string_view() : value); },
-          wanted.prefix);
-    };
-  }
-
   upgrade_outcome upgrade(upgrade_group wish) {
-    require_head();
+    auto& state = *head().files.actors;
     const auto program = supply_.program(wish.program.executable);
-    auto tried =
-        try_upgrade(wish, *services_->files.actors, host_setup_here(), *program, *dialler_.stop());
+    auto tried = try_upgrade(wish, state, host_setup_here(), *program, *dialler_.stop());
     if (!tried.problem.empty() || wish.dry_run)
       return tried;
     auto done = ask_head(wish);
     return {done.problem, tried.changes, std::max(done.replayed, tried.replayed)};
   }
 
-  void require_head() const {
+  /// Throws `error` on any other node.
+  head_services& head() {
     if (!is_head_)
       throw error("node " + self_.name + " is not the head");
+    return *services_;
   }
 
   template <class Order> typename Order::answer ask_head(const Order& order) {
-    require_head();
+    head();
     auto result = net_.ask(order);
     while (result.wait_for(drain_poll) != std::future_status::ready)
       dialler_.stop()->wait(-1, 0, {});
@@ -320,8 +281,8 @@ private:
     const auto owned = net_.ask(get_owner_status{}).get();
     if (all.trouble.empty())
       all.trouble = owned.trouble;
-    if (all.left && all.left->clear() && owned.movable_shards > 0)
-      all.left = {all.left->drain, 0, 1, 0, "it has shards of durable actors"};
+    if (all.left)
+      all.left->shards = owned.movable_shards;
     auto [joined, has_ever_joined, problem] = joiner_.status();
     all.joined = joined;
     all.has_ever_joined = has_ever_joined;
@@ -337,10 +298,7 @@ private:
   }
 
   std::string trouble_with_files() {
-    std::vector<std::string> all;
-    for (const auto* each : services_->files.all())
-      all.push_back(each->trouble());
-    all.push_back(services_->files.programs.trouble());
+    auto all = services_->troubles();
     all.push_back(history_.value().trouble());
     std::erase(all, "");
     all.erase(std::unique(all.begin(), all.end()), all.end());
@@ -363,7 +321,7 @@ private:
   descriptor lock_;
   descriptor socket_;
   config::address bound_;
-  std::unique_ptr<services> services_;
+  std::unique_ptr<head_services> services_;
   descriptor advertised_;
   /// It copies the variables for workers, and so comes after those above.
   gpu_claim gpus_;
@@ -400,8 +358,8 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   // Workers get Troupe's variables from this process, and have no need of these.
-  ::unsetenv("TROUPE_SECRET");
-  ::unsetenv("TROUPE_DATABASE");
+  for (const char* name : config::secret_variables)
+    ::unsetenv(name);
   if (self.name == cluster.head)
     make_secret(cluster);
   require_threads(threads_at_start); // CAF does not survive a refusal.

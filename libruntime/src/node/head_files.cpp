@@ -6,10 +6,10 @@
 
 #include "config/cluster.hpp"
 #include "coordination/formats.hpp"
+#include "core/durable_file.hpp"
 #include "core/text.hpp"
 #include "data/dispatch.hpp"
 #include "durable/formats.hpp"
-#include "durable/migration.hpp"
 #include "storage/sqlite_table.hpp"
 
 namespace troupe::node {
@@ -31,7 +31,7 @@ descriptor lock_folder(const fs::path& folder) {
     throw error("the head cannot make " + shown + ": " + problem.message());
   auto lock =
       checked(::open(folder.c_str(), O_RDONLY | O_CLOEXEC), "the head cannot open " + shown);
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  if (!try_lock_folder(lock))
     throw error("another head is using " + shown);
   sync_path(folder.parent_path());
   return lock;
@@ -53,8 +53,7 @@ std::unique_ptr<storage::postgres_database> database_for(const fs::path& folder,
     refuse("the head's state is in " + earlier + ", and no database is set");
   if (url.empty())
     return nullptr;
-  if (const auto problem = storage::refusal_of_database(url); !problem.empty())
-    throw error("database " + problem);
+  storage::check_database_url(url);
   if (fs::exists(folder / head_files::file_of(durable::state_table), ignored))
     refuse("a database is set, and the head's state is in its SQLite files");
   auto opened = std::make_unique<storage::postgres_database>(url);
@@ -66,15 +65,19 @@ std::unique_ptr<storage::postgres_database> database_for(const fs::path& folder,
 
 } // namespace
 
+bool try_lock_folder(const descriptor& folder) {
+  return ::flock(folder.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
 void note_database(const fs::path& folder, const std::string& shown) {
   const auto note = folder / head_files::database_note;
-  const auto draft = fs::path(note) += ".new";
+  const draft made(note);
   const auto trouble = "cannot write " + printable(note.string());
   const auto file =
-      checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), trouble);
-  if (!write_at(file.get(), shown, 0) || !sync_path(draft) ||
-      ::rename(draft.c_str(), note.c_str()) != 0 || !sync_path(folder))
+      checked(::open(made.path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600), trouble);
+  if (!write_at(file.get(), shown, 0) || !sync_path(made.path))
     throw_errno(trouble);
+  rename_durably(made.path, note);
 }
 
 head_files::head_files(const fs::path& folder, const std::string& database)
@@ -85,7 +88,6 @@ head_files::head_files(const fs::path& folder, const std::string& database)
     note_database(folder, database_->shown());
   if (database_)
     database_->keep_lock();
-  durable::migrate(*actors);
 }
 
 std::unique_ptr<storage::table> head_files::open(const storage::table_kind& kind) {

@@ -20,9 +20,8 @@ public:
   /// A folder has this once a database has its state. It says which.
   static constexpr const char* database_note = "database";
 
-  /// `database` is a URL, or empty for SQLite. Makes the tables that are missing, and migrates what
-  /// an earlier release has stored. Throws `error`, as it does if another process has them, or if
-  /// the state is in another place.
+  /// `database` is a URL, or empty for SQLite. Makes the tables that are missing. Throws `error`,
+  /// as it does if another process has them, or if the state is in another place.
   head_files(const std::filesystem::path& folder, const std::string& database);
 
 private:
@@ -42,6 +41,9 @@ public:
   /// Empty for SQLite. It has no password.
   std::string database() const { return database_ ? database_->shown() : ""; }
 };
+
+/// False if another process has that folder of a head.
+bool try_lock_folder(const descriptor& folder);
 
 /// Writes the `database_note`. Throws `error`.
 void note_database(const std::filesystem::path& folder, const std::string& shown);

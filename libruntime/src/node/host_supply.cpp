@@ -28,9 +28,11 @@ std::shared_ptr<const fs::path> host_supply::program(const std::string& hash) {
   return found;
 }
 
-storage::program_rows host_supply::rows_of(const std::string& hash) {
+storage::row_source host_supply::rows_of(const std::string& hash) {
   const auto folder = program(hash);
-  return storage::program_rows(folder->parent_path(), folder->filename());
+  return std::bind_front(
+      &storage::program_rows::read_all,
+      std::make_shared<storage::program_rows>(folder->parent_path(), folder->filename()));
 }
 
 } // namespace troupe::node

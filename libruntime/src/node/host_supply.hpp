@@ -1,7 +1,6 @@
 #pragma once
 
 #include "config/cluster.hpp"
-#include "durable/host_pool.hpp"
 #include "net/tcp.hpp"
 #include "node/executables.hpp"
 #include "storage/program_rows.hpp"
@@ -19,7 +18,7 @@ public:
   /// As `host_source::program`.
   std::shared_ptr<const std::filesystem::path> program(const std::string& hash);
   /// On the head, for another node. Throws `error`.
-  storage::program_rows rows_of(const std::string& hash);
+  storage::row_source rows_of(const std::string& hash);
 
 private:
   const config::cluster& cluster_;

@@ -5,7 +5,6 @@
 
 #include "durable/formats.hpp"
 #include "durable/host_process.hpp"
-#include "protocol/portable.hpp"
 #include "worker/checkpoint.hpp"
 
 namespace troupe::node {
@@ -29,6 +28,8 @@ public:
   program_trial trial;
   /// Finished, and covered by no checkpoint.
   std::uint64_t logged_calls = 0;
+
+  bool has_version_1() const { return forms_.contains(""); }
 
 private:
   void add_state(std::string_view, std::string_view bytes) {
@@ -76,8 +77,7 @@ upgrade_outcome try_upgrade(upgrade_group& wish, storage::table& state, host_set
   if (group->origin.settings.plan.state == recover::none)
     return {"it does not recover, so a new program would end it"};
   group_survey found(state, wish.group, group->origin);
-  wish.is_outdated = !std::ranges::all_of(
-      found.trial.checkpoints, [](const value_ptr& each) { return has_field_names(*each); });
+  wish.is_outdated = found.has_version_1();
   setup.trial = std::move(found.trial);
   descriptor lifeline;
   durable::host_process process(setup, wish.program.name, program, lifeline);

@@ -79,6 +79,16 @@ function_id task_for(const portable_name& code, const std::string& mark) {
   return if_names_agree({task_kind::function, code, {mark}}, function_named(code, no_function));
 }
 
+failure death_of(const actor_origin& group, std::string text, std::optional<std::string_view> key) {
+  const auto& type = group.constructor.code.shown;
+  return {.kind = failure_kind::actor_died,
+          .text = std::move(text),
+          .subject = task_kind::construct,
+          .name = group.is_entity && key        ? type + ' ' + quoted_name(*key)
+                  : group.settings.name.empty() ? type
+                                                : group.settings.name};
+}
+
 bool has_field_names(const value& checkpoint) {
   using namespace std::string_view_literals;
   return !checkpoint.bytes.starts_with("troupeck\1\0\0\0"sv);

@@ -12,6 +12,10 @@ constexpr const char* holds_a_ref = "holds a ref or an ordinary actor's handle, 
                                     "in one run of one job; use values and durable actors";
 std::string too_large(std::uint64_t bytes, std::uint64_t most);
 
+/// The error of a call to one of that group's actors, whose `key` counts for an entity.
+failure death_of(const actor_origin& group, std::string text,
+                 std::optional<std::string_view> key = {});
+
 /// Follows the arguments of a call to a durable actor, as one more, and tells the names of their
 /// fields and its result's. The arguments of a call without it have the bytes of version 1.
 std::string arguments_mark(function_id function);

@@ -725,8 +725,10 @@ struct drain_report {
   std::uint64_t objects = 0;
   /// Names something that cannot be handed over.
   std::string obstacle{};
+  /// Of durable actors. The node adds these.
+  std::uint64_t shards = 0;
 
-  bool clear() const { return tasks + actors + objects == 0; }
+  bool clear() const { return tasks + actors + objects + shards == 0; }
   friend bool operator==(const drain_report&, const drain_report&) = default;
 };
 

@@ -57,16 +57,15 @@ template <class Use> auto with_settings(const std::string& url, Use use) {
 
 } // namespace
 
-std::string refusal_of_database(const std::string& url) {
+void check_database_url(const std::string& url) {
   // With an unescaped '@' or '/', libpq would take a part of the password for the host, and show
   // it.
   const auto last_at = url.rfind('@');
   const bool is_ambiguous =
       last_at != std::string::npos && url.find_first_of("@/", url.find("//") + 2) < last_at;
-  return !is_ambiguous && url.find('\0') == std::string::npos && parse(url)
-             ? ""
-             : R"(must be a URL such as "postgresql://user:password@host/name", with any other )"
-               R"('@' as %40, and a '/' or '%' in the password as %2F or %25)";
+  if (is_ambiguous || url.find('\0') != std::string::npos || !parse(url))
+    throw error(R"(database must be a URL such as "postgresql://user:password@host/name", with )"
+                R"(any other '@' as %40, and a '/' or '%' in the password as %2F or %25)");
 }
 
 std::string describe_database(const std::string& url) {

@@ -14,9 +14,9 @@ struct pg_result;
 
 namespace troupe::storage {
 
-/// Why that is no address of a PostgreSQL database, or nothing. It quotes none of it, as it may
-/// have a password.
-std::string refusal_of_database(const std::string& url);
+/// Throws `error` unless it is empty, or the address of a PostgreSQL database. That quotes none of
+/// it, as it may have a password.
+void check_database_url(const std::string& url);
 /// Such as "PostgreSQL database orders on db:5432".
 std::string describe_database(const std::string& url);
 

@@ -73,9 +73,9 @@ private:
 class postgres_table final : public table {
 public:
   /// `own` stands for the head's epoch.
-  postgres_table(const std::string& url, const std::string& name, std::int64_t own)
-      : server_(url), name_(name), own_(own), commit_(fmt::format(commit_statement, name)),
-        scan_(fmt::format(scan_statement, name)) {}
+  postgres_table(const std::string& url, const std::string& name, int version, std::int64_t own)
+      : server_(url), name_(name), version_(version), own_(own),
+        commit_(fmt::format(commit_statement, name)), scan_(fmt::format(scan_statement, name)) {}
 
   std::vector<protocol::rows> scan(std::span<const range> wanted) override {
     std::vector<protocol::rows> found(wanted.size());
@@ -109,9 +109,7 @@ public:
                                             sql_parameters().add(number))
                               : write(number, changes);
     if (admitted.size() == 0)
-      throw table_error(storage_fault::fenced,
-                        writer == epoch::head ? "another head has taken over " + server_.shown()
-                                              : "the head has given this node's shards to others");
+      writer == epoch::head ? taken_over() : fenced();
     set_trouble({});
   } catch (const error& problem) {
     set_trouble(problem.what());
@@ -136,18 +134,24 @@ public:
            SELECT FROM admitted)",
         sql_parameters().add(numbers).add(own_).add(++serial_));
     if (admitted.size() == 0)
-      throw table_error(storage_fault::fenced, "another head has taken over " + server_.shown());
+      taken_over();
   }
 
   std::unique_ptr<table> snapshot() override {
-    auto made = std::make_unique<postgres_table>(server_.url(), name_, own_);
+    auto made = std::make_unique<postgres_table>(server_.url(), name_, version_, own_);
     made->server_.run("SET idle_in_transaction_session_timeout = 0; "
                       "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1");
     made->server_.pin();
     return made;
   }
 
+  int stored_version() const override { return version_; }
+
 private:
+  [[noreturn]] void taken_over() const {
+    throw table_error(storage_fault::fenced, "another head has taken over " + server_.shown());
+  }
+
   sql_result write(std::int64_t writer, const std::vector<change>& changes) {
     byte_list erased, firsts, ends, keys;
     std::vector<std::string_view> long_keys, values;
@@ -184,6 +188,7 @@ private:
 
   postgres_connection server_;
   std::string name_;
+  int version_;
   std::int64_t own_;
   std::int64_t serial_ = 0;
   std::string commit_;
@@ -193,7 +198,7 @@ private:
 } // namespace
 
 std::unique_ptr<table> join_postgres(const std::string& url, table_kind kind) {
-  return std::make_unique<postgres_table>(url, name_of(kind), 0);
+  return std::make_unique<postgres_table>(url, name_of(kind), kind.format_version, 0);
 }
 
 postgres_database::postgres_database(const std::string& url) : lock_(url) {
@@ -224,22 +229,19 @@ void postgres_database::keep_lock() {
   });
 }
 
-bool postgres_database::has(const table_kind& kind) {
-  return lock_.run(fmt::format("SELECT FROM troupe_formats WHERE name = '{}'", name_of(kind)))
-             .size() > 0;
+std::optional<std::string> postgres_database::version_of(const table_kind& kind) {
+  const auto found =
+      lock_.run(fmt::format("SELECT version FROM troupe_formats WHERE name = '{}'", name_of(kind)));
+  return found.size() > 0 ? std::optional(std::string(found.bytes(0, 0))) : std::nullopt;
 }
 
 std::unique_ptr<table> postgres_database::open(table_kind kind) {
   const auto name = name_of(kind);
-  const auto stored =
-      lock_.run(fmt::format("SELECT version FROM troupe_formats WHERE name = '{}'", name));
-  if (stored.size() > 0 && !parse_count(stored.bytes(0, 0), kind.format_version))
-    throw error(fmt::format("table {} of {} has format {}, and this release of Troupe reads up to "
-                            "{}; run a later one",
-                            name, shown(), stored.bytes(0, 0), kind.format_version));
-  // It must not be made anew.
-  if (stored.size() > 0)
+  if (const auto stored = version_of(kind)) {
+    readable_version(*stored, kind, fmt::format("table {} of {}", name, shown()));
+    // It must not be made anew.
     lock_.run(fmt::format("SELECT FROM {} LIMIT 0", name));
+  }
   return open_as(name, kind);
 }
 
@@ -255,7 +257,7 @@ std::unique_ptr<table> postgres_database::open_as(const std::string& name, table
                   "DELETE FROM troupe_epochs WHERE holder = '{0}';"
                   "INSERT INTO troupe_epochs VALUES ({1}, '{0}', 0)",
                   name, own, kind.format_version));
-  return std::make_unique<postgres_table>(lock_.url(), name, own);
+  return std::make_unique<postgres_table>(lock_.url(), name, kind.format_version, own);
 }
 
 std::unique_ptr<table> postgres_database::open_draft(table_kind kind) {

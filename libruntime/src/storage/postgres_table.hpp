@@ -19,7 +19,7 @@ public:
   explicit postgres_database(const std::string& url);
 
   const std::string& shown() const { return lock_.shown(); }
-  bool has(const table_kind& kind);
+  bool has(const table_kind& kind) { return version_of(kind).has_value(); }
   /// Makes it if there is none, and closes the epochs of all its earlier writers.
   std::unique_ptr<table> open(table_kind kind);
   /// A new, empty table, which is to take the place of that one.
@@ -32,6 +32,7 @@ public:
   void keep_lock();
 
 private:
+  std::optional<std::string> version_of(const table_kind& kind);
   std::unique_ptr<table> open_as(const std::string& name, table_kind kind);
 
   postgres_connection lock_;

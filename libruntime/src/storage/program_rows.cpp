@@ -5,7 +5,7 @@
 #include <fcntl.h>
 
 #include "core/codec.hpp"
-#include "core/ids.hpp"
+#include "core/durable_file.hpp"
 #include "core/text.hpp"
 
 namespace troupe::storage {
@@ -53,31 +53,19 @@ void write_program_row(const fs::path& folder, std::string_view key, std::string
   fs::create_directories(name.has_parent_path() ? folder / *name.begin() / "lib" : folder,
                          shows_below);
   const auto file = checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0700), trouble);
-  if (!write_at(file.get(), bytes, static_cast<std::uint64_t>(*piece) * piece_bytes) ||
-      !sync_path(path) || !sync_path(path.parent_path()))
+  if (!write_at(file.get(), bytes, static_cast<std::uint64_t>(*piece) * piece_bytes))
     throw_errno(trouble);
 }
 
 void unpack_program(const fs::path& folder, const std::string& program, const row_source& source) {
-  const auto draft = folder / ("draft-" + to_string(random_id()));
-  const std::shared_ptr<void> remover(nullptr, [&](void*) {
-    std::error_code ignored;
-    fs::remove_all(draft, ignored);
-  });
-  source([&](auto key, auto bytes) { write_program_row(draft, key, bytes); });
+  const draft made(folder / "program");
+  source([&](auto key, auto bytes) { write_program_row(made.path, key, bytes); });
+  sync_tree(made.path);
   std::error_code problem;
-  fs::rename(draft / program, folder / program, problem);
+  fs::rename(made.path / program, folder / program, problem);
   // Another thread may have been quicker.
   if (std::error_code ignored; problem && !fs::exists(folder / program, ignored))
     throw error("cannot make " + printable((folder / program).string()) + ": " + problem.message());
-}
-
-void bulk_writer::add(std::string_view key, std::string_view value) {
-  pending_.push_back({std::string(key), std::string(value)});
-  if ((bytes_ += key.size() + value.size()) < piece_bytes)
-    return;
-  finish();
-  bytes_ = 0;
 }
 
 } // namespace troupe::storage

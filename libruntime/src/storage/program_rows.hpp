@@ -23,26 +23,13 @@ private:
   std::map<std::string, mapping> files_;
 };
 
-/// Writes one such row into a folder of programs. Throws `error`, or `codec::malformed`.
+/// Writes one such row into a folder of programs, with no sync. Throws `error`, or
+/// `codec::malformed`.
 void write_program_row(const std::filesystem::path& folder, std::string_view key,
                        std::string_view bytes);
 
 /// Makes `folder / program` from the rows that `source` gives, whole or not at all. Throws `error`.
 void unpack_program(const std::filesystem::path& folder, const std::string& program,
                     const row_source& source);
-
-/// Commits the rows that it is given, about 16 MiB at a time.
-class bulk_writer {
-public:
-  explicit bulk_writer(table& into) : into_(into) {}
-
-  void add(std::string_view key, std::string_view value);
-  void finish() { into_.commit(epoch::head, std::exchange(pending_, {})); }
-
-private:
-  table& into_;
-  std::vector<change> pending_;
-  std::size_t bytes_ = 0;
-};
 
 } // namespace troupe::storage

@@ -50,7 +50,7 @@ sqlite_connection::sqlite_connection(const std::filesystem::path& file, failure_
         *static_cast<int*>(pages) = count;
         return SQLITE_OK;
       },
-      log_pages_.get());
+      &log_pages_);
 }
 
 void sqlite_connection::set_closes_log() {

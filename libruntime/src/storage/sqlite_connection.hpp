@@ -43,6 +43,9 @@ public:
 
   /// Until `set_closes_log`, it leaves the write-ahead log as it is when it closes.
   sqlite_connection(const std::filesystem::path& file, failure_handler failed);
+  sqlite_connection(const sqlite_connection&) = delete;
+  sqlite_connection& operator=(const sqlite_connection&) = delete;
+  ~sqlite_connection() = default;
 
   void set_closes_log();
   void run(const std::string& statements) const;
@@ -53,13 +56,13 @@ public:
   /// The first column of the first row, or nothing.
   std::string answer_to(const char* text);
   /// How many pages the write-ahead log had after the last commit.
-  int log_pages() const { return *log_pages_; }
+  int log_pages() const { return log_pages_; }
 
 private:
   void check(int code) const;
 
   failure_handler failed_;
-  std::unique_ptr<int> log_pages_ = std::make_unique<int>();
+  int log_pages_ = 0;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::map<const char*, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> prepared_;
 };

@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include <boost/unordered/unordered_flat_set.hpp>
+#include <fmt/core.h>
 #include <xxhash.h>
 
 #include "core/codec.hpp"
+#include "core/text.hpp"
 
 namespace troupe::storage {
 
@@ -22,6 +24,10 @@ void table::set_trouble(std::string text) {
 }
 
 void table::damaged(const std::string& how) const { throw error(how); }
+
+void table::fenced() {
+  throw table_error(storage_fault::fenced, "the head has given this node's shards to others");
+}
 
 std::optional<std::string> table::get(const std::string& key) {
   const range only{.prefix = key, .most_rows = 1};
@@ -83,6 +89,26 @@ protocol::round_done table::run(const protocol::storage_round& work) try {
   return {problem.fault, problem.what(), {}, work.writer};
 } catch (const std::exception& problem) {
   return {storage_fault::unavailable, problem.what(), {}, work.writer};
+}
+
+void bulk_writer::add(std::string_view key, std::string_view value) {
+  pending_.push_back({std::string(key), std::string(value)});
+  if ((bytes_ += key.size() + value.size()) >= 16 * limits::mib)
+    finish();
+}
+
+void bulk_writer::finish() {
+  bytes_ = 0;
+  into_.commit(epoch::head, std::exchange(pending_, {}));
+}
+
+int readable_version(std::string_view stored, const table_kind& kind, const std::string& place) {
+  const auto version = parse_count(stored, kind.format_version).value_or(0);
+  if (version == 0)
+    throw error(
+        fmt::format("{} has format {}, and this release of Troupe reads up to {}; run a later one",
+                    place, stored, kind.format_version));
+  return static_cast<int>(version);
 }
 
 std::int64_t checksum_of(std::string_view key, std::string_view value) {

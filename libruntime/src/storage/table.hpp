@@ -51,6 +51,9 @@ public:
   /// Another connection, whose scans see this moment however long they take.
   virtual std::unique_ptr<table> snapshot() = 0;
 
+  /// That of an earlier release, until the first commit.
+  virtual int stored_version() const { return 0; }
+
   /// Why that many more bytes would not fit, or nothing. It writes nothing. Thread-safe.
   virtual std::string refusal(std::uint64_t) const { return {}; }
   /// Why the last commit has failed, or else why nothing more would fit, or nothing. Thread-safe.
@@ -69,6 +72,7 @@ public:
 protected:
   /// Throws the error that says so.
   [[noreturn]] virtual void damaged(const std::string& how) const;
+  [[noreturn]] static void fenced();
   void set_trouble(std::string text);
 
 private:
@@ -78,6 +82,23 @@ private:
   mutable std::mutex trouble_mutex_;
   std::string trouble_;
 };
+
+/// Commits the rows that it is given, about 16 MiB at a time.
+class bulk_writer {
+public:
+  explicit bulk_writer(table& into) : into_(into) {}
+
+  void add(std::string_view key, std::string_view value);
+  void finish();
+
+private:
+  table& into_;
+  std::vector<change> pending_;
+  std::size_t bytes_ = 0;
+};
+
+/// The version that is stored in that `place`. Throws `error` if it is a later release's.
+int readable_version(std::string_view stored, const table_kind& kind, const std::string& place);
 
 /// Gives each of some rows to its argument.
 using row_source = std::function<void(const table::visitor&)>;

@@ -128,7 +128,7 @@ std::string_view form_of_state(std::string_view checkpoint) {
   return cut_trailer(body);
 }
 
-stored_state open_stored_state(std::string_view checkpoint) {
+opened_state open_stored_state(std::string_view checkpoint) {
   auto body = body_of(checkpoint);
   cut_trailer(body);
   auto shapes = cut_shapes(body);

@@ -40,7 +40,7 @@ void* read_checkpoint(function_id constructor, std::string_view bytes,
 /// for version 1. This and the next throw `error`.
 std::string_view form_of_state(std::string_view checkpoint);
 
-struct stored_state {
+struct opened_state {
   std::vector<detail::stored_shape> shapes;
   /// It is at the start of the state, which has that length.
   detail::reader in;
@@ -48,7 +48,7 @@ struct stored_state {
 };
 
 /// For a reader that lacks the actor's class.
-stored_state open_stored_state(std::string_view checkpoint);
+opened_state open_stored_state(std::string_view checkpoint);
 
 /// Decides when an actor is saved. Reads no clock.
 class checkpoint_policy {

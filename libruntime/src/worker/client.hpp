@@ -212,8 +212,6 @@ private:
 
   /// The entry with one more count, and whether it is new.
   std::pair<entry*, bool> acquire(object_id id);
-  /// For the calling durable actor, or for work that descends from one.
-  static void set_root(protocol::task_spec& spec, const context& parent);
   /// Stands in for what a muted step would have made.
   handle muted_result(client_lock& held);
   object_id id_of(const handle& target) const;

@@ -29,6 +29,11 @@ bool is_always_carried(const task_spec& spec) {
          is_stored_anyway;
 }
 
+/// The step of a durable actor from which it descends, or zero.
+object_id root_of(const task_spec& step, const context& parent) {
+  return parent.holds_steps ? step.id : parent.spec != nullptr ? parent.spec->root : object_id{};
+}
+
 /// What may rightly wait for ever is no backlog.
 bool counts_as_backlog(const task_spec& spec) { return !spec.terms || is_effect(spec.terms->does); }
 
@@ -86,7 +91,7 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   if (spec.kind == task_kind::detach)
     spec.actor = detached_id(spec.id);
   if (parent != nullptr)
-    set_root(spec, *parent);
+    spec.root = root_of(spec, *parent);
   // The driver's first piece of work is likely to be waited for, and has nothing to be batched
   // with.
   const bool first = host_ == nullptr && backlog_.bytes == 0;
@@ -121,12 +126,6 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   if (by == route::local)
     host_->queue(std::move(spec), values_of(inputs));
   return handle(result);
-}
-
-void client::set_root(task_spec& spec, const context& parent) {
-  spec.root = parent.holds_steps       ? spec.id
-              : parent.spec != nullptr ? parent.spec->root
-                                       : object_id{};
 }
 
 bool client::end_steps(client_lock& held, context& actor, bool count) {

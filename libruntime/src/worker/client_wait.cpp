@@ -93,7 +93,7 @@ void client::precede_wait(client_lock& held, const std::vector<entry*>& pending)
   if (current_context == nullptr)
     for (const auto* each : pending)
       durable_steps.commit_owner_of(held, each->id);
-  else if (current_context->holds_steps)
+  else
     durable_steps.commit(held, *current_context);
 }
 
@@ -324,7 +324,7 @@ bool client::cancel(entry& target) {
       return is_cancellation(target.contents);
     if (current_context != nullptr && current_context->muted)
       return false;
-    if (current_context != nullptr && current_context->holds_steps)
+    if (current_context != nullptr)
       durable_steps.commit(held, *current_context, true);
     watch(held, target);
     make_known(held, {target.id});

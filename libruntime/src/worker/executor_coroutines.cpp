@@ -10,8 +10,7 @@ void executor::suspend(client_lock& held, context& running, actor_id actor, entr
   running.committed = false;
   if (awaited.is_at_hand() || running.cancelled)
     return wake(held, running.call, actor);
-  if (running.holds_steps)
-    client_->durable_steps.commit(held, running);
+  client_->durable_steps.commit(held, running);
   suspended_.add(running.call, {awaited.id, actor, running.attempt, steady_clock::now()});
   client_->listen(held, awaited);
 }

@@ -45,7 +45,7 @@ bool held_steps::send(client_lock& held, context& actor) {
 }
 
 void held_steps::commit(client_lock& held, context& actor, bool waits) {
-  if (actor.muted || (!send(held, actor) && !waits))
+  if (!actor.holds_steps || actor.muted || (!send(held, actor) && !waits))
     return;
   const q::commit wish{.durable = actor.children.parent()};
   if (waits)

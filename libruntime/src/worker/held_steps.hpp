@@ -20,6 +20,7 @@ public:
   /// Sends them, ahead of the result of their call. False if it has taken none since its last wait.
   bool send(client_lock& held, context& actor);
   /// Sends them, and has the tracker store and start them. With `waits`, it returns only then.
+  /// It does nothing for a task, or an actor that holds no steps.
   void commit(client_lock& held, context& actor, bool waits = false);
   /// For a thread that a method has started, and that is about to use that ref.
   void commit_owner_of(client_lock& held, object_id id);

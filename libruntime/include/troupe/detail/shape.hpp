@@ -18,6 +18,7 @@ enum class shape_kind : char {
   signed_integer = 'i',
   unsigned_integer = 'u',
   floating = 'f',
+  /// `detail` is its size, and `unsigned_enumeration` if it is that.
   enumeration = 'e',
   /// It has no parts, and is read only as the same type. `detail` is its layout.
   atom = 'a',
@@ -29,6 +30,8 @@ enum class shape_kind : char {
   wrapper = 'w',
   variant = 'v',
 };
+
+constexpr std::uint64_t unsigned_enumeration = 0x100;
 
 /// For a type whose values differ in their number of bytes.
 constexpr std::uint64_t variable_size = UINT64_MAX;

@@ -131,7 +131,8 @@ template <class T> constexpr shape plain_shape() {
                                         : unsigned_integer,
             type, sizeof(T)};
   } else if constexpr (how == form::bytes && std::is_enum_v<T>) {
-    return {enumeration, type, sizeof(T)};
+    return {enumeration, type,
+            sizeof(T) | (std::is_signed_v<std::underlying_type_t<T>> ? 0 : unsigned_enumeration)};
   } else if constexpr (how == form::empty) {
     return {structure, type};
   } else if constexpr (how == form::aggregate) {

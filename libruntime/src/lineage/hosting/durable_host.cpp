@@ -23,13 +23,6 @@ failure lack_of(failure_kind kind, const portable_call& call, function_id constr
           .name = call.code.shown};
 }
 
-failure death_of(const hosted_group& group, std::string text) {
-  return {.kind = failure_kind::actor_died,
-          .text = std::move(text),
-          .subject = task_kind::construct,
-          .name = group.origin.constructor.code.shown};
-}
-
 /// Gives a rerun what an earlier one was told, as if it had been in this tracker.
 void retell(const job_context& job, std::shared_ptr<journal>& steps, replay_cursor& cursor,
             observed told) {
@@ -119,7 +112,8 @@ void durable_host::admit(adopt&& record, const std::string& obstacle) {
   who.stored = std::make_unique<adopt>(std::move(record));
   reports.name(who, job_.fresh_id());
   if (!obstacle.empty())
-    return reports.end(who, sequel::failed, death_of(*who.group, obstacle));
+    return reports.end(who, sequel::failed,
+                       death_of(who.group->origin, obstacle, address::in(who.address).key));
   if (!who.stored->parts.empty())
     restore_parts(who);
   for (const auto& [request, promise] : who.stored->replies)
@@ -224,7 +218,8 @@ bool durable_host::start_actor(resident& who) {
                                : constructor_for(group.origin, checkpoint);
   if (constructor == no_function) {
     job_.durable.end(who, sequel::failed,
-                     death_of(group, why_no_constructor(group.origin, checkpoint)));
+                     death_of(group.origin, why_no_constructor(group.origin, checkpoint),
+                              address::in(who.address).key));
     return false;
   }
   auto first = checkpoint ? stored_segment(who, constructor) : std::nullopt;
@@ -279,7 +274,7 @@ void durable_host::on(link_id, delivered&& record) {
   auto call = codec::decode<portable_call>(record.call);
   const bool is_stop = call.kind == task_kind::stop;
   if (is_stop && who->stored && !who->stored->checkpoint)
-    return job_.durable.exited(*who, death_of(*who->group, "has been stopped"));
+    return job_.durable.exited(*who, death_of(who->group->origin, "has been stopped"));
   if (who->stored && !start_actor(*who))
     return;
   // It may have failed at once.

@@ -228,8 +228,7 @@ void durable_requests::tick() {
 
 void durable_requests::hand_over(std::function<void()> action) {
   ending_ = {std::move(action), job_.now};
-  ending_->awaited =
-      job_.owners.broadcast(protocol::hand_over{job_.settings.job, ending_->token = ++last_token_});
+  ask_owners_to_store();
   job_.owners.take_news();
   advance_ending();
 }
@@ -239,11 +238,15 @@ void durable_requests::on(link_id from, protocol::hand_over&& record) {
     ending_->awaited.erase(from);
 }
 
+void durable_requests::ask_owners_to_store() {
+  ending_->token = ++last_token_;
+  ending_->awaited = job_.owners.broadcast(protocol::hand_over{job_.settings.job, ending_->token});
+}
+
 void durable_requests::advance_ending() {
   auto& owners = job_.owners;
   if (owners.take_news())
-    ending_->awaited =
-        owners.broadcast(protocol::hand_over{job_.settings.job, ending_->token = ++last_token_});
+    ask_owners_to_store();
   const bool is_done = ending_->awaited.empty() && !owners.has_obstacles();
   if (!is_done && job_.now - ending_->since < limits::job_end)
     return;

@@ -51,6 +51,7 @@ private:
   void dispatch(const protocol::task_spec& spec, protocol::request made, std::string_view type);
   void end(task_id id, protocol::value_ptr outcome);
   void registry_changed();
+  void ask_owners_to_store();
   void advance_ending();
 
   actor_layer& job_;

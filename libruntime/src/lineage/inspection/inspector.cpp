@@ -206,7 +206,7 @@ object_id inspector::find_named(const std::string& name, const survey_result& fo
       continue;
     const auto [match, fresh] = matches.try_emplace(spec->function);
     if (fresh)
-      match->second = names_function(name, function_name(spec->function));
+      match->second = is_name_of(name, function_name(spec->function));
     if (!match->second && settings_of(*spec).name != name)
       continue;
     if (found.started.contains(id))
