@@ -33,6 +33,8 @@ enum class purpose : std::uint8_t {
   history,
   /// The caller reads histories from the head.
   history_reader,
+  /// As `driver_link`, from a host of durable actors, for which nobody waits in a debugger.
+  host_link,
 };
 
 /// The first words of each end. Every release must be able to read them, to name a mismatch.

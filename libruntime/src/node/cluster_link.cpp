@@ -43,17 +43,20 @@ void cluster_link::connect(net::network& net, std::function<void(const members&)
 
 void cluster_link::dial(peer& node, bool is_head, const config::address& where) {
   program_.ship(*dialler_.dial(where, net::purpose::executable));
-  auto connection = dialler_.dial(where, net::purpose::driver_link);
+  auto connection = dialler_.dial(where, is_detached(job_.job) ? net::purpose::host_link
+                                                               : net::purpose::driver_link);
   const std::lock_guard lock(mutex_);
   node.problem.clear();
-  node.link.open(*net_, std::move(connection), job_.job,
-                 net::failure_detector(cluster_.node_timeout), [this, is_head](link_id link) {
-                   net_->send_one<from_tracker>(link, job_);
-                   if (!is_head)
-                     return;
-                   net_->send_one<to_head>(link, subscribe{});
-                   net_->send_one<to_registry>(link, open_directory{{job_.name, job_.executable}});
-                 });
+  node.link.open(
+      *net_, std::move(connection), job_.job, net::failure_detector(cluster_.node_timeout),
+      [this, is_head](link_id link) {
+        // First, so that the registry has answered by the time that the job is open.
+        if (is_head)
+          net_->send_one<to_registry>(link, open_directory{{job_.name, job_.executable}});
+        net_->send_one<from_tracker>(link, job_);
+        if (is_head)
+          net_->send_one<to_head>(link, subscribe{});
+      });
 }
 
 void cluster_link::attend(const std::string& name, peer& node) {

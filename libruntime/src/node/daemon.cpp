@@ -157,6 +157,8 @@ private:
     case net::purpose::driver_link:
       return net_.accept(std::move(caller), net::failure_detector(std::max(limits::driver_silence,
                                                                            cluster_.node_timeout)));
+    case net::purpose::host_link:
+      return net_.accept(std::move(caller), net::failure_detector(cluster_.node_timeout));
     case net::purpose::pull:
       return transfers_.serve(*caller);
     case net::purpose::offer: {
