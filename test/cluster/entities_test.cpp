@@ -74,7 +74,9 @@ BOOST_FIXTURE_TEST_CASE(a_second_program_on_its_folder_is_refused_by_name, lone_
                                        ") is using the entities in " + state));
   job.reset();
   BOOST_TEST(run({"test_wallet_1", "deposit", "w"}, same).out == "10 5000");
-  BOOST_TEST(run({"test_wallet_2", "deposit", "w"}, same).out == "19 5000 7");
+  const auto upgraded = run({"test_wallet_2", "deposit", "w"}, same);
+  BOOST_TEST(upgraded.out == "19 5000 7");
+  BOOST_TEST(contains(upgraded.err, "this program drops wallet::motto"));
   BOOST_TEST(run({"test_wallet_2", "deposit", "new"}, same).out == "9 0 7");
   BOOST_TEST(contains(run({"test_wallet_3", "deposit", "w"}, same).out, "cannot be read as short"));
   BOOST_TEST(run({"test_wallet_2", "deposit", "w"}, same).out == "28 5000 7");
@@ -154,6 +156,33 @@ BOOST_AUTO_TEST_CASE(timers_promises_and_channels_last_through_a_restart_of_ever
   ada.stop().get(patience);
   thrown<troupe::broken_promise>([&] { never.get(patience); });
   thrown<troupe::broken_promise>([&] { news.next(); });
+}
+
+BOOST_AUTO_TEST_CASE(a_host_that_is_stopped_is_replaced_as_a_silent_node_is) {
+  cluster nodes({"cpus = 1"});
+  const troupe::runtime job(nodes.options());
+  credit("ada", 1);
+  const auto children = children_of(nodes.node("a").pid());
+  const auto found = std::ranges::find_if(children, [](int pid) {
+    return contains(read_file("/proc/" + std::to_string(pid) + "/cmdline"), "(troupe host)");
+  });
+  BOOST_REQUIRE(found != children.end());
+  const int host = *found;
+  ::kill(host, SIGSTOP);
+  BOOST_TEST(account_of("ada").call<&account::credit>(1).get(30s) == 102);
+  BOOST_TEST(eventually([&] { return !is_alive(host); }));
+}
+
+BOOST_AUTO_TEST_CASE(an_error_whose_program_has_ended_goes_to_the_nodes_log) {
+  cluster nodes({"cpus = 1"});
+  const folder files;
+  const tally gate{files / "gate"};
+  {
+    const troupe::runtime job(nodes.options());
+    account_of("ada").tell<&account::refuse>(gate);
+  }
+  gate.add();
+  BOOST_TEST(eventually([&] { return contains(nodes.node("a").err(), "no such luck"); }));
 }
 
 BOOST_AUTO_TEST_CASE(an_idle_one_is_unloaded_and_its_timer_wakes_it) {

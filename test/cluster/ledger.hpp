@@ -41,6 +41,10 @@ struct account {
     rung.add();
     ++balance;
   }
+  void refuse(const test::tally& gate) const {
+    gate.wait_for();
+    throw std::runtime_error("no such luck");
+  }
   void accrue(bool on) {
     on ? void(interest = troupe::self<account>().call_every<&account::credit>(20ms, 1))
        : void(troupe::cancel(std::exchange(interest, {})));

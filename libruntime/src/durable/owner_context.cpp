@@ -1,5 +1,7 @@
 #include "durable/owner_context.hpp"
 
+#include "observe/log.hpp"
+
 namespace troupe::durable {
 
 using namespace protocol;
@@ -32,6 +34,13 @@ void owner_context::forget_vanished() {
   std::erase_if(callers_, [this](const auto& item) {
     return !item.second.link && now - item.second.absent_since >= 2 * absence_;
   });
+}
+
+void owner_context::note_unread(const value_ptr& result) {
+  if (!is_failure(result) || is_cancellation(result))
+    return;
+  if (const auto text = headline(failure_in(*result)); std::exchange(last_unread_, text) != text)
+    observe::log(level::warn, "an error that nobody read: {}", text);
 }
 
 void owner_context::answer(object_id job, task_id request, const value_ptr& result) {

@@ -60,6 +60,8 @@ public:
 
   /// It is dropped unless the job is present, which then sends the request again.
   void answer(object_id job, task_id request, const protocol::value_ptr& result);
+  /// Logs the result of a call whose job has ended, if that is an error other than the last.
+  void note_unread(const protocol::value_ptr& result);
   template <class Record> void tell_callers(const Record& record) {
     for (const auto& [job, each] : callers_)
       if (each.link)
@@ -73,6 +75,7 @@ private:
   };
 
   instant::duration absence_;
+  std::string last_unread_;
   std::map<object_id, caller> callers_;
 };
 

@@ -63,7 +63,9 @@ bool receipt_table::has_unfinished_of(object_id job) const {
 
 void receipt_table::finish(task_id id, value_ptr result, round_part& next) {
   const auto found = receipts_.find(id);
-  if (found == receipts_.end() || found->second.result)
+  if (found == receipts_.end())
+    return node_.note_unread(result);
+  if (found->second.result)
     return;
   found->second.result = std::move(result);
   found->second.since = node_.now;

@@ -282,7 +282,7 @@ void shard::repeat_round() {
 void shard::refuse_calls(const std::string& why) {
   receipts.refuse_unreleased(
       failed_value({failure_kind::cluster_unreachable,
-                    "a call to a durable actor may or may not take effect, as " + why}));
+                    "a call to a durable actor may or may not take effect: " + why}));
 }
 
 } // namespace troupe::durable

@@ -111,7 +111,7 @@ std::string why_no_method(const portable_call& call, function_id constructor) {
   return function_named(call.code, constructor, false) != no_function
              ? "has other types in the durable actor's program: a field or a result differs"
              : "is not in the durable actor's program with these parameters; that program must "
-               "call it, or name it in troupe::expose";
+               "call it, or name it in troupe::expose, and a newer one needs `troupe upgrade`";
 }
 
 std::string why_no_constructor(const actor_origin& origin, const value_ptr& checkpoint) {

@@ -8,8 +8,9 @@ namespace troupe::protocol {
 
 // Why a value cannot cross jobs. Each continues a sentence about it.
 
-constexpr const char* holds_a_ref = "holds a ref or an ordinary actor's handle, which is good only "
-                                    "in one run of one job; use values and durable actors";
+constexpr const char* holds_a_ref =
+    "holds a ref, a promise or an ordinary actor's handle, which is good only "
+    "in one run of one job; use values and durable actors";
 std::string too_large(std::uint64_t bytes, std::uint64_t most);
 
 /// The error of a call to one of that group's actors, whose `key` counts for an entity.

@@ -74,7 +74,7 @@ object_status inspector::blocker_of(const object_record& object) const {
     return blocked_by(job_.slots.describe_wait(object.id));
   if (is_durable(task.spec.actor)) {
     const auto obstacle = job_.owners.obstacle_of(object.id);
-    return obstacle.empty() ? object_status{} : blocked_by("waits, as " + obstacle);
+    return obstacle.empty() ? object_status{} : blocked_by("is held up: " + obstacle);
   }
   if (task.missing > 0 || !is_call(task.spec.kind))
     return blocked_by("waits for the driver to take a copy of an argument");
