@@ -116,7 +116,8 @@ driver::driver(cluster& all, host& machine, const settings& chosen)
       send_one<to_owner>(owner_.emplace(own->second), host_ready{hosts_->run});
   };
   on_link_lost(queue_, [this](link_id link) {
-    if (link == owner_)
+    const auto head = linked_.find(all_.members.front().about.name);
+    if (owner_ && (link == owner_ || (head != linked_.end() && link == head->second)))
       return kill();
     std::erase_if(linked_, [&](const auto& item) { return item.second == link; });
   });
@@ -132,13 +133,13 @@ void driver::dial() {
       continue;
     const auto link = linked_[name] =
         station::dial(*each.running, job.job, failure_detector(limits::node_silence),
-                      failure_detector(limits::driver_silence));
+                      failure_detector(hosts_ ? limits::node_silence : limits::driver_silence));
+    if (is_head)
+      send_one<to_registry>(link, open_directory{{job.name, job.executable}});
     send_one<from_tracker>(link, job);
     await_opening(link, failure_detector(limits::node_silence));
-    if (!is_head)
-      continue;
-    send_one<to_head>(link, subscribe{});
-    send_one<to_registry>(link, open_directory{{job.name, job.executable}});
+    if (is_head)
+      send_one<to_head>(link, subscribe{});
   }
 }
 

@@ -245,9 +245,9 @@ private:
     for (const int number : due)
       insist(fmt::format("payment {} never arrived", number), [&] {
         const auto arrival = payee.call<&trader::arrival>(number);
-        while (troupe::wait({arrival}, 1, 50s).ready.empty())
+        while (troupe::wait({arrival}, 1, has_lost_one_ ? 1s : 50s).ready.empty())
           if (may_have_given_up() || is_unsure_)
-            return void(world::tally().excused = true);
+            return void(world::tally().excused = has_lost_one_ = true);
         if (arrival.get() != number)
           world::violation("a promise has another's value");
       });
@@ -278,6 +278,8 @@ private:
   std::map<int, std::size_t> places_;
   /// A payment has failed, and may or may not be made, at any time.
   bool is_unsure_ = false;
+  /// So the others have had their time too.
+  bool has_lost_one_ = false;
 };
 
 } // namespace

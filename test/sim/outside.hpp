@@ -3,6 +3,7 @@
 
 #include "sim/world.hpp"
 #include "worker/client.hpp"
+#include "worker/once.hpp"
 
 namespace sim {
 
@@ -14,9 +15,14 @@ inline std::uint64_t touch_outside() {
 }
 
 /// For an effect of a call that has been seen. A worker that is cut off from its job may still be
-/// in a run that was given up, which nothing can prevent. Its tracker never answers it.
+/// in a run that was given up, which nothing can prevent. Its tracker never answers it, nor
+/// does the owner of a durable actor that has been given to another.
 inline void repeated_effect(const std::string& call) {
-  troupe::worker::client::current()->link.ask(troupe::protocol::q::echo{});
+  const auto own = troupe::worker::client::current();
+  own->link.ask(troupe::protocol::q::echo{});
+  if (const auto* running = troupe::worker::current_context;
+      running != nullptr && running->holds_steps)
+    troupe::worker::await_commit(*own);
   world::violation(call + " had its effect again after it was seen");
 }
 

@@ -60,11 +60,11 @@ void owned_actor::take_stock(const rows& state, const rows& parts) {
     usage.state_bytes = state.front().value.size();
   }
   decltype(calls_) stored;
-  // They may have been sent again before this.
+  // They may have been sent again before this, and even have been given up since.
   id_set duplicates;
   const auto readmit = [&](const ticket& asked) {
-    if (!shard_.receipts.readmit(asked))
-      duplicates.insert(asked.id);
+    shard_.receipts.readmit(asked);
+    duplicates.insert(asked.id);
   };
   last_position_ = 0;
   for (const auto& [key, value] : parts) {

@@ -44,8 +44,8 @@ bool receipt_table::admit(const ticket& asked) {
   return false;
 }
 
-bool receipt_table::readmit(const ticket& asked) {
-  return receipts_.try_emplace(asked.id, receipt{asked.job, asked.backing, asked.digest}).second;
+void receipt_table::readmit(const ticket& asked) {
+  receipts_.try_emplace(asked.id, receipt{asked.job, asked.backing, asked.digest});
 }
 
 ticket receipt_table::ticket_of(task_id id) const {

@@ -18,8 +18,8 @@ public:
 
   /// True if it is new. Otherwise it is answered now, or will be.
   bool admit(const protocol::ticket& asked);
-  /// For one that was stored unfinished. False if it has been admitted already.
-  bool readmit(const protocol::ticket& asked);
+  /// For one that was stored unfinished. It may have been admitted already.
+  void readmit(const protocol::ticket& asked);
   /// Only its id, if it has been confirmed.
   protocol::ticket ticket_of(task_id id) const;
   bool has_unfinished_of(object_id job) const;

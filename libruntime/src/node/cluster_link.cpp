@@ -153,7 +153,8 @@ void cluster_link::job_opened(link_id link) {
 
 void cluster_link::link_lost(link_id link) {
   const std::lock_guard lock(mutex_);
-  if (link == owner_link_)
+  // A host that came back to the head could repeat calls whose receipts have gone with their type.
+  if (owner_link_ && (link == owner_link_ || link == peers_[the_head].link.current()))
     owner_lost_();
   for (auto& [name, node] : peers_) {
     if (node.link.lost(link)) {

@@ -73,6 +73,24 @@ BOOST_AUTO_TEST_CASE(the_receipts_of_a_job_that_is_away_go_after_an_hour) {
   BOOST_TEST(table.disk.size() == 2U);
 }
 
+BOOST_AUTO_TEST_CASE(a_stored_call_that_is_sent_again_and_given_up_before_its_load_runs_once) {
+  call(2);
+  report({.started = id(2)});
+  store();
+  fault = storage_fault::unavailable;
+  restart();
+  fault = storage_fault::none;
+  owner->set_time(now += 1s, 0);
+  settle();
+  // The shard opens, and its actor has yet to be loaded.
+  from({}, table.run(std::exchange(round, std::nullopt).value()));
+  call(2);
+  from(caller, confirm{group, 0, id(2)});
+  store();
+  start_host();
+  BOOST_TEST(sent.take<delivered>(host).size() == 1U);
+}
+
 BOOST_AUTO_TEST_CASE(a_host_of_an_earlier_run_is_not_heard) {
   const auto earlier = hosts.back().run;
   restart();
