@@ -14,7 +14,7 @@ from pathlib import Path
 Samples = dict[str, list[float]]
 Command = Sequence[str | Path]
 
-LONGEST_RUN_SECONDS = 900
+LONGEST_RUN_SECONDS = 1800
 
 
 def run(command: Command, env: Mapping[str, str]) -> str:
