@@ -11,6 +11,7 @@
 #include "node/description.hpp"
 #include "node/executables.hpp"
 #include "protocol/host_setup.hpp"
+#include "stored_entities.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -48,9 +49,10 @@ struct target {
 target find_target(const std::vector<node_report>& reports, const std::string& word,
                    bool for_upgrade) {
   std::map<object_id, target> found;
+  std::vector<std::string> types;
   const auto consider = [&](object_id id, const std::string& name, const char* kind,
-                            stop_work which, const config::node& node, bool is_short_name = false) {
-    if (!is_short_name && !is_meant_by(word, name, id))
+                            stop_work which, const config::node& node) {
+    if (!is_meant_by(word, name, id) && std::ranges::count(types, name) == 0)
       return;
     const auto shown = fmt::format("{} {}{}", kind, name.empty() ? "" : printable(name) + ' ',
                                    '(' + to_string(id) + ')');
@@ -60,13 +62,14 @@ target find_target(const std::vector<node_report>& reports, const std::string& w
     const auto& groups = head->status->head->durable;
     for (const auto& each : groups.detached)
       consider(each.id, each.name, "detached actor", {{}, each.id}, head->node);
-    // A whole name wins over one without its namespaces.
-    const bool is_whole =
-        std::ranges::any_of(groups.entities, [&](const auto& each) { return each.type == word; });
-    for (const auto& each : groups.entities)
-      if (const auto id = detached_actor_of(each.group); for_upgrade)
-        consider(id, each.type, "entity type", {{}, id}, head->node,
-                 !is_whole && is_name_of(word, each.type));
+    if (for_upgrade) {
+      std::ranges::transform(groups.entities, std::back_inserter(types), &entity_type_status::type);
+      types = types_meant_by(word, types);
+      for (const auto& each : groups.entities) {
+        const auto id = detached_actor_of(each.group);
+        consider(id, each.type, "entity type", {{}, id}, head->node);
+      }
+    }
   }
   for (const auto& report : for_upgrade ? std::vector<node_report>() : reports) {
     for (const auto& job : report.status.value_or(node_status{}).jobs) {

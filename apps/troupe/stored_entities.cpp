@@ -15,6 +15,13 @@ namespace troupe::cli {
 using durable::key_of;
 using durable::row_kind;
 
+std::vector<std::string> types_meant_by(const std::string& word, std::vector<std::string> types) {
+  if (std::ranges::count(types, word) > 0)
+    return {word};
+  std::erase_if(types, [&](const std::string& each) { return !is_name_of(word, each); });
+  return types;
+}
+
 stored_entities::stored_entities(const config::cluster& cluster) {
   read_ = [cluster, dialler = std::make_shared<net::dialler>(load_secret(cluster))](
               const std::string& prefix, bool keys_only, const storage::table::visitor& visit) {
@@ -49,23 +56,18 @@ auto stored_entities::types() const -> std::vector<type> {
 
 auto stored_entities::type_named(const std::string& word) const -> type {
   const auto all = types();
-  std::vector<std::string> names;
-  std::vector<type> meant;
-  for (const auto& each : all) {
-    if (each.name == word)
-      return each;
-    names.push_back(printable(each.name));
-    if (is_name_of(word, each.name))
-      meant.push_back(each);
-  }
+  std::vector<std::string> names(all.size());
+  std::ranges::transform(all, names.begin(), &type::name);
+  const auto meant = types_meant_by(word, names);
   if (meant.size() > 1)
-    throw error(fmt::format("{} could be {} or {}", quoted_text(word), printable(meant[0].name),
-                            printable(meant[1].name)));
+    throw error(fmt::format("{} could be {} or {}", quoted_text(word), printable(meant[0]),
+                            printable(meant[1])));
   if (meant.empty())
-    throw error(fmt::format("no type of entity is named {}; {}", quoted_text(word),
-                            all.empty() ? "there are none"
-                                        : fmt::format("the types are {}", fmt::join(names, ", "))));
-  return meant.front();
+    throw error(fmt::format(
+        "no type of entity is named {}; {}", quoted_text(word),
+        all.empty() ? "there are none"
+                    : printable(fmt::format("the types are {}", fmt::join(names, ", ")))));
+  return *std::ranges::find(all, meant.front(), &type::name);
 }
 
 std::uint64_t stored_entities::count(const type& of) const {
@@ -86,13 +88,14 @@ void stored_entities::for_each_state(const type& of, const std::optional<std::st
   const auto prefix = key ? key_of(row_kind::state, of.group,
                                    protocol::shard_of(*key, protocol::shards_of_a_type), *key)
                           : key_of(row_kind::state, of.group);
-  std::map<std::string, stored_form> forms;
+  std::map<std::string, stored_form, std::less<>> forms;
   read_(prefix, false, [&](std::string_view row, std::string_view value) {
     const auto stored = codec::decode<durable::stored_state>(value);
-    auto [shapes, in, length] = worker::open_stored_state(stored.checkpoint);
-    const auto form =
-        forms.try_emplace(std::string(worker::form_of_state(stored.checkpoint)), std::move(shapes));
-    visit(durable::actor_in(row).first, form.first->second.read(in, length));
+    auto [table, in, length] = worker::open_stored_state(stored.checkpoint);
+    auto form = forms.find(table);
+    if (form == forms.end())
+      form = forms.emplace(table, worker::shapes_in(table)).first;
+    visit(durable::actor_in(row).first, form->second.read(in, length));
   });
 }
 

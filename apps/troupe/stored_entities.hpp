@@ -6,6 +6,9 @@
 
 namespace troupe::cli {
 
+/// Those that a user's word can mean. It may leave out namespaces, but a whole name wins.
+std::vector<std::string> types_meant_by(const std::string& word, std::vector<std::string> types);
+
 /// Reads entities where they are stored, whether or not they are loaded. Each function throws
 /// `error`.
 class stored_entities {
@@ -23,7 +26,6 @@ public:
   explicit stored_entities(const std::filesystem::path& state_dir);
 
   std::vector<type> types() const;
-  /// The word may leave out namespaces.
   type type_named(const std::string& word) const;
   std::uint64_t count(const type& of) const;
   void for_each_key(const type& of, const std::function<void(std::string_view)>& visit) const;

@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include <troupe/errors.hpp>
+
 #include "core/descriptor.hpp"
 #include "core/ids.hpp"
 #include "core/text.hpp"
@@ -18,18 +20,19 @@ draft::~draft() {
     fs::remove_all(path.native() + suffix, ignored);
 }
 
-void sync_tree(const fs::path& folder) {
-  std::error_code problem;
-  for (const auto& each : fs::recursive_directory_iterator(folder, problem))
+void sync_tree(const fs::path& folder) try {
+  for (const auto& each : fs::recursive_directory_iterator(folder))
     if (!sync_path(each.path()))
       throw_errno("cannot write " + printable(each.path().string()));
   if (!sync_path(folder))
     throw_errno("cannot write " + printable(folder.string()));
+} catch (const fs::filesystem_error& problem) {
+  throw error("cannot write " + printable(folder.string()) + ": " + problem.code().message());
 }
 
-void rename_durably(const fs::path& from, const fs::path& to) {
+void rename_durably(const fs::path& from, const fs::path& to, const std::string& trouble) {
   if (::rename(from.c_str(), to.c_str()) != 0 || !sync_path(fs::absolute(to).parent_path()))
-    throw_errno("cannot write " + printable(to.string()));
+    throw_errno(trouble.empty() ? "cannot write " + printable(to.string()) : trouble);
 }
 
 } // namespace troupe

@@ -17,7 +17,8 @@ struct draft {
 
 /// Has all that is inside a folder reach the disk. This and the next throw `error`.
 void sync_tree(const std::filesystem::path& folder);
-/// Its contents must have reached the disk.
-void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to);
+/// Its contents must have reached the disk. An error starts with `trouble`, if that is given.
+void rename_durably(const std::filesystem::path& from, const std::filesystem::path& to,
+                    const std::string& trouble = {});
 
 } // namespace troupe

@@ -142,7 +142,7 @@ const shape_match& shape_matcher::match(std::uint32_t place, const shape& own,
     made.migrates = fits_exactly(by_migration);
     migrates_ = outer;
     if (made.migrates)
-      found_.changes.insert("migrates " + plain_type_name(own.type->name()));
+      found_.changes.all.insert("migrates " + plain_type_name(own.type->name()));
     else
       directly();
   }
@@ -159,7 +159,7 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
   const auto is = plain_type_name(own.type->name());
   if (made.widens) {
     ++found_.differences;
-    return void(found_.changes.insert(fmt::format("widens {} from {} to {}", where, was, is)));
+    return void(found_.changes.all.insert(fmt::format("widens {} from {} to {}", where, was, is)));
   }
   const auto fits = [&] {
     switch (own.kind) {
@@ -202,7 +202,7 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
 void shape_matcher::match_fields(shape_match& made, const stored_shape& old, const shape& own) {
   const auto prefix = plain_type_name(own.type->name()) + "::";
   const auto differ = [&](const char* how, std::string_view field) {
-    found_.changes.insert(fmt::format("{} {}{}", how, prefix, field));
+    found_.changes.all.insert(fmt::format("{} {}{}", how, prefix, field));
     ++found_.differences;
   };
   for (const auto& [name, stored] : old.parts) {
@@ -211,8 +211,10 @@ void shape_matcher::match_fields(shape_match& made, const stored_shape& old, con
       throw error(fmt::format("{0}{1} would be dropped, as {0}migrate does not take it; that must "
                               "be one public function, of a struct with exactly the stored fields",
                               prefix, name));
-    if (field == own.parts.end())
+    if (field == own.parts.end()) {
       differ("drops", name);
+      found_.changes.dropped_fields.insert(prefix + name);
+    }
     made.parts.push_back({field != own.parts.end()
                               ? &match(stored, field->of(), prefix + name, position::by_itself)
                               : nullptr,

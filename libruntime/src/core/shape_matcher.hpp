@@ -7,6 +7,14 @@
 
 namespace troupe::detail {
 
+/// What reading a state changes in it.
+struct shape_changes {
+  /// Such as "adds wallet::fee".
+  std::set<std::string> all;
+  /// Such as "wallet::motto".
+  std::set<std::string> dropped_fields;
+};
+
 /// Decides how the shapes that a state was stored with are read as this program's.
 class shape_matcher {
 public:
@@ -26,8 +34,7 @@ public:
   const stored_shape* find(const std::type_info& type) const;
   bool has_own_code(std::uint32_t place) const;
 
-  /// What reading has changed so far, as in "adds wallet::fee".
-  const std::set<std::string>& changes() const { return found_.changes; }
+  const shape_changes& changes() const { return found_.changes; }
 
 private:
   /// Where a type stands, which decides whether it may have another name.
@@ -38,7 +45,7 @@ private:
     std::map<std::tuple<std::uint32_t, const shape*, bool>, const shape_match*> matches;
     /// Those that have `differences`.
     std::set<const shape_match*> inexact;
-    std::set<std::string> changes;
+    shape_changes changes;
     /// How many fields have been added, removed or widened.
     std::size_t differences = 0;
   };

@@ -14,6 +14,16 @@ public:
   json read(detail::reader& in, std::size_t length) const;
 
 private:
+  /// Of the next `length` bytes.
+  json whole(std::uint32_t place, detail::reader& in, std::size_t length, int depth) const;
+  bool is(std::uint32_t place, std::string_view name) const;
+  /// These throw `error` for what they cannot read, as far as the nearest field.
+  json value(std::uint32_t place, detail::reader& in, int depth) const;
+  json fields(const detail::stored_shape& shape, detail::reader& in, int depth) const;
+  json standard_atom(std::uint32_t place, detail::reader& in) const;
+  json wrapped(std::uint32_t place, detail::reader& in, int depth) const;
+  json elements(std::uint32_t place, detail::reader& in, int depth) const;
+
   std::vector<detail::stored_shape> shapes_;
   std::vector<std::string> names_;
 };

@@ -62,15 +62,16 @@ snapshot::snapshot(head_files& files) {
   const std::scoped_lock paused(files.actors->in_use, files.coordination->in_use,
                                 files.data->in_use);
   for (auto* each : files.all())
-    tables_.emplace_back(each->snapshot(), each->stored_version());
+    tables_.emplace_back(each->snapshot(), each->earlier_version());
   programs_.emplace(files.programs.folder());
 }
 
 void snapshot::read_all(const storage::table::visitor& visit) const {
   for (std::size_t i = 0; i < tables_.size(); ++i) {
     const auto& [table, version] = tables_[i];
-    const auto part = head_files::file_of(head_files::kinds.at(i));
-    visit(part, std::to_string(version));
+    const auto& kind = head_files::kinds.at(i);
+    const auto part = head_files::file_of(kind);
+    visit(part, std::to_string(version.value_or(kind.format_version)));
     table->read_all([&](auto key, auto value) { visit(key_of(part, key), value); });
   }
   programs_.value().read_all([&](auto key, auto value) { visit(key_of(programs, key), value); });

@@ -17,8 +17,8 @@ public:
   void read_all(const storage::table::visitor& visit) const;
 
 private:
-  /// With their formats' versions.
-  std::vector<std::pair<std::unique_ptr<storage::table>, int>> tables_;
+  /// With their earlier versions.
+  std::vector<std::pair<std::unique_ptr<storage::table>, std::optional<int>>> tables_;
   std::optional<storage::program_rows> programs_;
 };
 

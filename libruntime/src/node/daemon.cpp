@@ -204,7 +204,7 @@ private:
                     [&](take_backup wanted) { return sending(head().rows_for(wanted)); },
                     [&](const read_state& wanted) { return sending(head().rows_for(wanted)); },
                     [&](const fetch_program& wanted) {
-                      head();
+                      require_head();
                       return sending(supply_.rows_of(wanted.hash));
                     },
                     [&](quit_node) {
@@ -232,15 +232,18 @@ private:
     return {done.problem, tried.changes, std::max(done.replayed, tried.replayed)};
   }
 
-  /// Throws `error` on any other node.
-  head_services& head() {
+  void require_head() const {
     if (!is_head_)
       throw error("node " + self_.name + " is not the head");
+  }
+
+  head_services& head() {
+    require_head();
     return *services_;
   }
 
   template <class Order> typename Order::answer ask_head(const Order& order) {
-    head();
+    require_head();
     auto result = net_.ask(order);
     while (result.wait_for(drain_poll) != std::future_status::ready)
       dialler_.stop()->wait(-1, 0, {});

@@ -66,10 +66,10 @@ void require_unfinished(const program_trial& trial, function_id constructor) {
                                  why_no_constructor(origin, checkpoint)));
     require_unfinished(trial, constructor);
     try {
-      std::set<std::string> found;
+      detail::shape_changes found;
       if (checkpoint)
         worker::read_checkpoint(constructor, checkpoint->bytes, &found);
-      changes.merge(found);
+      changes.merge(found.all);
     } catch (const std::exception& problem) {
       say_last_words(std::string("the new program cannot load its state: ") + problem.what());
     }

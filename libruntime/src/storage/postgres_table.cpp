@@ -73,9 +73,9 @@ private:
 class postgres_table final : public table {
 public:
   /// `own` stands for the head's epoch.
-  postgres_table(const std::string& url, const std::string& name, int version, std::int64_t own)
-      : server_(url), name_(name), version_(version), own_(own),
-        commit_(fmt::format(commit_statement, name)), scan_(fmt::format(scan_statement, name)) {}
+  postgres_table(const std::string& url, const std::string& name, std::int64_t own)
+      : server_(url), name_(name), own_(own), commit_(fmt::format(commit_statement, name)),
+        scan_(fmt::format(scan_statement, name)) {}
 
   std::vector<protocol::rows> scan(std::span<const range> wanted) override {
     std::vector<protocol::rows> found(wanted.size());
@@ -138,14 +138,12 @@ public:
   }
 
   std::unique_ptr<table> snapshot() override {
-    auto made = std::make_unique<postgres_table>(server_.url(), name_, version_, own_);
+    auto made = std::make_unique<postgres_table>(server_.url(), name_, own_);
     made->server_.run("SET idle_in_transaction_session_timeout = 0; "
                       "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SELECT 1");
     made->server_.pin();
     return made;
   }
-
-  int stored_version() const override { return version_; }
 
 private:
   [[noreturn]] void taken_over() const {
@@ -188,7 +186,6 @@ private:
 
   postgres_connection server_;
   std::string name_;
-  int version_;
   std::int64_t own_;
   std::int64_t serial_ = 0;
   std::string commit_;
@@ -198,7 +195,7 @@ private:
 } // namespace
 
 std::unique_ptr<table> join_postgres(const std::string& url, table_kind kind) {
-  return std::make_unique<postgres_table>(url, name_of(kind), kind.format_version, 0);
+  return std::make_unique<postgres_table>(url, name_of(kind), 0);
 }
 
 postgres_database::postgres_database(const std::string& url) : lock_(url) {
@@ -257,7 +254,7 @@ std::unique_ptr<table> postgres_database::open_as(const std::string& name, table
                   "DELETE FROM troupe_epochs WHERE holder = '{0}';"
                   "INSERT INTO troupe_epochs VALUES ({1}, '{0}', 0)",
                   name, own, kind.format_version));
-  return std::make_unique<postgres_table>(lock_.url(), name, kind.format_version, own);
+  return std::make_unique<postgres_table>(lock_.url(), name, own);
 }
 
 std::unique_ptr<table> postgres_database::open_draft(table_kind kind) {

@@ -126,7 +126,9 @@ public:
     return made;
   }
 
-  int stored_version() const override { return version_; }
+  std::optional<int> earlier_version() const override {
+    return version_ < kind_.format_version ? std::optional(version_) : std::nullopt;
+  }
 
   std::string refusal(std::uint64_t bytes) const override {
     return !log_ || log_->reserve().fits(bytes) ? "" : lack_of_room();
@@ -241,7 +243,7 @@ void create(const fs::path& file, const std::string& shown, table_kind kind, fil
   // Any that are left belong to a file that has been moved away.
   for (const char* suffix : {"-journal", "-wal", "-shm", "-mark"})
     fs::remove(fs::path(file) += suffix, ignored);
-  rename_durably(draft, file);
+  rename_durably(draft, file, trouble);
 }
 
 } // namespace

@@ -51,8 +51,8 @@ public:
   /// Another connection, whose scans see this moment however long they take.
   virtual std::unique_ptr<table> snapshot() = 0;
 
-  /// That of an earlier release, until the first commit.
-  virtual int stored_version() const { return 0; }
+  /// Set while it has the format of an earlier release, which lasts until the first commit.
+  virtual std::optional<int> earlier_version() const { return std::nullopt; }
 
   /// Why that many more bytes would not fit, or nothing. It writes nothing. Thread-safe.
   virtual std::string refusal(std::uint64_t) const { return {}; }

@@ -25,14 +25,15 @@ std::uint64_t argument_bytes(const run_task& call) {
 }
 
 /// A program that runs alone has had no `troupe upgrade` to say so.
-void warn_of_drops(const std::set<std::string>& changes) {
+void warn_of_drops(const std::set<std::string>& fields) {
   static auto* const mutex = new std::mutex;
   static auto* const said = new std::set<std::string>;
-  for (const auto& each : changes)
-    if (const std::lock_guard lock(*mutex); each.starts_with("drops ") && said->insert(each).second)
+  for (const auto& each : fields)
+    if (const std::lock_guard lock(*mutex); said->insert(each).second)
       observe::log(
           level::warn,
-          "this program {} from each stored state that it changes, as it has no such field", each);
+          "this program drops {} from each stored state that it changes, as it has no such field",
+          each);
 }
 
 context& set_up(context& running, const task_spec& constructor) {
@@ -159,10 +160,10 @@ void actor_state::restore(const run_task& order, turn& done) try {
         missing = fmt::format("cannot enter its directory {}: {}", quoted_text(directory),
                               errno_text(errno));
     };
-    std::set<std::string> changes;
+    detail::shape_changes changes;
     std::unique_ptr<void, void (*)(void*)> loaded(
         read_checkpoint(constructor_, bytes.data, &changes, go_back), type.destroy);
-    warn_of_drops(changes);
+    warn_of_drops(changes.dropped_fields);
     // What its default constructor has sent belongs to its first making.
     if (client_lock held(client_.link); running_.holds_steps)
       client_.end_steps(held, running_, false);

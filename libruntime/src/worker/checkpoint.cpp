@@ -6,7 +6,6 @@
 
 #include "core/codec.hpp"
 #include "core/limits.hpp"
-#include "core/shape_matcher.hpp"
 #include "worker/pieces.hpp"
 
 namespace troupe::worker {
@@ -44,12 +43,6 @@ void save_with_shapes(const detail::function_info& type, const void* state, deta
   add_trailer(out, codec::encode(shapes.all()));
 }
 
-std::vector<detail::stored_shape> cut_shapes(std::string_view& body) try {
-  return codec::decode<std::vector<detail::stored_shape>>(cut_trailer(body));
-} catch (const codec::malformed&) {
-  throw error("the names of its fields are damaged");
-}
-
 /// All but its checksum.
 std::string_view body_of(std::string_view checkpoint) {
   if (!checkpoint.starts_with(magic) || checkpoint.size() < header + sizeof(std::uint64_t))
@@ -66,8 +59,8 @@ void* load_whole(const detail::function_info& type, detail::reader& in) {
 }
 
 void* load_with_shapes(const detail::function_info& type, std::string_view body,
-                       std::set<std::string>* changes) {
-  detail::shape_matcher shapes(cut_shapes(body));
+                       detail::shape_changes* changes) {
+  detail::shape_matcher shapes(shapes_in(cut_trailer(body)));
   const detail::shape_match whole{.own = nullptr,
                                   .stored_kind = detail::shape_kind::wrapper,
                                   .stored_size = detail::variable_size,
@@ -96,7 +89,7 @@ void write_checkpoint(function_id constructor, const void* state, detail::writer
 }
 
 void* read_checkpoint(function_id constructor, std::string_view bytes,
-                      std::set<std::string>* changes,
+                      detail::shape_changes* changes,
                       const std::function<void(const std::string&)>& go_back) {
   auto body = body_of(bytes);
   detail::reader in(body);
@@ -131,10 +124,16 @@ std::string_view form_of_state(std::string_view checkpoint) {
 opened_state open_stored_state(std::string_view checkpoint) {
   auto body = body_of(checkpoint);
   cut_trailer(body);
-  auto shapes = cut_shapes(body);
+  const auto form = cut_trailer(body);
   detail::reader in(body);
   in.take(header);
-  return {std::move(shapes), in, body.size() - header};
+  return {form, in, body.size() - header};
+}
+
+std::vector<detail::stored_shape> shapes_in(std::string_view form) try {
+  return codec::decode<std::vector<detail::stored_shape>>(form);
+} catch (const codec::malformed&) {
+  throw error("the names of its fields are damaged");
 }
 
 void checkpoint_policy::constructed(std::uint64_t argument_bytes, std::chrono::nanoseconds took) {

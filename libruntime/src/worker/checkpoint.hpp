@@ -12,13 +12,12 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
-#include <set>
 #include <string>
 #include <string_view>
 
 #include "core/functions.hpp"
 #include "core/limits.hpp"
-#include "core/shape_table.hpp"
+#include "core/shape_matcher.hpp"
 #include "core/time.hpp"
 
 namespace troupe::worker {
@@ -30,18 +29,19 @@ void write_checkpoint(function_id constructor, const void* state, detail::writer
                       bool portable = false, std::string_view directory = "");
 
 /// Gives a new state, whose `after_restore` has yet to run. Throws `error` for damaged bytes,
-/// before any of the type's code has run. Adds to `changes` how the state differs from the stored
+/// before any of the type's code has run. Sets `changes` to how the state differs from the stored
 /// one. `go_back` is first given the actor's directory, if it had moved.
 void* read_checkpoint(function_id constructor, std::string_view bytes,
-                      std::set<std::string>* changes = nullptr,
+                      detail::shape_changes* changes = nullptr,
                       const std::function<void(const std::string&)>& go_back = nullptr);
 
 /// The bytes of a durable actor's `shape_table`, which say in what form its state is stored. Empty
-/// for version 1. This and the next throw `error`.
+/// for version 1. This and the next two throw `error`.
 std::string_view form_of_state(std::string_view checkpoint);
 
 struct opened_state {
-  std::vector<detail::stored_shape> shapes;
+  /// As `form_of_state`.
+  std::string_view form;
   /// It is at the start of the state, which has that length.
   detail::reader in;
   std::size_t length;
@@ -49,6 +49,7 @@ struct opened_state {
 
 /// For a reader that lacks the actor's class.
 opened_state open_stored_state(std::string_view checkpoint);
+std::vector<detail::stored_shape> shapes_in(std::string_view form);
 
 /// Decides when an actor is saved. Reads no clock.
 class checkpoint_policy {

@@ -188,7 +188,7 @@ struct plain_entry {
 };
 
 template <class New, class Old>
-std::unique_ptr<New> upgraded(const Old& state, std::set<std::string>* changes = nullptr) {
+std::unique_ptr<New> upgraded(const Old& state, troupe::detail::shape_changes* changes = nullptr) {
   using namespace troupe;
   detail::writer out;
   worker::write_checkpoint(detail::constructor<Old>::id, &state, out, true);
@@ -221,7 +221,7 @@ BOOST_AUTO_TEST_CASE(fields_are_added_removed_and_reordered_at_any_depth) {
                 .vaults = {{1, was::wallet{50, 60}}, {2, std::nullopt}},
                 .parent = std::make_unique<was::bank>()};
   old.parent->vaults[3] = {70, 80};
-  std::set<std::string> changes;
+  troupe::detail::shape_changes changes;
   const auto made = upgraded<now::bank>(old, &changes);
   const auto& east = made->branches.at("east");
   BOOST_TEST((east.at(0).balance == 10 && east.at(0).limit == 20 && east.at(1).balance == 30));
@@ -229,15 +229,17 @@ BOOST_AUTO_TEST_CASE(fields_are_added_removed_and_reordered_at_any_depth) {
   BOOST_TEST((made->vaults.at(1)->limit == 60 && !made->vaults.at(2)));
   BOOST_TEST(made->parent->vaults.at(3)->balance == 70);
   BOOST_TEST(
-      (changes == std::set<std::string>{"adds now::wallet::owner", "drops now::wallet::motto",
-                                        "drops now::wallet::rates"}));
+      (changes.all == std::set<std::string>{"adds now::wallet::owner", "drops now::wallet::motto",
+                                            "drops now::wallet::rates"}));
+  BOOST_TEST((changes.dropped_fields ==
+              std::set<std::string>{"now::wallet::motto", "now::wallet::rates"}));
   BOOST_TEST(upgraded<now::blank>(was::blank{})->added == 3);
 }
 
 BOOST_AUTO_TEST_CASE(an_unchanged_state_comes_back_with_no_change_named) {
-  std::set<std::string> changes{"stale"};
+  troupe::detail::shape_changes changes{{"stale"}, {}};
   const auto made = upgraded<now::price>(now::price{250}, &changes);
-  BOOST_TEST((made->cents == 250 && changes.empty()));
+  BOOST_TEST((made->cents == 250 && changes.all.empty()));
 }
 
 BOOST_AUTO_TEST_CASE(numbers_are_widened) {
@@ -282,10 +284,11 @@ BOOST_AUTO_TEST_CASE(a_serialize_that_reads_less_than_was_saved_is_refused) {
 }
 
 BOOST_AUTO_TEST_CASE(migrate_is_given_the_value_as_it_was_stored) {
-  std::set<std::string> changes;
+  troupe::detail::shape_changes changes;
   const auto made = upgraded<now::shop>(was::shop{{{1.25}, {0.1}}, {8}}, &changes);
   BOOST_TEST((made->prices.at(0).cents == 125 && made->prices.at(1).cents == 10));
-  BOOST_TEST((changes == std::set<std::string>{"drops now::shop::dropped", "migrates now::price"}));
+  BOOST_TEST(
+      (changes.all == std::set<std::string>{"drops now::shop::dropped", "migrates now::price"}));
 }
 
 BOOST_AUTO_TEST_CASE(migrate_comes_before_widening_and_only_once) {

@@ -196,7 +196,7 @@ void reporter::died(const actor_record& actor) {
       actor.admitted.empty() ? nullptr : job_.objects.find_unfinished(actor.admitted.front());
   auto cause = failure_in(*actor.death());
   if (who->group->origin.is_entity)
-    cause.name = portable(cause).name + ' ' + quoted_name(address::in(who->address).key);
+    cause.name = death_of(who->group->origin, {}, address::in(who->address).key).name;
   if (!who->is_exiting && (next == nullptr || next->task->spec.kind != task_kind::stop))
     return end(*who, sequel::failed, cause);
   // Its constructor has exited, and would do so again for that call.
