@@ -17,7 +17,7 @@ RUN apt-get update \
  && useradd --uid 7101 --user-group --home-dir /var/lib/troupe troupe \
  && install -d -o troupe -g troupe /var/lib/troupe /run/troupe
 COPY --from=build /programs/ /usr/local/bin/
-COPY docker/head.toml /etc/troupe/head.toml
+COPY docker/head.toml docker/standby.toml /etc/troupe/
 
 USER troupe
 WORKDIR /var/lib/troupe

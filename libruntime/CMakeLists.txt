@@ -18,7 +18,7 @@ set(folders "config|protocol|lineage|scheduler|supervision|slots|head|durable|co
 foreach(source IN LISTS sources)
   if(source MATCHES "(_actor|/exchange).cpp$")
     continue()
-  elseif(source MATCHES "/src/worker/(client|uplink|step_recorder|held_steps|submit_window)")
+  elseif(source MATCHES "/src/worker/(client|uplink|step_recorder|held_steps|submit_window|resumable_main)")
     set(group client)
   elseif(source MATCHES "/src/worker/(commit_builder|actor_state|state_keeper)")
     set(group executor)

@@ -69,7 +69,7 @@ target_link_libraries(unit_tests PRIVATE fuzz_targets)
 
 # The same programs must behave the same on three nodes.
 foreach(name tasks objects actors errors recovery gangs data helpers values readers effects
-    deadlocks orphans timers promises coroutines streams direct_calls graphs)
+    deadlocks orphans timers promises coroutines streams direct_calls graphs resume)
   add_test(NAME cluster.${name}.three_nodes COMMAND cluster_tests --run_test=${name}_test -- three_nodes)
   set_tests_properties(cluster.${name}.three_nodes PROPERTIES TIMEOUT ${suite_seconds})
 endforeach()
@@ -103,6 +103,11 @@ add_executable(test_reader cluster/reader.cpp)
 target_include_directories(test_reader PRIVATE .)
 target_link_libraries(test_reader PRIVATE troupe::troupe)
 target_compile_options(test_reader PRIVATE -O0)
+
+add_executable(test_resumed cluster/resumed.cpp)
+target_include_directories(test_resumed PRIVATE .)
+target_link_libraries(test_resumed PRIVATE troupe::troupe)
+target_compile_options(test_resumed PRIVATE -O0)
 
 add_executable(test_observed cluster/observed.cpp)
 target_link_libraries(test_observed PRIVATE troupe::troupe)
@@ -158,7 +163,7 @@ target_link_libraries(test_failing_service PRIVATE troupe_internals)
 add_dependencies(cluster_tests troupe_program hello ep uts wordcount bank tally jacobi train
   ring skynet cholesky test_reader test_driver test_tenant test_observed test_overload test_with_library
   test_rebuilt_library test_ordinary test_static_library test_failing_service
-  test_starved test_trouble)
+  test_resumed test_starved test_trouble)
 
 foreach(name install compile_errors)
   add_test(NAME package.${name} COMMAND ${CMAKE_COMMAND}

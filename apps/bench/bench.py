@@ -37,6 +37,7 @@ class Turn:
     on_two_nodes: str = ""
     on_one_node: bool = False
     on_postgres: bool = False
+    resumable: bool = False
     # Otherwise it runs only on two nodes.
     alone: bool = True
     program: str = "troupe_bench"
@@ -52,8 +53,8 @@ TURNS = (
     Turn("cholesky", program="cholesky_bench"),
     Turn("all_reduce", ("mpi",)),
     Turn("first_result", ("ray",)),
-    Turn("tasks_together", ("ray",), "tasks_remote"),
-    Turn("tasks_serial", ("ray",)),
+    Turn("tasks_together", ("ray",), "tasks_remote", resumable=True),
+    Turn("tasks_serial", ("ray",), resumable=True),
     Turn("chain", ("ray",)),
     Turn("calls_together", ("ray", "erlang"), "calls_remote"),
     Turn("calls_serial", ("ray", "erlang")),
@@ -101,6 +102,9 @@ class WholeRun:
             self.add(TROUPE, first_results(command, plain_environment(), 15))
         elif turn.alone:
             self.add(TROUPE, with_new_state(command, plain_environment()))
+        if turn.resumable:
+            found = with_new_state(command, plain_environment() | {"TROUPE_RESUME": "bench"})
+            self.add(TROUPE, {f"{turn.case}_resumable": found[turn.case]})
         if turn.on_one_node:
             with running_cluster(self.programs, 1) as env:
                 self.add(TROUPE, {f"{turn.case}_on_cluster": gather(command, env)[turn.case]})

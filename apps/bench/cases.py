@@ -119,6 +119,19 @@ CASES = (
     Case("Empty tasks, together", "tasks_together", "/s", ray(), 100),
     Case("Empty tasks, together, on two nodes", "tasks_remote", "/s", ray("tasks_together"), 50),
     Case("Empty tasks, one at a time", "tasks_serial", "/s", ray(), 15),
+    *(
+        Case(
+            f"Empty tasks, {pace}, in a job that can resume",
+            f"{name}_resumable",
+            "/s",
+            floor("the same without", name),
+            target,
+        )
+        for pace, name, target in (
+            ("together", "tasks_together", 0.5),
+            ("one at a time", "tasks_serial", None),
+        )
+    ),
     Case("A chain of dependent tasks", "chain", "/s", ray(), 100),
     Case("Actor calls, together", "calls_together", "/s", ray(), 100),
     Case("Actor calls, together", "calls_together", "/s", OTP, 5),

@@ -45,22 +45,22 @@ def running_postgres(build: Path) -> Iterator[str]:
                 server.send_signal(signal.SIGINT)
 
 
-def config_for(count: int) -> str:
+def config_for(count: int, settings: str) -> str:
     with ExitStack() as held:
         servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         nodes = "".join(
             f'[[node]]\nname = "n{number}"\naddress = "127.0.0.1:{server.getsockname()[1]}"\n'
             for number, server in enumerate(servers, 1)
         )
-    return f'[cluster]\nname = "bench"\n{nodes}'
+    return f'[cluster]\nname = "bench"\n{settings}\n{nodes}'
 
 
 @contextmanager
-def running_cluster(programs: Path, count: int, database: str = "") -> Iterator[dict[str, str]]:
+def running_cluster(programs: Path, count: int, database: str = "", settings: str = "") -> Iterator[dict[str, str]]:
     """Its nodes are n1, n2 and so on. Gives the environment that leads to it."""
     with tempfile.TemporaryDirectory(dir=programs) as folder:
         config = Path(folder) / "cluster.toml"
-        config.write_text(config_for(count))
+        config.write_text(config_for(count, settings))
         env = plain_environment() | {"TROUPE_CLUSTER": str(config), "TROUPE_DATABASE": database}
         try:
             run([programs / "troupe", "up"], env)

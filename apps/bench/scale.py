@@ -1,7 +1,9 @@
 """Measures time and memory at a usual size and at ten times that, and prints tables."""
 
 import argparse
+import json
 import os
+import signal
 import sys
 import tempfile
 import time
@@ -9,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from local_cluster import plain_environment, running_cluster, with_new_state, working_nodes
+from local_cluster import plain_environment, running_cluster, running_postgres, with_new_state, working_nodes
 from report import number, table
 from samples import Samples, gather, run
 
@@ -206,6 +208,30 @@ def clusters(programs: Path) -> list[list[str]]:
     ]
 
 
+def failover(programs: Path, node_timeout: int) -> float:
+    """Seconds from the head's death until a key has been stored."""
+    settings = f'standby = ["n2"]\nnode_timeout = "{node_timeout}s"'
+    with (
+        running_postgres(programs.parent) as url,
+        running_cluster(programs, 3, url, settings) as env,
+    ):
+        nodes = json.loads(run([programs / "troupe", "status", "--json"], env))["nodes"]
+        start = time.perf_counter()
+        os.kill(next(node["pid"] for node in nodes if node["head"]), signal.SIGKILL)
+        run([programs / "troupe", "kv", "put", "key", "value"], env)
+        return time.perf_counter() - start
+
+
+def standby(programs: Path) -> list[str]:
+    usual, long = (median(failover(programs, each) for _ in range(3)) for each in (3, 30))
+    return [
+        "A standby serves after the head's death",
+        f"`node_timeout` of 3 s: {number(usual)} s",
+        f"{number(long)} s",
+        verdict("within that and 2 s", usual <= 5 and long <= 32),
+    ]
+
+
 def compiling() -> list[str]:
     times = []
     with tempfile.TemporaryDirectory() as folder:
@@ -227,7 +253,7 @@ def main() -> None:
         for row in ROWS:
             print(f"measuring {row.name}", file=sys.stderr)
             rows.append(sized(programs, row))
-        rows += [*clusters(programs), compiling()]
+        rows += [*clusters(programs), standby(programs), compiling()]
         busy = efficiencies(programs)
     except (OSError, RuntimeError) as problem:
         sys.exit(f"bench: {problem}")

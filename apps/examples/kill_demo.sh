@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs `bank` on three nodes of its own, and kills a worker and then a node while it works.
+# Runs `bank` on three nodes of its own, and kills a worker, a node and the driver while it works.
 # Usage: kill_demo.sh BIN_FOLDER
 set -euo pipefail
 bin=$1
@@ -47,13 +47,20 @@ kill_node() {
   kill -KILL "${nodes[c]}"
 }
 
-exec 3< <("$bin/bank" 2>&1)
+kill_driver() {
+  echo ">>> kill -KILL $bank, the driver, and run the same command again"
+  kill -KILL "$bank"
+}
+
+command=(env TROUPE_RESUME=demo "$bin/bank" 30000)
+exec 3< <(exec "${command[@]}" 2>&1)
 bank=$!
 while IFS= read -r line <&3; do
   echo "$line"
   case $line in
   25%*) kill_worker ;;
   50%*) kill_node ;;
+  75%*) kill_driver && break ;;
   esac
 done
-wait "$bank"
+"${command[@]}" 2>&1

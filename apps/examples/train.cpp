@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <cstdio>
-#include <random>
 
 #include <troupe/data.hpp>
 #include <troupe/gang.hpp>
@@ -136,8 +135,7 @@ void run(const example::arguments& given) {
   const troupe::runtime runtime;
   const auto server = troupe::spawn<parameter_server>();
   troupe::run_gang<train>({.ranks = count, .map_by = troupe::map_by::node, .oversubscribe = true},
-                          server, "train-" + std::to_string(std::random_device()()), samples,
-                          epochs);
+                          server, "train-" + to_string(troupe::this_task::id()), samples, epochs);
   const auto found = server.call<&parameter_server::state>().get().epochs;
 
   parameter_server serial;

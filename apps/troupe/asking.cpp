@@ -1,5 +1,8 @@
 #include "asking.hpp"
 
+#include "core/text.hpp"
+#include "protocol/host_setup.hpp"
+
 #include <algorithm>
 
 #include <fmt/core.h>
@@ -24,6 +27,15 @@ std::vector<node_report> answered_survey(const net::dialler& dialler,
   auto reports = node::survey(dialler, cluster);
   require_answer(cluster, reports, any_will_do);
   return reports;
+}
+
+node::program troupe_program_in(const std::filesystem::path& file) {
+  // Anything else would be run on a node as it is.
+  if (const node::program_file opened(file);
+      !opened.bytes().starts_with("\177ELF") ||
+      opened.bytes().find(protocol::host_variable) == std::string_view::npos)
+    throw error(printable(file.string()) + " is not a program that is linked with Troupe");
+  return node::program(file, libraries_of(file));
 }
 
 bool await_exit(net::stream& node) {

@@ -1,6 +1,11 @@
 /// What the verbs that ask nodes how they are, or give them orders, have in common.
 #pragma once
 
+#include <fmt/core.h>
+
+#include "config/secret.hpp"
+#include "node/executables.hpp"
+#include "node/head_dialling.hpp"
 #include "node/row_stream.hpp"
 #include "node/survey.hpp"
 
@@ -41,6 +46,18 @@ void read_rows(const net::dialler& dialler, const config::cluster& cluster, cons
 } catch (const net::link_error& problem) {
   throw error(trouble + ": " + problem.what());
 }
+
+/// Makes one of the `job_calls`. Throws `error`.
+template <class Request>
+typename Request::answer ask_head(const config::cluster& cluster, const Request& request) try {
+  const net::dialler dialler(load_secret(cluster));
+  return node::job_line(dialler, cluster).call(request);
+} catch (const net::link_error& problem) {
+  throw error(fmt::format("cannot reach {}: {}", describe_head(cluster), problem.what()));
+}
+
+/// With its libraries. Throws `error` for any other file.
+node::program troupe_program_in(const std::filesystem::path& file);
 
 /// Waits for a node to exit after `quit_node` or a drain. False if it takes over a few seconds.
 bool await_exit(net::stream& node);

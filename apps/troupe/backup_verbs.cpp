@@ -23,8 +23,9 @@ void read_head(const config::cluster& cluster, const storage::table::visitor& vi
   // The config may already name the database to which the state is about to be moved.
   const bool is_in_folder = exists(folder / node::head_files::file_of(node::head_files::kinds[0]));
   if (is_heads_host(cluster) && !node::running_pid(cluster, head_of(cluster)) &&
-      (is_in_folder || exists(folder / node::head_files::database_note))) {
-    node::head_files stopped(folder, is_in_folder ? "" : cluster.database);
+      (is_in_folder || exists(folder / node::head_seat::database_note))) {
+    node::head_seat seat(folder, is_in_folder ? "" : cluster.database);
+    node::head_files stopped(seat.take());
     return node::snapshot(stopped).read_all(visit);
   }
   read_rows(net::dialler(load_secret(cluster)), cluster, node::take_backup{},

@@ -95,6 +95,22 @@ void add_node_flags(CLI::App& verb, typed& given) {
       "With --head: for its files (default: ~/.local/state/troupe)");
 }
 
+void add_state_dir(CLI::App& verb, typed& given) {
+  adder_for(verb)(
+      "--state-dir", given.history.state_dir, "FOLDER",
+      "The records of programs that run alone (default: TROUPE_STATE_DIR, or troupe-state)");
+}
+
+void add_submit_flags(CLI::App& verb, typed& given) {
+  const auto add = adder_for(verb);
+  verb.add_option("command", given.operands, "The program and its arguments, after any --");
+  add("--name", given.submit.name, "NAME",
+      "It resumes any record of that name (default: a new one)");
+  add("--restarts", given.submit.restarts, "N",
+      "How often its driver may be started again (default: 10)");
+  verb.add_flag("--wait", given.submit.wait, "Print its output, and exit with its status");
+}
+
 void add_history_flags(CLI::App& verb, typed& given) {
   auto& flags = given.history;
   const auto add = adder_for(verb);
@@ -106,7 +122,7 @@ void add_history_flags(CLI::App& verb, typed& given) {
     return;
   verb.add_flag("--json", flags.json, "Print JSON");
   if (name == "jobs")
-    return;
+    return add_state_dir(verb, given);
   if (name == "explain")
     return void(verb.add_option("subject", flags.subject,
                                 "The id or name of a task, actor or object (default: all jobs)"));
@@ -136,6 +152,9 @@ const char* example_of(const std::string& verb) {
       {"entities", "troupe entities show customer alice"},
       {"ping", "troupe ping 10.0.0.2:7101"},
       {"launch", "troupe launch -n 4 --map-by node -- ./solver --steps 100"},
+      {"submit", "troupe submit --name sweep -- ./sweep --steps 100"},
+      {"wait", "troupe wait sweep && ./report"},
+      {"discard", "troupe discard sweep"},
       {"kv", "troupe kv put run/7/address 10.0.0.2:9000"},
       {"barrier", "troupe launch -n 4 -- sh -c './prepare && troupe barrier ready && ./solve'"},
       {"groups", "troupe groups --remove training"},
@@ -161,7 +180,8 @@ void add_verbs(CLI::App& app, typed& given) {
     auto* file = add("-c,--config", given.cluster.file, "FILE",
                      "The cluster's config (default: TROUPE_CLUSTER, or cluster.toml)");
     add("--head", given.cluster.head, "HOST:PORT",
-        "The head's address, in place of a config (default: TROUPE_HEAD)")
+        "The head's address and its standbys', with commas, in place of a config (default: "
+        "TROUPE_HEAD)")
         ->excludes(file);
     add("--secret-file", given.cluster.secret_file, "FILE",
         "The cluster's secret (default: TROUPE_SECRET_FILE, or as in the config)");
@@ -196,19 +216,19 @@ void add_verbs(CLI::App& app, typed& given) {
                        [&] { cli::run_node(given.chosen(), given.node); }),
                  given);
   verb("status", "Show nodes, resources, jobs and actors", [&] {
-    cli::status(given.chosen(), given.json);
+    cli::status(given.at_present_head(), given.json);
   })->add_flag("--json", given.json, "Print JSON");
   verb("actors", "List the detached actors", [&] {
-    cli::actors(given.chosen(), given.json);
+    cli::actors(given.at_present_head(), given.json);
   })->add_flag("--json", given.json, "Print JSON");
   add_entity_flags(*verb("entities", "List, count, show, export or delete entities",
                          [&] {
-                           cli::entities([&] { return given.chosen(); }, given.entities,
+                           cli::entities([&] { return given.at_present_head(); }, given.entities,
                                          given.operands, given.json);
                          }),
                    given);
   verb("ping", "Succeed if a node answers, and has joined since it started", [&] {
-    cli::ping(given.chosen(), given.address);
+    cli::ping(given.address ? given.chosen() : given.at_present_head(), given.address);
   })->add_option("address", given.address, "The node's host:port (default: the head's)");
 
   add_launch_flags(*verb("launch", "Run a program as ranks, each in a slot of its own",
@@ -217,6 +237,14 @@ void add_verbs(CLI::App& app, typed& given) {
                                                       given.operands, given.json);
                          }),
                    given);
+  add_submit_flags(
+      *verb("submit", "Run a program's driver on the cluster, and resume it if that is lost",
+            [&] { given.status = cli::submit(given.chosen(), given.submit, given.operands); }),
+      given);
+  verb("wait", "Wait for a submitted job, and exit with its status",
+       [&] { given.status = cli::await_job(given.chosen(), given.target); })
+      ->add_option("job", given.target, "Its name")
+      ->required();
   add_kv_flags(
       *verb("kv", "Put, get, list or delete the cluster's keys",
             [&] { cli::kv(given.cluster, given.coordination, given.operands, given.json); }),
@@ -231,20 +259,21 @@ void add_verbs(CLI::App& app, typed& given) {
                       "Remove that one, with its keys and barriers");
 
   auto* drain = verb("drain", "Have a node hand over its actors and objects, and leave", [&] {
-    given.cancel ? cli::cancel_drain(given.chosen(), given.target)
-                 : cli::drain(given.chosen(), given.target, given.timeout);
+    given.cancel ? cli::cancel_drain(given.at_present_head(), given.target)
+                 : cli::drain(given.at_present_head(), given.target, given.timeout);
   });
   drain->add_option("node", given.target, "The node's name")->required();
   drain->add_option("--timeout", given.timeout, "Stop waiting after this long, such as 5min")
       ->type_name("TIME");
   drain->add_flag("--cancel", given.cancel, "End a drain, so that the node takes work again");
   verb("stop", "Stop a job or an actor. A detached actor's state is deleted",
-       [&] { cli::stop(given.chosen(), given.target); })
+       [&] { cli::stop(given.at_present_head(), given.target); })
       ->add_option("target", given.target, "A name, or 4 or more first digits of an id")
       ->required();
   auto* upgrade =
-      verb("upgrade", "Have a detached actor or a type of entity go on in another program",
-           [&] { cli::upgrade(given.chosen(), given.target, given.program, given.upgrade); });
+      verb("upgrade", "Have a detached actor or a type of entity go on in another program", [&] {
+        cli::upgrade(given.at_present_head(), given.target, given.program, given.upgrade);
+      });
   upgrade->add_option("actor", given.target, "Its name, or 4 or more first digits of an actor's id")
       ->required();
   upgrade->add_option("program", given.program, "The executable")->required();
@@ -254,7 +283,7 @@ void add_verbs(CLI::App& app, typed& given) {
                     "If the old program cannot save, run its last calls again in the new one");
 
   verb("backup", "Copy the head's state to a new file, even while it is in use",
-       [&] { cli::backup(given.chosen(), given.target); })
+       [&] { cli::backup(given.at_present_head(), given.target); })
       ->add_option("file", given.target, "Where to")
       ->required();
   verb("restore", "Give a stopped head the state of a backup, and keep its old one aside",
@@ -263,12 +292,16 @@ void add_verbs(CLI::App& app, typed& given) {
       ->required();
 
   verb("dashboard", "Print the dashboard's URL, with its token",
-       [&] { cli::show_dashboard(given.chosen()); });
+       [&] { cli::show_dashboard(given.at_present_head()); });
   const auto where = [&] {
     return cli::whereabouts{given.cluster, [&] { return given.chosen(); }};
   };
+  auto* discard = verb("discard", "Remove what is stored of a job that can resume or was submitted",
+                       [&, where] { cli::discard(where(), given.history); });
+  discard->add_option("job", given.history.job, "Its name")->required();
+  add_state_dir(*discard, given);
   for (const auto& [name, help, action] :
-       {std::tuple("jobs", "List the jobs that are running, and the latest that have ended",
+       {std::tuple("jobs", "List the jobs that are running, have lately ended, or can resume",
                    &cli::show_jobs),
         {"explain", "Say what a job, task or actor has done, and waits for", &cli::explain},
         {"logs", "Print what a job has logged, and its tasks have printed", &cli::show_logs},

@@ -10,6 +10,8 @@
 #include "flags.hpp"
 #include "history_verbs.hpp"
 #include "launch.hpp"
+#include "named_jobs.hpp"
+#include "node/head_dialling.hpp"
 #include "verbs.hpp"
 
 namespace troupe::cli {
@@ -26,6 +28,7 @@ struct typed {
   host_flags hosts;
   std::optional<std::string> port;
   launch_flags launch;
+  submit_flags submit;
   coordination_flags coordination;
   history_flags history;
   entity_flags entities;
@@ -60,6 +63,8 @@ struct typed {
     }
     return found ? *found : throw error("--config names no file");
   }
+
+  config::cluster at_present_head() const { return node::at_present_head(chosen()); }
 };
 
 /// Parsing then fills `given`, and carries out the verb.

@@ -56,6 +56,7 @@ void init(const std::filesystem::path& file) {
 void check(const config::cluster& cluster, bool as_json) {
   const auto& url = cluster.database;
   storage::check_database_url(url);
+  check_standbys(cluster);
   if (!as_json)
     return fmt::print("{} is valid: cluster {} has {}, and its head is {}\n",
                       printable(cluster.file.string()), cluster.name,
@@ -74,6 +75,7 @@ void check(const config::cluster& cluster, bool as_json) {
   print_json({{"cluster",
                {{"name", cluster.name},
                 {"head", cluster.head},
+                {"standby", cluster.standby},
                 {"state_dir", cluster.state_dir.string()},
                 {"secret_file", cluster.secret_file.string()},
                 {"node_timeout", duration(cluster.node_timeout).count()},

@@ -12,6 +12,7 @@ namespace troupe::cli {
 struct history_flags {
   std::optional<std::string> job;
   std::optional<std::string> file;
+  std::optional<std::string> state_dir;
   std::optional<std::string> subject;
   std::optional<std::string> tail;
   std::optional<std::string> node;

@@ -1,14 +1,12 @@
 #include "hosts.hpp"
 
 #include <algorithm>
-#include <array>
-#include <climits>
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <troupe/errors.hpp>
 
+#include "core/machine.hpp"
 #include "core/text.hpp"
 #include "verbs.hpp"
 
@@ -64,12 +62,6 @@ std::optional<config::host_list> hosts_in(const host_flags& flags) {
     return file;
   const auto list = config::parse_host_list(*flags.list);
   return file ? narrow(*file, list) : list;
-}
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  ::gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
 }
 
 std::vector<host> match_hosts(const config::host_list& wanted,

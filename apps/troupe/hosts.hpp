@@ -19,8 +19,6 @@ struct host_flags {
 /// Nothing if neither flag is given.
 std::optional<config::host_list> hosts_in(const host_flags& flags);
 
-std::string host_name();
-
 /// The nodes that the list means, by their names, their addresses or their ssh destinations. Throws
 /// `error` for a host that is none of them, or several.
 std::vector<host> match_hosts(const config::host_list& wanted,

@@ -7,6 +7,7 @@
 #include "history/timeline.hpp"
 #include "history/trace.hpp"
 #include "known_jobs.hpp"
+#include "named_jobs.hpp"
 #include "output.hpp"
 
 namespace troupe::cli {
@@ -122,11 +123,22 @@ void show_dashboard(const config::cluster& cluster) {
 }
 
 void show_jobs(const whereabouts& where, const history_flags& flags) {
+  const auto named = named_jobs(where, flags);
   std::vector<history::job_entry> all;
-  for (auto& each : known_jobs(where, flags))
-    all.push_back(std::move(each.entry));
-  if (flags.json)
-    return print_json(dashboard::jobs_json(all));
+  try {
+    for (auto& each : flags.state_dir ? std::vector<known_job>() : known_jobs(where, flags))
+      all.push_back(std::move(each.entry));
+  } catch (const error&) {
+    // A record outlasts its job's history.
+    if (named.empty())
+      throw;
+  }
+  if (flags.json) {
+    auto listed = dashboard::jobs_json(all);
+    for (const auto& each : named)
+      listed.push_back(to_json(each));
+    return print_json(listed);
+  }
   table rows{{"JOB", "PROGRAM", "STATE", "STARTED", "TIME", "FINISHED", "FAILED", "CRASHES"}};
   for (const auto& each : all)
     rows.push_back({to_string(each.id).substr(0, short_id),
@@ -134,7 +146,12 @@ void show_jobs(const whereabouts& where, const history_flags& flags) {
                     word_for(each.state), shown_time(each.started), length_of(each),
                     fmt::format("{}/{}", each.tasks.finished, each.tasks.submitted),
                     std::to_string(each.tasks.failed), std::to_string(each.crashes)});
-  print_rows(rows);
+  if (!all.empty() || named.empty())
+    print_rows(rows);
+  if (named.empty())
+    return;
+  fmt::print("{}", all.empty() ? "" : "\n");
+  print_named_jobs(named);
 }
 
 void explain(const whereabouts& where, const history_flags& flags) {

@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "flags.hpp"
 #include "history/file.hpp"
+#include "node/head_dialling.hpp"
 #include "node/job_history.hpp"
 #include "output.hpp"
 
@@ -44,8 +45,8 @@ std::vector<known_job> jobs_of(const config::cluster& cluster) {
   const auto dialler = std::make_shared<net::dialler>(load_secret(cluster));
   std::vector<known_job> all;
   try {
-    add_jobs(all, history::remote_source([dialler, head = head_of(cluster).address] {
-               return dialler->dial(head, net::purpose::history_reader);
+    add_jobs(all, history::remote_source([dialler, cluster] {
+               return node::dial_head(*dialler, cluster, net::purpose::history_reader);
              }));
   } catch (const net::link_error& problem) {
     throw error(fmt::format("cannot reach {}: {}", describe_head(cluster), problem.what()));
@@ -134,6 +135,8 @@ known_job chosen_job(const whereabouts& where, const history_flags& flags) {
       std::ranges::find_if(all, [](auto& each) { return !is_detached(each.entry.id); });
   return plain != all.end() ? *plain : all.front();
 }
+
+bool runs_any_job_here() { return !jobs_here().empty(); }
 
 std::string shown_time(history::timestamp time) {
   constexpr std::int64_t billion = 1'000'000'000;

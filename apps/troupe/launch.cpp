@@ -71,7 +71,7 @@ runtime_options options_for(const config::choice& where, const cluster_choice& c
     ::unsetenv("TROUPE_CLUSTER");
     ::setenv("TROUPE_HEAD", where.head->c_str(), 1);
   }
-  return {.cluster = cluster ? where.file : ""};
+  return {.cluster = cluster ? where.file : "", .resume = ""};
 }
 
 /// Those of the config, and then the others that are up.
@@ -105,7 +105,8 @@ nodes_on_paper(const cluster_choice& cluster, const std::optional<config::host_l
   if (!cluster || cluster->file.empty())
     return std::nullopt;
   if (has_secret(*cluster) &&
-      ask_node(net::dialler(load_secret(*cluster)), head_of(*cluster)).status)
+      ask_node(net::dialler(load_secret(*cluster)), head_of(node::at_present_head(*cluster)))
+          .status)
     return std::nullopt;
   fmt::print(stderr, "troupe: cluster {} does not answer, so this is the map for its config\n",
              cluster->name);

@@ -148,7 +148,7 @@ std::size_t ask_to_quit(const net::dialler& dialler, const node_report& report) 
 
 /// While their nodes still run. One that cannot be saved replays its calls when it comes back.
 void save_durable_actors(const net::dialler& dialler, const config::cluster& cluster) try {
-  const auto head = ask_node(dialler, head_of(cluster));
+  const auto head = ask_node(dialler, head_of(node::at_present_head(cluster)));
   if (head.status && head.status->head)
     give_order(dialler, head.node, protocol::save_durable{}, "cannot save the durable actors");
 } catch (const error& problem) {
@@ -158,6 +158,7 @@ void save_durable_actors(const net::dialler& dialler, const config::cluster& clu
 } // namespace
 
 void up(const config::cluster& cluster) {
+  check_standbys(cluster);
   make_secret(cluster);
   const auto secret = load_secret(cluster);
   const net::dialler dialler(secret);
@@ -173,7 +174,9 @@ void up(const config::cluster& cluster) {
     else
       warn_if_amiss(report.node, *report.status);
   }
-  if (environment("TROUPE_DATABASE") && !is_here(head_of(cluster)))
+  if (environment("TROUPE_DATABASE") && std::ranges::any_of(cluster.nodes, [&](const auto& each) {
+        return may_be_head(cluster, each.name) && !is_here(each);
+      }))
     throw error("TROUPE_DATABASE would not reach the head's host; set database in the config");
   // The nodes that have started stay, whatever becomes of another host.
   start_nodes(dialler, cluster, missing);

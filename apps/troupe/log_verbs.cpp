@@ -10,6 +10,7 @@
 #include "config/secret.hpp"
 #include "flags.hpp"
 #include "known_jobs.hpp"
+#include "named_jobs.hpp"
 #include "observe/recent.hpp"
 #include "output.hpp"
 
@@ -133,6 +134,46 @@ void read_job(const known_job& job, const history_flags& flags, std::initializer
   }
 }
 
+/// The cluster that a verb is about, if it is not about programs that run alone.
+std::optional<config::cluster> cluster_of(const whereabouts& where) {
+  if (auto named = config::choose_cluster(where.named))
+    return named;
+  std::error_code ignored;
+  return std::filesystem::exists(default_config, ignored) && !runs_any_job_here()
+             ? std::optional(where.cluster())
+             : std::nullopt;
+}
+
+/// Prints what the driver of a submitted job has, in all of its runs. False if no such job is
+/// meant.
+bool submitted_logs(const whereabouts& where, const history_flags& flags, listing& out) {
+  const auto cluster = flags.file || flags.level ? std::nullopt : cluster_of(where);
+  const auto job = cluster ? find_submitted(*cluster, flags.job) : std::nullopt;
+  if (!job)
+    return false;
+  if (job->name != flags.job && job->ended != 0)
+    for (const auto& each : known_jobs(where, {}))
+      if (each.entry.started > job->ended && !is_detached(each.entry.id) &&
+          (!flags.job || is_meant_by(*flags.job, each.entry.program, each.entry.id)))
+        return false;
+  const auto add = [&](const std::vector<node::printed>& parts) {
+    constexpr std::array kinds{"info", "stdout", "stderr"};
+    for (const auto& each : parts) {
+      std::istringstream lines(each.text);
+      for (std::string text; std::getline(lines, text);)
+        out.add({each.time, each.node, kinds.at(static_cast<std::size_t>(each.stream)), text});
+    }
+  };
+  const auto so_far = read_output(*cluster, {job->name}, false, add);
+  out.print();
+  if (flags.follow && !so_far.status)
+    read_output(*cluster, {job->name, so_far.next}, true, [&](const auto& parts) {
+      add(parts);
+      out.print();
+    });
+  return true;
+}
+
 void system_logs(const config::cluster& cluster, const history_flags& flags) {
   listing out(flags);
   const net::dialler dialler(load_secret(cluster));
@@ -167,8 +208,10 @@ void show_logs(const whereabouts& where, const history_flags& flags) {
   if (flags.system && (flags.job || flags.file))
     throw usage_error("--system is about nodes, and takes no --job or --file");
   if (flags.system)
-    return system_logs(where.cluster(), flags);
+    return system_logs(node::at_present_head(where.cluster()), flags);
   listing out(flags);
+  if (submitted_logs(where, flags, out))
+    return;
   read_job(chosen_job(where, flags), flags, {track::lines}, [&](const history::excerpt& news) {
     news.each<history::line>([&](const history::line& each) {
       if (each.source == history::origin::log)

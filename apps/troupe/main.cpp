@@ -82,9 +82,9 @@ int run(int argc, char** argv) {
     if (!words.empty() && !words[0].starts_with('-')) {
       require_verb(app, words[0]);
       command += ' ' + words[0];
-      if (words[0] == "launch" || words[0] == "kv" || words[0] == "barrier" ||
-          words[0] == "entities")
-        given.operands = take_operands(*app.get_subcommand(words[0]), words, words[0] == "launch");
+      const bool takes_command = words[0] == "launch" || words[0] == "submit";
+      if (takes_command || words[0] == "kv" || words[0] == "barrier" || words[0] == "entities")
+        given.operands = take_operands(*app.get_subcommand(words[0]), words, takes_command);
     }
     app.parse(std::vector(words.rbegin(), words.rend()));
   } catch (const CLI::Success& request) {

@@ -2,8 +2,8 @@
 #include <climits>
 #include <sstream>
 
+#include "core/machine.hpp"
 #include "flags.hpp"
-#include "hosts.hpp"
 #include "node/daemon.hpp"
 #include "verbs.hpp"
 

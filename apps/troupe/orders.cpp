@@ -8,9 +8,8 @@
 #include "asking.hpp"
 #include "config/secret.hpp"
 #include "flags.hpp"
+#include "named_jobs.hpp"
 #include "node/description.hpp"
-#include "node/executables.hpp"
-#include "protocol/host_setup.hpp"
 #include "stored_entities.hpp"
 #include "verbs.hpp"
 
@@ -136,7 +135,10 @@ void cancel_drain(const config::cluster& cluster, const std::string& name) {
 
 void stop(const config::cluster& cluster, const std::string& word) {
   const net::dialler dialler(load_secret(cluster));
-  const auto chosen = find_target(answered_survey(dialler, cluster, true), word, false);
+  const auto reports = answered_survey(dialler, cluster, true);
+  if (head_among(reports) != nullptr && stop_submitted(cluster, word))
+    return;
+  const auto chosen = find_target(reports, word, false);
   // The first node to tell a job's driver has it leave all the others.
   const auto problems = side_by_side(chosen.nodes, [&](const config::node& node) -> std::string {
     try {
@@ -156,16 +158,11 @@ void stop(const config::cluster& cluster, const std::string& word) {
 
 void upgrade(const config::cluster& cluster, const std::string& actor,
              const std::filesystem::path& program, upgrade_mode mode) {
-  const node::program_file file(program);
-  // Anything else would be run on the head as it is.
-  if (!file.bytes().starts_with("\177ELF") ||
-      file.bytes().find(host_variable) == std::string_view::npos)
-    throw error(printable(program.string()) + " is not a program that is linked with Troupe");
+  const auto whole = troupe_program_in(program);
   const net::dialler dialler(load_secret(cluster));
   const auto chosen = find_target(answered_survey(dialler, cluster, false), actor, true);
   const auto& head = chosen.nodes.front();
   const auto trouble = "cannot upgrade " + chosen.shown;
-  const node::program whole(program, libraries_of(program));
   whole.ship(*dialler.dial(head.address, net::purpose::executable));
   const auto connection = dialler.dial(head.address, net::purpose::call);
   connection->patience = limits::longest_scan;

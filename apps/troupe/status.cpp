@@ -26,7 +26,9 @@ void print_table(const table& rows) {
 }
 
 std::vector<std::string> node_row(const json& node) {
-  std::vector<std::string> row{cell(node["name"]) + (node["head"].get<bool>() ? " (head)" : ""),
+  std::vector<std::string> row{cell(node["name"]) + (node["head"].get<bool>()      ? " (head)"
+                                                     : node["standby"].get<bool>() ? " (standby)"
+                                                                                   : ""),
                                cell(node["state"]), cell(node["address"]), cell(node["pid"])};
   if (node.contains("problem")) {
     row.insert(row.end(), {"-", "-", "-", "-", cell(node["problem"])});

@@ -16,4 +16,7 @@ add_dependencies(orders_with_points orders)
 set(service python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/service.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --seconds 20)
 add_test(NAME chaos.orders COMMAND ${service})
 add_test(NAME chaos.orders_on_postgres COMMAND ${service} --seed 2 --postgres)
-set_tests_properties(chaos.namespaces chaos.orders chaos.orders_on_postgres PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 PROCESSORS 2)
+add_test(NAME chaos.submitted
+  COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/submitted.py ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} --seconds 20)
+set_tests_properties(chaos.namespaces chaos.orders chaos.orders_on_postgres chaos.submitted
+  PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 77 PROCESSORS 2)

@@ -43,7 +43,7 @@ class Cluster:
         for host in HOSTS:
             self.add_host(host)
         self.config.write_text(
-            (f'[cluster]\ndatabase = "{database}"\n' if database else "")
+            (f'[cluster]\ndatabase = "{database}"\nstandby = ["b", "c"]\n' if database else "")
             + "".join(
                 f'[[node]]\nname = "{name}"\naddress = "{address_of(name)}:7101"\n'
                 'cpus = 2\nstore = "2MiB"\n'
@@ -122,16 +122,13 @@ class Cluster:
         if subprocess.run(words, stderr=subprocess.DEVNULL).returncode != 0:
             self.resize_disk(host, full)  # It has grown meanwhile.
 
+    def troupe(self, verb: str, *words: str | Path) -> subprocess.CompletedProcess[str]:
+        start: list[str | Path] = [*on_host(DRIVER), self.programs / "troupe", verb, *words]
+        settings = os.environ | {"TROUPE_CLUSTER": str(self.config)}
+        return subprocess.run(start, env=settings, capture_output=True, text=True)
+
     def status(self) -> list[dict[str, Any]]:
-        words: list[str | Path] = [
-            *on_host(DRIVER),
-            self.programs / "troupe",
-            "status",
-            "--json",
-            "--config",
-            self.config,
-        ]
-        done = subprocess.run(words, capture_output=True)
+        done = self.troupe("status", "--json")
         return list(json.loads(done.stdout)["nodes"]) if done.returncode == 0 else []
 
     def leftovers(self) -> list[str]:

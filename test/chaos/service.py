@@ -5,7 +5,6 @@ import argparse
 import http.client
 import json
 import random
-import signal
 import subprocess
 import sys
 import threading
@@ -17,16 +16,16 @@ from pathlib import Path
 
 from chaos import PATIENCE, await_none, listed, shake
 from checkers import Violation, require
-from faults import Cure, Faults, send
-from hosts import DRIVER, NODES, Cluster, address_of, processes
-from namespaces import isolated, on_host, run
+from database import URL, Database
+from faults import Cure, Faults
+from hosts import DRIVER, Cluster, address_of
+from namespaces import isolated, run
 
 CUSTOMERS = 100_000
 SELLERS = 5
 PORTS = (8001, 8002)
 # On the switch, where nothing is cut off.
 GATEWAY = "10.77.0.100:8000"
-POSTGRES = Path(__file__).parents[1] / "support/postgres"
 
 
 @dataclass
@@ -62,8 +61,8 @@ def ask(method: str, path: str) -> str:
 
 class Shop(Faults):
     def __init__(self, programs: Path, folder: Path, seed: int, has_database: bool) -> None:
-        database = f"postgresql://troupe:sesame@{address_of(DRIVER)}/postgres"
-        cluster = Cluster(programs, folder, database if has_database else "")
+        cluster = Cluster(programs, folder, URL if has_database else "")
+        database = Database(cluster)
         super().__init__(cluster, random.Random(seed), [])
         self.kinds = {
             self.kill_worker: 5,
@@ -71,34 +70,16 @@ class Shop(Faults):
             self.stop_node: 3,
             self.partition: 3,
             self.kill_front_end: 2,
-            self.kill_database: 2 * has_database,
+            database.kill_database: 2 * has_database,
         }
         self.orders: list[Order] = []
         self.closing = threading.Event()
         self.front_ends: dict[int, subprocess.Popen[bytes]] = {}
-        self.database: subprocess.Popen[bytes] | None = None
         run("ip", "address", "add", GATEWAY.partition(":")[0] + "/24", "dev", "switch")
         with (folder / "charges").open("w") as charges:
             subprocess.Popen([programs / "orders", "gateway", GATEWAY], stdout=charges)
         if has_database:
-            self.start_database()
-
-    def start_database(self) -> None:
-        build, data = self.cluster.programs.parent, self.cluster.folder / "database"
-        words: list[str | Path] = [POSTGRES, build, data, address_of(DRIVER), "5432"]
-        with data.with_suffix(".log").open("a") as log:
-            self.database = subprocess.Popen([*on_host(DRIVER), *words], stderr=log)
-
-    def kill_database(self, _: str) -> tuple[str, Cure] | None:
-        victim, self.database = self.database, None
-        if victim is None:
-            return None
-        victim.send_signal(signal.SIGSTOP)
-        backends = [pid for pid, parent in processes().items() if parent == victim.pid]
-        send([victim.pid, *backends], signal.SIGKILL)
-        victim.wait()
-        await_none(lambda: [f"backend {pid} is left" for pid in backends if pid in processes()])
-        return "postgres", self.start_database
+            database.start()
 
     def kill_front_end(self, _: str) -> tuple[str, Cure] | None:
         port = self.dice.choice(PORTS)
@@ -106,12 +87,9 @@ class Shop(Faults):
         return str(port), lambda: None
 
     def keep_running(self) -> None:
-        """As a service manager would. Nothing starts while the head or its database is away."""
-        for name, node in list(self.cluster.nodes.items()):
-            if node.poll() is not None:
-                require(name == NODES[0] and node.returncode == 1, f"node {name} has ended")
-                del self.cluster.nodes[name]
-                self.cluster.start(name)
+        """As a service manager would. No front end starts while the head or its database is away."""
+        for name, node in self.cluster.nodes.items():
+            require(node.poll() is None, f"node {name} has ended")
         for port in PORTS:
             if port not in self.front_ends or self.front_ends[port].poll() is not None:
                 log = self.cluster.folder / f"{port}.log"
@@ -139,21 +117,15 @@ class Shop(Faults):
                 order.told = ask("POST", f"/pay/{customer}/{name}").strip()
             time.sleep(0.02)
 
-    def troupe(self, *words: str | Path) -> subprocess.CompletedProcess[str]:
-        start: list[str | Path] = [self.cluster.programs / "troupe", *words]
-        return subprocess.run(
-            [*start, "--config", self.cluster.config], capture_output=True, text=True
-        )
-
     def upgrade(self) -> list[str]:
         self.keep_running()
-        done = self.troupe("upgrade", "customer", self.cluster.programs / "orders_with_points")
+        done = self.cluster.troupe("upgrade", "customer", self.cluster.programs / "orders_with_points")
         return [done.stderr] if done.returncode != 0 else []
 
     def unsettled(self) -> list[str]:
         """Reads what is stored, and so wakes no entity: their timers must."""
         self.keep_running()
-        done = self.troupe("entities", "export", "customer")
+        done = self.cluster.troupe("entities", "export", "customer")
         return [done.stderr] * (done.returncode != 0) + [
             f"order {name} is {order['state']}"
             for line in done.stdout.splitlines()
@@ -223,7 +195,7 @@ def inside(given: argparse.Namespace, folder: Path) -> int:
         states = shop.audit()
         require(min(states["paid"], states["expired"]) > 5, f"too few orders: {listed(states)}")
         require(
-            "points" in shop.troupe("entities", "show", "customer", "c0").stdout, "no new field"
+            "points" in shop.cluster.troupe("entities", "show", "customer", "c0").stdout, "no new field"
         )
     except Violation as broken:
         print(f"seed {given.seed}: {broken}")
@@ -237,7 +209,7 @@ def main() -> int:
     parser.add_argument("programs", type=Path, help="the folder with troupe and orders")
     parser.add_argument("--seconds", type=float, default=60, help="how long the faults go on")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
+    parser.add_argument("--postgres", action="store_true", help="in place of SQLite, with standbys")
     given = parser.parse_args()
     return isolated(lambda folder: inside(given, folder))
 

@@ -160,7 +160,7 @@ BOOST_FIXTURE_TEST_CASE(the_head_keeps_others_out_after_its_restart_too, on_post
   server.start();
   troupe::storage::postgres_connection admin(server.url());
   BOOST_REQUIRE(eventually(
-      [&] { return admin.run("SELECT FROM pg_locks WHERE locktype = 'advisory'").size() > 0; }));
+      [&] { return admin.run("SELECT FROM troupe_lease WHERE expires > now()").size() > 0; }));
   BOOST_TEST(contains(
       message_of<troupe::error>([&] { troupe::storage::postgres_database second(server.url()); }),
       "a head is using"));

@@ -98,11 +98,11 @@ BOOST_AUTO_TEST_CASE(cholesky_gives_the_log_determinant) {
     BOOST_TEST(nodes.status(name)["finished"] > 0);
 }
 
-BOOST_AUTO_TEST_CASE(the_demo_kills_a_worker_and_a_node_and_the_bank_still_balances) {
+BOOST_AUTO_TEST_CASE(the_demo_kills_a_worker_a_node_and_the_driver_and_the_bank_still_balances) {
   const auto demo = run({SOURCES "/apps/examples/kill_demo.sh", PROGRAMS});
   BOOST_TEST(demo.status == 0, demo.err);
-  for (const auto* part :
-       {"a worker of node b", "node c is lost", "every transfer appears exactly once"})
+  for (const auto* part : {"a worker of node b", "node c is lost", "job demo resumes",
+                           "every transfer appears exactly once"})
     BOOST_TEST(contains(demo.out, part));
 }
 

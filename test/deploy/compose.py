@@ -6,8 +6,10 @@ import os
 import shutil
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -101,9 +103,12 @@ class Cluster:
         self.await_workers(count)
 
     def from_host(self) -> dict[str, str]:
-        head = inspect(self.containers("head")[0])["NetworkSettings"]["Networks"][self.network]
+        heads = [
+            inspect(each)["NetworkSettings"]["Networks"][self.network]["IPAddress"] + ":7101"
+            for each in self.containers("head") + self.containers("standby")
+        ]
         secret = self.compose("exec", "-T", "head", "cat", "/run/troupe/secret")
-        return {"TROUPE_HEAD": f"{head['IPAddress']}:7101", "TROUPE_SECRET": secret}
+        return {"TROUPE_HEAD": ",".join(heads), "TROUPE_SECRET": secret}
 
 
 def inspect(container: str) -> dict[str, Any]:
@@ -287,6 +292,49 @@ def its_state_can_be_in_postgres(cluster: Cluster) -> None:
         cluster.compose("down")
 
 
+def a_standby_has_all_that_a_destroyed_head_acknowledged(cluster: Cluster) -> None:
+    cluster.command += ["-f", SOURCES / "docker" / "standby.yaml"]
+    cluster.compose("up", "--detach", "--no-build", "--scale", "worker=2")
+    eventually("the standby and the workers have joined", lambda: len(cluster.nodes()) == 4)
+    settings, troupe = cluster.from_host(), cluster.programs / "troupe"
+    totals: list[int] = []
+    keys: list[str] = []
+    is_over = threading.Event()
+
+    def write() -> None:
+        while not is_over.is_set():
+            status, text = attempt(cluster.programs / "tally", settings=settings)
+            totals.extend([int(text.split()[-1])] if status == 0 else [])
+            key = f"key{time.monotonic_ns()}"
+            if attempt(troupe, "kv", "put", key, key, settings=settings)[0] == 0:
+                keys.append(key)
+
+    def await_writes() -> None:
+        before = len(totals), len(keys)
+        eventually("more is stored", lambda: len(totals) > before[0] + 5 and len(keys) > before[1])
+
+    bank: list[str | Path] = [cluster.programs / "bank", "100000"]
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(write)
+        try:
+            expect("", troupe, "submit", "--name", "books", "--", *bank, settings=settings)
+            await_writes()
+            announce("the head is destroyed")
+            expect("", "docker", "rm", "--force", cluster.containers("head")[0])
+            expect("", "docker", "volume", "rm", f"{cluster.image}_state")
+            await_writes()
+        finally:
+            is_over.set()
+        writer.result()
+    require(totals == sorted(set(totals)), f"the tally has gone back: {totals}")
+    for key in keys:
+        expect(key, troupe, "kv", "get", key, settings=settings)
+    expect("", troupe, "wait", "books", settings=settings)
+    in_driver = ("run", "-T", "--rm", "driver")
+    cluster.compose(*in_driver, "troupe", "logs", "books", part="appears exactly once")
+    cluster.compose(*in_driver, "ep", "A", part=EP_ACCEPTED)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", type=Path, help="the folder with troupe and the examples")
@@ -298,6 +346,7 @@ def main() -> None:
         jobs_stay_right_through_faults,
         sigterm_stops_it_cleanly_and_the_state_returns,
         its_state_can_be_in_postgres,
+        a_standby_has_all_that_a_destroyed_head_acknowledged,
     ]
     with base_image() as base, tempfile.TemporaryDirectory() as folder:
         cluster = Cluster(f"troupe-test-{os.getpid()}", given.programs.resolve(), Path(folder))
@@ -316,7 +365,7 @@ def main() -> None:
         finally:
             left = [
                 each
-                for service in ("driver", "worker", "head")
+                for service in ("driver", "worker", "standby", "head")
                 for each in cluster.containers(service)
             ]
             attempt("docker", "rm", "--force", *left)

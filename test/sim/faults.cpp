@@ -14,7 +14,7 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
     int weight;
     bool needs_cluster;
   };
-  constexpr std::array<kind, 22> all{
+  constexpr std::array<kind, 24> all{
       {{&faults::kill_worker, 6, false},    {&faults::stop_worker, 1, false},
        {&faults::pause_driver, 1, false},   {&faults::fill_memory, 1, false},
        {&faults::squeeze_memory, 1, false}, {&faults::fill_disk, 1, false},
@@ -25,11 +25,17 @@ faults::faults(dice choice, cluster& target, std::size_t lasting, int messages, 
        {&faults::pause_durable, 1, true},   {&faults::stop_database, 2, true},
        {&faults::drain_node, 4, true},      {&faults::partition, 3, true},
        {&faults::isolate, 2, true},         {&faults::reset_links, 2, true},
-       {&faults::split_brain, 12, true},    {&faults::delay, 1, true}}};
+       {&faults::split_brain, 12, true},    {&faults::delay, 1, true},
+       {&faults::resume_driver, 16, false}, {&faults::pause_head, 1, true}}};
   while (kinds_.empty())
     for (const auto& each : all)
       if ((!each.needs_cluster || !target.members.empty()) && choice_.percent(60))
         kinds_.insert(kinds_.end(), static_cast<std::size_t>(each.weight), each.strike);
+  target.on_step_down = [this](const daemon& head) {
+    allowed_.node_losses = true;
+    allowed_.lost_nodes.insert(head.name);
+    takes_out(0s);
+  };
   station::on_message = [this] {
     if (left_ > 0 && --gap_ == 0)
       world::after(world::jitter(), [this] { strike(); });
@@ -108,16 +114,25 @@ std::size_t faults::any_node() {
 }
 
 void faults::kill_node() { kill(any_node()); }
-void faults::kill_head() { kill(0); }
+std::size_t faults::head_node() const {
+  const auto found = std::ranges::find_if(target_.members, [this](const auto& each) {
+    return target_.head != nullptr ? each.about.name == target_.head->name
+                                   : each.configured == rank::head;
+  });
+  return static_cast<std::size_t>(found - target_.members.begin());
+}
+
+void faults::kill_head() { kill(head_node()); }
 
 void faults::kill(std::size_t which) {
   auto& victim = target_.members[which];
   const auto length = duration();
-  const bool returns = which < lasting_ || choice_.percent(50);
+  const bool returns = which < lasting_ || target_.head == nullptr || choice_.percent(50);
   const bool vanishes = choice_.percent(30);
   allowed_.node_losses = true;
   allowed_.lost_nodes.insert(victim.about.name);
-  takes_out(length);
+  takes_out(!returns && which == head_node() ? std::max<span>(length, troupe::limits::node_silence)
+                                             : length);
   lasts(length,
         fmt::format("node {} {}{}", victim.about.name, vanishes ? "loses power" : "is killed",
                     returns ? "" : " for good"),
@@ -133,8 +148,11 @@ void faults::kill(std::size_t which) {
   victim.running->kill();
 }
 
-void faults::pause_node() {
-  auto& victim = *target_.members[any_node()].running;
+void faults::pause_node() { pause(*target_.members[any_node()].running); }
+
+void faults::pause_head() { pause(*target_.members[head_node()].running); }
+
+void faults::pause(daemon& victim) {
   const auto length = duration();
   const bool whole = choice_.percent(50);
   takes_out(length);
@@ -156,10 +174,19 @@ void faults::pause_driver() {
 
 /// Only a second job's, as the others always run to their ends.
 void faults::kill_driver() {
-  if (target_.drivers.back()->name == "driver2") {
-    lasts(0s, target_.drivers.back()->name + " is killed");
-    target_.drivers.back()->kill();
+  if (const auto found = std::ranges::find(target_.drivers, "driver2", &driver::name);
+      found != target_.drivers.end()) {
+    lasts(0s, "driver2 is killed");
+    (*found)->kill();
   }
+}
+
+void faults::resume_driver() {
+  const auto length = duration();
+  if (driver_killers.empty() || !choice_.pick(driver_killers)(length))
+    return void(left_ += choice_.percent(90) ? 1 : 0);
+  allowed_.node_losses = allowed_.driver_losses = true;
+  lasts(length, "that driver is away");
 }
 
 void faults::kill_host() {
@@ -173,12 +200,13 @@ void faults::kill_host() {
 }
 
 void faults::upgrade() {
-  if (auto& run = *target_.members[0].running; run.alive() && run.groups->upgrade(choice_))
+  if (auto& run = *target_.members[head_node()].running;
+      run.alive() && run.groups != nullptr && run.groups->upgrade(choice_))
     lasts(0s, "a durable actor is upgraded");
 }
 
 void faults::pause_durable() {
-  if (auto& run = *target_.members[0].running; run.alive()) {
+  if (auto& run = *target_.members[head_node()].running; run.alive() && run.groups != nullptr) {
     allowed_.durable_outage += 4 * troupe::limits::saves_at_shutdown;
     lasts(4 * troupe::limits::saves_at_shutdown, "the head is told that it will stop");
     run.groups->save_all();
@@ -281,6 +309,7 @@ void faults::isolate() {
     part(each.machine);
   for (auto* each : target_.drivers)
     part(each->machine);
+  part(target_.durable_state.machine);
 }
 
 void faults::reset_links() {
@@ -298,7 +327,7 @@ void faults::reset_links() {
 void faults::split_brain() {
   auto& victim = target_.members[any_node()];
   // It is kept for when it matters.
-  if (&victim == &target_.members.front() ||
+  if (&victim == &target_.members[head_node()] ||
       std::ranges::none_of(target_.hosts, [&](const driver* each) {
         return each->alive() && &each->machine == &victim.machine;
       }))
@@ -322,7 +351,7 @@ void faults::split_brain() {
       cut(*other, *one, length);
     }
   }
-  target_.members.front().running->reset_links(victim.machine);
+  target_.members[head_node()].running->reset_links(victim.machine);
 }
 
 void faults::delay() {
@@ -347,7 +376,7 @@ void faults::fill_disk() {
 }
 
 void faults::slow_disk() {
-  auto& victim = target_.members.front().machine;
+  auto& victim = target_.members[head_node()].machine;
   const auto length = std::min<span>(duration(), 6s);
   allowed_.slow_disk = true;
   ++victim.disk_slow;

@@ -12,6 +12,9 @@ public:
   /// The first `lasting` nodes always come back. `messages` is about what the programs would send.
   faults(dice choice, cluster& target, std::size_t lasting, int messages, allowance& allowed);
 
+  /// Each kills a resumable job's driver and has it run again after a time, unless it is too late.
+  std::vector<std::function<bool(span)>> driver_killers;
+
   /// Starts no more.
   void stop() { left_ = 0; }
   /// When the last one so far is over.
@@ -25,9 +28,11 @@ private:
   /// `loses` is whether the node's work may be lost with it.
   void takes_out(span length, bool loses = true);
   void kill(std::size_t which);
+  void pause(daemon& victim);
   span duration();
   host& any_host();
   std::size_t any_node();
+  std::size_t head_node() const;
   worker* any_worker();
   void cut(host& from, const host& to, span length);
   void raise(int host::*trouble, const char* what);
@@ -38,7 +43,9 @@ private:
   void pause_node();
   void pause_driver();
   void kill_driver();
+  void resume_driver();
   void kill_head();
+  void pause_head();
   void kill_host();
   void upgrade();
   void pause_durable();

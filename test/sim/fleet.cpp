@@ -90,7 +90,11 @@ void run_on_fleet(int nodes, const action& program) {
   for (int i = 0; i < nodes; ++i) {
     const auto name = fmt::format("n{}", i);
     const host machine{.name = name, .chunk_time = transfer_chunk * 8 / 10 * 1ns};
-    all.start(all.members.emplace_back(cluster::member{machine, {name, name + ":1", {cpus}}, gib}));
+    all.start(
+        all.members.emplace_back(cluster::member{machine,
+                                                 {name, name + ":1", {cpus}},
+                                                 gib,
+                                                 all.members.empty() ? rank::head : rank::member}));
   }
   auto& job = make<driver>(
       all, make<host>(host{"driver"}),

@@ -20,13 +20,14 @@ void write_on(station& here, const action& write,
               const std::function<void(const std::string&)>& done) {
   const auto slowest = here.machine.disk_slow > 0 ? 4s : 5ms;
   here.after(world::luck().spread(50us, slowest), [&here, write, done] {
-    const bool full = here.machine.disk_full > 0;
-    if (!full)
+    const std::string problem = here.is_fenced ? "another head has taken the database over"
+                                : here.machine.disk_full > 0
+                                    ? "the head cannot write its state: the disk is full"
+                                    : "";
+    if (problem.empty())
       write();
-    world::trace("{} a commit", full ? "cannot store" : "stores");
-    here.after(world::luck().spread(50us, 5ms), [done, full] {
-      done(full ? "the head cannot write its state: the disk is full" : "");
-    });
+    world::trace("{} a commit", problem.empty() ? "stores" : "cannot store");
+    here.after(world::luck().spread(50us, 5ms), [done, problem] { done(problem); });
   });
 }
 

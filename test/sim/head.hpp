@@ -9,7 +9,7 @@ namespace sim {
 /// What outlasts the head's process.
 using disk = test::fake_disk;
 
-/// Runs `write` after the disk's delay, unless that is full, and then calls `done` with the problem
+/// Runs `write` after the disk's delay, unless that fails, and then calls `done` with the problem
 /// or with nothing. That is a step of its own, so that the head can die with a commit made and
 /// nobody told.
 void write_on(station& here, const action& write,

@@ -29,6 +29,8 @@ public:
 
   host& machine;
   action on_death = [] {};
+  /// It was the head, and another has taken the lease.
+  bool is_fenced = false;
 
   /// Gives the link's id here, and there. Each end closes it after its own time of silence.
   std::pair<link_id, link_id> connect(station& other, failure_detector life_here = {},

@@ -80,6 +80,17 @@ plant_bug(outbox_not_resumed lineage/hosting/durable_host.cpp "reports.to_start.
 plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "const bool is_last ="
   "job_.owners.send(receipt); const bool is_last =" "twice|2 times")
 
+# Jobs that resume, and standbys.
+plant_bug(told_unstored worker/resumable_main.cpp "if (target.arrival > stored_ || (is_news && is_large))" "if (false)"
+  "was told otherwise|was run again after main")
+plant_bug(confirmed_unstored lineage/hosting/durable_requests.cpp
+  "job_.gate.after_commit([this, confirmed = *receipt] { job_.owners.send(confirmed); });" "job_.owners.send(*receipt);"
+  "has an errand twice")
+plant_bug(change_not_recorded lineage/resume/record_writer.cpp "add(entry, known.entry_digest);"
+  "if (!entry.actor || known.entry_digest == 0) add(entry, known.entry_digest);" "has an errand twice, or lacks one")
+plant_bug(new_head_ignored lineage/tracker.cpp "job_.head.reached(link);"
+  "if (static std::set<void*> led; led.insert(this).second) job_.head.reached(link);" "never")
+
 # One for each rule of commits.
 plant_bug(result_ahead_of_state worker/uplink.cpp "end_commit(held);\n  flush_due_ ="
   "out_.may_cut();\n  flush_due_ =" "cannot be recovered")

@@ -433,15 +433,19 @@ void audit(referee& judge, player& main, std::string& awaiting) {
 
 } // namespace
 
-void run_program(referee& judge, std::string& awaiting) {
-  referees.push_back(&judge);
-  player main(static_cast<int>(referees.size()) - 1, 0);
+void run_program(referee& judge, hindsight& earlier, std::string& awaiting) {
+  const auto job = std::ranges::find(referees, &judge) - referees.begin();
+  if (job == std::ssize(referees))
+    referees.push_back(&judge);
+  player main(static_cast<int>(job), 0);
+  std::size_t place = 0;
   holdings to_stop;
   try {
     for (const auto& each : judge.program.front().steps) {
       awaiting = "the driver never got past " +
                  (each.target != nothing ? judge.name(each.target) : "a wait");
       main.play(each);
+      earlier.compare(place++, main.mine().chance);
       if (each.does != verb::make)
         continue;
       if (const auto& made = judge.program[each.target];
@@ -454,6 +458,8 @@ void run_program(referee& judge, std::string& awaiting) {
     if (!judge.excuse(0, problem.what()))
       world::violation(fmt::format("{}, but got: {}", awaiting, problem.what()));
   }
+  // What follows depends on the referee, and so could not be run again.
+  earlier.is_over = true;
   // Even what nobody waits for.
   for (span pause = 1ms; !(awaiting = judge.unfinished()).empty();)
     pause_longer(pause);

@@ -69,6 +69,13 @@ bool allowance::explains_giving_up() const {
   return shortage + outage >= troupe::limits::placement_wait;
 }
 
+void hindsight::compare(std::size_t place, std::uint64_t fact) {
+  if (place == facts_.size())
+    facts_.push_back(fact);
+  if (facts_.at(place) != fact)
+    world::violation("a resumed main was told otherwise than before");
+}
+
 bool referee::allows(const std::string& message) const {
   const auto says = [&](const std::string& part) {
     return message.find(part) != std::string::npos;
@@ -90,6 +97,8 @@ bool referee::allows(const std::string& message) const {
           !says("could not be re")) ||
          (faults_.node_losses && has_fragile_ &&
           (says(std::string(fragile) + " was lost with node") || has_no_lineage)) ||
+         (faults_.driver_losses &&
+          says(std::string(fragile) + " was lost with the job's last driver")) ||
          (faults_.kills >= 4 && says("cannot be rebuilt: actor") &&
           says("was killed by SIGKILL")) ||
          (faults_.node_losses && says("its task did not finish")) ||
@@ -225,6 +234,12 @@ void referee::tracked(troupe::object_id id, bool is_put, const std::string& erro
         notes_[each].id = {};
   if (auto& errors = tracked_[id]; !error.empty() && errors.insert(error).second)
     note_if_allowed(error);
+}
+
+void referee::driver_lost() {
+  std::erase_if(tracked_, [this](const auto& each) {
+    return std::ranges::none_of(each.second, std::bind_front(&referee::allows, this));
+  });
 }
 
 void referee::overhear(const std::string& line) {

@@ -20,6 +20,8 @@ struct allowance {
   bool node_losses = false;
   /// Those that have ended, or had their links reset.
   std::set<std::string> lost_nodes;
+  /// A job has had to resume.
+  bool driver_losses = false;
   bool full_disk = false;
   bool slow_disk = false;
   /// For how long nodes have been unable to start workers, in all.
@@ -36,6 +38,19 @@ struct allowance {
   bool explains_for_durable(const std::string& message) const;
   /// Whether work that nobody waits for may have met an error that is allowed.
   bool explains_giving_up() const;
+};
+
+/// What the runs of a resumable `main` have been told, in order.
+class hindsight {
+public:
+  /// The last run has come to where it must not die.
+  bool is_over = false;
+
+  /// Fails if an earlier run was told otherwise at that place.
+  void compare(std::size_t place, std::uint64_t fact);
+
+private:
+  std::vector<std::uint64_t> facts_;
 };
 
 /// Watches one program from outside, where no crash can undo what it has seen.
@@ -66,6 +81,8 @@ public:
   void made(number code, troupe::object_id id);
   /// Hears that the tracker has a record of that id, and the error that it has, if any.
   void tracked(troupe::object_id id, bool is_put, const std::string& error);
+  /// The next tracker has only what was stored.
+  void driver_lost();
   /// Hears the driver's log.
   void overhear(const std::string& line);
   bool any_excused() const { return any_excused_; }

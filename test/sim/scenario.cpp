@@ -4,6 +4,7 @@
 #include "sim/books.hpp"
 #include "sim/chatter.hpp"
 #include "sim/conversation.hpp"
+#include "sim/errands.hpp"
 #include "sim/faults.hpp"
 #include "sim/lattice.hpp"
 #include "sim/market.hpp"
@@ -69,12 +70,18 @@ public:
     offer(own.total);
     dice market_choice(mix(seed, 14));
     cluster_.durable_state.is_remote = market_choice.percent(50);
+    // The head is then a node that may be lost for good.
+    cluster_.has_standby =
+        count > 1 && cluster_.durable_state.is_remote && dice(mix(seed, 18)).percent(60);
     dice data_choice(mix(seed, 5));
     cluster_.data_rules = reading::rules_for(data_choice, count);
     for (int i = 0; i < count; ++i) {
       const std::string name(1, static_cast<char>('a' + i));
       auto& added = cluster_.members.emplace_back(
           cluster::member{{name}, {name, name + ":1", machine_size(choice_)}, store_size(choice_)});
+      added.configured = i == (cluster_.has_standby ? count - 1 : 0) ? rank::head
+                         : i == 0                                    ? rank::standby
+                                                                     : rank::member;
       cluster_.start(added);
       means_.nodes.push_back(name);
       tenancy_.cpus[name] = added.about.total.cpus;
@@ -132,7 +139,21 @@ public:
       start_extra(fmt::format("tenant{}", i), own,
                   [this, luck = dice(services.bits()), slots = i == 1 ? crowd : 0](
                       std::string& awaiting) { rent_slots(luck, tenancy_, slots, awaiting); });
-    start_job("driver", own);
+    dice resuming(mix(seed, 19));
+    const bool has_errands = crowd == 0 && resuming.percent(count > 0 ? 15 : 40);
+    if (has_errands) {
+      auto& added =
+          extras_.emplace_back(job{.settings = {own, gib, lineage_bytes, [](const auto&) {}}});
+      added.settings.record = &make<job_disk>();
+      added.awaiting = "the errands never started";
+      added.main = [this, &added, count, luck = dice(resuming.bits())] {
+        run_errands(luck, count > 0, allowed_, added.earlier, added.awaiting);
+        added.awaiting.clear();
+        added.earlier.is_over = true;
+      };
+      launch(added, make<host>(host{"runner"}));
+    }
+    start_job("driver", own, resuming.percent(25));
     const int members = crowd > 0                           ? crowd
                         : count > 0 && services.percent(15) ? services.between(1, 12)
                                                             : 0;
@@ -142,20 +163,28 @@ public:
       reading_ = &make<reading>(data_choice, cluster_, allowed_);
     if (count > 0 && choice_.percent(15)) {
       means_.gpus = 0;
-      start_job("driver2", own);
+      start_job("driver2", own, false);
     }
-    faults_ =
-        &make<faults>(dice(mix(seed, 2)), cluster_, lasting,
-                      10 * static_cast<int>(jobs_.front().judge->program.size()) +
-                          (has_books ? 400 : 20) + (has_market ? 1000 : 0) + (is_unruly ? 300 : 0) +
-                          (has_guest ? 500 : 0) + (has_gossip ? 200 : 0) + (has_weaver ? 100 : 0) +
-                          100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
-                      allowed_);
+    faults_ = &make<faults>(
+        dice(mix(seed, 2)), cluster_, lasting,
+        10 * static_cast<int>(jobs_.front().judge->program.size()) + (has_books ? 400 : 20) +
+            (has_market ? 1000 : 0) + (is_unruly ? 300 : 0) + (has_guest ? 500 : 0) +
+            (has_gossip ? 200 : 0) + (has_weaver ? 100 : 0) + (has_errands ? 200 : 0) +
+            100 * tenants + 20 * members + (reading_ != nullptr ? 200 : 0),
+        allowed_);
+    for (auto* all : {&extras_, &jobs_})
+      for (auto& each : *all)
+        if (each.settings.record != nullptr)
+          faults_->driver_killers.emplace_back(
+              [this, &each](span away) { return interrupt(each, away); });
     watch();
   }
 
 private:
   struct job {
+    driver::settings settings;
+    action main;
+    hindsight earlier;
     driver* process = nullptr;
     referee* judge = nullptr;
     std::string awaiting;
@@ -168,33 +197,64 @@ private:
     means_.two_cpus = means_.two_cpus || more.cpus > 1;
   }
 
-  void start_job(const char* name, const protocol::node_description& own) {
+  void start_job(const char* name, const protocol::node_description& own, bool can_resume) {
     auto& added = jobs_.emplace_back();
     added.judge = &make<referee>(make_plan(choice_, means_), allowed_);
     computing_ += computing_time(added.judge->program);
-    added.process = &make<driver>(
-        cluster_, make<host>(host{name}),
-        driver::settings{own, store_size(choice_),
-                         choice_.pick<std::uint64_t>({0, 100 * kib, lineage_bytes, lineage_bytes}),
-                         [&added](const std::string& line) { added.judge->overhear(line); }});
-    added.process->records->on_record = [&added](auto id, bool is_put, const std::string& error) {
-      added.judge->tracked(id, is_put, error);
-    };
-    thread::start(*added.process, [&added] {
-      run_program(*added.judge, added.awaiting);
+    added.settings = {own, store_size(choice_),
+                      choice_.pick<std::uint64_t>({0, 100 * kib, lineage_bytes, lineage_bytes}),
+                      [&added](const std::string& line) { added.judge->overhear(line); }};
+    added.settings.record = can_resume ? &make<job_disk>() : nullptr;
+    added.main = [&added] {
+      run_program(*added.judge, added.earlier, added.awaiting);
       added.done = true;
+    };
+    launch(added, make<host>(host{name}));
+  }
+
+  void launch(job& which, host& machine) {
+    which.process = &make<driver>(cluster_, machine, which.settings);
+    if (which.judge != nullptr)
+      which.process->records->on_record = std::bind_front(&referee::tracked, which.judge);
+    thread::start(*which.process, [&which] {
+      const auto* record = which.settings.record;
+      auto& client = *which.process->client;
+      if (record != nullptr)
+        client.main.begin(record->job(), record->run());
+      which.main();
+      if (record != nullptr)
+        client.main.end();
     });
+  }
+
+  bool interrupt(job& which, span away) {
+    if (which.earlier.is_over || !which.process->alive())
+      return false;
+    world::trace("{} is killed", which.process->name);
+    which.process->kill();
+    if (which.judge != nullptr)
+      which.judge->driver_lost();
+    world::after(away, [this, &which] { resume(which); });
+    return true;
+  }
+
+  /// A driver that has no room for its record would refuse to start.
+  void resume(job& which) {
+    if (auto& machine = which.process->machine; machine.disk_full + machine.memory_full > 0)
+      world::after(100ms, [this, &which] { resume(which); });
+    else
+      launch(which, machine);
   }
 
   void start_extra(
       const std::string& name, const protocol::node_description& own,
       const std::function<void(std::string&)>& program,
       std::function<void(const std::string&)> overhear = [](const std::string&) {}) {
-    auto& added = extras_.emplace_back();
-    added.process = &make<driver>(cluster_, make<host>(host{name}),
-                                  driver::settings{own, gib, lineage_bytes, std::move(overhear)});
+    auto& added =
+        extras_.emplace_back(job{.settings = {own, gib, lineage_bytes, std::move(overhear)}});
     added.awaiting = name + " never started";
-    thread::start(*added.process, [&added, program] { program(added.awaiting); });
+    added.main = [&added, program] { program(added.awaiting); };
+    launch(added, make<host>(host{name}));
   }
 
   /// Types of entity last until they are removed, which this does once nothing else is left.
@@ -202,8 +262,8 @@ private:
     for (const auto& [key, value] : cluster_.durable_state.table.disk)
       if (!may_stay(key, value))
         return fmt::format("the table still has a row of kind {}", key.front());
-    if (auto& head = *cluster_.members.front().running; head.alive())
-      head.groups->remove_entity_types();
+    if (const auto* head = cluster_.head; head != nullptr && head->alive())
+      head->groups->remove_entity_types();
     return std::ranges::any_of(cluster_.hosts, &driver::alive) ? "a host is left" : "";
   }
 
@@ -241,7 +301,7 @@ private:
   /// What keeps the run from being over, or nothing.
   std::string outstanding() {
     for (const auto& each : jobs_)
-      if (!each.done && each.process->alive())
+      if (!each.done && (each.process->alive() || each.settings.record != nullptr))
         return each.awaiting.empty() ? "the driver never ended" : each.awaiting;
     for (const auto& each : extras_)
       if (!each.awaiting.empty())
@@ -255,9 +315,16 @@ private:
       return problem;
     for (const auto* all : {&extras_, &jobs_})
       for (const auto& each : *all)
-        if (const auto kept = each.process->alive() ? each.process->records->leftovers() : "";
+        // A resumable job keeps what its `main` has read.
+        if (const auto kept = each.process->alive() && each.settings.record == nullptr
+                                  ? each.process->records->leftovers()
+                                  : "";
             !kept.empty())
           return each.process->name + " still has records:" + kept;
+    for (const auto* all : {&extras_, &jobs_})
+      for (const auto& each : *all)
+        if (each.settings.record != nullptr)
+          each.process->kill();
     for (auto* each : cluster_.nodes())
       if (auto problem = leftover_on(*each, drivers_ended_); !problem.empty())
         return problem;

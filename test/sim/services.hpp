@@ -93,10 +93,10 @@ private:
   }
 
   void dial() {
-    auto& head = *around_.members.front().running;
-    if (link_ || !can_dial(head))
+    auto* const head = link_ ? nullptr : around_.find_head(*this);
+    if (head == nullptr)
       return;
-    const auto made = station::dial(head, id_, failure_detector(troupe::limits::node_silence),
+    const auto made = station::dial(*head, id_, failure_detector(troupe::limits::node_silence),
                                     failure_detector(troupe::limits::driver_silence));
     link_ = made;
     step([&](session& own) { own.carry_out(troupe::coordinator::linked{made}); });

@@ -14,6 +14,8 @@ struct database {
   bool is_remote = false;
   /// While there is one, a round fails, and may have been stored all the same.
   int outages = 0;
+  /// Only a head's lease depends on reaching it.
+  host machine{"database"};
 
   protocol::round_done run(const protocol::storage_round& work);
 };

@@ -33,6 +33,7 @@ struct fiber {
   // What the product and the language keep for each thread.
   exceptions thrown;
   troupe::worker::context* running = nullptr;
+  troupe::worker::context* main = nullptr;
   troupe::worker::call_watch* watch = nullptr;
   int decoding_depth = 0;
 };
@@ -55,6 +56,7 @@ void switch_to(fiber& next) {
   self.thrown =
       std::exchange(*reinterpret_cast<exceptions*>(abi::__cxa_get_globals()), next.thrown);
   self.running = std::exchange(troupe::worker::current_context, next.running);
+  self.main = std::exchange(troupe::worker::main_context, next.main);
   self.watch = std::exchange(troupe::worker::active_watch, next.watch);
   self.decoding_depth = std::exchange(troupe::detail::decoding_depth, next.decoding_depth);
   void* fake_stack = nullptr;

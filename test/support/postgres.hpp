@@ -14,7 +14,11 @@ public:
   postgres& operator=(const postgres&) = delete;
   ~postgres() { crash(); }
 
-  std::string url() const { return "postgresql://troupe:sesame@" + address_ + "/postgres"; }
+  static std::string url_at(const std::string& address) {
+    return "postgresql://troupe:sesame@" + address + "/postgres";
+  }
+  const std::string& address() const { return address_; }
+  std::string url() const { return url_at(address_); }
 
   void start() {
     const auto colon = address_.find(':');

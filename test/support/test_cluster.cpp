@@ -13,9 +13,9 @@ std::string unused_address() {
   return fmt::format("127.{}.{}.{}:{}", 1 + (pid >> 16U), (pid >> 8U) & 255U, pid & 255U, ++port);
 }
 
-cluster_files::cluster_files(const std::vector<std::string>& nodes) {
+cluster_files::cluster_files(const std::vector<std::string>& nodes, const std::string& settings) {
   std::ofstream file(config_);
-  file << "[cluster]\nname = \"test\"\nhead = \"a\"\n";
+  file << "[cluster]\nname = \"test\"\nhead = \"a\"\n" << settings << '\n';
   for (const auto& lines : nodes) {
     const std::string name(1, static_cast<char>('a' + addresses_.size()));
     addresses_[name] = unused_address();
@@ -26,7 +26,7 @@ cluster_files::cluster_files(const std::vector<std::string>& nodes) {
 
 finished cluster_files::troupe(std::vector<std::string> words) const {
   words.insert(words.begin(), "troupe");
-  words.insert(words.end(), {"--config", config_});
+  words.insert(std::ranges::find(words, "--"), {"--config", config_});
   return run(std::move(words));
 }
 
@@ -42,7 +42,8 @@ nlohmann::json cluster_files::status(const std::string& node) const {
   return nlohmann::json::object();
 }
 
-cluster::cluster(const std::vector<std::string>& nodes) : cluster_files(nodes) {
+cluster::cluster(const std::vector<std::string>& nodes, const std::string& settings)
+    : cluster_files(nodes, settings) {
   BOOST_REQUIRE_EQUAL(troupe({"init"}).status, 0);
   for (const auto& [name, address] : addresses_)
     start(name);
@@ -64,9 +65,13 @@ void cluster::start(const std::string& name, variables extra) {
                         node(name).err());
 }
 
-job::job() {
+bool wants_three_nodes() {
   const auto& suite = boost::unit_test::framework::master_test_suite();
-  if (suite.argc > 1 && std::string_view(suite.argv[1]) == "three_nodes")
+  return suite.argc > 1 && std::string_view(suite.argv[1]) == "three_nodes";
+}
+
+job::job() {
+  if (wants_three_nodes())
     runtime_.emplace(cluster_.emplace().options());
   else
     runtime_.emplace(alone(2));

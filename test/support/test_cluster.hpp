@@ -18,10 +18,11 @@ namespace test {
 /// An address on loopback that no other running test uses.
 std::string unused_address();
 
-/// A config for nodes a, b, c and so on, each with the further lines given. The head is a.
+/// A config for nodes a, b, c and so on, each with the further lines given. The head is a, and
+/// `[cluster]` has the lines in `settings`.
 class cluster_files {
 public:
-  explicit cluster_files(const std::vector<std::string>& nodes);
+  explicit cluster_files(const std::vector<std::string>& nodes, const std::string& settings = {});
 
   const std::string& config() const { return config_; }
   const std::string& address(const std::string& node) const { return addresses_.at(node); }
@@ -43,7 +44,8 @@ protected:
 /// Those nodes, running as children of the test.
 class cluster : public cluster_files {
 public:
-  explicit cluster(const std::vector<std::string>& nodes = {"cpus = 2", "cpus = 2", "cpus = 2"});
+  explicit cluster(const std::vector<std::string>& nodes = {"cpus = 2", "cpus = 2", "cpus = 2"},
+                   const std::string& settings = {});
   /// Prints the nodes' logs if the test has failed.
   ~cluster();
 
@@ -56,7 +58,10 @@ private:
   std::map<std::string, std::unique_ptr<process>> nodes_;
 };
 
-/// A job on two embedded CPUs, or on three nodes if the tests were run with `-- three_nodes`.
+/// Whether the tests were run with `-- three_nodes`.
+bool wants_three_nodes();
+
+/// A job on two embedded CPUs, or on three nodes if those are wanted.
 class job {
 public:
   job();

@@ -42,9 +42,15 @@ struct runtime_options {
   /// For tests: kills the job's workers at random moments that this seed chooses
   /// (TROUPE_KILL_SEED). The kills use up no retries, and spare work that is never run again.
   std::optional<int> kill_seed{};
-  /// Where a program that runs alone keeps its entities (TROUPE_STATE_DIR, or else "troupe-state").
-  /// It is made at their first use.
+  /// Where a program that runs alone keeps its entities and its record (TROUPE_STATE_DIR, or else
+  /// "troupe-state"). It is made at their first use.
   std::optional<std::string> state_dir{};
+  /// A name under which the job's work is stored, so that a later run carries on from there
+  /// (TROUPE_RESUME). An empty string stores nothing.
+  std::optional<std::string> resume{};
+  /// Lets another build resume that job, if it has the same remote functions and types
+  /// (TROUPE_RESUME_REBUILT=1).
+  std::optional<bool> resume_rebuilt{};
 };
 
 /// One job. Make it in `main` or below, before any other use of Troupe.
@@ -58,7 +64,8 @@ public:
   explicit runtime(const runtime_options& options);
 
   /// Logs errors that nobody read, cancels unfinished work, destroys the job's actors, and waits
-  /// for its workers to exit.
+  /// for its workers to exit. A resumable job that has unfinished work, or that an exception ends,
+  /// is left as it is for a later run.
   ~runtime();
 
   runtime(const runtime&) = delete;

@@ -93,7 +93,14 @@ void log_event(std::string_view key, std::string_view value) {
   if (current_context != nullptr && current_context->confined)
     return;
   const worker::unwatched own_work;
-  client::current()->link.tell(event_logged{std::string(key), wall_clock_ns(), std::string(value)});
+  const auto self = client::current();
+  const auto tell = [&] {
+    self->link.tell(event_logged{std::string(key), wall_clock_ns(), std::string(value)});
+    return true;
+  };
+  // A resumed job has the events of its earlier runs.
+  current_context == nullptr ? self->steps.observe<bool>(worker::observation::question, 0, tell)
+                             : tell();
 }
 
 std::vector<event> events(std::string_view key) {

@@ -33,9 +33,10 @@ std::string list_on_node(const std::string& source) {
   }
 }
 
-/// Runs `action` outside the calling task, whose rerun is not to be held to the same steps.
+/// Runs `action` outside the calling task or `main`, whose rerun is not to be held to the same
+/// steps.
 template <class Action> auto unrecorded(Action action) {
-  if (worker::current_context == nullptr)
+  if (worker::stepping_context() == nullptr)
     return action();
   return std::async(std::launch::async, action).get();
 }
@@ -209,6 +210,18 @@ std::unique_ptr<detail::inflow> detail::open(const typed_recipe& what,
   if (shared_by_task && !is_endless())
     return read_in_task(options, whole, join);
   const auto job = self->about().job;
+  // Its reading is not recorded either, so a resumed `main` is given all of it again.
+  if (self->main.is_on() && !options.job.empty() && !is_endless()) {
+    if (options.sharding != sharding::dynamic || options.consumers != 0 || options.cache != 0)
+      refuse(
+          code::failed_precondition,
+          "the driver of a job that can resume cannot be given data job {} again, as only dynamic "
+          "sharding has splits to resume; leave out its name",
+          quoted_name(options.job));
+    return join(
+        {.job = job, .gang = {job.high, 0}, .generation = self->main.run(), .revocable = true},
+        false);
+  }
   if (employers.empty() || is_endless())
     return join({.job = job}, false);
   // A thread's reading is not recorded, so the next run of its task reads it anew.

@@ -5,6 +5,7 @@
 #include "core/functions.hpp"
 #include "core/libraries.hpp"
 #include "node/host_main.hpp"
+#include "node/submitted_driver.hpp"
 #include "worker/initialisers.hpp"
 #include "worker/worker_main.hpp"
 
@@ -17,6 +18,7 @@ extern "C" int __wrap_main(int argc, char** argv, char** environment) {
   troupe::worker::serve_if_worker(argc > 0 ? argv[0] : "worker");
   troupe::hold_libraries();
   troupe::node::serve_if_host();
+  troupe::node::note_if_submitted();
   troupe::note_given_cores();
   troupe::api::note_globals();
   return __real_main(argc, argv, environment);

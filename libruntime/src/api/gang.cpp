@@ -59,6 +59,9 @@ public:
     return std::nullopt;
   }
 
+  /// Whether it has failed as the job was resumed.
+  bool lost_driver() const { return lost_driver_; }
+
   std::vector<rank_result> take_results() { return std::move(results_); }
 
 private:
@@ -85,6 +88,7 @@ private:
         else
           still.push_back(each);
       } catch (const remote_error& problem) {
+        lost_driver_ = lost_driver_ || problem.cause().kind == failure_kind::driver_lost;
         first = first ? first : explain(each, problem.cause());
       }
     }
@@ -124,6 +128,7 @@ private:
   rank_setup setup_;
   std::vector<rank_result> results_;
   std::vector<std::size_t> running_;
+  bool lost_driver_ = false;
 };
 
 constexpr std::int64_t brief_runs_for_each_restart = 10;
@@ -164,7 +169,13 @@ std::vector<rank_result> supervise_gang(const gang_options& options, const char*
     const auto news = ranks->run(start);
     if (!news)
       return ranks->take_results();
+    const bool is_resumed = ranks->lost_driver();
     ranks.reset();
+    if (is_resumed) {
+      in_a_row = -1;
+      setup.slots = api::allocate(wish, subject);
+      continue;
+    }
     const auto cause = news->failure.value();
     const auto what = fmt::format("in {}, {}", subject, gangs::describe(cause));
     const auto headline = what.substr(0, what.find('\n'));

@@ -19,11 +19,15 @@
 #include "core/text.hpp"
 #include "node/driver.hpp"
 #include "node/exit_hook.hpp"
+#include "node/submitted_driver.hpp"
 #include "observe/log.hpp"
 #include "observe/streams.hpp"
 
 namespace troupe {
 namespace {
+
+/// Guarded by `only_runtime`.
+int runtimes_made = 0;
 
 int count_setting(std::optional<int> given, const char* field, const char* variable, int least,
                   int most, int otherwise) {
@@ -72,6 +76,24 @@ config::dashboard dashboard_setting(const std::optional<std::string>& given) {
                           quoted_name(text), config::dashboard_rule));
 }
 
+std::optional<node::resumable_job::settings> resume_setting(const runtime_options& options) {
+  const auto attempt = node::submitted_attempt();
+  // The head knows a submitted job only by the name that it has given it.
+  const bool is_given = options.resume && attempt == 0;
+  auto name = (is_given ? options.resume : environment("TROUPE_RESUME")).value_or("");
+  const bool allows_rebuilt = switch_setting(options.resume_rebuilt, "TROUPE_RESUME_REBUILT");
+  if (name.empty())
+    return std::nullopt;
+  config::check_job_name(is_given ? "runtime_options::resume" : "TROUPE_RESUME", name);
+  if (runs_in_process(options.in_process))
+    throw error(
+        "a job that runs in one process cannot resume; unset TROUPE_IN_PROCESS or TROUPE_RESUME");
+  // Each of a program's runtimes is a job of its own.
+  if (!is_given && runtimes_made > 0)
+    name += '#' + std::to_string(runtimes_made + 1);
+  return {{std::move(name), allows_rebuilt, attempt}};
+}
+
 node::driver::settings resolve(const runtime_options& options) {
   fill_standard_streams();
   observe::check_log_level();
@@ -98,6 +120,7 @@ node::driver::settings resolve(const runtime_options& options) {
   chosen.history.dashboard = dashboard_setting(options.dashboard);
   chosen.shares_environment = !api::workers_keep_nodes_environment;
   chosen.in_process = runs_in_process(options.in_process);
+  chosen.resume = resume_setting(options);
   if (const int seed = count_setting(options.kill_seed, "runtime_options::kill_seed",
                                      "TROUPE_KILL_SEED", 0, INT_MAX, -1);
       seed >= 0) {
@@ -154,6 +177,7 @@ public:
       if (std::this_thread::get_id() == maker)
         observe::flush_unsynced_streams();
     });
+    ++runtimes_made;
     callbacks_.attach(driver_.client());
     worker::client::make_current(driver_.client());
   }

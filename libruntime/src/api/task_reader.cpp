@@ -150,7 +150,7 @@ public:
       job_->steps.observe<bool>(worker::observation::question, 2 + handed_out_,
                                 [] { return true; });
       // The tracker must have every step before the dispatcher lets go of any split.
-      job_->link.ask(protocol::q::echo{});
+      job_->link.ask(protocol::q::commit{});
     }
     std::vector<split_progress> all;
     all.reserve(read_.size());

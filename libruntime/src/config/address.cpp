@@ -1,5 +1,8 @@
 #include "config/address.hpp"
 
+#include <boost/algorithm/string/split.hpp>
+#include <boost/algorithm/string/trim.hpp>
+
 #include <algorithm>
 #include <cctype>
 
@@ -29,6 +32,26 @@ std::optional<address> parse_address(std::string_view text) {
   if (host.empty() || host.size() > limits::name_bytes || !plain || !port || *port == 0)
     return std::nullopt;
   return address{std::string(host), static_cast<std::uint16_t>(*port)};
+}
+
+std::optional<std::vector<address>> parse_addresses(std::string_view text) {
+  std::vector<std::string> words;
+  boost::split(words, text, boost::is_any_of(","));
+  std::vector<address> all;
+  for (const auto& each : words) {
+    const auto one = parse_address(boost::trim_copy(each));
+    if (!one)
+      return std::nullopt;
+    all.push_back(*one);
+  }
+  return all;
+}
+
+std::string to_string(const std::vector<address>& all) {
+  std::string text;
+  for (const auto& each : all)
+    text += (text.empty() ? "" : ",") + to_string(each);
+  return text;
 }
 
 bool is_loopback(const std::string& host) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace troupe::config {
 
@@ -16,6 +17,9 @@ struct address {
 std::optional<address> parse_address(std::string_view text);
 
 std::string to_string(const address& where);
+/// The same, for one or more with commas between them.
+std::optional<std::vector<address>> parse_addresses(std::string_view text);
+std::string to_string(const std::vector<address>& all);
 
 /// Whether it is "localhost", or a loopback address in numbers.
 bool is_loopback(const std::string& host);

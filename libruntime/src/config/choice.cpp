@@ -18,14 +18,16 @@ std::optional<std::string> either(const std::optional<std::string>& given, const
 }
 
 cluster cluster_at(const std::string& head, const char* source) {
-  const auto where = parse_address(head);
+  const auto where = parse_addresses(head);
   if (!where)
     throw error(std::string(source) + " is " + quoted_name(head) +
-                "; it must be host:port, such as 10.0.0.1:7101");
+                "; it must be host:port, such as 10.0.0.1:7101, or a list of those with commas");
   const fs::path home =
       environment("XDG_STATE_HOME").value_or(environment("HOME").value_or(".") + "/.local/state");
-  return {.state_dir = fs::absolute(home / "troupe"),
-          .nodes = {{.address = *where, .listen = *where}}};
+  cluster made{.state_dir = fs::absolute(home / "troupe")};
+  for (const auto& each : *where)
+    made.nodes.push_back({.address = each, .listen = each});
+  return made;
 }
 
 } // namespace
@@ -58,11 +60,11 @@ std::optional<cluster> choose_coordinator(const choice& given) {
   return chosen;
 }
 
-descriptor advertise_coordinator(const address& head, const std::string& secret) {
+descriptor advertise_coordinator(const std::vector<address>& heads, const std::string& secret) {
   auto file = anonymous_file("troupe-secret", 0);
   if (!write_at(file.get(), secret, 0))
     throw_errno("cannot hand on the secret");
-  ::setenv(coordinator_variable, to_string(head).c_str(), 1);
+  ::setenv(coordinator_variable, to_string(heads).c_str(), 1);
   ::setenv(coordinator_secret_variable, path_of_descriptor(file.get()).c_str(), 1);
   return file;
 }

@@ -26,7 +26,7 @@ std::optional<cluster> choose_coordinator(const choice& given);
 
 /// Tells this process's children where the coordination service is, by their environment. They read
 /// the secret from a file in memory, which lasts as long as the result. Throws `error`.
-descriptor advertise_coordinator(const address& head, const std::string& secret);
+descriptor advertise_coordinator(const std::vector<address>& heads, const std::string& secret);
 
 /// What those two go by.
 constexpr const char* coordinator_variable = "TROUPE_COORDINATOR";

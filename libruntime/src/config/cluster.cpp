@@ -153,7 +153,7 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   }
   const section keys(*root["cluster"].as_table(), "[cluster]", file);
   keys.allow_only({"name", "head", "state_dir", "secret_file", "node_timeout", "drain_on_stop",
-                   "ssh_command", "remote_dir", "dashboard", "database"});
+                   "ssh_command", "remote_dir", "dashboard", "database", "standby"});
 
   cluster result;
   result.file = std::filesystem::absolute(file);
@@ -189,6 +189,16 @@ cluster parse_cluster(std::string_view text, const std::filesystem::path& file) 
   if (std::ranges::count(result.nodes, result.head, &node::name) == 0)
     keys.refuse("head", fmt::format("head {} is not a node; the nodes are {}",
                                     quoted_text(result.head), names_of(result.nodes)));
+  if (const auto* list = root["cluster"]["standby"].as_array(); list == nullptr || !list->empty())
+    result.standby = keys.words("standby", R"(["b", "c"])").value_or(result.standby);
+  for (const auto& name : result.standby) {
+    if (std::ranges::count(result.nodes, name, &node::name) == 0)
+      keys.refuse("standby", fmt::format("standby {} is not a node; the nodes are {}",
+                                         quoted_name(name), names_of(result.nodes)));
+    if (name == result.head || std::ranges::count(result.standby, name) > 1)
+      keys.refuse("standby", fmt::format("standby {} is {}", name,
+                                         name == result.head ? "the head" : "listed twice"));
+  }
   return result;
 }
 
@@ -219,11 +229,45 @@ bool is_node_name(std::string_view name) {
          std::all_of(name.begin(), name.end(), safe) && name.front() != '.' && name.front() != '-';
 }
 
+void check_job_name(std::string_view source, std::string_view name) {
+  if (!is_node_name(name) || name.size() > limits::job_name_bytes)
+    throw error(fmt::format("{} is {}; a job's name has up to {} bytes, and {}", source,
+                            quoted_name(name), limits::job_name_bytes, node_name_rule));
+}
+
+bool may_be_head(const cluster& all, const std::string& name) {
+  return name == all.head || std::ranges::count(all.standby, name) > 0;
+}
+
+std::vector<address> head_addresses(const cluster& all) {
+  std::vector<address> found;
+  for (const auto& each : all.nodes)
+    if (each.name == all.head)
+      found.push_back(each.address);
+  for (const auto& name : all.standby)
+    found.push_back(node_named(all, name).address);
+  return found;
+}
+
+cluster with_head(cluster all, std::size_t place) {
+  if (all.file.empty())
+    all.nodes = {node(all.nodes.at(place))};
+  else if (place > 0)
+    std::swap(all.head, all.standby.at(place - 1));
+  return all;
+}
+
+void check_standbys(const cluster& all) {
+  if (!all.standby.empty() && all.database.empty())
+    throw error(printable(all.file.string()) + ": a standby needs the head's state in PostgreSQL; "
+                                               "set database in [cluster], or TROUPE_DATABASE");
+}
+
 std::string describe_head(const cluster& all) {
-  const auto where = to_string(head_of(all).address);
-  return all.head.empty()
-             ? fmt::format("the cluster at its head ({})", where)
-             : fmt::format("cluster {} at its head, node {} ({})", all.name, all.head, where);
+  if (all.head.empty())
+    return fmt::format("the cluster at its head ({})", to_string(head_addresses(all)));
+  return fmt::format("cluster {} at its head, node {} ({}){}", all.name, all.head,
+                     to_string(head_of(all).address), all.standby.empty() ? "" : " or a standby");
 }
 
 std::string names_of(const std::vector<node>& nodes) {

@@ -52,8 +52,8 @@ std::optional<dashboard> parse_dashboard(std::string_view text);
 constexpr const char* dashboard_rule =
     R"(must be "on", "off", or an address such as "127.0.0.1:7100")";
 
-/// A checked config file, whose paths are absolute. A cluster that is known only by its head's
-/// address has no file and no name, and one node, which has no name either.
+/// A checked config file, whose paths are absolute. A cluster that is known only by its heads'
+/// addresses has no file and no name, and a node for each, which has no name either.
 struct cluster {
   std::filesystem::path file{};
   std::string name{};
@@ -73,6 +73,8 @@ struct cluster {
   /// The URL of the PostgreSQL database that has the head's state, or empty for SQLite. It may hold
   /// a password, and is never shown.
   std::string database{};
+  /// The nodes that take over from the head.
+  std::vector<std::string> standby{};
 };
 
 bool is_database_url(std::string_view text);
@@ -92,6 +94,13 @@ std::string names_of(const std::vector<node>& nodes);
 const node& node_named(const cluster& all, std::string_view name);
 inline const node& head_of(const cluster& all) { return node_named(all, all.head); }
 
+bool may_be_head(const cluster& all, const std::string& name);
+/// Of the head, and then its standbys.
+std::vector<address> head_addresses(const cluster& all);
+/// The same cluster, in which the node with that place among those is the head.
+cluster with_head(cluster all, std::size_t place);
+/// Throws `error` if it has standbys and no database.
+void check_standbys(const cluster& all);
 /// Such as "cluster demo at its head, node a (10.0.0.1:7101)".
 std::string describe_head(const cluster& all);
 
@@ -102,6 +111,9 @@ std::filesystem::path directory_of(const cluster& all, const node& one);
 bool is_node_name(std::string_view name);
 constexpr const char* node_name_rule =
     "may hold only letters, digits, '_', and after the start '-' and '.'";
+
+/// Throws `error` unless it can name a job that resumes. `source` is where it was given.
+void check_job_name(std::string_view source, std::string_view name);
 
 /// The largest store that every process of a node can map.
 constexpr std::uint64_t largest_store = std::uint64_t{16} << 40U;

@@ -16,7 +16,7 @@ std::vector<std::string> misspelt_variables() {
       "GPUS",      "HEAD",      "HISTORY",      "HISTORY_FILE", "HOST_LIBRARIES", "IN_PROCESS",
       "KILL_SEED", "WATCH",     "KEEP_ENV",     "LINEAGE",      "LISTEN",         "LOG",
       "MAX_SLOTS", "NAME",      "NODE_TIMEOUT", "RESOURCES",    "SECRET",         "SECRET_FILE",
-      "SPILL_DIR", "STATE_DIR", "STORE",        "DATABASE"};
+      "SPILL_DIR", "STATE_DIR", "STORE",        "DATABASE",     "RESUME",         "RESUME_REBUILT"};
   // Those of compose and of `troupe launch`, which look like some of the above.
   const std::vector<std::string_view> others{"BASE", "IMAGE", "PORT", "NODE", "SIZE"};
   std::vector<std::string> warnings;

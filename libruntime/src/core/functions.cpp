@@ -1,4 +1,7 @@
 #include "core/functions.hpp"
+#include <xxhash.h>
+
+#include "core/shape_table.hpp"
 #include "core/text.hpp"
 
 #include <algorithm>
@@ -45,6 +48,17 @@ bool functions_sealed() { return table().sealed; }
 
 bool has_start_steps() {
   return std::ranges::any_of(table().functions, &detail::function_info::at_start);
+}
+
+std::uint64_t digest_of_functions() {
+  std::uint64_t digest = 0;
+  for (const auto& each : table().functions) {
+    const std::string_view name = each.identity != nullptr ? each.identity->name() : each.label;
+    digest =
+        XXH3_64bits_withSeed(name.data(), name.size(),
+                             digest + each.layout + detail::digest_of_field_names(each.values));
+  }
+  return digest;
 }
 
 const detail::function_info* find_function(function_id id) {

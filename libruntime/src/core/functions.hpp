@@ -22,6 +22,9 @@ bool functions_sealed();
 /// Whether the program has a call of `share` or `on_worker_start`.
 bool has_start_steps();
 
+/// Equal in two executables only if each id names the same function in both, with the same types.
+std::uint64_t digest_of_functions();
+
 /// Null if there is none.
 const detail::function_info* find_function(function_id id);
 

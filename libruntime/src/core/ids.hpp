@@ -55,6 +55,9 @@ bool is_name_of(std::string_view word, std::string_view name);
 
 using detail::is_durable;
 inline bool is_detached(object_id id) { return id.low == detail::detached_mark; }
+/// The ids of jobs that can resume end so.
+constexpr std::uint64_t resumable_mark = 0x726573756d65;
+inline bool is_resumable(object_id job) { return job.low == resumable_mark; }
 inline bool is_durable_channel(object_id id) { return id.low == detail::channel_mark; }
 inline bool is_channel_key(object_id id) { return id.low == detail::channel_key_mark; }
 /// The id of the detached actor that a task makes.

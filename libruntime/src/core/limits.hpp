@@ -47,6 +47,12 @@ constexpr std::size_t plain_tasks_sent = 32'768;
 constexpr std::size_t unconfirmed_bytes = 32 * mib;
 /// What the tracker keeps of one task's steps, in case it is rerun.
 constexpr std::size_t journal_bytes = 4 * gib;
+/// A resumable job's record has a larger result of `main`'s only if `main` has read it.
+constexpr std::size_t unread_result_bytes = 256;
+constexpr std::size_t job_name_bytes = 200;
+/// What the head keeps of one submitted job's output, and how many that have ended it keeps.
+constexpr std::size_t submitted_output_bytes = 64 * mib;
+constexpr std::size_t submissions_kept = 100;
 /// The default for what the tracker keeps only to rebuild lost objects.
 constexpr std::size_t lineage_bytes = 256 * mib;
 /// What a job keeps of its past: by default, at most, and for a host of durable actors.
@@ -104,6 +110,8 @@ constexpr std::chrono::seconds job_end{10};
 constexpr std::chrono::seconds worker_exit{5};
 /// How long durable actors' results are kept for a job that has vanished.
 constexpr std::chrono::hours absent_caller{1};
+/// The same, if that job can resume.
+constexpr std::chrono::days absent_resumable_caller{30};
 /// How long a channel's elements are kept once its durable actor has dropped it.
 constexpr std::chrono::hours dropped_channel{1};
 /// How long an idle entity stays loaded, and a host that has none keeps running.

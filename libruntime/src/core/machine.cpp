@@ -1,11 +1,14 @@
 #include "core/machine.hpp"
 
 #include <algorithm>
+#include <array>
+#include <climits>
 #include <cstdlib>
 #include <sstream>
 #include <thread>
 
 #include <sched.h>
+#include <unistd.h>
 
 #include "core/cgroup.hpp"
 #include "core/descriptor.hpp"
@@ -31,6 +34,12 @@ int usable_cores(const std::filesystem::path& root) {
 
 std::uint64_t default_store_bytes() {
   return std::min(std::min(memory_gauge().limit(), address_space_left()) / 10 * 3, largest_file());
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  ::gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
 }
 
 std::optional<std::string> environment(const char* name) {

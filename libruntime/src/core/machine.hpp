@@ -15,6 +15,8 @@ int usable_cores(const std::filesystem::path& root = "/");
 /// `ulimit -v` leaves.
 std::uint64_t default_store_bytes();
 
+std::string host_name();
+
 /// An environment variable, unless it is unset or empty.
 std::optional<std::string> environment(const char* name);
 

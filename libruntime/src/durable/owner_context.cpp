@@ -27,7 +27,7 @@ bool owner_context::has_vanished(object_id job, instant since) const {
   const auto found = callers_.find(job);
   return !is_present(job) &&
          now - std::max(since, found != callers_.end() ? found->second.absent_since : since) >=
-             absence_;
+             (is_resumable(job) ? limits::absent_resumable_caller : absence_);
 }
 
 void owner_context::forget_vanished() {

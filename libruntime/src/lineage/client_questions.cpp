@@ -1,6 +1,7 @@
 #include "lineage/client_questions.hpp"
 
 #include "core/text.hpp"
+#include "lineage/job_restorer.hpp"
 
 namespace troupe::lineage {
 
@@ -8,23 +9,37 @@ using namespace protocol;
 
 void client_questions::on(node_index from, event_logged&& record) {
   job_.history.event(job_.nodes.name_of(from), record);
-  if (!events_.add(job_.settings.disk, record))
+  if (!job_.events.add(job_.settings.disk, record))
     job_.warn_sparingly("the job's events have passed the limit of " +
                         format_size(limits::events_bytes) + ", so the oldest are dropped");
 }
 
 std::vector<event_logged> client_questions::answer_to(const q::events& asked) try {
-  return events_.read(asked.key, asked.skip);
+  return job_.events.read(asked.key, asked.skip);
 } catch (const paged_log::damaged& problem) {
   job_.warn(std::string("the job's events cannot all be read: ") + problem.what());
   return {};
 }
 
 void client_questions::on(node_index, start_steps&& record) {
-  start_steps_ = std::move(record.steps);
-  for (const auto& each : start_steps_)
+  job_.start_steps = std::move(record.steps);
+  for (const auto& each : job_.start_steps)
     for (const auto id : each.inputs)
       job_.objects.pin(id);
+}
+
+std::uint64_t client_questions::answer_to(q::open_record) {
+  auto image = std::move(*job_.settings.resumes.value().image);
+  restore_job(job_, image);
+  job_.record.emplace(job_, job_.slot_refs, image);
+  return image.job.last_step;
+}
+
+void client_questions::answer_later(const requester<gang_news>& by, const q::gang_board& asked) {
+  const auto reply = [this, by, news = job_.slot_refs.tell_board(asked.gang, asked.note)] {
+    job_.nodes.reply(by, news);
+  };
+  asked.note.verb == gang_verb::save ? job_.gate.after_commit(reply) : reply();
 }
 
 bool client_questions::answer_to(q::release_slots asked) {
@@ -78,11 +93,34 @@ void client_questions::answer_later(const requester<kill_result>& by, q::kill_wo
   });
 }
 
-void client_questions::answer_later(const requester<bool>& by, q::close_job) {
+void client_questions::answer_later(const requester<bool>& by, q::close_job asked) {
+  closer_ = by;
+  if (const auto& main = job_.objects.main) {
+    const auto left = inspector(job_).unfinished();
+    if (asked.is_abrupt)
+      return leave_for_later("is ended by an exception");
+    if (asked.steps < main->task->cursor.high)
+      return leave_for_later(fmt::format("ends after {} of the {} steps that main had taken before",
+                                         asked.steps, main->task->cursor.high));
+    if (std::ranges::count(left, task_kind::function, &task_spec::kind) > 0)
+      return leave_for_later("ends with unfinished tasks");
+  }
   job_.builtins.calls.stop_clocks();
   job_.propagate();
   last_calls_.emplace(job_);
-  closer_ = by;
+}
+
+void client_questions::leave_for_later(const std::string& why) {
+  job_.warn(fmt::format("job {0} {1}, so its record stays. Run it again to resume, or remove that "
+                        "with `troupe discard {0}`",
+                        job_.settings.resumes.value().name, why));
+  job_.gate.after_commit([this, by = std::exchange(closer_, {}).value()] {
+    job_.gate.is_shut = true;
+    job_.rounds.kill({}, false, [this, by](int) {
+      job_.history.publish();
+      job_.nodes.reply(by, false);
+    });
+  });
 }
 
 void client_questions::answer_later(const requester<value_ptr>& by, const q::begin_once& asked) {
@@ -103,7 +141,7 @@ void client_questions::store_outcome(const provenance& at, const value_ptr& outc
                                      std::function<void()> action) {
   auto& durable = job_.durable;
   if (!durable.hosts_any())
-    return action();
+    return job_.gate.after_commit(std::move(action));
   durable.observed({at.parent, at.step, at.digest, codec::encode(outcome)});
   if (durable.covers(at.parent))
     return durable.commit(at.parent, std::move(action));
@@ -113,7 +151,9 @@ void client_questions::store_outcome(const provenance& at, const value_ptr& outc
 
 void client_questions::answer_later(const requester<bool>& by, q::commit asked) {
   job_.steps.note_effect(asked.leaver, asked.steps);
-  job_.durable.commit(asked.durable, [this, by] { job_.nodes.reply(by, true); });
+  job_.durable.commit(asked.durable, [this, by] {
+    job_.gate.after_commit([this, by] { job_.nodes.reply(by, true); });
+  });
 }
 
 void client_questions::advance_shutdown() {
@@ -121,6 +161,8 @@ void client_questions::advance_shutdown() {
   if (closer_ && !job_.shutdown) {
     if (!last_calls_.value().are_over())
       return;
+    if (job_.gate.is_resumable && !inspector(job_).unfinished().empty())
+      return leave_for_later("ends with unfinished calls");
     job_.shutdown.emplace(job_);
     job_.propagate();
   }
@@ -132,7 +174,10 @@ void client_questions::advance_shutdown() {
   job_.durable.is_closed = true;
   job_.rounds.kill({}, true, [this, by = *std::exchange(closer_, {})](int) {
     job_.history.publish();
-    job_.requests.hand_over([this, by] { job_.nodes.reply(by, true); });
+    job_.gate.after_commit([this, by] {
+      job_.gate.is_shut = true;
+      job_.requests.hand_over([this, by] { job_.nodes.reply(by, true); });
+    });
   });
 }
 

@@ -2,11 +2,10 @@
 
 #include "lineage/control/last_calls.hpp"
 #include "lineage/job_state.hpp"
-#include "lineage/records/event_store.hpp"
 
 namespace troupe::lineage {
 
-/// Answers what the job's clients ask, and keeps what they leave for each other: events, and the
+/// Answers what the job's clients ask, and takes what they leave for each other: events, and the
 /// steps with which each worker starts.
 class client_questions {
 public:
@@ -33,16 +32,14 @@ private:
     return job_.objects.find_unfinished(asked.id) != nullptr;
   }
   auto answer_to(protocol::q::nodes) const { return job_.nodes.working(); }
-  auto answer_to(protocol::q::start_steps) const { return start_steps_; }
+  auto answer_to(protocol::q::start_steps) const { return job_.start_steps; }
   auto answer_to(protocol::q::lost_slots asked) const { return job_.slots.lost_slots(asked.id); }
-  auto answer_to(const protocol::q::gang_board& asked) {
-    return job_.slot_refs.tell_board(asked.gang, asked.note);
-  }
   auto answer_to(protocol::q::channel_size asked) const {
     return job_.builtins.logs.size_of(asked.id);
   }
   auto answer_to(const protocol::q::feed_stream& asked) { return job_.builtins.logs.feed(asked); }
   auto answer_to(protocol::q::task_progress) const { return job_.progress.all(); }
+  std::uint64_t answer_to(protocol::q::open_record);
   bool answer_to(protocol::q::release_slots asked);
   bool answer_to(protocol::q::reconstruct asked);
   std::vector<protocol::event_logged> answer_to(const protocol::q::events& asked);
@@ -68,20 +65,21 @@ private:
   }
   void answer_later(const requester<protocol::found_actor>& by, protocol::q::find_actor asked);
   void answer_later(const requester<protocol::kill_result>& by, protocol::q::kill_workers asked);
-  void answer_later(const requester<bool>& by, protocol::q::close_job);
+  void answer_later(const requester<bool>& by, protocol::q::close_job asked);
+  void answer_later(const requester<protocol::gang_news>& by, const protocol::q::gang_board& asked);
   void answer_later(const requester<protocol::value_ptr>& by, const protocol::q::begin_once& asked);
   void answer_later(const requester<bool>& by, const protocol::q::end_once& asked);
   void answer_later(const requester<bool>& by, protocol::q::commit asked);
   void answer_later(const requester<std::string>& by, protocol::q::open_entities) {
     job_.requests.open_entities(by);
   }
-  /// Runs `action` once that outcome would outlast the asker, and any durable actor's host too.
+  /// Ends a resumable job as the loss of its driver would, once its record is up to date.
+  void leave_for_later(const std::string& why);
+  /// Runs `action` once that outcome would outlast the asker, and its host or resumable driver too.
   void store_outcome(const protocol::provenance& at, const protocol::value_ptr& outcome,
                      std::function<void()> action);
 
   job_state& job_;
-  event_store events_;
-  std::vector<protocol::start_step> start_steps_;
   /// Set while the job's actors are ending.
   std::optional<requester<bool>> closer_;
   std::optional<last_calls> last_calls_;

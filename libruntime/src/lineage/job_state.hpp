@@ -7,6 +7,7 @@
 #include "lineage/control/work_router.hpp"
 #include "lineage/hosting/durable_requests.hpp"
 #include "lineage/inspection/surveys.hpp"
+#include "lineage/resume/record_writer.hpp"
 
 namespace troupe::lineage {
 
@@ -24,14 +25,17 @@ public:
   durable_requests requests{*this, host};
   deadlock_detector deadlocks{*this};
   std::optional<job_shutdown> shutdown;
+  /// Set once a resumable job has taken up its record.
+  std::optional<record_writer> record;
 
   /// Drains the work lists. Nothing is freed until the others are empty.
   void propagate();
   /// Hands a child that has been submitted to the part that runs its kind.
   void start(object_record& object);
+  /// For a call that waits for no time or trigger.
+  void order_call(object_record& call);
 
 private:
-  void order_call(object_record& call);
   void collect(object_record& object);
 };
 

@@ -27,6 +27,8 @@ void tracker::on(node_index from, submitted&& record) {
     object.digest = digest;
     object.maker_kind = record.spec.kind;
     object.maker = record.spec.function;
+    object.is_hosted =
+        record.spec.root != object_id{} || job_.objects.is_hosted(record.spec.parent);
     // A call that was undone may have dropped it too, and the calls after that are no reruns.
     if (!record.repeats && job_.builtins.logs.needs_dropped(record.spec) && step.taker != nullptr &&
         (!step.taker->actor || step.taker->actor->rerunning))
@@ -39,12 +41,12 @@ void tracker::on(node_index from, submitted&& record) {
   job_.work.end_step(step);
   job_.objects.watch(from, object);
   if (known.result) {
-    job_.objects.settle(object, std::move(known.result));
-    object.unread = false;
+    settle_from(std::move(known), object, std::move(record.spec));
   } else if (fresh) {
     auto made = make_pooled<task_record>();
     made->spec = std::move(record.spec);
-    made->repeated = record.repeats;
+    // The journal of `main` lacks only what has never run.
+    made->repeated = record.repeats && !job_.objects.is_main(step.taker);
     made->kin = ancestry_of(made->spec, step.taker);
     job_.objects.has_new_orphans = job_.objects.has_new_orphans || made->kin.is_orphan();
     if (known.result_digest != 0)
@@ -61,6 +63,19 @@ void tracker::on(node_index from, submitted&& record) {
     if (stray)
       job_.tasks.disown(object);
   }
+}
+
+void tracker::settle_from(journal::entry&& known, object_record& object, task_spec&& spec) {
+  job_.objects.settle(object, std::move(known.result));
+  object.unread = false;
+  if (known.result_digest == 0)
+    return;
+  // Others may have built on it.
+  object.readers = 1;
+  auto& recipe = *(object.more().recipe = make_pooled<task_record>());
+  recipe.spec = std::move(spec);
+  recipe.repeated = true;
+  for_each_held(recipe.spec, [&](object_id id) { job_.objects.retain(id); });
 }
 
 /// Calls and actors outlive whoever made them, and so do the tasks of an actor.
@@ -96,6 +111,7 @@ void tracker::on(node_index from, stored&& record) {
   if (fresh) {
     object.digest = origin.digest;
     object.step = origin.step;
+    object.is_hosted = job_.objects.is_hosted(origin.parent);
     job_.objects.settle(object, record.contents);
     job_.durable.take_step(object, origin.parent, origin.step);
   } else if (origin.parent == object_id{} && (!object.contents || is_failure(object.contents))) {
@@ -105,10 +121,12 @@ void tracker::on(node_index from, stored&& record) {
   }
   if (auto* taker = step.taker) {
     step_matcher::match_put(step, object, origin, fresh);
-    const bool can_be_lost = fresh && is_stored(object.contents) && !job_.nodes.is_driver(from);
-    if (can_be_lost && taker->actor)
+    const bool is_large = fresh && is_stored(object.contents);
+    const bool is_away = !job_.nodes.is_driver(from);
+    if (is_large && is_away && taker->actor)
       actor_logs::add_product(*taker, object, taker->actor->log.of_step(origin.step).value());
-    else if (can_be_lost)
+    else if (is_large && !taker->actor && !job_.objects.is_main(taker) &&
+             (is_away || job_.gate.is_resumable))
       object.more().recipe = taker->task;
     job_.work.end_step(step);
   }
@@ -170,14 +188,6 @@ void tracker::on_link(link_id link, slots_answer&& record) {
 void tracker::on_link(link_id link, head_reached&&) {
   job_.head.reached(link);
   job_.slots.head_changed();
-}
-
-void tracker::on_link(link_id, job_stopped&&) {
-  const std::string why = "the job was stopped by `troupe stop`";
-  job_.stopped = true;
-  job_.history.logged({}, level::warn, why);
-  job_.history.publish();
-  job_.outside.job_stopped(why);
 }
 
 void tracker::on_link(link_id link, job_opened&& record) {
@@ -269,6 +279,10 @@ void tracker::follow_through() {
   job_.requests.advance();
   if (job_.garbage.is_heavy())
     job_.garbage.sweep();
+  if (job_.record)
+    do
+      job_.propagate();
+    while (job_.record->advance());
   job_.nodes.balance();
 }
 

@@ -51,6 +51,9 @@ public:
   /// news.
   template <class Send> void flush(Send&& send) {
     follow_through();
+    // A `main` that has gone another way must not be given what the first run was.
+    if (job_.stopped && job_.record)
+      return;
     for (auto& node : job_.nodes.all())
       if (!node.out.empty())
         send(node.link, node.out);
@@ -79,6 +82,7 @@ public:
     if (auto* object = job_.objects.find(record.id))
       object->unread = false;
   }
+  void on(node_index, protocol::read_by_main&& record) { job_.steps.note_read_by_main(record.id); }
   void on(node_index from, protocol::copied&& record) {
     job_.copies.add(from, record.id, record.serial);
   }
@@ -122,7 +126,12 @@ public:
 
 private:
   void on_link(link_id link, protocol::job_opened&& record);
-  void on_link(link_id, protocol::job_stopped&&);
+  void on_link(link_id, protocol::job_stopped&&) {
+    job_.stop("the job was stopped by `troupe stop`");
+  }
+  void on_link(link_id, protocol::record_stored&& record) {
+    record.problem.empty() ? job_.record.value().committed() : job_.stop(record.problem);
+  }
   void on_link(link_id link, protocol::slots_answer&& record);
   void on_link(link_id link, protocol::head_reached&&);
   void on_link(link_id, protocol::break_deadlock&& record) { job_.deadlocks.on(record); }
@@ -145,6 +154,8 @@ private:
 
   /// `parent` may be null, if it has yet to be looked up.
   ancestry ancestry_of(const protocol::task_spec& child, object_record* parent) const;
+  /// Gives a child the result that its parent's journal has.
+  void settle_from(journal::entry&& known, object_record& object, protocol::task_spec&& spec);
   /// For a child that has just been submitted, and that no node has.
   void start(object_record& object);
   void follow_through();

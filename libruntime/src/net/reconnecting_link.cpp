@@ -4,6 +4,17 @@ namespace troupe::net {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+/// Grows with each of this process's dials.
+std::int64_t generation_in_era(std::int64_t era) {
+  constexpr std::int64_t dials_in_an_era = std::int64_t{1} << 40U;
+  static std::atomic<std::int64_t> dials = 0;
+  return era * dials_in_an_era + ++dials;
+}
+
+} // namespace
+
 void reconnecting_link::keep(const std::function<bool()>& attempt,
                              const std::function<void(const std::exception&)>& failed) {
   constexpr auto shortest = 10ms;
@@ -23,11 +34,13 @@ void reconnecting_link::keep(const std::function<bool()>& attempt,
 }
 
 void reconnecting_link::open(network& net, std::unique_ptr<stream> dialled, object_id peer,
-                             failure_detector life, std::function<void(link_id)> opened) {
+                             failure_detector life, std::function<void(link_id)> opened,
+                             std::optional<std::int64_t> era) {
   const std::lock_guard lock(mutex_);
   if (stopped_)
     return;
-  const link_greeting own{peer, generation_ = std::max(generation_ + 1, wall_clock_ns())};
+  const auto now = era ? generation_in_era(*era) : wall_clock_ns();
+  const link_greeting own{peer, generation_ = std::max(generation_ + 1, now)};
   dialled->send(own);
   link_ = net.reserve_link();
   net.post([&net, link = *link_, own, life, opened = std::move(opened),

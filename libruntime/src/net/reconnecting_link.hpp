@@ -16,8 +16,10 @@ public:
 
   /// Greets as `peer`, and makes that connection the link. `opened` runs on the network's thread,
   /// before any actor can hear of the link's loss. Throws `link_error`.
+  /// A peer whose processes may be on different machines gives each a later `era`, in place of the
+  /// time.
   void open(network& net, std::unique_ptr<stream> dialled, object_id peer, failure_detector life,
-            std::function<void(link_id)> opened);
+            std::function<void(link_id)> opened, std::optional<std::int64_t> era = {});
   std::optional<link_id> current() const;
   /// Call with any link that is lost. True if it was this one.
   bool lost(link_id link);

@@ -119,8 +119,11 @@ std::string handshake_problem() {
   case SSL_R_TLSV1_ALERT_DECRYPT_ERROR:
   case SSL_R_SSLV3_ALERT_ILLEGAL_PARAMETER:
     return secret_refused;
+  case 0:
+  case SSL_R_UNEXPECTED_EOF_WHILE_READING:
+    return hung_up;
   default:
-    return "the other end does not speak Troupe's TLS, or hung up";
+    return "the other end does not speak Troupe's TLS";
   }
 }
 

@@ -29,6 +29,7 @@ public:
 
 /// The text of the error when a server has another secret.
 constexpr const char* secret_refused = "it refused our secret";
+constexpr const char* hung_up = "the other end hung up during the handshake";
 
 /// Ends all waits on the streams that share it, for good. Thread-safe.
 class interrupter {

@@ -202,7 +202,8 @@ void listener::admit(int socket) {
     caller->start_tls(secrets_.keys(), false);
   } catch (const link_error& problem) {
     mark_settled(socket);
-    return report_refusal(problem.what());
+    // Whoever has found the head at another node meanwhile hangs up.
+    return problem.what() == std::string_view(hung_up) ? void() : report_refusal(problem.what());
   }
   mark_settled(socket);
   try {

@@ -35,6 +35,8 @@ enum class purpose : std::uint8_t {
   history_reader,
   /// As `driver_link`, from a host of durable actors, for which nobody waits in a debugger.
   host_link,
+  /// Any number of `node::job_calls`.
+  jobs,
 };
 
 /// The first words of each end. Every release must be able to read them, to name a mismatch.

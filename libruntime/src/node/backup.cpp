@@ -8,6 +8,7 @@
 
 #include "core/durable_file.hpp"
 #include "core/text.hpp"
+#include "storage/job_record.hpp"
 #include "storage/sqlite_table.hpp"
 
 namespace troupe::node {
@@ -27,7 +28,9 @@ void unpack(storage::table& backup, const fs::path& folder, const std::string& s
             const std::function<std::unique_ptr<storage::table>(storage::table_kind)>& open) {
   for (const auto& kind : head_files::kinds) {
     const auto part = head_files::file_of(kind);
-    if (!parse_count(backup.get(part).value_or(""), kind.format_version))
+    // An earlier release had no table of jobs.
+    const bool may_lack = kind.name == std::string_view(storage::jobs_table.name);
+    if (!parse_count(backup.get(part).value_or(may_lack ? "1" : ""), kind.format_version))
       throw error(shown + " is from a later release of Troupe; restore it with that");
     const auto table = open(kind);
     storage::bulk_writer writer(*table);
@@ -60,7 +63,7 @@ void exchange_folders(const fs::path& made, const fs::path& folder, const fs::pa
 
 snapshot::snapshot(head_files& files) {
   const std::scoped_lock paused(files.actors->in_use, files.coordination->in_use,
-                                files.data->in_use);
+                                files.data->in_use, files.jobs->in_use);
   for (auto* each : files.all())
     tables_.emplace_back(each->snapshot(), each->earlier_version());
   programs_.emplace(files.programs.folder());

@@ -6,34 +6,35 @@
 
 #include "config/secret.hpp"
 #include "node/description.hpp"
-#include "node/head_dialling.hpp"
 #include "observe/log.hpp"
 
 namespace troupe::node {
 
 using namespace protocol;
 
-namespace {
-
-constexpr const char* the_head = "";
-
-} // namespace
-
-cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_store& store)
+cluster_link::cluster_link(config::cluster cluster, open_job job, store::object_store& store,
+                           std::optional<driver_claim> claim)
     : cluster_(std::move(cluster)), dialler_(load_secret(cluster_)), job_(std::move(job)),
-      transfers_(store, dialler_) {
+      claim_(std::move(claim)), transfers_(store, dialler_) {
   job_.executable = program_.hash();
 }
 
 void cluster_link::connect(net::network& net, std::function<void(const members&)> listed) {
   listed_ = std::move(listed);
   net_ = &net;
-  auto& head = peers_[the_head];
   head::start_member(net, *this);
-  reach_head(cluster_, [&] { dial(head, true, head_of(cluster_).address); });
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock(mutex_, std::defer_lock);
+  reach_head(cluster_, [&] {
+    const auto found = find_head(dialler_, cluster_);
+    lock.lock();
+    auto& head = choose_head(found);
+    lock.unlock();
+    dial(found.name, head, found.address);
+  });
+  lock.lock();
   if (!changed_.wait_for(lock, limits::node_silence, [&] { return heard_members_; }))
     head_unreachable(cluster_, not_the_head);
+  threads_.run([this] { follow_head(); });
   changed_.wait_for(lock, limits::driver_silence, [&] {
     return std::ranges::all_of(peers_, [](const auto& item) {
       return !item.second.listed || item.second.opened || !item.second.problem.empty();
@@ -41,22 +42,68 @@ void cluster_link::connect(net::network& net, std::function<void(const members&)
   });
 }
 
-void cluster_link::dial(peer& node, bool is_head, const config::address& where) {
+auto cluster_link::choose_head(const present_head& found) -> peer& {
+  head_name_ = found.name;
+  head_link_.reset();
+  auto& head = peers_[found.name];
+  head.listed = true;
+  head.address = found.address;
+  return head;
+}
+
+void cluster_link::start_attending(const std::string& name, peer& node) {
+  if (!stopping_ && !std::exchange(node.attended, true))
+    threads_.run([this, name, &node] { attend(name, node); });
+}
+
+void cluster_link::subscribe_by(link_id link) {
+  net_->send_one<to_registry>(link, open_directory{{job_.name, job_.executable}});
+  net_->send_one<to_head>(link, subscribe{});
+}
+
+void cluster_link::follow_head() {
+  const auto attempt = [this] {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [this] { return stopping_ || !heard_members_; });
+    if (stopping_)
+      return false;
+    lock.unlock();
+    const auto found = find_head(dialler_, cluster_);
+    lock.lock();
+    // A standby that takes over has its link already, and work that a new one would end.
+    auto& head = choose_head(found);
+    if ((head_link_ = head.link.current()))
+      subscribe_by(*head_link_);
+    start_attending(found.name, head);
+    changed_.wait_for(lock, limits::node_silence,
+                      [this] { return stopping_ || heard_members_ || head_name_.empty(); });
+    return true;
+  };
+  head_search_.keep(attempt, [](const std::exception& problem) {
+    observe::log(level::debug, "cannot find the head: {}", problem.what());
+  });
+}
+
+void cluster_link::dial(const std::string& name, peer& node, const config::address& where) {
   program_.ship(*dialler_.dial(where, net::purpose::executable));
+  if (claim_)
+    claim_->confirm();
   auto connection = dialler_.dial(where, is_detached(job_.job) ? net::purpose::host_link
                                                                : net::purpose::driver_link);
   const std::lock_guard lock(mutex_);
   node.problem.clear();
-  node.link.open(
-      *net_, std::move(connection), job_.job, net::failure_detector(cluster_.node_timeout),
-      [this, is_head](link_id link) {
-        // First, so that the registry has answered by the time that the job is open.
-        if (is_head)
-          net_->send_one<to_registry>(link, open_directory{{job_.name, job_.executable}});
-        net_->send_one<from_tracker>(link, job_);
-        if (is_head)
-          net_->send_one<to_head>(link, subscribe{});
-      });
+  const bool is_head = name == head_name_;
+  const auto opened = [this, is_head](link_id link) {
+    // First, so that the registry has answered by the time that the job is open.
+    if (is_head)
+      subscribe_by(link);
+    net_->send_one<from_tracker>(link, job_);
+  };
+  node.link.open(*net_, std::move(connection), job_.job,
+                 net::failure_detector(cluster_.node_timeout), opened,
+                 claim_ ? std::optional<std::int64_t>(claim_->run) : std::nullopt);
+  if (is_head)
+    head_link_ = node.link.current();
 }
 
 void cluster_link::attend(const std::string& name, peer& node) {
@@ -66,7 +113,7 @@ void cluster_link::attend(const std::string& name, peer& node) {
     std::unique_lock lock(mutex_);
     was_linked = node.link.current().has_value();
     // A cluster whose nodes come and go under new names must not cost a thread for each.
-    if (!was_linked && !node.listed && name != the_head) {
+    if (!was_linked && !node.listed) {
       peers_.erase(name);
       changed_.notify_all();
       return false;
@@ -74,7 +121,7 @@ void cluster_link::attend(const std::string& name, peer& node) {
     where = node.address;
     lock.unlock();
     if (!was_linked)
-      dial(node, name == the_head, where);
+      dial(name, node, where);
     await_opening(node);
     offer_objects(node, where);
     return true;
@@ -83,8 +130,8 @@ void cluster_link::attend(const std::string& name, peer& node) {
     const std::lock_guard lock(mutex_);
     if (!was_linked && !node.link.current() && !node.opened &&
         std::exchange(node.problem, problem.what()).empty())
-      observe::log(level::warn, "cannot use node {} ({}) for now: {}",
-                   name == the_head ? head_name_ : name, to_string(where), problem.what());
+      observe::log(level::warn, "cannot use node {} ({}) for now: {}", name, to_string(where),
+                   problem.what());
     changed_.notify_all();
   });
 }
@@ -122,23 +169,20 @@ void cluster_link::offer_objects(peer& node, const config::address& where) {
 void cluster_link::on(members news) {
   listed_(news);
   const std::lock_guard lock(mutex_);
-  head_name_ = news.head;
-  heard_members_ = true;
+  heard_members_ = head_link_.has_value();
   for (auto& [name, node] : peers_)
-    node.listed = false;
+    node.listed = name == head_name_;
   for (const auto& member : news.nodes) {
-    const auto key = member.name == news.head ? the_head : member.name;
-    auto& node = peers_[key];
+    auto& node = peers_[member.name];
     node.listed = true;
     // This driver's own config knows best how to reach a node from here.
-    const auto configured = std::ranges::find(cluster_.nodes, key == the_head ? cluster_.head : key,
-                                              &config::node::name);
-    node.address =
-        configured != cluster_.nodes.end() ? configured->address : config_of(member).address;
-    if (configured != cluster_.nodes.end())
-      transfers_.alias(member.address, node.address);
-    if (!stopping_ && !std::exchange(node.attended, true))
-      threads_.run([this, key, &node] { attend(key, node); });
+    const auto configured = std::ranges::find(cluster_.nodes, member.name, &config::node::name);
+    if (configured != cluster_.nodes.end() && member.name != head_name_)
+      node.address = configured->address;
+    else if (node.address.host.empty() || member.name != head_name_)
+      node.address = config_of(member).address;
+    transfers_.alias(member.address, node.address);
+    start_attending(member.name, node);
   }
   changed_.notify_all();
 }
@@ -154,8 +198,13 @@ void cluster_link::job_opened(link_id link) {
 void cluster_link::link_lost(link_id link) {
   const std::lock_guard lock(mutex_);
   // A host that came back to the head could repeat calls whose receipts have gone with their type.
-  if (owner_link_ && (link == owner_link_ || link == peers_[the_head].link.current()))
+  if (owner_link_ && (link == owner_link_ || link == head_link_))
     owner_lost_();
+  if (link == head_link_) {
+    head_link_.reset();
+    head_name_.clear();
+    heard_members_ = false;
+  }
   for (auto& [name, node] : peers_) {
     if (node.link.lost(link)) {
       node.problem = "its link was lost";
@@ -171,14 +220,14 @@ void cluster_link::await_node(const std::string& name) {
   std::unique_lock lock(mutex_);
   changed_.wait_for(lock, limits::node_silence, [&] {
     const auto found = peers_.find(name);
-    return name == head_name_ || (found != peers_.end() && found->second.opened.has_value());
+    return found != peers_.end() && found->second.opened.has_value();
   });
 }
 
 void cluster_link::serve_owner(const std::string& node, host_ready record, void (*lost)()) {
   await_node(node);
   const std::lock_guard lock(mutex_);
-  const auto found = peers_.find(node == head_name_ ? the_head : node);
+  const auto found = peers_.find(node);
   owner_link_ = found != peers_.end() ? found->second.link.current() : std::nullopt;
   owner_lost_ = lost;
   owner_link_ ? net_->send_one<to_owner>(*owner_link_, record) : lost();
@@ -188,6 +237,7 @@ void cluster_link::end(bool close_links) {
   {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
+    head_search_.stop();
     for (auto& [name, node] : peers_) {
       node.link.stop();
       if (const auto link = node.link.current(); link && close_links)

@@ -5,16 +5,27 @@
 #include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
 #include "node/executables.hpp"
+#include "node/head_dialling.hpp"
 #include "store/transfers.hpp"
 
 namespace troupe::node {
+
+/// What keeps an earlier driver of a resumable job from coming back in place of a later one.
+struct driver_claim {
+  /// From zero.
+  int run;
+  /// Comes before each dial, and throws `error` unless this driver still has the job.
+  std::function<void()> confirm;
+};
 
 /// A driver's links to a cluster. It opens the job on every node that the head calls alive, now or
 /// later, and dials again when a link is lost. Thread-safe.
 class cluster_link final : public head::observer {
 public:
   /// Throws `error` if the secret cannot be read. `job` gets its program's hash here.
-  cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store);
+  /// A resumable job gives its `claim`.
+  cluster_link(config::cluster cluster, protocol::open_job job, store::object_store& store,
+               std::optional<driver_claim> claim = {});
 
   store::transfers& transfers() { return transfers_; }
 
@@ -53,7 +64,13 @@ private:
   };
 
   void end(bool close_links);
-  void dial(peer& node, bool is_head, const config::address& where);
+  /// These three need the lock. The first gives the node.
+  peer& choose_head(const present_head& found);
+  void start_attending(const std::string& name, peer& node);
+  void subscribe_by(link_id link);
+  /// Finds the head again whenever it is lost, until `stop`.
+  void follow_head();
+  void dial(const std::string& name, peer& node, const config::address& where);
   /// Keeps a node dialled, and answers its pulls, until `stop`.
   void attend(const std::string& name, peer& node);
   /// Closes a link on which the job does not open in time. The node's heartbeats would keep up one
@@ -65,19 +82,24 @@ private:
   net::dialler dialler_;
   program program_;
   protocol::open_job job_;
+  std::optional<driver_claim> claim_;
   store::transfers transfers_;
   std::function<void(const protocol::members&)> listed_;
   net::network* net_ = nullptr;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  /// By name. The head is under the empty name, as its own may not be known.
+  /// By name.
   std::map<std::string, peer> peers_;
   std::optional<link_id> owner_link_;
   void (*owner_lost_)() = nullptr;
   bool heard_members_ = false;
   bool stopping_ = false;
+  /// Empty while the head is being looked for.
   std::string head_name_;
+  std::optional<link_id> head_link_;
+  /// Only paces that search.
+  net::reconnecting_link head_search_;
   thread_pool threads_;
 };
 

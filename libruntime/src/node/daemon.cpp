@@ -20,14 +20,15 @@
 #include "durable/formats.hpp"
 #include "durable/owner_actor.hpp"
 #include "node/description.hpp"
+#include "node/driver_keeper.hpp"
 #include "node/executables.hpp"
 #include "node/gpus.hpp"
-#include "node/head_history.hpp"
-#include "node/head_services.hpp"
+#include "node/head_election.hpp"
+#include "node/head_role.hpp"
 #include "node/host_supply.hpp"
-#include "node/inquirer.hpp"
 #include "node/joiner.hpp"
 #include "node/lock.hpp"
+#include "node/restart.hpp"
 #include "node/row_stream.hpp"
 #include "node/survey.hpp"
 #include "node/upgrade_trial.hpp"
@@ -45,20 +46,35 @@ using namespace std::chrono_literals;
 constexpr int nudge = SIGUSR1;
 constexpr auto drain_poll = 50ms;
 
+std::unique_ptr<head_seat> seat_for(const config::cluster& cluster, const config::node& self) {
+  if (!may_be_head(cluster, self.name))
+    return nullptr;
+  check_standbys(cluster);
+  // A standby may share its state_dir with the head.
+  const auto folder = self.name == cluster.head ? cluster.state_dir : directory_of(cluster, self);
+  return std::make_unique<head_seat>(folder / "head", cluster.database, cluster.node_timeout);
+}
+
 class daemon {
 public:
-  daemon(const config::cluster& cluster, const config::node& self)
-      : cluster_(cluster), self_(self), is_head_(self.name == cluster.head),
-        secret_(load_secret(cluster)), dialler_(secret_), lock_(take_lock(cluster, self)),
-        socket_(net::listen_on(self.listen)), bound_(net::local_address(socket_.get())),
-        services_(is_head_ ? std::make_unique<head_services>(cluster) : nullptr),
-        advertised_(config::advertise_coordinator(
-            is_head_ ? nearby(bound_) : head_of(cluster).address, secret_)),
+  /// `variables` are those that the process was started with.
+  daemon(const config::cluster& cluster, const config::node& self, variable_map variables)
+      : cluster_(cluster), self_(self), secret_(load_secret(cluster)), dialler_(secret_),
+        lock_(take_lock(cluster, self)), socket_(net::listen_on(self.listen)),
+        bound_(net::local_address(socket_.get())), seat_(seat_for(cluster, self)),
+        advertised_(config::advertise_coordinator(heads_from_here(), secret_)),
         gpus_(self.gpus, secret_), executables_(directory_of(cluster, self) / "executables"),
         supply_(cluster, dialler_, executables_,
-                is_head_ ? services_->files.programs.folder() : std::filesystem::path()),
+                [this] {
+                  return is_head_ ? role_->services().files.programs.folder()
+                                  : std::filesystem::path();
+                }),
         store_(self.store.value_or(default_store_bytes()), directory_of(cluster, self)),
-        transfers_(store_, dialler_), joiner_(cluster, self, bound_.port, dialler_, net_) {
+        transfers_(store_, dialler_), joiner_(cluster, self, bound_.port, dialler_, net_),
+        drivers_(cluster, self.name, directory_of(cluster, self), dialler_, supply_) {
+    const bool has_standbys = !cluster.standby.empty();
+    if (seat_ && !has_standbys)
+      load_head(seat_->take());
     const auto about = describe(self, usable_cores());
     const auto path_of = [this](const std::string& hash) { return executables_.path_of(hash); };
     scheduler::start_scheduler(
@@ -71,28 +87,35 @@ public:
                {},
                {},
                gpus_.variables()});
-    if (is_head_) {
-      services_->start(net_, path_of);
-      history_.emplace(cluster, nearby(bound_), secret_, inquirer_for(net_));
-    }
+    if (role_)
+      start_head();
     durable::start_owner(
         net_,
         {self.name,
          durable::host_source{host_setup_here(), std::bind_front(&host_supply::program, &supply_)},
          [](const std::string& url) { return storage::join_postgres(url, durable::state_table); }});
-    joiner_.start();
+    joiner_.start(is_head_);
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {
                         serve(why, std::move(caller));
                       });
+    if (seat_ && seat_->lease() != nullptr)
+      election_.emplace(
+          *seat_->lease(),
+          head_election::rules{self.name == cluster.head, has_standbys,
+                               has_standbys ? [this] { take_over(); } : std::function<void()>(),
+                               [this, variables = std::move(variables)] { step_down(variables); }});
     observe::log(level::info, "node {} listens on {}, with {} and a store of {}", self.name,
                  to_string(bound_), troupe::describe(about.total),
                  format_size(store_.bytes()->memory_bytes()));
   }
 
   ~daemon() {
+    election_.reset();
     listener_.reset();
-    history_.reset();
+    drivers_.stop();
+    if (role_)
+      role_->stop();
     joiner_.stop();
     transfers_.stop();
     net_.stop();
@@ -139,10 +162,55 @@ public:
   }
 
 private:
+  /// Its own host may not reach this node by the address that others use.
+  std::vector<config::address> heads_from_here() const {
+    auto all = head_addresses(cluster_);
+    if (seat_)
+      all.at(place_among_heads()) = nearby(bound_);
+    return all;
+  }
+
+  std::size_t place_among_heads() const {
+    const auto found = std::ranges::find(cluster_.standby, self_.name);
+    return found == cluster_.standby.end()
+               ? 0
+               : static_cast<std::size_t>(found - cluster_.standby.begin()) + 1;
+  }
+
+  void load_head(const head_seat& taken) {
+    role_ = std::make_unique<head_role>(with_head(cluster_, place_among_heads()), taken, dialler_,
+                                        executables_, net_);
+  }
+
+  void start_head() {
+    role_->start(nearby(bound_), secret_);
+    is_head_ = true;
+  }
+
+  void take_over() {
+    load_head(*seat_);
+    start_head();
+    joiner_.join_self();
+    observe::log(level::info, "node {} is the head", self_.name);
+  }
+
+  [[noreturn]] void step_down(const variable_map& variables) const {
+    observe::log(level::warn, "node {} is no longer the head, as {}; it starts again", self_.name,
+                 seat_->lease()->is_taken_over() ? "another has taken over"
+                                                 : "it could not renew its lease in time");
+    observe::await_log();
+    restart_process(variables);
+  }
+
+  /// A head whose lease has run out is about to step down.
+  bool is_sure_to_be_head() const {
+    return is_head_ && (cluster_.standby.empty() || seat_->lease()->is_held());
+  }
+
   host_setup host_setup_here() const {
     return {version,
             secret_,
-            to_string(is_head_ ? nearby(bound_) : head_of(cluster_).address),
+            to_string(heads_from_here()),
             configured_nodes(cluster_),
             static_cast<std::uint32_t>(cluster_.node_timeout.count()),
             directory_of(cluster_, self_),
@@ -171,7 +239,12 @@ private:
       return serve_call(*caller);
     case net::purpose::history:
     case net::purpose::history_reader:
-      return history_ ? history_->serve(why, *caller) : void();
+      return is_head_ ? role_->serve_history(why, *caller) : void();
+    case net::purpose::jobs:
+      return is_head_ ? role_->serve_jobs(*caller)
+                      : net::serve_call<job_calls>(*caller,
+                                                   [this]<class Call>(const Call&) ->
+                                                   typename Call::answer { refuse_as_no_head(); });
     case net::purpose::rank:
     case net::purpose::elements:
       return;
@@ -207,6 +280,11 @@ private:
                       require_head();
                       return sending(supply_.rows_of(wanted.hash));
                     },
+                    [&](name_if_head) { return is_sure_to_be_head() ? self_.name : ""; },
+                    [&](const run_driver& order) {
+                      drivers_.start(order);
+                      return accepted{};
+                    },
                     [&](quit_node) {
                       quits = true;
                       return accepted{};
@@ -232,14 +310,18 @@ private:
     return {done.problem, tried.changes, std::max(done.replayed, tried.replayed)};
   }
 
+  [[noreturn]] void refuse_as_no_head() const {
+    throw error("node " + self_.name + " is not the head");
+  }
+
   void require_head() const {
     if (!is_head_)
-      throw error("node " + self_.name + " is not the head");
+      refuse_as_no_head();
   }
 
   head_services& head() {
     require_head();
-    return *services_;
+    return role_->services();
   }
 
   template <class Order> typename Order::answer ask_head(const Order& order) {
@@ -279,10 +361,7 @@ private:
   node_status status() {
     auto all = net_.ask(get_status{}).get();
     if (is_head_)
-      all.head = {.members = net_.ask(get_members{}).get(),
-                  .durable = net_.ask(get_durable_status{}).get(),
-                  .database = services_->files.database(),
-                  .data = net_.ask(coordinator::get_overview<data::dispatch>{}).get()};
+      all.head = role_->status();
     const auto owned = net_.ask(get_owner_status{}).get();
     if (all.trouble.empty())
       all.trouble = owned.trouble;
@@ -291,23 +370,12 @@ private:
     auto [joined, has_ever_joined, problem] = joiner_.status();
     all.joined = joined;
     all.has_ever_joined = has_ever_joined;
-    all.join_problem = std::move(problem);
+    const auto as_head = election_ && !joined ? election_->problem() : "";
+    all.join_problem = as_head.empty() ? std::move(problem) : as_head;
     all.cluster = cluster_.name;
     all.pid = ::getpid();
-    if (all.head && history_) {
-      all.head->dashboard = history_->dashboard();
-      all.head->trouble = trouble_with_files();
-    }
     all.store_capacity = store_.bytes()->memory_bytes();
     return all;
-  }
-
-  std::string trouble_with_files() {
-    auto all = services_->troubles();
-    all.push_back(history_.value().trouble());
-    std::erase(all, "");
-    all.erase(std::unique(all.begin(), all.end()), all.end());
-    return fmt::format("{}", fmt::join(all, "; "));
   }
 
   void job_changed(const open_job& job, bool open) {
@@ -320,13 +388,13 @@ private:
 
   const config::cluster& cluster_;
   const config::node& self_;
-  bool is_head_;
   std::string secret_;
   net::dialler dialler_;
   descriptor lock_;
   descriptor socket_;
   config::address bound_;
-  std::unique_ptr<head_services> services_;
+  /// Null unless it may be the head.
+  std::unique_ptr<head_seat> seat_;
   descriptor advertised_;
   /// It copies the variables for workers, and so comes after those above.
   gpu_claim gpus_;
@@ -339,10 +407,14 @@ private:
   std::atomic<bool> quitting_ = false;
   std::atomic<bool> terminating_ = false;
   std::atomic<bool> drained_ = false;
+  /// Other threads may use the role once the flag is set.
+  std::unique_ptr<head_role> role_;
+  std::atomic<bool> is_head_ = false;
   net::network net_;
   joiner joiner_;
-  std::optional<head_history> history_;
+  driver_keeper drivers_;
   std::optional<net::listener> listener_;
+  std::optional<head_election> election_;
 };
 
 } // namespace
@@ -362,13 +434,15 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
+  reap_earlier_children();
+  auto variables = own_environment();
   // Workers get Troupe's variables from this process, and have no need of these.
   for (const char* name : config::secret_variables)
     ::unsetenv(name);
   if (self.name == cluster.head)
     make_secret(cluster);
   require_threads(threads_at_start); // CAF does not survive a refusal.
-  daemon running(cluster, self);
+  daemon running(cluster, self, std::move(variables));
   observe::log(level::info, "node {} stops {}", self.name, running.wait(signals));
   running.save_durable_actors();
   // Whatever might hang on the way out, the workers end themselves once this process has gone.

@@ -16,11 +16,13 @@
 namespace troupe::data {
 namespace {
 
-/// The dispatcher of an embedded node, which ends with its one job and so stores nothing.
+/// The dispatcher of an embedded node. It stores nothing unless its one job can resume.
 class embedded_dispatcher {
 public:
-  explicit embedded_dispatcher(const std::string& name) {
-    start_dispatcher(net_, state_, disk_);
+  embedded_dispatcher(const std::string& name, storage::table* record) {
+    auto& disk = record != nullptr ? *record : no_disk_;
+    disk.read_all([this](auto key, auto value) { state_.load(key, value); });
+    start_dispatcher(net_, state_, disk);
     listener_.emplace(
         name, [this](std::unique_ptr<net::stream> caller) { net_.accept(std::move(caller)); });
   }
@@ -28,15 +30,16 @@ public:
   overview look() { return net_.ask(coordinator::get_overview<dispatch>{}).get(); }
 
 private:
-  storage::no_table disk_;
+  storage::no_table no_disk_;
   dispatch state_{{.workers = {"local"}}};
   net::network net_;
   std::optional<net::local_listener> listener_;
 };
 
 [[maybe_unused]] const bool is_offered = [] {
-  node::start_embedded_dispatcher = [](const std::string& name) -> std::function<overview()> {
-    return [kept = std::make_shared<embedded_dispatcher>(name)] { return kept->look(); };
+  node::start_embedded_dispatcher = [](const std::string& name,
+                                       storage::table* disk) -> std::function<overview()> {
+    return [kept = std::make_shared<embedded_dispatcher>(name, disk)] { return kept->look(); };
   };
   return true;
 }();

@@ -36,7 +36,9 @@ std::shared_ptr<const job_environment> environment_of(const driver::settings& ch
 
 driver::driver(const settings& chosen)
     : store_(chosen.store_bytes, chosen.spill_directory), program_(chosen.spill_directory) {
-  const open_job job{chosen.job.value_or(random_id()),
+  if (chosen.resume)
+    resumable_.emplace(*chosen.resume, chosen.cluster, chosen.state_dir, store_);
+  const open_job job{resumable_ ? resumable_->id() : chosen.job.value_or(random_id()),
                      program_invocation_short_name,
                      {},
                      environment_of(chosen),
@@ -45,7 +47,9 @@ driver::driver(const settings& chosen)
   const gpu_claim gpus(chosen.own.gpus, {});
   std::vector<node_description> configured;
   if (chosen.cluster) {
-    cluster_ = std::make_unique<cluster_link>(*chosen.cluster, job, store_);
+    cluster_ = std::make_unique<cluster_link>(*chosen.cluster, job, store_,
+                                              resumable_ ? std::optional(resumable_->claim())
+                                                         : std::nullopt);
     configured = configured_nodes(*chosen.cluster);
   }
   net_ = std::make_shared<net::network>();
@@ -73,7 +77,8 @@ driver::driver(const settings& chosen)
   try {
     history_.emplace(job, chosen.history);
     if (!own.dispatcher.empty())
-      dispatcher_ = start_embedded_dispatcher(own.dispatcher);
+      dispatcher_ = start_embedded_dispatcher(
+          own.dispatcher, resumable_ ? &resumable_->rows_of_dispatcher() : nullptr);
     supervision::start_supervision(*net_);
     lineage::start_tracker(
         *net_,
@@ -83,7 +88,8 @@ driver::driver(const settings& chosen)
          .has_head = chosen.cluster.has_value(),
          .read_own = [this](object_id id) { return store_.bytes_of(id); },
          .history = {history_->event_log(), [this] { return client_->held_back(); }},
-         .job = job.job},
+         .job = job.job,
+         .resumes = resumable_ ? std::optional(resumable_->start(*net_)) : std::nullopt},
         *printer_,
         {[this](link_id link) {
            if (cluster_ && link != link_id::self)
@@ -92,7 +98,8 @@ driver::driver(const settings& chosen)
          [this](const std::string& why) {
            observe::write_log(level::warn, why);
            client_->close(why);
-           cluster_->hang_up();
+           if (cluster_)
+             cluster_->hang_up();
          },
          [this, self, folder = chosen.state_dir] { open_state(folder, self); }});
     scheduler::start_scheduler(
@@ -112,16 +119,25 @@ driver::driver(const settings& chosen)
     // Its timers and unfinished work go on, whether or not the program calls an entity.
     if (std::error_code ignored; open_lone_state != nullptr && exists(chosen.state_dir, ignored))
       open_state(chosen.state_dir, self);
+    if (resumable_)
+      resume();
   } catch (...) {
     stop();
     throw;
   }
 }
 
+void driver::resume() {
+  if (!cluster_ && resumable_->has_calls_to_durable_actors())
+    if (const auto problem = client_->link.ask(q::open_entities{}); !problem.empty())
+      throw error(problem);
+  client_->main.begin(resumable_->id(), resumable_->run());
+}
+
 driver::~driver() {
   try {
-    client_->drop_held_back();
-    client_->link.ask(q::close_job{});
+    if (client_->end_job(std::uncaught_exceptions() > exceptions_) && resumable_)
+      resumable_->remove_record();
   } catch (const cancelled&) {
     // The job has been stopped from outside.
   }
@@ -164,6 +180,8 @@ void driver::stop() {
   history_.reset();
   client_->close();
   store_.freeze();
+  if (resumable_)
+    resumable_->stop();
   if (cluster_)
     cluster_->stop();
   net_->stop();

@@ -10,16 +10,17 @@
 #include "node/job_history.hpp"
 #include "node/own_program.hpp"
 #include "node/page_spiller.hpp"
+#include "node/resumable_job.hpp"
 #include "scheduler/scheduler_actor.hpp"
 #include "worker/client.hpp"
 
 namespace troupe::node {
 
 /// Starts a data dispatcher at that Unix socket. It serves while the returned function lives, and
-/// that function gives its overview. A program that uses the data service sets this before `main`,
-/// so that no other program pays for it.
-inline std::function<data::overview()> (*start_embedded_dispatcher)(const std::string& socket) =
-    nullptr;
+/// that function gives its overview. It keeps its state in `disk`, unless that is null. A program
+/// that uses the data service sets this before `main`, so that no other program pays for it.
+inline std::function<data::overview()> (*start_embedded_dispatcher)(const std::string& socket,
+                                                                    storage::table* disk) = nullptr;
 
 /// Serves the entities in that folder, for a program that runs alone, while the returned pointer
 /// lives. Throws `error`. A program that has entities sets this before `main`.
@@ -44,10 +45,11 @@ public:
     std::optional<std::uint64_t> kill_seed{};
     /// Workers have this process's directory and variables, in place of their nodes'.
     bool shares_environment = false;
-    /// With no cluster: where its entities are stored.
+    /// With no cluster: where its entities and its record are stored.
     std::filesystem::path state_dir{};
     /// Set in a host of durable actors.
     std::optional<object_id> job{};
+    std::optional<resumable_job::settings> resume{};
   };
 
   /// Throws `error`, or `cluster_unreachable`.
@@ -63,6 +65,8 @@ public:
   void finish_history(const std::string& problem);
 
 private:
+  /// Has the tracker take up the record, once it knows the nodes.
+  void resume();
   void stop();
   protocol::node_status status();
   /// Does not wait. The tracker hears how it went.
@@ -71,6 +75,8 @@ private:
   store::object_store store_;
   page_spiller spiller_{store_};
   own_program program_;
+  std::optional<resumable_job> resumable_;
+  const int exceptions_ = std::uncaught_exceptions();
   std::function<data::overview()> dispatcher_;
   std::shared_ptr<observe::printer> printer_ = std::make_shared<observe::printer>();
   std::unique_ptr<cluster_link> cluster_;

@@ -2,9 +2,8 @@
 
 #include <array>
 
-#include "core/descriptor.hpp"
 #include "durable/program_archive.hpp"
-#include "storage/postgres_table.hpp"
+#include "node/head_seat.hpp"
 
 namespace troupe::node {
 
@@ -12,40 +11,34 @@ namespace troupe::node {
 class head_files {
 public:
   /// In the order of `all`.
-  static const std::array<storage::table_kind, 3> kinds;
+  static const std::array<storage::table_kind, 4> kinds;
   /// The name of its SQLite file, and of its part of a backup.
   static std::string file_of(const storage::table_kind& kind) {
     return std::string(kind.name) + ".db";
   }
-  /// A folder has this once a database has its state. It says which.
-  static constexpr const char* database_note = "database";
 
-  /// `database` is a URL, or empty for SQLite. Makes the tables that are missing. Throws `error`,
-  /// as it does if another process has them, or if the state is in another place.
-  head_files(const std::filesystem::path& folder, const std::string& database);
+  /// The seat must have been taken, and outlive this. Makes the tables that are missing. Throws
+  /// `error`.
+  explicit head_files(const head_seat& seat);
 
 private:
   std::unique_ptr<storage::table> open(const storage::table_kind& kind);
 
   std::filesystem::path folder_;
-  descriptor lock_;
   std::unique_ptr<storage::postgres_database> database_;
 
 public:
   const std::unique_ptr<storage::table> actors;
   const std::unique_ptr<storage::table> coordination;
   const std::unique_ptr<storage::table> data;
+  const std::unique_ptr<storage::table> jobs;
   durable::program_archive programs;
 
-  std::array<storage::table*, 3> all() { return {actors.get(), coordination.get(), data.get()}; }
+  std::array<storage::table*, 4> all() {
+    return {actors.get(), coordination.get(), data.get(), jobs.get()};
+  }
   /// Empty for SQLite. It has no password.
   std::string database() const { return database_ ? database_->shown() : ""; }
 };
-
-/// False if another process has that folder of a head.
-bool try_lock_folder(const descriptor& folder);
-
-/// Writes the `database_note`. Throws `error`.
-void note_database(const std::filesystem::path& folder, const std::string& shown);
 
 } // namespace troupe::node

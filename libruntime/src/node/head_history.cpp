@@ -5,12 +5,24 @@
 
 namespace troupe::node {
 
-head_history::head_history(config::cluster cluster, const config::address& own,
-                           const std::string& secret, history::inquirer ask)
+head_history::head_history(config::cluster cluster, const std::filesystem::path& folder,
+                           const config::address& own, const std::string& secret,
+                           history::inquirer ask)
     : cluster_(std::move(cluster)), dialler_(secret),
-      store_(cluster_.state_dir / "head" / "history", std::move(ask), {}) {
+      store_(folder / "history", std::move(ask), {}) {
   if (!cluster_.dashboard.on)
     return;
+  try {
+    start_dashboard(own, secret);
+  } catch (const error& problem) {
+    // The address may be another host's, or still the last head's.
+    if (cluster_.standby.empty())
+      throw;
+    observe::log(level::warn, "this head serves no dashboard: {}", problem.what());
+  }
+}
+
+void head_history::start_dashboard(const config::address& own, const std::string& secret) {
   const auto& shown = dashboard_.emplace(cluster_.dashboard, secret, store_, [this, own] {
     // Its own host may not reach the head by the address that others use.
     auto from_here = cluster_;

@@ -10,10 +10,10 @@ namespace troupe::node {
 /// The head's history store, and the dashboard that shows it. Thread-safe.
 class head_history {
 public:
-  /// `own` is where this process reaches the head. Throws `error` if the dashboard's address cannot
-  /// be had.
-  head_history(config::cluster cluster, const config::address& own, const std::string& secret,
-               history::inquirer ask);
+  /// `cluster` has this node as its head. `own` is where this process reaches the head. Throws
+  /// `error` if the dashboard's address cannot be had, unless it has standbys.
+  head_history(config::cluster cluster, const std::filesystem::path& folder,
+               const config::address& own, const std::string& secret, history::inquirer ask);
   ~head_history() { dialler_.stop()->fire(); }
 
   /// Serves a driver or a reader until it has finished.
@@ -24,6 +24,8 @@ public:
   std::string dashboard() const { return dashboard_ ? to_string(dashboard_->address()) : ""; }
 
 private:
+  void start_dashboard(const config::address& own, const std::string& secret);
+
   config::cluster cluster_;
   net::dialler dialler_;
   history::history_store store_;

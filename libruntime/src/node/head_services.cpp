@@ -9,8 +9,8 @@
 
 namespace troupe::node {
 
-head_services::head_services(const config::cluster& cluster)
-    : files(cluster.state_dir / "head", cluster.database), cluster_(cluster),
+head_services::head_services(const config::cluster& cluster, const head_seat& seat)
+    : files(seat), records(*files.jobs, cluster.node_timeout), cluster_(cluster),
       data_(data::rules_of(cluster)) {
   durable::migrate(*files.actors);
   files.coordination->read_all([this](auto key, auto value) { coordination_.load(key, value); });

@@ -4,6 +4,7 @@
 #include "data/dispatch.hpp"
 #include "net/network.hpp"
 #include "node/head_files.hpp"
+#include "node/record_server.hpp"
 #include "node/survey.hpp"
 
 namespace troupe::node {
@@ -12,7 +13,7 @@ namespace troupe::node {
 class head_services {
 public:
   /// Loads them, and migrates what an earlier release has stored. Throws `error`.
-  explicit head_services(const config::cluster& cluster);
+  head_services(const config::cluster& cluster, const head_seat& seat);
 
   /// `path_of` gives the folder of a program that a job has brought. The network must stop before
   /// this ends.
@@ -23,6 +24,7 @@ public:
   std::vector<std::string> troubles();
 
   head_files files;
+  record_server records;
 
 private:
   const config::cluster& cluster_;

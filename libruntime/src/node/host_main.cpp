@@ -78,10 +78,11 @@ void require_unfinished(const program_trial& trial, function_id constructor) {
 }
 
 driver::settings settings_from(const host_setup& setup) {
-  config::cluster cluster{
-      .secret = setup.secret,
-      .node_timeout = std::chrono::seconds(setup.node_timeout_s),
-      .nodes = {{.address = config::parse_address(setup.head_address).value()}}};
+  config::cluster cluster{.secret = setup.secret,
+                          .node_timeout = std::chrono::seconds(setup.node_timeout_s)};
+  const auto heads = config::parse_addresses(setup.head_addresses);
+  for (const auto& each : heads.value())
+    cluster.nodes.push_back({.address = each});
   for (const auto& each : setup.configured)
     cluster.nodes.push_back(config_of(each));
   return {.cluster = std::move(cluster),

@@ -1,5 +1,6 @@
 #include "node/host_supply.hpp"
 
+#include "node/head_dialling.hpp"
 #include "node/row_stream.hpp"
 #include "node/survey.hpp"
 
@@ -16,11 +17,11 @@ std::shared_ptr<const fs::path> host_supply::program(const std::string& hash) {
                                         });
   if (std::error_code ignored; fs::exists(*found, ignored))
     return found;
-  if (!archive_.empty()) {
-    *found = archive_ / found->filename();
+  if (const auto archive = archive_(); !archive.empty()) {
+    *found = archive / found->filename();
     return found;
   }
-  const auto head = dialler_.dial(head_of(cluster_).address, net::purpose::call);
+  const auto head = dial_head(dialler_, cluster_, net::purpose::call);
   head->patience = limits::driver_silence;
   net::call<calls>(*head, fetch_program{hash});
   storage::unpack_program(found->parent_path(), found->filename(),

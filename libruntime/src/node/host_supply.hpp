@@ -7,12 +7,13 @@
 
 namespace troupe::node {
 
-/// Gives a node's hosts of durable actors their programs, which the head keeps. Thread-safe.
+/// Gives a node's hosts of durable actors and submitted drivers their programs, which the head
+/// keeps. Thread-safe.
 class host_supply {
 public:
-  /// `archive` is the head's folder of programs, and empty on any other node.
+  /// `archive` gives the head's folder of programs, and nothing on any other node.
   host_supply(const config::cluster& cluster, const net::dialler& dialler, executable_cache& cache,
-              std::filesystem::path archive)
+              std::function<std::filesystem::path()> archive)
       : cluster_(cluster), dialler_(dialler), cache_(cache), archive_(std::move(archive)) {}
 
   /// As `host_source::program`.
@@ -24,7 +25,7 @@ private:
   const config::cluster& cluster_;
   const net::dialler& dialler_;
   executable_cache& cache_;
-  std::filesystem::path archive_;
+  std::function<std::filesystem::path()> archive_;
 };
 
 } // namespace troupe::node

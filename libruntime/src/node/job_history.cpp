@@ -5,6 +5,7 @@
 
 #include "config/secret.hpp"
 #include "history/file.hpp"
+#include "node/head_dialling.hpp"
 #include "node/status_json.hpp"
 #include "observe/log.hpp"
 
@@ -74,10 +75,10 @@ void job_history::send_to(const config::cluster& cluster) {
   dialler_ = std::make_unique<net::dialler>(load_secret(cluster));
   const auto sent = std::make_shared<std::promise<void>>();
   sent_ = sent->get_future();
-  threads_.run([this, sent, head = head_of(cluster).address] {
+  threads_.run([this, sent, cluster] {
     bool complete = false;
     const auto attempt = [&] {
-      send_until_end(head);
+      send_until_end(cluster);
       complete = true;
       return false;
     };
@@ -96,9 +97,9 @@ void job_history::send_to(const config::cluster& cluster) {
   });
 }
 
-void job_history::send_until_end(const config::address& head) {
+void job_history::send_until_end(const config::cluster& cluster) {
   constexpr auto heartbeat = 10s;
-  const auto connection = dialler_->dial(head, net::purpose::history);
+  const auto connection = dial_head(*dialler_, cluster, net::purpose::history);
   history::cursor sent{};
   std::uint64_t edition_sent = 0;
   for (auto sent_at = steady_clock::now();; until_end_.pause(500ms)) {

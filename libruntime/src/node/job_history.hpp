@@ -50,7 +50,7 @@ private:
   }
 
   void keep_file();
-  void send_until_end(const config::address& head);
+  void send_until_end(const config::cluster& cluster);
 
   settings settings_;
   std::shared_ptr<history::event_log> event_log_;

@@ -2,6 +2,7 @@
 
 #include "core/limits.hpp"
 #include "node/description.hpp"
+#include "node/head_dialling.hpp"
 #include "observe/log.hpp"
 #include "worker/pieces.hpp"
 
@@ -9,14 +10,18 @@ namespace troupe::node {
 
 using namespace protocol;
 
-void joiner::start() {
+void joiner::start(bool is_head) {
   head::start_member(net_, *this);
-  if (is_head())
-    return set_draining(false);
+  if (is_head)
+    return join_self();
   const auto attempt = [this] {
     join();
-    if (!link_.await_loss(steady_clock::now() + limits::node_silence) && !status().joined)
+    if (!link_.await_loss(steady_clock::now() + limits::node_silence) && !status().joined) {
       note_problem(not_the_head, level::warn);
+      // It has stepped down since it was found.
+      if (const auto link = link_.current(); link && head_addresses(cluster_).size() > 1)
+        net_.close(*link);
+    }
     return link_.await_loss();
   };
   const auto failed = [this](const std::exception& problem) {
@@ -25,6 +30,15 @@ void joiner::start() {
                  of_link != nullptr && of_link->not_listening ? level::info : level::warn);
   };
   threads_.run([this, attempt, failed] { link_.keep(attempt, failed); });
+}
+
+void joiner::join_self() {
+  const std::lock_guard lock(announcing_);
+  is_head_ = true;
+  link_.stop();
+  if (const auto link = link_.current())
+    net_.close(*link);
+  net_.send_one<to_head>(link_id::self, protocol::join{update({})});
 }
 
 void joiner::stop() {
@@ -39,7 +53,7 @@ node_description joiner::update(const scheduler::update_node& change) {
 }
 
 void joiner::join() {
-  auto connection = dialler_.dial(head_of(cluster_).address, net::purpose::node_link);
+  auto connection = dial_head(dialler_, cluster_, net::purpose::node_link);
   auto own = self_.address;
   own.host = own.host.empty() ? net::local_address(connection->socket()).host : own.host;
   own.port = own.port == 0 ? port_ : own.port;
@@ -55,7 +69,7 @@ void joiner::join() {
 void joiner::set_draining(bool on) {
   const std::lock_guard lock(announcing_);
   const auto about = update({.draining = on});
-  if (const auto link = is_head() ? link_id::self : link_.current())
+  if (const auto link = is_head_ ? link_id::self : link_.current())
     net_.send_one<to_head>(*link, protocol::join{about});
 }
 
@@ -70,14 +84,16 @@ joiner::join_status joiner::status() {
   return status_;
 }
 
-void joiner::on(members) {
-  const auto link = is_head() ? link_id::self : link_.current();
+void joiner::on(members news) {
+  const auto link = is_head_ ? link_id::self : link_.current();
   const std::lock_guard lock(mutex_);
   // Only a member gets shards.
   if (link)
     net_.send_one<to_registry>(*link, owner_joined{about_});
-  if (!status_.joined && !is_head())
-    observe::log(level::info, "joined {}", describe_head(cluster_));
+  if (!status_.joined && !is_head_)
+    observe::log(level::info, "joined {}",
+                 head_addresses(cluster_).size() == 1 ? describe_head(cluster_)
+                                                      : "the head, which is node " + news.head);
   status_ = {true, true, {}};
 }
 
@@ -88,7 +104,7 @@ void joiner::on(join_refused news) {
 }
 
 void joiner::link_lost(link_id link) {
-  if (!link_.lost(link))
+  if (!link_.lost(link) || is_head_)
     return;
   const std::lock_guard lock(mutex_);
   if (std::exchange(status_.joined, false))

@@ -23,8 +23,10 @@ public:
          const net::dialler& dialler, net::network& net)
       : cluster_(cluster), self_(self), port_(port), dialler_(dialler), net_(net) {}
 
-  /// The node's scheduler must be running.
-  void start();
+  /// The node's scheduler must be running, and if it `is_head` the head too.
+  void start(bool is_head);
+  /// This node has become the head, whose actors are running.
+  void join_self();
   /// Fire the dialler's interrupter first.
   void stop();
 
@@ -40,7 +42,6 @@ private:
   void join();
   /// Gives the node's description, as changed.
   protocol::node_description update(const scheduler::update_node& change);
-  bool is_head() const { return self_.name == cluster_.head; }
   void note_problem(const std::string& problem, level severity);
 
   const config::cluster& cluster_;
@@ -49,6 +50,7 @@ private:
   const net::dialler& dialler_;
   net::network& net_;
   net::reconnecting_link link_;
+  std::atomic<bool> is_head_ = false;
   /// Keeps the node's descriptions in order on their way to the head.
   std::mutex announcing_;
   std::mutex mutex_;

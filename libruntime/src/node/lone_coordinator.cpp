@@ -11,7 +11,8 @@ struct lone_coordinator::parts {
   storage::no_table disk;
   std::string secret = random_secret();
   descriptor socket = net::listen_on({"127.0.0.1"});
-  descriptor secret_file = config::advertise_coordinator(net::local_address(socket.get()), secret);
+  descriptor secret_file =
+      config::advertise_coordinator({net::local_address(socket.get())}, secret);
   net::dialler dialler{secret};
   coordinator::service service;
   net::network net;

@@ -46,9 +46,8 @@ service_link<Channel>::service_link(config::cluster cluster, bool inside)
 
 template <class Channel> void service_link<Channel>::dial() {
   link_.open(net_,
-             local_name_.empty()
-                 ? dialler_.dial(head_of(cluster_).address, net::purpose::driver_link)
-                 : net::dial_locally(local_name_, dialler_.stop()),
+             local_name_.empty() ? dial_head(dialler_, cluster_, net::purpose::driver_link)
+                                 : net::dial_locally(local_name_, dialler_.stop()),
              id_, net::failure_detector(cluster_.node_timeout),
              [this](link_id link) { post(coordinator::linked{link}); });
 }

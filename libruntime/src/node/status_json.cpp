@@ -18,15 +18,17 @@ json node_json(const config::cluster& cluster, const node_report& report) {
   const auto& node = report.node;
   const auto status =
       report.status.value_or(protocol::node_status{.total = describe(node, 0).total});
-  json result{{"name", node.name},
-              {"state", !report.status ? "dead"
-                        : status.left  ? "draining"
-                                       : "alive"},
-              {"address", to_string(node.address)},
-              {"head", node.name == cluster.head || status.head},
-              {"joined", status.joined},
-              {"pid", report.status ? json(status.pid) : json()},
-              {"workers", status.workers}};
+  json result{
+      {"name", node.name},
+      {"state", !report.status ? "dead"
+                : status.left  ? "draining"
+                               : "alive"},
+      {"address", to_string(node.address)},
+      {"head", status.head || (node.name == cluster.head && cluster.standby.empty())},
+      {"standby", !status.head && !cluster.standby.empty() && may_be_head(cluster, node.name)},
+      {"joined", status.joined},
+      {"pid", report.status ? json(status.pid) : json()},
+      {"workers", status.workers}};
   result.update(amounts(status.total));
   result["free"] = amounts(status.free);
   result["reserved_slots"] = status.reserved_slots;

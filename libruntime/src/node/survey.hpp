@@ -6,6 +6,7 @@
 #include "config/cluster.hpp"
 #include "net/call.hpp"
 #include "net/tcp.hpp"
+#include "node/job_calls.hpp"
 #include "observe/recent.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/status.hpp"
@@ -18,6 +19,10 @@ struct read_log {
   std::int64_t after = 0;
 };
 
+/// Answered by nothing on any other node.
+struct name_if_head {
+  using answer = std::string;
+};
 // For the head. Each answer is followed by rows.
 
 struct take_backup {
@@ -36,10 +41,11 @@ struct read_state {
   bool keys_only;
 };
 
-using calls = protocol::channel<protocol::get_status, protocol::set_draining, protocol::quit_node,
-                                protocol::stop_work, protocol::remove_group, read_log,
-                                protocol::upgrade_group, protocol::save_durable, take_backup,
-                                protocol::remove_entity, fetch_program, read_state>;
+using calls =
+    protocol::channel<protocol::get_status, protocol::set_draining, protocol::quit_node,
+                      protocol::stop_work, protocol::remove_group, read_log,
+                      protocol::upgrade_group, protocol::save_durable, take_backup,
+                      protocol::remove_entity, fetch_program, read_state, name_if_head, run_driver>;
 
 /// Throws `error`.
 template <class Request>

@@ -51,7 +51,7 @@ using with_questions =
             question<q::can_detach>, question<q::echo>, question<q::close_job>,
             question<q::begin_once>, question<q::end_once>, question<q::commit>,
             question<q::channel_size>, question<q::feed_stream>, question<q::task_progress>,
-            question<q::open_entities>>;
+            question<q::open_entities>, question<q::open_record>>;
 
 struct from_client
     : with_questions<submit, done, release, hold, watch, put, worker_status, urge, returned,
@@ -60,23 +60,23 @@ struct from_client
                      checkpointed, replayed, reproduced, exiting, save_follows, client_activity,
                      start_steps, long_wait, slow_saves, direct_call, question<no_room>,
                      stream_element, task_progress, absorbed_steps, absorbed_calls, posted,
-                     question<allocate_spares>> {};
+                     question<allocate_spares>, read_by_main> {};
 
 struct to_client : channel<run_task, resolved, ack, answer, recall, abort_task, retire_actor,
                            survey, close_mailbox, orphaned, lend_cpu, spawn_here> {};
 
 struct to_tracker
-    : with_questions<submitted, finished, release, hold, watch, stored, node_load, job_opened,
-                     interrupted, surrendered, locate, copied, error_read, overdue, explanation,
-                     actor_ended, call_aborted, event_logged, output, observed, checkpointed,
-                     replayed, exiting, not_copied, crowded_out, child_order, supervisor_ended,
-                     save_follows, draining, stop_ordered, job_stopped, head_reached, node_usage,
-                     share_news, slots_answer, log_line, inquiry, node_activity, client_activity,
-                     workers_killed, start_steps, long_wait, slow_saves, object_read, direct_call,
-                     impaired, stream_element, task_progress, absorbed_steps, absorbed_calls,
-                     registry_reached, registry_refused, directory, shard_map, registry_echo,
-                     answered, hand_over, disowned, owner_trouble, host_group, adopt, delivered,
-                     progress_stored, revive, pause_actor, unload, break_deadlock> {};
+    : with_questions<
+          submitted, finished, release, hold, watch, stored, node_load, job_opened, interrupted,
+          surrendered, locate, copied, error_read, overdue, explanation, actor_ended, call_aborted,
+          event_logged, output, observed, checkpointed, replayed, exiting, not_copied, crowded_out,
+          child_order, supervisor_ended, save_follows, draining, stop_ordered, job_stopped,
+          head_reached, node_usage, share_news, slots_answer, log_line, inquiry, node_activity,
+          client_activity, workers_killed, start_steps, long_wait, slow_saves, object_read,
+          direct_call, impaired, stream_element, task_progress, absorbed_steps, absorbed_calls,
+          registry_reached, registry_refused, directory, shard_map, registry_echo, answered,
+          hand_over, disowned, owner_trouble, host_group, adopt, delivered, progress_stored, revive,
+          pause_actor, unload, break_deadlock, read_by_main, record_stored> {};
 
 /// Those of `to_tracker` that are for a caller of durable actors, and for their host.
 using to_caller = channel<registry_reached, registry_refused, directory, shard_map, registry_echo,

@@ -26,6 +26,7 @@ void protocol::raise(failure cause) {
   case failure_kind::task_failed:
     throw_as_both(task_failed(shared), shared->exception);
   case failure_kind::worker_crashed:
+  case failure_kind::driver_lost:
     throw worker_crashed(shared);
   case failure_kind::actor_died:
     throw actor_died(shared);

@@ -30,7 +30,7 @@ struct host_setup {
   /// First, so that any release can read it.
   std::uint32_t version = 0;
   std::string secret{};
-  std::string head_address{};
+  std::string head_addresses{};
   std::vector<node_description> configured{};
   std::uint32_t node_timeout_s = 0;
   std::string spill_directory{};

@@ -148,7 +148,8 @@ struct end_once {
   value_ptr outcome{};
 };
 
-/// Answered once all that was sent before would outlast the asker.
+/// Answered once all that was sent before would outlast the asker, and in a resumable job the
+/// driver too.
 struct commit {
   using answer = bool;
   /// If set, that task or actor is about to use something outside the job, after this many steps.
@@ -210,9 +211,18 @@ struct echo {
   using answer = bool;
 };
 
-/// Answered once the job's actors and workers have ended.
+/// The driver of a resumable job asks it first, and the tracker takes up what is stored. Answered
+/// by the last step that `main` had taken.
+struct open_record {
+  using answer = std::uint64_t;
+};
+/// Answered once the job's actors and workers have ended, by whether nothing is left to resume.
 struct close_job {
   using answer = bool;
+  /// By an exception.
+  bool is_abrupt = false;
+  /// Those that a resumable `main` has taken.
+  std::uint64_t steps = 0;
 };
 
 } // namespace q

@@ -53,6 +53,10 @@ struct watch {
 struct error_read {
   object_id id;
 };
+/// The `main` of a resumable job has been given its value, and so needs that when it runs again.
+struct read_by_main {
+  object_id id;
+};
 /// A wait for this object has lasted long enough to explain.
 struct overdue {
   object_id id;
@@ -623,6 +627,10 @@ struct stop_ordered {
   actor_id actor;
 };
 struct job_stopped {};
+/// From the driver: the commit to the job's record has ended. A `problem` ends the job.
+struct record_stored {
+  std::string problem{};
+};
 
 /// Ends each of a scheduler's batches.
 struct node_load {

@@ -151,6 +151,8 @@ struct task_spec {
   bool arguments_stored = false;
   /// A durable actor has made this call with `tell`.
   bool is_told = false;
+  /// It may start only once, so its job's record must first say that it has.
+  bool claims_start = false;
   function_id function = no_function;
   /// 1 for the driver's own tasks and for calls, and one more for each level of nesting.
   std::uint32_t depth = 1;
@@ -201,6 +203,8 @@ enum class failure_kind : std::uint8_t {
   deadlock,
   outcome_unknown,
   broken_promise,
+  /// The job has been resumed, and this cannot run again. Users get `worker_crashed`.
+  driver_lost,
 };
 
 /// Why a ref has no value. It holds a function's id, as only the job's own processes know names.

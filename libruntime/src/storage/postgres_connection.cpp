@@ -150,7 +150,7 @@ void postgres_connection::connect() {
   PQsetNoticeProcessor(
       server, [](void*, const char*) {}, nullptr);
   // Each statement goes by the index, whatever the planner has seen of a table that is still small.
-  // The server must soon notice a head that has vanished, which holds a lock.
+  // The server must soon notice a head that has vanished in the middle of a backup.
   await_result(PQsendQuery(server, "SET enable_seqscan = off; SET jit = off; "
                                    "SET plan_cache_mode = force_generic_plan; "
                                    "SET default_transaction_isolation = 'read committed'; "

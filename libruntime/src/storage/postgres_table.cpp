@@ -1,6 +1,5 @@
 #include "storage/postgres_table.hpp"
 
-#include <condition_variable>
 #include <deque>
 
 #include <fmt/core.h>
@@ -12,7 +11,6 @@
 namespace troupe::storage {
 namespace {
 
-using namespace std::chrono_literals;
 using protocol::storage_fault;
 
 /// An index takes keys of up to a third of a page. A longer one is cut and given its hash, and is
@@ -21,9 +19,6 @@ constexpr std::size_t longest_indexed_key = 2 * limits::kib;
 
 /// The server takes no message of a gigabyte.
 constexpr std::uint64_t largest_commit = 768 * limits::mib;
-
-constexpr const char* lock_statement =
-    "SELECT pg_try_advisory_lock(hashtext('troupe'), hashtext(current_schema()))";
 
 std::string indexed(std::string_view key) {
   if (key.size() <= longest_indexed_key)
@@ -198,37 +193,14 @@ std::unique_ptr<table> join_postgres(const std::string& url, table_kind kind) {
   return std::make_unique<postgres_table>(url, name_of(kind), 0);
 }
 
-postgres_database::postgres_database(const std::string& url) : lock_(url) {
-  lock_.await_server();
-  // The server may take a moment to see that the last holder has died.
-  for (const auto deadline = steady_clock::now() + 5s; lock_.run(lock_statement).bytes(0, 0) == "f";
-       std::this_thread::sleep_for(50ms))
-    if (steady_clock::now() > deadline)
-      throw error("a head is using " + shown() + "; stop it first, as with `troupe down`");
-  lock_.run(
-      "CREATE TABLE IF NOT EXISTS troupe_formats(name text PRIMARY KEY, version int NOT NULL);"
-      "CREATE TABLE IF NOT EXISTS troupe_epochs(epoch bigint PRIMARY KEY, "
-      "holder text NOT NULL, serial bigint NOT NULL)");
-}
-
-void postgres_database::keep_lock() {
-  keeper_ = std::jthread([this](const std::stop_token& stop) {
-    std::mutex unshared;
-    std::unique_lock held(unshared);
-    while (!std::condition_variable_any().wait_for(held, stop, 1s,
-                                                   [&] { return stop.stop_requested(); })) {
-      try {
-        lock_.run(lock_statement);
-      } catch (const error&) {
-        continue; // Its tables say so too.
-      }
-    }
-  });
+postgres_database::postgres_database(const std::string& url)
+    : postgres_database(url, std::make_shared<database_lease>(url)) {
+  lease_->take();
 }
 
 std::optional<std::string> postgres_database::version_of(const table_kind& kind) {
-  const auto found =
-      lock_.run(fmt::format("SELECT version FROM troupe_formats WHERE name = '{}'", name_of(kind)));
+  const auto found = server_.run(
+      fmt::format("SELECT version FROM troupe_formats WHERE name = '{}'", name_of(kind)));
   return found.size() > 0 ? std::optional(std::string(found.bytes(0, 0))) : std::nullopt;
 }
 
@@ -237,7 +209,7 @@ std::unique_ptr<table> postgres_database::open(table_kind kind) {
   if (const auto stored = version_of(kind)) {
     readable_version(*stored, kind, fmt::format("table {} of {}", name, shown()));
     // It must not be made anew.
-    lock_.run(fmt::format("SELECT FROM {} LIMIT 0", name));
+    server_.run(fmt::format("SELECT FROM {} LIMIT 0", name));
   }
   return open_as(name, kind);
 }
@@ -245,7 +217,8 @@ std::unique_ptr<table> postgres_database::open(table_kind kind) {
 std::unique_ptr<table> postgres_database::open_as(const std::string& name, table_kind kind) {
   const auto own = static_cast<std::int64_t>(random_id().high >> 1U);
   // The room left in each page lets a row be replaced with no change to the index.
-  lock_.run(
+  server_.run(
+      lease_->guard() +
       fmt::format("CREATE TABLE IF NOT EXISTS {0}(key bytea CONSTRAINT troupe_key_{1} PRIMARY KEY, "
                   "long_key bytea NOT NULL, value bytea NOT NULL, checksum bigint NOT NULL) "
                   "WITH (fillfactor = 50);"
@@ -254,20 +227,20 @@ std::unique_ptr<table> postgres_database::open_as(const std::string& name, table
                   "DELETE FROM troupe_epochs WHERE holder = '{0}';"
                   "INSERT INTO troupe_epochs VALUES ({1}, '{0}', 0)",
                   name, own, kind.format_version));
-  return std::make_unique<postgres_table>(lock_.url(), name, own);
+  return std::make_unique<postgres_table>(server_.url(), name, own);
 }
 
 std::unique_ptr<table> postgres_database::open_draft(table_kind kind) {
   const auto name = name_of(kind) + "_draft";
   drafts_.insert_or_assign(name, kind);
-  lock_.run("DROP TABLE IF EXISTS " + name);
+  server_.run("DROP TABLE IF EXISTS " + name);
   return open_as(name, kind);
 }
 
 std::string postgres_database::adopt_drafts(const std::string& time) {
   const auto suffix = "_before_" + time;
   bool has_earlier = false;
-  std::string statements = "DELETE FROM troupe_epochs;";
+  std::string statements = lease_->guard() + "DELETE FROM troupe_epochs;";
   for (const auto& [draft, kind] : drafts_) {
     has_earlier = has_earlier || has(kind);
     statements += fmt::format("ALTER TABLE IF EXISTS {0} RENAME TO {0}{2};"
@@ -276,7 +249,7 @@ std::string postgres_database::adopt_drafts(const std::string& time) {
                               "UPDATE troupe_formats SET name = '{0}' WHERE name = '{1}';",
                               name_of(kind), draft, suffix);
   }
-  lock_.run(statements);
+  server_.run(statements);
   return has_earlier ? suffix : "";
 }
 

@@ -2,9 +2,7 @@
 /// its format's version in `troupe_formats`. `troupe_epochs` has a row for each open epoch.
 #pragma once
 
-#include <thread>
-
-#include "storage/postgres_connection.hpp"
+#include "storage/database_lease.hpp"
 #include "storage/table.hpp"
 
 namespace troupe::storage {
@@ -15,10 +13,13 @@ std::unique_ptr<table> join_postgres(const std::string& url, table_kind kind);
 /// A database, as the one head or `restore` that has it. Each function throws `error`.
 class postgres_database {
 public:
-  /// Throws if another has it.
+  /// Takes the lease for itself, and throws if another keeps it.
   explicit postgres_database(const std::string& url);
+  /// For a lease that is held.
+  postgres_database(const std::string& url, std::shared_ptr<database_lease> lease)
+      : server_(url), lease_(std::move(lease)) {}
 
-  const std::string& shown() const { return lock_.shown(); }
+  const std::string& shown() const { return server_.shown(); }
   bool has(const table_kind& kind) { return version_of(kind).has_value(); }
   /// Makes it if there is none, and closes the epochs of all its earlier writers.
   std::unique_ptr<table> open(table_kind kind);
@@ -27,18 +28,15 @@ public:
   /// Puts the drafts in their places, all at once. Gives the suffix of the earlier tables' new
   /// names, or nothing if there were none.
   std::string adopt_drafts(const std::string& time);
-  /// From now on it takes the database again whenever a lost connection has let it go. Call nothing
-  /// else but `shown` after this.
-  void keep_lock();
 
 private:
   std::optional<std::string> version_of(const table_kind& kind);
   std::unique_ptr<table> open_as(const std::string& name, table_kind kind);
 
-  postgres_connection lock_;
+  postgres_connection server_;
+  std::shared_ptr<database_lease> lease_;
   /// By their own names.
   std::map<std::string, table_kind> drafts_;
-  std::jthread keeper_;
 };
 
 } // namespace troupe::storage

@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "core/codec.hpp"
+#include "core/invariant.hpp"
 #include "core/text.hpp"
 
 namespace troupe::storage {
@@ -22,6 +23,12 @@ void table::set_trouble(std::string text) {
   const std::lock_guard lock(trouble_mutex_);
   trouble_ = std::move(text);
 }
+
+void table::admit_only(const std::set<epoch>&) {
+  broken_invariant("only a whole table has epochs");
+}
+
+std::unique_ptr<table> table::snapshot() { broken_invariant("only a whole table has snapshots"); }
 
 void table::damaged(const std::string& how) const { throw error(how); }
 

@@ -46,10 +46,11 @@ public:
   /// Makes all of the changes, in order, or none. It returns once a loss of power would not undo
   /// them. Even with no changes, it throws if the writer's epoch is closed.
   virtual void commit(epoch writer, const std::vector<change>& changes) = 0;
-  /// Opens those epochs, and closes all others but the head's.
-  virtual void admit_only(const std::set<epoch>& writers) = 0;
+  /// Opens those epochs, and closes all others but the head's. This and the next are only for a
+  /// whole table in a database.
+  virtual void admit_only(const std::set<epoch>& writers);
   /// Another connection, whose scans see this moment however long they take.
-  virtual std::unique_ptr<table> snapshot() = 0;
+  virtual std::unique_ptr<table> snapshot();
 
   /// Set while it has the format of an earlier release, which lasts until the first commit.
   virtual std::optional<int> earlier_version() const { return std::nullopt; }
@@ -110,8 +111,6 @@ public:
     return std::vector<protocol::rows>(wanted.size());
   }
   void commit(epoch, const std::vector<change>&) override {}
-  void admit_only(const std::set<epoch>&) override {}
-  std::unique_ptr<table> snapshot() override { return std::make_unique<no_table>(); }
 };
 
 /// Of a row. Neither database would notice a changed byte by itself.

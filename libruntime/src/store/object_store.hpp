@@ -3,6 +3,10 @@
 #include <filesystem>
 #include <memory>
 
+#include <troupe/detail/bridge.hpp>
+#include <troupe/errors.hpp>
+
+#include "core/text.hpp"
 #include "core/thread_pool.hpp"
 #include "store/backing.hpp"
 #include "store/catalog.hpp"
@@ -27,11 +31,24 @@ public:
   const std::shared_ptr<backing>& bytes() const { return bytes_; }
   catalog& objects() { return objects_; }
 
-  /// A copy of an object's bytes, if it is here.
-  std::optional<std::string> bytes_of(object_id id) {
-    const auto block = objects().find(id);
-    return block ? std::optional(std::string(bytes()->read(*block).get(), block->size))
-                 : std::nullopt;
+  /// An object's bytes, if it is here.
+  std::optional<detail::pinned_bytes> bytes_of(object_id id) {
+    auto block = objects().find(id);
+    if (!block)
+      return std::nullopt;
+    auto mapped = bytes()->read(*block);
+    const std::string_view view(mapped.get(), block->size);
+    return detail::pinned_bytes{view,
+                                std::make_shared<std::pair<block_ptr, std::shared_ptr<const char>>>(
+                                    std::move(block), std::move(mapped))};
+  }
+
+  /// Room for an object that this process writes. Throws `error`.
+  block_ptr make_room(std::uint64_t size) {
+    auto block = objects().allocate(size, false);
+    if (block && !bytes()->commit(*block))
+      block = objects().allocate(size, true);
+    return block ? block : throw error("there is no room for an object of " + format_size(size));
   }
 
 private:

@@ -38,11 +38,21 @@ void client::make_current(std::shared_ptr<client> only) {
 
 void client::adopt_thread() { threads_own = this; }
 
+bool client::end_job(bool is_abrupt) {
+  const auto taken = main.end();
+  client_lock held(link);
+  // A resumed job submits those again, and needs their inputs.
+  if (!main.is_on())
+    window_.drop_queue(held);
+  return link.ask(held, q::close_job{is_abrupt, taken});
+}
+
 void client::close(std::string why) {
   client_lock held(link);
   if (!link.close(held, std::move(why)))
     return;
   window_.drop_queue(held);
+  main.goes_on(held);
   if (listener_ != nullptr)
     listener_->closed(held);
   std::vector<entry*> pending;
@@ -57,6 +67,7 @@ void client::close(std::string why) {
 
 void client::flush_stragglers(client_lock& held) {
   window_.check(held);
+  main.tick(held);
   for (const auto& [id, said] : std::exchange(progress_, {}))
     link.out(held).add(said);
   if (!link.out(held).empty())

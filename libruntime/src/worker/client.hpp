@@ -80,7 +80,8 @@ private:
 
 public:
   held_steps durable_steps{link, entries_};
-  step_recorder steps{link, durable_steps};
+  resumable_main main{link, entries_};
+  step_recorder steps{link, durable_steps, main};
   /// The tracker has said that this job can use them.
   std::atomic<bool> has_entities = false;
 
@@ -156,11 +157,8 @@ public:
     progress_[said.id] = said;
   }
 
-  /// Forgets the plain tasks that the driver has yet to send.
-  void drop_held_back() {
-    client_lock held(link);
-    window_.drop_queue(held);
-  }
+  /// For the driver. Gives what `close_job` does, and throws `cancelled` if the job was stopped.
+  bool end_job(bool is_abrupt);
   /// Ends all waits, and refuses further work, with `cancelled` and that text.
   void close(std::string why = "the runtime that this belongs to has ended");
 

@@ -49,6 +49,8 @@ void client::release(entry* target) noexcept {
     running->lingering.emplace_back(target);
     return;
   }
+  if (main_context != nullptr && target->owner->main.keep(target))
+    return;
   for (auto count = target->count.load(); count > 1;)
     if (target->count.compare_exchange_weak(count, count - 1))
       return;
@@ -64,6 +66,7 @@ void client::settle(client_lock& held, object_id id, const value_ptr& contents) 
   auto& target = *found;
   if (!target.contents) {
     target.contents = contents;
+    main.settled(held, target);
     target.ready.store(true, std::memory_order_release);
     for (auto* each : target.waiters) {
       auto* sleeper = each->collector != nullptr ? each->collector->note(target) : each;
@@ -235,7 +238,7 @@ detail::pinned_bytes client::unpack(object_id id, const value_ptr& contents) {
 handle client::put(detail::writer& value, bool hashed) {
   const unwatched own_work;
   link.keep_pace();
-  const bool journaled = current_context != nullptr && current_context->journaled;
+  const bool journaled = stepping_context() != nullptr && stepping_context()->journaled;
   const auto digest = journaled || hashed ? digest_of(value) : 0;
   const auto write = [&] { return pack(value, digest); };
   return put(value.size() > limits::inline_bytes ? steps.use_store(digest, write) : write(),
@@ -262,7 +265,7 @@ handle client::put(const packed_value& packed, std::uint64_t digest) {
                       taken.repeats || is_stored(packed.contents));
   else
     link.out(held).add_fields<protocol::put>(made.id(), packed.contents, packed.block, origin);
-  if (taken.number != 0 && current_context->watch != nullptr && is_stored(packed.contents))
+  if (taken.number != 0 && stepping_context()->watch != nullptr && is_stored(packed.contents))
     current_context->watch->puts.push_back(made.id());
   link.flush(held, flush_priority::none);
   return made;

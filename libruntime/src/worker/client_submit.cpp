@@ -44,6 +44,10 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   if (spec.kind != task_kind::supervise && spec.kind != task_kind::allocate &&
       spec.kind != task_kind::builtin)
     prepare_to_submit();
+  // Troupe's own threads keep the data service going.
+  if (main.is_on() && main_context == nullptr && spec.kind != task_kind::stop &&
+      !function_name(call.function).starts_with("troupe::"))
+    main.require_own_thread("submit its work");
   link.keep_pace();
   context* const parent = current_context;
   if (parent != nullptr && spec.kind == task_kind::function)
@@ -107,7 +111,10 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
       host_->start_here(held, spec, inputs, is_new && are_at_hand(inputs)))
     return handle(result);
   result = is_wanted ? result : &expect(held, spec, weight, payer);
-  if (host_ == nullptr && window_.hold_back(spec, *result, inputs))
+  if (host_ == nullptr && spec.step != 0)
+    result->digest = digest_of(spec);
+  // A resumed `main` must be seen to repeat itself before it goes any further.
+  if (host_ == nullptr && is_new && window_.hold_back(spec, *result, inputs))
     return handle(result);
   if (parent == nullptr && host_ != nullptr)
     for_each_held(spec, [&](object_id id) { durable_steps.commit_owner_of(held, id); });

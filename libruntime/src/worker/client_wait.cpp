@@ -102,6 +102,8 @@ bool client::await(client_lock& held, const std::vector<entry*>& pending, std::s
   throw_if_interrupted();
   if (host_ != nullptr)
     precede_wait(held, pending);
+  else if (main_context != nullptr)
+    main.goes_on(held);
   waiter sleeper;
   sleeper.remaining = count;
   sleeper.awaited = others != nullptr ? &others->targets() : &pending;
@@ -257,10 +259,16 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
   if (settings_.printer)
     settings_.printer->catch_up();
   const auto read = [&] { return unpack(target.id, target.contents); };
-  if (!is_failure(target.contents))
-    return is_stored(target.contents) ? steps.use_store(target.id.low, read) : read();
+  if (!is_failure(target.contents)) {
+    auto bytes = is_stored(target.contents) ? steps.use_store(target.id.low, read) : read();
+    if (main.is_on())
+      main.precede_reading(target);
+    return bytes;
+  }
   if (client_lock held(link); !link.closed())
     link.send(held, error_read{target.id}, flush_priority::none);
+  if (main.is_on())
+    main.precede_reading(target);
   auto cause = failure_in(*target.contents);
   if (const auto* running = current_context;
       cause.of_rerun && running != nullptr && running->journaled &&
@@ -312,6 +320,8 @@ std::vector<bool> client::wait(const std::vector<entry*>& targets, std::size_t c
         told.push_back(targets[i]);
     choose(told, told.size(), instant::max());
   }
+  if (foregone && main.is_on())
+    main.precede_seeing(targets);
   if (settings_.printer)
     settings_.printer->catch_up();
   return chosen;

@@ -150,6 +150,13 @@ inline bool is_worker_process = false;
 
 /// Null in the driver, and on threads that user code starts.
 inline thread_local context* current_context = nullptr;
+/// Set on the thread of a resumable job's `main`. It only numbers the steps.
+inline thread_local context* main_context = nullptr;
+
+/// Whose steps the calling thread takes, if anybody's.
+inline context* stepping_context() {
+  return current_context != nullptr ? current_context : main_context;
+}
 
 /// For user code that is not run again, so that its steps are not recorded: saving, loading,
 /// destroying, and the inside of `once`.
@@ -160,7 +167,7 @@ public:
         children_(std::exchange(running.children, id_source::unique(running.children.parent()))),
         journaled_(std::exchange(running.journaled, false)),
         watch_(std::exchange(running.watch, nullptr)),
-        outer_(std::exchange(current_context, &running)) {}
+        outer_(std::exchange(current_context, &running != main_context ? &running : nullptr)) {}
   unrecorded_scope(const unrecorded_scope&) = delete;
   unrecorded_scope& operator=(const unrecorded_scope&) = delete;
   ~unrecorded_scope() {

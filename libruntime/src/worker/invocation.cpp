@@ -276,6 +276,8 @@ outcome invoke(client& owner, const run_task& order, context& running, void*& se
     const auto* function = find_function(order.spec.function);
     if (function == nullptr)
       throw error("the worker's executable has no such function");
+    if (order.spec.claims_start && !has_waited)
+      owner.link.ask(q::commit{order.spec.id});
     if (function->is_coroutine) {
       made = run_coroutine(owner, order, running, *function, self, start, started);
     } else {

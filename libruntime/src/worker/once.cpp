@@ -75,9 +75,10 @@ detail::pinned_bytes run_once(client& owner,
                               const std::function<void(const detail::result_sink&)>& effect) {
   const unwatched own_work;
   require_own_thread("once");
-  context* const running = current_context;
+  owner.main.require_own_thread("call `once`");
+  context* const running = stepping_context();
   if (running == nullptr || !running->journaled) {
-    if (running != nullptr)
+    if (current_context != nullptr)
       await_commit(owner);
     return open(run_effect(owner, effect));
   }

@@ -24,6 +24,10 @@ struct entry final : pooled<entry> {
   bool watching = false;
   bool urged = false;
   bool has_listener = false;
+  /// These three are for `resumable_main`.
+  bool is_read = false;
+  bool lingers = false;
+  std::uint64_t arrival = 0;
   std::atomic<worker::fetch_stage> fetch = worker::fetch_stage::none;
   /// For messages, if this process submitted it.
   protocol::task_kind maker_kind = protocol::task_kind::function;
@@ -36,7 +40,8 @@ struct entry final : pooled<entry> {
   object_id id;
   /// For a direct call.
   actor_id callee{};
-  /// For one that was absorbed: as `protocol::provenance` has it.
+  /// For one that the tracker may lack, as it was absorbed or forgotten: as `protocol::provenance`
+  /// has it.
   std::uint64_t digest = 0;
   protocol::value_ptr contents;
   std::shared_ptr<worker::client> owner;

@@ -20,12 +20,14 @@ step_recorder::step step_recorder::next(client_lock& held) {
   return next_unsent(held);
 }
 
-step_recorder::step step_recorder::next_unsent(client_lock&) {
-  context* const running = current_context;
+step_recorder::step step_recorder::next_unsent(client_lock& held) {
+  context* const running = stepping_context();
   auto& ids = running != nullptr ? running->children : stray_ids_;
   step taken{ids.parent(), ids.next()};
   if (running == nullptr)
     return taken;
+  if (running == main_context)
+    main_.goes_on(held);
   if (running->journaled) {
     taken.number = ids.step();
     taken.repeats = taken.number <= running->recorded;
@@ -78,11 +80,13 @@ void step_recorder::record_storage_error(std::uint64_t subject, const failure& c
 }
 
 void step_recorder::send(client_lock& held, observed seen) {
-  auto& running = *current_context;
+  auto& running = *stepping_context();
   if (const bool repeats = seen.step <= running.recorded; running.holds_steps)
     durable_.add(held, running, std::move(seen), repeats);
   else
     link_.send(held, seen, flush_priority::none);
+  if (&running == main_context)
+    main_.await_commit(held);
 }
 
 } // namespace troupe::worker

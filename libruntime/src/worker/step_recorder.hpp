@@ -4,6 +4,7 @@
 
 #include "worker/held_steps.hpp"
 #include "worker/pieces.hpp"
+#include "worker/resumable_main.hpp"
 
 namespace troupe::worker {
 
@@ -19,12 +20,13 @@ enum class observation : std::uint8_t {
   arrivals
 };
 
-/// Numbers the steps of the calling task or actor, and has the tracker record them. A step is
-/// whatever its rerun must match: a submit, a put, or a look at something that could have been
-/// otherwise. Thread-safe.
+/// Numbers the steps of the calling task, actor or resumable `main`, and has the tracker record
+/// them. A step is whatever its rerun must match: a submit, a put, or a look at something that
+/// could have been otherwise. Thread-safe.
 class step_recorder {
 public:
-  step_recorder(uplink& link, held_steps& durable) : link_(link), durable_(durable) {}
+  step_recorder(uplink& link, held_steps& durable, resumable_main& main)
+      : link_(link), durable_(durable), main_(main) {}
 
   /// One step of the calling task or actor, or of this process.
   struct step {
@@ -46,7 +48,7 @@ public:
   /// `subject` tells one question of a kind from another.
   template <class Answer, class See>
   Answer observe(observation kind, std::uint64_t subject, See see) {
-    const context* running = current_context;
+    const context* running = stepping_context();
     if (running == nullptr || !running->journaled)
       return see();
     auto seen = begin_observing(kind, subject);
@@ -91,6 +93,7 @@ private:
 
   uplink& link_;
   held_steps& durable_;
+  resumable_main& main_;
   /// For the driver's threads, and those that tasks start.
   id_source stray_ids_{random_id()};
 };

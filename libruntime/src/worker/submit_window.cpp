@@ -50,7 +50,7 @@ void submit_window::fill(client_lock& held) {
 
 void submit_window::finished(client_lock& held, entry& result) {
   // The records of a larger value are the lesser part of it, and it would cost more to send again.
-  constexpr std::size_t small = 256;
+  constexpr auto small = limits::unread_result_bytes;
   const auto& made = *result.contents;
   const bool plain =
       made.kind == value_kind::carried && made.contains.empty() && made.bytes.size() <= small;

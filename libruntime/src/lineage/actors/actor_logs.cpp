@@ -33,6 +33,52 @@ void actor_logs::open(actor_record& actor, std::optional<segment> first) {
   for_each_held(actor.origin, [&](object_id id) { add_need(log, id); });
 }
 
+std::vector<stored_segment> actor_logs::save(actor_record& actor, stream_table& record) const {
+  auto& log = actor.log;
+  const auto is_product = [&](object_id id) {
+    const auto* object = job_.objects.all().find(id);
+    return object != nullptr && object->is_product();
+  };
+  auto first = log.empty() || actor.death() ? log.past_newest()
+                                            : log.restart_point().value_or(log.past_newest() - 1);
+  for (auto number = log.oldest(); number < first; ++number)
+    if (std::ranges::any_of(log[number].products, is_product))
+      first = log.start_for(number).value_or(number);
+  std::vector<stored_segment> all;
+  for (; first < log.past_newest(); ++first) {
+    auto& part = log[first];
+    all.push_back(
+        {part.checkpoint, part.stored_as, part.first_step, record.save(part.calls),
+         part.steps ? std::make_shared<stored_journal>(part.steps->save(record)) : nullptr,
+         record.save(part.needs_stream, part.needs), part.products, part.weight, part.unusable,
+         part.incomplete});
+  }
+  return all;
+}
+
+void actor_logs::restore(actor_record& actor, const std::vector<stored_segment>& stored) {
+  open_ += stored.empty() ? 0 : 1;
+  for (const auto& each : stored) {
+    segment part{.checkpoint = each.checkpoint,
+                 .stored_as = each.stored_as,
+                 .first_step = each.first_step,
+                 .needs = ids_in(each.needs),
+                 .needs_stream = each.needs.stream,
+                 .products = each.products,
+                 .unusable = each.unusable,
+                 .incomplete = each.incomplete};
+    for_each_entry<logged_call>(
+        each.calls, [&](const logged_call& call) { part.calls.append(job_.settings.disk, call); });
+    part.calls.stream = each.calls.stream;
+    if (each.steps) {
+      (part.steps = std::make_shared<journal>())->restore(job_.settings.disk, *each.steps);
+      part.steps->taker = actor.origin.id;
+    }
+    actor.log.add(std::move(part));
+    actor.log.charge(each.weight);
+  }
+}
+
 void actor_logs::add_need(call_log& log, object_id id) {
   auto& object = job_.objects.find_or_lost(id);
   object.retained = true;

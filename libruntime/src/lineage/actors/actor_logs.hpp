@@ -12,6 +12,9 @@ public:
 
   /// Starts its log at its constructor, or else at the given segment.
   void open(actor_record& actor, std::optional<segment> first = {});
+  /// For a resumable job's record: the segments that its state or a product needs.
+  std::vector<stored_segment> save(actor_record& actor, stream_table& record) const;
+  void restore(actor_record& actor, const std::vector<stored_segment>& stored);
   /// Call before the record of an actor is erased.
   void forget(const actor_record& actor) { open_ -= actor.log.empty() ? 0 : 1; }
 

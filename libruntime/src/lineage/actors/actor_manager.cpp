@@ -15,7 +15,7 @@ void actor_manager::create(object_record& object, std::optional<node_index> star
   else
     last_settings_ = settings;
   actor.origin = object.task->spec;
-  actor.number = ++made_;
+  actor.number = ++supervisors.last_number;
   job_.history.member_for(actor.origin);
   const auto& plan = actor.plan();
   if (plan.state == recover::state)

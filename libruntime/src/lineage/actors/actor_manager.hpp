@@ -37,7 +37,6 @@ public:
   void rebuild(object_record& product);
 
 private:
-  std::uint64_t made_ = 0;
   std::shared_ptr<const protocol::task_settings> last_settings_;
   std::set<std::string> unrecoverable_types_;
 };

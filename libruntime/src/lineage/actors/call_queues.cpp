@@ -33,6 +33,7 @@ void call_queues::enqueue(actor_record& actor, task_record& call) {
 
 void call_queues::admit(actor_record& actor, task_record& call) {
   call.admit();
+  call.serial = job_.tasks.next_serial();
   if (call.spec.id == actor.unheard_crash) {
     actor.unheard_crash = {};
     call.more().retries_used = call.attempt = 1;
@@ -45,6 +46,7 @@ void call_queues::admit(actor_record& actor, task_record& call) {
 
 void call_queues::admit_direct(actor_record& actor, task_record& call, task_id behind) {
   call.admit();
+  call.serial = job_.tasks.next_serial();
   actor.bytes_sent += call.bytes_sent = bytes_of(call.spec, job_.placement.inputs_of(call));
   // Those behind it were on their way to the worker. One that has been cancelled keeps its place.
   auto& order = actor.admitted;

@@ -5,16 +5,22 @@ namespace troupe::lineage {
 using namespace protocol;
 
 void supervisor_table::create(object_record& object) {
-  const auto& spec = object.task->spec;
+  restore(object, {object.task->spec, ++last_number});
+  job_.tasks.end(object, carried_value());
+}
+
+void supervisor_table::restore(object_record& object, const stored_supervisor& stored) {
+  records_[object.id] = {stored, {}};
+  if (stored.end)
+    return;
+  const auto& spec = stored.origin;
   const auto rules = codec::decode<supervisor_rules>(spec.arguments);
   out.add(supervisor_made{family_of(spec), rules, settings_of(spec).name});
   if (auto* shown = job_.history.member_for(spec)) {
     shown->spread = rules.spread;
     shown->state = history::member_state::alive;
   }
-  records_[object.id];
   ++object.pins;
-  job_.tasks.end(object, carried_value());
 }
 
 void supervisor_table::stop(object_record& call) {
@@ -29,7 +35,7 @@ void supervisor_table::on(supervisor_ended&& record) {
   const auto found = records_.find(record.id);
   if (found == records_.end() || found->second.end)
     return;
-  found->second.end = std::move(record.cause);
+  found->second.end = failed_value(record.cause);
   job_.history.member_ended(record.id);
   for (const auto id : std::exchange(found->second.stops, {}))
     if (auto* call = job_.objects.find_unfinished(id))
@@ -39,7 +45,8 @@ void supervisor_table::on(supervisor_ended&& record) {
 
 std::optional<std::string> supervisor_table::end_of(actor_id id) const {
   if (const auto found = records_.find(id); found != records_.end())
-    return found->second.end ? std::optional(headline(*found->second.end)) : std::nullopt;
+    return found->second.end ? std::optional(headline(failure_in(*found->second.end)))
+                             : std::nullopt;
   return id == actor_id{} ? std::nullopt : std::optional<std::string>("its supervisor has ended");
 }
 

@@ -12,7 +12,13 @@ public:
 
   protocol::outbox<protocol::to_supervisors> out;
 
+  /// Actors and supervisors are numbered together, in the order that they were made.
+  std::uint64_t last_number = 0;
+
   void create(object_record& object);
+  /// For a resumable job's record.
+  const stored_supervisor& to_store(actor_id id) const { return records_.at(id); }
+  void restore(object_record& object, const stored_supervisor& stored);
   bool contains(actor_id id) const { return records_.contains(id); }
   /// `call` is a `stop` of a supervisor, and ends once that supervisor has.
   void stop(object_record& call);
@@ -30,8 +36,7 @@ public:
   void report_suspension(const actor_record& actor);
 
 private:
-  struct record {
-    std::optional<protocol::failure> end;
+  struct record : stored_supervisor {
     std::vector<task_id> stops;
   };
 

@@ -17,7 +17,7 @@ void builtin_router::start(object_record& object) {
     return calls.start_monitor(object);
   case builtin::promise:
     keys_[terms.target] = object.id;
-    return;
+    return results.advance(object);
   case builtin::timer:
   case builtin::forward:
   case builtin::unwrap:
@@ -31,10 +31,10 @@ void builtin_router::start(object_record& object) {
     break;
   case builtin::open_channel:
     keys_[terms.target] = object.id;
-    logs.open(object.id, true);
+    logs.open(object.id, terms.target);
     break;
   case builtin::open_stream:
-    logs.open(object.id, false);
+    logs.open(object.id, {});
     break;
   case builtin::send:
     logs.send(spec);
@@ -54,6 +54,12 @@ void builtin_router::resume(object_record& object, instant due, std::uint64_t be
   waits_.set_alarm(object.id, due);
   if (object.task->spec.terms->repeats)
     calls.set_beat(object.id, due, beats);
+}
+
+void builtin_router::restore(object_id id, const stored_stream& stored) {
+  logs.restore(id, stored);
+  if (stored.key != object_id{} && !stored.end)
+    keys_[stored.key] = id;
 }
 
 std::pair<std::optional<instant>, std::uint64_t> builtin_router::schedule_of(task_id id) const {

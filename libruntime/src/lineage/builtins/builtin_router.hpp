@@ -24,6 +24,8 @@ public:
   void start(object_record& object);
   /// Starts one whose terms have a delay, with what `schedule_of` gave in an earlier tracker.
   void resume(object_record& object, instant due, std::uint64_t beats);
+  /// For a stream or channel that an earlier run of the job has stored.
+  void restore(object_id id, const stored_stream& stored);
   /// When its alarm is due, and how many calls it has finished if it repeats.
   std::pair<std::optional<instant>, std::uint64_t> schedule_of(task_id id) const;
   /// Something that it waits for has changed.

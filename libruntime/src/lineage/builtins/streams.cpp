@@ -25,7 +25,32 @@ bool has_diverged(const object_record& maker, const object_directory& objects) {
 
 streams::stream* streams::find(object_id id) {
   const auto found = table_.find(id);
-  return found != table_.end() ? &found->second : nullptr;
+  if (found == table_.end())
+    return nullptr;
+  if (job_.gate.is_resumable)
+    job_.objects.touch(job_.objects.at(id));
+  return &found->second;
+}
+
+std::shared_ptr<const stored_stream> streams::save(object_id id, stream_table& record) {
+  const auto found = table_.find(id);
+  if (found == table_.end())
+    return nullptr;
+  auto& own = found->second;
+  return std::make_shared<stored_stream>(
+      stored_stream{own.log.save(record), own.key, own.was_read, own.maker, own.digest, own.end});
+}
+
+void streams::restore(object_id id, const stored_stream& stored) {
+  auto& own = table_[id];
+  own.log.restore(job_.settings.disk, stored.elements);
+  own.key = stored.key;
+  own.was_read = stored.was_read;
+  own.maker = stored.maker;
+  own.digest = stored.digest;
+  own.end = stored.end;
+  for (const auto& each : stored.elements.contained)
+    job_.objects.pin(each.id);
 }
 
 bool streams::needs_dropped(const task_spec& step) const {
@@ -144,7 +169,8 @@ void streams::advance(object_record& waiting) {
   if (source == nullptr)
     return waits_.fail(waiting, failure_kind::cancelled, "has been dropped by its last holder");
   // A read tells a stream that all before it have been read, which may make room.
-  if (terms.does == builtin::read && !source->is_channel && terms.position > source->log.first()) {
+  if (terms.does == builtin::read && source->key == object_id{} &&
+      terms.position > source->log.first()) {
     trim(*source, terms.position);
     source->waiting.erase(waiting.id);
     advance_all(*source);

@@ -11,7 +11,8 @@ class streams {
 public:
   streams(task_layer& job, deferrals& waits) : job_(job), waits_(waits) {}
 
-  void open(object_id id, bool is_channel) { table_[id].is_channel = is_channel; }
+  /// Only a channel has a key.
+  void open(object_id id, object_id key) { table_[id].key = key; }
   void send(const protocol::task_spec& sending);
   /// Readers get `outcome` after the last element, unless it has been closed before.
   void close(object_id id, protocol::value_ptr outcome);
@@ -31,10 +32,14 @@ public:
   /// Answers those that have waited for the elements added since the last time. False if none were.
   bool wake_readers();
 
+  /// For a resumable job's record. Null if it is no stream or channel.
+  std::shared_ptr<const stored_stream> save(object_id id, stream_table& record);
+  void restore(object_id id, const stored_stream& stored);
+
 private:
   struct stream {
     element_log log;
-    bool is_channel = false;
+    object_id key{};
     /// Some element has been given to a reader.
     bool was_read = false;
     /// It is among `grown_`.

@@ -77,6 +77,7 @@ void triggers::make_call(object_record& repeating, repetition& series) {
   auto& call = job_.objects.create(series.last).first;
   call.maker_kind = task_kind::call;
   call.maker = task->spec.function;
+  call.is_hosted = repeating.is_hosted;
   job_.tasks.begin(call, std::move(task)).defer();
   due.push_back(call.id);
   waits_.wait_for(repeating, call);
@@ -134,6 +135,15 @@ void triggers::set_beat(task_id repeating, instant next, std::uint64_t beats) {
   auto& series = repetitions_.at(repeating);
   series.due = next;
   series.calls.seek(beats);
+}
+
+void triggers::await_beat(object_record& repeating) {
+  const auto series = repetitions_.find(repeating.id);
+  if (series == repetitions_.end())
+    return;
+  waits_.clear_alarm(repeating.id);
+  series->second.last = series->second.calls.next();
+  waits_.wait_for(repeating, job_.objects.at(series->second.last));
 }
 
 void triggers::end_quietly(object_record& object, value_ptr outcome) {

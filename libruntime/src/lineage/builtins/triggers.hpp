@@ -31,6 +31,11 @@ public:
   std::optional<std::pair<instant, std::uint64_t>> beat_of(task_id repeating) const;
   void set_beat(task_id repeating, instant next, std::uint64_t beats);
 
+  /// Whether a repeating call waits for its last beat.
+  bool is_beating(task_id id) const { return repetitions_.contains(id) && !waits_.alarm_of(id); }
+  /// Has it wait for the next, which an earlier run of the job has made already.
+  void await_beat(object_record& repeating);
+
   void actor_ended(const object_record& actor);
   /// Ends the calls that it has deferred to itself, as it starts again without its state.
   void actor_reset(actor_id id);

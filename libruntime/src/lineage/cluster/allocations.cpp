@@ -46,6 +46,7 @@ std::string allocations::why_not_live(const slot_wish& wish) const {
 }
 
 void allocations::release(object_id id) {
+  of_earlier_runs_.erase(id);
   const auto found = records_.find(id);
   if (found == records_.end())
     return;
@@ -227,6 +228,9 @@ void allocations::tick() {
 
 std::vector<int> allocations::lost_slots(object_id id) const {
   std::vector<int> lost;
+  if (const auto earlier = of_earlier_runs_.find(id); earlier != of_earlier_runs_.end())
+    while (std::ssize(lost) < earlier->second)
+      lost.push_back(static_cast<int>(lost.size()));
   if (const auto found = records_.find(id); found != records_.end())
     for (std::size_t index = 0; index < found->second.nodes.size(); ++index)
       if (!found->second.parts.contains(found->second.nodes[index]))
@@ -254,6 +258,8 @@ allocations::destination allocations::place(const task_spec& work) const {
     return destination{{}, failure_of(work, kind, std::move(why))};
   };
   const auto found = records_.find(id);
+  if (strict && of_earlier_runs_.contains(id))
+    return refuse(failure_kind::driver_lost, "has lost its slot with the job's last driver");
   if (found == records_.end())
     return strict ? refuse(failure_kind::worker_crashed, "has lost its slot") : destination{};
   const auto& holder = found->second;

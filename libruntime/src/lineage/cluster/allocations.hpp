@@ -25,6 +25,8 @@ public:
       : nodes_(nodes), head_(head), now_(now) {}
 
   void begin(object_id id, protocol::slot_wish wish);
+  /// For one that an earlier run of the job had, and whose slots have gone with that.
+  void restore(object_id id, int slots) { of_earlier_runs_[id] = slots; }
   /// Does nothing for an unknown allocation.
   void release(object_id id);
 
@@ -94,6 +96,8 @@ private:
   head_link& head_;
   const instant& now_;
   std::map<object_id, record> records_;
+  /// How many slots each had.
+  std::map<object_id, int> of_earlier_runs_;
   /// The allocations that are not ready, oldest first.
   std::vector<object_id> unready_;
   bool asking_due_ = false;

@@ -22,6 +22,14 @@ template <class Value> Value value_at(const std::map<int, Value>& values, int ra
 
 } // namespace
 
+gang_board::gang_board(const stored_board& stored)
+    : generation_(stored.generation), failure_(stored.failure), last_failure_(stored.last_failure),
+      saved_(stored.saved), digests_(stored.digests), saves_(stored.saves) {}
+
+stored_board gang_board::to_store() const {
+  return {generation_, failure_, last_failure_, saved_, digests_, saves_};
+}
+
 gang_news gang_board::answer(gang_note note, turnover& states, std::uint64_t digest) {
   if (note.generation < generation_)
     return {last_failure_};

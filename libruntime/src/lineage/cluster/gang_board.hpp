@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/slots.hpp"
+#include "lineage/records/stored_forms.hpp"
 
 namespace troupe::lineage {
 
@@ -13,6 +13,10 @@ namespace troupe::lineage {
 /// last saved. It hears only the newest generation.
 class gang_board {
 public:
+  gang_board() = default;
+  explicit gang_board(const stored_board& stored);
+  stored_board to_store() const;
+
   /// The states that the board has come to need, and those that it needs no longer.
   struct turnover {
     std::vector<object_id> taken{};

@@ -4,7 +4,9 @@
 
 #include "history/recorder.hpp"
 #include "lineage/cluster/allocations.hpp"
+#include "lineage/cluster/commit_gate.hpp"
 #include "lineage/cluster/owner_links.hpp"
+#include "lineage/records/event_store.hpp"
 #include "protocol/portable.hpp"
 
 namespace troupe::lineage {
@@ -31,6 +33,18 @@ protected:
 };
 
 struct object_record;
+struct record_image;
+
+/// What the tracker of a resumable job is given.
+struct resumption {
+  std::string name;
+  /// What earlier runs have stored, which it takes apart.
+  std::shared_ptr<record_image> image;
+  /// Must lead to `record_stored`.
+  std::function<void(storage::record_commit)> commit;
+  /// Up to this many bytes, what is out of date is left in the record.
+  std::uint64_t small_record = limits::mib;
+};
 
 struct tracker_settings {
   std::vector<protocol::node_description> configured{};
@@ -40,11 +54,12 @@ struct tracker_settings {
   spill_store disk{};
   bool has_head = false;
   /// The bytes of an object, if the driver's own node has them.
-  std::function<std::optional<std::string>(object_id)> read_own{};
+  std::function<std::optional<detail::pinned_bytes>(object_id)> read_own{};
   history::recorder::settings history{};
   /// For the simulator's referee, since work that nobody holds can fail and be freed in one event.
   std::function<void(const object_record&)> before_free{};
   object_id job{};
+  std::optional<resumption> resumes{};
 };
 
 /// The tracker's lowest layer: the time, the nodes, the head, and where messages for people go.
@@ -68,6 +83,18 @@ public:
   protocol::code_cache code;
   allocations slots{nodes, head, now};
   history::recorder history{settings.history};
+  commit_gate gate{settings.resumes.has_value()};
+  /// What clients leave for each other.
+  event_store events;
+  std::vector<protocol::start_step> start_steps;
+
+  /// Ends the job, whose `main` is given an error with that text.
+  void stop(const std::string& why) {
+    stopped = true;
+    history.logged({}, level::warn, why);
+    history.publish();
+    outside.job_stopped(why);
+  }
 
   object_id fresh_id() { return own_ids_.next(); }
 

@@ -57,6 +57,7 @@ void collector::find_orphans() {
     object->holders.for_each(
         [&, news = protocol::orphaned{id}](node_index node) { job_.nodes[node].out.add(news); });
     changed_ = changed_ || object->retained;
+    objects.touch(*object);
     objects.note_if_unused(*object);
   }
 }
@@ -124,7 +125,11 @@ collector::weight collector::trace(object_record& root) {
 void collector::sweep() {
   changed_ = job_.objects.has_idle_builtins = false;
   ++sweeps_;
+  // It looks at far more than it changes.
+  const bool touched_all = std::exchange(job_.objects.touches_all, false);
   std::vector<object_record*> running;
+  if (job_.objects.main)
+    running.push_back(job_.objects.main.get());
   std::vector<object_record*> rebuildable;
   std::vector<object_record*> dormant;
   for (const auto& [id, object] : job_.objects.all()) {
@@ -168,6 +173,7 @@ void collector::sweep() {
       job_.copies.replicate(*rebuildable[i]);
   }
 
+  job_.objects.touches_all = touched_all;
   last_sweep_ = job_.now;
   old_bytes_ = running_bytes + all.heap + all.stored;
   new_bytes_ = 0;

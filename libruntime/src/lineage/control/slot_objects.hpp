@@ -44,6 +44,19 @@ public:
     return news;
   }
 
+  /// For a resumable job's record.
+  std::vector<stored_gang> save() const {
+    std::vector<stored_gang> all;
+    all.reserve(gangs_.size());
+    for (const auto& [id, board] : gangs_)
+      all.push_back({id, board.to_store()});
+    return all;
+  }
+  void restore(const stored_gang& gang) {
+    for (const auto state : (gangs_[gang.id] = gang_board(gang.board)).states())
+      job_.objects.pin(state);
+  }
+
 private:
   task_layer& job_;
   std::map<object_id, gang_board> gangs_;

@@ -85,7 +85,12 @@ void work_router::end_step(const open_step& step) {
   job_.steps.end(step);
   if (step.divergence.empty())
     return;
-  if (auto& taker = *step.taker; taker.actor)
+  if (auto& taker = *step.taker; job_.objects.is_main(&taker))
+    job_.stop(fmt::format(
+        "cannot resume job {0}: main {1}, at its step {2}. The record is left as it is. Put what "
+        "may differ between runs in troupe::once, or start afresh after `troupe discard {0}`",
+        job_.settings.resumes.value().name, step.divergence, step.cursor->reached));
+  else if (taker.actor)
     job_.actors.lives.diverged(taker, step.divergence);
   else
     job_.tasks.diverged(taker, step.divergence);
@@ -202,7 +207,7 @@ void work_router::node_lost(node_index node) {
       object->actor->reserved_on.reset();
     job_.objects.release(node, *object);
     if (object->host() == node)
-      orphans.push_back(object.get());
+      job_.objects.touch(*orphans.emplace_back(object.get()));
   }
   const auto& name = job_.nodes.name_of(node);
   const failure loss{

@@ -70,6 +70,7 @@ object_record& restore_step(builtin_layer& job, const stored_step& stored) {
       (stored.kind == task_kind::function ||
        (stored.contents && function_named(stored.code, no_function, false) != no_function));
   object.maker_kind = stored.kind;
+  object.is_hosted = true;
   object.maker = function;
   object.digest = stored.digest;
   if (is_misread || stored.contents) {
@@ -108,9 +109,9 @@ value_ptr portable_value(object_layer& job, object_record& settled) {
   if (contents->stored_size > limits::durable_value_bytes)
     throw error(too_large(contents->stored_size, limits::durable_value_bytes));
   const bool is_here = job.copies.is_on_driver(settled);
-  if (auto bytes = is_here ? job.settings.read_own(settled.id) : std::nullopt)
+  if (const auto bytes = is_here ? job.settings.read_own(settled.id) : std::nullopt)
     return std::make_shared<value>(
-        value{.bytes = std::move(*bytes), .contains = contents->contains});
+        value{.bytes = std::string(bytes->data), .contains = contents->contains});
   if (is_here || settled.unreplicable())
     throw error("is large, and its durable actor's host could not take a copy");
   settled.lost() ? job.copies.request_rebuild(settled) : job.copies.replicate(settled);

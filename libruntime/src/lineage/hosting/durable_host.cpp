@@ -236,6 +236,7 @@ bool durable_host::start_actor(resident& who) {
                 .arguments = arguments_of(who.address, call)};
   auto& object = job_.objects.create(who.local).first;
   ++object.pins;
+  object.is_hosted = true;
   if (!checkpoint && !who.started) {
     job_.tasks.begin(object, std::move(task));
     job_.actors.create(object);
@@ -299,6 +300,7 @@ void durable_host::on(link_id, delivered&& record) {
     for (const auto id : earlier->contains)
       job_.objects.unpin(id);
   object.digest = 0;
+  object.is_hosted = true;
   job_.tasks.begin(object, std::move(task));
   job_.actors.order_call(object);
 }

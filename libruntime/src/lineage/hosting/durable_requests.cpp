@@ -109,10 +109,13 @@ portable_arguments durable_requests::arguments_of(const task_record& call) const
   for (auto& each : all.parts) {
     if (each)
       continue;
-    each = is_stored(inputs.at(next)) ? job_.settings.read_own(spec.inputs[next])
-                                      : inputs[next]->bytes;
-    if (++next; !each)
+    const auto bytes = is_stored(inputs.at(next))
+                           ? job_.settings.read_own(spec.inputs[next])
+                           : detail::pinned_bytes{inputs[next]->bytes, nullptr};
+    if (!bytes)
       throw error("a large argument could not be copied to the driver");
+    each = bytes->data;
+    ++next;
   }
   return all;
 }
@@ -135,7 +138,10 @@ void durable_requests::send(object_record& call) try {
     const actor_origin origin{find_function(spec.function)->actor_type->name(),
                               {task_kind::construct, code, std::move(arguments)},
                               *spec.settings};
-    return job_.owners.send(detach{call.id, spec.actor, origin}, job_.now);
+    return job_.gate.after_commit([this, asked = detach{call.id, spec.actor, origin}]() mutable {
+      if (job_.objects.find_unfinished(asked.id) != nullptr)
+        job_.owners.send(std::move(asked), job_.now);
+    });
   }
   const auto to =
       given.address.empty() ? address{group_of(spec.actor)} : address::in(given.address);
@@ -171,18 +177,23 @@ void durable_requests::dispatch(const task_spec& spec, request made, std::string
   if (host_.is_abandoned(spec.root))
     return job_.durable.to_abort.push_back(spec.id);
   const auto* caller = job_.durable.owner_of(spec.root);
-  if (caller == nullptr)
+  if (caller == nullptr && !job_.gate.is_resumable)
     return job_.owners.send(std::move(made), type, job_.now);
+  if (caller == nullptr)
+    return job_.gate.after_commit(sender_of(std::move(made), type));
   made.asked.backing = caller->row_prefix + caller->steps->key_of(spec.root);
   made.is_patient = spec.is_told || ((spec.root == spec.id || spec.terms) &&
                                      !caller->steps->is_of_running_call(spec.root));
   if (job_.durable.is_own_timer(spec))
     made.own_timer = spec.root;
-  job_.durable.before_effect(spec.root, false,
-                             [this, made = std::move(made), type = std::string(type)]() mutable {
-                               if (job_.objects.find_unfinished(made.asked.id) != nullptr)
-                                 job_.owners.send(std::move(made), type, job_.now);
-                             });
+  job_.durable.before_effect(spec.root, false, sender_of(std::move(made), type));
+}
+
+std::function<void()> durable_requests::sender_of(request made, std::string_view type) {
+  return [this, made = std::move(made), type = std::string(type)]() mutable {
+    if (job_.objects.find_unfinished(made.asked.id) != nullptr)
+      job_.owners.send(std::move(made), type, job_.now);
+  };
 }
 
 void durable_requests::end(task_id id, value_ptr outcome) {
@@ -194,7 +205,7 @@ void durable_requests::end(task_id id, value_ptr outcome) {
   if (receipt && job_.durable.owner_of(spec.root) != nullptr)
     job_.durable.answered(spec, *receipt);
   else if (receipt && !host_.is_abandoned(spec.root))
-    job_.owners.send(*receipt);
+    job_.gate.after_commit([this, confirmed = *receipt] { job_.owners.send(confirmed); });
   job_.actors.calls.end(object, std::move(outcome));
 }
 

@@ -49,6 +49,8 @@ private:
   /// Throws `error`, whose text says why the call is refused.
   protocol::portable_arguments arguments_of(const task_record& call) const;
   void dispatch(const protocol::task_spec& spec, protocol::request made, std::string_view type);
+  /// For a request that must first be stored.
+  std::function<void()> sender_of(protocol::request made, std::string_view type);
   void end(task_id id, protocol::value_ptr outcome);
   void registry_changed();
   void ask_owners_to_store();

@@ -266,8 +266,9 @@ bool inspector::is_unfinished(const object_record& object) const {
   if (!object.task || object.contents || object.task->is_deferred())
     return false;
   const auto& spec = object.task->spec;
-  // On a cluster, such a call is stored as the job ends.
-  const bool is_with_owner = job_.settings.has_head && job_.owners.is_pending(object.id) &&
+  // On a cluster, such a call is stored as the job ends. A resumed job would send it again.
+  const bool is_with_owner = job_.settings.has_head && !job_.gate.is_resumable &&
+                             job_.owners.is_pending(object.id) &&
                              job_.owners.obstacle_of(object.id).empty();
   return spec.depth <= 1 && !is_with_owner &&
          (spec.kind == task_kind::function || spec.kind == task_kind::call);

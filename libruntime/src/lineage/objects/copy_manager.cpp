@@ -86,7 +86,8 @@ void copy_manager::add(node_index node, object_id id, copy_serial serial) {
   object->lineage->loss = nullptr;
   end_rebuild(*object);
   if (job_.nodes.is_driver(node)) {
-    end_replication(*object, nullptr);
+    if (!job_.gate.is_resumable || object->lineage->replicating)
+      end_replication(*object, nullptr);
     objects_.changed.push_back(id);
   }
 }
@@ -191,7 +192,8 @@ void copy_manager::forget_pulls(node_index lost) {
 void copy_manager::shed(object_record& dormant) {
   if (dormant.copies.empty())
     return;
-  if (!is_on_driver(dormant)) {
+  const bool keeps_own = is_safe(dormant);
+  if (!keeps_own) {
     const auto* recipe = dormant.lineage ? dormant.lineage->recipe.get() : nullptr;
     // A task that is still running cannot be run again, and may come to wait for its own put.
     if (recipe == nullptr || dormant.lineage->replicating || recipe->lost_journal() ||
@@ -201,7 +203,7 @@ void copy_manager::shed(object_record& dormant) {
     dormant.lost_with = 0;
   }
   std::erase_if(dormant.copies, [&](const copy_record& copy) {
-    const bool goes = !job_.nodes.is_driver(copy.node);
+    const bool goes = !keeps_own || !job_.nodes.is_driver(copy.node);
     if (goes)
       job_.nodes[copy.node].out.add(drop{dormant.id, copy.serial});
     return goes;
@@ -219,8 +221,11 @@ void copy_manager::forget(object_record& object) {
 
 void copy_manager::replicate(object_record& object) {
   const auto driver = job_.nodes.index_of(link_id::self);
-  if (!driver || !is_stored(object.contents) || is_on_driver(object))
+  if (!driver || !is_stored(object.contents) || is_safe(object))
     return;
+  objects_.touch(object);
+  if (is_on_driver(object))
+    return end_replication(object, nullptr);
   object.more().is_exposed = false;
   if (!std::exchange(object.lineage->replicating, true))
     job_.nodes[*driver].out.add(replicate_object{object.id, object.contents});
@@ -230,7 +235,7 @@ void copy_manager::replicate(const requester<value_ptr>& by, object_id id) {
   auto* object = objects_.find(id);
   if (object == nullptr || !is_stored(object->contents))
     return job_.nodes.reply(by, objects_.loss_of(id));
-  if (is_on_driver(*object))
+  if (is_safe(*object))
     return job_.nodes.reply(by, nullptr);
   awaiting_replicas_[id].push_back(by);
   replicate(*object);

@@ -18,8 +18,12 @@ public:
   /// Lost objects that readers wait for, and since when.
   std::deque<std::pair<object_id, instant>> sought;
 
-  /// The driver's own node is never lost, so what it has needs no lineage.
   bool is_on_driver(const object_record& object) const;
+  /// Whether it needs no lineage, as the driver has a copy that is never lost. In a resumable job,
+  /// that is a copy which the job's record takes.
+  bool is_safe(const object_record& object) const {
+    return is_on_driver(object) && !(job_.gate.is_resumable && object.can_be_rebuilt());
+  }
 
   void add(node_index node, object_id id, protocol::copy_serial serial);
   /// As `add`, but drops the copy if a rerun has made a value other than the first.
@@ -37,7 +41,8 @@ public:
   /// Sends no further reader to a node that is lost.
   void forget_pulls(node_index lost);
 
-  /// Has the driver fetch a copy. `by` hears why that failed, or null.
+  /// Makes it safe, for which the driver may have to fetch a copy. `by` hears why that failed, or
+  /// null.
   void replicate(object_record& object);
   /// True if it exists only on nodes that can be lost, with no sure way to make it again.
   bool replicate_if_exposed(object_record& object);

@@ -4,6 +4,15 @@ namespace troupe::lineage {
 
 using namespace protocol;
 
+void object_directory::touch(const journal& changed) const {
+  if (main && !is_journal_of_main(changed) && find(changed.taker) == nullptr)
+    touched.push_back(changed.taker);
+}
+
+bool object_directory::is_put_of_main(const object_record& object) const {
+  return main && object.is_put() && object.id.high == id_source(main->id).next().high;
+}
+
 object_record* object_directory::find_product(object_id id) const {
   auto* object = find(id);
   return object != nullptr && object->is_product() ? object : nullptr;
@@ -32,6 +41,7 @@ std::pair<object_record&, bool> object_directory::create(object_id id) {
   } else if (object.dormant) {
     wake(object);
   }
+  touch(object);
   return {object, fresh};
 }
 
@@ -168,6 +178,7 @@ void object_directory::wake(object_record& object) {
 }
 
 void object_directory::erase(object_record& object) {
+  touch(object);
   if (job_.settings.before_free)
     job_.settings.before_free(object);
   if (object.dormant)

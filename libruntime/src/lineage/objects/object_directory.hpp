@@ -25,11 +25,39 @@ public:
   /// Some passive builtins are kept only as lineage may name them, which a sweep would settle.
   bool has_idle_builtins = false;
 
+  // For a resumable job.
+  /// Stands for `main`, as the taker of its steps. It is not in the table.
+  std::unique_ptr<object_record> main;
+  /// The ids of what may have changed since the job's last commit. Whatever changes a record has
+  /// first found it, so while `touches_all` is set, `find` adds to this.
+  mutable std::vector<object_id> touched;
+  bool touches_all = false;
+  void touch(object_record& object) const {
+    if (main && !std::exchange(object.is_touched, true))
+      touched.push_back(object.id);
+  }
+  /// Its taker may be a recipe that has no record.
+  void touch(const journal& changed) const;
+  bool is_main(const object_record* taker) const { return main && taker == main.get(); }
+  bool is_journal_of_main(const journal& any) const { return main && any.taker == main->id; }
+  /// As `object_record::is_hosted`.
+  bool is_hosted(object_id id) const {
+    const auto* object = main ? find(id) : nullptr;
+    return object != nullptr && object->is_hosted;
+  }
+  /// Its rerun puts that again.
+  bool is_put_of_main(const object_record& object) const;
+
   /// Dormant ones included.
   const id_table<std::unique_ptr<object_record>>& all() const { return table_; }
   std::uint64_t dormant_count() const { return dormant_; }
   object_record& at(object_id id) const { return *find(id); }
-  object_record* find(object_id id) const { return table_.find(id); }
+  object_record* find(object_id id) const {
+    auto* const found = table_.find(id);
+    if (touches_all && found != nullptr)
+      touch(*found);
+    return found;
+  }
   /// Null unless it has a task that has yet to end.
   object_record* find_unfinished(task_id id) const {
     auto* object = find(id);

@@ -43,6 +43,7 @@ struct segment {
   std::shared_ptr<journal> steps{};
   /// The objects and actors that starting here, and replaying the calls, would use.
   std::vector<object_id> needs{};
+  stream_number needs_stream = 0;
   /// What these calls made that only a replay could make again. Some may be gone or safe by now.
   std::vector<object_id> products{};
   /// The bytes that it keeps from being freed.

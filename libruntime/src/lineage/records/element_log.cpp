@@ -11,7 +11,7 @@ void element_log::append(const spill_store& disk, const std::string& element,
   if (const auto last = log_.pages() - 1; last != pages_.back().index)
     pages_.push_back({end_, before, last});
   for (const auto id : contains)
-    contained_.emplace_back(end_, id);
+    contained_.push_back({end_, id});
   ++end_;
 }
 
@@ -30,9 +30,9 @@ element_log::slice element_log::read(std::uint64_t from) {
     if (offsets_.size() == from - start.position + found.elements.size())
       offsets_.push_back(page.size() - in.left());
   }
-  for (auto next = std::ranges::lower_bound(contained_, std::pair(from, object_id{}));
-       next != contained_.end() && next->first < from + found.elements.size(); ++next)
-    found.contains.push_back(next->second);
+  for (auto next = std::ranges::lower_bound(contained_, from, {}, &contained_ref::position);
+       next != contained_.end() && next->position < from + found.elements.size(); ++next)
+    found.contains.push_back(next->id);
   return found;
 }
 
@@ -41,9 +41,23 @@ std::vector<object_id> element_log::drop_before(std::uint64_t position) {
   for (; pages_.size() > 1 && pages_[1].position <= first_; pages_.pop_front())
     log_.drop(pages_.front().index);
   std::vector<object_id> freed;
-  for (; !contained_.empty() && contained_.front().first < first_; contained_.pop_front())
-    freed.push_back(contained_.front().second);
+  for (; !contained_.empty() && contained_.front().position < first_; contained_.pop_front())
+    freed.push_back(contained_.front().id);
   return freed;
+}
+
+stored_elements element_log::save(stream_table& streams) {
+  return {streams.save(log_, pages_.front().bytes_before),
+          pages_.front().position,
+          first_,
+          {contained_.begin(), contained_.end()}};
+}
+
+void element_log::restore(const spill_store& disk, const stored_elements& stored) {
+  pages_.front().position = first_ = end_ = stored.log_position;
+  for_each_entry<std::string>(stored.log, [&](const std::string& each) { append(disk, each, {}); });
+  drop_before(stored.first);
+  contained_.assign(stored.contained.begin(), stored.contained.end());
 }
 
 std::uint64_t element_log::start_of_last(std::uint64_t bytes) const {

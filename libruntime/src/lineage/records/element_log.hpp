@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "core/ids.hpp"
-#include "lineage/records/paged_log.hpp"
+#include "lineage/records/stream_table.hpp"
 
 namespace troupe::lineage {
 
@@ -31,6 +31,10 @@ public:
   /// What to drop before, so as to keep the fewest pages that have that many bytes.
   std::uint64_t start_of_last(std::uint64_t bytes) const;
 
+  /// For a resumable job's record.
+  stored_elements save(stream_table& streams);
+  void restore(const spill_store& disk, const stored_elements& stored);
+
 private:
   struct page_start {
     std::uint64_t position = 0;
@@ -40,8 +44,7 @@ private:
 
   paged_log log_;
   std::deque<page_start> pages_{page_start{}};
-  /// With the position of each one's element.
-  std::deque<std::pair<std::uint64_t, object_id>> contained_;
+  std::deque<contained_ref> contained_;
   /// Where the elements begin in the page that was read last, as far as any reader has come.
   std::size_t indexed_page_ = 0;
   std::vector<std::size_t> offsets_{0};

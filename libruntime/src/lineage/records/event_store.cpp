@@ -23,6 +23,13 @@ bool event_store::add(const spill_store& disk, const event_logged& event) {
   return false;
 }
 
+std::vector<stored_log> event_store::save(stream_table& streams) {
+  std::vector<stored_log> all(volumes_.size());
+  std::ranges::transform(volumes_, all.begin(),
+                         [&](volume& each) { return streams.save(each.log); });
+  return all;
+}
+
 std::vector<event_logged> event_store::read(const std::string& key, std::uint64_t skip) {
   std::vector<event_logged> found;
   for (auto& each : volumes_) {

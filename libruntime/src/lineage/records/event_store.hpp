@@ -3,8 +3,7 @@
 #include <deque>
 #include <map>
 
-#include "lineage/records/paged_log.hpp"
-#include "protocol/records.hpp"
+#include "lineage/records/stream_table.hpp"
 
 namespace troupe::lineage {
 
@@ -19,6 +18,9 @@ public:
   /// Some of that key's that follow its first `skip`, in order of arrival. None only at the end.
   /// Throws `paged_log::damaged`.
   std::vector<protocol::event_logged> read(const std::string& key, std::uint64_t skip);
+
+  /// For a resumable job's record. Each entry is an event.
+  std::vector<stored_log> save(stream_table& streams);
 
 private:
   /// How many of one key's events a page has.

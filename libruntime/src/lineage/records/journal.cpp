@@ -35,11 +35,33 @@ std::optional<journal::entry> journal::recall(std::uint64_t step) {
   return codec::decode<entry>(entries_.page(found->second.page).substr(found->second.offset));
 }
 
+stored_journal journal::save(stream_table& streams) {
+  return {streams.save(entries_),
+          streams.save(retained_stream_, retained_),
+          retained_bytes_,
+          last_effect,
+          once,
+          keeps_results,
+          forgotten_};
+}
+
+void journal::restore(const spill_store& disk, const stored_journal& stored) {
+  for_each_entry<entry>(stored.entries, [&](const entry& each) { write(disk, each); });
+  entries_.stream = stored.entries.stream;
+  retained_ = ids_in(stored.retained);
+  retained_stream_ = stored.retained.stream;
+  retained_bytes_ = stored.retained_bytes;
+  last_effect = stored.last_effect;
+  once = stored.once;
+  keeps_results = stored.keeps_results;
+  forgotten_ = stored.is_forgotten;
+}
+
 void journal::forget() {
   entries_ = {};
   index_.reset();
   retained_ = {};
-  retained_bytes_ = 0;
+  retained_bytes_ = retained_stream_ = 0;
   forgotten_ = true;
   note_effect(UINT64_MAX);
 }

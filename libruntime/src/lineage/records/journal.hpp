@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "lineage/records/paged_log.hpp"
-#include "protocol/task.hpp"
+#include "lineage/records/stream_table.hpp"
 
 namespace troupe::lineage {
 
@@ -25,9 +24,12 @@ public:
     protocol::value_ptr result{};
     std::string answer{};
     /// For a child that may run again: the digest of its result, if others may have built on that.
+    /// With a `result`, which then has no bytes, it runs again only if those are needed.
     std::uint64_t result_digest = 0;
   };
 
+  /// The task or actor whose it is.
+  object_id taker{};
   /// How many of its child tasks are unfinished.
   std::uint32_t open = 0;
   /// Running its task again without this journal could repeat an effect, or go another way.
@@ -56,6 +58,10 @@ public:
   void forget();
   bool forgotten() const { return forgotten_; }
 
+  /// For a resumable job's record, which has neither `taker` nor `open`.
+  stored_journal save(stream_table& streams);
+  void restore(const spill_store& disk, const stored_journal& stored);
+
 private:
   struct position {
     std::size_t page = 0;
@@ -74,6 +80,7 @@ private:
   std::unique_ptr<index> index_;
   std::vector<object_id> retained_;
   std::uint64_t retained_bytes_ = 0;
+  stream_number retained_stream_ = 0;
   bool forgotten_ = false;
 };
 

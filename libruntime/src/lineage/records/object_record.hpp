@@ -64,6 +64,12 @@ struct object_record final : pooled<object_record> {
   bool passed_on = false;
   /// Its value is a promise's ref, whose outcome its parent's next step has. No rerun opens it.
   bool unwrapped = false;
+  /// As `protocol::read_by_main`.
+  bool is_read_by_main = false;
+  /// In a job that can resume, it belongs to a durable actor, whose owner stores what must last.
+  bool is_hosted = false;
+  /// It is among `object_directory::touched`.
+  bool is_touched = false;
   /// For messages: what made it, and which departed node had its last copy, counted from 1.
   protocol::task_kind maker_kind = protocol::task_kind::function;
   function_id maker = no_function;
@@ -100,6 +106,9 @@ struct object_record final : pooled<object_record> {
   /// The task or actor that would make it again.
   object_id rebuilder() const {
     return lineage->recipe ? lineage->recipe->spec.id : lineage->actor;
+  }
+  bool is_put() const {
+    return maker == no_function && maker_kind == protocol::task_kind::function;
   }
   bool is_live_actor() const { return actor && !actor->death(); }
   /// Its actor has died, or if it is no actor, its task has ended.

@@ -26,6 +26,9 @@ public:
     damaged() : std::runtime_error("a page of it was damaged on the driver's disk") {}
   };
 
+  /// Its number in a resumable job's record, or zero.
+  std::uint64_t stream = 0;
+
   /// Adds one entry, which reads back as an aggregate of these fields.
   template <class... Fields> void append(const spill_store& disk, const Fields&... fields) {
     if (open_.size() >= page_bytes)
@@ -38,6 +41,8 @@ public:
 
   /// A page holds whole entries. The view is good until the log is next used. Throws `damaged`.
   std::string_view page(std::size_t index);
+  /// All that follow that offset. Throws `damaged`.
+  std::string bytes_from(std::uint64_t offset);
   /// Frees a full page, which must not be read again.
   void drop(std::size_t index) { full_.at(index).read = nullptr; }
 
@@ -45,6 +50,7 @@ private:
   struct full_page {
     page_reader read;
     std::uint64_t checksum;
+    std::uint64_t offset;
   };
 
   void seal(const spill_store& disk);

@@ -66,6 +66,8 @@ struct task_extras {
   std::uint64_t first_step = 0;
   /// As `journal::entry::result_digest`, for a task that is `repeated`.
   std::uint64_t earlier_result = 0;
+  /// In a resumable job: how long it would take to make its objects from those that are stored.
+  std::uint64_t cost_ns = 0;
   /// For a call that was stored, which this program may lack the function of.
   std::shared_ptr<const protocol::portable_code> code;
   /// The run that submitted it has been thrown away, so nobody wants it.
@@ -85,6 +87,8 @@ public:
   std::shared_ptr<journal> steps;
   std::unique_ptr<task_extras> extras;
   ancestry kin;
+  /// Orders work by its submission, and an actor's calls by their admission.
+  std::uint64_t serial = 0;
   /// How many inputs it waits for.
   std::uint32_t missing = 0;
   int attempt = 0;

@@ -15,6 +15,19 @@ void mark_diverged(open_step& step, std::string why) {
     step.divergence = std::move(why);
 }
 
+const std::shared_ptr<journal>& journal_of(object_id taker, std::shared_ptr<journal>& steps) {
+  (steps ? steps : steps = std::make_shared<journal>())->taker = taker;
+  return steps;
+}
+
+/// Says what a result was, in place of its bytes.
+value_ptr without_bytes(const value& result) {
+  return std::make_shared<value>(value{.kind = value_kind::stored,
+                                       .stored_size = result.stored_size + result.bytes.size(),
+                                       .contains = result.contains,
+                                       .digest = digest_of(result)});
+}
+
 /// What the journal has for this step.
 std::optional<journal::entry> recall(open_step& step) {
   try {
@@ -28,12 +41,15 @@ std::optional<journal::entry> recall(open_step& step) {
 } // namespace
 
 open_step step_matcher::begin(object_id parent, std::uint64_t number) const {
-  auto* taker = number != 0 ? job_.objects.find(parent) : nullptr;
+  const auto& main = job_.objects.main;
+  auto* taker = number == 0                  ? nullptr
+                : main && parent == main->id ? main.get()
+                                             : job_.objects.find(parent);
   if (taker == nullptr)
     return {};
   const auto open = [&](replay_cursor& cursor, std::shared_ptr<journal>& steps) {
     cursor.reached = number;
-    return open_step{taker, &cursor, steps ? steps : steps = std::make_shared<journal>()};
+    return open_step{taker, &cursor, journal_of(parent, steps)};
   };
   if (auto* actor = taker->actor.get()) {
     const auto segment = actor->node() ? actor->log.of_step(number) : std::nullopt;
@@ -55,7 +71,7 @@ void step_matcher::end(const open_step& step) {
   if (cursor.reached < cursor.high || (actor != nullptr && actor->phase() != actor_phase::serving))
     return;
   unpin_all(cursor);
-  if (step.steps->bytes() <= job_.settings.journal_bytes)
+  if (step.steps->bytes() <= job_.settings.journal_bytes || job_.objects.is_main(step.taker))
     return;
   step.steps->forget();
   job_.warn_sparingly(
@@ -120,6 +136,8 @@ value_ptr step_matcher::match_once(open_step& step, const q::begin_once& asked) 
   object.unread = false;
   object.digest = digest;
   object.maker_kind = task_kind::call;
+  object.is_read_by_main = job_.objects.is_main(step.taker);
+  object.is_hosted = step.taker != nullptr && step.taker->is_hosted;
   if (earlier)
     return earlier;
   object.step = asked.at.step;
@@ -178,7 +196,32 @@ void step_matcher::note_effect(object_id taker, std::uint64_t steps) const {
   if (object == nullptr || (object->actor ? object->actor->log.empty() : !object->task))
     return;
   auto& kept = object->actor ? object->actor->log.newest().steps : object->task->steps;
-  (kept ? kept : kept = std::make_shared<journal>())->note_effect(steps + 1);
+  journal_of(taker, kept)->note_effect(steps + 1);
+}
+
+void step_matcher::note_read_by_main(object_id id) const {
+  auto* object = job_.objects.find(id);
+  if (object == nullptr || object->placeholder || job_.objects.is_put_of_main(*object) ||
+      std::exchange(object->is_read_by_main, true))
+    return;
+  const auto& steps = job_.objects.main->task->steps;
+  if (!is_stored(object->contents) && object->parent.lock() == steps)
+    return;
+  steps->retain(id, 0);
+  object->retained = true;
+  job_.copies.replicate(*object);
+}
+
+/// No child of `main` runs again unless its value is needed, which is so only if `main` reads it.
+journal::entry step_matcher::entry_for_main(const object_record& child, const value_ptr& result) {
+  if (child.is_put())
+    return {child.step, child.digest};
+  if (is_failure(result) ||
+      (!is_stored(result) &&
+       (child.is_read_by_main || result->bytes.size() <= limits::unread_result_bytes)))
+    return {child.step, child.digest, result};
+  return {
+      child.step, child.digest, without_bytes(*result), {}, child.once ? 0 : digest_of(*result)};
 }
 
 void step_matcher::hand_to_journal(object_record& child) const {
@@ -188,14 +231,20 @@ void step_matcher::hand_to_journal(object_record& child) const {
   if (!steps)
     return;
   const auto& result = child.unwrapped ? carried_value() : child.contents;
-  const bool is_put = child.maker == no_function && child.maker_kind == task_kind::function;
+  if (job_.objects.is_journal_of_main(*steps))
+    return steps->write(job_.settings.disk, entry_for_main(child, result));
+  job_.objects.touch(*steps);
+  const bool is_put = child.is_put();
   const bool has_identity = child.actor || child.maker_kind == task_kind::supervise ||
                             child.maker_kind == task_kind::allocate;
   const bool writable = !is_put && !has_identity && !is_stored(result) && result->contains.empty();
+  // A resumed job runs no finished task again, unless its result is cheap to make.
+  const bool spares_rerun = job_.gate.is_resumable &&
+                            steps->bytes() < job_.settings.journal_bytes / 4 &&
+                            (!child.can_be_rebuilt() || child.lineage->replicating);
   // A digest would not show whether the objects inside a result are as they were.
-  const bool kept =
-      child.once ||
-      (!is_put && (!result->contains.empty() || (steps->keeps_results && !is_stored(result))));
+  const bool kept = child.once || (!is_put && (spares_rerun || !result->contains.empty() ||
+                                               (steps->keeps_results && !is_stored(result))));
   if (writable && (kept || is_failure(result) || result->bytes.size() <= worth_writing)) {
     steps->write(job_.settings.disk, {child.step, child.digest, result});
   } else if (!kept) {

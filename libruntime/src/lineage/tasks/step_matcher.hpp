@@ -44,6 +44,7 @@ public:
   /// Notes that a running task or actor does something after that many steps which cannot be
   /// undone.
   void note_effect(object_id taker, std::uint64_t steps) const;
+  void note_read_by_main(object_id id) const;
   /// Leaves in its parent's journal what a rerun needs of a child that is no longer in use.
   void hand_to_journal(object_record& child) const;
 
@@ -60,6 +61,9 @@ public:
   }
 
 private:
+  static journal::entry entry_for_main(const object_record& child,
+                                       const protocol::value_ptr& result);
+
   object_layer& job_;
 };
 

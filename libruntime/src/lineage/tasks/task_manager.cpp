@@ -22,6 +22,7 @@ failure because(std::string text) { return {failure_kind::worker_crashed, std::m
 task_record& task_manager::begin(object_record& object, std::shared_ptr<task_record> task) {
   invariant(!object.task, "an object has one task at a time");
   object.task = std::move(task);
+  object.task->serial = next_serial();
   job_.history.begun(object.task->spec);
   if (const auto root = object.task->spec.root; root != object_id{})
     ++open_roots[root];
@@ -50,6 +51,7 @@ void task_manager::assign(node_index node, task_record& task) {
               .entitled = task.is_rebuild(),
               .finished_before =
                   task.repeated || task.is_rebuild() || job_.objects.at(task.spec.id).contents});
+  task.spec.claims_start = job_.gate.is_resumable && settings_of(task.spec).retries == 0;
   const bool alone = task.extras && task.extras->suspect;
   job_.nodes[node].out.add_fields<protocol::assign>(task.spec, placer_.inputs_of(task),
                                                     task.attempt, alone, again, delivery::closing);
@@ -85,10 +87,14 @@ void task_manager::finished(node_index from, object_record& object, protocol::fi
     discard(object, record.result);
     return;
   }
-  if (is_stored(record.result) && !job_.nodes.is_driver(from) && settings_of(task.spec).retries > 0)
+  if (is_stored(record.result) && (job_.gate.is_resumable || !job_.nodes.is_driver(from)) &&
+      settings_of(task.spec).retries > 0)
     object.more().recipe = object.task;
-  end(object, std::move(record.result), task.again ? std::nullopt : std::optional(from));
+  const auto ended =
+      end(object, std::move(record.result), task.again ? std::nullopt : std::optional(from));
   job_.copies.add(from, record.id, record.serial);
+  if (job_.gate.is_resumable && ended.use_count() > 1)
+    weigh_products(ended, record.took.length_ns);
 }
 
 void task_manager::retry(object_record& object, blame verdict, const value_ptr& cause) {
@@ -147,6 +153,8 @@ bool task_manager::is_too_often_near(const task_record& bystander) {
 
 void task_manager::rebuild(object_record& lost) {
   const auto recipe = lost.lineage->recipe;
+  if (job_.objects.is_put_of_main(lost))
+    return; // Its rerun has yet to come to that step.
   if (!recipe)
     return job_.copies.give_up(
         lost, because(lost.unreplicable()
@@ -178,6 +186,7 @@ void task_manager::rebuild(object_record& lost) {
     maker.digest = digest_of(recipe->spec);
     maker.maker = recipe->spec.function;
     maker.once = true;
+    maker.is_hosted = lost.is_hosted;
   }
   begin(maker, recipe);
   schedule(maker);
@@ -217,6 +226,8 @@ std::shared_ptr<task_record> task_manager::retire(object_record& object, const v
   job_.history.ended(task->spec, is_failure(outcome));
   if (const auto root = task->spec.root; root != object_id{} && --open_roots.at(root) == 0)
     open_roots.erase(ended_roots.emplace_back(root));
+  if (first && (task->spec.kind == task_kind::function || task->spec.kind == task_kind::call))
+    finished_count += object.is_hosted || is_failure(outcome) ? 0 : 1;
   if (task->kin.end(is_failure(outcome)))
     job_.objects.has_new_orphans = true;
   const bool is_recipe = task.use_count() > 1;
@@ -237,6 +248,7 @@ std::shared_ptr<task_record> task_manager::retire(object_record& object, const v
     object.once = (task->steps && (task->steps->once || task->steps->open > 0)) ||
                   (is_failure(outcome) && failure_in(*outcome).kind != failure_kind::task_failed);
     if (const auto parent = object.parent.lock()) {
+      job_.objects.touch(*parent);
       --parent->open;
       parent->once = parent->once || object.once;
       if (task->steps && (task->steps->last_effect > task->first_step() || task->steps->open > 0) &&

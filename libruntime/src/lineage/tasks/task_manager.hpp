@@ -22,6 +22,10 @@ public:
   /// A work list, which the tracker drains: those that have none left.
   std::vector<object_id> ended_roots;
 
+  /// Tasks and calls, in all runs of the job.
+  std::uint64_t finished_count = 0;
+
+  std::uint64_t next_serial() { return ++last_serial_; }
   task_record& begin(object_record& object, std::shared_ptr<task_record> task);
   /// Ends it with a result or an error, which its ref takes unless that has a value already.
   /// `knows` is as in `settle`. Gives the task.
@@ -48,11 +52,16 @@ public:
   void schedule(object_record& object, std::optional<node_index> target = {});
   void finished(node_index from, object_record& object, protocol::finished&& record);
   void retry(object_record& object, protocol::blame verdict, const protocol::value_ptr& cause);
+  /// Takes up one that the job's last driver has left unfinished.
+  void resume(object_record& object);
   /// Reruns the task that made a lost object. It is not for the products of actors.
   void rebuild(object_record& lost);
 
 private:
   void assign(node_index node, task_record& task);
+  /// Has the record of a resumable job take its large objects, if they took longer to make than
+  /// they take to write.
+  void weigh_products(const std::shared_ptr<task_record>& task, std::uint64_t took_ns);
   /// Finds the ways of differing from an earlier run that show only at the end.
   void compare_runs(object_record& object, protocol::finished& record);
   /// Whether it has seen so many deaths that it is to have a process to itself.
@@ -68,6 +77,7 @@ private:
   placer& placer_;
   step_matcher& steps_;
   int coroutines_set_apart_ = 0;
+  std::uint64_t last_serial_ = 0;
 };
 
 struct task_layer : object_layer {

@@ -1,0 +1,141 @@
+"""Submits examples, one after another, to real nodes in network namespaces that have standbys.
+Meanwhile their drivers, the heads and the database are killed, paused and cut off."""
+
+import argparse
+import json
+import random
+import signal
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from itertools import count, cycle
+from pathlib import Path
+
+from chaos import await_none, listed, shake
+from checkers import Violation, require
+from database import URL, Database
+from faults import Cure, Faults, send, stop
+from hosts import Cluster
+from namespaces import isolated
+
+ANSWERS = {
+    ("bank", "20000"): "every transfer appears exactly once",
+    ("uts", "T3"): "nodes 4112897",
+    ("train", "20000", "12"): "each epoch used each sample once",
+    ("jacobi", "64", "20000", "3"): "as in a serial run",
+}
+# The manual counts lost nodes against a gang's restarts.
+ALLOWED = "has no restarts left (max_restarts"
+
+
+class Office(Faults):
+    def __init__(self, programs: Path, folder: Path, seed: int) -> None:
+        super().__init__(Cluster(programs, folder, URL), random.Random(seed), [])
+        database = Database(self.cluster)
+        database.start()
+        self.kinds = {
+            self.kill_driver: 6,
+            self.pause_driver: 1,
+            self.kill_node: 2,
+            self.stop_node: 2,
+            self.partition: 2,
+            database.kill_database: 1,
+        }
+        self.closing = threading.Event()
+        self.totals: Counter[str] = Counter()
+
+    def submitted_drivers(self) -> list[int]:
+        def is_driver(pid: int) -> bool:
+            try:
+                return b"TROUPE_SUBMITTED=" in Path(f"/proc/{pid}/environ").read_bytes()
+            except OSError:
+                return False
+
+        return [
+            pid for node in self.cluster.nodes for pid in self.cluster.workers(node) if is_driver(pid)
+        ]
+
+    def kill_driver(self, _: str) -> tuple[str, Cure] | None:
+        victims = self.submitted_drivers()
+        send(victims, signal.SIGKILL)
+        return (str(victims), lambda: None) if victims else None
+
+    def pause_driver(self, _: str) -> tuple[str, Cure] | None:
+        victims = self.submitted_drivers()
+        return (str(victims), stop(victims)) if victims else None
+
+    def insist(self, verb: str, *words: str) -> str:
+        said = ""
+
+        def problems() -> list[str]:
+            nonlocal said
+            done = self.cluster.troupe(verb, *words)
+            said = done.stdout
+            return [f"troupe {verb}: {done.stderr}"] * (done.returncode != 0)
+
+        await_none(problems)
+        return said
+
+    def state_of(self, name: str) -> dict[str, str]:
+        every = json.loads(self.insist("jobs", "--json"))
+        return next((each for each in every if each.get("name") == name), {})
+
+    def see_through(self, name: str, words: tuple[str, ...]) -> None:
+        def submit() -> list[str]:
+            """One whose answer is lost may have been taken."""
+            if self.state_of(name):
+                return []
+            command = (self.cluster.programs / words[0], *words[1:])
+            flags = ("--name", name, "--restarts", "1000", "--")
+            return [self.cluster.troupe("submit", *flags, *command).stderr]
+
+        await_none(submit)
+        await_none(lambda: [f"{name} runs"] * (self.state_of(name)["state"] == "running"))
+        ended, output = self.state_of(name), self.insist("logs", name)
+        is_right = ended["state"] == "ended" and ANSWERS[words] in output
+        require(is_right or ALLOWED in output, f"{name} says:\n{output}")
+        self.totals["right answers" if is_right else "allowed errors"] += 1
+        self.totals["restarts"] += int(ended["restarts"])
+
+    def work(self) -> None:
+        for number, words in zip(count(), cycle(ANSWERS)):
+            if self.closing.is_set():
+                return
+            self.see_through(f"{words[0]}{number}", words)
+
+
+def inside(given: argparse.Namespace, folder: Path) -> int:
+    office = Office(given.programs.resolve(), folder, given.seed)
+    try:
+        with ThreadPoolExecutor() as pool:
+            work = pool.submit(office.work)
+            try:
+                await_none(lambda: ["no driver has started"] * (not office.submitted_drivers()))
+                shake(office, random.Random(given.seed), given.seconds)
+            finally:
+                office.closing.set()
+            work.result()
+        require(
+            office.totals["right answers"] > office.totals["allowed errors"]
+            and office.totals["restarts"] > 0,
+            f"too little was checked: {listed(office.totals)}",
+        )
+    except Violation as broken:
+        print(f"seed {given.seed}: {broken}")
+        return 1
+    print(f"{office.counts.total()} faults: {listed(office.counts)}\n{listed(office.totals)}")
+    return 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", type=Path, help="the folder with troupe and the examples")
+    parser.add_argument("--seconds", type=float, default=60, help="how long the faults go on")
+    parser.add_argument("--seed", type=int, default=1)
+    given = parser.parse_args()
+    return isolated(lambda folder: inside(given, folder))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
