@@ -56,7 +56,9 @@ def config_for(count: int, settings: str) -> str:
 
 
 @contextmanager
-def running_cluster(programs: Path, count: int, database: str = "", settings: str = "") -> Iterator[dict[str, str]]:
+def running_cluster(
+    programs: Path, count: int, database: str = "", settings: str = ""
+) -> Iterator[dict[str, str]]:
     """Its nodes are n1, n2 and so on. Gives the environment that leads to it."""
     with tempfile.TemporaryDirectory(dir=programs) as folder:
         config = Path(folder) / "cluster.toml"

@@ -11,7 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from local_cluster import plain_environment, running_cluster, running_postgres, with_new_state, working_nodes
+from local_cluster import (
+    plain_environment,
+    running_cluster,
+    running_postgres,
+    with_new_state,
+    working_nodes,
+)
 from report import number, table
 from samples import Samples, gather, run
 

@@ -136,7 +136,14 @@ known_job chosen_job(const whereabouts& where, const history_flags& flags) {
   return plain != all.end() ? *plain : all.front();
 }
 
-bool runs_any_job_here() { return !jobs_here().empty(); }
+std::optional<config::cluster> cluster_of(const whereabouts& where) {
+  if (auto named = config::choose_cluster(where.named))
+    return named;
+  std::error_code ignored;
+  return std::filesystem::exists(default_config, ignored) && jobs_here().empty()
+             ? std::optional(where.cluster())
+             : std::nullopt;
+}
 
 std::string shown_time(history::timestamp time) {
   constexpr std::int64_t billion = 1'000'000'000;

@@ -27,8 +27,8 @@ std::vector<known_job> known_jobs(const whereabouts& where, const history_flags&
 /// The newest of those. Without --job, a detached actor's only if there is no other.
 known_job chosen_job(const whereabouts& where, const history_flags& flags);
 
-/// Whether any program of the user's runs alone on this machine.
-bool runs_any_job_here();
+/// The one that is named, or else that of the default config, unless a program runs alone here.
+std::optional<config::cluster> cluster_of(const whereabouts& where);
 
 /// In local time, such as "2026-01-31 12:00:01.123".
 std::string shown_time(history::timestamp time);

@@ -135,15 +135,6 @@ void read_job(const known_job& job, const history_flags& flags, std::initializer
 }
 
 /// The cluster that a verb is about, if it is not about programs that run alone.
-std::optional<config::cluster> cluster_of(const whereabouts& where) {
-  if (auto named = config::choose_cluster(where.named))
-    return named;
-  std::error_code ignored;
-  return std::filesystem::exists(default_config, ignored) && !runs_any_job_here()
-             ? std::optional(where.cluster())
-             : std::nullopt;
-}
-
 /// Prints what the driver of a submitted job has, in all of its runs. False if no such job is
 /// meant.
 bool submitted_logs(const whereabouts& where, const history_flags& flags, listing& out) {

@@ -4,6 +4,7 @@
 #include "asking.hpp"
 #include "config/secret.hpp"
 #include "flags.hpp"
+#include "known_jobs.hpp"
 #include "node/local_record.hpp"
 #include "output.hpp"
 
@@ -24,9 +25,8 @@ job_places places_of(const whereabouts& where, const history_flags& flags) {
   if (auto named = config::choose_cluster(where.named))
     return {.cluster = std::move(named)};
   job_places found{environment("TROUPE_STATE_DIR").value_or("troupe-state")};
-  if (std::error_code ignored; node::local_jobs(*found.state_dir).empty() &&
-                               std::filesystem::exists(default_config, ignored))
-    found.cluster = where.cluster();
+  if (node::local_jobs(*found.state_dir).empty())
+    found.cluster = cluster_of(where);
   return found;
 }
 

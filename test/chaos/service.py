@@ -87,7 +87,7 @@ class Shop(Faults):
         return str(port), lambda: None
 
     def keep_running(self) -> None:
-        """As a service manager would. No front end starts while the head or its database is away."""
+        """As a service manager would. None starts while the head or its database is away."""
         for name, node in self.cluster.nodes.items():
             require(node.poll() is None, f"node {name} has ended")
         for port in PORTS:
@@ -119,7 +119,9 @@ class Shop(Faults):
 
     def upgrade(self) -> list[str]:
         self.keep_running()
-        done = self.cluster.troupe("upgrade", "customer", self.cluster.programs / "orders_with_points")
+        done = self.cluster.troupe(
+            "upgrade", "customer", self.cluster.programs / "orders_with_points"
+        )
         return [done.stderr] if done.returncode != 0 else []
 
     def unsettled(self) -> list[str]:
@@ -195,7 +197,8 @@ def inside(given: argparse.Namespace, folder: Path) -> int:
         states = shop.audit()
         require(min(states["paid"], states["expired"]) > 5, f"too few orders: {listed(states)}")
         require(
-            "points" in shop.cluster.troupe("entities", "show", "customer", "c0").stdout, "no new field"
+            "points" in shop.cluster.troupe("entities", "show", "customer", "c0").stdout,
+            "no new field",
         )
     except Violation as broken:
         print(f"seed {given.seed}: {broken}")

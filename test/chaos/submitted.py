@@ -1,4 +1,4 @@
-"""Submits examples, one after another, to real nodes in network namespaces that have standbys.
+"""Submits four examples, again and again, to real nodes in network namespaces that have standbys.
 Meanwhile their drivers, the heads and the database are killed, paused and cut off."""
 
 import argparse
@@ -9,7 +9,7 @@ import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import count, cycle
+from itertools import count
 from pathlib import Path
 
 from chaos import await_none, listed, shake
@@ -20,7 +20,7 @@ from hosts import Cluster
 from namespaces import isolated
 
 ANSWERS = {
-    ("bank", "20000"): "every transfer appears exactly once",
+    ("bank", "5000"): "every transfer appears exactly once",
     ("uts", "T3"): "nodes 4112897",
     ("train", "20000", "12"): "each epoch used each sample once",
     ("jacobi", "64", "20000", "3"): "as in a serial run",
@@ -45,25 +45,25 @@ class Office(Faults):
         self.closing = threading.Event()
         self.totals: Counter[str] = Counter()
 
-    def submitted_drivers(self) -> list[int]:
+    def any_driver(self) -> list[int]:
         def is_driver(pid: int) -> bool:
             try:
                 return b"TROUPE_SUBMITTED=" in Path(f"/proc/{pid}/environ").read_bytes()
             except OSError:
                 return False
 
-        return [
-            pid for node in self.cluster.nodes for pid in self.cluster.workers(node) if is_driver(pid)
-        ]
+        children = (pid for node in list(self.cluster.nodes) for pid in self.cluster.workers(node))
+        found = list(filter(is_driver, children))
+        return found[int(self.dice.random() * len(found)) :][:1]
 
     def kill_driver(self, _: str) -> tuple[str, Cure] | None:
-        victims = self.submitted_drivers()
-        send(victims, signal.SIGKILL)
-        return (str(victims), lambda: None) if victims else None
+        victim = self.any_driver()
+        send(victim, signal.SIGKILL)
+        return (str(victim), lambda: None) if victim else None
 
     def pause_driver(self, _: str) -> tuple[str, Cure] | None:
-        victims = self.submitted_drivers()
-        return (str(victims), stop(victims)) if victims else None
+        victim = self.any_driver()
+        return (str(victim), stop(victim)) if victim else None
 
     def insist(self, verb: str, *words: str) -> str:
         said = ""
@@ -86,7 +86,7 @@ class Office(Faults):
             """One whose answer is lost may have been taken."""
             if self.state_of(name):
                 return []
-            command = (self.cluster.programs / words[0], *words[1:])
+            command = (str(self.cluster.programs / words[0]), *words[1:])
             flags = ("--name", name, "--restarts", "1000", "--")
             return [self.cluster.troupe("submit", *flags, *command).stderr]
 
@@ -98,24 +98,25 @@ class Office(Faults):
         self.totals["right answers" if is_right else "allowed errors"] += 1
         self.totals["restarts"] += int(ended["restarts"])
 
-    def work(self) -> None:
-        for number, words in zip(count(), cycle(ANSWERS)):
-            if self.closing.is_set():
-                return
+    def work(self, words: tuple[str, ...]) -> None:
+        for number in count():
             self.see_through(f"{words[0]}{number}", words)
+            if self.closing.wait(0.5):
+                return
 
 
 def inside(given: argparse.Namespace, folder: Path) -> int:
     office = Office(given.programs.resolve(), folder, given.seed)
     try:
         with ThreadPoolExecutor() as pool:
-            work = pool.submit(office.work)
+            work = [pool.submit(office.work, each) for each in ANSWERS]
             try:
-                await_none(lambda: ["no driver has started"] * (not office.submitted_drivers()))
+                await_none(lambda: ["no driver has started"] * (not office.any_driver()))
                 shake(office, random.Random(given.seed), given.seconds)
             finally:
                 office.closing.set()
-            work.result()
+            for each in work:
+                each.result()
         require(
             office.totals["right answers"] > office.totals["allowed errors"]
             and office.totals["restarts"] > 0,

@@ -195,9 +195,7 @@ BOOST_AUTO_TEST_CASE(progress_is_drawn_only_on_a_terminal) {
   BOOST_TEST(piped.status == 0);
   BOOST_TEST(piped.err.empty());
   const std::string program = PROGRAMS "/test_observed";
-  const auto drawn = run({"/usr/bin/env", "python3", "-c",
-                          "import pty, sys; pty.spawn(sys.argv[1:])", program, "progress"})
-                         .out;
+  const auto drawn = run(on_a_terminal({program, "progress"})).out;
   BOOST_TEST(contains(drawn, " left\033[K\r"));
   BOOST_TEST(contains(drawn, "####] 100% 12/12, "));
 }

@@ -44,6 +44,10 @@ struct alone_with_name : with_name {
   alone_with_name() : with_name(true) {}
 };
 
+struct on_nodes_with_name : with_name {
+  on_nodes_with_name() : with_name(false) {}
+};
+
 } // namespace
 
 BOOST_FIXTURE_TEST_SUITE(resume_test, with_name)
@@ -56,6 +60,18 @@ BOOST_AUTO_TEST_CASE(finished_tasks_never_run_again_and_waits_answer_as_before) 
 BOOST_AUTO_TEST_CASE(large_results_and_errors_stand) {
   finish("values", 3);
   BOOST_TEST(runs.count() == 3U);
+}
+
+BOOST_AUTO_TEST_CASE(what_was_submitted_inside_once_stands) {
+  finish("inside_once", 1);
+  BOOST_TEST(runs.count() == 3U);
+}
+
+BOOST_AUTO_TEST_CASE(a_progress_bar_takes_no_steps) {
+  const auto on_terminal = run(on_a_terminal(command("with_bar")), settings);
+  BOOST_TEST(contains(on_terminal.out, "1/1"));
+  finish("with_bar", 0);
+  BOOST_TEST(runs.count() == 2U);
 }
 
 BOOST_AUTO_TEST_CASE(an_unfinished_task_keeps_its_finished_children) {
@@ -115,9 +131,12 @@ BOOST_AUTO_TEST_CASE(a_main_that_goes_another_way_is_stopped_and_its_record_stay
   mood.add();
   const auto stray = try_once("fickle");
   BOOST_TEST(stray.status == 1);
-  BOOST_TEST(contains(stray.err, "step 3"));
+  BOOST_TEST(contains(stray.err, "step 2"));
   BOOST_TEST(contains(stray.err, "digest"));
-  std::filesystem::remove(mood.path);
+  const tally setting{files / "setting"};
+  std::filesystem::rename(mood.path, setting.path);
+  BOOST_TEST(contains(try_once("fickle").err, "gave other values to `share` or `on_worker_start`"));
+  std::filesystem::remove(setting.path);
   finish("fickle", 0);
   BOOST_TEST(runs.count() == 1U);
 }
@@ -183,6 +202,20 @@ BOOST_FIXTURE_TEST_CASE(a_damaged_record_is_refused_and_left_as_it_is, alone_wit
   BOOST_TEST(runs.count() == 2U);
   BOOST_TEST(run({"troupe", "discard", "night"}, settings).status == 0);
   BOOST_TEST(!std::filesystem::exists(files / "state/jobs"));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_silent_driver_loses_its_name_for_good, on_nodes_with_name) {
+  process first(command("gated"), settings);
+  await_arrivals(1);
+  first.signal(SIGSTOP);
+  process second(command("gated"), settings);
+  await_arrivals(2);
+  first.signal(SIGCONT);
+  BOOST_TEST(eventually([&] { return contains(first.err(), "taken over by another driver"); }));
+  gate.add();
+  BOOST_TEST(first.wait().status == 1);
+  BOOST_TEST(second.wait().status == 0);
+  BOOST_TEST(runs.count() == 2U);
 }
 
 BOOST_FIXTURE_TEST_CASE(a_name_is_never_a_path, alone_with_name) {

@@ -63,6 +63,21 @@ void tasks() {
   }
 }
 
+/// Its first submit is one that a later run skips.
+void inside_once() {
+  std::cout << troupe::once([] { return submit<draw>(named("runs")); }).get() << '\n';
+  for (int step = 0; step < 2; ++step)
+    std::cout << submit<draw>(named("runs")).get() << '\n';
+  die_once(0);
+}
+
+void with_bar() {
+  const std::vector all{submit<draw_text>(named("runs"), 0U, 350)};
+  troupe::show_progress(all);
+  std::cout << submit<draw>(named("runs")).get() << '\n';
+  die_once(0);
+}
+
 void values() {
   const auto own = troupe::put(std::string(1 << 20, 'p'));
   for (const std::size_t bytes : {1000U, 200'000U}) {
@@ -237,14 +252,16 @@ void gated() {
 
 int main(int, char** words) try {
   const std::map<std::string, void (*)()> all{
-      {"tasks", tasks},     {"values", values}, {"nested", nested},     {"actor", actor},
-      {"entity", entity},   {"stream", stream}, {"gang", gang},         {"data", data},
-      {"fragile", fragile}, {"fickle", fickle}, {"wasteful", wasteful}, {"threaded", threaded},
-      {"gated", gated}};
+      {"tasks", tasks},       {"inside_once", inside_once}, {"with_bar", with_bar},
+      {"values", values},     {"nested", nested},           {"actor", actor},
+      {"entity", entity},     {"stream", stream},           {"gang", gang},
+      {"data", data},         {"fragile", fragile},         {"fickle", fickle},
+      {"wasteful", wasteful}, {"threaded", threaded},       {"gated", gated}};
   folder = words[2];
   std::cout << std::unitbuf;
   const troupe::runtime runtime;
   troupe::share<folder>();
+  troupe::on_worker_start<[](std::size_t) {}>(named("setting").count());
   all.at(words[1])();
   return static_cast<int>(named("status").count());
 } catch (const std::exception& problem) {

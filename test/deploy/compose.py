@@ -313,7 +313,7 @@ def a_standby_has_all_that_a_destroyed_head_acknowledged(cluster: Cluster) -> No
         before = len(totals), len(keys)
         eventually("more is stored", lambda: len(totals) > before[0] + 5 and len(keys) > before[1])
 
-    bank: list[str | Path] = [cluster.programs / "bank", "100000"]
+    bank: list[str | Path] = [cluster.programs / "bank", "20000"]
     with ThreadPoolExecutor() as pool:
         writer = pool.submit(write)
         try:

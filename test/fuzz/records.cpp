@@ -13,6 +13,8 @@
 #include "history/timeline.hpp"
 #include "history/waits.hpp"
 #include "lineage/records/call_log.hpp"
+#include "lineage/records/stored_forms.hpp"
+#include "node/submission_store.hpp"
 #include "node/survey.hpp"
 #include "protocol/batch.hpp"
 #include "protocol/host_setup.hpp"
@@ -163,7 +165,10 @@ constexpr std::array readers{read_batch<from_client>,
                              read_batch<to_registry>,
                              read_batch<to_owner>,
                              read_one<stored_step>,
-                             show_state};
+                             show_state,
+                             read_batch<lineage::log_entries>,
+                             read_batch<node::job_calls>,
+                             read_one<node::submission>};
 
 bool check_records(std::string_view bytes) try {
   if (!bytes.empty())
@@ -269,7 +274,17 @@ std::vector<std::string> sample_records() {
       codec::encode(std::vector<detail::stored_shape>{
           {detail::shape_kind::structure, "5tally", 0, 4, {{"count", 1}}},
           {detail::shape_kind::signed_integer, "i", 4, 4, {}}}) +
-          "1234"};
+          "1234",
+      batch_of<lineage::log_entries>(
+          lineage::stored_object{.id = id,
+                                 .contents = result,
+                                 .actor = std::make_shared<lineage::stored_actor>(
+                                     lineage::stored_actor{.origin = spec, .log = {{}}})},
+          lineage::stored_recipe{{spec}}, lineage::stored_job{.gangs = {{id}}}),
+      batch_of<node::job_calls>(node::claim_record{"name", id},
+                                node::record_round{{{"key", "value"}}},
+                                node::driver_report{.output = {{1, "a", 1, "text"}}}),
+      codec::encode(node::submission{{{"name", {}, {"word"}, {{"HOME", "/"}}}}})};
   for (std::size_t i = 0; i < all.size(); ++i)
     all[i].insert(0, 1, static_cast<char>(i));
   return all;

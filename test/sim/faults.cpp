@@ -219,6 +219,9 @@ void faults::stop_database() {
     return;
   const auto length = duration();
   allowed_.durable_outage += length + 1s;
+  // The head then steps down.
+  if (target_.has_standby)
+    takes_out(length);
   ++victim.outages;
   lasts(length, "the database does not answer", [&victim] { --victim.outages; });
 }

@@ -445,6 +445,8 @@ void run_program(referee& judge, hindsight& earlier, std::string& awaiting) {
       awaiting = "the driver never got past " +
                  (each.target != nothing ? judge.name(each.target) : "a wait");
       main.play(each);
+      if (each.does == verb::gamble && judge.faults_may_lose_objects())
+        earlier.forget_from(place);
       earlier.compare(place++, main.mine().chance);
       if (each.does != verb::make)
         continue;
@@ -457,6 +459,8 @@ void run_program(referee& judge, hindsight& earlier, std::string& awaiting) {
   } catch (const troupe::error& problem) {
     if (!judge.excuse(0, problem.what()))
       world::violation(fmt::format("{}, but got: {}", awaiting, problem.what()));
+    if (std::string_view(problem.what()).starts_with("the job stops"))
+      throw;
   }
   // What follows depends on the referee, and so could not be run again.
   earlier.is_over = true;

@@ -48,6 +48,8 @@ public:
 
   /// Fails if an earlier run was told otherwise at that place.
   void compare(std::size_t place, std::uint64_t fact);
+  /// For what may differ as long as no step has followed it, which the product checks.
+  void forget_from(std::size_t place) { facts_.resize(place); }
 
 private:
   std::vector<std::uint64_t> facts_;
@@ -85,6 +87,7 @@ public:
   void driver_lost();
   /// Hears the driver's log.
   void overhear(const std::string& line);
+  bool faults_may_lose_objects() const { return faults_.full_disk || any_excused_; }
   bool any_excused() const { return any_excused_; }
   /// Whether an allowed error has befallen that part, or something that it could not do without.
   /// Only such a part may be left unfinished, or out of its actor's state.

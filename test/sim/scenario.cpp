@@ -221,7 +221,16 @@ private:
       auto& client = *which.process->client;
       if (record != nullptr)
         client.main.begin(record->job(), record->run());
-      which.main();
+      try {
+        which.main();
+      } catch (const troupe::cancelled& problem) {
+        if (record == nullptr)
+          world::violation(problem.what());
+        // It lacks an object that it had before, for a cause that is allowed.
+        which.settings.record = nullptr;
+        which.process->kill();
+        thread::hang();
+      }
       if (record != nullptr)
         client.main.end();
     });

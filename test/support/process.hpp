@@ -44,6 +44,13 @@ inline finished run(std::vector<std::string> words, const variables& extra = {})
   return process(std::move(words), extra).wait();
 }
 
+/// A command that runs that one with a terminal, and prints all that it shows there.
+inline std::vector<std::string> on_a_terminal(std::vector<std::string> words) {
+  words.insert(words.begin(),
+               {"/usr/bin/env", "python3", "-c", "import pty, sys; pty.spawn(sys.argv[1:])"});
+  return words;
+}
+
 /// False for a zombie too.
 bool is_alive(int pid);
 

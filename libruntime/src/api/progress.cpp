@@ -65,11 +65,8 @@ double fractions_done(worker::client& owner, const std::vector<entry*>& pending)
   return sum;
 }
 
-} // namespace
-
-void show_progress(const std::vector<const handle*>& targets, std::string_view label) {
-  if (targets.empty() || worker::current_context != nullptr || ::isatty(STDERR_FILENO) == 0)
-    return void(wait(targets, targets.size(), std::nullopt));
+void draw_until_ready(const std::vector<const handle*>& targets, std::string_view label) {
+  const worker::unrecorded_main by_the_clock;
   auto pending = entries_of(targets);
   const auto owner = pending.front()->owner;
   owner->prefetch(pending);
@@ -89,6 +86,14 @@ void show_progress(const std::vector<const handle*>& targets, std::string_view l
       if (!owner->wait({each}, 1, next_frame - steady_clock::now()).front())
         break;
   }
+}
+
+} // namespace
+
+void show_progress(const std::vector<const handle*>& targets, std::string_view label) {
+  if (!targets.empty() && worker::current_context == nullptr && ::isatty(STDERR_FILENO) != 0)
+    draw_until_ready(targets, label);
+  wait(targets, targets.size(), std::nullopt);
 }
 
 } // namespace troupe::detail

@@ -71,6 +71,8 @@ void worker_start::publish_now(worker::client& driver) {
     const std::lock_guard lock(registry().mutex);
     closed_ = true;
   }
+  // The first submit may be inside a `once`, which a resumed job skips.
+  const worker::unrecorded_main checked_by_the_tracker;
   protocol::start_steps all;
   std::vector<detail::handle> held;
   std::vector<const void*> shared;
@@ -83,7 +85,7 @@ void worker_start::publish_now(worker::client& driver) {
     for (const auto& input : each.inputs)
       listed.inputs.push_back(input.id());
     auto arguments = each.arguments;
-    listed.inputs.push_back(held.emplace_back(driver.put(arguments)).id());
+    listed.inputs.push_back(held.emplace_back(driver.put(arguments, driver.main.is_on())).id());
     if (in_process_)
       worker::take_start_step(driver, listed);
   }

@@ -22,6 +22,16 @@ std::vector<event_logged> client_questions::answer_to(const q::events& asked) tr
 }
 
 void client_questions::on(node_index, start_steps&& record) {
+  // A resumed job has them already.
+  if (!job_.start_steps.empty()) {
+    const auto gist = [this](const start_step& each) {
+      return std::pair(each.function, job_.objects.find_or_lost(each.inputs.back()).digest);
+    };
+    if (!std::ranges::equal(job_.start_steps, record.steps, {}, gist, gist))
+      job_.refuse_to_resume(
+          "was rerun, and this time gave other values to `share` or `on_worker_start`");
+    return;
+  }
   job_.start_steps = std::move(record.steps);
   for (const auto& each : job_.start_steps)
     for (const auto id : each.inputs)
@@ -111,9 +121,10 @@ void client_questions::answer_later(const requester<bool>& by, q::close_job aske
 }
 
 void client_questions::leave_for_later(const std::string& why) {
-  job_.warn(fmt::format("job {0} {1}, so its record stays. Run it again to resume, or remove that "
-                        "with `troupe discard {0}`",
-                        job_.settings.resumes.value().name, why));
+  const auto& own = job_.settings.resumes.value();
+  job_.warn(fmt::format("job {0} {1}, so its record stays{2}. Run it again to resume, or remove "
+                        "that with `troupe discard {0}`",
+                        own.name, why, own.is_submitted ? " unless it exits with 0" : ""));
   job_.gate.after_commit([this, by = std::exchange(closer_, {}).value()] {
     job_.gate.is_shut = true;
     job_.rounds.kill({}, false, [this, by](int) {

@@ -23,6 +23,19 @@ void cluster_link::connect(net::network& net, std::function<void(const members&)
   listed_ = std::move(listed);
   net_ = &net;
   head::start_member(net, *this);
+  if (!claim_ || !claim_->is_patient)
+    reach_first_head();
+  threads_.run([this] { follow_head(); });
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return stopping_ || has_had_head_; });
+  changed_.wait_for(lock, limits::driver_silence, [&] {
+    return std::ranges::all_of(peers_, [](const auto& item) {
+      return !item.second.listed || item.second.opened || !item.second.problem.empty();
+    });
+  });
+}
+
+void cluster_link::reach_first_head() {
   std::unique_lock lock(mutex_, std::defer_lock);
   reach_head(cluster_, [&] {
     const auto found = find_head(dialler_, cluster_);
@@ -34,12 +47,6 @@ void cluster_link::connect(net::network& net, std::function<void(const members&)
   lock.lock();
   if (!changed_.wait_for(lock, limits::node_silence, [&] { return heard_members_; }))
     head_unreachable(cluster_, not_the_head);
-  threads_.run([this] { follow_head(); });
-  changed_.wait_for(lock, limits::driver_silence, [&] {
-    return std::ranges::all_of(peers_, [](const auto& item) {
-      return !item.second.listed || item.second.opened || !item.second.problem.empty();
-    });
-  });
 }
 
 auto cluster_link::choose_head(const present_head& found) -> peer& {
@@ -170,6 +177,7 @@ void cluster_link::on(members news) {
   listed_(news);
   const std::lock_guard lock(mutex_);
   heard_members_ = head_link_.has_value();
+  has_had_head_ = true;
   for (auto& [name, node] : peers_)
     node.listed = name == head_name_;
   for (const auto& member : news.nodes) {

@@ -16,6 +16,8 @@ struct driver_claim {
   int run;
   /// Comes before each dial, and throws `error` unless this driver still has the job.
   std::function<void()> confirm;
+  /// It waits for a head for as long as that takes, as a submitted driver has nobody to try again.
+  bool is_patient = false;
 };
 
 /// A driver's links to a cluster. It opens the job on every node that the head calls alive, now or
@@ -70,6 +72,7 @@ private:
   void subscribe_by(link_id link);
   /// Finds the head again whenever it is lost, until `stop`.
   void follow_head();
+  void reach_first_head();
   void dial(const std::string& name, peer& node, const config::address& where);
   /// Keeps a node dialled, and answers its pulls, until `stop`.
   void attend(const std::string& name, peer& node);
@@ -94,6 +97,7 @@ private:
   std::optional<link_id> owner_link_;
   void (*owner_lost_)() = nullptr;
   bool heard_members_ = false;
+  bool has_had_head_ = false;
   bool stopping_ = false;
   /// Empty while the head is being looked for.
   std::string head_name_;

@@ -430,7 +430,8 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
         ::sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN)
       sigaddset(&signals, signal);
   }
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // A head that has stepped down starts with the mask of the thread that has done so.
+  ::pthread_sigmask(SIG_SETMASK, &signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);

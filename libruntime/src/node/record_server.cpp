@@ -26,6 +26,10 @@ named_job describe_record(const std::string& name, const std::string* header) tr
   return {.name = name, .is_damaged = true};
 }
 
+std::vector<change> erasure_of_records(const std::string& name) {
+  return {{prefix_of_record(name), std::nullopt, true}, {'R' + name + '#', std::nullopt, true}};
+}
+
 std::string runs_already(const std::string& name, const std::string& who) {
   return fmt::format("job {} is running already, as {}; wait for that, or stop it", printable(name),
                      printable(who));
@@ -152,8 +156,9 @@ void record_server::require_idle(const std::string& name) {
 bool record_server::close(const std::string& name, bool erases) {
   const std::scoped_lock locks(writing_, rows_.in_use);
   const auto further = name + '#';
-  const std::array<range, 2> any{{{.prefix = prefix_of_record(name), .most_rows = 1},
-                                  {.prefix = 'R' + further, .most_rows = 1}}};
+  auto changes = erasure_of_records(name);
+  const std::array<range, 2> any{
+      {{.prefix = changes[0].key, .most_rows = 1}, {.prefix = changes[1].key, .most_rows = 1}}};
   bool has_any = true;
   try {
     has_any = !std::ranges::all_of(rows_.scan(any), &rows::empty);
@@ -162,10 +167,10 @@ bool record_server::close(const std::string& name, bool erases) {
   } catch (const error&) {
     // A damaged one can be removed too.
   }
-  std::vector<change> changes{{key_of_claim(name)}, {key_of_claim(further), std::nullopt, true}};
-  for (const auto& each : any)
-    if (erases)
-      changes.push_back({each.prefix, std::nullopt, true});
+  if (!erases)
+    changes.clear();
+  changes.insert(changes.end(),
+                 {{key_of_claim(name)}, {key_of_claim(further), std::nullopt, true}});
   rows_.commit(epoch::head, changes);
   const std::lock_guard lock(mutex_);
   std::erase_if(holders_, [&](const auto& each) {

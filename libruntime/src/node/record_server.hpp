@@ -75,6 +75,8 @@ private:
   std::map<std::string, holder> holders_;
 };
 
+/// Removes the records of that job, with those of a program's further runtimes.
+std::vector<storage::change> erasure_of_records(const std::string& name);
 /// Says what the header in those bytes does. They are null if it is missing.
 named_job describe_record(const std::string& name, const std::string* header);
 /// The error for a second driver.

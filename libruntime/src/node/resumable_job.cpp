@@ -97,9 +97,13 @@ lineage::resumption resumable_job::start(net::network& net) {
     if (until_end_.pause({}))
       net.send_one<to_tracker>(link_id::self, outcome);
   };
-  return {settings_.name, image_, [this, write](storage::record_commit next) {
-            threads_.run([write, next = std::move(next)] { write(next); });
-          }};
+  return {.name = settings_.name,
+          .image = image_,
+          .commit =
+              [this, write](storage::record_commit next) {
+                threads_.run([write, next = std::move(next)] { write(next); });
+              },
+          .is_submitted = settings_.attempt != 0};
 }
 
 void resumable_job::keep_claim(net::network& net) {

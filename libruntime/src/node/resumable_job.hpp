@@ -34,7 +34,7 @@ public:
   bool has_calls_to_durable_actors() const;
   /// For a job on a cluster.
   driver_claim claim() {
-    return {run(), [this] { remote_->confirm_claim(); }};
+    return {run(), [this] { remote_->confirm_claim(); }, settings_.attempt != 0};
   }
   /// For a job that runs alone.
   storage::table& rows_of_dispatcher() { return dispatcher_rows_.value(); }

@@ -54,10 +54,10 @@ void submission_store::add(const submission& made, const std::filesystem::path& 
   commit({{prefix_of_output(name), std::nullopt, true}, {key_of(name), codec::encode(made)}});
 }
 
-submission submission_store::update(submission changed, const std::vector<printed>& output) {
+submission submission_store::update(submission changed, const std::vector<printed>& output,
+                                    std::vector<change> changes) {
   const auto name = changed.name();
   const std::lock_guard lock(rows_.in_use);
-  std::vector<change> changes;
   if (!output.empty()) {
     auto bytes = codec::encode(output);
     changed.output_end += bytes.size();

@@ -38,8 +38,9 @@ public:
   std::vector<submission> load();
   /// Replaces any earlier one of that name. Its program is in `programs`, under its hash.
   void add(const submission& made, const std::filesystem::path& programs);
-  /// Gives it as it is stored, with that output.
-  submission update(submission changed, const std::vector<printed>& output);
+  /// Gives it as it is stored, with that output and those other changes.
+  submission update(submission changed, const std::vector<printed>& output,
+                    std::vector<storage::change> changes = {});
   /// For one that has ended.
   void erase(const std::string& name);
 

@@ -136,10 +136,12 @@ void submissions::end(job& over, int status, const std::string& problem,
       changed.node,
       fmt::format("job {} {}", changed.name(),
                   problem.empty() ? "has exited with status " + std::to_string(status) : problem)));
-  // In this order, a head that dies between the two leaves a record, and no job that starts over.
-  over.stored = store_.update(std::move(changed), output);
+  // In one commit, or the job could start over, or its next run be given this one's results.
+  over.stored =
+      store_.update(std::move(changed), output,
+                    status == 0 ? erasure_of_records(over.stored.name()) : std::vector<change>());
   around_.programs.unpin(over.stored.order.plan.program.executable);
-  around_.records.close(over.stored.name(), status == 0);
+  around_.records.close(over.stored.name(), false);
   forget_oldest();
 }
 

@@ -80,7 +80,7 @@ private:
 
 public:
   held_steps durable_steps{link, entries_};
-  resumable_main main{link, entries_};
+  resumable_main main{link, entries_, [this](std::string why) { close(std::move(why)); }};
   step_recorder steps{link, durable_steps, main};
   /// The tracker has said that this job can use them.
   std::atomic<bool> has_entities = false;

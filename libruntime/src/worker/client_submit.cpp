@@ -114,7 +114,8 @@ handle client::submit(task_spec&& spec, detail::request& call, bool is_wanted) {
   if (host_ == nullptr && spec.step != 0)
     result->digest = digest_of(spec);
   // A resumed `main` must be seen to repeat itself before it goes any further.
-  if (host_ == nullptr && is_new && window_.hold_back(spec, *result, inputs))
+  if (host_ == nullptr && is_new && (spec.step != 0 || !main.is_on()) &&
+      window_.hold_back(spec, *result, inputs))
     return handle(result);
   if (parent == nullptr && host_ != nullptr)
     for_each_held(spec, [&](object_id id) { durable_steps.commit_owner_of(held, id); });

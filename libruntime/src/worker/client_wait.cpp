@@ -270,7 +270,7 @@ detail::pinned_bytes client::open(entry& target, std::optional<duration> timeout
   if (main.is_on())
     main.precede_reading(target);
   auto cause = failure_in(*target.contents);
-  if (const auto* running = current_context;
+  if (const auto* running = stepping_context();
       cause.of_rerun && running != nullptr && running->journaled &&
       (running->finished_before || running->children.step() < running->recorded))
     steps.record_storage_error(0, cause, true);

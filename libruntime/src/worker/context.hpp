@@ -185,6 +185,18 @@ private:
   context* outer_;
 };
 
+/// The same if the caller is a resumable job's `main`, and otherwise nothing.
+class unrecorded_main {
+public:
+  unrecorded_main() {
+    if (main_context != nullptr && stepping_context() == main_context)
+      scope_.emplace(*main_context);
+  }
+
+private:
+  std::optional<unrecorded_scope> scope_;
+};
+
 /// While it lives, what the thread does is not on behalf of its task or actor.
 class no_context {
 public:

@@ -4,6 +4,8 @@
 
 #include <troupe/errors.hpp>
 
+#include "protocol/errors.hpp"
+
 namespace troupe::worker {
 
 using namespace protocol;
@@ -33,6 +35,14 @@ void resumable_main::require_own_thread(std::string_view deed) const {
                     deed));
 }
 
+void resumable_main::give_up(const failure& cause) const {
+  const auto why =
+      "the job stops, and keeps its record, as main cannot do what it has done before: " +
+      describe(cause);
+  close_(why);
+  raise({failure_kind::cancelled, why});
+}
+
 bool resumable_main::is_catching_up() const {
   return main_context != nullptr && steps_.journaled && steps_.children.step() < steps_.recorded;
 }
@@ -60,8 +70,8 @@ void resumable_main::precede_reading(entry& target) {
     return;
   const auto& contents = *target.contents;
   const bool is_large = contents.kind == value_kind::stored;
-  const bool is_journaled_anyway = target.maker != no_function && !is_large &&
-                                   contents.bytes.size() <= limits::unread_result_bytes;
+  const bool is_journaled_anyway =
+      target.digest != 0 && !is_large && contents.bytes.size() <= limits::unread_result_bytes;
   const bool is_news = !is_journaled_anyway && !std::exchange(target.is_read, true);
   if (is_news)
     link_.send(held, read_by_main{target.id}, flush_priority::none);

@@ -8,7 +8,10 @@ namespace troupe::worker {
 /// nothing until the job's record has that. In any other client this is off. Thread-safe.
 class resumable_main {
 public:
-  resumable_main(uplink& link, ref_table& entries) : link_(link), entries_(entries) {}
+  using closer = std::function<void(std::string why)>;
+
+  resumable_main(uplink& link, ref_table& entries, closer close)
+      : link_(link), entries_(entries), close_(std::move(close)) {}
 
   /// Has the tracker take up the record, and makes the calling thread that of `main`.
   void begin(object_id job, int run);
@@ -20,6 +23,9 @@ public:
 
   /// Throws `error` on any other thread, whose steps a resumed job would take twice.
   void require_own_thread(std::string_view deed) const;
+
+  /// For an error that an earlier run did not meet here, and that would lead `main` another way.
+  [[noreturn]] void give_up(const protocol::failure& cause) const;
 
   /// Call these before it learns that a ref is ready, and before it is given the value.
   void precede_seeing(const std::vector<entry*>& ready);
@@ -42,6 +48,7 @@ private:
 
   uplink& link_;
   ref_table& entries_;
+  closer close_;
   context steps_;
   std::atomic<bool> is_on_ = false;
   /// How many refs have settled, and how many of those the record has.

@@ -51,7 +51,7 @@ observed step_recorder::begin_observing(observation kind, std::uint64_t subject)
 }
 
 bool step_recorder::repeat_storage_error(std::uint64_t subject) {
-  auto& running = *current_context;
+  auto& running = *stepping_context();
   if (running.muted || running.children.step() >= running.recorded)
     return running.finished_before;
   const auto earlier =
@@ -64,8 +64,10 @@ bool step_recorder::repeat_storage_error(std::uint64_t subject) {
 }
 
 void step_recorder::record_storage_error(std::uint64_t subject, const failure& cause, bool fatal) {
+  auto& running = *stepping_context();
+  if (fatal && &running == main_context)
+    main_.give_up(cause);
   client_lock held(link_);
-  auto& running = *current_context;
   if (running.muted)
     return;
   if (fatal) {

@@ -69,7 +69,7 @@ public:
   /// Gives `use()`, which stores or reads a large object. Whether that throws `object_lost` depends
   /// on the node and the moment, so a rerun is told what its first run was.
   template <class Use> auto use_store(std::uint64_t subject, Use use) {
-    if (current_context == nullptr || !current_context->journaled)
+    if (const context* running = stepping_context(); running == nullptr || !running->journaled)
       return use();
     const bool must_succeed = repeat_storage_error(subject);
     try {
@@ -79,7 +79,8 @@ public:
       throw;
     }
   }
-  /// With `fatal`, an earlier run has met no error here, so this one is muted.
+  /// With `fatal`, an earlier run has met no error here, so this one is muted. For
+  /// `main`, it then stops the job, and throws `cancelled`.
   void record_storage_error(std::uint64_t subject, const protocol::failure& cause, bool fatal);
 
 private:

@@ -44,6 +44,7 @@ struct resumption {
   std::function<void(storage::record_commit)> commit;
   /// Up to this many bytes, what is out of date is left in the record.
   std::uint64_t small_record = limits::mib;
+  bool is_submitted = false;
 };
 
 struct tracker_settings {
@@ -94,6 +95,15 @@ public:
     history.logged({}, level::warn, why);
     history.publish();
     outside.job_stopped(why);
+  }
+
+  /// `how` continues a sentence about `main`.
+  void refuse_to_resume(const std::string& how) {
+    const auto& name = settings.resumes.value().name;
+    stop("cannot resume job " + name + ": main " + how +
+         ". The record is left as it is. Put what may differ between runs in troupe::once, or "
+         "start afresh after `troupe discard " +
+         name + '`');
   }
 
   object_id fresh_id() { return own_ids_.next(); }

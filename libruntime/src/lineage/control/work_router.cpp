@@ -86,10 +86,7 @@ void work_router::end_step(const open_step& step) {
   if (step.divergence.empty())
     return;
   if (auto& taker = *step.taker; job_.objects.is_main(&taker))
-    job_.stop(fmt::format(
-        "cannot resume job {0}: main {1}, at its step {2}. The record is left as it is. Put what "
-        "may differ between runs in troupe::once, or start afresh after `troupe discard {0}`",
-        job_.settings.resumes.value().name, step.divergence, step.cursor->reached));
+    job_.refuse_to_resume(fmt::format("{}, at its step {}", step.divergence, step.cursor->reached));
   else if (taker.actor)
     job_.actors.lives.diverged(taker, step.divergence);
   else
