@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "flags.hpp"
 #include "history/file.hpp"
+#include "named_jobs.hpp"
 #include "node/head_dialling.hpp"
 #include "node/job_history.hpp"
 #include "output.hpp"
@@ -118,9 +119,13 @@ std::vector<known_job> known_jobs(const whereabouts& where, const history_flags&
   auto all = all_jobs(where, flags);
   if (!flags.job)
     return all;
-  std::erase_if(all, [&, word = *flags.job](const known_job& each) {
-    return !is_meant_by(word, each.entry.program, each.entry.id);
-  });
+  auto word = *flags.job;
+  const auto is_meant = [&](const known_job& each) {
+    return is_meant_by(word, each.entry.program, each.entry.id);
+  };
+  if (std::ranges::none_of(all, is_meant))
+    word = id_or_word(named_jobs(where, flags), word);
+  std::erase_if(all, std::not_fn(is_meant));
   if (all.empty())
     throw error(fmt::format("no job is named {}, or has that id; `troupe jobs` lists them",
                             quoted_text(*flags.job)));

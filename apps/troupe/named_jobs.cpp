@@ -49,6 +49,11 @@ std::vector<named_job> named_jobs(const whereabouts& where, const history_flags&
   return all;
 }
 
+std::string id_or_word(const std::vector<named_job>& all, const std::string& word) {
+  const auto found = std::ranges::find(all, word, &named_job::name);
+  return found != all.end() && found->id != object_id{} ? to_string(found->id) : word;
+}
+
 void print_named_jobs(const std::vector<named_job>& all) {
   table rows{
       {"NAME", "PROGRAM", "STATE", "JOB", "FINISHED", "RECORD", "NODE", "RESTARTS", "STATUS"}};

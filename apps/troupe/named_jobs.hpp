@@ -11,6 +11,8 @@ namespace troupe::cli {
 /// Those of --state-dir, or of a cluster that is named, or else of the usual state's folder and of
 /// cluster.toml. With --job, only that one.
 std::vector<node::named_job> named_jobs(const whereabouts& where, const history_flags& flags);
+/// The id of the job that has that name, or else the word itself.
+std::string id_or_word(const std::vector<node::named_job>& all, const std::string& word);
 void print_named_jobs(const std::vector<node::named_job>& all);
 json to_json(const node::named_job& job);
 void discard(const whereabouts& where, const history_flags& flags);

@@ -44,6 +44,22 @@ std::string name_for(const submit_flags& flags, std::string program) {
          to_string(random_id()).substr(0, short_id);
 }
 
+/// A head that is lost meanwhile may have a standby, so it tries each once.
+void deliver(const config::cluster& cluster, const node::program& program,
+             const node::submit_job& order) {
+  const net::dialler dialler(load_secret(cluster));
+  for (auto tries_left = head_addresses(cluster).size();;) {
+    try {
+      program.ship(*node::dial_head(dialler, cluster, net::purpose::executable));
+      node::job_line(dialler, cluster).call(order);
+      return;
+    } catch (const net::link_error& problem) {
+      if (--tries_left == 0)
+        throw error(fmt::format("cannot reach {}: {}", describe_head(cluster), problem.what()));
+    }
+  }
+}
+
 } // namespace
 
 int submit(const config::cluster& cluster, const submit_flags& flags,
@@ -56,19 +72,15 @@ int submit(const config::cluster& cluster, const submit_flags& flags,
   const auto file = executable_named(command.front());
   const auto name = name_for(flags, file.filename());
   const auto program = troupe_program_in(file);
-  try {
-    const net::dialler dialler(load_secret(cluster));
-    program.ship(*node::dial_head(dialler, cluster, net::purpose::executable));
-  } catch (const net::link_error& problem) {
-    throw error(fmt::format("cannot reach {}: {}", describe_head(cluster), problem.what()));
-  }
   std::error_code gone;
-  ask_head(cluster, node::submit_job{{name,
-                                      {file.filename(), program.hash()},
-                                      {command.begin() + 1, command.end()},
-                                      variables_for_driver(),
-                                      std::filesystem::current_path(gone)},
-                                     restarts});
+  deliver(cluster, program,
+          {{name,
+            {file.filename(), program.hash()},
+            {command.begin() + 1, command.end()},
+            variables_for_driver(),
+            std::filesystem::current_path(gone)},
+           restarts,
+           random_id()});
   if (!flags.wait) {
     fmt::print("{}\n", name);
     return 0;

@@ -87,6 +87,11 @@ BOOST_AUTO_TEST_CASE(each_call_to_an_entity_counts_once) {
   BOOST_TEST(contains(finish("entity", 3), "91\nwhole 1 99\n"));
 }
 
+BOOST_AUTO_TEST_CASE(a_death_after_the_runtimes_end_repeats_nothing) {
+  tally{files / "dies last"}.add();
+  BOOST_TEST(contains(finish("entity", 4), "91\nwhole 1 99\n"));
+}
+
 BOOST_AUTO_TEST_CASE(streams_and_timers_go_on) {
   BOOST_TEST(contains(finish("stream", 1), "4950\nentries 1\n"));
 }
@@ -215,6 +220,18 @@ BOOST_FIXTURE_TEST_CASE(a_silent_driver_loses_its_name_for_good, on_nodes_with_n
   gate.add();
   BOOST_TEST(first.wait().status == 1);
   BOOST_TEST(second.wait().status == 0);
+  BOOST_TEST(runs.count() == 2U);
+}
+
+BOOST_FIXTURE_TEST_CASE(stop_and_logs_know_it_by_its_name, on_nodes_with_name) {
+  process driver(command("gated"), settings);
+  await_arrivals(1);
+  BOOST_TEST(eventually([&] { return run({"troupe", "logs", "night"}, settings).status == 0; }));
+  BOOST_TEST(run({"troupe", "stop", "night"}, settings).status == 0);
+  BOOST_TEST(eventually([&] { return contains(driver.err(), "was stopped"); }));
+  gate.add();
+  BOOST_TEST(driver.wait().status == 1);
+  finish("gated", 0);
   BOOST_TEST(runs.count() == 2U);
 }
 

@@ -259,10 +259,13 @@ int main(int, char** words) try {
       {"wasteful", wasteful}, {"threaded", threaded},       {"gated", gated}};
   folder = words[2];
   std::cout << std::unitbuf;
-  const troupe::runtime runtime;
+  std::optional<troupe::runtime> runtime(std::in_place);
   troupe::share<folder>();
   troupe::on_worker_start<[](std::size_t) {}>(named("setting").count());
   all.at(words[1])();
+  runtime.reset();
+  if (named("dies last").count() > 0)
+    die_once(-1);
   return static_cast<int>(named("status").count());
 } catch (const std::exception& problem) {
   std::cerr << problem.what() << '\n';

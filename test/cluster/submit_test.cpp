@@ -69,6 +69,15 @@ BOOST_AUTO_TEST_CASE(its_restarts_run_out_and_its_record_stays) {
   BOOST_TEST(runs.count() == 2U);
 }
 
+BOOST_AUTO_TEST_CASE(a_drain_moves_it_and_uses_no_restart) {
+  submit_to(nodes, "0");
+  BOOST_TEST(nodes.troupe({"drain", listed()["node"]}).status == 0);
+  await_arrivals(2);
+  gate.add();
+  BOOST_TEST(nodes.troupe({"wait", "night"}).status == 0);
+  BOOST_TEST(listed()["restarts"] == 0);
+}
+
 BOOST_AUTO_TEST_CASE(stop_ends_it_and_until_then_its_name_is_taken) {
   submit_to(nodes);
   auto own = nodes.environment();

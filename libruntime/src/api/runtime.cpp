@@ -91,7 +91,7 @@ std::optional<node::resumable_job::settings> resume_setting(const runtime_option
   // Each of a program's runtimes is a job of its own.
   if (!is_given && runtimes_made > 0)
     name += '#' + std::to_string(runtimes_made + 1);
-  return {{std::move(name), allows_rebuilt, attempt}};
+  return {{std::move(name), allows_rebuilt, attempt, is_given}};
 }
 
 node::driver::settings resolve(const runtime_options& options) {

@@ -155,8 +155,9 @@ public:
     }
   }
 
-  /// So that they come back with no call to replay.
-  void save_durable_actors() {
+  /// So that drivers go on elsewhere at once, and durable actors come back with no call to replay.
+  void prepare_to_stop() {
+    drivers_.hand_over();
     if (is_head_)
       net_.ask(save_durable{}).wait_for(2 * limits::saves_at_shutdown);
   }
@@ -445,7 +446,7 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
   require_threads(threads_at_start); // CAF does not survive a refusal.
   daemon running(cluster, self, std::move(variables));
   observe::log(level::info, "node {} stops {}", self.name, running.wait(signals));
-  running.save_durable_actors();
+  running.prepare_to_stop();
   // Whatever might hang on the way out, the workers end themselves once this process has gone.
   ::alarm(5);
 }

@@ -1,6 +1,7 @@
 #include "node/driver_keeper.hpp"
 
 #include <future>
+#include <thread>
 
 #include <unistd.h>
 
@@ -15,6 +16,7 @@ namespace troupe::node {
 using namespace std::chrono_literals;
 
 void driver_keeper::start(run_driver order) {
+  ++running_;
   threads_.run([this, order = std::move(order)] {
     try {
       keep(order);
@@ -22,7 +24,15 @@ void driver_keeper::start(run_driver order) {
       observe::log(level::debug, "the driver of job {} is ended: {}", order.plan.name,
                    problem.what());
     }
+    --running_;
   });
+}
+
+void driver_keeper::hand_over() {
+  is_leaving_ = true;
+  for (const auto deadline = steady_clock::now() + 1s;
+       running_ > 0 && steady_clock::now() < deadline;)
+    std::this_thread::sleep_for(10ms);
 }
 
 process_plan driver_keeper::plan_for(const run_driver& order) const {
@@ -57,6 +67,10 @@ void driver_keeper::keep(const run_driver& order) {
     }
     if (process)
       process->watch(steady_clock::now() + between_reports, node_, report);
+    if (is_leaving_ && !report.status) {
+      process.reset();
+      report.is_handed_over = true;
+    }
     std::optional<bool> is_wanted;
     for (auto pause = 0ms; !is_wanted; pause = 100ms) {
       dialler_.stop()->wait(-1, 0, steady_clock::now() + pause);
@@ -66,7 +80,7 @@ void driver_keeper::keep(const run_driver& order) {
         observe::log(level::debug, "cannot report on job {}: {}", report.name, problem.what());
       }
     }
-    if (!*is_wanted || report.status || !report.loss.empty())
+    if (!*is_wanted || report.status || !report.loss.empty() || report.is_handed_over)
       return;
   }
 }

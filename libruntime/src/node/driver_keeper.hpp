@@ -18,6 +18,8 @@ public:
 
   /// Does not wait.
   void start(run_driver order);
+  /// Kills them, and waits a moment until the head knows.
+  void hand_over();
   /// Kills them. Fire the dialler's interrupter first.
   void stop() { threads_.stop(); }
 
@@ -30,6 +32,8 @@ private:
   std::filesystem::path folder_;
   const net::dialler& dialler_;
   host_supply& supply_;
+  std::atomic<bool> is_leaving_ = false;
+  std::atomic<int> running_ = 0;
   thread_pool threads_;
 };
 

@@ -78,6 +78,8 @@ struct submit_job {
   using answer = protocol::accepted;
   driver_plan plan{};
   int most_restarts = 0;
+  /// One that is sent again has the same.
+  object_id token{};
 };
 struct stop_job {
   using answer = protocol::accepted;
@@ -130,6 +132,8 @@ struct driver_report {
   std::optional<int> status{};
   /// Set in place of that if it has been killed or could not start. Continues a sentence about it.
   std::string loss{};
+  /// Its node is stopping, and has killed it. That uses no restart.
+  bool is_handed_over = false;
 };
 
 using job_calls = protocol::channel<claim_record, record_round, release_record, list_jobs,

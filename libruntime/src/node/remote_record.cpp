@@ -28,6 +28,8 @@ void remote_record::claim() {
   const auto refusal = head_.call(claim_, claim_.is_renewal ? patience_ : limits::driver_silence);
   if (!refusal.empty()) {
     head_.close();
+    if (!claim_.is_renewal && claim_.attempt == 0)
+      throw error(refusal);
     throw table_error(storage_fault::fenced, refusal);
   }
   claim_.is_renewal = true;

@@ -1,12 +1,35 @@
 #include "node/resumable_job.hpp"
 
+#include "config/secret.hpp"
 #include "core/text.hpp"
 #include "lineage/resume/record_image.hpp"
+#include "node/exit_discard.hpp"
 #include "observe/log.hpp"
 
 namespace troupe::node {
 
 using namespace protocol;
+
+namespace {
+
+void warn_of_kept_record(const std::string& name, const std::exception& problem) {
+  observe::log(level::warn,
+               "job {0} has finished, but its record stays until `troupe discard {0}`: {1}", name,
+               problem.what());
+}
+
+void discard_record(const std::string& name, const std::optional<config::cluster>& cluster,
+                    const std::filesystem::path& state_dir) try {
+  if (!cluster)
+    return void(discard_local_job(state_dir, name));
+  const net::dialler dialler(load_secret(*cluster));
+  job_line(dialler, *cluster).call(discard_job{name});
+} catch (const std::exception& problem) {
+  warn_of_kept_record(name, problem);
+  observe::await_log();
+}
+
+} // namespace
 
 resumable_job::resumable_job(settings chosen, const std::optional<config::cluster>& cluster,
                              const std::filesystem::path& state_dir, store::object_store& store)
@@ -22,6 +45,10 @@ resumable_job::resumable_job(settings chosen, const std::optional<config::cluste
   } catch (const codec::malformed&) {
     refuse("its record is damaged, and is left as it is");
   }
+  if (settings_.attempt != 0 || settings_.is_named_in_code)
+    return;
+  note_unfinished_runtime();
+  late_discard_ = std::bind_front(discard_record, settings_.name, cluster, state_dir);
 }
 
 resumable_job::~resumable_job() {
@@ -118,13 +145,14 @@ void resumable_job::keep_claim(net::network& net) {
 }
 
 void resumable_job::remove_record() try {
+  if (late_discard_)
+    return discard_at_exit(late_discard_);
+  flush_standard_output();
   if (settings_.attempt == 0)
     record_->remove();
   is_removed_ = true;
 } catch (const error& problem) {
-  observe::log(level::warn,
-               "job {0} has finished, but its record stays until `troupe discard {0}`: {1}",
-               settings_.name, problem.what());
+  warn_of_kept_record(settings_.name, problem);
 }
 
 void resumable_job::stop() {

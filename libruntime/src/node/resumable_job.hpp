@@ -18,6 +18,8 @@ public:
     bool allows_rebuilt = false;
     /// Zero unless it is submitted. The head then removes the record, once the program has ended.
     attempt_id attempt = 0;
+    /// The program has chosen the name itself, so the record goes with its runtime.
+    bool is_named_in_code = false;
   };
 
   /// The record is on the cluster, or with none in `state_dir`. Its large objects go into `store`.
@@ -55,6 +57,8 @@ private:
   void keep_claim(net::network& net);
 
   settings settings_;
+  /// Set if the record is to go only as the program exits.
+  std::function<void()> late_discard_;
   std::optional<local_record> local_;
   std::unique_ptr<remote_record> remote_;
   std::optional<storage::job_record> record_;

@@ -12,6 +12,7 @@ struct submission {
   submit_job order{};
   protocol::wall_time submitted = 0;
   int starts = 0;
+  int hand_overs = 0;
   /// Where it runs, or last ran.
   std::string node{};
   /// It is to be started, on another node if there is one.
@@ -27,6 +28,7 @@ struct submission {
   std::string problem{};
 
   const std::string& name() const { return order.plan.name; }
+  int restarts() const { return std::max(starts - 1 - hand_overs, 0); }
   attempt_id attempt() const { return submitted + starts; }
 };
 

@@ -58,10 +58,13 @@ void submissions::submit(submit_job order) {
   submission made{std::move(order), wall_clock_ns()};
   {
     const std::lock_guard lock(mutex_);
+    const auto earlier = jobs_.find(name);
+    if (earlier != jobs_.end() && earlier->second.stored.order.token == made.order.token)
+      return;
     if (find_running(name) != nullptr)
       throw error(fmt::format(
           "job {0} is running already; see `troupe wait {0}` or `troupe stop {0}`", name));
-    if (const auto earlier = jobs_.find(name); earlier != jobs_.end())
+    if (earlier != jobs_.end())
       made.submitted = std::max(made.submitted, earlier->second.stored.attempt() + 1);
   }
   around_.records.require_idle(name);
@@ -100,6 +103,8 @@ bool submissions::take(const driver_report& report) {
     return true;
   if (report.status) {
     end(*running, *report.status, {}, report.output);
+  } else if (report.is_handed_over) {
+    hand_over(*running, report.output);
   } else if (!report.loss.empty()) {
     lose_driver(*running, report.loss, report.output);
   } else if (!report.output.empty()) {
@@ -113,7 +118,7 @@ bool submissions::take(const driver_report& report) {
 void submissions::lose_driver(job& lost, const std::string& why, std::vector<printed> output) {
   auto changed = lost.stored;
   const auto what = fmt::format("its driver on node {} {}", changed.node, why);
-  if (changed.starts > changed.order.most_restarts)
+  if (changed.restarts() >= changed.order.most_restarts)
     return end(lost, 1,
                fmt::format("has no restarts left (--restarts {}), and {}",
                            changed.order.most_restarts, what),
@@ -121,9 +126,18 @@ void submissions::lose_driver(job& lost, const std::string& why, std::vector<pri
   changed.needs_start = true;
   output.push_back(
       note(changed.node, fmt::format("job {}: {}; restart {} of {}", changed.name(), what,
-                                     changed.starts, changed.order.most_restarts)));
+                                     changed.restarts() + 1, changed.order.most_restarts)));
   lost.stored = store_.update(std::move(changed), output);
   observe::log(level::warn, "job {}: {}", lost.stored.name(), what);
+}
+
+void submissions::hand_over(job& moving, std::vector<printed> output) {
+  auto changed = moving.stored;
+  changed.needs_start = true;
+  ++changed.hand_overs;
+  output.push_back(
+      note(changed.node, fmt::format("job {}: node {} stops", changed.name(), changed.node)));
+  moving.stored = store_.update(std::move(changed), output);
 }
 
 void submissions::end(job& over, int status, const std::string& problem,
@@ -178,12 +192,16 @@ void submissions::describe(std::vector<named_job>& all) {
     const auto known = std::ranges::find(all, name, &named_job::name);
     auto& shown = known != all.end() ? *known : all.emplace_back(named_job{name});
     const auto& stored = each.stored;
-    shown.program = stored.order.plan.program.name;
+    // A driver that was not submitted has taken its name.
+    if (shown.is_running && stored.ended != 0)
+      continue;
+    if (shown.program.empty())
+      shown.program = stored.order.plan.program.name;
     shown.is_running = shown.is_running || stored.ended == 0;
     shown.submitted = stored.submitted;
     shown.ended = stored.ended;
     shown.node = stored.node;
-    shown.restarts = std::max(stored.starts - 1, 0);
+    shown.restarts = stored.restarts();
     shown.status = stored.status;
   }
 }

@@ -49,6 +49,7 @@ private:
   /// Null unless it has yet to end. These need the lock.
   job* find_running(const std::string& name);
   void lose_driver(job& lost, const std::string& why, std::vector<printed> output = {});
+  void hand_over(job& moving, std::vector<printed> output);
   void end(job& over, int status, const std::string& problem, std::vector<printed> output = {});
   void forget_oldest();
 

@@ -96,7 +96,8 @@ detail::pinned_bytes run_once(client& owner,
   const auto own = owner.adopt(taken.id);
   auto unknown =
       failure_here(owner, failure_kind::outcome_unknown,
-                   "was cut short inside `once`, whose effect may or may not have happened");
+                   std::string(running == main_context ? "main " : "") +
+                       "was cut short inside `once`, whose effect may or may not have happened");
   unknown.exception_type = "troupe::outcome_unknown";
   if (auto earlier = owner.link.ask(q::begin_once{at, taken.id, failed_value(portable(unknown))}))
     return open({std::move(earlier), {own}});

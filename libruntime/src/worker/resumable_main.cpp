@@ -38,7 +38,7 @@ void resumable_main::require_own_thread(std::string_view deed) const {
 void resumable_main::give_up(const failure& cause) const {
   const auto why =
       "the job stops, and keeps its record, as main cannot do what it has done before: " +
-      describe(cause);
+      describe(cause) + ". If that lasts, start afresh after `troupe discard`";
   close_(why);
   raise({failure_kind::cancelled, why});
 }

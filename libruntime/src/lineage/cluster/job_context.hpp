@@ -109,6 +109,9 @@ public:
   object_id fresh_id() { return own_ids_.next(); }
 
   void warn(const std::string& text) {
+    // Its workers are being killed, and that counts for nothing.
+    if (gate.is_shut)
+      return;
     history.logged(nodes.all().empty() ? "" : nodes.name_of(0), level::warn, text);
     outside.warn(text);
   }

@@ -16,8 +16,9 @@ record_writer::record_writer(actor_layer& job, const slot_objects& gangs, record
 
 bool record_writer::advance() try {
   if (began_ || job_.gate.is_shut || job_.stopped ||
-      (job_.gate.waiting.empty() && job_.now < next_due_) || awaits_alias())
+      (job_.gate.waiting.empty() && job_.now < next_due_) || awaits_copies() || awaits_alias())
     return false;
+  looks_ = 0;
   waiting_ = std::exchange(job_.gate.waiting, {});
   if (start_commit())
     return false;
@@ -51,6 +52,41 @@ bool record_writer::awaits_alias() const {
     const auto* object = job_.objects.all().find(id);
     return object != nullptr && std::ranges::count(object->copies, 0U, &copy_record::serial) > 0;
   });
+}
+
+bool record_writer::is_large(const object_record& object) const {
+  return is_stored(object.contents) && !object.is_hosted && !job_.objects.is_put_of_main(object);
+}
+
+void record_writer::copy_if_sole(object_record& object) {
+  const auto& more = object.lineage;
+  if (is_large(object) && !object.lost() &&
+      (!more || !(more->recipe || more->unreplicable || more->replicating)))
+    job_.copies.replicate(object);
+}
+
+bool record_writer::is_needed_copy_late(object_id id) const {
+  const auto* object = job_.objects.all().find(id);
+  return object != nullptr && object->lineage && object->lineage->replicating && !object->lost() &&
+         is_large(*object) && (object->readers > 0 || !object->can_be_rebuilt());
+}
+
+bool record_writer::awaits_copies() {
+  // Under a steady flow of them there is always one.
+  constexpr int most_looks = 3;
+  boost::unordered::erase_if(late_, [this](object_id id) { return !is_needed_copy_late(id); });
+  if (late_.empty() && looks_++ < most_looks) {
+    const auto& touched = job_.objects.touched;
+    for (std::size_t next = 0, end = touched.size(); next < end; ++next) {
+      auto* const object = job_.objects.all().find(touched[next]);
+      if (object == nullptr || !is_stored(object->contents))
+        continue;
+      copy_if_sole(*object);
+      if (is_needed_copy_late(object->id))
+        late_.insert(object->id);
+    }
+  }
+  return !late_.empty();
 }
 
 bool record_writer::start_commit() {
@@ -165,14 +201,13 @@ void record_writer::drop_bytes(note& known) {
 }
 
 void record_writer::add_bytes(object_record& object, note& known) {
-  const bool is_large = is_stored(object.contents) && !job_.objects.is_put_of_main(object);
-  const bool is_safe = is_large && job_.copies.is_safe(object);
+  const bool is_safe = is_large(object) && job_.copies.is_safe(object);
   // The record may be that of a rerun, in place of one that has been freed since the last commit.
   if (!is_safe || known.value_digest != object.contents->digest)
     drop_bytes(known);
   if (known.bytes != 0)
     return streams_.count(known.bytes);
-  if (!is_large || object.lost())
+  if (!is_large(object) || object.lost())
     return;
   if (is_safe) {
     if (const auto bytes = job_.settings.read_own(object.id); bytes && !bytes->data.empty()) {
@@ -181,8 +216,7 @@ void record_writer::add_bytes(object_record& object, note& known) {
       object_bytes_ += bytes->data.size();
     }
   } else if (!object.lineage || !object.lineage->recipe) {
-    if (!object.unreplicable() && !(object.lineage && object.lineage->replicating))
-      job_.copies.replicate(object);
+    copy_if_sole(object);
   } else if (object.readers > 0 && !std::exchange(known.is_doubtful, true)) {
     const duration write_time(job_.gate.write_ns_for_a_byte *
                               static_cast<double>(object.contents->stored_size) / 1e9);

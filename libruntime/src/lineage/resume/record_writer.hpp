@@ -41,6 +41,12 @@ private:
   void start_new_log();
   /// Whether the driver's own node has yet to file a copy that the record needs.
   bool awaits_alias() const;
+  /// Whether the commit is to wait for large objects that are being copied here to be stored, and
+  /// that could not be made again for those who have read them.
+  bool awaits_copies();
+  bool is_needed_copy_late(object_id id) const;
+  void copy_if_sole(object_record& object);
+  bool is_large(const object_record& object) const;
   bool is_worth_storing(const object_record& object) const;
   void add_object(object_id id);
   void add_bytes(object_record& object, note& known);
@@ -72,6 +78,10 @@ private:
   /// Objects that have been read and are left to lineage, by when they are stored after all. Their
   /// tasks might not give the same bytes again.
   std::multimap<instant, object_id> doubtful_;
+
+  /// What `awaits_copies` has found, and how often it has looked since the last commit.
+  id_set late_;
+  int looks_ = 0;
 
   /// When the commit that is under way began, how large it is, and what waits for it.
   std::optional<instant> began_;
