@@ -3,6 +3,7 @@
 
 #include "cluster/book.hpp"
 #include "cluster/ledger.hpp"
+#include "core/codec.hpp"
 #include "storage/postgres_table.hpp"
 #include "storage/sqlite_table.hpp"
 #include "support/fake_disk.hpp"

@@ -58,7 +58,7 @@ BOOST_AUTO_TEST_CASE(every_verb_has_help_with_an_example) {
     const auto own = run({"troupe", verb, "--help"}).out;
     BOOST_TEST(contains(own.substr(own.find("\nExample: ")), "troupe " + verb));
   }
-  BOOST_TEST(verbs == 24);
+  BOOST_TEST(verbs == 27);
   BOOST_TEST(contains(run({"troupe", "explian"}).err, "did you mean 'explain'?"));
 }
 

@@ -1,4 +1,6 @@
 // A head that fails over.
+#include <troupe/data.hpp>
+
 #include "cluster/ledger.hpp"
 #include "cluster/resumed.hpp"
 #include "support/postgres.hpp"
@@ -12,7 +14,7 @@ namespace {
 struct with_standby : resumed_program {
   postgres server;
   cluster nodes{{"cpus = 1", "cpus = 1", "cpus = 1"},
-                "standby = [\"b\"]\ndatabase = \"" + server.url() + '"'};
+                "standby = [\"b\"]\ndatabase = \"" + server.url() + "\"\n"};
 
   void await_head(const std::string& name) const {
     BOOST_REQUIRE(eventually([&] { return nodes.status(name).value("head", false); }));

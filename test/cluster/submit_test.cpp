@@ -82,8 +82,9 @@ BOOST_AUTO_TEST_CASE(stop_ends_it_and_until_then_its_name_is_taken) {
   submit_to(nodes);
   auto own = nodes.environment();
   own["TROUPE_RESUME"] = "night";
-  for (const auto& refused : {run(command("gated"), own),
-                              nodes.troupe({"submit", "--name", "night", "--", PROGRAMS "/hello"})})
+  const std::string other = PROGRAMS "/hello";
+  for (const auto& refused :
+       {run(command("gated"), own), nodes.troupe({"submit", "--name", "night", "--", other})})
     BOOST_TEST(contains(refused.err, "job night is running already"));
   BOOST_TEST(nodes.troupe({"stop", "night"}).out == "stopped job night\n");
   BOOST_TEST(all_end({driver()}));

@@ -88,8 +88,8 @@ plant_bug(confirmed_unstored lineage/hosting/durable_requests.cpp
   "has an errand twice")
 plant_bug(change_not_recorded lineage/resume/record_writer.cpp "add(entry, known.entry_digest);"
   "if (!entry.actor || known.entry_digest == 0) add(entry, known.entry_digest);" "has an errand twice, or lacks one")
-plant_bug(new_head_ignored lineage/tracker.cpp "job_.head.reached(link);"
-  "if (static std::set<void*> led; led.insert(this).second) job_.head.reached(link);" "never")
+plant_bug(new_head_not_asked lineage/cluster/owner_links.cpp "if (registry.reached(from))"
+  "if (registry.reached(from) && false)" "has had no answer for 30 s")
 
 # One for each rule of commits.
 plant_bug(result_ahead_of_state worker/uplink.cpp "end_commit(held);\n  flush_due_ ="

@@ -15,7 +15,7 @@ std::string unused_address() {
 
 cluster_files::cluster_files(const std::vector<std::string>& nodes, const std::string& settings) {
   std::ofstream file(config_);
-  file << "[cluster]\nname = \"test\"\nhead = \"a\"\n" << settings << '\n';
+  file << "[cluster]\nname = \"test\"\nhead = \"a\"\n" << settings;
   for (const auto& lines : nodes) {
     const std::string name(1, static_cast<char>('a' + addresses_.size()));
     addresses_[name] = unused_address();

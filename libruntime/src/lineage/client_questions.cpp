@@ -1,5 +1,7 @@
 #include "lineage/client_questions.hpp"
 
+#include <fmt/core.h>
+
 #include "core/text.hpp"
 #include "lineage/job_restorer.hpp"
 

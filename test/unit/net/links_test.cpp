@@ -9,6 +9,7 @@
 #include "net/reconnecting_link.hpp"
 #include "net/tcp.hpp"
 #include "node/cluster_link.hpp"
+#include "node/survey.hpp"
 #include "protocol/status.hpp"
 #include "support/relay.hpp"
 #include "support/test_cluster.hpp"
@@ -111,6 +112,9 @@ struct half_closed_link : two_networks {
         near, keys.dial(config::parse_address(address).value(), net::purpose::node_link), ++dials);
   }
 };
+
+std::string answer_of_head(node::name_if_head) { return "a"; }
+template <class Call> typename Call::answer answer_of_head(const Call&) { return {}; }
 
 } // namespace
 
@@ -230,15 +234,18 @@ BOOST_FIXTURE_TEST_CASE(a_driver_dials_again_if_it_hears_heartbeats_but_its_job_
   const folder files;
   node::executable_cache programs(files / "programs");
   std::atomic<int> dials = 0;
-  const net::listener port{net::listen_on(where), keys,
-                           [&](net::purpose why, std::unique_ptr<net::stream> caller) {
-                             if (why == net::purpose::executable)
-                               programs.receive(*caller);
-                             if (why != net::purpose::driver_link)
-                               return;
-                             ++dials;
-                             far.accept(std::move(caller), net::failure_detector(patience));
-                           }};
+  const net::listener port{
+      net::listen_on(where), keys, [&](net::purpose why, std::unique_ptr<net::stream> caller) {
+        if (why == net::purpose::executable)
+          programs.receive(*caller);
+        if (why == net::purpose::call)
+          net::serve_call<node::calls>(*caller,
+                                       [](const auto& asked) { return answer_of_head(asked); });
+        if (why != net::purpose::driver_link)
+          return;
+        ++dials;
+        far.accept(std::move(caller), net::failure_detector(patience));
+      }};
   // The head has no scheduler to answer.
   far.send_one<protocol::to_head>(link_id::self, protocol::join{{"a", address}});
   store::object_store objects(limits::mib, files.path());

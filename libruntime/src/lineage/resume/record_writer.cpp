@@ -1,5 +1,7 @@
 #include "lineage/resume/record_writer.hpp"
 
+#include <fmt/core.h>
+
 namespace troupe::lineage {
 
 using namespace protocol;

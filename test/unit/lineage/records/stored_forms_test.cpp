@@ -1,5 +1,7 @@
 #include "lineage/records/stored_forms.hpp"
 
+#include <boost/test/unit_test.hpp>
+
 #include "lineage/records/call_log.hpp"
 #include "node/submission_store.hpp"
 #include "worker/pieces.hpp"
