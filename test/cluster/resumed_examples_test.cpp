@@ -27,8 +27,8 @@ public:
     BOOST_REQUIRE_MESSAGE(usual_.status == 0, usual_.err);
   }
 
-  /// `is_countable` if every whole run has the same tasks and calls, and none of them makes a large
-  /// object, which may be left to be made again.
+  /// `is_countable` unless finished work may rightly run again: a task whose large result is left
+  /// to be made again, or a rank whose gang is unfinished.
   void kill_and_resume(bool is_countable) {
     for (int kills = 0; kills < least_kills;) {
       for (int left = 3; left > 0 && interrupt(); --left)
@@ -92,7 +92,7 @@ BOOST_AUTO_TEST_CASE(ep) { try_everywhere({"ep", "26"}, true); }
 BOOST_AUTO_TEST_CASE(uts) { try_everywhere({"uts", "T3"}, true); }
 BOOST_AUTO_TEST_CASE(wordcount) { try_everywhere({"wordcount", "/usr/include/c++"}, false); }
 BOOST_AUTO_TEST_CASE(bank) { try_everywhere({"bank", "3000"}, true); }
-BOOST_AUTO_TEST_CASE(jacobi) { try_everywhere({"jacobi", "64", "10000", "2"}, true); }
+BOOST_AUTO_TEST_CASE(jacobi) { try_everywhere({"jacobi", "64", "10000", "2"}, false); }
 BOOST_AUTO_TEST_CASE(train) { try_everywhere({"train", "50000", "8"}, false); }
 
 BOOST_AUTO_TEST_SUITE_END()
