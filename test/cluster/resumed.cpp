@@ -94,7 +94,12 @@ void values() {
   } catch (const troupe::task_failed& problem) {
     std::cout << problem.text() << '\n';
   }
+  // A task's child has made it, too quickly for it to be stored.
+  const auto [quick] =
+      submit<[] { return std::tuple(submit<[] { return std::string(100'000, 'q'); }>()); }>().get();
+  std::cout << submit<digest>(quick).get() << '\n';
   die_once(0);
+  std::cout << digest(quick.get()) << '\n';
 }
 
 unsigned parent(const tally& runs, const tally& arrivals, const tally& gate) {

@@ -17,9 +17,10 @@ blame verdict_on(const task& started, bool blocked, const worker_exit& report) {
 }
 
 /// The rerun of a parent is given its children's small results, and compares their large ones.
+/// So does a job that resumes.
 bool result_lasts(const job& owner, const task& any) {
-  return owner.runs_alone() && any.spec.kind == task_kind::function && any.spec.step == 0 &&
-         !any.again;
+  return owner.runs_alone() && !is_resumable(owner.about.job) &&
+         any.spec.kind == task_kind::function && any.spec.step == 0 && !any.again;
 }
 
 /// Submitting holds and watches the result.
