@@ -134,7 +134,6 @@ void read_job(const known_job& job, const history_flags& flags, std::initializer
   }
 }
 
-/// The cluster that a verb is about, if it is not about programs that run alone.
 /// Prints what the driver of a submitted job has, in all of its runs. False if no such job is
 /// meant.
 bool submitted_logs(const whereabouts& where, const history_flags& flags, listing& out) {

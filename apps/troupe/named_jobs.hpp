@@ -32,8 +32,6 @@ int await_job(const config::cluster& cluster, const std::string& word);
 /// the newest of all.
 std::optional<node::named_job> find_submitted(const config::cluster& cluster,
                                               const std::optional<std::string>& word);
-/// False if no running job has that name.
-bool stop_submitted(const config::cluster& cluster, const std::string& name);
 /// Gives `take` its output from that offset on, and with `follows` until it has ended. Gives the
 /// last.
 node::job_output read_output(const config::cluster& cluster, const node::read_output& wanted,

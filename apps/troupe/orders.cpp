@@ -136,11 +136,14 @@ void cancel_drain(const config::cluster& cluster, const std::string& name) {
 void stop(const config::cluster& cluster, const std::string& word) {
   const net::dialler dialler(load_secret(cluster));
   const auto reports = answered_survey(dialler, cluster, true);
-  const bool has_head = head_among(reports) != nullptr;
-  if (has_head && stop_submitted(cluster, word))
-    return;
-  auto named = has_head ? ask_head(cluster, node::list_jobs{}) : std::vector<node::named_job>();
+  auto named = head_among(reports) != nullptr ? ask_head(cluster, node::list_jobs{})
+                                              : std::vector<node::named_job>();
   std::erase_if(named, [](const auto& each) { return !each.is_running; });
+  if (const auto job = std::ranges::find(named, word, &node::named_job::name);
+      job != named.end() && job->submitted != 0) {
+    ask_head(cluster, node::stop_job{word});
+    return fmt::print("stopped job {}\n", word);
+  }
   const auto chosen = find_target(reports, id_or_word(named, word), false);
   // The first node to tell a job's driver has it leave all the others.
   const auto problems = side_by_side(chosen.nodes, [&](const config::node& node) -> std::string {

@@ -1,4 +1,4 @@
-// `submit` and `wait`, and what `stop` and `logs` need for a submitted job.
+// `submit` and `wait`, and what `logs` needs for a submitted job.
 #include <thread>
 
 #include <unistd.h>
@@ -120,15 +120,6 @@ std::optional<node::named_job> find_submitted(const config::cluster& cluster,
     return std::nullopt;
   return std::ranges::max(
       all, {}, [&](const auto& each) { return std::pair(each.name == word, each.submitted); });
-}
-
-bool stop_submitted(const config::cluster& cluster, const std::string& name) {
-  const auto job = find_submitted(cluster, name);
-  if (!job || job->name != name || job->ended != 0)
-    return false;
-  ask_head(cluster, node::stop_job{name});
-  fmt::print("stopped job {}\n", name);
-  return true;
 }
 
 node::job_output read_output(const config::cluster& cluster, const node::read_output& wanted,

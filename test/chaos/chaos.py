@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from checkers import Violation, check_bank, check_queue, check_shop, require
@@ -172,14 +173,13 @@ def inside(given: argparse.Namespace, folder: Path) -> int:
     return 0
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder with troupe and histories")
-    parser.add_argument("--seconds", type=float, default=60, help="start no round after this long")
-    parser.add_argument("--seed", type=int, default=1, help="of the first round")
-    given = parser.parse_args()
-    return isolated(lambda folder: inside(given, folder))
+def parser_for(description: str | None, needed: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("programs", type=Path, help=f"the folder with troupe and {needed}")
+    parser.add_argument("--seconds", type=float, default=60, help="how long new faults come")
+    parser.add_argument("--seed", type=int, default=1, help="the first")
+    return parser
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(isolated(partial(inside, parser_for(__doc__, "histories").parse_args())))

@@ -12,9 +12,10 @@ import time
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from chaos import PATIENCE, await_none, listed, shake
+from chaos import PATIENCE, await_none, listed, parser_for, shake
 from checkers import Violation, require
 from database import URL, Database
 from faults import Cure, Faults
@@ -207,15 +208,7 @@ def inside(given: argparse.Namespace, folder: Path) -> int:
     return 0
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder with troupe and orders")
-    parser.add_argument("--seconds", type=float, default=60, help="how long the faults go on")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--postgres", action="store_true", help="in place of SQLite, with standbys")
-    given = parser.parse_args()
-    return isolated(lambda folder: inside(given, folder))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    parser = parser_for(__doc__, "orders")
+    parser.add_argument("--postgres", action="store_true", help="in place of SQLite, with standbys")
+    sys.exit(isolated(partial(inside, parser.parse_args())))

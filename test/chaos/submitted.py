@@ -9,10 +9,11 @@ import sys
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from pathlib import Path
 
-from chaos import await_none, listed, shake
+from chaos import await_none, listed, parser_for, shake
 from checkers import Violation, require
 from database import URL, Database
 from faults import Cure, Faults, send, stop
@@ -129,14 +130,5 @@ def inside(given: argparse.Namespace, folder: Path) -> int:
     return 0
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", type=Path, help="the folder with troupe and the examples")
-    parser.add_argument("--seconds", type=float, default=60, help="how long the faults go on")
-    parser.add_argument("--seed", type=int, default=1)
-    given = parser.parse_args()
-    return isolated(lambda folder: inside(given, folder))
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(isolated(partial(inside, parser_for(__doc__, "the examples").parse_args())))

@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 
 # Objects, and not an archive, so that system.cpp's definitions are found before the library's.
 add_library(simulator OBJECT books.cpp chatter.cpp cluster.cpp conversation.cpp data_site.cpp
-  errands.cpp faults.cpp fleet.cpp head.cpp job_disk.cpp lattice.cpp main.cpp
+  errands.cpp faults.cpp fleet.cpp head.cpp job.cpp job_disk.cpp lattice.cpp leftovers.cpp main.cpp
   market.cpp meeting.cpp network.cpp node.cpp plan.cpp
   program.cpp reading.cpp referee.cpp scenario.cpp shards.cpp system.cpp tenants.cpp threads.cpp trace.cpp
   tracker.cpp transfers.cpp unruly.cpp worker.cpp world.cpp)

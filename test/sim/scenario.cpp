@@ -6,13 +6,14 @@
 #include "sim/conversation.hpp"
 #include "sim/errands.hpp"
 #include "sim/faults.hpp"
+#include "sim/job.hpp"
 #include "sim/lattice.hpp"
+#include "sim/leftovers.hpp"
 #include "sim/market.hpp"
 #include "sim/meeting.hpp"
 #include "sim/program.hpp"
 #include "sim/reading.hpp"
 #include "sim/tenants.hpp"
-#include "sim/threads.hpp"
 #include "sim/unruly.hpp"
 
 namespace sim {
@@ -38,24 +39,6 @@ span computing_time(const plan& program) {
     for (const auto& each : code.steps)
       total += each.time.value_or(0s);
   return total;
-}
-
-/// What a node has that nothing should be using, or nothing.
-std::string leftover_on(node& any, bool jobs_ended) {
-  const auto status = any.status();
-  const auto report = [&](const char* what) {
-    return fmt::format("{} still has {}", any.here.name, what);
-  };
-  for (const auto& each : status.jobs)
-    if (each.unfinished_tasks + each.actor_count > 0)
-      return report("tasks or actors");
-  if (status.store_objects + status.store_bytes + status.spilled_bytes > 0)
-    return report("bytes in its store");
-  if (status.free.cpus != status.total.cpus || !fits(status.total, status.free))
-    return report("resources in use");
-  if (jobs_ended && (!status.jobs.empty() || !status.workers.empty()))
-    return report("jobs or workers");
-  return {};
 }
 
 class scenario {
@@ -151,7 +134,7 @@ public:
         added.awaiting.clear();
         added.earlier.is_over = true;
       };
-      launch(added, make<host>(host{"runner"}));
+      added.launch(cluster_, make<host>(host{"runner"}));
     }
     start_job("driver", own, resuming.percent(25));
     const int members = crowd > 0                           ? crowd
@@ -174,23 +157,13 @@ public:
         allowed_);
     for (auto* all : {&extras_, &jobs_})
       for (auto& each : *all)
-        if (each.settings.record != nullptr)
+        if (each.can_resume())
           faults_->driver_killers.emplace_back(
-              [this, &each](span away) { return interrupt(each, away); });
+              [this, &each](span away) { return each.interrupt(cluster_, away); });
     watch();
   }
 
 private:
-  struct job {
-    driver::settings settings;
-    action main;
-    hindsight earlier;
-    driver* process = nullptr;
-    referee* judge = nullptr;
-    std::string awaiting;
-    bool done = false;
-  };
-
   void offer(const troupe::resources& more) {
     means_.gpus += more.gpus;
     means_.ssd = means_.ssd || !more.custom.empty();
@@ -209,50 +182,7 @@ private:
       run_program(*added.judge, added.earlier, added.awaiting);
       added.done = true;
     };
-    launch(added, make<host>(host{name}));
-  }
-
-  void launch(job& which, host& machine) {
-    which.process = &make<driver>(cluster_, machine, which.settings);
-    if (which.judge != nullptr)
-      which.process->records->on_record = std::bind_front(&referee::tracked, which.judge);
-    thread::start(*which.process, [&which] {
-      const auto* record = which.settings.record;
-      auto& client = *which.process->client;
-      if (record != nullptr)
-        client.main.begin(record->job(), record->run());
-      try {
-        which.main();
-      } catch (const troupe::cancelled& problem) {
-        if (record == nullptr)
-          world::violation(problem.what());
-        // It lacks an object that it had before, for a cause that is allowed.
-        which.settings.record = nullptr;
-        which.process->kill();
-        thread::hang();
-      }
-      if (record != nullptr)
-        client.main.end();
-    });
-  }
-
-  bool interrupt(job& which, span away) {
-    if (which.earlier.is_over || !which.process->alive())
-      return false;
-    world::trace("{} is killed", which.process->name);
-    which.process->kill();
-    if (which.judge != nullptr)
-      which.judge->driver_lost();
-    world::after(away, [this, &which] { resume(which); });
-    return true;
-  }
-
-  /// A driver that has no room for its record would refuse to start.
-  void resume(job& which) {
-    if (auto& machine = which.process->machine; machine.disk_full + machine.memory_full > 0)
-      world::after(100ms, [this, &which] { resume(which); });
-    else
-      launch(which, machine);
+    added.launch(cluster_, make<host>(host{name}));
   }
 
   void start_extra(
@@ -263,54 +193,13 @@ private:
         extras_.emplace_back(job{.settings = {own, gib, lineage_bytes, std::move(overhear)}});
     added.awaiting = name + " never started";
     added.main = [&added, program] { program(added.awaiting); };
-    launch(added, make<host>(host{name}));
-  }
-
-  /// Types of entity last until they are removed, which this does once nothing else is left.
-  std::string durable_leftover() {
-    for (const auto& [key, value] : cluster_.durable_state.table.disk)
-      if (!may_stay(key, value))
-        return fmt::format("the table still has a row of kind {}", key.front());
-    if (const auto* head = cluster_.head; head != nullptr && head->alive())
-      head->groups->remove_entity_types();
-    return std::ranges::any_of(cluster_.hosts, &driver::alive) ? "a host is left" : "";
-  }
-
-  /// A channel that has been dropped stays for an hour. So does a receipt whose confirmation a
-  /// fault has lost, and with it a detached actor that has ended.
-  bool may_stay(std::string_view key, std::string_view value) const {
-    using namespace troupe::durable;
-    using troupe::codec::decode;
-    switch (row_kind{key.front()}) {
-    case row_kind::group:
-      return decode<stored_group>(value).origin.is_entity ||
-             (decode<stored_group>(value).end &&
-              !cluster_.durable_state.table.rows_in({'R' + std::string(key.substr(1))}).empty());
-    // A payment that has been given up for lost may come later, and make its entity anew.
-    case row_kind::count:
-      return decode<std::uint64_t>(value) == 0 || world::tally().excused;
-    case row_kind::state:
-      return world::tally().excused;
-    case row_kind::receipts:
-      // So does that of a call which a new host has taken over, as when a node joins.
-      return world::tally().faults > 0 ||
-             std::ranges::any_of(decode<std::vector<stored_receipt>>(value),
-                                 [](const auto& each) { return !each.asked.backing.empty(); });
-    case row_kind::part: {
-      const auto part = owner_part{actor_in(key).second.front()};
-      return part == owner_part::channel ||
-             (part == owner_part::schedule &&
-              decode<stored_schedule>(value).for_host == protocol::never);
-    }
-    default:
-      return true;
-    }
+    added.launch(cluster_, make<host>(host{name}));
   }
 
   /// What keeps the run from being over, or nothing.
   std::string outstanding() {
     for (const auto& each : jobs_)
-      if (!each.done && (each.process->alive() || each.settings.record != nullptr))
+      if (!each.done && (each.process->alive() || each.can_resume()))
         return each.awaiting.empty() ? "the driver never ended" : each.awaiting;
     for (const auto& each : extras_)
       if (!each.awaiting.empty())
@@ -320,19 +209,19 @@ private:
     if (auto problem = reading_ != nullptr ? reading_->unfinished() : ""; !problem.empty())
       return problem;
     faults_->stop();
-    if (auto problem = cluster_.members.empty() ? "" : durable_leftover(); !problem.empty())
+    if (auto problem = cluster_.members.empty() ? "" : durable_leftover(cluster_); !problem.empty())
       return problem;
     for (const auto* all : {&extras_, &jobs_})
       for (const auto& each : *all)
         // A resumable job keeps what its `main` has read.
-        if (const auto kept = each.process->alive() && each.settings.record == nullptr
+        if (const auto kept = each.process->alive() && !each.can_resume()
                                   ? each.process->records->leftovers()
                                   : "";
             !kept.empty())
           return each.process->name + " still has records:" + kept;
     for (const auto* all : {&extras_, &jobs_})
       for (const auto& each : *all)
-        if (each.settings.record != nullptr)
+        if (each.can_resume())
           each.process->kill();
     for (auto* each : cluster_.nodes())
       if (auto problem = leftover_on(*each, drivers_ended_); !problem.empty())

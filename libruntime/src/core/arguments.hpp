@@ -13,4 +13,13 @@ inline std::vector<char*> pointers_to(std::vector<std::string>& words) {
   return pointers;
 }
 
+/// Each as NAME=VALUE.
+template <class Map> std::vector<std::string> assignments_of(const Map& variables) {
+  std::vector<std::string> all;
+  all.reserve(variables.size());
+  for (const auto& [name, value] : variables)
+    all.emplace_back(name).append("=").append(value);
+  return all;
+}
+
 } // namespace troupe

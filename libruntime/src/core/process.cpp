@@ -56,10 +56,7 @@ int start_process(process_plan plan, const std::string& trouble) {
   ::posix_spawnattr_setflags(
       &attributes, static_cast<short>(own | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
-  std::vector<std::string> variables;
-  variables.reserve(plan.variables.size());
-  for (const auto& [name, value] : plan.variables)
-    variables.emplace_back(name).append("=").append(value);
+  auto variables = assignments_of(plan.variables);
   pid_t pid = 0;
   const int problem = ::posix_spawnp(&pid, plan.executable.c_str(), &files, &attributes,
                                      pointers_to(plan.words).data(), pointers_to(variables).data());

@@ -2,8 +2,6 @@
 
 namespace troupe::net {
 
-using namespace std::chrono_literals;
-
 namespace {
 
 /// Grows with each of this process's dials.
@@ -15,29 +13,11 @@ std::int64_t generation_in_era(std::int64_t era) {
 
 } // namespace
 
-void reconnecting_link::keep(const std::function<bool()>& attempt,
-                             const std::function<void(const std::exception&)>& failed) {
-  constexpr auto shortest = 10ms;
-  constexpr auto longest = 250ms;
-  for (auto rest = 0ms; pause(rest);) {
-    const auto began = steady_clock::now();
-    try {
-      if (!attempt())
-        return;
-    } catch (const std::exception& problem) {
-      if (pause(0ms))
-        failed(problem);
-    }
-    rest =
-        steady_clock::now() - began > longest ? shortest : std::clamp(2 * rest, shortest, longest);
-  }
-}
-
 void reconnecting_link::open(network& net, std::unique_ptr<stream> dialled, object_id peer,
                              failure_detector life, std::function<void(link_id)> opened,
                              std::optional<std::int64_t> era) {
   const std::lock_guard lock(mutex_);
-  if (stopped_)
+  if (attempts_.is_stopped())
     return;
   const auto now = era ? generation_in_era(*era) : wall_clock_ns();
   const link_greeting own{peer, generation_ = std::max(generation_ + 1, now)};
@@ -66,17 +46,12 @@ bool reconnecting_link::lost(link_id link) {
 
 bool reconnecting_link::await_loss(instant deadline) {
   std::unique_lock lock(mutex_);
-  return changed_.wait_until(lock, deadline, [this] { return stopped_ || !link_; });
-}
-
-bool reconnecting_link::pause(std::chrono::milliseconds length) {
-  std::unique_lock lock(mutex_);
-  return !changed_.wait_for(lock, length, [this] { return stopped_; });
+  return changed_.wait_until(lock, deadline, [this] { return attempts_.is_stopped() || !link_; });
 }
 
 void reconnecting_link::stop() {
   const std::lock_guard lock(mutex_);
-  stopped_ = true;
+  attempts_.stop();
   changed_.notify_all();
 }
 

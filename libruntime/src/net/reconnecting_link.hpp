@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 
+#include "core/pacer.hpp"
 #include "net/network.hpp"
 
 namespace troupe::net {
@@ -9,10 +10,11 @@ namespace troupe::net {
 /// A link that is dialled again whenever it is lost. Thread-safe.
 class reconnecting_link {
 public:
-  /// Repeats `attempt` on the calling thread, with a pause that grows while it ends quickly, until
-  /// it gives false or `stop` is called. An attempt dials, and returns or throws when it is over.
+  /// As `pacer::keep`. An attempt dials, and returns or throws when it is over.
   void keep(const std::function<bool()>& attempt,
-            const std::function<void(const std::exception&)>& failed);
+            const std::function<void(const std::exception&)>& failed) {
+    attempts_.keep(attempt, failed);
+  }
 
   /// Greets as `peer`, and makes that connection the link. `opened` runs on the network's thread,
   /// before any actor can hear of the link's loss. Throws `link_error`.
@@ -26,8 +28,6 @@ public:
 
   /// Waits while the link is open. False if it still is at the deadline.
   bool await_loss(instant deadline = instant::max());
-  /// False, and at once, after `stop`.
-  bool pause(std::chrono::milliseconds length);
   void stop();
 
 private:
@@ -35,7 +35,7 @@ private:
   std::condition_variable changed_;
   std::optional<link_id> link_;
   std::int64_t generation_ = 0;
-  bool stopped_ = false;
+  pacer attempts_;
 };
 
 } // namespace troupe::net

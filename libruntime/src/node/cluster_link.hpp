@@ -102,8 +102,7 @@ private:
   /// Empty while the head is being looked for.
   std::string head_name_;
   std::optional<link_id> head_link_;
-  /// Only paces that search.
-  net::reconnecting_link head_search_;
+  pacer head_search_;
   thread_pool threads_;
 };
 

@@ -23,8 +23,7 @@
 #include "node/driver_keeper.hpp"
 #include "node/executables.hpp"
 #include "node/gpus.hpp"
-#include "node/head_election.hpp"
-#include "node/head_role.hpp"
+#include "node/headship.hpp"
 #include "node/host_supply.hpp"
 #include "node/joiner.hpp"
 #include "node/lock.hpp"
@@ -46,35 +45,24 @@ using namespace std::chrono_literals;
 constexpr int nudge = SIGUSR1;
 constexpr auto drain_poll = 50ms;
 
-std::unique_ptr<head_seat> seat_for(const config::cluster& cluster, const config::node& self) {
-  if (!may_be_head(cluster, self.name))
-    return nullptr;
-  check_standbys(cluster);
-  // A standby may share its state_dir with the head.
-  const auto folder = self.name == cluster.head ? cluster.state_dir : directory_of(cluster, self);
-  return std::make_unique<head_seat>(folder / "head", cluster.database, cluster.node_timeout);
-}
-
 class daemon {
 public:
   /// `variables` are those that the process was started with.
   daemon(const config::cluster& cluster, const config::node& self, variable_map variables)
       : cluster_(cluster), self_(self), secret_(load_secret(cluster)), dialler_(secret_),
         lock_(take_lock(cluster, self)), socket_(net::listen_on(self.listen)),
-        bound_(net::local_address(socket_.get())), seat_(seat_for(cluster, self)),
-        advertised_(config::advertise_coordinator(heads_from_here(), secret_)),
+        bound_(net::local_address(socket_.get())), head_(cluster, self, bound_, secret_, dialler_),
+        advertised_(config::advertise_coordinator(head_.addresses(), secret_)),
         gpus_(self.gpus, secret_), executables_(directory_of(cluster, self) / "executables"),
         supply_(cluster, dialler_, executables_,
                 [this] {
-                  return is_head_ ? role_->services().files.programs.folder()
-                                  : std::filesystem::path();
+                  return head_.is_head() ? services().files.programs.folder()
+                                         : std::filesystem::path();
                 }),
         store_(self.store.value_or(default_store_bytes()), directory_of(cluster, self)),
         transfers_(store_, dialler_), joiner_(cluster, self, bound_.port, dialler_, net_),
         drivers_(cluster, self.name, directory_of(cluster, self), dialler_, supply_) {
-    const bool has_standbys = !cluster.standby.empty();
-    if (seat_ && !has_standbys)
-      load_head(seat_->take());
+    head_.load(executables_, net_);
     const auto about = describe(self, usable_cores());
     const auto path_of = [this](const std::string& hash) { return executables_.path_of(hash); };
     scheduler::start_scheduler(
@@ -87,35 +75,28 @@ public:
                {},
                {},
                gpus_.variables()});
-    if (role_)
-      start_head();
+    head_.start();
     durable::start_owner(
         net_,
         {self.name,
          durable::host_source{host_setup_here(), std::bind_front(&host_supply::program, &supply_)},
          [](const std::string& url) { return storage::join_postgres(url, durable::state_table); }});
-    joiner_.start(is_head_);
+    joiner_.start(head_.is_head());
     listener_.emplace(std::move(socket_), dialler_,
                       [this](net::purpose why, std::unique_ptr<net::stream> caller) {
                         serve(why, std::move(caller));
                       });
-    if (seat_ && seat_->lease() != nullptr)
-      election_.emplace(
-          *seat_->lease(),
-          head_election::rules{self.name == cluster.head, has_standbys,
-                               has_standbys ? [this] { take_over(); } : std::function<void()>(),
-                               [this, variables = std::move(variables)] { step_down(variables); }});
+    head_.stand([this] { joiner_.join_self(); }, std::move(variables));
     observe::log(level::info, "node {} listens on {}, with {} and a store of {}", self.name,
                  to_string(bound_), troupe::describe(about.total),
                  format_size(store_.bytes()->memory_bytes()));
   }
 
   ~daemon() {
-    election_.reset();
+    head_.stop_standing();
     listener_.reset();
     drivers_.stop();
-    if (role_)
-      role_->stop();
+    head_.stop();
     joiner_.stop();
     transfers_.stop();
     net_.stop();
@@ -158,60 +139,15 @@ public:
   /// So that drivers go on elsewhere at once, and durable actors come back with no call to replay.
   void prepare_to_stop() {
     drivers_.hand_over();
-    if (is_head_)
+    if (head_.is_head())
       net_.ask(save_durable{}).wait_for(2 * limits::saves_at_shutdown);
   }
 
 private:
-  /// Its own host may not reach this node by the address that others use.
-  std::vector<config::address> heads_from_here() const {
-    auto all = head_addresses(cluster_);
-    if (seat_)
-      all.at(place_among_heads()) = nearby(bound_);
-    return all;
-  }
-
-  std::size_t place_among_heads() const {
-    const auto found = std::ranges::find(cluster_.standby, self_.name);
-    return found == cluster_.standby.end()
-               ? 0
-               : static_cast<std::size_t>(found - cluster_.standby.begin()) + 1;
-  }
-
-  void load_head(const head_seat& taken) {
-    role_ = std::make_unique<head_role>(with_head(cluster_, place_among_heads()), taken, dialler_,
-                                        executables_, net_);
-  }
-
-  void start_head() {
-    role_->start(nearby(bound_), secret_);
-    is_head_ = true;
-  }
-
-  void take_over() {
-    load_head(*seat_);
-    start_head();
-    joiner_.join_self();
-    observe::log(level::info, "node {} is the head", self_.name);
-  }
-
-  [[noreturn]] void step_down(const variable_map& variables) const {
-    observe::log(level::warn, "node {} is no longer the head, as {}; it starts again", self_.name,
-                 seat_->lease()->is_taken_over() ? "another has taken over"
-                                                 : "it could not renew its lease in time");
-    observe::await_log();
-    restart_process(variables);
-  }
-
-  /// A head whose lease has run out is about to step down.
-  bool is_sure_to_be_head() const {
-    return is_head_ && (cluster_.standby.empty() || seat_->lease()->is_held());
-  }
-
   host_setup host_setup_here() const {
     return {version,
             secret_,
-            to_string(heads_from_here()),
+            to_string(head_.addresses()),
             configured_nodes(cluster_),
             static_cast<std::uint32_t>(cluster_.node_timeout.count()),
             directory_of(cluster_, self_),
@@ -240,12 +176,13 @@ private:
       return serve_call(*caller);
     case net::purpose::history:
     case net::purpose::history_reader:
-      return is_head_ ? role_->serve_history(why, *caller) : void();
+      return head_.is_head() ? head_.role().serve_history(why, *caller) : void();
     case net::purpose::jobs:
-      return is_head_ ? role_->serve_jobs(*caller)
-                      : net::serve_call<job_calls>(*caller,
-                                                   [this]<class Call>(const Call&) ->
-                                                   typename Call::answer { refuse_as_no_head(); });
+      return head_.is_head()
+                 ? head_.role().serve_jobs(*caller)
+                 : net::serve_call<job_calls>(*caller,
+                                              [this]<class Call>(const Call&) ->
+                                              typename Call::answer { head_.refuse(); });
     case net::purpose::rank:
     case net::purpose::elements:
       return;
@@ -275,13 +212,13 @@ private:
                       set_draining(drains = order.on);
                       return accepted{};
                     },
-                    [&](take_backup wanted) { return sending(head().rows_for(wanted)); },
-                    [&](const read_state& wanted) { return sending(head().rows_for(wanted)); },
+                    [&](take_backup wanted) { return sending(services().rows_for(wanted)); },
+                    [&](const read_state& wanted) { return sending(services().rows_for(wanted)); },
                     [&](const fetch_program& wanted) {
                       require_head();
                       return sending(supply_.rows_of(wanted.hash));
                     },
-                    [&](name_if_head) { return is_sure_to_be_head() ? self_.name : ""; },
+                    [&](name_if_head) { return head_.is_sure_to_be_head() ? self_.name : ""; },
                     [&](const run_driver& order) {
                       drivers_.start(order);
                       return accepted{};
@@ -302,7 +239,7 @@ private:
   }
 
   upgrade_outcome upgrade(upgrade_group wish) {
-    auto& state = *head().files.actors;
+    auto& state = *services().files.actors;
     const auto program = supply_.program(wish.program.executable);
     auto tried = try_upgrade(wish, state, host_setup_here(), *program, *dialler_.stop());
     if (!tried.problem.empty() || wish.dry_run)
@@ -311,19 +248,12 @@ private:
     return {done.problem, tried.changes, std::max(done.replayed, tried.replayed)};
   }
 
-  [[noreturn]] void refuse_as_no_head() const {
-    throw error("node " + self_.name + " is not the head");
-  }
-
   void require_head() const {
-    if (!is_head_)
-      refuse_as_no_head();
+    if (!head_.is_head())
+      head_.refuse();
   }
 
-  head_services& head() {
-    require_head();
-    return role_->services();
-  }
+  head_services& services() const { return head_.role().services(); }
 
   template <class Order> typename Order::answer ask_head(const Order& order) {
     require_head();
@@ -361,8 +291,8 @@ private:
 
   node_status status() {
     auto all = net_.ask(get_status{}).get();
-    if (is_head_)
-      all.head = role_->status();
+    if (head_.is_head())
+      all.head = head_.role().status();
     const auto owned = net_.ask(get_owner_status{}).get();
     if (all.trouble.empty())
       all.trouble = owned.trouble;
@@ -371,7 +301,7 @@ private:
     auto [joined, has_ever_joined, problem] = joiner_.status();
     all.joined = joined;
     all.has_ever_joined = has_ever_joined;
-    const auto as_head = election_ && !joined ? election_->problem() : "";
+    const auto as_head = joined ? "" : head_.problem();
     all.join_problem = as_head.empty() ? std::move(problem) : as_head;
     all.cluster = cluster_.name;
     all.pid = ::getpid();
@@ -394,8 +324,7 @@ private:
   descriptor lock_;
   descriptor socket_;
   config::address bound_;
-  /// Null unless it may be the head.
-  std::unique_ptr<head_seat> seat_;
+  headship head_;
   descriptor advertised_;
   /// It copies the variables for workers, and so comes after those above.
   gpu_claim gpus_;
@@ -408,14 +337,10 @@ private:
   std::atomic<bool> quitting_ = false;
   std::atomic<bool> terminating_ = false;
   std::atomic<bool> drained_ = false;
-  /// Other threads may use the role once the flag is set.
-  std::unique_ptr<head_role> role_;
-  std::atomic<bool> is_head_ = false;
   net::network net_;
   joiner joiner_;
   driver_keeper drivers_;
   std::optional<net::listener> listener_;
-  std::optional<head_election> election_;
 };
 
 } // namespace

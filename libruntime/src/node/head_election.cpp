@@ -1,5 +1,7 @@
 #include "node/head_election.hpp"
 
+#include <troupe/errors.hpp>
+
 #include "observe/log.hpp"
 
 namespace troupe::node {

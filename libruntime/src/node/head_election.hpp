@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/pacer.hpp"
 #include "core/thread_pool.hpp"
-#include "net/reconnecting_link.hpp"
 #include "storage/database_lease.hpp"
 
 namespace troupe::node {
@@ -31,8 +31,7 @@ private:
 
   storage::database_lease& lease_;
   rules rules_;
-  /// Only paces it.
-  net::reconnecting_link until_end_;
+  pacer until_end_;
   std::mutex mutex_;
   std::string problem_;
   thread_pool thread_;

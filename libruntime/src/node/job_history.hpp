@@ -3,11 +3,12 @@
 #include <filesystem>
 
 #include "config/cluster.hpp"
+#include "core/pacer.hpp"
 #include "dashboard/server.hpp"
 #include "history/event_log.hpp"
 #include "history/source.hpp"
+#include "net/network.hpp"
 #include "net/peer_listener.hpp"
-#include "net/reconnecting_link.hpp"
 #include "protocol/status.hpp"
 
 namespace troupe::node {
@@ -60,7 +61,7 @@ private:
   std::unique_ptr<net::dialler> dialler_;
 
   /// Paces the attempts to reach the head, and the saves. Stopping it ends every pause.
-  net::reconnecting_link until_end_;
+  pacer until_end_;
   std::future<void> sent_;
   thread_pool threads_;
 };

@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "storage/job_record.hpp"
+#include "storage/prefixed_table.hpp"
 
 namespace troupe::node {
 namespace {
@@ -68,7 +69,7 @@ std::string record_server::session::claim(const claim_record& wish) {
   } else if (last.driver != seen && wish.attempt == 0) {
     return runs_already(name, last.who);
   } else {
-    server_.commit({{key_of_claim(name), codec::encode(wish.driver)}});
+    server_.rows_.commit_in_turn({{key_of_claim(name), codec::encode(wish.driver)}});
   }
   const std::lock_guard lock(server_.mutex_);
   auto& own = server_.holders_[name];
@@ -95,18 +96,10 @@ round_done record_server::session::run(record_round round) {
   // Its next claim says whether it has lost the record, or only this connection has.
   if (!hear(0))
     throw error("this connection has been replaced");
-  const auto prefix = prefix_of_record(claim_.name);
-  for (auto& each : round.changes)
-    each.key.insert(0, prefix);
-  for (auto& each : round.reads) {
-    each.prefix.insert(0, prefix);
-    each.after.insert(0, each.after.empty() ? "" : prefix);
+  for (auto& each : round.reads)
     each.may_be_damaged = true;
-  }
-  auto done = server_.rows_.run({epoch::head, std::move(round.changes), std::move(round.reads)});
-  for (auto& rows : done.found)
-    for (auto& each : rows)
-      each.key.erase(0, prefix.size());
+  auto done = storage::prefixed_table(server_.rows_, prefix_of_record(claim_.name))
+                  .run({epoch::head, std::move(round.changes), std::move(round.reads)});
   hear(-1);
   return done;
 }
@@ -115,7 +108,7 @@ void record_server::session::release() {
   const std::lock_guard writing(server_.writing_);
   if (const std::lock_guard lock(server_.mutex_); !is_current())
     return;
-  server_.commit({{key_of_claim(claim_.name)}});
+  server_.rows_.commit_in_turn({{key_of_claim(claim_.name)}});
   const std::lock_guard lock(server_.mutex_);
   server_.holders_.erase(claim_.name);
   server_.changed_.notify_all();
@@ -157,11 +150,9 @@ bool record_server::close(const std::string& name, bool erases) {
   const std::scoped_lock locks(writing_, rows_.in_use);
   const auto further = name + '#';
   auto changes = erasure_of_records(name);
-  const std::array<range, 2> any{
-      {{.prefix = changes[0].key, .most_rows = 1}, {.prefix = changes[1].key, .most_rows = 1}}};
   bool has_any = true;
   try {
-    has_any = !std::ranges::all_of(rows_.scan(any), &rows::empty);
+    has_any = rows_.has_prefix(changes[0].key) || rows_.has_prefix(changes[1].key);
   } catch (const storage::table_error&) {
     throw;
   } catch (const error&) {
@@ -196,11 +187,6 @@ std::vector<named_job> record_server::list() {
     const std::lock_guard lock(mutex_);
     added.is_running = holders_.contains(name) && is_alive(holders_.at(name));
   }
-}
-
-void record_server::commit(const std::vector<change>& changes) {
-  const std::lock_guard lock(rows_.in_use);
-  rows_.commit(epoch::head, changes);
 }
 
 } // namespace troupe::node

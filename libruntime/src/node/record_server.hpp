@@ -62,7 +62,6 @@ private:
   bool is_alive(const holder& any) const;
   /// Waits until the holder has spoken or gone. Gives why the record cannot be had, or nothing.
   std::string await_holder(const std::string& name);
-  void commit(const std::vector<storage::change>& changes);
 
   storage::table& rows_;
   const std::chrono::seconds patience_;

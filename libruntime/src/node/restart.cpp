@@ -6,28 +6,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/arguments.hpp"
 #include "core/text.hpp"
 #include "core/thread_pool.hpp"
 
 namespace troupe::node {
-namespace {
-
-std::vector<char*> pointers_to(std::vector<std::string>& texts) {
-  std::vector<char*> all(texts.size() + 1);
-  std::ranges::transform(texts, all.begin(), [](std::string& each) { return each.data(); });
-  return all;
-}
-
-} // namespace
 
 void restart_process(const variable_map& variables) {
   std::vector<std::string> words;
   std::ifstream command("/proc/self/cmdline");
   for (std::string word; std::getline(command, word, '\0');)
     words.push_back(word);
-  std::vector<std::string> settings;
-  for (const auto& [name, value] : variables)
-    settings.emplace_back(name).append("=").append(value);
+  auto settings = assignments_of(variables);
   ::execve("/proc/self/exe", pointers_to(words).data(), pointers_to(settings).data());
   ::_exit(1);
 }

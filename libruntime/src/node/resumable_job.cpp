@@ -121,7 +121,7 @@ lineage::resumption resumable_job::start(net::network& net) {
       outcome.problem = fmt::format("job {} stops, as its record cannot be stored: {}",
                                     settings_.name, problem.what());
     }
-    if (until_end_.pause({}))
+    if (!until_end_.is_stopped())
       net.send_one<to_tracker>(link_id::self, outcome);
   };
   return {.name = settings_.name,
@@ -156,7 +156,7 @@ void resumable_job::remove_record() try {
 }
 
 void resumable_job::stop() {
-  const bool was_running = until_end_.pause({});
+  const bool was_running = !until_end_.is_stopped();
   until_end_.stop();
   if (remote_ && was_running) {
     remote_->release();

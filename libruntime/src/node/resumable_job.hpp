@@ -1,7 +1,8 @@
 #pragma once
 
+#include "core/pacer.hpp"
 #include "lineage/cluster/job_context.hpp"
-#include "net/reconnecting_link.hpp"
+#include "net/network.hpp"
 #include "node/cluster_link.hpp"
 #include "node/local_record.hpp"
 #include "node/remote_record.hpp"
@@ -43,7 +44,8 @@ public:
 
   /// Call `stop` before the network stops.
   lineage::resumption start(net::network& net);
-  /// Nothing is left to resume.
+  /// Nothing is left to resume. The record goes now, under this driver's claim, or else as the
+  /// program exits, as by `troupe discard`.
   void remove_record();
   void stop();
 
@@ -66,8 +68,7 @@ private:
   storage::job_header header_;
   std::shared_ptr<lineage::record_image> image_;
   bool is_removed_ = false;
-  /// Only paces the heartbeats.
-  net::reconnecting_link until_end_;
+  pacer until_end_;
   thread_pool threads_;
 };
 

@@ -32,8 +32,8 @@ std::vector<submission> submission_store::load() {
   // A head that has died in the middle of `add` has left a part of a program.
   if (std::ranges::count(all, 0, &submission::ended) == 0) {
     const std::lock_guard lock(rows_.in_use);
-    if (const range any{.prefix = "X", .most_rows = 1}; !rows_.scan({&any, 1}).front().empty())
-      rows_.commit(epoch::head, {{any.prefix, std::nullopt, true}});
+    if (rows_.has_prefix("X"))
+      rows_.commit(epoch::head, {{"X", std::nullopt, true}});
   }
   return all;
 }
@@ -41,17 +41,14 @@ std::vector<submission> submission_store::load() {
 void submission_store::add(const submission& made, const std::filesystem::path& programs) {
   const auto& name = made.name();
   const storage::program_rows program(programs, made.order.plan.program.executable);
-  const auto commit = [this](const std::vector<change>& changes) {
-    const std::lock_guard lock(rows_.in_use);
-    rows_.commit(epoch::head, changes);
-  };
-  commit({{prefix_of_program(name), std::nullopt, true}});
+  rows_.commit_in_turn({{prefix_of_program(name), std::nullopt, true}});
   program.read_all([&](std::string_view key, std::string_view bytes) {
     if (const auto problem = rows_.refusal(bytes.size()); !problem.empty())
       throw error(problem);
-    commit({{prefix_of_program(name) += key, std::string(bytes)}});
+    rows_.commit_in_turn({{prefix_of_program(name) += key, std::string(bytes)}});
   });
-  commit({{prefix_of_output(name), std::nullopt, true}, {key_of(name), codec::encode(made)}});
+  rows_.commit_in_turn(
+      {{prefix_of_output(name), std::nullopt, true}, {key_of(name), codec::encode(made)}});
 }
 
 submission submission_store::update(submission changed, const std::vector<printed>& output,
@@ -83,8 +80,7 @@ submission submission_store::update(submission changed, const std::vector<printe
 }
 
 void submission_store::erase(const std::string& name) {
-  const std::lock_guard lock(rows_.in_use);
-  rows_.commit(epoch::head, {{key_of(name)}, {prefix_of_output(name), std::nullopt, true}});
+  rows_.commit_in_turn({{key_of(name)}, {prefix_of_output(name), std::nullopt, true}});
 }
 
 void submission_store::unpack_program(const submission& of, const std::filesystem::path& programs) {

@@ -34,8 +34,7 @@ std::optional<job_header> job_record::read_header() {
   const std::lock_guard lock(rows_.in_use);
   if (const auto bytes = rows_.get(header_key))
     return codec::decode<job_header>(*bytes);
-  if (const range any{.prefix = std::string(pieces), .most_rows = 1};
-      !rows_.scan({&any, 1}).front().empty())
+  if (rows_.has_prefix(std::string(pieces)))
     throw codec::malformed();
   return std::nullopt;
 }
@@ -59,7 +58,7 @@ void job_record::write(const record_commit& next) {
   std::size_t bytes = 0;
   for (const auto& each : next.pieces) {
     if (bytes >= 3 * record_commit::longest_piece) {
-      commit(std::exchange(changes, {}));
+      rows_.commit_in_turn(std::exchange(changes, {}));
       bytes = 0;
     }
     changes.push_back({key_of_piece(each.stream, each.offset), std::string(each.bytes.data)});
@@ -68,14 +67,9 @@ void job_record::write(const record_commit& next) {
   changes.insert(changes.end(), next.erased.begin(), next.erased.end());
   header_.summary = next.summary;
   changes.push_back({header_key, codec::encode(header_)});
-  commit(changes);
+  rows_.commit_in_turn(changes);
 }
 
-void job_record::remove() { commit({{"", std::nullopt, true}}); }
-
-void job_record::commit(const std::vector<change>& changes) {
-  const std::lock_guard lock(rows_.in_use);
-  rows_.commit(epoch::head, changes);
-}
+void job_record::remove() { rows_.commit_in_turn({{"", std::nullopt, true}}); }
 
 } // namespace troupe::storage

@@ -76,8 +76,6 @@ public:
   void remove();
 
 private:
-  void commit(const std::vector<change>& changes);
-
   table& rows_;
   job_header header_;
 };

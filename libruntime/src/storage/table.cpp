@@ -44,6 +44,16 @@ std::optional<std::string> table::get(const std::string& key) {
   return std::move(found.front().value);
 }
 
+bool table::has_prefix(const std::string& prefix) {
+  const range first{.prefix = prefix, .most_rows = 1};
+  return !scan({&first, 1}).front().empty();
+}
+
+void table::commit_in_turn(const std::vector<change>& changes) {
+  const std::lock_guard lock(in_use);
+  commit(epoch::head, changes);
+}
+
 void table::read_all(const visitor& visit, const std::string& prefix) {
   read_pages(visit, prefix, false);
 }

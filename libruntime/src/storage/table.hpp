@@ -61,10 +61,13 @@ public:
   virtual std::string trouble() const;
 
   std::optional<std::string> get(const std::string& key);
+  bool has_prefix(const std::string& prefix);
   /// In the order of the keys. `visit` may throw `codec::malformed`.
   void read_all(const visitor& visit, const std::string& prefix = {});
   /// The same, but it takes `in_use` itself, for a page at a time, so that commits go on.
   void read_in_turns(const visitor& visit, const std::string& prefix);
+  /// Commits as the head, and takes `in_use` itself.
+  void commit_in_turn(const std::vector<change>& changes);
   /// It takes `in_use` itself, and gives what would be thrown.
   protocol::round_done run(const protocol::storage_round& work);
 

@@ -18,7 +18,7 @@ record_writer::record_writer(actor_layer& job, const slot_objects& gangs, record
 
 bool record_writer::advance() try {
   if (began_ || job_.gate.is_shut || job_.stopped ||
-      (job_.gate.waiting.empty() && job_.now < next_due_) || awaits_copies() || awaits_alias())
+      (job_.gate.waiting.empty() && job_.now < next_due_) || awaits_copies())
     return false;
   looks_ = 0;
   waiting_ = std::exchange(job_.gate.waiting, {});
@@ -49,13 +49,6 @@ void record_writer::open_gate() {
     each();
 }
 
-bool record_writer::awaits_alias() const {
-  return std::ranges::any_of(job_.objects.touched, [this](object_id id) {
-    const auto* object = job_.objects.all().find(id);
-    return object != nullptr && std::ranges::count(object->copies, 0U, &copy_record::serial) > 0;
-  });
-}
-
 bool record_writer::is_large(const object_record& object) const {
   return is_stored(object.contents) && !object.is_hosted && !job_.objects.is_put_of_main(object);
 }
@@ -77,18 +70,23 @@ bool record_writer::awaits_copies() {
   // Under a steady flow of them there is always one.
   constexpr int most_looks = 3;
   boost::unordered::erase_if(late_, [this](object_id id) { return !is_needed_copy_late(id); });
-  if (late_.empty() && looks_++ < most_looks) {
-    const auto& touched = job_.objects.touched;
-    for (std::size_t next = 0, end = touched.size(); next < end; ++next) {
-      auto* const object = job_.objects.all().find(touched[next]);
-      if (object == nullptr || !is_stored(object->contents))
-        continue;
+  if (!late_.empty())
+    return true;
+  const bool may_wait = looks_++ < most_looks;
+  // The driver's own node has yet to file some copy.
+  bool awaits_alias = false;
+  for (std::size_t next = 0; next < job_.objects.touched.size(); ++next) {
+    auto* const object = job_.objects.all().find(job_.objects.touched[next]);
+    if (object == nullptr)
+      continue;
+    if (may_wait && is_stored(object->contents)) {
       copy_if_sole(*object);
       if (is_needed_copy_late(object->id))
         late_.insert(object->id);
     }
+    awaits_alias = awaits_alias || std::ranges::count(object->copies, 0U, &copy_record::serial) > 0;
   }
-  return !late_.empty();
+  return awaits_alias || !late_.empty();
 }
 
 bool record_writer::start_commit() {

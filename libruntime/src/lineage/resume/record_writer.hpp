@@ -39,8 +39,6 @@ private:
   bool start_commit();
   bool has_outgrown_itself() const;
   void start_new_log();
-  /// Whether the driver's own node has yet to file a copy that the record needs.
-  bool awaits_alias() const;
   /// Whether the commit is to wait for large objects that are being copied here to be stored, and
   /// that could not be made again for those who have read them.
   bool awaits_copies();
