@@ -209,6 +209,36 @@ BOOST_FIXTURE_TEST_CASE(a_damaged_record_is_refused_and_left_as_it_is, alone_wit
   BOOST_TEST(!std::filesystem::exists(files / "state/jobs"));
 }
 
+BOOST_FIXTURE_TEST_CASE(a_full_disk_stops_it_before_main_is_told_more, alone_with_name) {
+  process driver(command("gated"), settings);
+  await_arrivals(1);
+  cap_files(driver.pid(), 4096);
+  gate.add();
+  const auto stopped = driver.wait();
+  BOOST_TEST(stopped.status == 1);
+  BOOST_TEST(contains(stopped.err, "job night stops, as its record cannot be stored"));
+  BOOST_TEST(stopped.out.ends_with("second "));
+  BOOST_TEST(finish("gated", 0).starts_with(stopped.out));
+}
+
+BOOST_FIXTURE_TEST_CASE(a_rerun_with_no_room_for_a_put_stops_and_keeps_its_record,
+                        alone_with_name) {
+  tally{files / "starts late"}.add();
+  tally{files / "start"}.add();
+  BOOST_TEST(try_once("hoard").status == 128 + SIGKILL);
+  std::filesystem::remove(files / "start");
+  auto cramped = settings;
+  cramped["TROUPE_STORE"] = "1MiB";
+  process driver(command("hoard"), cramped);
+  await_arrivals(2);
+  cap_files(driver.pid(), 4 << 20);
+  tally{files / "start"}.add();
+  BOOST_TEST(driver.wait().status == 1);
+  BOOST_TEST(contains(read_file(files / "said"), "the job stops, and keeps its record"));
+  finish("hoard", 0);
+  BOOST_TEST(runs.count() == 1U);
+}
+
 BOOST_FIXTURE_TEST_CASE(a_silent_driver_loses_its_name_for_good, on_nodes_with_name) {
   process first(command("gated"), settings);
   await_arrivals(1);

@@ -6,6 +6,9 @@
 #include <numeric>
 #include <random>
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <troupe/data.hpp>
 #include <troupe/gang.hpp>
 #include <troupe/troupe.hpp>
@@ -232,6 +235,12 @@ void wasteful() {
   die_once(0);
 }
 
+void hoard() {
+  const auto large = troupe::put(std::string(16 << 20, 'h'));
+  submit<draw>(named("runs")).get();
+  die_once(0);
+}
+
 void threaded() {
   std::jthread([] {
     try {
@@ -261,9 +270,15 @@ int main(int, char** words) try {
       {"values", values},     {"nested", nested},           {"actor", actor},
       {"entity", entity},     {"stream", stream},           {"gang", gang},
       {"data", data},         {"fragile", fragile},         {"fickle", fickle},
-      {"wasteful", wasteful}, {"threaded", threaded},       {"gated", gated}};
+      {"wasteful", wasteful}, {"threaded", threaded},       {"gated", gated},
+      {"hoard", hoard}};
   folder = words[2];
   std::cout << std::unitbuf;
+  std::signal(SIGXFSZ, SIG_IGN);
+  if (named("starts late").count() > 0) {
+    ::dup2(::creat(named("said").path.c_str(), 0600), STDERR_FILENO);
+    halt(named("arrivals"), named("start"));
+  }
   std::optional<troupe::runtime> runtime(std::in_place);
   troupe::share<folder>();
   troupe::on_worker_start<[](std::size_t) {}>(named("setting").count());

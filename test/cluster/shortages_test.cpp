@@ -18,11 +18,6 @@ std::string note_of(const cluster& nodes, const std::string& name) {
   return nodes.status(name).value("note", "");
 }
 
-void cap_files(int pid, rlim_t bytes) {
-  const rlimit limit{bytes, RLIM_INFINITY};
-  BOOST_REQUIRE_EQUAL(::prlimit(pid, RLIMIT_FSIZE, &limit, nullptr), 0);
-}
-
 struct with_sick_node : cluster {
   trouble of_b;
 

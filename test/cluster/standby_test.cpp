@@ -3,6 +3,7 @@
 
 #include "cluster/ledger.hpp"
 #include "cluster/resumed.hpp"
+#include "storage/postgres_connection.hpp"
 #include "support/postgres.hpp"
 #include "support/relay.hpp"
 
@@ -65,6 +66,23 @@ BOOST_AUTO_TEST_CASE(everything_carries_on_when_the_head_is_lost_with_its_disk) 
   nodes.kill("b");
   BOOST_TEST(credit("ada", 1) == 103);
   await_head("a");
+}
+
+BOOST_AUTO_TEST_CASE(a_submit_that_the_head_dies_under_goes_to_its_standby) {
+  troupe::storage::postgres_connection admin(server.url());
+  admin.run("BEGIN; LOCK TABLE troupe_jobs");
+  auto words = command("gated");
+  words.insert(words.begin(), {"troupe", "submit", "--name", "night", "--"});
+  process submit(words, nodes.environment());
+  BOOST_REQUIRE(
+      eventually([&] { return admin.run("SELECT FROM pg_locks WHERE NOT granted").size() > 0; }));
+  nodes.kill("a");
+  admin.run("COMMIT");
+  const auto submitted = submit.wait();
+  BOOST_TEST(submitted.out == "night\n", submitted.err);
+  gate.add();
+  BOOST_TEST(nodes.troupe({"wait", "night"}).status == 0);
+  BOOST_TEST(runs.count() == 2U);
 }
 
 BOOST_AUTO_TEST_CASE(a_head_that_was_paused_changes_nothing) {

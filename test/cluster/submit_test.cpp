@@ -55,6 +55,18 @@ BOOST_AUTO_TEST_CASE(it_outlives_the_head_and_a_restart_of_everything) {
   BOOST_TEST(listed()["record_bytes"] == 0);
 }
 
+BOOST_AUTO_TEST_CASE(a_driver_that_starts_with_no_head_waits_for_one) {
+  tally{files / "starts late"}.add();
+  submit_to(nodes, "0");
+  nodes.kill("a");
+  tally{files / "start"}.add();
+  BOOST_TEST(eventually([&] { return contains(read_file(files / "said"), "job night waits"); }));
+  nodes.start("a");
+  gate.add();
+  BOOST_TEST(nodes.troupe({"wait", "night"}).status == 0);
+  BOOST_TEST(runs.count() == 2U);
+}
+
 BOOST_AUTO_TEST_CASE(its_restarts_run_out_and_its_record_stays) {
   submit_to(nodes, "1");
   ::kill(driver(), SIGKILL);

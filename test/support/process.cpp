@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "core/arguments.hpp"
@@ -77,6 +78,11 @@ std::vector<int> children_of(int pid) {
       found.push_back(std::stoi(line));
   }
   return found;
+}
+
+void cap_files(int pid, std::uint64_t bytes) {
+  const rlimit limit{bytes, RLIM_INFINITY};
+  BOOST_REQUIRE_EQUAL(::prlimit(pid, RLIMIT_FSIZE, &limit, nullptr), 0);
 }
 
 } // namespace test

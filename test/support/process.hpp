@@ -59,4 +59,7 @@ bool all_end(const std::vector<int>& pids);
 
 std::vector<int> children_of(int pid);
 
+/// No file of that process can grow past that size, as if its disk were full.
+void cap_files(int pid, std::uint64_t bytes);
+
 } // namespace test
