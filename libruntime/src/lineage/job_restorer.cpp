@@ -206,6 +206,7 @@ private:
       object.more().actor = from->actor;
       object.more().varies = from->varies;
       object.more().loss = from->loss;
+      object.more().unreplicable = from->unreplicable;
     }
     if (const auto steps = stored.parent != object_id{} ? journal_for(stored) : nullptr) {
       object.parent = steps;

@@ -129,6 +129,7 @@ struct stored_lineage {
   actor_id actor{};
   bool varies = false;
   protocol::value_ptr loss{};
+  bool unreplicable = false;
 };
 
 /// As `object_record`.

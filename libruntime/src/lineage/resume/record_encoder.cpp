@@ -19,9 +19,11 @@ stored_object record_encoder::encode(object_record& object) {
                      .passed_on = object.passed_on,
                      .unwrapped = object.unwrapped,
                      .is_read_by_main = object.is_read_by_main};
-  if (const auto& from = object.lineage; from && (object.can_be_rebuilt() || from->loss))
-    made.lineage = make_pooled<stored_lineage>(stored_lineage{
-        from->recipe ? from->recipe->spec.id : task_id{}, from->actor, from->varies, from->loss});
+  if (const auto& from = object.lineage;
+      from && (object.can_be_rebuilt() || from->loss || from->unreplicable))
+    made.lineage = make_pooled<stored_lineage>(
+        stored_lineage{from->recipe ? from->recipe->spec.id : task_id{}, from->actor, from->varies,
+                       from->loss, from->unreplicable && !object.can_be_rebuilt()});
   // A rebuild starts again when it is needed, and a constructor with its actor.
   if (object.actor)
     made.actor = std::make_shared<stored_actor>(encode(*object.actor));

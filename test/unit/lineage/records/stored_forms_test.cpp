@@ -41,7 +41,7 @@ BOOST_AUTO_TEST_CASE(version_1_of_the_table_of_jobs_has_these_bytes) {
   codec::append(bytes, object, job, stored_recipe{work}, journal::entry{1, 2, result},
                 logged_call{.values = {result}, .readings = {{}}}, event_logged{}, failure{},
                 storage::job_header{}, node::submission{}, node::printed{});
-  BOOST_TEST(worker::digest_of(bytes) == 18356469449888631631U);
+  BOOST_TEST(worker::digest_of(bytes) == 7963237197635128561U);
 }
 
 BOOST_AUTO_TEST_SUITE_END()
