@@ -378,7 +378,16 @@ private:
     parts_[made].supervisor = {.strategy = static_cast<troupe::strategy>(choice_.between(0, 2)),
                                .max_restarts = above == nothing ? 1000 : choice_.pick({0, 1, 3}),
                                .backoff = choice_.pick<span>({0ms, 20ms})};
+    // A child that cannot be rebuilt spends every budget above it, and must do so within a run.
+    if (starts_under(made) > 16)
+      parts_[made].supervisor.max_restarts = 0;
     announce(in, made, true);
+  }
+
+  /// How often a failing child of that supervisor starts before the top of its tree restarts it.
+  int starts_under(number supervisor) const {
+    const auto& own = parts_[supervisor];
+    return own.owner == nothing ? 1 : (own.supervisor.max_restarts + 1) * starts_under(own.owner);
   }
 
   void sabotage(scope& in) {
