@@ -44,6 +44,12 @@ public:
   }
 
 private:
+  /// Not a `link_error`, whose copies share their text by a count that ThreadSanitizer cannot see.
+  struct silence {
+    std::string cause;
+    bool not_listening = false;
+  };
+
   void start() try {
     const signals_blocked quiet;
     const std::lock_guard lock(mutex_);
@@ -63,7 +69,8 @@ private:
   net::link_error telling_problem() const {
     const auto other =
         std::ranges::find_if(problems_, [](const auto& each) { return !each->not_listening; });
-    return (other != problems_.end() ? *other : problems_.front()).value();
+    const auto& told = (other != problems_.end() ? *other : problems_.front()).value();
+    return net::link_error(told.cause, told.not_listening);
   }
 
   void keep_asking(std::size_t place) {
@@ -71,13 +78,13 @@ private:
     for (; !is_over_; changed_.wait_for(lock, 100ms, [this] { return is_over_; })) {
       lock.unlock();
       std::string name;
-      std::optional<net::link_error> problem;
+      std::optional<silence> problem;
       try {
         name = call(dialler_, {.address = places_[place]}, name_if_head{});
       } catch (const net::link_error& failure) {
-        problem = failure;
+        problem = silence{failure.what(), failure.not_listening};
       } catch (const std::exception& failure) {
-        problem.emplace(failure.what());
+        problem = silence{failure.what()};
       }
       lock.lock();
       problems_[place] = problem;
@@ -94,7 +101,7 @@ private:
   std::mutex mutex_;
   std::condition_variable changed_;
   /// Why each has not answered the last time.
-  std::vector<std::optional<net::link_error>> problems_;
+  std::vector<std::optional<silence>> problems_;
   std::optional<present_head> found_;
   int asking_ = 0;
   bool is_over_ = false;

@@ -8,33 +8,32 @@ namespace troupe::node {
 
 using namespace std::chrono_literals;
 
-head_election::head_election(storage::database_lease& lease, rules given)
-    : lease_(lease), rules_(std::move(given)) {
-  thread_.run([this] {
-    while (rules_.promote && !stand())
+void head_election::start(storage::database_lease& lease, rules given) {
+  thread_.run([this, &lease, given = std::move(given)] {
+    while (given.promote && !stand(lease, given))
       if (!until_end_.pause(problem().empty() ? 100ms : 500ms))
         return;
-    while (until_end_.pause(rules_.has_rivals ? 50ms : 1s))
-      if (rules_.has_rivals ? !lease_.is_held() : lease_.is_taken_over())
-        rules_.step_down();
+    while (until_end_.pause(given.has_rivals ? 50ms : 1s))
+      if (given.has_rivals ? !lease.is_held() : lease.is_taken_over())
+        given.step_down();
   });
 }
 
-head_election::~head_election() {
+void head_election::stop() {
   until_end_.stop();
   thread_.stop();
 }
 
-bool head_election::stand() {
+bool head_election::stand(storage::database_lease& lease, const rules& given) {
   std::string trouble;
   bool has_won = false;
   try {
-    has_won = lease_.try_take(rules_.may_be_first);
+    has_won = lease.try_take(given.may_be_first);
     if (has_won)
-      rules_.promote();
+      given.promote();
   } catch (const error& problem) {
     has_won = false;
-    lease_.release();
+    lease.release();
     trouble = problem.what();
   }
   const std::lock_guard lock(mutex_);
@@ -43,7 +42,7 @@ bool head_election::stand() {
   return has_won;
 }
 
-std::string head_election::problem() {
+std::string head_election::problem() const {
   const std::lock_guard lock(mutex_);
   return problem_;
 }

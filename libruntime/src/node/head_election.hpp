@@ -20,19 +20,20 @@ public:
     std::function<void()> step_down;
   };
 
-  head_election(storage::database_lease& lease, rules given);
-  ~head_election();
+  ~head_election() { stop(); }
+
+  /// Call it once at most. The lease must last until `stop`.
+  void start(storage::database_lease& lease, rules given);
+  void stop();
 
   /// Why its last try has failed, or nothing. Thread-safe.
-  std::string problem();
+  std::string problem() const;
 
 private:
-  bool stand();
+  bool stand(storage::database_lease& lease, const rules& given);
 
-  storage::database_lease& lease_;
-  rules rules_;
   pacer until_end_;
-  std::mutex mutex_;
+  mutable std::mutex mutex_;
   std::string problem_;
   thread_pool thread_;
 };

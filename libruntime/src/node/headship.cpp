@@ -50,11 +50,10 @@ void headship::stand(std::function<void()> promoted, variable_map variables) {
     promoted();
     observe::log(level::info, "node {} is the head", self_.name);
   };
-  election_ = std::make_unique<head_election>(
-      *seat_->lease(),
-      head_election::rules{self_.name == cluster_.head, has_standbys(),
-                           has_standbys() ? take_over : std::function<void()>(),
-                           [this, variables = std::move(variables)] { step_down(variables); }});
+  election_.start(*seat_->lease(),
+                  {self_.name == cluster_.head, has_standbys(),
+                   has_standbys() ? take_over : std::function<void()>(),
+                   [this, variables = std::move(variables)] { step_down(variables); }});
 }
 
 void headship::step_down(const variable_map& variables) const {

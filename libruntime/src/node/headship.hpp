@@ -23,7 +23,7 @@ public:
   /// From now on it may take over, and then calls `promoted`. It steps down by starting the process
   /// again, with those variables.
   void stand(std::function<void()> promoted, variable_map variables);
-  void stop_standing() { election_.reset(); }
+  void stop_standing() { election_.stop(); }
   /// As `head_role::stop`.
   void stop();
 
@@ -35,7 +35,7 @@ public:
   /// Throws that error.
   [[noreturn]] void refuse() const { throw error("node " + self_.name + " is not the head"); }
   /// Why it cannot take over, or nothing.
-  std::string problem() const { return election_ ? election_->problem() : ""; }
+  std::string problem() const { return election_.problem(); }
   /// Of the head and its standbys. Its own host may not reach this node by the one that others use.
   std::vector<config::address> addresses() const;
 
@@ -57,7 +57,7 @@ private:
   /// Other threads may use the role once the flag is set.
   std::unique_ptr<head_role> role_;
   std::atomic<bool> is_head_ = false;
-  std::unique_ptr<head_election> election_;
+  head_election election_;
 };
 
 } // namespace troupe::node
