@@ -107,6 +107,17 @@ BOOST_AUTO_TEST_CASE(a_program_that_can_start_no_thread_names_the_limit) {
   BOOST_TEST(contains(ended.err, "ulimit -u is"));
 }
 
+BOOST_AUTO_TEST_CASE(so_does_one_that_runs_out_of_threads_after_it_has_checked) {
+  auto environment = trouble().environment();
+  for (int most = 1, aborted = 0; aborted < 2; ++most) {
+    environment["MOST_THREADS"] = std::to_string(most);
+    const auto ended = run({"test_starved"}, environment);
+    BOOST_REQUIRE_MESSAGE(contains(ended.err, "cannot start a thread: "), most << ended.err);
+    BOOST_TEST(contains(ended.err, "ulimit -u is"));
+    aborted += ended.status == 128 + SIGABRT ? 1 : 0;
+  }
+}
+
 // A sanitizer maps terabytes.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 BOOST_AUTO_TEST_CASE(the_store_fits_within_the_limit_of_address_space) {

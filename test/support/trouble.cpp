@@ -1,6 +1,8 @@
 // Preloaded, it stands in for a host's dull troubles. Each lasts while a file exists that is named
-// $TROUBLE/KIND-N, where N is the inode of the process's network namespace.
+// $TROUBLE/KIND-N, where N is the inode of the process's network namespace. Besides, a
+// process can start only $MOST_THREADS threads in its life.
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <cstdio>
@@ -77,7 +79,11 @@ std::size_t write_stream(const void* bytes, std::size_t size, std::size_t count,
 
 int start_thread(pthread_t* made, const pthread_attr_t* options, void* (*start)(void*),
                  void* given) {
-  return has("threads") ? EAGAIN : next<int>("pthread_create", made, options, start, given);
+  static std::atomic<long> asked = 0;
+  const char* most = std::getenv("MOST_THREADS");
+  return has("threads") || (most != nullptr && ++asked > std::strtol(most, nullptr, 10))
+             ? EAGAIN
+             : next<int>("pthread_create", made, options, start, given);
 }
 int make_pipe(int* ends, int flags) { return unless_short("descriptors", "pipe2", ends, flags); }
 int make_timer(int clock, int flags) {

@@ -202,7 +202,7 @@ runtime::runtime() : runtime(runtime_options{}) {}
 
 runtime::runtime(const runtime_options& options) {
   const on_given_cores unbound;
-  require_threads(threads_at_start); // CAF does not survive a refusal.
+  require_threads(threads_at_start);
   job_ = std::make_unique<job>(options);
 }
 

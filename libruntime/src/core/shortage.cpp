@@ -16,6 +16,8 @@
 namespace troupe {
 namespace {
 
+constinit thread_local bool threads_are_vital = false;
+
 /// Such as "ulimit -n is 1024".
 std::string ulimit(char flag, decltype(RLIMIT_AS) resource, rlim_t unit = 1) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
@@ -63,6 +65,18 @@ void require_threads(int count) try {
     all.emplace_back([&] { const std::lock_guard passed(gate); });
 } catch (const std::system_error& problem) {
   throw_refusal("cannot start a thread", problem.code().value());
+}
+
+vital_threads::vital_threads(int count) {
+  require_threads(count);
+  threads_are_vital = true;
+}
+
+vital_threads::~vital_threads() { threads_are_vital = false; }
+
+void vital_threads::note_refusal(int code) {
+  if (threads_are_vital)
+    fatal_shortage("cannot start a thread", code);
 }
 
 void fatal_shortage(const char* what, int code) noexcept {

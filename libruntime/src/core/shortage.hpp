@@ -21,6 +21,20 @@ std::string describe_refusal(int code);
 /// Throws `shortage` unless that many more threads could run.
 void require_threads(int count);
 
+/// Covers code that does not survive the refusal of a thread. If the thread that has made this is
+/// refused one meanwhile, that is a `fatal_shortage`.
+class vital_threads {
+public:
+  /// Begins with `require_threads`.
+  explicit vital_threads(int count);
+  vital_threads(const vital_threads&) = delete;
+  vital_threads& operator=(const vital_threads&) = delete;
+  ~vital_threads();
+
+  /// For `pthread_create` to call with its error.
+  static void note_refusal(int code);
+};
+
 /// More than a process of Troupe's needs in order to start.
 constexpr int threads_at_start = 8;
 

@@ -368,7 +368,7 @@ void run_daemon(const config::cluster& cluster, const config::node& self) {
     ::unsetenv(name);
   if (self.name == cluster.head)
     make_secret(cluster);
-  require_threads(threads_at_start); // CAF does not survive a refusal.
+  require_threads(threads_at_start);
   daemon running(cluster, self, std::move(variables));
   observe::log(level::info, "node {} stops {}", self.name, running.wait(signals));
   running.prepare_to_stop();

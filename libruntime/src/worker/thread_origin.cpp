@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "core/shortage.hpp"
 #include "worker/context.hpp"
 #include "worker/interpose.hpp"
 
@@ -77,12 +78,15 @@ int troupe_pthread_create(pthread_t* made, const pthread_attr_t* options, void* 
   note_habit("may use threads");
   auto* const create = next_function<troupe_pthread_create>("pthread_create");
   const auto origin = origin_of_thread();
-  if (origin.call == task_id{})
-    return create(made, options, start, given);
-  auto* const plan = new (std::nothrow) thread_start{start, given, origin};
-  const int problem = plan != nullptr ? create(made, options, start_with_origin, plan) : EAGAIN;
-  if (problem != 0)
+  const bool inherits = origin.call != task_id{};
+  auto* const plan = inherits ? new (std::nothrow) thread_start{start, given, origin} : nullptr;
+  const int problem = !inherits         ? create(made, options, start, given)
+                      : plan != nullptr ? create(made, options, start_with_origin, plan)
+                                        : EAGAIN;
+  if (problem != 0) {
     delete plan;
+    vital_threads::note_refusal(problem);
+  }
   return problem;
 }
 

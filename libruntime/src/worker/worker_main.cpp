@@ -78,8 +78,6 @@ void restore_variables(const worker_setup& setup) {
       inherit(memory_descriptor), setup.has_spill_file ? inherit(spill_descriptor) : descriptor(),
       setup.spill_note);
 
-  constexpr int threads_of_caf = 4;
-  require_threads(threads_of_caf); // It does not survive a refusal.
   runner self(setup, std::move(store), page);
   std::atomic_flag dismissed;
   client::make_current(self.own_client());

@@ -8,6 +8,7 @@
 #include <caf/io/middleman.hpp>
 #include <unistd.h>
 
+#include "core/shortage.hpp"
 #include "net/caf_internals/scribe.hpp"
 
 namespace troupe::net {
@@ -31,10 +32,13 @@ private:
   caf::actor_system& system_;
 };
 
+/// Throws `shortage`.
 inline std::unique_ptr<caf::actor_system> start_system(caf::actor_system_config& config) {
   config.load<caf::io::middleman, caf_backend>();
   config.module_factories.emplace_back(
       [](caf::actor_system& own) { return new random_identity(own); });
+  // CAF's constructor reads freed memory if it unwinds.
+  const vital_threads needed(4);
   auto made = std::make_unique<caf::actor_system>(config);
   // Otherwise this thread holds CAF's logger, and any other that ends the system waits for it.
   caf::logger::set_current_actor_system(nullptr);
