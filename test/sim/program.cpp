@@ -122,7 +122,7 @@ public:
       held.actors[next.target] = troupe::find<ledger>(judge_.program[next.target].actor.name);
       return;
     case verb::stop:
-      if (const auto gone = held.actors.at(next.target).stop(); next.count > 0)
+      if (const auto gone = noted(held.actors.at(next.target).stop()); next.count > 0)
         gone.get();
       return;
     case verb::compute:
@@ -246,14 +246,19 @@ private:
                                         : send(given, input(0), input(1));
   }
 
+  /// Tells the referee of the id that a step has taken.
+  template <class Handle> Handle noted(Handle handle, number which = nothing) const {
+    // A run that is muted is given a stand-in, and has made nothing.
+    if (const auto* running = troupe::worker::current_context; !running || !running->muted)
+      judge_.made(which, handle.id());
+    return handle;
+  }
+
   void make(number which, const part& made) {
     auto& held = mine_.held;
     const auto keep = [&](auto& all, const auto& handle) {
-      all[which] = handle;
+      all[which] = noted(handle, which);
       label(handle.id(), which);
-      // A run that is muted is given a stand-in, and has made nothing.
-      if (const auto* running = troupe::worker::current_context; !running || !running->muted)
-        judge_.made(which, handle.id());
     };
     if (made.is == role::task)
       keep(held.objects, with_arguments(which, made, [&](const auto&... all) {
@@ -356,8 +361,10 @@ private:
       world::violation(judge_.name(next.target) + " was cancelled, yet has another outcome");
   }
 
-  static void sabotage(const troupe::supervisor& victim) try {
-    victim.spawn<saboteur>({.recover = troupe::recover::fresh}).call<&saboteur::crash>().get();
+  void sabotage(const troupe::supervisor& victim) const try {
+    noted(
+        noted(victim.spawn<saboteur>({.recover = troupe::recover::fresh})).call<&saboteur::crash>())
+        .get();
     world::violation("a call that crashes gave a result");
   } catch (const troupe::worker_crashed&) {
   } catch (const troupe::actor_died&) {

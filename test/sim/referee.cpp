@@ -223,7 +223,8 @@ void referee::made(number code, troupe::object_id id) {
   // A step that the tracker never heard of leaves its id to the actor's next call.
   for (auto& each : notes_)
     each.id = each.id == id ? troupe::object_id{} : each.id;
-  notes_[code].id = id;
+  if (code != nothing)
+    notes_[code].id = id;
 }
 
 void referee::tracked(troupe::object_id id, bool is_put, const std::string& error) {

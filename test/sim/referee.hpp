@@ -79,7 +79,7 @@ public:
   bool allows(const std::string& message) const;
   /// The same, for one that has ended that part's run. If so, the part is excused.
   bool excuse(number code, const std::string& message);
-  /// The id that a part has been given.
+  /// The id that a part has been given, or with `nothing`, a step that makes no part.
   void made(number code, troupe::object_id id);
   /// Hears that the tracker has a record of that id, and the error that it has, if any.
   void tracked(troupe::object_id id, bool is_put, const std::string& error);
