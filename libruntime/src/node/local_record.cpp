@@ -19,7 +19,7 @@ constexpr storage::table_kind record_kind{storage::jobs_table.name,
 
 fs::path folder_of_jobs(const fs::path& state_dir) { return state_dir / "jobs"; }
 
-descriptor claim(const fs::path& folder) {
+descriptor take_folder(const fs::path& folder) {
   auto lock = try_lock(folder / "lock", {});
   if (!lock)
     throw error(runs_already(
@@ -48,7 +48,7 @@ named_job describe_job_in(const fs::path& folder) try {
 } // namespace
 
 local_record::local_record(const fs::path& state_dir, const std::string& name)
-    : folder_(folder_of_jobs(state_dir) / name), lock_(claim(folder_)) {
+    : folder_(folder_of_jobs(state_dir) / name), lock_(take_folder(folder_)) {
   for (const auto& each : {folder_of_jobs(state_dir), state_dir, state_dir.parent_path()})
     sync_path(each);
   rows_ = storage::open_sqlite(folder_ / record_file, record_kind, storage::file_use::lone_program);
@@ -77,7 +77,7 @@ bool discard_local_job(const fs::path& state_dir, const std::string& name) {
     if (each.name != name && !each.name.starts_with(name + '#'))
       continue;
     const auto folder = folder_of_jobs(state_dir) / each.name;
-    const auto lock = claim(folder);
+    const auto lock = take_folder(folder);
     std::error_code problem;
     remove_folder(folder, problem);
     if (problem)
