@@ -45,6 +45,9 @@ struct shard_rig : troupe::durable::registry_effects, troupe::durable::owner_eff
     sent = {};
   }
 
+  // An owner kills its hosts as it ends, which needs the rig's other members.
+  ~shard_rig() { owner.reset(); }
+
   void restart() {
     using namespace troupe::protocol;
     owner.reset();
