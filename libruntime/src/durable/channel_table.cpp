@@ -105,7 +105,7 @@ void channel_table::serve(round_part& next, bool may_be_new) {
   std::erase_if(reads_, [&](const auto& item) {
     const auto& [job, wish] = item.second;
     const auto answer = [&node = node_, job = job, id = item.first](const value_ptr& outcome) {
-      node.answer(job, id, outcome);
+      node.answer(job, {id, outcome});
     };
     const auto found = channels_.find(wish.channel);
     if (found == channels_.end() || wish.position < found->second.first ||

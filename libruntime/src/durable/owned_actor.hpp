@@ -40,9 +40,9 @@ struct group_context {
 /// What one shard's actors share.
 class shard_context {
 public:
-  shard_context(group_context& group, shard_index index)
+  shard_context(group_context& group, shard_index index, protocol::grant_id grant)
       : group(group), index(index),
-        receipts(group.node, key_of(row_kind::receipts, group.id, index)) {}
+        receipts(group.node, grant, key_of(row_kind::receipts, group.id, index)) {}
 
   group_context& group;
   const shard_index index;

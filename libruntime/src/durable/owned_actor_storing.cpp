@@ -50,11 +50,11 @@ void owned_actor::store(progress& record) {
   }
   if (!calls_.empty() && calls_.front().id == record.started && !calls_.front().is_stored)
     store_call(calls_.front());
-  for (auto& [id, result] : record.replies) {
-    if (more().replies.erase(id) == 0)
+  for (auto& each : record.replies) {
+    if (more().replies.erase(each.id) == 0)
       continue;
-    next.erase(part_key(durable::key_of(owner_part::reply, id)));
-    shard_.receipts.finish(id, std::move(result), next);
+    next.erase(part_key(durable::key_of(owner_part::reply, each.id)));
+    shard_.receipts.finish(each.id, std::move(each.result), next);
   }
   for (auto& each : record.parts)
     next.changes.push_back({part_key(each.key), std::move(each.value), each.is_prefix});

@@ -43,9 +43,9 @@ void owner_context::note_unread(const value_ptr& result) {
     observe::log(level::warn, "an error that nobody read: {}", text);
 }
 
-void owner_context::answer(object_id job, task_id request, const value_ptr& result) {
+void owner_context::answer(object_id job, const answered& reply) {
   if (const auto found = callers_.find(job); found != callers_.end() && found->second.link)
-    to_trackers[*found->second.link].add(answered{request, result});
+    to_trackers[*found->second.link].add(reply);
 }
 
 } // namespace troupe::durable

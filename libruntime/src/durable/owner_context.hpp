@@ -59,7 +59,7 @@ public:
   void forget_vanished();
 
   /// It is dropped unless the job is present, which then sends the request again.
-  void answer(object_id job, task_id request, const protocol::value_ptr& result);
+  void answer(object_id job, const protocol::answered& reply);
   /// Logs the result of a call whose job has ended, if that is an error other than the last.
   void note_unread(const protocol::value_ptr& result);
   template <class Record> void tell_callers(const Record& record) {

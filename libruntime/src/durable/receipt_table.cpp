@@ -21,6 +21,18 @@ void receipt_table::load(const row& stored) {
   }
 }
 
+void receipt_table::answer(object_id job, task_id id, const value_ptr& result) const {
+  node_.answer(job, {id, result, grant_});
+}
+
+void receipt_table::store_before_answering(task_id id, round_part& next) {
+  must_store_.insert(id);
+  if (const auto found = receipts_.find(id); found != receipts_.end() && found->second.result) {
+    found->second.is_released = false;
+    next.answers.push_back(found->first);
+  }
+}
+
 bool receipt_table::admit(const ticket& asked) {
   const auto [place, is_new] =
       receipts_.try_emplace(asked.id, receipt{asked.job, asked.backing, asked.digest});
@@ -33,14 +45,13 @@ bool receipt_table::admit(const ticket& asked) {
     also_asked_.emplace(asked.id, other);
   known.backing = asked.backing;
   if (known.digest != asked.digest)
-    node_.answer(
-        asked.job, asked.id,
-        failed_value({failure_kind::refused,
-                      "a durable actor was called with other arguments when its caller was "
-                      "rerun, and the first call cannot be undone; put what may differ "
-                      "between runs in troupe::once"}));
+    answer(asked.job, asked.id,
+           failed_value({failure_kind::refused,
+                         "a durable actor was called with other arguments when its caller was "
+                         "rerun, and the first call cannot be undone; put what may differ "
+                         "between runs in troupe::once"}));
   else if (known.is_released)
-    node_.answer(known.job, asked.id, known.result);
+    answer(known.job, asked.id, known.result);
   return false;
 }
 
@@ -74,19 +85,21 @@ void receipt_table::finish(task_id id, value_ptr result, round_part& next) {
 }
 
 void receipt_table::release(task_id id) {
+  if (must_store_.contains(id))
+    return;
   if (const auto found = receipts_.find(id); found != receipts_.end() && found->second.result) {
     found->second.is_released = true;
-    node_.answer(found->second.job, id, found->second.result);
+    answer(found->second.job, id, found->second.result);
     for (auto next = also_asked_.lower_bound({id, {}});
          next != also_asked_.end() && next->first == id; next = also_asked_.erase(next))
-      node_.answer(next->second, id, found->second.result);
+      answer(next->second, id, found->second.result);
   }
 }
 
 void receipt_table::refuse_unreleased(const value_ptr& refusal) const {
   for (const auto& [id, each] : receipts_)
     if (!each.is_released && each.backing.empty())
-      node_.answer(each.job, id, refusal);
+      answer(each.job, id, refusal);
 }
 
 void receipt_table::confirm(task_id id) {
@@ -96,6 +109,7 @@ void receipt_table::confirm(task_id id) {
   if (const auto serial = found->second.row; serial != 0 && --rows_.at(serial) == 0)
     rows_.erase(garbage_.emplace_back(serial));
   receipts_.erase(found);
+  must_store_.erase(id);
 }
 
 template <class Test> void receipt_table::confirm_if(Test test) {
@@ -112,11 +126,13 @@ void receipt_table::confirm_all_of(object_id job) {
 }
 
 void receipt_table::write(round_part& next, bool collects_garbage) {
-  const bool has_changes = !next.changes.empty();
-  if (has_changes || collects_garbage)
+  bool stores_receipts = !next.changes.empty();
+  for (const auto id : next.answers)
+    stores_receipts |= must_store_.erase(id) > 0;
+  if (stores_receipts || collects_garbage)
     for (const auto serial : std::exchange(garbage_, {}))
       next.erase(key_of_row(serial));
-  if (!has_changes) {
+  if (!stores_receipts) {
     if (unstored_.size() > 2 * receipts_.size())
       std::erase_if(unstored_, [this](task_id id) { return !receipts_.contains(id); });
     return;

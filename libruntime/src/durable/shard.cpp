@@ -15,7 +15,7 @@ template <class T> void put_ahead(std::vector<T>& later, std::vector<T>& earlier
 } // namespace
 
 shard::shard(group_context& group, shard_index index, grant_id grant, std::deque<shard*>& dirty)
-    : shard_context(group, index), grant(grant), dirty_(dirty) {
+    : shard_context(group, index, grant), grant(grant), dirty_(dirty) {
   shard::next().read({{receipts.prefix()}, {key_of(row_kind::count, group.id, index)}},
                      std::bind_front(&shard::open, this));
 }
@@ -57,6 +57,8 @@ owned_actor& shard::actor_for(const std::string& key) {
 void shard::on(request&& record) {
   if (!is_open_)
     return early_.push_back(std::move(record));
+  if (record.is_taken_over)
+    receipts.store_before_answering(record.asked.id, next());
   if (record.kind != task_kind::builtin && !receipts.admit(record.asked))
     return;
   auto& actor = actor_for(record.key);

@@ -61,6 +61,9 @@ struct ticket {
 struct answered {
   task_id id;
   value_ptr result;
+  /// That of the shard, for a call. One that has changed nothing runs again under another grant,
+  /// so its answer is void once it has been sent by that.
+  grant_id grant{};
 };
 
 // Between any tracker and the registry.
@@ -142,6 +145,8 @@ struct request {
   bool again = false;
   /// The step, if the actor has deferred this call to itself. It does not run once that has ended.
   task_id own_timer{};
+  /// An earlier host of its caller may yet send it too, and to a later owner.
+  bool is_taken_over = false;
 };
 
 struct channel_read {

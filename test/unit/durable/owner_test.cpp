@@ -31,6 +31,44 @@ BOOST_AUTO_TEST_CASE(an_owner_whose_epoch_is_closed_neither_writes_nor_answers) 
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_call_that_changes_nothing_is_answered_by_its_grant_and_not_stored) {
+  const auto before = table.disk;
+  call(2);
+  report({.results = {{id(2), carried()}}});
+  store();
+  BOOST_TEST((sent.take<answered>(caller).at(0).grant == grant));
+  BOOST_TEST((table.disk == before));
+}
+
+BOOST_AUTO_TEST_CASE(no_later_owner_runs_a_call_again_that_was_taken_over_and_changed_nothing) {
+  // The step at which its caller's next host sends it.
+  for (const int when : {0, 1, 2, 3}) {
+    const int number = 2 + when;
+    const std::array<std::function<void()>, 4> steps{
+        [&] { call(number); },
+        [&] {
+          report({.results = {{id(number), carried()}}});
+        },
+        [&] { store(); }, [&] { store(); }};
+    const auto before = table.disk;
+    for (const int step : {0, 1, 2, 3}) {
+      if (step == when) {
+        sent = {};
+        auto again = request_for(number);
+        again.is_taken_over = true;
+        from(caller, again);
+      }
+      BOOST_TEST((step < when || sent.take<answered>(caller).empty() || table.disk != before));
+      steps.at(step)();
+    }
+    restart();
+    call(number);
+    start_host();
+    BOOST_TEST(sent.take<delivered>(host).empty());
+    BOOST_TEST(sent.numbers<answered>(caller) == list{number});
+  }
+}
+
 BOOST_AUTO_TEST_CASE(after_a_restart_finished_calls_are_replayed_and_a_resent_one_counts_once) {
   log_a_call();
   restart();

@@ -93,15 +93,14 @@ struct shard_rig : troupe::durable::registry_effects, troupe::durable::owner_eff
     settle();
   }
 
-  void call(int number, std::uint64_t digest = 0) {
-    using namespace troupe::protocol;
-    from(caller, request{group,
-                         grant,
-                         "",
-                         {id(number), id(100), "", digest},
-                         task_kind::call,
-                         troupe::codec::encode(portable_call{})});
+  troupe::protocol::request request_for(int number, std::uint64_t digest = 0) const {
+    return {.group = group,
+            .grant = grant,
+            .asked = {id(number), id(100), "", digest},
+            .call = troupe::codec::encode(troupe::protocol::portable_call{})};
   }
+
+  void call(int number, std::uint64_t digest = 0) { from(caller, request_for(number, digest)); }
 
   void report(troupe::protocol::progress news) {
     news.stay = adopted.stay;

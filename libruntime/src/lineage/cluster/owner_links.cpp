@@ -77,6 +77,14 @@ std::optional<confirm> owner_links::finish(task_id id) {
   return receipt;
 }
 
+bool owner_links::awaits(const answered& reply) const {
+  const auto place = places_.find(reply.id);
+  if (place == places_.end())
+    return false;
+  const auto& sent_to = place->second->sent_to;
+  return reply.grant == grant_id{} || !sent_to || sent_to->grant == reply.grant;
+}
+
 void owner_links::send(const confirm& record) {
   if (const auto to = destination_of(record.group, record.shard))
     out[to->link].add(record);

@@ -30,6 +30,8 @@ public:
   /// Ends a request, and gives what would confirm it, if it was one to an owner.
   std::optional<protocol::confirm> finish(task_id id);
   bool is_pending(task_id id) const { return places_.contains(id); }
+  /// Whether that ends a request: not if it has been sent to another owner, who may run it again.
+  bool awaits(const protocol::answered& reply) const;
   void send(const protocol::confirm& record);
   /// To every owner that has had a request.
   template <class Record> std::set<link_id> broadcast(const Record& record) {

@@ -186,6 +186,8 @@ void durable_requests::dispatch(const task_spec& spec, request made, std::string
                                      !caller->steps->is_of_running_call(spec.root));
   if (job_.durable.is_own_timer(spec))
     made.own_timer = spec.root;
+  else
+    made.is_taken_over = caller->steps->is_restored(spec.root);
   job_.durable.before_effect(spec.root, false, sender_of(std::move(made), type));
 }
 
@@ -210,7 +212,7 @@ void durable_requests::end(task_id id, value_ptr outcome) {
 }
 
 void durable_requests::on(link_id, answered&& record) {
-  if (job_.owners.is_pending(record.id))
+  if (job_.owners.awaits(record))
     end(record.id, std::move(record.result));
 }
 

@@ -48,6 +48,16 @@ BOOST_AUTO_TEST_CASE(a_new_owner_gets_all_that_is_unanswered_in_order) {
   BOOST_TEST(requests_to(b) == (list{1, 3, 4}));
 }
 
+BOOST_AUTO_TEST_CASE(an_answer_is_void_once_its_request_has_gone_to_the_next_owner) {
+  const answered first{id(1), carried(), grant_id{1}};
+  links.on(disowned{{}, 0, grant_id{1}});
+  links.refresh({}, 0);
+  BOOST_TEST(links.awaits(first));
+  give_shard_to("a", 2);
+  BOOST_TEST(!links.awaits(first));
+  BOOST_TEST(links.awaits({id(1), carried(), grant_id{2}}));
+}
+
 BOOST_AUTO_TEST_CASE(requests_expire_only_while_no_owner_can_store_them) {
   BOOST_TEST(links.overdue(instant(1h)).empty());
   links.on(a, owner_trouble{"the disk is full"});
