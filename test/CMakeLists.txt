@@ -27,9 +27,9 @@ if(TROUPE_UNITY AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   target_compile_options(test_support PUBLIC -Wno-subobject-linkage)
 endif()
 
-# When a suite counts as hung. Under ThreadSanitizer, the examples take ten times as long.
+# When a suite counts as hung. Under a sanitizer, the examples take five to ten times as long.
 set(suite_seconds 600)
-if(TROUPE_SANITIZE STREQUAL thread)
+if(TROUPE_SANITIZE)
   set(suite_seconds 1800)
 endif()
 
