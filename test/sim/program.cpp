@@ -163,6 +163,14 @@ public:
 
   cargo& mine() { return mine_; }
 
+  /// Tells the referee of the id that a step has taken.
+  template <class Handle> Handle noted(Handle handle, number which = nothing) const {
+    // A run that is muted is given a stand-in, and has made nothing.
+    if (const auto* running = troupe::worker::current_context; !running || !running->muted)
+      judge_.made(which, handle.id());
+    return handle;
+  }
+
 private:
   void notice(std::uint64_t fact) { mine_.chance = mix(mine_.chance, fact); }
 
@@ -244,14 +252,6 @@ private:
     return callee.awaited.empty()       ? send(given, cargo(), cargo())
            : callee.awaited.size() == 1 ? send(given, input(0), cargo())
                                         : send(given, input(0), input(1));
-  }
-
-  /// Tells the referee of the id that a step has taken.
-  template <class Handle> Handle noted(Handle handle, number which = nothing) const {
-    // A run that is muted is given a stand-in, and has made nothing.
-    if (const auto* running = troupe::worker::current_context; !running || !running->muted)
-      judge_.made(which, handle.id());
-    return handle;
   }
 
   void make(number which, const part& made) {
@@ -427,7 +427,7 @@ void audit(referee& judge, player& main, std::string& awaiting) {
     try {
       for (; judge.stoppers_of(which).empty(); pause_longer(pause)) {
         awaiting = judge.name(which) + " never answered the audit";
-        main.learn(each.call<&ledger::audit>().get());
+        main.learn(main.noted(each.call<&ledger::audit>()).get());
         if ((awaiting = missing_call(judge, which, main.mine().seen[which])).empty())
           break;
       }
