@@ -77,8 +77,8 @@ plant_bug(timer_not_indexed durable/owned_actor_storing.cpp "if (due != never &&
   "payment [0-9]+ never arrived")
 plant_bug(outbox_not_resumed lineage/hosting/durable_host.cpp "reports.to_start.push_back(each.id);" ";"
   "payment [0-9]+ never arrived")
-plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "const bool is_last ="
-  "job_.owners.send(receipt); const bool is_last =" "twice|2 times")
+plant_bug(confirmed_too_soon lineage/durable/reporter.cpp "who.steps->answered("
+  "job_.owners.send(receipt); who.steps->answered(" "twice|2 times")
 
 # Jobs that resume, and standbys.
 plant_bug(told_unstored worker/resumable_main.cpp "if (target.arrival > stored_ || (is_news && is_large))" "if (false)"

@@ -354,11 +354,14 @@ void reporter::before_effect(object_id root, bool repeats, std::function<void()>
 
 void reporter::answered(const task_spec& call, const confirm& receipt) {
   auto& who = *owner_of(call.root);
-  // An earlier host may live on for a while, and send it again. Then the receipt must be there.
-  const bool is_last = !who.steps->is_restored(call.root) || is_own_timer(call);
-  who.steps->answered(call.root, is_last ? std::optional(receipt) : std::nullopt);
+  // The receipt must be there for the earlier host.
+  who.steps->answered(call.root, is_taken_over(call) ? std::nullopt : std::optional(receipt));
   if (who.steps->has_changes())
     news_of(who);
+}
+
+bool reporter::is_taken_over(const task_spec& call) const {
+  return owner_of(call.root)->steps->is_restored(call.root) && !is_own_timer(call);
 }
 
 void reporter::write_to_channel(const task_spec& step) {

@@ -61,6 +61,8 @@ public:
   /// The step from which a running task or actor descends, or zero.
   object_id root_of(object_id taker) const;
   void answered(const protocol::task_spec& call, const protocol::confirm& receipt);
+  /// Whether an earlier host of its caller may live on for a while, and send it again.
+  bool is_taken_over(const protocol::task_spec& call) const;
 
   // For its host.
   protocol::progress& news_of(resident& who);

@@ -186,8 +186,7 @@ void durable_requests::dispatch(const task_spec& spec, request made, std::string
                                      !caller->steps->is_of_running_call(spec.root));
   if (job_.durable.is_own_timer(spec))
     made.own_timer = spec.root;
-  else
-    made.is_taken_over = caller->steps->is_restored(spec.root);
+  made.is_taken_over = job_.durable.is_taken_over(spec);
   job_.durable.before_effect(spec.root, false, sender_of(std::move(made), type));
 }
 
