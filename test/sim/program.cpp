@@ -362,9 +362,8 @@ private:
   }
 
   void sabotage(const troupe::supervisor& victim) const try {
-    noted(
-        noted(victim.spawn<saboteur>({.recover = troupe::recover::fresh})).call<&saboteur::crash>())
-        .get();
+    const auto doomed = noted(victim.spawn<saboteur>({.recover = troupe::recover::fresh}));
+    noted(doomed.call<&saboteur::crash>()).get();
     world::violation("a call that crashes gave a result");
   } catch (const troupe::worker_crashed&) {
   } catch (const troupe::actor_died&) {
