@@ -44,10 +44,11 @@ bool is_well_formed(const std::vector<offered_file>& offer) {
   });
 }
 
-/// Marks it as in use. False if there is none.
-bool touch(const fs::path& path) {
+/// Marks a program as shipped just now. False if there is none. Its files are never touched: a
+/// running program would take that for a change of its libraries.
+bool touch(const fs::path& folder) {
   std::error_code missing;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), missing);
+  fs::last_write_time(folder, fs::file_time_type::clock::now(), missing);
   return !missing;
 }
 
@@ -99,9 +100,12 @@ void executable_cache::receive(net::stream& driver) {
   const auto folder = path_of(hash_of(offer));
   const bool known = touch(folder);
   std::vector<std::size_t> lacking;
-  for (std::size_t i = 0; i < offer.size() && !known; ++i)
-    if (!touch(files_ / offer[i].hash))
+  std::vector<std::shared_ptr<const void>> pins;
+  for (std::size_t i = 0; i < offer.size() && !known; ++i) {
+    pins.push_back(pinned(offer[i].hash));
+    if (std::error_code ignored; !fs::exists(files_ / offer[i].hash, ignored))
       lacking.push_back(i);
+  }
   driver.send(lacking);
   std::string problem;
   for (const auto each : lacking)
@@ -166,6 +170,11 @@ void executable_cache::unpin(const std::string& hash) {
     in_use_.erase(found);
 }
 
+std::shared_ptr<const void> executable_cache::pinned(const std::string& hash) {
+  pin(hash);
+  return {this, [this, hash](const void*) { unpin(hash); }};
+}
+
 /// Removes the least recently shipped, but none that a job uses or is about to.
 void executable_cache::evict() {
   std::error_code ignored;
@@ -183,8 +192,10 @@ void executable_cache::evict() {
     if (!used && shipped < recent)
       fs::remove_all(path, ignored);
   }
+  const std::lock_guard lock(mutex_);
   for (const auto& file : fs::directory_iterator(files_, ignored))
-    if (file.hard_link_count(ignored) == 1 && file.last_write_time(ignored) < recent)
+    if (!in_use_.contains(file.path().filename()) && file.hard_link_count(ignored) == 1 &&
+        file.last_write_time(ignored) < recent)
       fs::remove(file, ignored);
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <string>
@@ -69,6 +70,8 @@ public:
   /// Keeps a program in the cache for as long as a job may start workers from it.
   void pin(const std::string& hash);
   void unpin(const std::string& hash);
+  /// Keeps a program, or one file, for as long as the result lives.
+  std::shared_ptr<const void> pinned(const std::string& hash);
 
 private:
   /// Gives why it could not, or nothing.

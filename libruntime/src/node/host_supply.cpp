@@ -9,12 +9,9 @@ namespace troupe::node {
 namespace fs = std::filesystem;
 
 std::shared_ptr<const fs::path> host_supply::program(const std::string& hash) {
-  cache_.pin(hash);
-  const std::shared_ptr<fs::path> found(new fs::path(cache_.path_of(hash)),
-                                        [&cache = cache_, hash](const fs::path* path) {
-                                          cache.unpin(hash);
-                                          delete path;
-                                        });
+  const std::shared_ptr<fs::path> found(
+      new fs::path(cache_.path_of(hash)),
+      [pin = cache_.pinned(hash)](const fs::path* path) { delete path; });
   if (std::error_code ignored; fs::exists(*found, ignored))
     return found;
   if (const auto archive = archive_(); !archive.empty()) {

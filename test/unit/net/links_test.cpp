@@ -11,6 +11,7 @@
 #include "node/cluster_link.hpp"
 #include "node/survey.hpp"
 #include "protocol/status.hpp"
+#include "support/connected_pair.hpp"
 #include "support/relay.hpp"
 #include "support/test_cluster.hpp"
 
@@ -54,14 +55,6 @@ struct listening_member final : head::observer {
   void on(protocol::members news) override { members = news.nodes.size(); }
   void link_lost(link_id) override { ++losses; }
 };
-
-std::array<std::unique_ptr<net::stream>, 2> connected_pair() {
-  std::array<int, 2> ends{};
-  BOOST_REQUIRE_EQUAL(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), 0);
-  const auto never = std::make_shared<net::interrupter>();
-  return {std::make_unique<net::stream>(descriptor(ends[0]), never),
-          std::make_unique<net::stream>(descriptor(ends[1]), never)};
-}
 
 /// A head, and another process that dials it.
 struct two_networks {
