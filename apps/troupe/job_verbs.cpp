@@ -90,9 +90,15 @@ std::vector<job_trace> traces_of(std::vector<known_job> jobs, const std::string&
   std::stable_partition(jobs.begin(), jobs.end(),
                         [](const auto& each) { return each.entry.state == job_state::running; });
   // A function may have its program's name, and is then the likelier to be meant.
-  for (const auto& each : jobs)
-    if (auto told = tell(*each.source, each.entry, word))
-      return {{each, std::move(*told)}};
+  for (const auto& each : jobs) {
+    try {
+      if (auto told = tell(*each.source, each.entry, word))
+        return {{each, std::move(*told)}};
+    } catch (const error& problem) {
+      // It may have gone since it was listed, and another may be meant.
+      fmt::print(stderr, "troupe: cannot search {}: {}\n", each.title(), printable(problem.what()));
+    }
+  }
   std::erase_if(jobs, [&](const known_job& each) {
     return !is_meant_by(word, each.entry.program, each.entry.id);
   });

@@ -127,6 +127,19 @@ BOOST_AUTO_TEST_CASE(a_clusters_job_can_be_read_as_soon_as_it_has_ended_and_afte
   BOOST_TEST(nodes.troupe({"logs", "--level", "loud"}).status == 2);
 }
 
+BOOST_AUTO_TEST_CASE(explain_searches_on_past_a_job_whose_history_has_gone) {
+  const cluster nodes({"cpus = 2"});
+  run({"test_observed", "progress"}, nodes.environment());
+  run({"test_observed", "markup"}, nodes.environment());
+  const std::string newest = json::parse(nodes.troupe({"jobs", "--json"}).out)[0]["id"];
+  BOOST_REQUIRE(eventually(
+      [&] { return std::filesystem::remove(nodes.state("head/history/" + newest + ".history")); }));
+  const auto told = nodes.troupe({"explain", "load"});
+  BOOST_TEST(told.status == 0);
+  BOOST_TEST(contains(told.out, "task load"));
+  BOOST_TEST(contains(told.err, "cannot search job test_observed (" + newest.substr(0, 8)));
+}
+
 BOOST_AUTO_TEST_CASE(a_job_that_ran_alone_can_be_read_from_its_file) {
   const folder files;
   const auto ran = run({"test_observed", "pipeline"}, {{"TROUPE_HISTORY_FILE", files / "past"}});
