@@ -4,7 +4,7 @@ namespace sim {
 namespace {
 
 /// A channel that has been dropped stays for an hour. So does a receipt whose confirmation a
-/// fault has lost, and with it a detached actor that has ended.
+/// fault or a move of its shard has lost, and with it a detached actor that has ended.
 bool may_stay(const cluster& all, std::string_view key, std::string_view value) {
   using namespace troupe::durable;
   using troupe::codec::decode;
@@ -20,7 +20,7 @@ bool may_stay(const cluster& all, std::string_view key, std::string_view value) 
     return world::tally().excused;
   case row_kind::receipts:
     // So does that of a call which a new host has taken over, as when a node joins.
-    return world::tally().faults > 0 ||
+    return world::tally().faults > 0 || all.durable_state.inherited_receipts.contains(key) ||
            std::ranges::any_of(decode<std::vector<stored_receipt>>(value),
                                [](const auto& each) { return !each.asked.backing.empty(); });
   case row_kind::part: {

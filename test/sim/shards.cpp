@@ -12,6 +12,10 @@ constexpr const char* no_database = "the database does not answer";
 
 round_done database::run(const storage_round& work) {
   auto ended = outages == 0 || world::luck().percent(30) ? table.run(work) : round_done{};
+  for (const auto& found : ended.found)
+    for (const auto& each : found)
+      if (each.key.starts_with(static_cast<char>(troupe::durable::row_kind::receipts)))
+        inherited_receipts.insert(each.key);
   return outages == 0 ? ended
                       : round_done{storage_fault::unavailable, no_database, {}, work.writer};
 }

@@ -16,6 +16,8 @@ struct database {
   int outages = 0;
   /// Only a head's lease depends on reaching it.
   host machine{"database"};
+  /// The keys of the rows of receipts that an owner has found in a shard that it was granted.
+  std::set<std::string, std::less<>> inherited_receipts{};
 
   protocol::round_done run(const protocol::storage_round& work);
 };
