@@ -26,8 +26,8 @@ const char* at_address(std::uintptr_t address) {
 }
 
 /// Not by memcpy, which a sanitizer would stop at the gaps that it puts between globals.
-[[gnu::no_sanitize("address", "thread")]] void copy_memory(char* to, std::uintptr_t from,
-                                                           std::size_t size) {
+__attribute__((no_sanitize("address", "thread"))) void copy_memory(char* to, std::uintptr_t from,
+                                                                   std::size_t size) {
   const auto* words = reinterpret_cast<const volatile std::uint64_t*>(at_address(from));
   for (std::size_t i = 0; i < size / sizeof *words; ++i)
     reinterpret_cast<std::uint64_t*>(to)[i] = words[i];

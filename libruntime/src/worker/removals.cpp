@@ -196,8 +196,8 @@ int troupe_renameat(int folder, const char* from, int other, const char* to) {
 }
 
 // A sanitizer calls it as it starts, before the C library has, and before it can check anything.
-[[gnu::no_sanitize("address", "thread", "undefined")]] int troupe_mkdir(const char* path,
-                                                                        mode_t mode) {
+__attribute__((no_sanitize("address", "thread", "undefined"))) int troupe_mkdir(const char* path,
+                                                                                mode_t mode) {
   return environ == nullptr ? static_cast<int>(::syscall(SYS_mkdirat, AT_FDCWD, path, mode))
                             : make_folder(AT_FDCWD, path, mode);
 }

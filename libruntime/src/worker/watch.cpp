@@ -271,8 +271,8 @@ void pass_on(int signal, siginfo_t* about, void* context) {
 }
 
 /// A sanitizer's own calls for memory come here too, so their path must not call back into it.
-[[gnu::no_sanitize("address", "thread", "undefined")]] void on_sigsys(int signal, siginfo_t* about,
-                                                                      void* context) {
+__attribute__((no_sanitize("address", "thread", "undefined"))) void
+on_sigsys(int signal, siginfo_t* about, void* context) {
   constexpr int by_user_dispatch = 2;
   if (about->si_code != by_user_dispatch)
     return pass_on(signal, about, context);
