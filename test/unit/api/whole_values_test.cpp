@@ -197,6 +197,14 @@ BOOST_AUTO_TEST_CASE(a_hash_table_keeps_its_hasher_and_load_factor) {
   BOOST_TEST(copy.bucket_count() == table.bucket_count());
 }
 
+BOOST_AUTO_TEST_CASE(an_empty_hash_table_keeps_its_buckets_however_low_its_load_factor) {
+  std::unordered_set<int> table(13);
+  table.max_load_factor(1e-30F);
+  const auto copy = round_trip(table);
+  BOOST_TEST(copy.max_load_factor() == 1e-30F);
+  BOOST_TEST(copy.bucket_count() == table.bucket_count());
+}
+
 BOOST_AUTO_TEST_CASE(a_derived_class_or_another_librarys_container_arrives_whole) {
   BOOST_TEST(round_trip(names{"a", "b"}).at(1) == "b");
   BOOST_TEST(round_trip(saved_series{{1, 2}, 10}).scale == 10);

@@ -161,9 +161,11 @@ template <hashed_container T> void decode_container(reader& in, T& table) {
   const auto end = in.expect(std::max(count, buckets / buckets_in_a_byte));
   if (!(load_factor > 0))
     reader::mismatch();
-  // A table whose factor has been lowered stays too full until its next insertion.
-  const bool too_full = static_cast<double>(count) > static_cast<double>(buckets) * load_factor;
-  if (const float filling = too_full ? static_cast<float>(count) : load_factor;
+  // A table whose factor has been lowered stays too full until its next insertion. `rehash` makes
+  // room for one element even in an empty table.
+  const auto held = static_cast<double>(std::max<std::uint64_t>(count, 1));
+  const bool too_full = held > static_cast<double>(buckets) * load_factor;
+  if (const float filling = too_full ? static_cast<float>(held) : load_factor;
       filling != table.max_load_factor())
     table.max_load_factor(filling);
   if (buckets != table.bucket_count())
