@@ -35,6 +35,11 @@ BOOST_AUTO_TEST_CASE(a_clusters_name_is_any_line_of_text) {
   BOOST_TEST(contains(refusal("[cluster]\nname = \"a\\nb\"" + nodes), "control character"));
 }
 
+BOOST_AUTO_TEST_CASE(a_letter_outside_quotes_is_not_taken_for_a_space) {
+  for (const std::string letter : {"é", "あ"})
+    BOOST_TEST(contains(refusal(one_node + letter + "cpus = 1"), "c.toml:5:"));
+}
+
 BOOST_AUTO_TEST_CASE(the_dashboard_is_on_or_off_or_at_an_address) {
   const auto with = [](const std::string& value) {
     return "[cluster]\ndashboard = " + value + std::string(one_node).substr(9);
