@@ -176,12 +176,13 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
       return template_in(old.type.c_str()) == template_in(own.type->name()) &&
              old.detail == own.detail && old.parts.size() == own.parts.size();
     case variant:
-      return old.parts.size() <= own.parts.size();
+      return true;
     default:
       return old.detail == own.detail;
     }
   };
-  if (old.kind != own.kind || !fits())
+  if (old.kind != own.kind || !fits() ||
+      (own.kind != structure && old.parts.size() > own.parts.size()))
     throw error(fmt::format("{} was stored as {}, and cannot be read as {}; give the class that "
                             "has it a migrate",
                             where, was, was == is ? "that is now written" : is));

@@ -17,6 +17,9 @@ using enum detail::shape_kind;
 
 /// A longer chain of pointers is given as bytes.
 constexpr int deepest_json = 200;
+/// Damaged shapes can nest so that a few bytes take exponential time. Past this much work for each
+/// byte, the whole state is given as bytes.
+constexpr std::uint64_t work_per_byte = 64;
 
 std::string hex_of(std::string_view bytes) {
   const auto* first = reinterpret_cast<const unsigned char*>(bytes.data());
@@ -55,9 +58,18 @@ stored_form::stored_form(std::vector<stored_shape> shapes) : shapes_(std::move(s
   }
 }
 
-json stored_form::read(reader& in, std::size_t length) const { return whole(0, in, length, 0); }
+json stored_form::read(reader& in, std::size_t length) {
+  allowance_ = work_per_byte * (length + deepest_json);
+  return whole(0, in, length, 0);
+}
 
-json stored_form::whole(std::uint32_t place, reader& in, std::size_t length, int depth) const {
+void stored_form::spend(std::uint64_t amount) {
+  allowance_ -= std::min(allowance_, amount);
+  if (allowance_ == 0)
+    reader::mismatch();
+}
+
+json stored_form::whole(std::uint32_t place, reader& in, std::size_t length, int depth) {
   if (length == 0)
     return json::object();
   const auto end = in.expect(length);
@@ -71,6 +83,8 @@ json stored_form::whole(std::uint32_t place, reader& in, std::size_t length, int
   } catch (const error&) {
     // It is given as its bytes.
   }
+  if (depth > 0)
+    spend(length);
   return {{"type", names_.at(place)}, {"hex", hex_of({in.take(length), length})}};
 }
 
@@ -79,9 +93,10 @@ bool stored_form::is(std::uint32_t place, std::string_view name) const {
   return own.substr(0, own.find('<')) == name;
 }
 
-json stored_form::value(std::uint32_t place, reader& in, int depth) const {
+json stored_form::value(std::uint32_t place, reader& in, int depth) {
   if (depth > deepest_json)
     reader::mismatch();
+  spend(1);
   const auto& shape = shapes_[place];
   const bool is_unsigned =
       shape.kind == enumeration && (shape.detail & detail::unsigned_enumeration) != 0;
@@ -111,7 +126,7 @@ json stored_form::value(std::uint32_t place, reader& in, int depth) const {
   }
 }
 
-json stored_form::fields(const stored_shape& shape, reader& in, int depth) const {
+json stored_form::fields(const stored_shape& shape, reader& in, int depth) {
   auto all = json::object();
   for (const auto& [name, place] : shape.parts) {
     const auto size = shapes_.at(place).size;
@@ -143,7 +158,7 @@ json stored_form::standard_atom(std::uint32_t place, reader& in) const {
   reader::mismatch();
 }
 
-json stored_form::wrapped(std::uint32_t place, reader& in, int depth) const {
+json stored_form::wrapped(std::uint32_t place, reader& in, int depth) {
   const auto& shape = shapes_[place];
   if (shape.parts.empty())
     reader::mismatch();
@@ -173,7 +188,7 @@ json stored_form::wrapped(std::uint32_t place, reader& in, int depth) const {
   return elements(place, in, depth);
 }
 
-json stored_form::elements(std::uint32_t place, reader& in, int depth) const {
+json stored_form::elements(std::uint32_t place, reader& in, int depth) {
   const auto& parts = shapes_[place].parts;
   const auto& element = shapes_.at(parts.front().shape);
   if (!names_[place].starts_with("std::") || is(place, "std::weak_ptr") || in.has_policies())
