@@ -62,8 +62,8 @@ struct blame_page {
     std::uint8_t is_direct = 0;
   };
 
-  /// The process got as far as taking work.
-  std::atomic<bool> started;
+  /// The process got as far as taking work. It is no `bool`, for the same reason.
+  std::atomic<std::uint8_t> started;
   /// Set by its node before it closes the link: it is to exit as a process does.
   std::atomic<bool> dismissed;
   /// It ended itself, to be rid of a cancelled task.

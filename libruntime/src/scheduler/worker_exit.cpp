@@ -14,7 +14,7 @@ namespace troupe::scheduler {
 using protocol::blame_page;
 
 worker_exit examine(const blame_page& page, std::optional<int> status) {
-  worker_exit report{.started = page.started,
+  worker_exit report{.started = page.started != 0,
                      .excused = page.excused != 0,
                      .culprit = page.culprit,
                      .stack = observe::readable_stack(

@@ -121,7 +121,7 @@ void worker_process::dismiss() const try {
   const mapping shared(blame_.get(), 0, offsetof(blame_page, stack), true);
   auto& page = *reinterpret_cast<blame_page*>(shared.data());
   page.dismissed = true;
-  if (!page.started)
+  if (page.started == 0)
     kill();
 } catch (const error&) {
   kill();

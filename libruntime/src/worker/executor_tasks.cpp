@@ -63,7 +63,8 @@ executor::executor(std::shared_ptr<client> owner, blame_page& page,
 }
 
 void executor::take_work(client_lock& held) {
-  page_.started = taking_work_ = true;
+  taking_work_ = true;
+  page_.started = 1;
   start_if_free(held);
   end_batch(held);
   client_->link.flush(held, flush_priority::now);
