@@ -1,6 +1,7 @@
 #include "core/shape_matcher.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include <fmt/core.h>
@@ -45,6 +46,8 @@ shape_matcher::shape_matcher(std::vector<stored_shape> stored) : stored_(std::mo
     reader::mismatch();
   for (std::uint32_t place = 0; place < stored_.size(); ++place) {
     by_name_.emplace(stored_[place].type, place);
+    if (is_number(stored_[place].kind) && !std::has_single_bit(stored_[place].size))
+      reader::mismatch();
     for (const auto& each : stored_[place].parts)
       if (each.shape >= stored_.size())
         reader::mismatch();

@@ -26,4 +26,10 @@ BOOST_AUTO_TEST_CASE(a_string_that_has_parts_is_refused) {
                             "cannot be read"));
 }
 
+BOOST_AUTO_TEST_CASE(a_number_of_no_bytes_is_refused) {
+  const std::vector<troupe::detail::stored_shape> stored{
+      {troupe::detail::shape_kind::signed_integer, "i", 0, 0, {}}};
+  BOOST_CHECK_THROW(troupe::detail::shape_matcher{stored}, troupe::error);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
