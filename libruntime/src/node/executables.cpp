@@ -192,11 +192,10 @@ void executable_cache::evict() {
     if (!used && shipped < recent)
       fs::remove_all(path, ignored);
   }
-  const std::lock_guard lock(mutex_);
   for (const auto& file : fs::directory_iterator(files_, ignored))
-    if (!in_use_.contains(file.path().filename()) && file.hard_link_count(ignored) == 1 &&
-        file.last_write_time(ignored) < recent)
-      fs::remove(file, ignored);
+    if (file.hard_link_count(ignored) == 1 && file.last_write_time(ignored) < recent)
+      if (const std::lock_guard lock(mutex_); !in_use_.contains(file.path().filename()))
+        fs::remove(file, ignored);
 }
 
 } // namespace troupe::node
