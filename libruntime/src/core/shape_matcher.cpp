@@ -165,6 +165,9 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
     return void(found_.changes.all.insert(fmt::format("widens {} from {} to {}", where, was, is)));
   }
   const auto fits = [&] {
+    // Only a structure's parts are matched by name. The others' go by position.
+    if (own.kind != structure && old.parts.size() > own.parts.size())
+      return false;
     switch (own.kind) {
     case atom:
       return was == is && old.detail == own.detail;
@@ -184,8 +187,7 @@ void shape_matcher::match_directly(shape_match& made, const stored_shape& old, c
       return old.detail == own.detail;
     }
   };
-  if (old.kind != own.kind || !fits() ||
-      (own.kind != structure && old.parts.size() > own.parts.size()))
+  if (old.kind != own.kind || !fits())
     throw error(fmt::format("{} was stored as {}, and cannot be read as {}; give the class that "
                             "has it a migrate",
                             where, was, was == is ? "that is now written" : is));
